@@ -1,0 +1,1 @@
+"""What supervisors and workers both stand on."""

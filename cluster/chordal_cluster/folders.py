@@ -1,0 +1,36 @@
+"""Where Chordal keeps things on this machine."""
+
+import os
+from pathlib import Path
+
+from chordal_schemas.errors import SetupError
+
+
+def home() -> Path:
+    """The local cluster's data."""
+    if chosen := os.environ.get("CHORDAL_HOME"):
+        return Path(chosen).expanduser().absolute()
+    import platformdirs
+
+    return platformdirs.user_data_path("chordal")
+
+
+def downloads() -> Path:
+    """Programs that can be fetched again, shared by every home."""
+    import platformdirs
+
+    return platformdirs.user_cache_path("chordal")
+
+
+def private(folder: Path) -> Path:
+    """Make `folder`, closed to other users."""
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if folder.lstat().st_uid != os.getuid():
+            raise SetupError(f"{folder} belongs to another user. Remove it, or set CHORDAL_HOME.")
+        folder.chmod(0o700)
+    except OSError as error:
+        raise SetupError(
+            f"Cannot use {folder}: {error.strerror}. Set CHORDAL_HOME to a folder you can write."
+        ) from error
+    return folder

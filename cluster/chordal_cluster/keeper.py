@@ -1,0 +1,84 @@
+"""The process behind a `Service`: keeps one program running for as long as it has users.
+
+It runs as a bare script, `python -I -S keeper.py FOLDER COMMAND...`, so it starts in milliseconds
+and may import only the standard library.
+"""
+
+import contextlib
+import fcntl
+import os
+import signal
+import subprocess
+import sys
+import time
+
+USERS = "users.lock"  # shared by every user; whoever gets it exclusively knows there are none
+KEEPER = "keeper.lock"  # held by the keeper, and holds its pid
+PROGRAM = "program.lock"  # held by the program, and holds its pid
+
+
+def open_lock(path: str | os.PathLike[str]) -> int:
+    return os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+
+
+def try_lock(descriptor: int) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def is_held(path: str | os.PathLike[str]) -> bool:
+    descriptor = open_lock(path)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    finally:
+        os.close(descriptor)
+    return False
+
+
+def sign(descriptor: int, pid: int) -> None:
+    os.ftruncate(descriptor, 0)
+    os.pwrite(descriptor, str(pid).encode(), 0)
+
+
+def end_holder(path: str | os.PathLike[str], patience: float) -> None:
+    """End the process that holds and signed the lock at `path`, and wait for it."""
+    for number in (signal.SIGTERM, signal.SIGKILL):
+        if not is_held(path):
+            return
+        with open(path) as lock, contextlib.suppress(ProcessLookupError, ValueError):
+            os.kill(int(lock.read()), number)
+        deadline = time.monotonic() + patience
+        while is_held(path) and time.monotonic() < deadline:
+            time.sleep(0.005)
+
+
+def keep(command: list[str]) -> None:
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    users = open_lock(USERS)
+    program: subprocess.Popen[bytes] | None = None
+    try:
+        while not try_lock(users):
+            if program and (program.poll() or 0) > 0:
+                return  # It refused to run, and would again. Its log says why.
+            lock = open_lock(PROGRAM)
+            # If the lock is taken, the program is running, perhaps left by a killed keeper.
+            if try_lock(lock):
+                program = subprocess.Popen(command, pass_fds=[lock])
+                sign(lock, program.pid)
+            os.close(lock)
+            time.sleep(0.25)
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        end_holder(PROGRAM, patience=20)
+        if program:
+            program.wait()
+
+
+if __name__ == "__main__":
+    os.chdir(sys.argv[1])
+    keep(sys.argv[2:])

@@ -1,0 +1,1 @@
+"""The way to a model: its settings, price, client and gateway."""

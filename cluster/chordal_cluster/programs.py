@@ -1,0 +1,50 @@
+"""Programs that Chordal runs: from PATH, else brought from conda-forge."""
+
+import asyncio
+import fcntl
+import shutil
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from chordal_cluster import folders
+from chordal_schemas.errors import SetupError
+
+
+def find(program: str, package: str) -> str:
+    """The path of `program`, fetching the conda-forge match spec `package` if PATH has none."""
+    return shutil.which(program) or fetch(program, package)
+
+
+def fetch(program: str, package: str) -> str:
+    """The path of conda-forge's build of `program`, which is downloaded once."""
+    prefix = folders.downloads() / program
+    complete = prefix / ".complete"
+    if not complete.exists():
+        folders.private(prefix)
+        with (prefix / ".lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not complete.exists():
+                print(f"Downloading {program} from conda-forge to {prefix}", file=sys.stderr)
+                _install(program, package, prefix)
+                complete.touch()
+    return str(prefix / "bin" / program)
+
+
+def _install(program: str, package: str, prefix: Path) -> None:
+    import rattler
+
+    async def solve_and_install() -> None:
+        machine = rattler.VirtualPackage.detect()
+        records = await rattler.solve(["conda-forge"], [package], virtual_packages=machine)
+        await rattler.install(records, prefix, show_progress=False)
+
+    try:
+        # The caller's thread may already be running an event loop.
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(asyncio.run, solve_and_install()).result()
+    except Exception as error:
+        raise SetupError(
+            f"Could not download {program} from conda-forge: {error}\n"
+            f"Install it with your package manager, so that {program} is on PATH."
+        ) from error

@@ -1,0 +1,80 @@
+"""A program that the processes of one machine share, such as the local Redis.
+
+The first user starts it and the last one stops it. Use is a file lock, so a user that is killed
+counts as gone, and the program's keeper stops it then.
+"""
+
+import fcntl
+import os
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from chordal_cluster import folders, keeper
+from chordal_schemas.errors import SetupError
+
+
+class Service:
+    def __init__(self, name: str, folder: Path) -> None:
+        self.name = name
+        self.folder = folders.private(folder)
+        self.log = folder / "output.log"
+        self._use: int | None = None
+
+    def hold(
+        self, command: Callable[[], list[str]], ready: Callable[[], bool], patience: float
+    ) -> None:
+        """Become a user, and return once the program is ready. It runs in the service's folder."""
+        if self._use is None:
+            self._use = keeper.open_lock(self.folder / keeper.USERS)
+            fcntl.flock(self._use, fcntl.LOCK_SH)
+        with (self.folder / "start.lock").open("w") as turn:
+            fcntl.flock(turn, fcntl.LOCK_EX)
+            if not self._kept():
+                self._start_keeper(command())
+        deadline = time.monotonic() + patience
+        pause = 0.004
+        while not ready():
+            if not self._kept() or time.monotonic() > deadline:
+                tail = "\n".join(self.log.read_text(errors="replace").splitlines()[-8:])
+                raise SetupError(f"{self.name} did not start. {self.log} ends with:\n{tail}")
+            time.sleep(pause)
+            pause = min(pause * 1.1, 0.25)
+
+    def release(self) -> None:
+        """Stop being a user. The last one returns when the program has ended."""
+        if self._use is None:
+            return
+        use, self._use = self._use, None
+        try:
+            if keeper.try_lock(use):
+                keeper.end_holder(self.folder / keeper.KEEPER, patience=45)
+                keeper.end_holder(self.folder / keeper.PROGRAM, patience=20)
+        except FileNotFoundError:
+            pass  # The folder was removed. The keeper still sees its last user go.
+        finally:
+            os.close(use)
+
+    def _kept(self) -> bool:
+        return keeper.is_held(self.folder / keeper.KEEPER)
+
+    def _start_keeper(self, command: list[str]) -> None:
+        lock = keeper.open_lock(self.folder / keeper.KEEPER)
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            with self.log.open("w") as log:
+                process = subprocess.Popen(
+                    [sys.executable, "-I", "-S", keeper.__file__, str(self.folder), *command],
+                    stdin=subprocess.DEVNULL,
+                    stdout=log,
+                    stderr=log,
+                    pass_fds=[lock],
+                    start_new_session=True,
+                )
+            keeper.sign(lock, process.pid)
+            threading.Thread(target=process.wait, daemon=True).start()
+        finally:
+            os.close(lock)

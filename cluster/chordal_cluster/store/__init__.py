@@ -1,0 +1,1 @@
+"""The state of every job, in Redis. Each change is one script in `lua/`."""

@@ -1,0 +1,1 @@
+"""Plans a job, builds one chord per round, and merges the results."""
