@@ -1,0 +1,134 @@
+"""A job as users see it: what `--json` prints and `Client` returns."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import ConfigDict, Field, PlainSerializer
+
+from chordal_schemas.model import Record
+from chordal_schemas.team import Limits
+
+JobState = Literal["pending", "running", "waiting", "paused", "done", "failed", "cancelled"]
+SubtaskState = Literal[
+    "pending", "queued", "running", "waiting", "done", "failed", "skipped", "cancelled"
+]
+RequestKind = Literal["question", "approval", "escalation"]
+Verdict = Literal["approved", "rejected", "answered", "expired"]
+
+
+def _iso(moment: datetime) -> str:
+    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+Time = Annotated[datetime, PlainSerializer(_iso, when_used="json")]
+
+
+class Usage(Record):
+    """Model calls that were answered, and apart from them, those cut off in flight.
+
+    A lost call is charged its reservation, and the limits count both kinds.
+    """
+
+    requests: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    usd: float = 0.0
+    unpriced_requests: int = 0
+    lost_requests: int = 0
+    lost_tokens: int = 0
+    lost_usd: float = 0.0
+
+
+class ToolUse(Record):
+    """How often a tool ran, without its arguments or results."""
+
+    tool: str
+    worked: int = 0
+    failed: int = 0
+    unknown: int = 0
+
+
+class Subtask(Record):
+    id: str
+    worker: str
+    state: SubtaskState
+    attempts: int = 0
+    output: Any = None
+    error: str | None = None
+    started_at: Time | None = None
+    finished_at: Time | None = None
+    round: int
+    instruction: str = ""
+    criteria: list[str] = Field(default_factory=list)
+    after: list[str] = Field(default_factory=list)
+    redo: str | None = None
+    tools: list[ToolUse] = Field(default_factory=list)
+    usage: Usage = Field(default_factory=Usage)
+    crashes: int = 0
+    cached: bool = False
+    job: str | None = None
+    """The sub-team's job, if the worker is a team."""
+
+
+class JobSummary(Record):
+    id: str
+    state: JobState
+    goal: str
+    error: str | None = None
+    rounds: int = 0
+    usage: Usage = Field(default_factory=Usage)
+    team: str
+    scope: str | None = None
+    created_at: Time
+    finished_at: Time | None = None
+
+    @property
+    def ended(self) -> bool:
+        return self.state in ("done", "failed", "cancelled")
+
+
+class Request(Record):
+    """Something that a job waits for from a person."""
+
+    id: str
+    job: str
+    kind: RequestKind
+    text: str
+    tool: str | None = None
+    arguments: dict[str, Any] | None = None
+    subtask: str | None = None
+    created_at: Time
+    expires_at: Time | None = None
+    verdict: Verdict | None = None
+    by: str | None = None
+
+
+class Job(JobSummary):
+    answer: Any = None
+    subtasks: list[Subtask] = Field(default_factory=list)
+    requests: list[Request] = Field(default_factory=list)
+    limits: Limits = Field(default_factory=Limits)
+    parent: str | None = None
+
+
+class Event(Record):
+    """One change to a job. Each kind has further fields of its own."""
+
+    model_config = ConfigDict(extra="allow")
+
+    id: str
+    at: Time
+    kind: str
+
+
+class Finding(Record):
+    """One line of `chordal doctor`."""
+
+    check: str
+    level: Literal["ok", "warning", "error"]
+    text: str
+
+
+class Diagnosis(Record):
+    ok: bool
+    findings: list[Finding]

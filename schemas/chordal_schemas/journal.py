@@ -1,0 +1,98 @@
+"""The entries of a journal, which is also the transcript. This is a stored format."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from chordal_schemas.job import Verdict
+from chordal_schemas.model import Record
+
+
+class Call(Record):
+    """A tool call. Its arguments are null if they could not be read."""
+
+    tool: str
+    arguments: dict[str, Any] | None
+
+
+class Opening(Record):
+    """The first prompt of a conversation. An agent has one for each attempt."""
+
+    kind: Literal["opening"] = "opening"
+    attempt: int
+    text: str
+
+
+class Reply(Record):
+    """A model's reply, as pydantic-ai serialises it, with what its provider needs to go on."""
+
+    kind: Literal["reply"] = "reply"
+    attempt: int
+    model: str
+    message: dict[str, Any]
+    tokens: int = 0
+    """The size of the conversation up to and with this reply; 0 if that is not known."""
+
+    @property
+    def text(self) -> str:
+        return "".join(part["content"] for part in self._parts("text"))
+
+    @property
+    def calls(self) -> list[Call]:
+        return [
+            Call(tool=part["tool_name"], arguments=args if isinstance(args, dict) else None)
+            for part in self._parts("tool-call")
+            for args in [part.get("args")]
+        ]
+
+    @property
+    def cut_off(self) -> bool:
+        return self.message.get("finish_reason") == "length"
+
+    def _parts(self, kind: str) -> list[dict[str, Any]]:
+        return [part for part in self.message["parts"] if part["part_kind"] == kind]
+
+
+class Started(Record):
+    """A tool that may change something is about to run. With no `Result`, it was cut off."""
+
+    kind: Literal["started"] = "started"
+    call: int
+    """Its position in the last reply."""
+
+
+class Result(Record):
+    kind: Literal["result"] = "result"
+    call: int
+    text: str
+    outcome: Literal["worked", "failed", "not_run", "replayed"]
+
+
+class Note(Record):
+    """What the supervisor's model is told in answer to all the calls of its last reply."""
+
+    kind: Literal["note"] = "note"
+    attempt: int
+    reason: Literal["review", "refusal", "person"]
+    text: str
+    chord: str | None = None
+    """The chord that a review is of."""
+
+
+class Draft(Record):
+    """A function's plan, as JSON, kept while it waits for approval. No model sees it."""
+
+    kind: Literal["draft"] = "draft"
+    attempt: int
+    plan: str
+
+
+Entry = Annotated[Opening | Reply | Started | Result | Note | Draft, Field(discriminator="kind")]
+
+
+class Resolution(Record):
+    """What a person said to a request."""
+
+    verdict: Verdict
+    text: str = ""
+    by: str | None = None

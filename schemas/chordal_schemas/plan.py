@@ -1,0 +1,185 @@
+"""A plan, and the rules that it must meet before it runs."""
+
+import graphlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from chordal_schemas.mistakes import Mistake, MistakesError, validated
+from chordal_schemas.model import Written
+from chordal_schemas.text import clip, listed, suggestion
+
+
+def _id(value: object) -> object:
+    if type(value) is int:
+        return str(value)
+    return value.strip() if isinstance(value, str) else value
+
+
+def _one_or_many(value: object) -> object:
+    return [value] if isinstance(value, str | int) else value
+
+
+Id = Annotated[str, Field(min_length=1, max_length=500), BeforeValidator(_id)]
+Ids = Annotated[list[Id], BeforeValidator(_one_or_many)]
+
+
+class PlannedSubtask(Written):
+    """One piece of a plan. `check` fills in a missing id or worker."""
+
+    id: Id = ""
+    worker: str = ""
+    instruction: str = ""
+    input: Any = None
+    after: Ids = Field(default_factory=list)
+    criteria: Annotated[list[str], BeforeValidator(_one_or_many)] = Field(default_factory=list)
+    redo: Id | None = None
+    reason: str = ""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_blanks(cls, data: object) -> object:
+        if not isinstance(data, dict):
+            return data
+        given = {key: value for key, value in data.items() if value is not None}
+        return {k: v for k, v in given.items() if v != "" or k not in ("id", "redo", "after")}
+
+
+class Plan(Written):
+    subtasks: list[PlannedSubtask]
+
+
+@dataclass(frozen=True)
+class Earlier:
+    """What a new plan must know of the job's earlier rounds."""
+
+    states: Mapping[str, str] = field(default_factory=dict)
+    replaced_by: Mapping[str, str] = field(default_factory=dict)
+
+
+def latest(subtask_id: str, replaced_by: Mapping[str, str]) -> str:
+    """The last redo of a subtask, or the subtask itself."""
+    while subtask_id in replaced_by:
+        subtask_id = replaced_by[subtask_id]
+    return subtask_id
+
+
+def check(
+    data: object, workers: Sequence[str], earlier: Earlier, room: int, deal: bool = True
+) -> list[PlannedSubtask]:
+    """The subtasks of a plan, each with an id and a worker, or a `MistakesError`.
+
+    `room` is how many more subtasks the job may have. With `deal`, subtasks that name no worker
+    are dealt round-robin.
+    """
+    if isinstance(data, list):
+        data = {"subtasks": data}
+    items = data.get("subtasks") if isinstance(data, dict) else None
+    if isinstance(items, list) and len(items) > room:
+        text = (
+            f"The plan has {len(items):,} subtasks, but the `subtasks` limit leaves room for "
+            f"{room:,}. Plan fewer, or raise it with --limit subtasks=N."
+        )
+        raise MistakesError([Mistake(("subtasks",), text)])
+    planned = validated(Plan, data).subtasks
+    if not planned:
+        raise MistakesError([Mistake(("subtasks",), "The plan is empty: it has no subtasks.")])
+    planned = _completed(planned, workers, earlier, deal)
+    mistakes = _wrong_names(planned, workers, earlier) or _wrong_order(planned, earlier)
+    if mistakes:
+        raise MistakesError(mistakes)
+    return planned
+
+
+def _completed(
+    planned: list[PlannedSubtask], workers: Sequence[str], earlier: Earlier, deal: bool
+) -> list[PlannedSubtask]:
+    by_folded_name = {name.casefold(): name for name in workers}
+    taken = {*earlier.states, *(subtask.id for subtask in planned)}
+    completed, dealt = [], 0
+    for number, subtask in enumerate(planned, start=len(earlier.states) + 1):
+        worker = by_folded_name.get(subtask.worker.strip().casefold(), subtask.worker)
+        if not worker and (deal or len(workers) == 1):
+            worker, dealt = workers[dealt % len(workers)], dealt + 1
+        name = subtask.id or f"s{number}"
+        while not subtask.id and name in taken:
+            name += "_"
+        after = list(dict.fromkeys(subtask.after))
+        completed.append(subtask.model_copy(update={"id": name, "worker": worker, "after": after}))
+    return completed
+
+
+def _wrong_names(
+    planned: list[PlannedSubtask], workers: Sequence[str], earlier: Earlier
+) -> list[Mistake]:
+    mistakes: list[Mistake] = []
+    known = dict.fromkeys([*earlier.states, *(subtask.id for subtask in planned)])
+    seen, redone = set(earlier.states), set[str]()
+
+    def note(key: str, text: str, wrong: str = "", among: Any = None) -> None:
+        if among is not None and len(mistakes) < 10:
+            text += " " + suggestion(wrong, among)
+        mistakes.append(Mistake(("subtasks", position, key), f'Subtask "{subtask.id}" {text}'))
+
+    for position, subtask in enumerate(planned):  # noqa: B007 (read by `note`)
+        if subtask.id in seen:
+            note("id", "has a repeated id. Ids are unique across all rounds of a job.")
+        seen.add(subtask.id)
+        if subtask.worker not in workers:
+            hint = suggestion(subtask.worker, workers) if len(mistakes) < 10 else ""
+            near = f"{hint} " if hint.startswith("Did") else ""
+            named = f'the unknown worker "{clip(subtask.worker, 80)}"'
+            named = named if subtask.worker else "no worker"
+            note("worker", f"names {named}. {near}The workers are: {listed(workers, 200)}.")
+        for name in subtask.after:
+            if name not in known:
+                others = (each for each in known if each != subtask.id)
+                note("after", f'comes after "{name}", which does not exist.', name, others)
+        if subtask.redo is not None:
+            target = latest(subtask.redo, earlier.replaced_by)
+            if target not in earlier.states:
+                text = f'redoes "{target}", which is in no earlier round.'
+                note("redo", text, target, earlier.states)
+            elif target in redone:
+                note("redo", f'redoes "{target}", as does another subtask of this plan.')
+            redone.add(target)
+    return mistakes
+
+
+def dependencies(planned: Sequence[PlannedSubtask], earlier: Earlier) -> list[dict[str, str]]:
+    """For each subtask, the names in its `after` and the subtask that each stands for.
+
+    A name stands for its latest redo. A redo that names what it replaces gets the old output.
+    """
+    redos = {latest(s.redo, earlier.replaced_by): s.id for s in planned if s.redo is not None}
+    found = []
+    for subtask in planned:
+        old = {name: latest(name, earlier.replaced_by) for name in subtask.after}
+        new = {name: redos.get(target, target) for name, target in old.items()}
+        found.append({name: old[name] if new[name] == subtask.id else new[name] for name in old})
+    return found
+
+
+def _wrong_order(planned: list[PlannedSubtask], earlier: Earlier) -> list[Mistake]:
+    positions = {subtask.id: position for position, subtask in enumerate(planned)}
+    targets = (each.values() for each in dependencies(planned, earlier))
+    graph = dict(zip(positions, targets, strict=True))
+    mistakes = [
+        Mistake(
+            ("subtasks", positions[name], "after"),
+            f'Subtask "{name}" comes after "{target}", which is {earlier.states[target]} and has '
+            "no output. Redo that one, or leave it out of `after`.",
+        )
+        for name, after in graph.items()
+        for target in after
+        if earlier.states.get(target, "done") != "done"
+    ]
+    try:
+        graphlib.TopologicalSorter(graph).prepare()
+    except graphlib.CycleError as error:
+        cycle = error.args[1]
+        text = f"The plan has a cycle, in which each waits for the last: {listed(cycle)}."
+        mistakes.append(Mistake(("subtasks", positions[cycle[0]], "after"), text))
+    return mistakes

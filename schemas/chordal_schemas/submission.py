@@ -1,0 +1,26 @@
+"""What a job is asked to do. It is data: code comes only from a deployed team folder."""
+
+from typing import Any
+
+from pydantic import Field
+
+from chordal_schemas.model import Record
+from chordal_schemas.plan import PlannedSubtask
+
+
+class Submission(Record):
+    goal: str = ""
+    input: Any = None
+    plan: list[PlannedSubtask] | None = None
+    background: str = ""
+    """What the supervisor should know beforehand, such as the job that this one follows."""
+
+
+class Setting(Record):
+    """What a job shares with its subtasks and sub-teams."""
+
+    context: dict[str, Any] = Field(default_factory=dict)
+    model: str | None = None
+    scope: str | None = None
+    workspace: str | None = None
+    """The id of the blob that lists the job's files."""

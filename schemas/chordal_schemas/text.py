@@ -1,0 +1,47 @@
+"""Small pieces of wording shared by prompts and error messages."""
+
+import difflib
+import json
+from collections.abc import Iterable
+
+
+def as_text(value: object) -> str:
+    """A string as it is; anything else as JSON."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def excerpt(text: str, size: int) -> str:
+    """About `size` characters from both ends of `text`, marked where the middle was cut."""
+    if len(text) <= size:
+        return text
+    tail = size // 4
+    cut = f"\n[… {len(text) - size:,} of {len(text):,} characters left out of this excerpt …]\n"
+    return text[: size - tail] + cut + text[len(text) - tail :]
+
+
+def clip(text: str, size: int) -> str:
+    """One line of at most `size` characters."""
+    line = " ".join(text[: size * 4].split())
+    return line if len(line) <= size and len(text) <= size * 4 else line[: size - 1] + "…"
+
+
+def listed(names: Iterable[str], most: int = 20) -> str:
+    names = list(names)
+    shown = ", ".join(clip(name, 80) for name in names[:most])
+    return shown + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def suggestion(wrong: str, names: Iterable[str]) -> str:
+    """A sentence that offers the nearest of `names`, or else lists them."""
+    names = list(names)
+    if near := difflib.get_close_matches(wrong[:200], names[:2000], n=1):
+        return f'Did you mean "{near[0]}"?'
+    return f"Choose from: {listed(names)}." if names else "There are none to choose from."
+
+
+def dollars(amount: float) -> str:
+    return f"${amount:,.2f}" if amount >= 0.1 or amount == 0 else f"${amount:.4f}"
