@@ -29,6 +29,10 @@ def try_lock(descriptor: int) -> bool:
     return True
 
 
+def wait_for_lock(descriptor: int) -> None:
+    fcntl.flock(descriptor, fcntl.LOCK_EX)
+
+
 def is_held(path: str | os.PathLike[str]) -> bool:
     descriptor = open_lock(path)
     try:

@@ -32,7 +32,7 @@ class Service:
             self._use = keeper.open_lock(self.folder / keeper.USERS)
             fcntl.flock(self._use, fcntl.LOCK_SH)
         with (self.folder / "start.lock").open("w") as turn:
-            fcntl.flock(turn, fcntl.LOCK_EX)
+            keeper.wait_for_lock(turn.fileno())
             if not self._kept():
                 self._start_keeper(command())
         deadline = time.monotonic() + patience
@@ -64,7 +64,7 @@ class Service:
     def _start_keeper(self, command: list[str]) -> None:
         lock = keeper.open_lock(self.folder / keeper.KEEPER)
         try:
-            fcntl.flock(lock, fcntl.LOCK_EX)
+            keeper.wait_for_lock(lock)
             with self.log.open("w") as log:
                 process = subprocess.Popen(
                     [sys.executable, "-I", "-S", keeper.__file__, str(self.folder), *command],

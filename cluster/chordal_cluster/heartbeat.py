@@ -1,0 +1,149 @@
+"""A small child process that renews its parent's leases, and cleans up after its parent's death.
+
+A thread could not do either: team code that holds the GIL would starve it.
+"""
+
+import asyncio
+import contextlib
+import json
+import logging
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from chordal_cluster import process_trees
+from chordal_cluster.store.connection import Connection
+from chordal_cluster.store.processes import Card, Processes
+from chordal_schemas.errors import ChordalError
+
+
+class Heartbeat:
+    """The parent's end. With an `owner`, the parent is killed once that process has gone."""
+
+    def __init__(self, url: str, lease_seconds: float, scratch: Path, owner: int | None) -> None:
+        # Given on stdin, since the URL may hold a password.
+        self._orders = {
+            "url": url,
+            "lease_seconds": lease_seconds,
+            "scratch": str(scratch),
+            "parent": os.getpid(),
+            "owner": owner,
+        }
+        self._card: Card | None = None
+        self._programs: set[int] = set()
+        self._lock = threading.RLock()
+        self._start()
+
+    def _start(self) -> None:
+        self._child = subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            bufsize=0,
+            start_new_session=True,
+        )
+        self._tell(self._orders)
+
+    def _tell(self, news: dict[str, Any]) -> None:
+        assert self._child.stdin
+        with self._lock, contextlib.suppress(BrokenPipeError, ValueError):
+            self._child.stdin.write(json.dumps(news).encode() + b"\n")
+
+    def begin(self, card: Card) -> None:
+        self._card = card
+        self._tell({"card": card.model_dump()})
+
+    def guard(self, program: int) -> None:
+        self._programs.add(program)
+        self._tell({"guard": program})
+
+    def unguard(self, program: int) -> None:
+        self._programs.discard(program)
+        self._tell({"unguard": program})
+
+    def keep_alive(self) -> None:
+        with self._lock:
+            if self._card and self._child.poll() is not None:
+                self._start()
+                self.begin(self._card)
+                for program in list(self._programs):
+                    self.guard(program)
+
+    def close(self) -> None:
+        with self._lock:
+            self._card = None
+            self._tell({"end": True})
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._child.wait(10)
+
+
+class _Child:
+    def __init__(self) -> None:
+        self.orders = json.loads(sys.stdin.buffer.readline())
+        self.card: Card | None = None
+        self.programs: set[int] = set()
+        self.ended = False
+
+    def listen(self, loop: asyncio.AbstractEventLoop, news_came: asyncio.Event) -> None:
+        for line in sys.stdin.buffer:
+            match json.loads(line):
+                case {"guard": program}:
+                    self.programs.add(program)
+                case {"unguard": program}:
+                    self.programs.discard(program)
+                case {"card": card}:
+                    self.card = Card(**card)
+                    loop.call_soon_threadsafe(news_came.set)
+                case _:
+                    break
+        self.ended = True
+        loop.call_soon_threadsafe(news_came.set)
+
+    async def run(self) -> None:
+        lease, owner = self.orders["lease_seconds"], self.orders["owner"]
+        processes = Processes(Connection(self.orders["url"], lease_seconds=lease, patience=0))
+        news_came = asyncio.Event()
+        listener = [asyncio.get_running_loop(), news_came]
+        threading.Thread(target=self.listen, args=listener, daemon=True).start()
+        beat: asyncio.Task[None] | None = None
+        last = -lease
+        with contextlib.suppress(psutil.NoSuchProcess):
+            parent = psutil.Process(self.orders["parent"])
+            while not self.ended and os.getppid() == parent.pid:
+                if owner and parent.ppid() != owner:
+                    parent.kill()
+                # A frozen parent must lose its leases as a dead one does.
+                awake = parent.status() not in (psutil.STATUS_STOPPED, psutil.STATUS_TRACING_STOP)
+                due = time.monotonic() - last >= lease / 5 and (beat is None or beat.done())
+                if self.card and awake and due:
+                    last = time.monotonic()
+                    beat = asyncio.create_task(_quietly(processes.beat(self.card)))
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(news_came.wait(), min(lease / 5, 0.5))
+                news_came.clear()
+        if self.card:
+            process_trees.end(list(self.programs), f"{self.card.id}/")
+            await _quietly(asyncio.wait_for(processes.forget(self.card.id, patience=1), 3))
+        shutil.rmtree(self.orders["scratch"], ignore_errors=True)
+
+
+async def _quietly(step: Any) -> None:
+    """The parent reports trouble with Redis."""
+    with contextlib.suppress(ChordalError, TimeoutError):
+        await step
+
+
+if __name__ == "__main__":
+    logging.disable()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.SIG_IGN)  # The parent is still finishing its steps.
+    asyncio.run(_Child().run())
+    os._exit(0)  # The listener may be blocked on stdin.

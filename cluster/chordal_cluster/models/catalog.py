@@ -1,0 +1,107 @@
+"""Which model a role uses, and where its key comes from. Imports no provider's library."""
+
+import difflib
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from chordal_schemas.errors import InputError
+from chordal_schemas.team import ModelSpec
+from chordal_schemas.text import suggestion
+
+LOCAL = "local"
+DEFAULT_SETTING = "--model or CHORDAL_MODEL"
+KEY_VARIABLES = {
+    "anthropic": ["ANTHROPIC_API_KEY"],
+    "openai": ["OPENAI_API_KEY"],
+    "openai-chat": ["OPENAI_API_KEY"],
+    "openai-responses": ["OPENAI_API_KEY"],
+    "google": ["GOOGLE_API_KEY", "GEMINI_API_KEY"],
+}
+# With no model named, the first of these whose key is set.
+DEFAULTS = ["anthropic:claude-sonnet-5-5", "openai:gpt-6.1-sol", "google:gemini-3.8-flash"]
+
+
+@dataclass(frozen=True)
+class Choice:
+    spec: ModelSpec
+    setting: str
+    """Where the model was named, for error messages."""
+    fallback: "Choice | None" = None
+
+    @property
+    def is_local(self) -> bool:
+        return self.spec.name.partition(":")[0] == LOCAL
+
+    @property
+    def provider(self) -> str:
+        provider, colon, _ = self.spec.name.partition(":")
+        return provider if colon and not self.is_local else "openai-chat"
+
+    @property
+    def model_name(self) -> str:
+        return LOCAL if self.is_local else self.spec.name.split(":", 1)[-1]
+
+    @property
+    def key_variables(self) -> list[str]:
+        """A provider's own key is never sent to another server."""
+        if self.spec.api_key_env:
+            return [self.spec.api_key_env]
+        return [] if self.spec.base_url or self.is_local else KEY_VARIABLES.get(self.provider, [])
+
+    @property
+    def key(self) -> str | None:
+        return next(filter(None, (os.environ.get(n, "").strip() for n in self.key_variables)), None)
+
+    def missing_key(self) -> str | None:
+        """What to tell the user, if this model needs a key that is not set."""
+        if self.key or not self.key_variables or self.spec.base_url:
+            return None
+        variables = " or ".join(self.key_variables)
+        return f"The model {self.spec.name} ({self.setting}) needs a key. Set {variables}."
+
+    def with_fallbacks(self) -> Iterator["Choice"]:
+        yield self
+        if self.fallback:
+            yield from self.fallback.with_fallbacks()
+
+
+def choose(
+    models: Mapping[str, ModelSpec], named: str | None, setting: str, default: str | None
+) -> Choice:
+    """The model that a role names, else `default`, else one whose key is set, else `local`."""
+    if named:
+        return _resolve(models, named, setting, set())
+    if default:
+        if problem := name_problem(default, models):
+            raise InputError(f"{DEFAULT_SETTING} names {problem}")
+        return _resolve(models, default, DEFAULT_SETTING, set())
+    setting = f"the default; choose another with {DEFAULT_SETTING}"
+    choices = (Choice(ModelSpec(name=name), setting) for name in DEFAULTS)
+    return next((each for each in choices if each.key), Choice(ModelSpec(name=LOCAL), setting))
+
+
+def _resolve(models: Mapping[str, ModelSpec], name: str, setting: str, seen: set[str]) -> Choice:
+    if name not in models:
+        return Choice(ModelSpec(name=name), setting)
+    spec, setting, seen = models[name], f"models.{name}", {*seen, name}
+    if spec.fallback is None or spec.fallback in seen:
+        return Choice(spec, setting)
+    return Choice(spec, setting, _resolve(models, spec.fallback, f"{setting}.fallback", seen))
+
+
+def name_problem(name: str, models: Mapping[str, ModelSpec], served: bool = False) -> str | None:
+    """What is wrong with a model's name, to follow "uses" or "names". `served`: it has a URL."""
+    provider, colon, model = name.partition(":")
+    if name in models or provider == LOCAL or (served and name and not colon):
+        return None
+    if not provider or not model:
+        hint = suggestion(name, [*models, LOCAL])
+        if not hint.startswith("Did"):
+            hint = f"Write provider:model, such as {DEFAULTS[0]}. Or {hint[0].lower()}{hint[1:]}"
+        return f'model "{name}". {hint}'
+    near = difflib.get_close_matches(provider.lower(), [*KEY_VARIABLES, "gemini"], 1, cutoff=0.8)
+    if near and provider not in KEY_VARIABLES:
+        right = near[0].replace("gemini", "google")
+        return f'the unknown provider "{provider}". Did you mean "{right}:{model}"?'
+    return None

@@ -1,0 +1,97 @@
+"""pydantic-ai's client for each model, made once and shared on the process's loop."""
+
+import asyncio
+import contextlib
+import inspect
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from pydantic_ai.direct import model_request
+from pydantic_ai.messages import ModelMessage, ModelResponse
+from pydantic_ai.models import Model, ModelRequestParameters, infer_model
+from pydantic_ai.providers import infer_provider_class
+from pydantic_ai.settings import ModelSettings
+from pydantic_ai.tools import ToolDefinition
+
+from chordal_cluster import loops
+from chordal_cluster.models import failures, prices
+from chordal_cluster.models.catalog import Choice
+from chordal_cluster.models.failures import ModelFailure
+from chordal_schemas.errors import ChordalError
+
+NO_KEY = "no-key"
+_models: dict[tuple[str, str | None, str | None], Model] = {}
+
+
+async def warm(choices: Sequence[Choice]) -> None:
+    for choice in choices:
+        prices.worst_case(choice, 1)
+        if not choice.is_local:
+            with contextlib.suppress(ModelFailure):
+                await model_for(choice)
+
+
+async def model_for(choice: Choice) -> Model:
+    identity = choice.spec.name, choice.spec.base_url, choice.spec.api_key_env
+    if identity not in _models:
+        if missing := choice.missing_key():
+            raise ModelFailure("setting", missing)
+        try:
+            base_url, key = choice.spec.base_url, choice.key
+            if choice.is_local:
+                from chordal_cluster.models import local
+
+                server = await loops.in_thread(lambda: local.serve(choice.spec.name))
+                base_url, key = server.base_url, server.api_key
+            _models.setdefault(identity, _build(choice, base_url, key))
+        except ChordalError as error:
+            raise ModelFailure("setting", str(error)) from error
+        except Exception as error:
+            text = f"The model {choice.spec.name} ({choice.setting}) cannot be used: {error}"
+            raise ModelFailure("setting", text) from error
+    return _models[identity]
+
+
+def _build(choice: Choice, base_url: str | None, key: str | None) -> Model:
+    provider: Any = infer_provider_class(choice.provider)
+    # Given no key, a provider would read its own from the environment and send it to `base_url`.
+    given: dict[str, Any] = {"api_key": key or (NO_KEY if base_url else None), "base_url": base_url}
+    if choice.provider in ("openai", "openai-chat", "openai-responses"):
+        import openai
+
+        given["http_client"] = openai.DefaultAioHttpClient()
+    if base_url and "base_url" not in inspect.signature(provider.__init__).parameters:
+        raise ValueError("this provider takes no base_url. Write openai-chat:MODEL instead.")
+    made = provider(**{name: value for name, value in given.items() if value is not None})
+    if (
+        choice.provider == "openai-chat"
+        and base_url
+        and not re.match(r"gpt-|o\d", choice.model_name)
+    ):
+        from pydantic_ai.models.openai import OpenAIChatModel
+        from pydantic_ai.profiles.openai import OpenAIModelProfile
+
+        # Some servers ignore max_completion_tokens, and the budget rests on the output cap.
+        profile = OpenAIModelProfile(openai_chat_supports_max_completion_tokens=False)
+        return OpenAIChatModel(choice.model_name, provider=made, profile=profile)
+    return infer_model(f"{choice.provider}:{choice.model_name}", lambda _: made)
+
+
+async def request(
+    choice: Choice, messages: list[ModelMessage], tools: list[ToolDefinition]
+) -> ModelResponse:
+    """One HTTP request. The SDK's own retries are off: they would pass the gateway unseen."""
+    model = await model_for(choice)
+    spec = choice.spec
+    settings = ModelSettings(max_tokens=spec.max_output_tokens, timeout=spec.timeout, max_retries=0)
+    try:
+        async with asyncio.timeout(spec.timeout + 1):
+            return await model_request(
+                model,
+                messages,
+                model_settings=settings,
+                model_request_parameters=ModelRequestParameters(function_tools=tools),
+            )
+    except Exception as error:
+        raise failures.classify(error, choice) from error

@@ -1,0 +1,64 @@
+"""What a provider's error means for the job."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from chordal_cluster.models.catalog import Choice
+from chordal_cluster.secrets import HIDDEN, without_password
+from chordal_schemas.text import clip
+
+Kind = Literal["setting", "quota", "throttled", "passing", "too_long", "refused"]
+
+
+@dataclass
+class ModelFailure(Exception):
+    kind: Kind
+    text: str
+    retry_after: float | None = None
+    lost: bool = False
+    """The provider may have done the work, and billed it."""
+
+    def __str__(self) -> str:
+        return self.text
+
+    @property
+    def fatal(self) -> bool:
+        """Only a person can mend it, so nothing is tried again."""
+        return self.kind in ("setting", "quota")
+
+
+def classify(error: Exception, choice: Choice) -> ModelFailure:
+    from pydantic_ai import exceptions as kinds
+
+    status = getattr(error, "status_code", None)
+    said = str(getattr(error, "body", None) or error)
+    if choice.key and len(choice.key) > 3:
+        said = said.replace(choice.key, HIDDEN)
+    said = clip(f"HTTP {status}: {said}" if status else said, 500)
+    server = f" at {without_password(choice.spec.base_url)}" if choice.spec.base_url else ""
+    model = f"{choice.spec.name} ({choice.setting}){server}"
+    retry_after = getattr(error, "retry_after", None)
+
+    if isinstance(error, kinds.ModelQuotaExceededError) or status == 402:
+        return ModelFailure("quota", f"The quota or credit for {model} is used up. {said}")
+    if isinstance(error, kinds.ModelAuthenticationError) or status in (401, 403):
+        variables = " or ".join(choice.key_variables)
+        remedy = f"Check {variables}" if variables else "Name its variable with `api_key_env`"
+        return ModelFailure("setting", f"The key for {model} was refused. {remedy}. {said}")
+    if isinstance(error, kinds.ModelNotFoundError) or status == 404:
+        return ModelFailure("setting", f"The model {model} was not found. Check its name. {said}")
+    if isinstance(error, kinds.ModelContextWindowExceededError) or status == 413:
+        return ModelFailure("too_long", f"The prompt is too long for {model}. {said}")
+    if isinstance(error, kinds.ModelRateLimitError | kinds.ModelOverloadedError) or status == 429:
+        return ModelFailure("throttled", f"{model} is over its rate limit. {said}", retry_after)
+    if status and status < 500 and status not in (408, 409):
+        return ModelFailure("refused", f"{model} refused the request. {said}")
+    if status:
+        return ModelFailure("passing", f"{model} failed. {said}", retry_after)
+    if isinstance(error, kinds.UserError):
+        return ModelFailure("setting", f"{model} cannot be used this way. {said}")
+    if isinstance(error, kinds.ContentFilterError):
+        return ModelFailure("refused", f"{model} refused to answer. {said}", lost=True)
+    unsent = getattr(error, "phase", None) in ("pool", "connect")
+    what = "cannot be reached" if unsent else "gave no usable reply"
+    return ModelFailure("passing", f"{model} {what}. {said or repr(error)}", lost=not unsent)

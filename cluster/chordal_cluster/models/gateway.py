@@ -1,0 +1,169 @@
+"""Every model call passes here: budget, the cluster's shared pace, retries, fallback and usage."""
+
+import asyncio
+import contextlib
+import random
+import time
+import weakref
+from typing import Any
+
+from chordal_cluster import fingerprint
+from chordal_cluster.models import clients, prices
+from chordal_cluster.models.catalog import Choice
+from chordal_cluster.models.conversation import Conversation
+from chordal_cluster.models.failures import ModelFailure
+from chordal_cluster.store.lease import Lease
+from chordal_schemas.errors import InputError
+from chordal_schemas.journal import Reply
+
+PARK_AFTER = 2.5
+"""Seconds that a call may wait while it holds a slot."""
+RETRY_SECONDS = 120
+RETRY_SECONDS_WITH_FALLBACK = 15
+MOST_FAILURES = 12
+
+# Calls that must wait stand in line, so that only the first of each job asks Redis for its turn.
+_lines: weakref.WeakValueDictionary[tuple[str, str], asyncio.Lock] = weakref.WeakValueDictionary()
+
+
+async def ask(lease: Lease, choice: Choice, conversation: Conversation) -> Reply:
+    """The model's next reply, already journaled. May park the work, or raise `ModelFailure`."""
+    while True:
+        try:
+            return await _Call(lease, choice, conversation).until_answered()
+        except ModelFailure as failure:
+            if failure.kind == "too_long" and conversation.trim():
+                continue
+            if choice.fallback is None or failure.kind not in ("quota", "throttled", "passing"):
+                raise
+            event = {"kind": "model_fallback", "model": choice.fallback.spec.name}
+            await lease.record(event=event | {"error": failure.text})
+            choice = choice.fallback
+
+
+class _Call:
+    def __init__(self, lease: Lease, choice: Choice, conversation: Conversation) -> None:
+        self.lease, self.choice, self.conversation = lease, choice, conversation
+        spec = choice.spec
+        self.gate = fingerprint.digest(spec.name, spec.base_url, spec.api_key_env)
+        self.token_ms = spec.tokens_per_minute and 60_000 / spec.tokens_per_minute
+        default = RETRY_SECONDS_WITH_FALLBACK if choice.fallback else RETRY_SECONDS
+        self.patience = spec.retry_seconds or default
+        self.most_input = conversation.most_input_tokens(spec.name)
+        self.worst_case = prices.worst_case(choice, self.most_input)
+
+    async def until_answered(self) -> Reply:
+        if self.lease.limits.usd is not None and self.worst_case is None:
+            try:
+                prices.require(self.choice)
+            except InputError as error:
+                raise ModelFailure("setting", str(error)) from None
+        stopwatch = self.lease.stopwatch
+        while True:
+            with stopwatch.stopped():
+                await clients.model_for(self.choice)
+                await self._wait_for_turn()
+            before = stopwatch.used
+            try:
+                messages = self.conversation.messages()
+                response = await clients.request(self.choice, messages, self.conversation.tools)
+            except ModelFailure as failure:
+                stopwatch.turn_back(before)
+                with stopwatch.stopped():
+                    await self._back_off(failure)
+            else:
+                return await self._settle(response)
+
+    async def _wait_for_turn(self) -> None:
+        place = self.gate, self.lease.job.id
+        if place not in _lines and await self._admitted() is None:
+            return
+        line = _lines.setdefault(place, asyncio.Lock())
+        deadline = time.monotonic() + PARK_AFTER
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(PARK_AFTER):
+                await line.acquire()
+            try:
+                while (pause := await self._admitted()) is not None:
+                    if time.monotonic() > deadline:
+                        raise TimeoutError
+                    await asyncio.sleep(pause)
+                return
+            finally:
+                line.release()
+        await self.lease.park("it waits for its turn at the model", random.uniform(0.2, 1))
+
+    async def _admitted(self) -> float | None:
+        """Reserve the call. If it cannot go yet, the seconds after which to ask again."""
+        await self.lease.stop_if_asked()
+        spec = self.choice.spec
+        said = await self.lease.write(
+            "admit",
+            gate=self.gate,
+            nano=self.worst_case or 0,
+            tokens=self.most_input + spec.max_output_tokens,
+            request_ms=spec.requests_per_minute and 60_000 / spec.requests_per_minute,
+            token_ms=self.token_ms,
+            max_concurrent=spec.max_concurrent,
+            park_after=PARK_AFTER * 1000,
+            fallback_after=self.patience * 1000 if self.choice.fallback else None,
+        )
+        match said["verdict"]:
+            case "go":
+                return None
+            case "paused":
+                await self.lease.park("the job is paused")
+            case "starved":
+                await self.lease.park("its next model call might pass the budget", starved=True)
+            case "park":
+                await self.lease.park("it waits for the model's rate limit", said["ms"] / 1000)
+            case "down":
+                raise ModelFailure("passing", f"{spec.name} is down, or over its limit.")
+        return float(said.get("ms", 25)) / 1000
+
+    async def _back_off(self, failure: ModelFailure) -> None:
+        """Returns when the call should be made again."""
+        passing = failure.kind in ("throttled", "passing")
+        said = await self.lease.write(
+            "call_failed",
+            gate=self.gate,
+            lost=failure.lost,
+            throttled=failure.kind == "throttled",
+            exhausted=failure.kind == "quota",
+            retry_ms=failure.retry_after and min(failure.retry_after, 86_400) * 1000,
+            token_ms=self.token_ms,
+            patience_ms=self.patience * 1000,
+            most_troubles=MOST_FAILURES,
+            event={"model": self.choice.spec.name, "error": failure.text},
+        )
+        if said["give_up"] or not passing:
+            raise failure
+        if failure.kind == "passing":
+            pause = min(0.25 * 2 ** said["troubles"], 30, self.patience / 3) * random.uniform(
+                0.75, 1
+            )
+            pause = max(pause, min(failure.retry_after or 0, self.patience))
+            if pause > PARK_AFTER:
+                await self.lease.park("it waits for the model to recover", pause)
+            await asyncio.sleep(pause)
+
+    async def _settle(self, response: Any) -> Reply:
+        spec, usage = self.choice.spec, response.usage
+        reply = self.conversation.entry_for(response, spec.name, self.lease.attempt)
+        if not usage.total_tokens:
+            # The server reported no usage. Limits must hold all the same.
+            usage.input_tokens = self.most_input
+            written = len(str(reply.message["parts"]).encode())
+            usage.output_tokens = min(written, spec.max_output_tokens)
+        cost = prices.cost(self.choice, usage)
+        tokens = {"input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens}
+        await self.lease.write(
+            "call_answered",
+            entry=reply.model_dump_json(),
+            usage=tokens
+            | {"requests": 1, "nano": cost or 0, "unpriced_requests": int(cost is None)},
+            token_ms=self.token_ms,
+            event=tokens | {"model": spec.name, "usd": cost and cost / 1e9},
+        )
+        self.lease.journal.append(reply)
+        return reply

@@ -1,0 +1,36 @@
+"""Reads JSON as models write it. What is incomplete is refused, never guessed."""
+
+import json
+import re
+from typing import Any, NoReturn
+
+FENCED = re.compile(r"```[a-zA-Z0-9]*\s*(.*?)\s*```", re.DOTALL)
+
+
+def _refuse(constant: str) -> NoReturn:
+    raise ValueError(f"{constant} is not JSON")
+
+
+def parse(text: str) -> Any:
+    """The JSON that `text` is, or that its one fenced block is. Else a `ValueError`."""
+    text = text.strip()
+    blocks = FENCED.findall(text)
+    whole = FENCED.fullmatch(text)
+    problem: Exception = ValueError()
+    for candidate in [text, *(whole.groups() if whole else blocks if len(blocks) == 1 else [])]:
+        try:
+            return json.loads(candidate, strict=False, parse_constant=_refuse)
+        except (ValueError, RecursionError) as error:
+            problem = error
+    raise ValueError(str(problem))
+
+
+def unwrap(value: Any) -> Any:
+    """The list or object inside however many layers of string. Anything else is left as it is."""
+    inner = value
+    try:
+        while isinstance(inner, str):
+            inner = parse(inner)
+    except ValueError:
+        return value
+    return inner if isinstance(inner, list | dict) else value

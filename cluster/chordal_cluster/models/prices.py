@@ -1,0 +1,54 @@
+"""What a model call costs, in whole billionths of a dollar. Null where the price is unknown."""
+
+import math
+from decimal import Decimal
+from typing import Any
+
+from chordal_cluster.models.catalog import Choice
+from chordal_schemas.errors import InputError
+
+
+def nano(usd: float | Decimal) -> int:
+    return math.ceil(Decimal(str(usd)) * 10**9)
+
+
+def cost(choice: Choice, usage: Any) -> int | None:
+    """`usage` has `input_tokens`, `output_tokens` and perhaps counts of cached tokens."""
+    if price := choice.spec.usd_per_million_tokens:
+        per_million = Decimal(str(price.input)) * usage.input_tokens
+        return nano((per_million + Decimal(str(price.output)) * usage.output_tokens) / 10**6)
+    if choice.is_local:
+        return 0
+    import genai_prices
+
+    provider = choice.provider.removesuffix("-chat").removesuffix("-responses")
+    sellers: list[dict[str, Any]] = [{"provider_id": provider}]
+    if choice.spec.base_url:
+        sellers.insert(0, {"provider_api_url": choice.spec.base_url})
+    for seller in sellers:
+        try:
+            return nano(genai_prices.calc_price(usage, choice.model_name, **seller).total_price)
+        except (LookupError, ValueError):
+            continue
+    return None
+
+
+def worst_case(choice: Choice, input_tokens: int) -> int | None:
+    import genai_prices
+
+    tokens = {"input_tokens": input_tokens, "output_tokens": choice.spec.max_output_tokens}
+    plain = cost(choice, genai_prices.Usage(**tokens))
+    if plain is None:
+        return None
+    # Writing to a provider's prompt cache can cost more than plain input.
+    written = cost(choice, genai_prices.Usage(**tokens, cache_write_tokens=input_tokens))
+    return max(plain, written or 0)
+
+
+def require(choice: Choice) -> None:
+    """A `usd` limit can hold only if every model's price is known."""
+    if worst_case(choice, 1) is None:
+        raise InputError(
+            f"The job has a `usd` limit, but the price of {choice.spec.name} ({choice.setting}) "
+            "is not known. Give it `usd_per_million_tokens` under `models`, or limit `tokens`."
+        )

@@ -1,0 +1,55 @@
+"""A process's settings: a flag or argument if given, else the environment."""
+
+import math
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from chordal_schemas.errors import InputError
+
+
+@dataclass(frozen=True)
+class Settings:
+    redis: str | None
+    """Null for the local cluster."""
+    team: Path | None
+    """Null for the built-in team."""
+    model: str | None
+    lease_seconds: float
+
+    @classmethod
+    def read(
+        cls,
+        redis: str | None = None,
+        team: str | os.PathLike[str] | None = None,
+        model: str | None = None,
+    ) -> "Settings":
+        redis = redis or os.environ.get("CHORDAL_REDIS_URL") or None
+        if redis and not re.match(r"(redis|rediss|unix)://", redis):
+            raise InputError(
+                "The Redis URL (--redis, CHORDAL_REDIS_URL) should start with redis://, "
+                "rediss:// or unix://."
+            )
+        team = team or os.environ.get("CHORDAL_TEAM") or team_file_in(Path())
+        return cls(
+            redis=redis,
+            team=Path(team).expanduser() if team else None,
+            model=model or os.environ.get("CHORDAL_MODEL") or None,
+            lease_seconds=_lease_seconds(),
+        )
+
+
+def team_file_in(folder: Path) -> Path | None:
+    return next((p for p in (folder / "team.yaml", folder / "team.yml") if p.is_file()), None)
+
+
+def _lease_seconds() -> float:
+    text = os.environ.get("CHORDAL_LEASE_SECONDS") or "10"
+    try:
+        seconds = float(text)
+    except ValueError:
+        seconds = math.nan
+    if not 0.5 <= seconds <= 86400:
+        raise InputError(f'CHORDAL_LEASE_SECONDS should be from 0.5 to 86400, but is "{text}".')
+    return seconds

@@ -1,0 +1,19 @@
+"""Ids of jobs and requests: short enough to type, and safe on a command line."""
+
+import base64
+import hashlib
+import json
+import os
+
+
+def _spell(entropy: bytes) -> str:
+    return base64.b32encode(entropy[:10]).decode().lower()[:13]
+
+
+def fresh() -> str:
+    return _spell(os.urandom(10))
+
+
+def derived(*parts: object) -> str:
+    """The same for the same parts."""
+    return _spell(hashlib.sha256(json.dumps(parts).encode()).digest())

@@ -1,0 +1,197 @@
+"""Submits, reads and steers jobs. None of this needs a lease."""
+
+import contextlib
+import functools
+from dataclasses import dataclass
+from typing import Any
+
+import redis
+from pydantic import TypeAdapter
+
+from chordal_cluster.models import prices
+from chordal_cluster.store import ids, rows
+from chordal_cluster.store.connection import FULL, Connection
+from chordal_cluster.store.rows import JobRef, StoredJob, StoredSubtask
+from chordal_schemas.errors import NotFoundError, RedisFullError, StateError
+from chordal_schemas.job import Event, JobState, JobSummary, Request
+from chordal_schemas.journal import Entry, Resolution
+from chordal_schemas.submission import Setting, Submission
+from chordal_schemas.team import Limits
+from chordal_schemas.text import clip
+
+PAGE = 500
+# Jobs that are under way need room for their results, and Celery for its messages.
+FULLEST = 0.9
+# For each verdict, the kind of request that it does not suit, and what does.
+MISFITS = {"approved": ("question", "answer"), "answered": ("approval", "approve")}
+
+
+@dataclass(frozen=True)
+class Pulse:
+    state: JobState
+    leased: int
+    lane: str | None
+    unserved: list[str]
+
+
+@functools.cache
+def _entry() -> TypeAdapter[Entry]:
+    return TypeAdapter(Entry)
+
+
+def read_entries(stored: list[str]) -> list[Entry]:
+    return [_entry().validate_json(text) for text in stored]
+
+
+def new_job_fields(
+    submission: Submission, setting: Setting, key: str, depth: int
+) -> dict[str, Any]:
+    return {
+        "goal": submission.goal if len(submission.goal) <= 500 else clip(submission.goal, 500),
+        "submission": submission.model_dump_json(exclude_defaults=True),
+        "setting": setting.model_dump_json(exclude_defaults=True),
+        "scope": setting.scope,
+        "key": key,
+        "depth": depth,
+    }
+
+
+def _limit_fields(limits: Limits) -> dict[str, Any]:
+    return {
+        "limits": limits.model_dump_json(),
+        "max_subtasks": limits.subtasks,
+        "max_tokens": limits.tokens,
+        "max_nano": None if limits.usd is None else prices.nano(limits.usd),
+        "max_ms": None if limits.seconds is None else round(limits.seconds * 1000),
+    }
+
+
+class Jobs:
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+
+    async def _run(self, script: str, job: JobRef, **arguments: Any) -> Any:
+        found = await self.connection.run(script, team=job.team, job=job.id, **arguments)
+        if found is None:
+            raise NotFoundError(f"There is no job {job.id}. It may have been deleted.")
+        return found
+
+    async def check_room(self) -> None:
+        """Refuse new work while Redis is nearly full."""
+        memory = {}
+        # Some hosts forbid INFO, and any other failure is reported by the script that follows.
+        with contextlib.suppress(redis.RedisError, OSError):
+            memory = await self.connection.redis.info("memory")
+        used = memory.get("used_memory", 0) - memory.get("mem_not_counted_for_evict", 0)
+        if 0 < memory.get("maxmemory", 0) * FULLEST < used:
+            raise RedisFullError(FULL)
+
+    async def submit(
+        self,
+        job: JobRef,
+        submission: Submission,
+        setting: Setting,
+        limits: Limits,
+        blobs: list[str] | None = None,
+        retention_days: float | None = None,
+        lane: str | None = None,
+    ) -> None:
+        """Create the job, unless one with its id exists."""
+        fields = new_job_fields(submission, setting, key=f"{job.team}:{job.id}", depth=1)
+        fields |= _limit_fields(limits) | {"lane": lane}
+        fields["retention_ms"] = retention_days and round(retention_days * 86_400_000)
+        if not await self._run("submit", job, fields=fields, blobs=blobs or []):
+            raise StateError("The workspace's files left Redis during the upload. Submit again.")
+
+    async def teams(self) -> list[str]:
+        return sorted(await self.connection.run("teams"))
+
+    async def find(self, teams: list[str], prefix: str, requests: bool = False) -> list[JobRef]:
+        found = await self.connection.run("find", teams=teams, prefix=prefix, requests=requests)
+        return [JobRef(each["team"], each["id"]) for each in found]
+
+    async def load(
+        self, job: JobRef, subtasks: bool = True, outputs: bool = True, **how: Any
+    ) -> StoredJob:
+        """With `outputs` false, leaves out all that may be large: outputs, input and full goal."""
+        row = await self._run("read_job", job, submission=outputs, **how)
+        found: list[StoredSubtask] = []
+        while subtasks and len(found) < int(row.get("size", 0)):
+            start: dict[str, Any] = {"from": len(found) + 1}
+            page = await self._run("read_subtasks", job, outputs=outputs, **start, **how)
+            if not page:
+                raise NotFoundError(f"Job {job.id} has been deleted.")
+            found += map(rows.subtask, page)
+        return rows.job(row, found)
+
+    async def pulse(self, job: JobRef, queues: bool = False, **how: Any) -> Pulse:
+        row = await self._run("pulse", job, queues=queues, **how)
+        return Pulse(row["state"], row["leased"], row.get("lane"), sorted(set(row["unserved"])))
+
+    async def journal(self, job: JobRef, number: int) -> list[Entry]:
+        return read_entries(await self._run("read_journal", job, number=number))
+
+    async def events(self, job: JobRef, after: str | None = None, **how: Any) -> list[Event]:
+        events: list[Event] = []
+        while page := await self._run("read_events", job, after=after, **how):
+            events += (rows.event(*each) for each in page)
+            after = events[-1].id
+            if len(page) < PAGE:
+                break
+        return events
+
+    async def newest(self, team: str, scope: str | None, most: int | None) -> list[JobSummary]:
+        found: dict[str, JobSummary] = {}
+        start = 0
+        while most is None or start < most:
+            span: dict[str, Any] = {"from": start, "to": min(start + PAGE, most or 2**40) - 1}
+            page = await self.connection.run("list_jobs", team=team, scope=scope, **span)
+            found |= {row["id"]: rows.summary(row) for row in page}
+            if len(page) < PAGE:
+                break
+            start += PAGE
+        return list(found.values())
+
+    async def pause(self, job: JobRef) -> None:
+        if (state := await self._run("pause", job)) in ("done", "failed", "cancelled"):
+            raise StateError(f"Job {job.id} is already {state}, so there is nothing to pause.")
+
+    async def resume(self, job: JobRef, limits: Limits) -> None:
+        if await self._run("resume", job, limits=_limit_fields(limits)) == "cancelled":
+            raise StateError(
+                f"Job {job.id} was cancelled, which is final. "
+                f"Start from its results with: chordal run --follow {job.id} GOAL"
+            )
+
+    async def cancel(self, job: JobRef) -> None:
+        if (state := await self._run("cancel", job)) != "cancelled":
+            raise StateError(f"Job {job.id} is already {state}, so there is nothing to cancel.")
+
+    async def delete(self, job: JobRef) -> None:
+        state = await self.connection.run("delete", team=job.team, job=job.id)
+        if state not in (None, "done", "failed", "cancelled"):
+            raise StateError(f"Job {job.id} is {state}. End it first with: chordal cancel {job.id}")
+
+    async def inbox(self, team: str, scope: str | None = None) -> list[Request]:
+        found = await self.connection.run("inbox", team=team, scope=scope)
+        return [rows.request(row) for row in found]
+
+    async def resolve(self, team: str, request_id: str, resolution: Resolution) -> Request:
+        misfit, remedy = MISFITS.get(resolution.verdict, (None, None))
+        row = await self.connection.run(
+            "resolve",
+            team=team,
+            request=request_id,
+            resolution=resolution.model_dump(),
+            unless_kind=misfit,
+            receipt=ids.fresh(),
+        )
+        if row is None:
+            raise NotFoundError(f"There is no request {request_id}. See: chordal inbox")
+        request = rows.request(row)
+        if row["accepted"]:
+            return request
+        if "closed_at" not in row:
+            raise StateError(f"Request {request_id} is of kind {misfit}. Use {remedy} or reject.")
+        how = f"{request.verdict or 'withdrawn'}{f' by {request.by}' if request.by else ''}"
+        raise StateError(f"Request {request_id} is closed: it was already {how}.")

@@ -1,0 +1,248 @@
+"""The right to do one piece of work, and every write that needs it."""
+
+import asyncio
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+from chordal_cluster.stopwatch import Stopwatch
+from chordal_cluster.store import ids, rows
+from chordal_cluster.store.connection import Connection
+from chordal_cluster.store.jobs import Jobs, new_job_fields, read_entries
+from chordal_cluster.store.message import Message
+from chordal_cluster.store.rows import JobRef
+from chordal_schemas.job import RequestKind, ToolUse
+from chordal_schemas.journal import Entry, Resolution, Result
+from chordal_schemas.plan import PlannedSubtask
+from chordal_schemas.submission import Setting, Submission
+from chordal_schemas.team import Limits
+from chordal_schemas.text import excerpt
+
+CACHE_DAYS = 30
+LONGEST_ERROR = 8000
+
+
+class LeaseEnded(Exception):
+    """The work was handed back or taken away, unfinished. It goes on from its journal."""
+
+
+@dataclass(frozen=True)
+class Ask:
+    """A request to open. `about` names its subject within this piece of work."""
+
+    about: str
+    kind: RequestKind
+    text: str
+    tool: str | None = None
+    arguments: dict[str, Any] | None = None
+    expires: float | None = None
+
+
+@dataclass(frozen=True)
+class Slot:
+    """A subtask's place in a chord."""
+
+    number: int
+    dependents: list[int]
+    unmet: int
+    new: PlannedSubtask | None = None
+    """Null for a subtask that is reopened. The remaining fields go with a new one."""
+    key: str = ""
+    needs: Sequence[tuple[str, int]] = ()
+    lineage: Sequence[int] = ()
+
+
+def dumps(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+class Lease:
+    """Holds the work as it was when claimed. Once the lease has gone, every write raises."""
+
+    def __init__(
+        self, connection: Connection, token: str, row: dict[str, Any], draining: Callable[[], bool]
+    ) -> None:
+        self.connection = connection
+        self.jobs = Jobs(connection)
+        self.token = token
+        self.message = Message(**row["message"])
+        self.job = self.message.ref
+        self.home: str = row["home"]
+        self.depth = int(row["depth"])
+        self.setting = Setting.model_validate_json(row["setting"])
+        self.limits = Limits.model_validate_json(row["limits"])
+        self.attempt = int(row["attempt"])
+        self.journal = read_entries(row["journal"])
+        self.resolutions = {
+            about: Resolution(**said)
+            for about, said in rows.loads(row.get("resolutions"), {}).items()
+        }
+        self.isolate = "isolate" in row
+        """It was running in several crashes, so its code should run where it can harm no other."""
+        self.revived = "revived" in row
+        self.subtask = PlannedSubtask(**rows.loads(row.get("spec"), {}))
+        self.input = rows.loads(row.get("input"))
+        self.results = {name: json.loads(output) for name, output in row["results"]}
+        self.lineage: list[int] = rows.loads(row.get("lineage"), [])
+        self.key: str = row.get("key", "")
+        self.feedback: str | None = row.get("feedback")
+        self.tries_used = self.attempt - int(row.get("tries_from", 0))
+        self.child = rows.child_of(row)
+        self.stopwatch = Stopwatch(int(row.get("ran_ms", 0)) / 1000)
+        self.tools: list[ToolUse] = []
+        """Stored when the lease ends."""
+        self.ending = False
+        self._draining = draining
+        self._paused = False
+        self._writes = 0
+        self._turn = asyncio.Lock()
+
+    @classmethod
+    async def claim(
+        cls,
+        connection: Connection,
+        process: str,
+        job: JobRef,
+        number: int,
+        chord: str | None,
+        draining: Callable[[], bool] = bool,
+    ) -> "Lease | None":
+        token = ids.fresh()
+        row = await connection.run(
+            "claim",
+            team=job.team,
+            job=job.id,
+            number=number,
+            chord=chord,
+            process=process,
+            token=token,
+        )
+        return None if row is None else cls(connection, token, row, draining)
+
+    async def write(self, script: str, **arguments: Any) -> Any:
+        with self.stopwatch.stopped():
+            async with self._turn:
+                self._writes += 1
+                result = await self.connection.run(
+                    script,
+                    team=self.job.team,
+                    job=self.job.id,
+                    number=self.message.number,
+                    token=self.token,
+                    serial=self._writes,
+                    **arguments,
+                )
+        if result == "lost":
+            raise LeaseEnded("its lease is gone")
+        self._paused = self._paused or result in ("paused", "refused")
+        return result
+
+    async def _end(self, script: str, **arguments: Any) -> Any:
+        self.ending = True
+        tools = dumps([each.model_dump() for each in self.tools]) if self.tools else None
+        ran_ms = round(self.stopwatch.used * 1000)
+        if arguments.get("error"):
+            arguments["error"] = excerpt(arguments["error"], LONGEST_ERROR)
+        return await self.write(script, ran_ms=ran_ms, tools=tools, **arguments)
+
+    @property
+    def must_stop(self) -> bool:
+        return self._paused or self._draining()
+
+    async def stop_if_asked(self) -> None:
+        """Call between steps: hands the work back if its job is paused or its process is ending."""
+        if self.must_stop:
+            await self.park("the job is paused" if self._paused else "its process is stopping")
+
+    async def record(
+        self, *entries: Entry, event: dict[str, Any] | None = None, unless_paused: bool = False
+    ) -> bool:
+        """Append to the journal. Returns false if that was refused because of a pause."""
+        said = await self.write(
+            "record",
+            entries=[entry.model_dump_json() for entry in entries],
+            progress=any(isinstance(entry, Result) for entry in entries),
+            event=event,
+            unless_paused=unless_paused,
+        )
+        if said != "refused":
+            self.journal += entries
+        return bool(said != "refused")
+
+    async def park(self, reason: str, seconds: float = 0, starved: bool = False) -> NoReturn:
+        await self._end("park", reason=reason, delay_ms=round(seconds * 1000), starved=starved)
+        raise LeaseEnded(reason)
+
+    async def ask(self, *asks: Ask) -> NoReturn:
+        """Park until a person answers. The answer is then in `resolutions`."""
+        requests = [
+            {
+                "id": ids.fresh(),
+                "about": ask.about,
+                "kind": ask.kind,
+                "expires_ms": ask.expires and round(ask.expires * 1000),
+                "body": dumps({k: getattr(ask, k) for k in ("kind", "text", "tool", "arguments")}),
+            }
+            for ask in asks
+        ]
+        await self._end("ask", requests=requests)
+        raise LeaseEnded("it waits for a person")
+
+    async def retry(self, error: str, seconds: float) -> NoReturn:
+        await self._end("retry", error=error, delay_ms=round(seconds * 1000))
+        raise LeaseEnded("it will be tried again")
+
+    async def spawn(self, team: str, submission: Submission, setting: Setting) -> NoReturn:
+        fields = new_job_fields(submission, setting, self.key, self.depth + 1)
+        await self._end("spawn", child_team=team, child=ids.fresh(), fields=fields)
+        raise LeaseEnded("its sub-team is at work")
+
+    async def cached(self, cache_id: str) -> str | None:
+        found: str | None = await self.connection.run("read_cache", team=self.job.team, id=cache_id)
+        return found
+
+    async def succeed(self, output: Any, cache_id: str | None = None, cached: bool = False) -> None:
+        cache = cache_id and {"id": cache_id, "ms": CACHE_DAYS * 86_400_000}
+        fields = {"output": dumps(output), "cached": int(cached) or None}
+        await self._end("settle", fields=fields, cache=cache)
+
+    async def fail(self, error: str, fatal: bool = False, resumable: bool = False) -> None:
+        """With `resumable`, resuming the job goes on with this attempt rather than a new one."""
+        fields = {"fatal": int(fatal) or None, "resumable": int(resumable) or None}
+        await self._end("settle", error=error, fields=fields)
+
+    async def open_chord(self, chord: str, chord_key: str, slots: Sequence[Slot]) -> bool:
+        """End the supervisor's turn. Returns false, and does not, if `subtasks` leaves no room."""
+        said = await self._end(
+            "open_chord",
+            chord=chord,
+            chord_key=chord_key,
+            new_round=slots[0].new is not None,
+            subtasks=[_slot_fields(slot) for slot in slots],
+        )
+        self.ending = bool(said != "full")
+        return self.ending
+
+    async def finish(
+        self, answer: Any = None, error: str | None = None, fatal: bool = False
+    ) -> None:
+        fields = {"answer": dumps(answer), "fatal": int(fatal) or None}
+        await self._end("finish", error=error, fields=fields)
+
+
+def _slot_fields(slot: Slot) -> dict[str, Any]:
+    fields = {"dependents": " ".join(map(str, slot.dependents)), "unmet": slot.unmet}
+    if slot.new is None:
+        return {"number": slot.number, "fields": fields}
+    fields |= {
+        "id": slot.new.id,
+        "worker": slot.new.worker,
+        "spec": slot.new.model_dump_json(exclude={"input"}, exclude_defaults=True),
+        "input": None if slot.new.input is None else dumps(slot.new.input),
+        "key": slot.key,
+        "needs": dumps(slot.needs) if slot.needs else None,
+        "lineage": dumps(slot.lineage) if slot.lineage else None,
+    }
+    reason = slot.new.reason or "The plan gives it to this worker."
+    return {"number": slot.number, "fields": fields, "reason": reason, "redo": slot.new.redo}

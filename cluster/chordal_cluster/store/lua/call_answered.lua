@@ -1,0 +1,21 @@
+-- Journals a model's reply, and replaces the call's reservation with what it really used.
+local work = leased()
+if not work then return 'lost' end
+if not is_repeat(work) then
+  count_write(work)
+  local reserved = end_call(work)
+  call('RPUSH', key.journal(work), arg.entry)
+  unset(work, 'streak', 'troubles', 'trouble_since')
+  charge(work, arg.usage)
+  emit_for(work, 'model_call', arg.event)
+
+  local gate = key.gate(reserved.gate)
+  if arg.token_ms then
+    local unused = reserved.tokens - arg.usage.input_tokens - arg.usage.output_tokens
+    set(gate, 'tokens_at', num(gate, 'tokens_at') - unused * arg.token_ms)
+  end
+  local spacing = num(gate, 'spacing')
+  if spacing > 2 then set(gate, 'spacing', spacing * 0.85) else unset(gate, 'spacing') end
+  unset(gate, 'answered_none_since', 'strikes', 'down_until')
+end
+return is_paused(split(work)) and 'paused' or 'ok'

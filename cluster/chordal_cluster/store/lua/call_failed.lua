@@ -1,0 +1,39 @@
+-- Ends a call that got no reply. After a 429, slows every process that uses the model.
+-- Returns whether the model has been failing for longer than the caller's patience.
+local work = leased()
+if not work then return 'lost' end
+local gate = key.gate(arg.gate)
+
+if not is_repeat(work) then
+  count_write(work)
+  local reserved = end_call(work)
+  if arg.lost then
+    charge_lost(work, reserved)
+  elseif arg.token_ms then
+    set(gate, 'tokens_at', num(gate, 'tokens_at') - reserved.tokens * arg.token_ms)
+  end
+  emit_for(work, 'model_call_failed', arg.event)
+  call('HSETNX', work, 'trouble_since', now)
+  call('HSETNX', gate, 'answered_none_since', now)
+  if not arg.throttled then
+    add(work, 'troubles', 1)
+  else
+    -- Calls that were already in flight at the last 429 belong to the same wave.
+    if reserved.at > num(gate, 'struck_at') then
+      set(gate, 'struck_at', now, 'spacing', math.min(math.max(num(gate, 'spacing') * 2, 50), 2000))
+      add(gate, 'strikes', 1)
+    end
+    local quiet = arg.retry_ms or math.min(500 * 2 ^ math.max(num(gate, 'strikes'), 1), 30000)
+    set(gate, 'quiet_until', math.max(num(gate, 'quiet_until'), now + quiet))
+  end
+  call('PEXPIRE', gate, 86400000)
+end
+
+local since = math.max(num(work, 'trouble_since'), tonumber(get(gate, 'answered_none_since')) or now)
+local troubles = num(work, 'troubles')
+local down = now - since >= arg.patience_ms
+if down or arg.exhausted then set(gate, 'down_until', now + 30000) end
+-- One call may keep failing while others work, so its own failures are bounded too.
+local give_up = down or arg.exhausted or troubles >= arg.most_troubles
+if give_up then unset(work, 'troubles', 'trouble_since') end
+return {give_up = give_up or false, troubles = troubles}

@@ -1,0 +1,48 @@
+-- Takes the lease on a piece of work, and returns all that is needed to do it.
+-- Returns nil for a message that is a duplicate, is stale, or must wait.
+local job = key.job(arg.team, arg.job)
+local work = key.work(job, arg.number)
+local process = key.process(arg.process)
+
+if not leased() then
+  local state = get(work, 'state')
+  if (state ~= 'sent' and state ~= 'ready') or get(job, 'chord') ~= arg.chord then return nil end
+  if is_paused(job) then return move(work, 'ready') end
+  if num(work, 'streak') >= SUSPECT_AFTER and call('HSETNX', process, 'suspect', work) == 0 then
+    return delay(work, 1000)
+  end
+
+  move(work, 'running')
+  set(work, 'token', arg.token, 'process', arg.process)
+  call('HSETNX', work, 'started_at', now)
+  call('HSETNX', job, 'started', 1)
+  set(key.holds(arg.process), arg.token, work)
+  call('ZADD', key.processes, 'GT', now + arg.lease_ms, arg.process)
+  add(root_of(job), 'leased', 1)
+  local fresh = call('HSETNX', work, 'in_attempt', 1) == 1
+  if fresh then
+    add(work, 'attempt', 1)
+    unset(work, 'ran_ms', 'troubles', 'trouble_since')
+  end
+  if arg.number > 0 then
+    local event = {attempt = num(work, 'attempt'), process = arg.process}
+    emit_for(work, fresh and 'subtask_started' or 'subtask_resumed', event)
+  end
+end
+
+local claim = pick(work, {
+  'spec', 'input', 'needs', 'lineage', 'key', 'attempt', 'tries_from', 'feedback', 'ran_ms',
+  'isolate', 'resolutions', 'revived', 'child',
+})
+if claim.child then claim.child_team, claim.child = names_of(claim.child) end
+claim.message = describe(work)
+claim.home = home_of(job)
+claim.depth = get(job, 'depth')
+claim.setting = get(job, 'setting')
+claim.limits = get(root_of(job), 'limits')
+claim.journal = call('LRANGE', key.journal(work), 0, -1)
+claim.results = {}
+for _, need in ipairs(cjson.decode(claim.needs or '[]')) do
+  table.insert(claim.results, {need[1], get(key.work(job, need[2]), 'output')})
+end
+return claim

@@ -1,0 +1,11 @@
+-- Jobs, or requests, whose id starts with a prefix.
+local found = {}
+for _, team in ipairs(arg.teams) do
+  local index = arg.requests and key.request_ids(team) or key.ids(team)
+  local from, to = '[' .. arg.prefix, '(' .. arg.prefix .. '\255'
+  for _, entry in ipairs(call('ZRANGE', index, from, to, 'BYLEX', 'LIMIT', 0, 5)) do
+    local id, stored = string.match(entry, '^(%S+) (.*)$')
+    found[#found + 1] = {id = id, team = arg.requests and team or (names_of(stored))}
+  end
+end
+return found

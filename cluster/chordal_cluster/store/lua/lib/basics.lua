@@ -1,0 +1,78 @@
+-- The arguments, the clock, and short names for what every script does.
+
+local arg = cjson.decode(ARGV[1])
+local call = redis.call
+local clock = call('TIME')
+local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
+
+local function get(hash, field) return call('HGET', hash, field) or nil end
+local function num(hash, field) return tonumber(call('HGET', hash, field)) or 0 end
+local function set(hash, ...) call('HSET', hash, ...) end
+local function unset(hash, ...) call('HDEL', hash, ...) end
+local function add(hash, field, amount) return call('HINCRBY', hash, field, amount) end
+
+local function set_all(hash, fields)
+  local flat = {}
+  for field, value in pairs(fields) do
+    flat[#flat + 1] = field
+    flat[#flat + 1] = value
+  end
+  if #flat > 0 then set(hash, unpack(flat)) end
+end
+
+local function pick(hash, fields)
+  local found = {}
+  for i, value in ipairs(call('HMGET', hash, unpack(fields))) do
+    found[fields[i]] = value or nil
+  end
+  return found
+end
+
+local function all_of(hash)
+  local flat, found = call('HGETALL', hash), {}
+  for i = 1, #flat, 2 do found[flat[i]] = flat[i + 1] end
+  return found
+end
+
+local roots = {}
+local function root_of(job)
+  roots[job] = roots[job] or get(job, 'root') or job
+  return roots[job]
+end
+
+local function home_of(job) return (names_of(root_of(job))) end
+
+-- A root job, then the jobs of its sub-teams.
+local function tree(root)
+  local jobs = call('SMEMBERS', key.family(root))
+  table.insert(jobs, 1, root)
+  return jobs
+end
+
+local function each_work(job, visit)
+  for number = 0, num(job, 'size') do visit(key.work(job, number)) end
+end
+
+local function emit(job, kind, event)
+  event = event or {}
+  event.kind, event.at = kind, now
+  call('XADD', key.events(job), '*', 'event', cjson.encode(event))
+end
+
+local function emit_for(work, kind, event)
+  local about = pick(work, {'id', 'worker'})
+  event = event or {}
+  event.subtask, event.worker = about.id, about.worker
+  emit(split(work), kind, event)
+end
+
+local wake = false
+local function schedule(job, duty, subject, at)
+  call('ZADD', key.due(home_of(job)), at, duty .. ' ' .. subject)
+  -- Reconcilers look twice a second unless woken.
+  wake = wake or (at < now + 500 and not arg.sweeping)
+end
+
+local function unschedule(job, duty, subject)
+  call('ZREM', key.due(home_of(job)), duty .. ' ' .. subject)
+end

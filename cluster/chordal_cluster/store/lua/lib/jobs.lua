@@ -1,0 +1,170 @@
+-- How work settles, how a job ends, and how a job's state follows from that of its work.
+
+local function drop_chord(job)
+  local prefix = get(job, 'chord_key')
+  if prefix then call('DEL', prefix .. '.j', prefix .. '.t', prefix .. '.s', prefix .. '.d') end
+end
+
+local function close(work, state, error)
+  local job, number = split(work)
+  end_lease(work)
+  withdraw_requests(work)
+  move(work, state)
+  set(work, 'finished_at', now)
+  if error then set(work, 'error', error) end
+  if number > 0 then
+    emit_for(work, 'subtask_' .. state, {error = error and string.match(error, '^[^\n]*')})
+    add(job, 'open', -1)
+  end
+end
+
+-- Settles a subtask, releases or skips what depends on it, and expects the merge after the last.
+local function settle(first, state, error)
+  local job = split(first)
+  close(first, state, error)
+  local settled = {first}
+  for _, work in ipairs(settled) do
+    local succeeded = work == first and state == 'done'
+    for number in string.gmatch(get(work, 'dependents') or '', '%d+') do
+      local dependent = key.work(job, number)
+      if get(dependent, 'state') == 'pending' then
+        if not succeeded then
+          local why = work == first and 'failed' or 'was skipped'
+          close(dependent, 'skipped', 'It comes after "' .. get(work, 'id') .. '", which ' .. why .. '.')
+          settled[#settled + 1] = dependent
+          fills[#fills + 1] = describe(dependent)
+        elseif add(dependent, 'unmet', -1) == 0 then
+          move(dependent, 'ready')
+        end
+      end
+    end
+  end
+  if num(job, 'open') == 0 then
+    -- The chord sends this message. The reconciler does if the chord should fail to.
+    local turn = key.work(job, 0)
+    move(turn, 'sent')
+    expect(turn, queue_of(job, 'supervisor'))
+  end
+end
+
+-- The `seconds` limit counts only the time that a root job spends running.
+local function set_state(job, state)
+  if get(job, 'state') == state then return end
+  set(job, 'state', state)
+  local since = get(job, 'running_since')
+  if since then
+    add(job, 'ran_ms', now - since)
+    unset(job, 'running_since')
+    unschedule(job, 'deadline', job)
+  elseif state == 'running' and root_of(job) == job then
+    set(job, 'running_since', now)
+    local limit = get(job, 'max_ms')
+    if limit then schedule(job, 'deadline', job, now + limit - num(job, 'ran_ms')) end
+  end
+  emit(job, 'job_' .. state, {error = get(job, 'error')})
+end
+
+local function finish(job, state, error)
+  local turn = key.work(job, 0)
+  end_lease(turn)
+  withdraw_requests(turn)
+  move(turn, 'idle')
+  drop_chord(job)
+  unset(job, 'paused')
+  set(job, 'finished_at', now)
+  if error then set(job, 'error', error) end
+  set_state(job, state)
+  local parent, keep = get(job, 'parent'), get(job, 'retention_ms')
+  if parent and not SETTLED[get(parent, 'state')] then move(parent, 'ready') end
+  if keep then schedule(job, 'delete', job, now + keep) end
+end
+
+-- Work that cannot go on fails its subtask, or its job if it is the supervisor's.
+local function abandon(work, error)
+  local job, number = split(work)
+  set(work, 'resumable', 1)
+  if number == 0 then return finish(job, 'failed', error) end
+  fills[#fills + 1] = describe(work)
+  settle(work, 'failed', error)
+end
+
+-- Gives a failed job's supervisor a turn, in which it reopens what failed.
+local function revive(job)
+  local turn = key.work(job, 0)
+  unset(job, 'error', 'answer', 'finished_at', 'fatal')
+  unset(turn, 'in_attempt', 'streak', 'troubles', 'trouble_since')
+  set(turn, 'revived', 1)
+  unschedule(job, 'delete', job)
+  set_state(job, 'running')
+  move(turn, 'ready')
+end
+
+local function flow_of(job)
+  local n = pick(job, {'n:ready', 'n:sent', 'n:delayed', 'n:running', 'n:delegated', 'n:starved'})
+  for state, count in pairs(n) do
+    if count ~= '0' and state ~= 'n:starved' then return 'running' end
+  end
+  return (n['n:starved'] or '0') ~= '0' and 'starved' or 'waiting'
+end
+
+local function refresh(job)
+  local about = pick(job, {'state', 'parent', 'paused', 'started'})
+  if not about.state or SETTLED[about.state] then return end
+  local flow = flow_of(job)
+  if about.parent then
+    move(about.parent, flow == 'running' and 'delegated' or flow)
+  elseif flow == 'starved' and not about.paused then
+    about.paused = get(job, 'starved_of')
+    set(job, 'paused', about.paused)
+  end
+  if about.paused or flow == 'starved' then
+    set_state(job, 'paused')
+  else
+    set_state(job, about.started and flow or 'pending')
+  end
+end
+
+-- Every script ends here.
+local function conclude(result)
+  while next(changed) do
+    local job = next(changed)
+    for worker in pairs(pumps[job] or {}) do pump(job, worker) end
+    changed[job], pumps[job] = nil, nil
+    refresh(job)
+  end
+  if wake then call('PUBLISH', key.wake, '') end
+  return cjson.encode({result = result, messages = messages, fills = fills})
+end
+
+local function create(job, root, fields)
+  set_all(job, fields)
+  set(job, 'root', root, 'created_at', now, 'round', 0, 'state', 'pending')
+  call('ZADD', key.ids(home_of(job)), 0, select(2, names_of(job)) .. ' ' .. job)
+  call('SADD', key.workers(job), 'supervisor')
+  emit(job, 'job_submitted')
+  set(key.work(job, 0), 'worker', 'supervisor')
+  move(key.work(job, 0), 'ready')
+end
+
+local function delete(root)
+  local team = home_of(root)
+  for _, request in ipairs(call('SMEMBERS', key.requests(root))) do
+    call('ZREM', key.request_ids(team), get(request, 'id') .. ' ' .. request)
+    call('DEL', request)
+  end
+  for _, blob in ipairs(call('SMEMBERS', key.blobs(root))) do
+    if add(key.blob_users(team), blob, -1) <= 0 then
+      unset(key.blob_users(team), blob)
+      call('UNLINK', key.blob(team, blob))
+    end
+  end
+  unschedule(root, 'delete', root)
+  call('ZREM', key.jobs(team), root)
+  call('ZREM', key.jobs(team, get(root, 'scope')), root)
+  for _, job in ipairs(tree(root)) do
+    drop_chord(job)
+    each_work(job, function(work) call('UNLINK', work, key.journal(work)) end)
+    call('ZREM', key.ids(team), select(2, names_of(job)) .. ' ' .. job)
+    call('UNLINK', job, key.events(job), key.workers(job), key.family(job), key.requests(job), key.blobs(job))
+  end
+end

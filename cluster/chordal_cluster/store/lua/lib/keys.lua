@@ -1,0 +1,57 @@
+-- Every Redis key. Jobs and work are passed around as their keys.
+-- "Work" is what a process can hold a lease on: subtask 1..n, or the supervisor's turn, number 0.
+
+local key = {
+  format = 'chordal::format',       -- string: the version of all that is stored
+  teams = 'chordal::teams',         -- set: teams that have had a job
+  processes = 'chordal::processes', -- sorted set: process id -> when its leases expire
+  beat = 'chordal::beat',           -- string: when Redis last heard from any process
+  sent = 'chordal::sent',           -- hash: queue -> how many messages it has been sent
+  lanes = 'chordal::lanes',         -- hash: lane -> the local process that owns it
+  wake = 'chordal::wake',           -- channel: something is due now
+}
+
+local function under(prefix, suffix)
+  return function(name) return prefix .. name .. suffix end
+end
+
+key.process = under('chordal::process:', '')       -- hash: what it is and what it serves
+key.holds = under('chordal::process:', ':holds')   -- hash: lease token -> work
+key.servers = under('chordal::queue:', '')         -- hash: process id -> slots
+key.gate = under('chordal::model:', '')            -- hash: a model's pacing and health
+key.calls = under('chordal::model:', ':calls')     -- set: work with a call to it in flight
+key.binding = under('_kombu.binding.', '')         -- Celery's record of a queue
+
+-- By the team that a job was submitted to. These cover its sub-teams' jobs too.
+key.due = under('chordal:', ':due')                -- sorted set: '<duty> <key>' -> when
+key.ids = under('chordal:', ':ids')                -- sorted set, by name: '<id> <job>'
+key.request_ids = under('chordal:', ':request-ids') -- the same, for requests
+key.inbox = under('chordal:', ':inbox')            -- sorted set: open request -> when made
+key.blob_users = under('chordal:', ':blob-users')  -- hash: blob id -> number of jobs
+
+function key.jobs(team, scope) -- sorted set: job -> when submitted
+  return 'chordal:' .. team .. ':jobs' .. (scope and ':' .. scope or '')
+end
+function key.request(team, id) return 'chordal:' .. team .. ':request:' .. id end -- hash
+function key.blob(team, id) return 'chordal:' .. team .. ':blob:' .. id end       -- string
+function key.cache(team, id) return 'chordal:' .. team .. ':cache:' .. id end     -- string
+
+-- By job.
+function key.job(team, id) return 'chordal:' .. team .. ':job:' .. id end -- hash
+function key.work(job, number) return job .. ':work:' .. number end       -- hash
+function key.ready(job, worker) return job .. ':ready:' .. worker end     -- sorted set: held work
+key.journal = under('', ':journal')    -- list, by work
+key.events = under('', ':events')      -- stream
+key.workers = under('', ':workers')    -- set: the workers that the job has used
+key.family = under('', ':family')      -- set: every sub-team's job below a root job
+key.requests = under('', ':requests')  -- set: every request of a root job
+key.blobs = under('', ':blobs')        -- set: every blob that a root job uses
+
+local function split(work)
+  local job, number = string.match(work, '^(.*):work:(%d+)$')
+  return job, tonumber(number)
+end
+
+local function names_of(job)
+  return string.match(job, '^chordal:([^:]*):job:(.*)$')
+end

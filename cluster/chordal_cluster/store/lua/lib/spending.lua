@@ -1,0 +1,49 @@
+-- Usage, and the reservation that each model call holds while it is in flight.
+-- Money is counted in whole billionths of a dollar, so sums are exact.
+
+local USAGE = {
+  'requests', 'input_tokens', 'output_tokens', 'nano', 'unpriced_requests',
+  'lost_requests', 'lost_tokens', 'lost_nano',
+}
+
+local function charge(work, usage)
+  while work do
+    local job = split(work)
+    for field, amount in pairs(usage) do
+      if amount ~= 0 then
+        add(work, field, amount)
+        add(job, field, amount)
+      end
+    end
+    work = get(job, 'parent')
+  end
+end
+
+local function spent(root)
+  return {
+    nano = num(root, 'nano') + num(root, 'lost_nano'),
+    tokens = num(root, 'input_tokens') + num(root, 'output_tokens') + num(root, 'lost_tokens'),
+  }
+end
+
+-- Ends the work's call in flight, if it has one, and returns what was reserved for it.
+local function end_call(work)
+  local held = pick(work, {'call_gate', 'call_nano', 'call_tokens', 'call_at'})
+  if not held.call_gate then return nil end
+  local root = root_of(split(work))
+  local reserved = {
+    gate = held.call_gate, at = tonumber(held.call_at),
+    nano = tonumber(held.call_nano), tokens = tonumber(held.call_tokens),
+  }
+  unset(work, 'call_gate', 'call_nano', 'call_tokens', 'call_at')
+  add(root, 'reserved_nano', 0 - reserved.nano)
+  add(root, 'reserved_tokens', 0 - reserved.tokens)
+  call('SREM', key.calls(reserved.gate), work)
+  return reserved
+end
+
+-- Nobody knows what the provider billed for a call that was cut off, so it costs its worst case.
+local function charge_lost(work, reserved)
+  charge(work, {lost_requests = 1, lost_tokens = reserved.tokens, lost_nano = reserved.nano})
+  emit_for(work, 'model_call_lost', {tokens = reserved.tokens, usd = reserved.nano / 1e9})
+end

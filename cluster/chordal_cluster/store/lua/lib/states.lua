@@ -1,0 +1,122 @@
+-- The states of work, and the messages that follow from them.
+--
+--   pending    waits for its dependencies        ready    held for room in the job's window
+--   sent       has a message on its way          delayed  waits for a time
+--   running    leased to a process               delegated  its sub-team's job is running
+--   waiting    for a person                      starved  its next call would pass the budget
+--   done, failed, skipped, cancelled: settled    idle     the supervisor, between turns
+
+local SETTLED = {done = true, failed = true, skipped = true, cancelled = true}
+local changed, pumps, messages, fills = {}, {}, {}, {}
+
+local function touch(job, worker)
+  changed[job] = true
+  if worker then
+    pumps[job] = pumps[job] or {}
+    pumps[job][worker] = true
+  end
+end
+
+local function move(work, state)
+  local job, number = split(work)
+  local was = pick(work, {'state', 'worker'})
+  if was.state == state then return end
+  if was.state then add(job, 'n:' .. was.state, -1) end
+  add(job, 'n:' .. state, 1)
+  set(work, 'state', state)
+  touch(job)
+
+  if was.state == 'ready' then
+    call('ZREM', key.ready(job, was.worker), work)
+  elseif was.state == 'sent' or was.state == 'delayed' then
+    unschedule(job, 'send', work)
+  end
+  if was.state == 'sent' then
+    add(job, 'sent:' .. was.worker, -1)
+    unset(work, 'serial', 'queue', 'checks')
+    touch(job, was.worker)
+  end
+
+  if state == 'ready' then
+    call('ZADD', key.ready(job, was.worker), number, work)
+    touch(job, was.worker)
+  elseif state == 'sent' then
+    add(job, 'sent:' .. was.worker, 1)
+  end
+end
+
+local function delay(work, milliseconds)
+  move(work, 'delayed')
+  schedule(split(work), 'send', work, now + milliseconds)
+end
+
+local function is_paused(job) return get(root_of(job), 'paused') ~= nil end
+
+-- A lane gives one local run queues of its own. When it closes, its jobs return to the plain ones.
+local function lane_of(job)
+  local lane = get(root_of(job), 'lane')
+  return lane and get(key.lanes, lane) and lane or nil
+end
+
+local function queue_of(job, worker)
+  local lane = lane_of(job)
+  return names_of(job) .. '.' .. worker .. (lane and '.' .. lane or '')
+end
+
+local function describe(work)
+  local job, number = split(work)
+  local team, id = names_of(job)
+  local round = pick(job, {'chord', 'round'})
+  local about = pick(work, {'id', 'worker', 'slot'})
+  return {
+    team = team, job = id, number = number, subtask = about.id, worker = about.worker,
+    slot = tonumber(about.slot), chord = round.chord, round = tonumber(round.round),
+    queue = queue_of(job, about.worker), merge_queue = queue_of(job, 'supervisor'),
+  }
+end
+
+local function check_later(work)
+  local longest = arg.lease_ms or 10000
+  local pause = math.min(2000 * 2 ^ (add(work, 'checks', 1) - 1), longest)
+  schedule(split(work), 'send', work, now + pause)
+end
+
+-- Queues are first in, first out, so a message's serial number tells whether it can still be there.
+local function expect(work, queue)
+  set(work, 'queue', queue, 'serial', add(key.sent, queue, 1))
+  check_later(work)
+end
+
+local function still_queued(work, queue)
+  local sent = pick(work, {'queue', 'serial'})
+  return sent.queue == queue and tonumber(sent.serial) > num(key.sent, queue) - call('LLEN', queue)
+end
+
+local function send(work)
+  if arg.courier then
+    local message = describe(work)
+    expect(work, message.queue)
+    messages[#messages + 1] = message
+  else
+    schedule(split(work), 'send', work, now)
+  end
+end
+
+-- As many unclaimed messages as the queue has slots: enough to keep them busy, and a job that
+-- comes later waits for about one subtask.
+local function window(queue)
+  local slots = 0
+  for _, each in ipairs(call('HVALS', key.servers(queue))) do slots = slots + each end
+  return math.max(4, math.min(slots, 128))
+end
+
+local function pump(job, worker)
+  local ready = key.ready(job, worker)
+  if call('EXISTS', ready) == 0 or is_paused(job) then return end
+  local room = window(queue_of(job, worker)) - num(job, 'sent:' .. worker)
+  if room <= 0 then return end
+  for _, work in ipairs(call('ZRANGE', ready, 0, room - 1)) do
+    move(work, 'sent')
+    send(work)
+  end
+end

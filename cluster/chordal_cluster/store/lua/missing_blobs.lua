@@ -1,0 +1,6 @@
+-- Which of these blobs must be uploaded.
+local missing = {}
+for _, id in ipairs(arg.ids) do
+  if call('EXISTS', key.blob(arg.team, id)) == 0 then missing[#missing + 1] = id end
+end
+return missing

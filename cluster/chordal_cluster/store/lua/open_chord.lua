@@ -1,0 +1,48 @@
+-- Ends the supervisor's turn with a chord: of a new round's subtasks, or of reopened ones.
+local turn = leased()
+if not turn then return 'lost' end
+local job = split(turn)
+local root = root_of(job)
+
+if arg.new_round then
+  local room = num(root, 'max_subtasks') - num(root, 'tree_size')
+  if #arg.subtasks > room then return 'full' end
+  add(root, 'tree_size', #arg.subtasks)
+  add(job, 'size', #arg.subtasks)
+  add(job, 'round', 1)
+end
+drop_chord(job)
+set(job, 'chord', arg.chord, 'chord_key', arg.chord_key, 'open', #arg.subtasks)
+end_lease(turn)
+withdraw_requests(turn)
+unset(turn, 'revived', 'streak')
+move(turn, 'idle')
+local round = num(job, 'round')
+emit(job, arg.new_round and 'round_planned' or 'round_reopened', {round = round, subtasks = #arg.subtasks})
+
+for position, subtask in ipairs(arg.subtasks) do
+  local work = key.work(job, subtask.number)
+  set_all(work, subtask.fields)
+  set(work, 'chord', arg.chord, 'slot', position - 1)
+  local child = get(work, 'child')
+  if arg.new_round then
+    set(work, 'round', round)
+    call('SADD', key.workers(job), subtask.fields.worker)
+    emit_for(work, 'subtask_routed', {reason = subtask.reason, redo = subtask.redo})
+  else
+    -- An attempt that failed through no fault of its own goes on from its journal.
+    local resumable = get(work, 'resumable') and get(work, 'in_attempt')
+    set(work, 'tries_from', num(work, 'attempt') - (resumable and 1 or 0))
+    if not resumable and get(work, 'in_attempt') then
+      set(work, 'feedback', get(work, 'error'))
+      unset(work, 'in_attempt')
+    end
+    unset(work, 'error', 'fatal', 'resumable', 'finished_at', 'streak', 'troubles', 'trouble_since')
+  end
+  if child and get(child, 'state') == 'failed' then
+    revive(child)
+    move(work, 'delegated')
+  else
+    move(work, subtask.fields.unmet > 0 and 'pending' or 'ready')
+  end
+end

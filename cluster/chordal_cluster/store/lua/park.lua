@@ -1,0 +1,12 @@
+-- Hands work back, to go on from its journal: now, after a delay, or when the budget is raised.
+local work = leased()
+if not work then return 'lost' end
+end_lease(work)
+if arg.number > 0 then emit_for(work, 'subtask_parked', {reason = arg.reason}) end
+if arg.starved then
+  move(work, 'starved')
+elseif arg.delay_ms > 0 then
+  delay(work, arg.delay_ms)
+else
+  move(work, 'ready')
+end

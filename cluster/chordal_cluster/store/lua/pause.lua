@@ -1,0 +1,8 @@
+-- Pauses a job and its sub-teams. Running work hands itself back at its next step.
+local job = key.job(arg.team, arg.job)
+local state = get(job, 'state')
+if state and not SETTLED[state] then
+  call('HSETNX', job, 'paused', 'person')
+  touch(job)
+end
+return state

@@ -1,0 +1,21 @@
+-- A job's own fields, with what it takes from its root, and its open requests.
+local job = key.job(arg.team, arg.job)
+if call('EXISTS', job) == 0 then return nil end
+local root = root_of(job)
+local found = pick(job, {
+  'state', 'goal', 'answer', 'error', 'fatal', 'round', 'size', 'chord', 'scope', 'depth', 'key',
+  'created_at', 'finished_at', 'setting', unpack(USAGE),
+})
+found.team, found.id = arg.team, arg.job
+found.root_team, found.root_id = names_of(root)
+for field, value in pairs(pick(root, {'paused', 'limits', 'tree_size'})) do found[field] = value end
+if arg.submission then found.submission = get(job, 'submission') end
+local parent = get(job, 'parent')
+found.parent = parent and select(2, names_of((split(parent))))
+found.open_requests = {}
+for _, request in ipairs(call('SMEMBERS', key.requests(root))) do
+  if not get(request, 'closed_at') and (root == job or split(get(request, 'work')) == job) then
+    table.insert(found.open_requests, read_request(request))
+  end
+end
+return found

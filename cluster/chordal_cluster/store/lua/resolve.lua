@@ -1,0 +1,10 @@
+-- Records a person's answer, if the request is open and takes that kind. Returns the request.
+local request = key.request(arg.team, arg.request)
+if call('EXISTS', request) == 0 then return nil end
+if not (get(request, 'closed_at') or expire(request) or get(request, 'kind') == arg.unless_kind) then
+  resolve(request, arg.resolution)
+  set(request, 'receipt', arg.receipt)
+end
+local found = read_request(request)
+found.accepted = get(request, 'receipt') == arg.receipt
+return found

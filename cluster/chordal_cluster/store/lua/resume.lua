@@ -1,0 +1,20 @@
+-- Sets a job's limits, and lets it go on if it is paused or failed.
+local root = key.job(arg.team, arg.job)
+local state = get(root, 'state')
+if not state or state == 'done' or state == 'cancelled' then return state end
+
+set_all(root, arg.limits)
+unset(root, 'paused')
+local since, limit = get(root, 'running_since'), get(root, 'max_ms')
+if since and limit then schedule(root, 'deadline', root, since + limit - num(root, 'ran_ms')) end
+if state == 'failed' then revive(root) end
+
+for _, job in ipairs(tree(root)) do
+  if num(job, 'n:starved') > 0 then
+    each_work(job, function(work)
+      if get(work, 'state') == 'starved' then move(work, get(work, 'child') and 'delegated' or 'ready') end
+    end)
+  end
+  for _, worker in ipairs(call('SMEMBERS', key.workers(job))) do touch(job, worker) end
+end
+return state

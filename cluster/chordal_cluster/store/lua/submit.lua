@@ -1,0 +1,18 @@
+-- Creates a job, unless it exists. Returns whether its files are all there.
+local job = key.job(arg.team, arg.job)
+if call('EXISTS', job) == 1 then return true end
+for _, blob in ipairs(arg.blobs) do
+  if call('EXISTS', key.blob(arg.team, blob)) == 0 then return false end
+end
+
+call('SET', key.format, FORMAT)
+call('SADD', key.teams, arg.team)
+call('ZADD', key.jobs(arg.team), now, job)
+call('ZADD', key.jobs(arg.team, arg.fields.scope), now, job)
+for _, blob in ipairs(arg.blobs) do
+  call('SADD', key.blobs(job), blob)
+  add(key.blob_users(arg.team), blob, 1)
+  call('PERSIST', key.blob(arg.team, blob))
+end
+create(job, job, arg.fields)
+return true

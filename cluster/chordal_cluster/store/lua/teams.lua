@@ -1,0 +1,2 @@
+-- The teams that have had a job.
+return call('SMEMBERS', key.teams)

@@ -1,0 +1,59 @@
+"""The registry of running processes, their lanes, and the reconciler's step."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
+
+from chordal_cluster.store.connection import Connection
+from chordal_cluster.store.rows import JobRef
+from chordal_schemas.model import Record
+
+
+class Card(Record):
+    """What a supervisor or worker process says of itself."""
+
+    id: str
+    role: Literal["supervisor", "worker"]
+    host: str
+    pid: int
+    started: float
+    queues: list[str]
+    slots: int
+    fingerprint: str = ""
+    lane: str | None = None
+
+
+class Processes:
+    def __init__(self, connection: Connection) -> None:
+        self._run = connection.run
+
+    async def beat(self, card: Card, **how: Any) -> None:
+        described = card.model_dump_json()
+        await self._run(
+            "beat", process=card.id, card=described, queues=card.queues, slots=card.slots, **how
+        )
+
+    async def tokens(self, process: str) -> set[str]:
+        return set(await self._run("holds", process=process))
+
+    async def forget(self, process: str, **how: Any) -> None:
+        await self._run("leave", process=process, **how)
+
+    async def read(self, **how: Any) -> tuple[list[Card], dict[str, str]]:
+        """Every process's card, and each open lane's owner."""
+        found = await self._run("processes", **how)
+        return [Card.model_validate_json(card) for card in found["cards"]], dict(found["lanes"])
+
+    async def open_lane(self, lane: str, owner: str, jobs: Sequence[JobRef]) -> None:
+        await self._run("open_lane", lane=lane, owner=owner, jobs=[vars(job) for job in jobs])
+
+    async def close_lane(self, lane: str, queues: Sequence[str]) -> None:
+        await self._run("close_lane", lane=lane, queues=list(queues))
+
+    async def sweep(self, workers: Mapping[str, Sequence[str]]) -> tuple[float, str]:
+        """Do what is due for these teams, whose roles are given.
+
+        Returns the seconds until the next sweep, and the channel that asks for an earlier one.
+        """
+        known = {team: dict.fromkeys(roles, True) for team, roles in workers.items()}
+        found = await self._run("sweep", workers=known, sweeping=True)
+        return found["ms"] / 1000, found["channel"]

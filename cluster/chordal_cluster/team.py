@@ -1,0 +1,85 @@
+"""A loaded team: its file's contents, its folder and its sub-teams."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from chordal_cluster.models import catalog
+from chordal_schemas.errors import InputError
+from chordal_schemas.team import SUPERVISOR, ModelSpec, TeamSpec, TeamView, WorkerView
+from chordal_schemas.text import suggestion
+
+
+@dataclass(eq=False)
+class Team:
+    spec: TeamSpec
+    path: Path
+    models: dict[str, ModelSpec]
+    """Its own, and those of the teams above it."""
+    sub_teams: dict[str, "Team"] = field(default_factory=dict, repr=False)
+    """By the name of the worker that each stands behind."""
+
+    @property
+    def name(self) -> str:
+        return self.spec.name
+
+    @property
+    def folder(self) -> Path:
+        return self.path.parent
+
+    def queue(self, role: str) -> str:
+        return f"{self.name}.{role}"
+
+    def tree(self) -> dict[str, "Team"]:
+        """This team and every team below it, by name."""
+        found, waiting = {}, [self]
+        for team in waiting:
+            if team.name not in found:
+                found[team.name] = team
+                waiting.extend(team.sub_teams.values())
+        return found
+
+    def workers_named(self, names: list[str]) -> list[tuple["Team", str]]:
+        """The workers that `NAME` or `TEAM.NAME` stand for; with no names, all in the tree."""
+        every = {t.queue(name): (t, name) for t in self.tree().values() for name in t.spec.workers}
+        known = {name: (self, name) for name in self.spec.workers} | every
+        for name in names:
+            if name not in known:
+                choices = [each.removeprefix(f"{self.name}.") for each in every]
+                raise InputError(f'The team has no worker "{name}". {suggestion(name, choices)}')
+        return list(dict.fromkeys(known[name] for name in names or every))
+
+    def model(self, role: str, default: str | None) -> catalog.Choice:
+        """The model of the supervisor or of an agent."""
+        named = (self.spec.supervisor if role == SUPERVISOR else self.spec.workers[role]).model
+        setting = "supervisor.model" if role == SUPERVISOR else f"workers.{role}.model"
+        return catalog.choose(self.models, named, f"{setting} in {self.path.name}", default)
+
+    def model_roles(self, planned: bool = False) -> list[str]:
+        """The roles that may call a model, if the job comes with a plan or does not."""
+        supervisor = self.spec.supervisor
+        by_code = supervisor.merge and (planned or supervisor.plan)
+        agents = [name for name, worker in self.spec.workers.items() if worker.kind == "agent"]
+        return agents if by_code else [SUPERVISOR, *agents]
+
+    def models_used(self, default: str | None, planned: bool = False) -> list[catalog.Choice]:
+        """Every model that a job may call, in the whole tree, fallbacks included."""
+        return [
+            choice
+            for team in self.tree().values()
+            for role in team.model_roles(planned and team is self)
+            for choice in team.model(role, default).with_fallbacks()
+        ]
+
+    def view(self, default_model: str | None) -> TeamView:
+        workers = [
+            WorkerView(
+                name=name,
+                kind=worker.kind,
+                description=worker.description,
+                queue=self.queue(name),
+                model=self.model(name, default_model).spec.name if worker.kind == "agent" else None,
+                tools=[tool.name for tool in worker.tools],
+            )
+            for name, worker in self.spec.workers.items()
+        ]
+        return TeamView(name=self.name, workers=workers, mcp_servers=[])

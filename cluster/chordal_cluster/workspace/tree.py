@@ -1,0 +1,113 @@
+"""A tree of files: each path with its kind and the id of its content."""
+
+import json
+import os
+import stat
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from chordal_cluster.store.blobs import blob_id
+from chordal_schemas import bounds
+from chordal_schemas.errors import InputError
+
+PLAIN, EXECUTABLE, LINK = "100644", "100755", "120000"
+
+
+class File(NamedTuple):
+    mode: str
+    blob: str
+
+
+Tree = dict[str, File]
+
+
+def encode(tree: Tree) -> bytes:
+    return json.dumps(tree, sort_keys=True, separators=(",", ":")).encode()
+
+
+def decode(content: bytes) -> Tree:
+    return {path: File(*file) for path, file in json.loads(content).items()}
+
+
+def content_of(path: Path) -> bytes:
+    """A link's content is its target."""
+    return os.fsencode(os.readlink(path)) if path.is_symlink() else path.read_bytes()
+
+
+@dataclass
+class Snapshot:
+    """A tree, with the means to read each blob of it."""
+
+    tree: Tree = field(default_factory=dict)
+    contents: dict[str, Callable[[], bytes]] = field(default_factory=dict)
+
+    def add(self, content: bytes) -> str:
+        blob = blob_id(content)
+        self.contents[blob] = lambda: content
+        return blob
+
+
+def read(folder: Path, paths: Iterable[str]) -> Snapshot:
+    """Those of `paths` that are files, or links that stay inside `folder`."""
+    found = {}
+    for name in paths:
+        try:
+            status = os.lstat(folder / name)
+        except (FileNotFoundError, NotADirectoryError):
+            continue
+        if stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode):
+            found[name] = status
+    _check_size({name: status.st_size for name, status in found.items()})
+
+    snapshot = Snapshot()
+    for name, status in found.items():
+        mode = EXECUTABLE if status.st_mode & stat.S_IXUSR else PLAIN
+        if stat.S_ISLNK(status.st_mode):
+            if target := _inner_target(folder, name):
+                snapshot.tree[name] = File(LINK, snapshot.add(os.fsencode(target)))
+            continue
+        blob = blob_id(_read(folder, name))
+        snapshot.tree[name] = File(mode, blob)
+        snapshot.contents[blob] = _rereader(folder, name, blob)
+    return snapshot
+
+
+def _check_size(sizes: dict[str, int]) -> None:
+    remedy = " List what the job does not need in a .gitignore file."
+    if len(sizes) > bounds.WORKSPACE_FILES:
+        raise InputError(f"The workspace has more than {bounds.WORKSPACE_FILES:,} files.{remedy}")
+    for name, size in sizes.items():
+        if size > bounds.WORKSPACE_FILE_BYTES:
+            raise InputError(f"{bounds.too_large(name, bounds.WORKSPACE_FILE_BYTES)}{remedy}")
+    if sum(sizes.values()) > bounds.WORKSPACE_BYTES:
+        raise InputError(f"{bounds.too_large('The workspace', bounds.WORKSPACE_BYTES)}{remedy}")
+
+
+def _inner_target(folder: Path, name: str) -> str | None:
+    """A target that means the same in any copy of `folder`, or null if the link leads outside."""
+    link = folder / name
+    target = Path(os.path.realpath(link))
+    if not target.is_relative_to(folder):
+        return None
+    written = os.readlink(link)
+    leaves = os.path.normpath(os.path.join(os.path.dirname(name), written)).split(os.sep)[0]
+    return os.path.relpath(target, link.parent) if leaves in ("", "..") else written
+
+
+def _read(folder: Path, name: str) -> bytes:
+    try:
+        return (folder / name).read_bytes()
+    except OSError as error:
+        raise InputError(f"{folder / name}: {error.strerror}.") from None
+
+
+def _rereader(folder: Path, name: str, blob: str) -> Callable[[], bytes]:
+    def reread() -> bytes:
+        content = _read(folder, name)
+        if blob_id(content) != blob:
+            raise InputError(f"{folder / name} changed while it was being read. Try again.")
+        return content
+
+    return reread
