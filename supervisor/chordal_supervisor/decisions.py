@@ -1,0 +1,34 @@
+"""What a supervisor's turn can end in."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from chordal_cluster.store.rows import StoredSubtask
+from chordal_schemas.plan import PlannedSubtask
+
+
+@dataclass(frozen=True)
+class Delegate:
+    subtasks: list[PlannedSubtask]
+
+
+@dataclass(frozen=True)
+class Reopen:
+    """Run again what failed or was skipped, in a job that was resumed."""
+
+    subtasks: list[StoredSubtask]
+
+
+@dataclass(frozen=True)
+class Finish:
+    answer: Any
+
+
+@dataclass(frozen=True)
+class Fail:
+    error: str
+    answer: Any = None
+    fatal: bool = False
+
+
+Decision = Delegate | Reopen | Finish | Fail

@@ -1,0 +1,74 @@
+"""Turns a plan into one Celery chord."""
+
+import dataclasses
+import logging
+from collections.abc import Sequence
+
+import redis
+
+from chordal_cluster import chords, fingerprint, loops
+from chordal_cluster.store import ids
+from chordal_cluster.store.lease import Slot
+from chordal_schemas import plan
+from chordal_schemas.plan import PlannedSubtask
+from chordal_supervisor.decisions import Delegate, Reopen
+from chordal_supervisor.history import History
+from chordal_supervisor.turn import Turn
+
+log = logging.getLogger("chordal")
+
+
+async def dispatch(turn: Turn, work: Delegate | Reopen) -> bool:
+    """Declare the chord, then store it. The store sends each subtask once it can run.
+
+    Returns false if the `subtasks` limit no longer leaves room.
+    """
+    slots = slots_for(work, turn.history, turn.job.key)
+    # Random, so that a supervisor which has lost its lease cannot resize the real chord.
+    chord = f"{turn.job.ref.id}.{ids.fresh()[:6]}"
+    try:
+        key = await loops.in_thread(lambda: chords.declare(turn.node.app, chord, len(slots)))
+    except redis.RedisError as error:
+        log.warning("Could not declare the chord: %s", error)
+        await turn.lease.park("Redis refused its chord", seconds=1)
+    return await turn.lease.open_chord(chord, key, slots)
+
+
+def slots_for(work: Delegate | Reopen, history: History, job_key: str) -> list[Slot]:
+    if isinstance(work, Reopen):
+        slots = [Slot(each.number, [], 0) for each in work.subtasks]
+        return _linked(slots, [each.needs for each in work.subtasks])
+    slots = _new_slots(work.subtasks, history, job_key)
+    return _linked(slots, [[number for _, number in slot.needs] for slot in slots])
+
+
+def _new_slots(planned: list[PlannedSubtask], history: History, job_key: str) -> list[Slot]:
+    numbers = {name: each.number for name, each in history.by_id.items()}
+    numbers |= {subtask.id: n for n, subtask in enumerate(planned, len(numbers) + 1)}
+    slots = []
+    for subtask, after in zip(planned, plan.dependencies(planned, history.earlier), strict=True):
+        old = history.latest(subtask.redo) if subtask.redo else None
+        slots.append(
+            Slot(
+                number=numbers[subtask.id],
+                dependents=[],
+                unmet=0,
+                new=subtask,
+                key=old.key if old else fingerprint.digest(job_key, subtask.id),
+                needs=[(name, numbers[target]) for name, target in after.items()],
+                lineage=[*old.lineage, old.number] if old else [],
+            )
+        )
+    return slots
+
+
+def _linked(slots: list[Slot], needs: Sequence[Sequence[int]]) -> list[Slot]:
+    """Each slot with those that wait for it. What is outside the chord is already done."""
+    inside = {slot.number: slot for slot in slots}
+    linked = []
+    for slot, numbers in zip(slots, needs, strict=True):
+        unmet = inside.keys() & set(numbers)
+        for number in unmet:
+            inside[number].dependents.append(slot.number)
+        linked.append(dataclasses.replace(slot, unmet=len(unmet)))
+    return linked

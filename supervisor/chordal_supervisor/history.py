@@ -1,0 +1,80 @@
+"""What a job's subtasks so far add up to. Pure functions of the job's state."""
+
+import functools
+from collections.abc import Sequence
+
+from chordal_cluster.store.rows import StoredJob, StoredSubtask
+from chordal_schemas.plan import Earlier, PlannedSubtask, latest
+
+REDOS_BEFORE_ASKING = 2
+
+
+class History:
+    def __init__(self, job: StoredJob) -> None:
+        self.subtasks = job.subtasks
+        self.by_id = {each.shown.id: each for each in job.subtasks}
+        self.last_chord = [each for each in job.subtasks if each.chord == job.chord]
+        replaced_by = {
+            self.numbered(each.lineage[-1]).shown.id: each.shown.id
+            for each in job.subtasks
+            if each.lineage
+        }
+        self.earlier = Earlier(
+            {each.shown.id: each.shown.state for each in job.subtasks}, replaced_by
+        )
+
+    def numbered(self, number: int) -> StoredSubtask:
+        return self.subtasks[number - 1]
+
+    def latest(self, subtask_id: str) -> StoredSubtask:
+        return self.by_id[latest(subtask_id, self.earlier.replaced_by)]
+
+    @functools.cached_property
+    def current(self) -> list[StoredSubtask]:
+        """Every subtask that has not been redone, in plan order."""
+        return [each for each in self.subtasks if each.shown.id not in self.earlier.replaced_by]
+
+    @functools.cached_property
+    def unfinished(self) -> list[StoredSubtask]:
+        return [each for each in self.current if each.shown.state != "done"]
+
+    @functools.cached_property
+    def stale(self) -> list[StoredSubtask]:
+        """Results that were built, directly or not, on one that has since been redone."""
+        dependents: dict[int, list[StoredSubtask]] = {}
+        for subtask in self.current:
+            for number in set(subtask.needs) - set(subtask.lineage):
+                dependents.setdefault(number, []).append(subtask)
+        tainted = [self.by_id[name].number for name in self.earlier.replaced_by]
+        found: dict[int, StoredSubtask] = {}
+        for number in tainted:
+            for subtask in dependents.pop(number, []):
+                if subtask.shown.state == "done":
+                    found[subtask.number] = subtask
+                    tainted.append(subtask.number)
+        return [found[number] for number in sorted(found)]
+
+    def reopenable(self) -> list[StoredSubtask]:
+        """What failed or was skipped, less whatever waits for a failure that was since redone."""
+        found = {each.number: each for each in self.unfinished}
+        while blocked := [
+            each.number
+            for each in found.values()
+            if any(n not in found and self.numbered(n).shown.state != "done" for n in each.needs)
+        ]:
+            for number in blocked:
+                del found[number]
+        return list(found.values())
+
+    def failed_again(self) -> list[StoredSubtask]:
+        """Subtasks of the last chord that failed in their second redo, or fourth, and so on."""
+        return [each for each in self.last_chord if each.shown.state == "failed" and _worn(each)]
+
+    def rejected_again(self, planned: Sequence[PlannedSubtask]) -> list[StoredSubtask]:
+        """The same, for redos that ran to their end and that this plan redoes all the same."""
+        redone = (self.latest(subtask.redo) for subtask in planned if subtask.redo)
+        return [each for each in redone if each.shown.state == "done" and _worn(each)]
+
+
+def _worn(subtask: StoredSubtask) -> bool:
+    return bool(subtask.lineage) and len(subtask.lineage) % REDOS_BEFORE_ASKING == 0

@@ -1,0 +1,67 @@
+"""Where a supervisor stops for a person. Each parks the turn, and returns on a later one."""
+
+import json
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from chordal_cluster.store.lease import Ask, dumps
+from chordal_cluster.store.rows import StoredSubtask
+from chordal_schemas.journal import Draft, Resolution
+from chordal_schemas.plan import PlannedSubtask
+from chordal_schemas.text import clip, counted
+from chordal_supervisor import review
+from chordal_supervisor.turn import Turn
+
+MOST_LISTED = 50
+
+
+async def _resolution(turn: Turn, ask: Ask) -> Resolution:
+    if ask.about not in turn.lease.resolutions:
+        await turn.lease.ask(ask)
+    return turn.lease.resolutions[ask.about]
+
+
+async def plan_under_review(turn: Turn, function: Callable[..., Any]) -> Any:
+    """The function's plan. One that needs approval is kept, so what was approved is what runs."""
+    lease = turn.lease
+    for entry in lease.journal:
+        if isinstance(entry, Draft) and entry.attempt == lease.attempt:
+            return json.loads(entry.plan)
+    plan = await turn.call_plan(function)
+    if turn.spec.approve_plan:
+        await lease.record(Draft(attempt=lease.attempt, plan=dumps(plan)))
+    return plan
+
+
+async def plan_refusal(turn: Turn, subtasks: Sequence[PlannedSubtask], about: str) -> str | None:
+    """Why the plan may not run, or null if it may."""
+    if not turn.spec.approve_plan:
+        return None
+    lines = [
+        f"  {each.id} → {each.worker}: {clip(each.instruction, 200)}"
+        + (f" (after {', '.join(each.after)})" if each.after else "")
+        for each in subtasks[:MOST_LISTED]
+    ]
+    if len(subtasks) > MOST_LISTED:
+        lines.append(f"  and {len(subtasks) - MOST_LISTED:,} more")
+    text = "\n".join([f"Run this plan of {counted(len(subtasks), 'subtask')}?", *lines])
+    whole = {"subtasks": [each.model_dump(exclude_defaults=True) for each in subtasks]}
+    ask = Ask(about, "approval", text, "delegate", whole, turn.spec.approval_expires)
+    said = await _resolution(turn, ask)
+    if said.verdict == "approved":
+        return None
+    if said.verdict == "expired":
+        return "The plan was not approved in time."
+    return f"A person rejected the plan. {said.text}".strip()
+
+
+async def answer(turn: Turn, question: str, about: str) -> str:
+    said = await _resolution(turn, Ask(about, "question", question))
+    if said.verdict == "answered":
+        return f"The answer is: {said.text}"
+    return f"The person declined to answer. {said.text}".strip()
+
+
+async def escalate(turn: Turn, worn: Sequence[StoredSubtask], about: str) -> Resolution:
+    text = review.escalation(turn.history, worn)
+    return await _resolution(turn, Ask(about, "escalation", text))

@@ -1,0 +1,49 @@
+"""The supervisor process: two Celery tasks, and the reconciler."""
+
+from typing import NoReturn
+
+from celery.exceptions import Ignore
+
+from chordal_cluster.celery_app import MERGE, PLAN
+from chordal_cluster.node import Node, Post
+from chordal_cluster.settings import Settings
+from chordal_cluster.store.lease import Lease, LeaseEnded
+from chordal_cluster.store.rows import JobRef
+from chordal_cluster.team import Team
+from chordal_schemas.team import SUPERVISOR
+from chordal_supervisor import reconciler, steps
+from chordal_supervisor.turn import Functions, Turn
+
+
+def serve(team: Team, settings: Settings, post: Post) -> NoReturn:
+    node = Node("supervisor", team, settings, post)
+    try:
+        functions = {name: Functions.load(each) for name, each in node.teams.items()}
+        teams = node.teams.values()
+        node.warm_models([(t, SUPERVISOR) for t in teams if not t.spec.supervisor.merge])
+
+        def take_turn(job: JobRef, chord: str | None, step: steps.Step) -> None:
+            async def work(lease: Lease) -> bool:
+                turn = Turn(node, lease, await lease.jobs.load(job), functions[job.team])
+                await steps.take(step, turn)
+                return True
+
+            try:
+                if not node.perform(job, 0, chord, work):
+                    raise Ignore
+            except LeaseEnded:
+                raise Ignore from None
+
+        def plan(team: str, job: str, chord: None = None) -> None:
+            take_turn(JobRef(team, job), chord, steps.plan)
+
+        def merge(team: str, job: str, chord: str) -> None:
+            take_turn(JobRef(team, job), chord, steps.merge)
+
+        node.app.task(plan, name=PLAN)
+        node.app.task(merge, name=MERGE)
+        status = node.serve([t.queue(SUPERVISOR) for t in teams], reconciler.run(node))
+    except BaseException:
+        node.close()
+        raise
+    node.exit(status)

@@ -1,0 +1,82 @@
+"""The pattern itself: plan a job, dispatch the plan as a chord, and merge the chord's results."""
+
+import logging
+from collections.abc import Awaitable, Callable
+
+from chordal_cluster.calls import CodeFailed
+from chordal_cluster.models.failures import ModelFailure
+from chordal_schemas.errors import InputError
+from chordal_schemas.text import counted
+from chordal_supervisor import people, review
+from chordal_supervisor.decisions import Decision, Delegate, Fail, Finish, Reopen
+from chordal_supervisor.dispatch import dispatch
+from chordal_supervisor.turn import Turn
+
+log = logging.getLogger("chordal")
+Step = Callable[[Turn], Awaitable[Decision]]
+
+
+async def plan(turn: Turn) -> Decision:
+    """The first round comes with the job, or from the team's function, or from the model."""
+    if (given := turn.job.submission.plan) is not None:
+        source, data = "The job's plan", [subtask.model_dump() for subtask in given]
+    elif turn.functions.plan:
+        source, data = f"The plan function {turn.spec.plan}", None
+    else:
+        return await _ask_model(turn)
+    try:
+        if data is None and turn.functions.plan:
+            data = await people.plan_under_review(turn, turn.functions.plan)
+        subtasks = turn.checked(data)
+    except (CodeFailed, InputError) as error:
+        return Fail(f"{source} failed: {error}")
+    if refusal := await people.plan_refusal(turn, subtasks, f"plan:{turn.lease.attempt}"):
+        return Fail(refusal)
+    return Delegate(subtasks)
+
+
+async def merge(turn: Turn) -> Decision:
+    """The chord's body: review a finished round, then finish, delegate again or ask."""
+    history = turn.history
+    if turn.lease.revived and (unfinished := history.reopenable()):
+        return Reopen(unfinished)
+    if fatal := next((each.shown for each in history.last_chord if each.fatal), None):
+        return Fail(f'Subtask "{fatal.id}" failed: {fatal.error}', fatal=True)
+    if turn.functions.merge is None:
+        return await _ask_model(turn)
+
+    allowed = turn.spec.failures_allowed(len(history.current))
+    if len(history.unfinished) > allowed:
+        return Fail(review.too_many_failures(history, allowed, turn.job.root.id))
+    outputs = [each.shown.output for each in history.current if each.shown.state == "done"]
+    try:
+        return Finish(await turn.call_merge(turn.functions.merge, outputs))
+    except (CodeFailed, InputError) as error:
+        return Fail(f"The merge function {turn.spec.merge} failed: {error}")
+
+
+async def take(step: Step, turn: Turn) -> None:
+    """Decide, and carry the decision out."""
+    match await step(turn):
+        case Delegate() | Reopen() as work:
+            log.info("Dispatching %s.", counted(len(work.subtasks), "subtask"))
+            if not await dispatch(turn, work):
+                await turn.lease.park("another team of the job took the room for its subtasks")
+        case Finish(answer):
+            log.info("The job is done.")
+            await turn.lease.finish(answer)
+        case Fail(error, answer, fatal):
+            log.info("The job failed.")
+            await turn.lease.finish(answer, error, fatal)
+
+
+async def _ask_model(turn: Turn) -> Decision:
+    # Imported here, so that a team which needs no model never pays for the model stack.
+    from chordal_supervisor import deliberation
+
+    try:
+        return await deliberation.decide(turn)
+    except ModelFailure as failure:
+        return Fail(f"The supervisor's model failed: {failure}", fatal=failure.fatal)
+    except InputError as error:
+        return Fail(str(error), fatal=True)

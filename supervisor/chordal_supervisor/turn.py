@@ -1,0 +1,96 @@
+"""One turn of the supervisor on one job: what it has to hand, and its team's own functions."""
+
+import inspect
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from chordal_cluster import calls, team_code
+from chordal_cluster.node import Node
+from chordal_cluster.store.blobs import Blobs
+from chordal_cluster.store.lease import Lease
+from chordal_cluster.store.rows import StoredJob
+from chordal_cluster.team import Team
+from chordal_cluster.workspace.tree import Tree
+from chordal_schemas import bounds, plan
+from chordal_schemas.assignment import Brief
+from chordal_schemas.plan import PlannedSubtask
+from chordal_schemas.team import COLLECT
+from chordal_supervisor.history import History
+
+
+@dataclass(frozen=True)
+class Functions:
+    plan: Callable[..., Any] | None
+    merge: Callable[..., Any] | None
+
+    @classmethod
+    def load(cls, team: Team) -> "Functions":
+        def function(reference: str | None) -> Any:
+            if reference == COLLECT:
+                return lambda outputs: outputs
+            return reference and team_code.load(team.folder, reference)
+
+        return cls(function(team.spec.supervisor.plan), function(team.spec.supervisor.merge))
+
+
+class Turn:
+    def __init__(self, node: Node, lease: Lease, job: StoredJob, functions: Functions) -> None:
+        self.node = node
+        self.lease = lease
+        self.job = job
+        self.functions = functions
+        self.team = node.teams[job.ref.team]
+        self.spec = self.team.spec.supervisor
+        self.history = History(job)
+        self.blobs = Blobs(lease.connection, lease.home)
+
+    def checked(self, data: object, deal: bool = True) -> list[PlannedSubtask]:
+        workers = list(self.team.spec.workers)
+        return plan.check(data, workers, self.history.earlier, self.job.room, deal)
+
+    async def files(self) -> Tree | None:
+        snapshot = self.job.setting.workspace
+        return await self.node.copies.tree(self.blobs, snapshot) if snapshot else None
+
+    @asynccontextmanager
+    async def _brief(self) -> AsyncIterator[Brief]:
+        job = self.job
+        brief = Brief(
+            id=job.ref.id,
+            goal=job.submission.goal,
+            input=job.submission.input,
+            context=job.setting.context,
+            background=job.submission.background,
+            subtasks=job.shown.subtasks,
+        )
+        if (files := await self.files()) is None:
+            yield brief
+            return
+        async with self.node.copies.of(self.blobs, files) as folder:
+            yield brief.model_copy(update={"workspace": str(folder)})
+
+    async def call_plan(self, function: Callable[..., Any]) -> Any:
+        async with self._brief() as brief:
+            subtasks = await calls.call(self.team.folder, function, brief)
+            if inspect.isgenerator(subtasks):
+                subtasks = await calls.call(self.team.folder, list, subtasks)
+        return bounds.plain(subtasks, "The plan", bounds.PLAN_BYTES)
+
+    async def call_merge(self, function: Callable[..., Any], outputs: list[Any]) -> Any:
+        names = _parameters(function)
+        if "job" not in names:
+            answer = await calls.call(self.team.folder, function, outputs)
+        else:
+            given = [outputs] if len(names) > 1 else []
+            async with self._brief() as brief:
+                answer = await calls.call(self.team.folder, function, *given, job=brief)
+        return bounds.plain(answer, "The answer", bounds.ANSWER_BYTES)
+
+
+def _parameters(function: Callable[..., Any]) -> list[str]:
+    try:
+        return list(inspect.signature(function).parameters)
+    except ValueError:
+        return []  # A built-in, such as `max`.

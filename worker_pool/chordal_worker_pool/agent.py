@@ -1,0 +1,99 @@
+"""A worker that is a model with tools. Its journal is its transcript, so it can resume."""
+
+from chordal_cluster.models import gateway
+from chordal_cluster.models.conversation import Conversation
+from chordal_cluster.team import Team
+from chordal_schemas.journal import Opening, Reply
+from chordal_schemas.team import WorkerSpec
+from chordal_worker_pool import briefing, ledger, sub_teams
+from chordal_worker_pool.approvals import Approval
+from chordal_worker_pool.ledger import Effect, Ledger
+from chordal_worker_pool.tool_calls import ToolCalls
+from chordal_worker_pool.tools import FunctionTool, Tool
+from chordal_worker_pool.worker import Attempt, AttemptFailed, SubtaskFailed
+
+MOST_STEPS_WITHOUT_NEWS = 5
+
+
+class Agent:
+    def __init__(self, team: Team, spec: WorkerSpec) -> None:
+        self._tools: dict[str, Tool] = {
+            each.name: FunctionTool(team.folder, each) for each in spec.tools
+        }
+        self._approvals = {
+            name: Approval(team.folder, tool.spec.approval, _parameters(tool))
+            for name, tool in self._tools.items()
+        }
+
+    async def run(self, attempt: Attempt) -> str:
+        own = Ledger(attempt.lease.journal).update()
+        try:
+            return await self._converse(attempt, own)
+        finally:
+            attempt.lease.tools = ledger.uses(own.update().calls)
+
+    async def _converse(self, attempt: Attempt, own: Ledger) -> str:
+        worker, lease = attempt.worker, attempt.lease
+        earlier, by_others = await _earlier_effects(attempt, own)
+        if own.opened != lease.attempt:
+            text = briefing.opening(attempt.assignment, earlier, by_others)
+            await lease.record(Opening(attempt=lease.attempt, text=text))
+        system = briefing.system(worker.spec, worker.output.schema)
+        definitions = [tool.definition for tool in self._tools.values()]
+        conversation = Conversation(system, definitions, lease.journal)
+        choice = worker.team.model(worker.name, worker.node.default_model(lease))
+        calls = ToolCalls(attempt, self._tools, self._approvals, own, earlier)
+
+        while own.update().reply is None or own.last_step:
+            await calls.finish_step()
+            _check_progress(attempt, own)
+            lease.tools = ledger.uses(own.calls)
+            await gateway.ask(lease, choice, conversation)
+        assert own.reply
+        return _result(own.reply, choice.spec.max_output_tokens)
+
+
+def _parameters(tool: Tool) -> set[str]:
+    return set(tool.definition.parameters_json_schema.get("properties", {}))
+
+
+async def _earlier_effects(attempt: Attempt, own: Ledger) -> tuple[list[Effect], list[str]]:
+    """This worker's side effects in earlier attempts and redos, and a line for each other's."""
+    lease = attempt.lease
+    calls: list[Effect] = []
+    others: list[int] = []
+    if lease.lineage:
+        subtasks = (await lease.jobs.load(lease.job, outputs=False)).subtasks
+        for number in lease.lineage:
+            if subtasks[number - 1].shown.worker == attempt.worker.name:
+                calls += Ledger(await lease.jobs.journal(lease.job, number)).update().calls
+            else:
+                others.append(number)
+    calls += [each for each in own.calls if each.attempt < lease.attempt]
+    lines = await sub_teams.tools_run(lease.jobs, lease.job, others) if others else []
+    return [each for each in calls if each.took_effect], lines
+
+
+def _check_progress(attempt: Attempt, own: Ledger) -> None:
+    lease = attempt.lease
+    if own.steps[lease.attempt] >= lease.limits.steps:
+        raise SubtaskFailed(
+            f"It did not finish within the `steps` limit of {lease.limits.steps} model calls. "
+            "Give it less to do, or raise the limit with --limit steps=N.",
+            resumable=True,
+        )
+    if ledger.steps_without_news(own.of_attempt(lease.attempt)) >= MOST_STEPS_WITHOUT_NEWS:
+        raise SubtaskFailed(
+            f"It was stopped: for {MOST_STEPS_WITHOUT_NEWS} steps it repeated the same tool calls "
+            "and got the same results."
+        )
+
+
+def _result(reply: Reply, most_tokens: int) -> str:
+    if reply.cut_off:
+        raise AttemptFailed(
+            f"The reply was cut off at {most_tokens:,} tokens, the model's `max_output_tokens`."
+        )
+    if not reply.text.strip():
+        raise AttemptFailed("The reply was empty. It should hold the result.")
+    return reply.text

@@ -1,0 +1,40 @@
+"""Decides whether a tool call needs a person's approval."""
+
+import copy
+import inspect
+import logging
+from pathlib import Path
+from typing import Any
+
+from chordal_cluster import calls, team_code
+from chordal_cluster.calls import CodeFailed
+
+log = logging.getLogger("chordal")
+
+
+class Approval:
+    """A rule's function names the tool's arguments that it wants, or takes them all as one dict."""
+
+    def __init__(self, folder: Path, rule: bool | str, tool_parameters: set[str]) -> None:
+        self._folder = folder
+        self._rule = team_code.load(folder, rule) if isinstance(rule, str) else rule
+        self._tool_parameters = tool_parameters
+
+    async def needed(self, arguments: dict[str, Any], context: dict[str, Any]) -> bool:
+        if isinstance(self._rule, bool):
+            return self._rule
+        parameters = inspect.signature(self._rule).parameters
+        named = {name: each for name, each in parameters.items() if each.kind != each.VAR_KEYWORD}
+        arguments = copy.deepcopy(arguments)
+        given = {k: v for k, v in arguments.items() if k in named or len(named) < len(parameters)}
+        if "context" in named:
+            given["context"] = copy.deepcopy(context)
+        for name, parameter in named.items():
+            known = name in given or name in self._tool_parameters
+            if not known and parameter.default is parameter.empty:
+                given[name] = arguments
+        try:
+            return bool(await calls.call(self._folder, self._rule, **given))
+        except CodeFailed as error:
+            log.warning("The approval rule failed, so a person is asked: %s", error)
+            return True

@@ -1,0 +1,25 @@
+"""A worker that is a program in any language: JSON on stdin, its output on stdout."""
+
+import json
+from typing import Any
+
+from chordal_worker_pool import programs
+from chordal_worker_pool.worker import Attempt, AttemptFailed
+
+
+class Command:
+    def __init__(self, command: list[str]) -> None:
+        self._command = command
+
+    async def run(self, attempt: Attempt) -> Any:
+        worker = attempt.worker
+        given = attempt.assignment.model_dump_json().encode() + b"\n"
+        ended = await programs.run(worker.node, self._command, worker.team.folder, given)
+        if ended.status:
+            raise AttemptFailed(ended.failure(self._command[0]))
+        try:
+            return json.loads(ended.stdout, parse_constant=int)  # NaN is text, not JSON.
+        except RecursionError:
+            raise AttemptFailed("The output is nested too deeply.") from None
+        except ValueError:
+            return ended.stdout.removesuffix("\n").removesuffix("\r")

@@ -1,0 +1,51 @@
+"""The other end of `isolation`: reads an order on stdin and prints its outcome as one line."""
+
+import asyncio
+import inspect
+import json
+import os
+import sys
+import traceback
+from pathlib import Path
+from typing import Any
+
+from pydantic import ConfigDict, validate_call
+
+from chordal_cluster import team_code
+from chordal_schemas import bounds
+from chordal_schemas.assignment import Assignment
+from chordal_schemas.errors import InputError
+
+
+async def _awaited(result: Any) -> Any:
+    return await result
+
+
+def carry_out(order: dict[str, Any]) -> dict[str, Any]:
+    folder = Path(order["folder"])
+    try:
+        function = team_code.load(folder, order["reference"])
+        if "assignment" in order:
+            result = function(Assignment(**order["assignment"]))
+        else:
+            typed = validate_call(config=ConfigDict(arbitrary_types_allowed=True))(function)
+            result = typed(*order["positional"], **order["arguments"])
+        if inspect.isawaitable(result):
+            result = asyncio.run(_awaited(result))
+        if "arguments" in order:
+            return {"output": bounds.as_result(result)}
+        return {"output": bounds.plain(result, "The output", bounds.OUTPUT_BYTES)}
+    except InputError as error:
+        return {"error": str(error)}
+    except BaseException as error:
+        traceback.print_exc()
+        return {"error": bounds.valid_text(team_code.describe(error, folder))}
+
+
+if __name__ == "__main__":
+    # What the code prints must not mix with its outcome.
+    with os.fdopen(os.dup(1), "w", encoding="utf-8") as outcome:
+        os.dup2(2, 1)
+        print(json.dumps(carry_out(json.load(sys.stdin)), ensure_ascii=False), file=outcome)
+    sys.stdout.flush()
+    os._exit(0)  # Threads that the code left running must not hold the result back.

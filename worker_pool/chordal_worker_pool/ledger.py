@@ -1,0 +1,113 @@
+"""What a journal says about tool calls: which ran, had effects, or came round again."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from chordal_cluster import fingerprint
+from chordal_schemas.job import ToolUse
+from chordal_schemas.journal import Call, Entry, Opening, Reply, Result, Started
+
+
+@dataclass
+class Effect:
+    """One tool call, and how far it got."""
+
+    call: Call
+    step: int
+    """The position in the journal of the reply that made it."""
+    number: int
+    attempt: int
+    starts: int = 0
+    result: Result | None = None
+
+    @property
+    def gist(self) -> str:
+        return fingerprint.digest(self.call.tool, self.call.arguments)
+
+    @property
+    def took_effect(self) -> bool:
+        """It did, or nobody knows."""
+        return self.starts > 0 and (self.result is None or self.result.outcome == "worked")
+
+
+@dataclass
+class Ledger:
+    """Follows a journal as it grows, reading each entry once."""
+
+    journal: Sequence[Entry]
+    calls: list[Effect] = field(default_factory=list)
+    last_step: list[Effect] = field(default_factory=list)
+    steps: Counter[int] = field(default_factory=Counter)
+    """Model calls, by attempt."""
+    reply: Reply | None = None
+    opened: int = 0
+    """The last attempt that has begun its conversation."""
+    _read: int = 0
+
+    def update(self) -> "Ledger":
+        for position in range(self._read, len(self.journal)):
+            match self.journal[position]:
+                case Opening(attempt=attempt):
+                    self.opened, self.reply, self.last_step = attempt, None, []
+                case Reply(attempt=attempt) as reply:
+                    self.reply = reply
+                    self.steps[attempt] += 1
+                    calls = enumerate(reply.calls)
+                    self.last_step = [Effect(call, position, n, attempt) for n, call in calls]
+                    self.calls += self.last_step
+                case Started(call=number):
+                    self.last_step[number].starts += 1
+                case Result(call=number) as result:
+                    self.last_step[number].result = result
+        self._read = len(self.journal)
+        return self
+
+    def of_attempt(self, attempt: int) -> list[Effect]:
+        return [each for each in self.calls if each.attempt == attempt]
+
+
+def uses(calls: Iterable[Effect]) -> list[ToolUse]:
+    counts: dict[str, Counter[str]] = {}
+    for each in calls:
+        outcome = each.result.outcome if each.result else "unknown" if each.starts else "not_run"
+        if outcome in ("worked", "failed", "unknown", "replayed"):
+            counts.setdefault(each.call.tool, Counter())[outcome] += 1
+    for count in counts.values():
+        # In a redo, the call that is replayed ran under another subtask.
+        count["worked"] = max(count["worked"], count.pop("replayed", 0))
+    return [ToolUse(tool=tool, **count) for tool, count in counts.items()]
+
+
+def occurrence(effect: Effect, attempt: Sequence[Effect]) -> int:
+    """How many identical calls come before this one in its attempt, not counting any that failed.
+
+    So a call that is tried again after an error is the same call, and a deliberate second is not.
+    """
+    return sum(
+        each.call == effect.call
+        and (
+            each.number < effect.number
+            if each.step == effect.step
+            else each.result is not None and each.result.outcome in ("worked", "replayed")
+        )
+        for each in attempt
+        if each.step <= effect.step
+    )
+
+
+def steps_without_news(attempt: Sequence[Effect]) -> int:
+    """How many of the last steps only made calls, and got results, that had been seen before."""
+    seen: set[tuple[str, str]] = set()
+    news: dict[int, bool] = {}
+    for each in attempt:
+        pair = each.gist, each.result.text.removesuffix(REPEATED) if each.result else ""
+        news[each.step] = news.get(each.step, False) or pair not in seen
+        seen.add(pair)
+    return next((count for count, new in enumerate(reversed(news.values())) if new), 0)
+
+
+REPEATED = (
+    "\n\n[You have repeated the same call and got the same result. "
+    "Do something else or finish, or you will be stopped.]"
+)

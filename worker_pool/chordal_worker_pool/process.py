@@ -1,0 +1,71 @@
+"""The worker process: one Celery task, which is the header of every chord."""
+
+from typing import Any, NoReturn
+
+from celery.exceptions import Ignore
+
+from chordal_cluster.celery_app import SUBTASK
+from chordal_cluster.node import Node, Post
+from chordal_cluster.settings import Settings
+from chordal_cluster.store.lease import Lease, LeaseEnded
+from chordal_cluster.store.rows import JobRef
+from chordal_cluster.team import Team
+from chordal_worker_pool import attempts
+from chordal_worker_pool.commands import Command
+from chordal_worker_pool.functions import Function
+from chordal_worker_pool.sub_teams import SubTeam
+from chordal_worker_pool.worker import Runner, Worker
+
+
+def serve(team: Team, names: list[str], settings: Settings, post: Post) -> NoReturn:
+    served = team.workers_named(names)
+    node = Node("worker", team, settings, post)
+    try:
+        workers = {
+            (each.name, name): Worker(node, each, name, _runner(each, name))
+            for each, name in served
+        }
+        node.warm_models([(w.team, w.name) for w in workers.values() if w.spec.kind == "agent"])
+
+        async def work(lease: Lease) -> str:
+            return await attempts.run(workers[lease.job.team, lease.message.worker], lease)
+
+        def subtask(task: Any, team: str, job: str, chord: str, number: int, subtask: str) -> str:
+            """Returning fills the subtask's slot in the chord. `Ignore` leaves it open."""
+            try:
+                state = node.perform(JobRef(team, job), number, chord, work)
+            except LeaseEnded:
+                _tell_flower(task, "task-retried", f"See: chordal status {job}")
+                raise Ignore from None
+            if state == "failed":
+                # A header that raised would lose the chord's body, so failure is a value.
+                task.backend.mark_as_done(task.request.id, state, task.request, store_result=False)
+                _tell_flower(task, "task-failed", f"See: chordal status {job}")
+            if state != "done":
+                raise Ignore
+            return "done"
+
+        node.app.task(subtask, name=SUBTASK, bind=True)
+        status = node.serve([each.queue(name) for each, name in served])
+    except BaseException:
+        node.close()
+        raise
+    node.exit(status)
+
+
+def _runner(team: Team, name: str) -> Runner:
+    spec = team.spec.workers[name]
+    if spec.function is not None:
+        return Function(team.folder, spec.function)
+    if spec.command is not None:
+        return Command(spec.command)
+    if spec.team is not None:
+        return SubTeam(team.sub_teams[name])
+    # Imported here, so that a process with no agent never pays for the model stack.
+    from chordal_worker_pool.agent import Agent
+
+    return Agent(team, spec)
+
+
+def _tell_flower(task: Any, kind: str, text: str) -> None:
+    task.send_event(kind, retry=False, exception=text, traceback="")

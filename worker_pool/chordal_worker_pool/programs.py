@@ -1,0 +1,95 @@
+"""Runs a program to its end, or ends it with all its children."""
+
+import asyncio
+import itertools
+import os
+import signal
+import subprocess
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from chordal_cluster import loops, process_trees
+from chordal_cluster.calls import CodeFailed
+from chordal_cluster.node import Node
+from chordal_schemas import bounds
+from chordal_schemas.text import excerpt
+
+_numbers = itertools.count()
+
+
+@dataclass(frozen=True)
+class Ended:
+    status: int
+    stdout: str
+    stderr: str
+
+    @property
+    def how(self) -> str:
+        if self.status >= 0:
+            return f"exited with status {self.status}"
+        return f"was killed by signal {-self.status} ({signal.strsignal(-self.status)})"
+
+    def failure(self, name: str) -> str:
+        said = excerpt(self.stderr.strip() or self.stdout.strip(), 4000)
+        return f"{name} {self.how}" + (f": {said}" if said else ".")
+
+
+async def run(
+    node: Node,
+    command: Sequence[str],
+    folder: Path | None,
+    stdin: bytes = b"",
+    environment: Mapping[str, str] | None = None,
+    merge_stderr: bool = False,
+) -> Ended:
+    tag = f"{node.id}/{next(_numbers)}/"
+    # Files rather than pipes: a child left in the background cannot hold one open.
+    with (
+        tempfile.TemporaryFile(dir=node.scratch) as given,
+        tempfile.TemporaryFile(dir=node.scratch) as stdout,
+        tempfile.TemporaryFile(dir=node.scratch) as stderr,
+    ):
+        given.write(stdin)
+        given.seek(0)
+        try:
+            process = subprocess.Popen(
+                command,
+                cwd=folder,
+                stdin=given,
+                stdout=stdout,
+                stderr=stdout if merge_stderr else stderr,
+                env={
+                    **(os.environ if environment is None else environment),
+                    process_trees.TAG: tag,
+                },
+                start_new_session=True,
+            )
+        except (OSError, ValueError) as error:
+            reason = getattr(error, "strerror", None) or error
+            raise CodeFailed(f'The program "{command[0]}" cannot be started: {reason}.') from None
+        node.heartbeat.guard(process.pid)
+        try:
+            await _watch(process, [stdout, stderr])
+            process_trees.end_groups([process.pid])
+        except BaseException:
+            await asyncio.shield(loops.in_thread(lambda: process_trees.end([process.pid], tag)))
+            raise
+        finally:
+            node.heartbeat.unguard(process.pid)
+        return Ended(process.returncode, _text(stdout), _text(stderr))
+
+
+async def _watch(process: subprocess.Popen[bytes], outputs: list[IO[bytes]]) -> None:
+    ended = asyncio.ensure_future(loops.in_thread(process.wait))
+    while not ended.done():
+        await asyncio.wait([ended], timeout=0.1)
+        if any(os.fstat(file.fileno()).st_size > bounds.OUTPUT_BYTES for file in outputs):
+            raise bounds.too_large("The output", bounds.OUTPUT_BYTES)
+
+
+def _text(file: IO[bytes]) -> str:
+    file.seek(0)
+    return file.read(bounds.OUTPUT_BYTES).decode("utf-8-sig", errors="replace")

@@ -1,0 +1,153 @@
+"""Carries out the tool calls of one reply, in parallel, never repeating a side effect blindly."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from chordal_cluster import fingerprint
+from chordal_cluster.calls import CodeFailed
+from chordal_cluster.store.lease import Ask
+from chordal_schemas import bounds
+from chordal_schemas.errors import InputError
+from chordal_schemas.journal import Result, Started
+from chordal_schemas.text import clip, listed
+from chordal_worker_pool import ledger
+from chordal_worker_pool.approvals import Approval
+from chordal_worker_pool.isolation import ProcessDied
+from chordal_worker_pool.ledger import Effect, Ledger
+from chordal_worker_pool.tools import HIDDEN, Tool
+from chordal_worker_pool.worker import Attempt
+
+REPLAYED = "[An earlier attempt made this same call, so it was not run again. It returned:]\n"
+
+
+@dataclass
+class ToolCalls:
+    attempt: Attempt
+    tools: Mapping[str, Tool]
+    approvals: Mapping[str, Approval]
+    ledger: Ledger
+    earlier: Sequence[Effect]
+    """The side effects of this worker's earlier attempts and redos."""
+
+    async def finish_step(self) -> None:
+        """Returns once every call of the last reply has a result. Otherwise parks the subtask."""
+        lease = self.attempt.lease
+        while waiting := [each for each in self.ledger.update().last_step if each.result is None]:
+            await lease.stop_if_asked()
+            # One call's failure must not cut off another in the middle of its side effect.
+            ends = await asyncio.gather(*map(self._carry_out, waiting), return_exceptions=True)
+            for end in ends:
+                if isinstance(end, BaseException):
+                    raise end
+            if asks := [end for end in ends if isinstance(end, Ask)]:
+                lease.tools = ledger.uses(self.ledger.update().calls)
+                await lease.ask(*asks)
+
+    async def _carry_out(self, effect: Effect) -> Ask | None:
+        lease, call = self.attempt.lease, effect.call
+        tool = self.tools.get(call.tool)
+        if tool is None:
+            gone = "The call was cut off, and may have taken effect. " if effect.starts else ""
+            known = (
+                f"Your tools are: {listed(self.tools, 100)}." if self.tools else "You have none."
+            )
+            text = f'{gone}There is no tool "{clip(call.tool, 80)}". {known}'
+            return await self._answer(effect, "not_run", text)
+        try:
+            if call.arguments is None:
+                raise InputError(
+                    "The arguments are cut off or are not valid JSON. Send them again."
+                )
+            arguments = tool.checked(call.arguments)
+        except InputError as error:
+            return await self._answer(effect, "not_run", str(error))
+
+        occurrence = ledger.occurrence(effect, self.ledger.of_attempt(lease.attempt))
+        blind = not (tool.repeatable or tool.keyed)
+        twin = self._twin(effect, occurrence) if blind and not effect.starts else None
+        if twin and twin.result:
+            return await self._answer(effect, "replayed", REPLAYED + twin.result.text)
+        if blind and (effect.starts or twin):
+            ask = self._about_cut_off(effect)
+        elif await self.approvals[call.tool].needed(arguments, self.attempt.assignment.context):
+            ask = self._about_approval(effect, tool)
+        else:
+            ask = None
+        if ask:
+            said = lease.resolutions.get(ask.about)
+            if said is None:
+                return ask
+            if said.verdict == "answered":
+                return await self._answer(effect, "worked", said.text)
+            if said.verdict != "approved":
+                why = "was not approved in time" if said.verdict == "expired" else "was rejected"
+                what = (
+                    f"The call {why}, and did not run."
+                    if ask.kind == "approval"
+                    else "The call failed."
+                )
+                outcome: Literal["not_run", "failed"] = (
+                    "not_run" if ask.kind == "approval" else "failed"
+                )
+                return await self._answer(effect, outcome, f"{what} {said.text}".strip())
+
+        if not tool.repeatable and not await lease.record(
+            Started(call=effect.number), unless_paused=True
+        ):
+            return None
+        key = fingerprint.digest(lease.key, effect.gist, occurrence)
+        try:
+            text = await tool.run(self.attempt, arguments, key)
+        except (CodeFailed, InputError) as error:
+            if blind and isinstance(error, ProcessDied):
+                return None  # As after any crash, a person is asked.
+            return await self._answer(effect, "failed", f"The tool failed: {error}")
+        return await self._answer(effect, "worked", text)
+
+    def _twin(self, effect: Effect, occurrence: int) -> Effect | None:
+        """The same call in an earlier attempt, if it took effect there or may have."""
+        same = [each for each in self.earlier if each.call == effect.call]
+        finished = [each for each in same if each.result]
+        if occurrence < len(finished):
+            return finished[occurrence]
+        return (
+            same[-1] if same and same[-1].result is None and occurrence == len(finished) else None
+        )
+
+    def _about_cut_off(self, effect: Effect) -> Ask:
+        text = (
+            f"{self.attempt.worker.name} was cut off while it called {effect.call.tool}, which "
+            "may or may not have taken effect. Find out. Then approve to run it again, reject to "
+            "tell the model that it failed, or answer with its result."
+        )
+        about = f"cut:{effect.step}:{effect.number}:{effect.starts}"
+        return Ask(about, "escalation", text, effect.call.tool, self._shown(effect))
+
+    def _about_approval(self, effect: Effect, tool: Tool) -> Ask:
+        text = f"{self.attempt.worker.name} wants to call {effect.call.tool}."
+        about, expires = f"call:{effect.step}:{effect.number}", tool.spec.approval_expires
+        return Ask(about, "approval", text, effect.call.tool, self._shown(effect), expires)
+
+    def _shown(self, effect: Effect) -> dict[str, object]:
+        visible = self.tools[effect.call.tool].definition.parameters_json_schema.get(
+            "properties", {}
+        )
+        arguments = effect.call.arguments or {}
+        return {k: v for k, v in arguments.items() if k in visible or k not in HIDDEN}
+
+    async def _answer(
+        self, effect: Effect, outcome: Literal["worked", "failed", "not_run", "replayed"], text: str
+    ) -> Ask | None:
+        lease = self.attempt.lease
+        text = bounds.as_result(text)
+        if any(
+            each.step < effect.step and each.call == effect.call and each.result.text == text
+            for each in self.ledger.of_attempt(lease.attempt)
+            if each.result
+        ):
+            text += ledger.REPEATED
+        event = {"kind": "tool_call", "tool": clip(effect.call.tool, 80), "outcome": outcome}
+        await lease.record(Result(call=effect.number, text=text, outcome=outcome), event=event)
+        return None

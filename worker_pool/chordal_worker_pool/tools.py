@@ -1,0 +1,103 @@
+"""A team's Python function as a tool: its schema, its hidden parameters, and how it is called."""
+
+import copy
+import functools
+import inspect
+import typing
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Protocol
+
+import pydantic_ai
+from pydantic import ValidationError
+from pydantic_ai.tools import ToolDefinition
+from pydantic_core import to_jsonable_python
+
+from chordal_cluster import calls, team_code
+from chordal_schemas import bounds
+from chordal_schemas.errors import InputError
+from chordal_schemas.team import ToolSpec
+from chordal_worker_pool import isolation
+from chordal_worker_pool.outputs import problems_in
+from chordal_worker_pool.worker import Attempt
+
+HIDDEN = ("context", "idempotency_key")
+
+
+class Tool(Protocol):
+    definition: ToolDefinition
+    spec: ToolSpec
+    repeatable: bool
+    keyed: bool
+    """It takes an idempotency key, so it may be run again although it has effects."""
+
+    def checked(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        """The arguments as the tool will get them, or an `InputError` for the model."""
+
+    async def run(self, attempt: Attempt, arguments: dict[str, Any], key: str) -> str:
+        """The result. Raises `CodeFailed` if the tool failed."""
+
+
+class FunctionTool:
+    def __init__(self, folder: Path, spec: ToolSpec) -> None:
+        self.spec = spec
+        self.repeatable = spec.repeatable
+        self._folder = folder
+        self._function = team_code.load(folder, spec.use)
+        try:
+            self._parameters = inspect.signature(self._function).parameters
+            tool = pydantic_ai.Tool(_visible(self._function), name=spec.name, takes_ctx=False)
+        except Exception as error:
+            raise InputError(f"{spec.use} cannot be a tool: {error}") from None
+        self.keyed = "idempotency_key" in self._parameters
+        self.definition = tool.tool_def
+        self._validator = tool.function_schema.validator
+
+    def checked(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        # A model that offers a hidden parameter is overruled.
+        hidden = self._parameters.keys() & HIDDEN
+        offered = {name: value for name, value in arguments.items() if name not in hidden}
+        try:
+            return dict(self._validator.validate_python(offered))
+        except ValidationError as error:
+            raise InputError(f"Wrong arguments: {'; '.join(problems_in(error))}") from None
+        except Exception as error:
+            raise InputError(
+                f"Wrong arguments: {team_code.describe(error, self._folder)}"
+            ) from None
+
+    async def run(self, attempt: Attempt, arguments: dict[str, Any], key: str) -> str:
+        hidden = {"context": copy.deepcopy(attempt.assignment.context), "idempotency_key": key}
+        named = arguments | {name: hidden[name] for name in HIDDEN if name in self._parameters}
+        positional = [
+            named.pop(name, parameter.default)
+            for name, parameter in self._parameters.items()
+            if parameter.kind is parameter.POSITIONAL_ONLY
+        ]
+        if self.spec.process or attempt.lease.isolate:
+            given = to_jsonable_python(
+                {"positional": positional, "arguments": named}, by_alias=True
+            )
+            return str(await isolation.call(attempt, self.spec.use, given))
+        return bounds.as_result(
+            await calls.call(self._folder, self._function, *positional, **named)
+        )
+
+
+def _visible(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A stand-in with the function's signature and docstring, less the hidden parameters."""
+    signature = inspect.signature(function)
+    hints = typing.get_type_hints(function, include_extras=True)
+    shown = [
+        parameter.replace(annotation=hints.get(name, parameter.annotation))
+        for name, parameter in signature.parameters.items()
+        if name not in HIDDEN
+    ]
+
+    @functools.wraps(function, assigned=("__name__", "__doc__"), updated=())
+    def stand_in() -> None: ...
+
+    del stand_in.__wrapped__
+    stand_in.__signature__ = inspect.Signature(shown)  # type: ignore[attr-defined]
+    stand_in.__annotations__ = {p.name: p.annotation for p in shown if p.annotation is not p.empty}
+    return stand_in

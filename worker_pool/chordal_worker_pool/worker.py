@@ -1,0 +1,53 @@
+"""One specialty, with its code loaded and ready to take assignments."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+from chordal_cluster import fingerprint
+from chordal_cluster.node import Node
+from chordal_cluster.store.lease import Lease
+from chordal_cluster.team import Team
+from chordal_schemas.assignment import Assignment
+from chordal_worker_pool.outputs import OutputRule
+
+
+class AttemptFailed(Exception):
+    """The message is the next attempt's feedback."""
+
+
+class SubtaskFailed(Exception):
+    """Another attempt would not help."""
+
+    def __init__(self, text: str, fatal: bool = False, resumable: bool = False) -> None:
+        super().__init__(text)
+        self.fatal = fatal
+        self.resumable = resumable
+
+
+@dataclass(frozen=True)
+class Attempt:
+    worker: "Worker"
+    lease: Lease
+    assignment: Assignment
+
+    @property
+    def workspace(self) -> Path | None:
+        return Path(self.assignment.workspace) if self.assignment.workspace else None
+
+
+class Runner(Protocol):
+    async def run(self, attempt: Attempt) -> Any:
+        """The output, before it is checked."""
+
+
+class Worker:
+    def __init__(self, node: Node, team: Team, name: str, runner: Runner) -> None:
+        self.node = node
+        self.team = team
+        self.name = name
+        self.spec = team.spec.workers[name]
+        # Of the code as it was loaded, whatever is on the disk later.
+        self.code = fingerprint.of_code(team) if self.spec.cache else None
+        self.output = OutputRule(team.folder, self.spec.output)
+        self.runner = runner
