@@ -1,0 +1,59 @@
+"""Give a goal to a team of AI agents, on a cluster that loses no finished work."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from chordal.async_client import AsyncClient
+    from chordal.client import Client
+    from chordal_schemas.assignment import Assignment, Brief
+    from chordal_schemas.errors import (
+        ChordalError,
+        FormatError,
+        InputError,
+        NotFoundError,
+        RedisFullError,
+        RedisUnavailableError,
+        SetupError,
+        StateError,
+    )
+    from chordal_schemas.job import Event, Job, JobSummary, Request, Subtask, Usage
+
+__all__ = [
+    "Assignment",
+    "AsyncClient",
+    "Brief",
+    "ChordalError",
+    "Client",
+    "Event",
+    "FormatError",
+    "InputError",
+    "Job",
+    "JobSummary",
+    "NotFoundError",
+    "RedisFullError",
+    "RedisUnavailableError",
+    "Request",
+    "SetupError",
+    "StateError",
+    "Subtask",
+    "Usage",
+]
+# Imported on first use, lightest first, so that `--help` and a team's `import chordal` are quick.
+_SOURCES = (
+    "chordal_schemas.errors",
+    "chordal_schemas.job",
+    "chordal_schemas.assignment",
+    "chordal.client",
+)
+
+
+def __getattr__(name: str) -> Any:
+    for source in _SOURCES if name in __all__ else ():
+        if found := getattr(importlib.import_module(source), name, None):
+            return found
+    raise AttributeError(f"module 'chordal' has no attribute '{name}'")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,3 @@
+from chordal.cli import main
+
+main()

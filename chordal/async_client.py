@@ -1,0 +1,314 @@
+"""Every job command, as a coroutine. `Client` and the CLI are thin layers over this."""
+
+import asyncio
+import contextlib
+import dataclasses
+import getpass
+import math
+import os
+import re
+import time
+from collections.abc import AsyncIterator, Callable, Mapping
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any, Self
+
+from chordal.link import Link
+from chordal_cluster.settings import Settings
+from chordal_cluster.store.connection import FOREVER
+from chordal_cluster.store.jobs import Pulse
+from chordal_cluster.store.rows import JobRef, StoredJob
+from chordal_schemas.errors import InputError, NotFoundError, RedisUnavailableError, StateError
+from chordal_schemas.job import Diagnosis, Event, Job, JobSummary, Request, Verdict
+from chordal_schemas.journal import Resolution
+from chordal_schemas.team import TeamView
+
+if TYPE_CHECKING:
+    from chordal.orders import Order
+
+File = str | os.PathLike[str]
+NEWEST = 500
+UNSERVED = "queue_unserved"
+
+
+class AsyncClient:
+    """Settings that are not given come from the environment, as for the CLI.
+
+    A job or request is named by its id, or by any unique start of it. With no Redis set, the client
+    uses the local cluster, and what it starts there runs until `close`, or the end of the program.
+    """
+
+    def __init__(
+        self, team: File | None = None, *, redis: str | None = None, model: str | None = None
+    ) -> None:
+        self._link = Link(Settings.read(redis, team, model))
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    @property
+    def runs_processes(self) -> bool:
+        """Whether this client has started local processes, which end with it."""
+        return bool(self._link.crew and self._link.crew.at_work)
+
+    async def close(self, grace: float = 10) -> None:
+        """Stop what this client started. Steps in flight have `grace` seconds to finish."""
+        await self._link.close(grace)
+
+    async def submit(
+        self,
+        goal: str = "",
+        *,
+        input: Any = None,
+        context: Mapping[str, Any] | os.PathLike[str] | None = None,
+        plan: Any = None,
+        workspace: File | None = None,
+        limits: Mapping[str, Any] | None = None,
+        id: str | None = None,
+        follow: str | None = None,
+        scope: str | None = None,
+        start: bool = False,
+    ) -> Job:
+        """Store a job. `input`, `context` and `plan` take data, or a `Path` to read.
+
+        The same `id` gives the same job. With `start`, the local cluster's missing parts are
+        started first.
+        """
+        from chordal import orders
+        from chordal_cluster.store.blobs import Blobs
+
+        link = self._link
+        given = goal, input, context, plan, workspace, limits, id, scope
+        order = await asyncio.to_thread(
+            lambda: orders.prepare(link.team, link.settings.model, *given)
+        )
+        jobs = await link.jobs()
+        if id is not None and await jobs.find([order.job.team], order.job.id):
+            return (await jobs.load(order.job)).shown
+        if follow is not None:
+            order = await self._following(order, follow, keep_context=context is None)
+        await jobs.check_room()
+        lane = link.crew.lane if link.crew else None
+        if start and link.is_local:
+            await asyncio.to_thread(self._start_local_models, plan is not None)
+            lane = await link.serve()
+        await Blobs(jobs.connection, order.job.team).put(order.files.contents)
+        await jobs.submit(
+            order.job,
+            order.submission,
+            order.setting,
+            order.limits,
+            list(order.files.contents),
+            link.team.spec.retention_days,
+            lane,
+        )
+        if link.is_local and lane is None:
+            link.submitted.append(order.job)
+        return (await jobs.load(order.job)).shown
+
+    def _start_local_models(self, planned: bool) -> None:
+        """Here rather than in a worker, so that the user sees the download."""
+        for choice in self._link.team.models_used(self._link.settings.model, planned):
+            if choice.is_local:
+                from chordal_cluster.models import local
+
+                local.serve(choice.spec.name)
+
+    async def _following(self, order: "Order", follow: str, keep_context: bool) -> "Order":
+        from chordal import orders
+
+        earlier = await (await self._link.jobs()).load(await self._link.find(follow))
+        if earlier.setting.scope != order.setting.scope or earlier.root.team != order.job.team:
+            raise NotFoundError(f"There is no job {follow} in this team and scope to follow.")
+        if not earlier.shown.ended:
+            raise StateError(
+                f"Job {earlier.ref.id} is {earlier.shown.state}. Follow it once it ends."
+            )
+        setting = order.setting
+        if keep_context:
+            setting = setting.model_copy(update={"context": earlier.setting.context})
+        submission = order.submission.model_copy(update={"background": orders.account_of(earlier)})
+        return dataclasses.replace(order, submission=submission, setting=setting)
+
+    async def run(self, /, goal: str = "", *, timeout: float | None = None, **given: Any) -> Job:
+        """`submit`, with the same arguments, and `wait`."""
+        return await self.wait((await self.submit(goal, start=True, **given)).id, timeout)
+
+    async def wait(self, job: str, timeout: float | None = None) -> Job:
+        """The job once it can go no further by itself, or as it stands at the timeout."""
+        found = await self._link.find(job)
+        async for pulse in self._pulses(found, timeout):
+            if _rests(pulse):
+                break
+        return await self._last_look(found, timeout)
+
+    async def watch(
+        self,
+        job: str,
+        timeout: float | None = None,
+        on_event: Callable[[Event], object] | None = None,
+    ) -> Job:
+        """`wait`, calling `on_event` with each of the job's events."""
+        async for event in self.stream(job, timeout=timeout):
+            if on_event:
+                on_event(event)
+        return await self._last_look(await self._link.find(job), timeout)
+
+    async def stream(
+        self, job: str, after: str | None = None, timeout: float | None = None
+    ) -> AsyncIterator[Event]:
+        """The job's events after the one with the id `after`, until `wait` would return.
+
+        Also yields a `queue_unserved` event, which is not stored, when work waits on a queue that
+        no process serves.
+        """
+        found, jobs = await self._link.find(job), await self._link.jobs()
+        _check_event_id(after)
+        told: list[str] = []
+        async for pulse in self._pulses(found, timeout):
+            for event in (events := await jobs.events(found, after, patience=timeout or FOREVER)):
+                after = event.id
+                yield event
+            for queue in sorted(set(pulse.unserved) - set(told)):
+                told.append(queue)
+                fields = {"id": after or "0-0", "at": datetime.now(UTC), "queue": queue}
+                yield Event.model_validate(fields | {"kind": UNSERVED})
+            # Whoever is handed an event may act on it, and so set the job going again.
+            if _rests(pulse) and not events:
+                return
+
+    async def _pulses(self, job: JobRef, timeout: float | None) -> AsyncIterator[Pulse]:
+        """Polls, through the one shared connection, so that waiting costs no thread or socket."""
+        if timeout is not None and not timeout >= 0:
+            raise InputError(f"The timeout should be 0 seconds or more, but is {timeout}.")
+        jobs, began = await self._link.jobs(), time.monotonic()
+        deadline = began + (math.inf if timeout is None else timeout)
+        tended = -math.inf
+        while True:
+            now = time.monotonic()
+            thorough = now - tended >= 1
+            queues = thorough and tended > 0 and not self._link.is_local
+            pulse = await jobs.pulse(job, queues, patience=max(deadline - now, 2))
+            yield pulse
+            if thorough and not _rests(pulse) and time.monotonic() < deadline:
+                with contextlib.suppress(RedisUnavailableError):
+                    await self._link.tend(job, pulse.lane)
+                tended = time.monotonic()
+            if now >= deadline:
+                return
+            await asyncio.sleep(min(max((now - began) / 150, 0.02), 0.25, deadline - now))
+
+    async def _last_look(self, job: JobRef, timeout: float | None) -> Job:
+        patience = FOREVER if timeout is None else None
+        return (await (await self._link.jobs()).load(job, patience=patience)).shown
+
+    async def status(self, job: str, *, outputs: bool = True) -> Job:
+        """With `outputs` false, subtasks' outputs are left out, which is quicker for a wide job."""
+        found = await self._link.find(job)
+        return (await (await self._link.jobs()).load(found, outputs=outputs)).shown
+
+    async def events(self, job: str, after: str | None = None) -> list[Event]:
+        _check_event_id(after)
+        return await (await self._link.jobs()).events(await self._link.find(job), after)
+
+    async def jobs(
+        self, *, scope: str | None = None, last: int | None = NEWEST
+    ) -> list[JobSummary]:
+        """The `last` newest jobs, or all for null, newest first."""
+        teams, store = await self._link.teams(), await self._link.jobs()
+        found = [job for team in teams for job in await store.newest(team, scope, last)]
+        return sorted(found, key=lambda job: job.created_at, reverse=True)[:last]
+
+    async def _root(self, job: str) -> StoredJob:
+        found = await (await self._link.jobs()).load(await self._link.find(job), False, False)
+        if found.root != found.ref:
+            raise StateError(
+                f"Job {found.ref.id} is a sub-team's part of {found.root.id}. Name that."
+            )
+        return found
+
+    async def pause(self, job: str) -> Job:
+        """Stop at the next step, and free the slots."""
+        found = await self._root(job)
+        await (await self._link.jobs()).pause(found.ref)
+        return await self.status(found.ref.id)
+
+    async def resume(self, job: str, limits: Mapping[str, Any] | None = None) -> Job:
+        """Go on, with `limits` changed. A failed job runs only what failed or was skipped."""
+        from chordal import orders
+
+        found = await self._root(job)
+        changed = orders.changed_limits(found.shown.limits, limits)
+        if found.shown.state not in ("done", "cancelled"):
+            await self._link.serve(found.ref)
+        await (await self._link.jobs()).resume(found.ref, changed)
+        return await self.status(found.ref.id)
+
+    async def cancel(self, job: str) -> Job:
+        """End the job for good, stopping its calls and commands. Finished results are kept."""
+        found = await self._root(job)
+        await (await self._link.jobs()).cancel(found.ref)
+        return await self.status(found.ref.id)
+
+    async def delete(self, job: str) -> Job:
+        """Remove all that an ended job stored. Returns the job as it was."""
+        found = await self._root(job)
+        last = await self.status(found.ref.id)
+        await (await self._link.jobs()).delete(found.ref)
+        return last
+
+    async def inbox(self, *, scope: str | None = None) -> list[Request]:
+        """Open requests, oldest first."""
+        teams, store = await self._link.teams(), await self._link.jobs()
+        found = [request for team in teams for request in await store.inbox(team, scope)]
+        return sorted(found, key=lambda request: request.created_at)
+
+    async def approve(self, request: str, *, by: str | None = None) -> Request:
+        """`by` is recorded with the answer. It defaults to the login name."""
+        return await self._resolve(request, "approved", "", by)
+
+    async def reject(self, request: str, reason: str = "", *, by: str | None = None) -> Request:
+        return await self._resolve(request, "rejected", reason, by)
+
+    async def answer(self, request: str, text: str, *, by: str | None = None) -> Request:
+        if not isinstance(text, str) or not text.strip():
+            raise InputError("The answer should be text, and not empty.")
+        return await self._resolve(request, "answered", text, by)
+
+    async def _resolve(self, request: str, verdict: Verdict, text: str, by: str | None) -> Request:
+        from chordal_schemas import bounds
+
+        text = bounds.plain(text or "", "The text", bounds.GOAL_BYTES)
+        found = await self._link.find(request, request=True)
+        resolution = Resolution(verdict=verdict, text=text, by=by or _login_name())
+        return await (await self._link.jobs()).resolve(found.team, found.id, resolution)
+
+    async def team(self) -> TeamView:
+        """Check the team's files. Starts nothing, and needs no Redis or key."""
+        return self._link.team.view(self._link.settings.model)
+
+    async def doctor(self) -> Diagnosis:
+        """Check Redis, the team, its keys, and which queues have no process."""
+        from chordal import doctor
+
+        return await doctor.examine(self._link)
+
+
+def _rests(pulse: Pulse) -> bool:
+    if pulse.state == "paused":
+        return pulse.leased == 0
+    return pulse.state not in ("pending", "running")
+
+
+def _check_event_id(after: str | None) -> None:
+    if after is not None and not re.fullmatch(r"\d{1,18}-\d{1,18}", after):
+        raise InputError(f'"{after}" is not the id of an event.')
+
+
+def _login_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return f"uid {os.getuid()}"

@@ -1,0 +1,65 @@
+"""The `chordal` command. Each command imports what it needs only when it runs."""
+
+import os
+import sys
+from typing import NoReturn
+
+import typer
+
+from chordal.cli import cluster, jobs, output, people
+from chordal_schemas.errors import ChordalError
+
+SETTINGS = ("--redis", "--team", "--model")
+
+app = typer.Typer(
+    name="chordal",
+    help="Give a goal to a team of AI agents, on a cluster that loses no finished work.",
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "terminal_width": 96},
+)
+for commands in (jobs.commands, people.commands, cluster.commands):
+    app.add_typer(commands)
+
+
+def _command_first(words: list[str]) -> list[str]:
+    """Every command takes the settings' flags, which may also stand before it."""
+    skip = 0
+    while skip < len(words) and words[skip].partition("=")[0] in (*SETTINGS, "--json"):
+        skip += 2 if words[skip] in SETTINGS else 1
+    return [*words[skip : skip + 1], *words[:skip], *words[skip + 1 :]] or ["--help"]
+
+
+def _run(words: list[str]) -> int:
+    as_json = "--json" in words
+    if words == ["--version"]:
+        from importlib.metadata import version
+
+        output.say(f"chordal {version('chordal')}")
+        return 0
+    try:
+        return int(app(_command_first(words), prog_name="chordal", standalone_mode=False) or 0)
+    except ChordalError as error:
+        output.fail(str(error), as_json)
+        return error.exit_status
+    except typer.TyperException as error:
+        command = getattr(getattr(error, "ctx", None), "command_path", "chordal")
+        output.fail(f"{error.format_message()} See: {command} --help", as_json)
+        return 2
+    except (KeyboardInterrupt, typer.Abort):
+        output.fail("Interrupted.", as_json)
+        return 130
+
+
+def main() -> NoReturn:
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        status = _run(sys.argv[1:])
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # Whoever was reading has enough, as `head` does.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = 141
+    sys.exit(status)

@@ -1,0 +1,95 @@
+"""The flags that commands share."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from chordal_schemas.errors import InputError
+
+if TYPE_CHECKING:
+    from chordal.client import Client
+    from chordal_cluster.settings import Settings
+
+JobId = Annotated[str, typer.Argument(metavar="JOB", help="A job's id, or the start of it.")]
+Scope = Annotated[str | None, typer.Option(metavar="NAME", help="Keeps customers apart.")]
+Limits = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="NAME=VALUE", help="rounds, subtasks, depth, steps, usd, tokens or seconds."
+    ),
+]
+Timeout = Annotated[float | None, typer.Option(metavar="SECONDS", help="Then exit with status 4.")]
+
+
+@dataclass
+class Common:
+    team: Annotated[
+        Path | None, typer.Option(metavar="PATH", help="A team file, or its folder. [CHORDAL_TEAM]")
+    ] = None
+    redis: Annotated[
+        str | None,
+        typer.Option(metavar="URL", help="Default: the local cluster. [CHORDAL_REDIS_URL]"),
+    ] = None
+    model: Annotated[
+        str | None, typer.Option(metavar="NAME", help="For roles that name none. [CHORDAL_MODEL]")
+    ] = None
+    json: Annotated[bool, typer.Option("--json", help="Print one JSON value.")] = False
+
+    def settings(self) -> "Settings":
+        from chordal_cluster.settings import Settings
+
+        return Settings.read(self.redis, self.team, self.model)
+
+    def client(self) -> "Client":
+        import logging
+
+        from chordal.client import Client
+
+        logging.getLogger("chordal").addHandler(logging.NullHandler())
+        return Client(self.team, redis=self.redis, model=self.model)
+
+
+def command(group: typer.Typer, **how: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Registers a command. Each field of a dataclass parameter becomes a flag or an argument."""
+
+    def register(function: Callable[..., Any]) -> Callable[..., Any]:
+        own = inspect.signature(function).parameters
+        bundles = {
+            n: p.annotation for n, p in own.items() if hasattr(p.annotation, "__match_args__")
+        }
+        flags = [each for name, each in own.items() if name not in bundles]
+        for bundle in reversed(bundles.values()):
+            flags += inspect.signature(bundle).parameters.values()
+
+        def call(**given: Any) -> Any:
+            made = {
+                name: bundle(**{field: given.pop(field) for field in bundle.__match_args__})
+                for name, bundle in bundles.items()
+            }
+            try:
+                return function(**made, **given)
+            except KeyboardInterrupt:
+                raise typer.Abort from None
+
+        call.__doc__ = function.__doc__
+        call.__annotations__ = {each.name: each.annotation for each in flags}
+        call.__signature__ = inspect.Signature(flags)  # type: ignore[attr-defined]
+        group.command(function.__name__.strip("_"), **how)(call)
+        return function
+
+    return register
+
+
+def limits(pairs: list[str] | None) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for pair in pairs or []:
+        name, equals, value = (part.strip() for part in pair.partition("="))
+        if not equals:
+            raise InputError(f'--limit takes NAME=VALUE, such as usd=5, but got "{pair}".')
+        if found.setdefault(name, value) != value:
+            raise InputError(f"--limit gives {name} twice.")
+    return found

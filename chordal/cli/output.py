@@ -1,0 +1,54 @@
+"""All that the CLI prints passes here, so that no text acts on the terminal."""
+
+import re
+import sys
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from chordal_schemas.terminal import inert
+
+T = TypeVar("T")
+
+
+def say(text: str) -> None:
+    """The result, on stdout."""
+    print(inert(text))
+
+
+def note(text: str) -> None:
+    """Progress and advice, on stderr."""
+    print(inert(text), file=sys.stderr, flush=True)
+
+
+def fail(text: str, as_json: bool) -> None:
+    note(text)
+    if as_json:
+        show_json({"error": text})
+
+
+def show_json(value: object) -> None:
+    import json
+
+    from pydantic_core import to_jsonable_python
+
+    indent = 2 if sys.stdout.isatty() else None
+    unicode = sys.stdout.encoding.lower() == "utf-8"
+    text = json.dumps(to_jsonable_python(value), indent=indent, ensure_ascii=not unicode)
+    print(re.sub("[\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]", _escape, text))
+
+
+def _escape(found: re.Match[str]) -> str:
+    return f"\\u{ord(found[0]):04x}"
+
+
+def report(value: T, as_json: bool, describe: Callable[[T], str]) -> None:
+    if as_json:
+        show_json(value)
+    elif text := describe(value):
+        say(text)
+
+
+def table(rows: Sequence[Sequence[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    return "\n".join(lines)

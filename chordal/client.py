@@ -1,0 +1,84 @@
+"""The blocking client. It runs an `AsyncClient` on a background loop, so any thread may use it."""
+
+import functools
+from collections.abc import Callable, Coroutine, Iterator
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+
+from chordal.async_client import AsyncClient, File
+from chordal_cluster import loops
+from chordal_schemas.job import Event, Job
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def _blocking(
+    method: Callable[Concatenate[AsyncClient, P], Coroutine[Any, Any, T]],
+) -> Callable[Concatenate["Client", P], T]:
+    @functools.wraps(method)
+    def call(client: "Client", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return loops.chordal.run(method(client._async, *args, **kwargs))
+
+    return call
+
+
+class Client:
+    """Each job command of the CLI, as a method. See `AsyncClient` for the settings."""
+
+    def __init__(
+        self, team: File | None = None, *, redis: str | None = None, model: str | None = None
+    ) -> None:
+        self._async = AsyncClient(team, redis=redis, model=model)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def runs_processes(self) -> bool:
+        """Whether this client has started local processes, which end with it."""
+        return self._async.runs_processes
+
+    close = _blocking(AsyncClient.close)
+    submit = _blocking(AsyncClient.submit)
+    run = _blocking(AsyncClient.run)
+    wait = _blocking(AsyncClient.wait)
+    status = _blocking(AsyncClient.status)
+    events = _blocking(AsyncClient.events)
+    jobs = _blocking(AsyncClient.jobs)
+    pause = _blocking(AsyncClient.pause)
+    resume = _blocking(AsyncClient.resume)
+    cancel = _blocking(AsyncClient.cancel)
+    delete = _blocking(AsyncClient.delete)
+    inbox = _blocking(AsyncClient.inbox)
+    approve = _blocking(AsyncClient.approve)
+    reject = _blocking(AsyncClient.reject)
+    answer = _blocking(AsyncClient.answer)
+    team = _blocking(AsyncClient.team)
+    doctor = _blocking(AsyncClient.doctor)
+
+    def stream(
+        self, job: str, after: str | None = None, timeout: float | None = None
+    ) -> Iterator[Event]:
+        """The job's events after the one with the id `after`, until `wait` would return."""
+        events = self._async.stream(job, after, timeout)
+
+        async def following() -> Event | None:
+            return await anext(events, None)
+
+        while event := loops.chordal.run(following()):
+            yield event
+
+    def watch(
+        self,
+        job: str,
+        timeout: float | None = None,
+        on_event: Callable[[Event], object] | None = None,
+    ) -> Job:
+        """`wait`, calling `on_event` on this thread with each of the job's events."""
+        for event in self.stream(job, timeout=timeout):
+            if on_event:
+                on_event(event)
+        return self.wait(job, None if timeout is None else 0)

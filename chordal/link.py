@@ -1,0 +1,154 @@
+"""A client's way to its cluster: the connection, the team, and the local cluster if it is used."""
+
+import asyncio
+import atexit
+import contextlib
+import functools
+import os
+import threading
+import weakref
+from typing import TYPE_CHECKING
+
+from chordal.local.redis_server import LocalRedis
+from chordal_cluster.settings import Settings
+from chordal_cluster.store.connection import Connection
+from chordal_cluster.store.jobs import Jobs
+from chordal_cluster.store.processes import Processes
+from chordal_cluster.store.rows import JobRef
+from chordal_schemas.errors import ChordalError, NotFoundError, StateError
+from chordal_schemas.text import clip, listed
+
+if TYPE_CHECKING:
+    from chordal.local.crew import Crew
+    from chordal_cluster.team import Team
+
+PATIENCE = 2.0
+"""Seconds for which a call tries to reach Redis."""
+
+
+class Link:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.is_local = settings.redis is None
+        self.crew: Crew | None = None
+        self.submitted: list[JobRef] = []
+        """Jobs submitted to the local cluster that no crew of ours has taken yet."""
+        self._local: LocalRedis | None = None
+        self._starting = threading.Lock()
+        self._stores: weakref.WeakKeyDictionary[object, Jobs] = weakref.WeakKeyDictionary()
+
+    @functools.cached_property
+    def team(self) -> "Team":
+        from chordal_cluster import team_file
+
+        return team_file.load(self.settings.team)
+
+    @functools.cached_property
+    def team_name(self) -> str | None:
+        """Null if no team is named. Commands that only read then cover every team."""
+        if self.settings.team is None:
+            return None
+        from chordal_cluster import team_name
+
+        return team_name.read(self.settings.team)
+
+    async def jobs(self) -> Jobs:
+        loop = asyncio.get_running_loop()
+        if loop not in self._stores:
+            url = self.settings.redis or await asyncio.to_thread(self._hold_local)
+            self._stores.setdefault(loop, Jobs(Connection(url, PATIENCE)))
+        return self._stores[loop]
+
+    async def processes(self) -> Processes:
+        return Processes((await self.jobs()).connection)
+
+    def _hold_local(self) -> str:
+        with self._starting:
+            if self._local is None:
+                self._local = LocalRedis()
+                atexit.register(self._at_exit, os.getpid())
+            self._local.hold()
+            return self._local.url
+
+    async def teams(self) -> list[str]:
+        name = self.team_name
+        return [name] if name else await (await self.jobs()).teams()
+
+    async def find(self, prefix: str, request: bool = False) -> JobRef:
+        """The one job, or request, whose id starts with `prefix`."""
+        what, see = ("request", "inbox") if request else ("job", "jobs")
+        if not isinstance(prefix, str) or not prefix.strip():
+            raise NotFoundError(f"Name a {what} by its id. See: chordal {see}")
+        teams, jobs, start = await self.teams(), await self.jobs(), prefix.strip().lower()
+        found = await jobs.find(teams, start, request)
+        if len(found) == 1:
+            return found[0]
+        if found:
+            raise NotFoundError(
+                f'"{prefix}" starts several ids: {listed(each.id for each in found)}.'
+            )
+        others = [team for team in await jobs.teams() if team not in teams]
+        for team in others:
+            if await jobs.find([team], start, request):
+                text = f'The {what} {prefix} belongs to team "{team}", not "{self.team_name}".'
+                raise NotFoundError(f"{text} Name that team's file with --team.")
+        raise NotFoundError(
+            f'No {what} has an id that starts with "{clip(prefix, 60)}". See: chordal {see}'
+        )
+
+    async def _own_crew(self) -> "Crew":
+        from chordal.local.crew import Crew
+
+        url = (await self.jobs()).connection.url
+        self.crew = self.crew or Crew(url, self.team, self.settings)
+        return self.crew
+
+    async def serve(self, job: JobRef | None = None) -> str | None:
+        """Have processes with this team's code ready on the local cluster. Returns their lane."""
+        if not self.is_local or (job and await self._served_for_another_team(job)):
+            return None
+        crew = await self._own_crew()
+        await crew.take(await self.processes(), [job] if job else [])
+        return crew.lane
+
+    async def tend(self, job: JobRef, lane: str | None) -> None:
+        """On the local cluster, start or restart what `job` needs."""
+        if self.is_local and not await self._served_for_another_team(job):
+            await asyncio.to_thread(self._hold_local)
+            crew = await self._own_crew()
+            others, self.submitted = self.submitted, []
+            await crew.tend(await self.processes(), job, lane, others)
+
+    async def _served_for_another_team(self, job: JobRef) -> bool:
+        from chordal.local import crew
+
+        if job.team == self.team.name:
+            return False
+        cards = await crew.tidy(await self.processes())
+        if any(queue.startswith(f"{job.team}.") for card in cards for queue in card.queues):
+            return True
+        raise StateError(
+            f'Job {job.id} belongs to team "{job.team}", which nothing is running. '
+            "Name that team's file with --team."
+        )
+
+    async def close(self, grace: float) -> None:
+        try:
+            if self.crew:
+                crew, self.crew = self.crew, None
+                with contextlib.suppress(ChordalError):
+                    await crew.dismiss(await self.processes(), grace)
+            if jobs := self._stores.pop(asyncio.get_running_loop(), None):
+                await jobs.connection.close()
+        finally:
+            if self._local:
+                local, self._local = self._local, None
+                self._stores.clear()
+                atexit.unregister(self._at_exit)
+                local.release()
+
+    def _at_exit(self, pid: int) -> None:
+        if pid == os.getpid():
+            from chordal_cluster import loops
+
+            loops.chordal.run(self.close(grace=10))

@@ -1,0 +1,1 @@
+"""The cluster that Chordal runs on this machine when no Redis is set."""

@@ -1,0 +1,59 @@
+"""The local cluster's Redis: durable, closed to other users, and running only while it is used."""
+
+import hashlib
+import os
+import re
+import shutil
+import socket
+import subprocess
+from pathlib import Path
+
+from chordal_cluster import folders
+from chordal_cluster.service import Service
+
+PACKAGE = "redis-server >=7"
+# With `everysec`, a crash of Redis can lose writes that it has acknowledged.
+DURABLE = ["--appendonly", "yes", "--appendfsync", "always", "--maxmemory-policy", "noeviction"]
+
+
+def program() -> str:
+    """A redis-server of version 7 or later."""
+    if found := shutil.which("redis-server"):
+        said = subprocess.run([found, "--version"], capture_output=True, text=True).stdout
+        if not re.search(r"\bv=[1-6]\.", said):
+            return found
+    from chordal_cluster import programs
+
+    return programs.fetch("redis-server", PACKAGE)
+
+
+class LocalRedis:
+    def __init__(self) -> None:
+        self._service = Service("The local Redis", folders.home() / "redis")
+        self._socket = self._service.folder.resolve() / "redis.sock"
+        # A socket's path is limited to about 100 bytes, and must pass through URLs unharmed.
+        if not re.fullmatch(r"[\w./-]{1,95}", str(self._socket), re.ASCII):
+            name = hashlib.sha256(os.fsencode(self._socket)).hexdigest()[:16]
+            self._socket = folders.private(Path(f"/tmp/chordal-{os.getuid()}")) / f"{name}.sock"
+        self.url = f"unix://{self._socket}"
+
+    def hold(self) -> None:
+        self._service.hold(self._command, self._answers, patience=300)
+
+    def release(self) -> None:
+        self._service.release()
+
+    def _command(self) -> list[str]:
+        listen = ["--port", "0", "--unixsocket", str(self._socket), "--unixsocketperm", "700"]
+        # Redis acts on SIGTERM at its next tick, and `status` waits for it to stop.
+        return [program(), *listen, *DURABLE, "--save", "", "--hz", "50"]
+
+    def _answers(self) -> bool:
+        with socket.socket(socket.AF_UNIX) as connection:
+            connection.settimeout(5)
+            try:
+                connection.connect(str(self._socket))
+                connection.sendall(b"PING\r\n")
+                return connection.recv(64).startswith(b"+PONG")
+            except OSError:
+                return False

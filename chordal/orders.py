@@ -1,0 +1,135 @@
+"""Checks all that a caller gives for a new job, before anything is started or stored."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from chordal_cluster import documents
+from chordal_cluster.models import catalog, prices
+from chordal_cluster.store import ids
+from chordal_cluster.store.rows import JobRef, StoredJob
+from chordal_cluster.team import Team
+from chordal_cluster.workspace import snapshot, tree
+from chordal_cluster.workspace.tree import Snapshot
+from chordal_schemas import bounds, plan
+from chordal_schemas.errors import InputError
+from chordal_schemas.mistakes import MistakesError, validated
+from chordal_schemas.plan import Earlier, PlannedSubtask
+from chordal_schemas.submission import Setting, Submission
+from chordal_schemas.team import Limits
+from chordal_schemas.text import as_text, clip, excerpt
+
+File = str | os.PathLike[str]
+FOLLOWED_RESULTS = 40
+
+
+@dataclass(frozen=True)
+class Order:
+    job: JobRef
+    submission: Submission
+    setting: Setting
+    limits: Limits
+    files: Snapshot
+
+
+def job_id(team: str, scope: str | None, key: str) -> str:
+    return ids.derived(team, scope, key)
+
+
+def prepare(
+    team: Team,
+    model: str | None,
+    goal: str,
+    input: Any = None,
+    context: Mapping[str, Any] | os.PathLike[str] | None = None,
+    plan: Any = None,
+    workspace: File | None = None,
+    limits: Mapping[str, Any] | None = None,
+    id: str | None = None,
+    scope: str | None = None,
+) -> Order:
+    if not isinstance(goal, str):
+        raise InputError(f"The goal should be text, not {type(goal).__name__}. Give data as input.")
+    for what, name in (("id", id), ("scope", scope)):
+        if name is not None and not (isinstance(name, str) and 0 < len(name) <= 500):
+            raise InputError(f"The {what} should be text of 1 to 500 characters.")
+    if not goal.strip() and input is None and plan is None and not team.spec.supervisor.plan:
+        raise InputError('Give the job a goal, as in: chordal run "Compare three CRM tools"')
+    if model:
+        catalog.choose(team.models, None, "", model)
+
+    chosen = changed_limits(team.spec.limits, limits)
+    if isinstance(input, os.PathLike):
+        input = documents.read_any(Path(input), bounds.INPUT_BYTES)
+    submission = Submission(
+        goal=bounds.plain(goal, "The goal", bounds.GOAL_BYTES),
+        input=bounds.plain(input, "The input", bounds.INPUT_BYTES),
+        plan=None if plan is None else _plan(plan, team, chosen),
+    )
+    if chosen.usd is not None:
+        for choice in team.models_used(model, planned=plan is not None):
+            prices.require(choice)
+    files = Snapshot() if workspace is None else snapshot.take(Path(workspace))
+    listing = None if workspace is None else files.add(tree.encode(files.tree))
+    scope = scope and bounds.valid_text(scope)
+    setting = Setting(context=_context(context), model=model, scope=scope, workspace=listing)
+    job = JobRef(team.name, ids.fresh() if id is None else job_id(team.name, scope, id))
+    return Order(job, submission, setting, chosen, files)
+
+
+def changed_limits(limits: Limits, changes: Mapping[str, Any] | None) -> Limits:
+    for name, value in (changes or {}).items():
+        if value is None:
+            raise InputError(f"The limit {name} needs a number.")
+    try:
+        return validated(Limits, limits.model_dump() | dict(changes or {}))
+    except MistakesError as error:
+        raise InputError(f"The limit {error}") from None
+
+
+def _plan(given: Any, team: Team, limits: Limits) -> list[PlannedSubtask]:
+    def checked(data: Any) -> list[PlannedSubtask]:
+        data = bounds.plain(data, "The plan", bounds.PLAN_BYTES)
+        return plan.check(data, list(team.spec.workers), Earlier(), limits.subtasks)
+
+    if not isinstance(given, str | os.PathLike):
+        return checked(given)
+    document = documents.read(Path(given), bounds.PLAN_BYTES)
+    with document.blamed():
+        return checked(document.data)
+
+
+def _context(given: Any) -> dict[str, Any]:
+    where = ""
+    if isinstance(given, os.PathLike):
+        where, given = f"{given}:1: ", documents.read(Path(given), bounds.CONTEXT_BYTES).data
+    elif given is None:
+        return {}
+    if not isinstance(given, Mapping):
+        raise InputError(
+            f'{where}The context should be a JSON object, such as {{"customer": "c-7"}}.'
+        )
+    return dict(bounds.plain(dict(given), "The context", bounds.CONTEXT_BYTES))
+
+
+def account_of(job: StoredJob) -> str:
+    """What a job that follows this one is told of it."""
+    shown = job.shown
+    parts = [
+        excerpt(job.submission.background, 16_000),
+        f"An earlier goal: {excerpt(shown.goal, 8000)}",
+    ]
+    if job.submission.input is not None:
+        parts.append(f"Its input: {excerpt(as_text(job.submission.input), 2000)}")
+    subtasks = shown.subtasks[-FOLLOWED_RESULTS:]
+    for each in subtasks:
+        result = as_text(each.output) if each.state == "done" else each.error or ""
+        heading = f"Its subtask for {each.worker} ({clip(each.instruction, 100)}), {each.state}"
+        parts.append(f"{heading}: {excerpt(result, 16_000 // len(subtasks))}")
+    if shown.state == "done":
+        parts.append(f"Its answer: {excerpt(as_text(shown.answer), 8000)}")
+    else:
+        parts.append(f"It ended as {shown.state}: {shown.error}")
+    return "\n\n".join(filter(None, parts))
