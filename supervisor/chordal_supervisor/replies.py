@@ -40,7 +40,7 @@ def read(reply: Reply, turn: Turn) -> Delegate | Finish | Fail | Question:
     for call in calls:
         if call.tool not in TOOLS:
             raise InputError(
-                f'There is no tool "{clip(call.tool, 80)}". Your tools are delegate, finish and ask. '
+                f'There is no tool "{clip(call.tool, 80)}". You have delegate, finish and ask. '
                 "To use a worker, delegate to it."
             )
         if call.arguments is None:

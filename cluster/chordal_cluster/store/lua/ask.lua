@@ -3,7 +3,7 @@ local work = leased()
 if not work then return 'lost' end
 local root = root_of(split(work))
 local team, root_id = names_of(root)
-local requests = cjson.decode(get(work, 'requests') or '{}')
+local requests = cjson.decode(get(work, 'asked') or '{}')
 local resolutions = cjson.decode(get(work, 'resolutions') or '{}')
 
 local answered = false
@@ -25,6 +25,6 @@ for _, asked in ipairs(arg.requests) do
     emit(root, 'request_opened', {request = asked.id, subtask = get(work, 'id'), asks = asked.kind})
   end
 end
-set(work, 'requests', cjson.encode(requests))
+set(work, 'asked', cjson.encode(requests))
 end_lease(work)
 move(work, answered and 'ready' or 'waiting')

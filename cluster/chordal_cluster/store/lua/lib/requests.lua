@@ -9,10 +9,10 @@ local function close_request(request, verdict)
 end
 
 local function withdraw_requests(work)
-  for _, request in pairs(cjson.decode(get(work, 'requests') or '{}')) do
+  for _, request in pairs(cjson.decode(get(work, 'asked') or '{}')) do
     if not get(request, 'closed_at') then close_request(request) end
   end
-  unset(work, 'requests', 'resolutions')
+  unset(work, 'asked', 'resolutions')
 end
 
 local function resolve(request, resolution)

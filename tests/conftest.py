@@ -1,0 +1,67 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from harness.cluster import Cluster
+from harness.model import Model
+from harness.processes import clean_environment
+
+ROOT = Path(__file__).parent.parent
+
+
+def pytest_configure():
+    clean = clean_environment()
+    os.environ.clear()
+    os.environ.update(clean)
+
+
+@pytest.fixture(scope="session")
+def model_server():
+    server = Model()
+    yield server
+    server.close()
+
+
+@pytest.fixture
+def model(model_server):
+    model_server.reset()
+    yield model_server
+    model_server.reset()
+
+
+@pytest.fixture
+def cluster(tmp_path, model):
+    """A Redis and an empty team folder. The test writes the team and starts the processes."""
+    made = Cluster(tmp_path, model)
+    yield made
+    print(made.logs())
+    made.close()
+
+
+@pytest.fixture(scope="module")
+def module_cluster(request, tmp_path_factory, model_server):
+    made = Cluster(tmp_path_factory.mktemp("cluster"), model_server)
+    made.team(request.module.TEAM, getattr(request.module, "CODE", ""))
+    made.start()
+    yield made
+    made.close()
+
+
+@pytest.fixture
+def running(module_cluster, model):
+    """A cluster that the tests of a module share, running the module's TEAM and CODE."""
+    module_cluster.reset()
+    yield module_cluster
+    print(module_cluster.logs())
+    for job in module_cluster.client.jobs():
+        if not job.ended:
+            module_cluster.client.cancel(job.id)
+
+
+@pytest.fixture
+def public_data():
+    folder = ROOT.parent / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("the public test data is not beside the checkout, in ../shared/data")
+    return folder

@@ -1,0 +1,1 @@
+"""Real Redis, real Chordal processes, and a scripted model server, for tests and benchmarks."""
