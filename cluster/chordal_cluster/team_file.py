@@ -11,7 +11,14 @@ from chordal_cluster.team import Team
 from chordal_cluster.team_name import expanded, locate, named
 from chordal_schemas import bounds
 from chordal_schemas.mistakes import Mistake, MistakesError, Place, validated
-from chordal_schemas.team import COLLECT, SUPERVISOR, ModelSpec, TeamSpec, WorkerSpec
+from chordal_schemas.team import (
+    BUILT_IN_TOOLS,
+    COLLECT,
+    SUPERVISOR,
+    ModelSpec,
+    TeamSpec,
+    WorkerSpec,
+)
 from chordal_schemas.text import suggestion
 
 BUILT_IN = Path(__file__).with_name("built_in_team.yaml")
@@ -82,7 +89,8 @@ def _worker_mistakes(team: Team, name: str, worker: WorkerSpec) -> Iterator[Mist
             yield Mistake((*place, "team"), text)
     names = set()
     for i, tool in enumerate(worker.tools):
-        yield from _code(team, tool.use, (*place, "tools", i))
+        if tool.use not in BUILT_IN_TOOLS:
+            yield from _code(team, tool.use, (*place, "tools", i))
         if isinstance(tool.approval, str):
             yield from _code(team, tool.approval, (*place, "tools", i, "approval"))
         if tool.name in names:

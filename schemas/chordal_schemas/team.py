@@ -11,6 +11,19 @@ from chordal_schemas.model import Record, Written
 
 SUPERVISOR = "supervisor"
 COLLECT = "collect"
+# Each with its module and function in the worker pool.
+BUILT_IN_TOOLS = {
+    "Read": "files:read",
+    "Write": "files:write",
+    "Edit": "files:edit",
+    "Glob": "finding:glob",
+    "Grep": "finding:grep",
+    "Bash": "shell:bash",
+    "WebFetch": "web:fetch",
+    "WebSearch": "web:search",
+    "SQL": "sql:query",
+    "Search": "search:search",
+}
 WorkerKind = Literal["agent", "function", "command", "team"]
 
 
@@ -26,12 +39,14 @@ def _not_a_flag(value: object) -> object:
     return value
 
 
+def _word(value: object) -> object:
+    return str(value).lower() if isinstance(value, int | float) else value
+
+
 def _words(command: object) -> object:
     if isinstance(command, str):
         return shlex.split(command)
-    if isinstance(command, list):
-        return [str(word).lower() if isinstance(word, int | float) else word for word in command]
-    return command
+    return list(map(_word, command)) if isinstance(command, list) else command
 
 
 Name = Annotated[str, AfterValidator(_name)]
@@ -103,6 +118,7 @@ class WorkerSpec(Written):
     model: str | None = None
     tools: list[ToolSpec] = Field(default_factory=list)
     output: str | dict[str, Any] | None = None
+    check: Command | None = None
     tries: Count = 3
     timeout: Seconds = 600
     cache: bool = False
@@ -121,7 +137,7 @@ class WorkerSpec(Written):
 
     @model_validator(mode="after")
     def _is_of_one_kind(self) -> Self:
-        every_attempt = {"description", "output", "tries", "timeout", "cache"}
+        every_attempt = {"description", "output", "check", "tries", "timeout", "cache"}
         allowed = {
             "agent": every_attempt | {"instructions", "model", "tools"},
             "function": every_attempt | {"function", "process"},
@@ -138,6 +154,7 @@ class SupervisorSpec(Written):
     instructions: str = ""
     plan: str | None = None
     merge: str | None = None
+    check: Command | None = None
     approve_plan: bool = False
     approval_expires: Seconds | None = None
     allow_failures: str = "0"
@@ -156,6 +173,14 @@ class SupervisorSpec(Written):
         return int(self.allow_failures)
 
 
+class SandboxSpec(Written):
+    enabled: bool = True
+    read: list[str] = Field(default_factory=list)
+    env: dict[str, Annotated[str, BeforeValidator(_word)]] = Field(default_factory=dict)
+    network: bool = False
+    setup: Command | None = None
+
+
 class Limits(Written):
     rounds: Count = 10
     subtasks: Count = 10_000
@@ -172,6 +197,7 @@ class TeamSpec(Written):
     supervisor: SupervisorSpec = Field(default_factory=SupervisorSpec)
     workers: dict[Name, WorkerSpec] = Field(min_length=1)
     limits: Limits = Field(default_factory=Limits)
+    sandbox: SandboxSpec = Field(default_factory=SandboxSpec)
     retention_days: Seconds | None = None
 
     @model_validator(mode="before")

@@ -178,7 +178,11 @@ def test_a_wide_rounds_review_is_bounded_and_puts_failures_first(running, model)
 
 def test_a_worker_sees_its_dependencies_and_nothing_else(running, model):
     model.worker = lambda asked: "secret-of-a" if asked.prompt.startswith("Do a.") else "fine"
-    plan = [subtask("a", "researcher"), subtask("b", "analyst", after=["a"]), subtask("c", "analyst")]
+    plan = [
+        subtask("a", "researcher"),
+        subtask("b", "analyst", after=["a"]),
+        subtask("c", "analyst"),
+    ]
     model.supervisor = steps(delegate(*plan), finish())
     running.run("The hidden goal.", context={"customer": "c-77"})
 
@@ -255,7 +259,9 @@ def test_a_third_redo_of_rejected_results_waits_for_a_person_who_can_stop_it(run
 
 def test_a_supervisor_that_never_finishes_is_stopped_by_rounds_and_can_go_on(running, model):
     model.supervisor = lambda asked: (
-        delegate(subtask(f"r{asked.step}", "echo", input=asked.step)) if asked.step < 3 else finish()
+        delegate(subtask(f"r{asked.step}", "echo", input=asked.step))
+        if asked.step < 3
+        else finish()
     )
     job = running.run(limits={"rounds": 2})
     assert (job.state, [s.output for s in job.subtasks]) == ("failed", [0, 1])

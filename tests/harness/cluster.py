@@ -10,7 +10,7 @@ from harness.waiting import until
 
 # What each team's tools.py starts with. `mark` and `marks` count side effects in a file, outside
 # Chordal's own records. `hold` blocks until the test calls `release`.
-PRELUDE = '''\
+PRELUDE = """\
 import asyncio, os, signal, time
 from pathlib import Path
 from pydantic import BaseModel
@@ -27,7 +27,7 @@ def mark(name, text=""):
 def hold(name):
     while HERE.exists() and not (HERE / f"{name}.released").exists():
         time.sleep(0.02)
-'''
+"""
 
 
 class Cluster:

@@ -1,4 +1,4 @@
-"""The wire formats of OpenAI (chat and responses), Anthropic and Gemini, for the scripted server."""
+"""The wire formats of OpenAI (chat and responses), Anthropic and Gemini."""
 
 import itertools
 import json
@@ -84,7 +84,8 @@ def read(path, headers, body):
     elif path.endswith("/responses"):
         asked = Asked("responses", body["model"], headers, body, [t["name"] for t in tools])
         for by_model, items in itertools.groupby(
-            body["input"], lambda i: i.get("role") == "assistant" or i.get("type") == "function_call"
+            body["input"],
+            lambda i: i.get("role") == "assistant" or i.get("type") == "function_call",
         ):
             asked.step += by_model
             for item in [] if by_model else items:

@@ -9,7 +9,7 @@ from chordal_worker_pool import briefing, ledger, sub_teams
 from chordal_worker_pool.approvals import Approval
 from chordal_worker_pool.ledger import Effect, Ledger
 from chordal_worker_pool.tool_calls import ToolCalls
-from chordal_worker_pool.tools import FunctionTool, Tool
+from chordal_worker_pool.toolbox import Toolbox
 from chordal_worker_pool.worker import Attempt, AttemptFailed, SubtaskFailed
 
 MOST_STEPS_WITHOUT_NEWS = 5
@@ -17,13 +17,8 @@ MOST_STEPS_WITHOUT_NEWS = 5
 
 class Agent:
     def __init__(self, team: Team, spec: WorkerSpec) -> None:
-        self._tools: dict[str, Tool] = {
-            each.name: FunctionTool(team.folder, each) for each in spec.tools
-        }
-        self._approvals = {
-            name: Approval(team.folder, tool.spec.approval, _parameters(tool))
-            for name, tool in self._tools.items()
-        }
+        self._toolbox = Toolbox(team, spec)
+        self._approvals = {each.use: Approval(team.folder, each.approval) for each in spec.tools}
 
     async def run(self, attempt: Attempt) -> str:
         own = Ledger(attempt.lease.journal).update()
@@ -39,10 +34,11 @@ class Agent:
             text = briefing.opening(attempt.assignment, earlier, by_others)
             await lease.record(Opening(attempt=lease.attempt, text=text))
         system = briefing.system(worker.spec, worker.output.schema)
-        definitions = [tool.definition for tool in self._tools.values()]
+        tools = await self._toolbox.open(attempt)
+        definitions = [tool.definition for tool in tools.values()]
         conversation = Conversation(system, definitions, lease.journal)
         choice = worker.team.model(worker.name, worker.node.default_model(lease))
-        calls = ToolCalls(attempt, self._tools, self._approvals, own, earlier)
+        calls = ToolCalls(attempt, tools, self._approvals, own, earlier)
 
         while own.update().reply is None or own.last_step:
             await calls.finish_step()
@@ -51,10 +47,6 @@ class Agent:
             await gateway.ask(lease, choice, conversation)
         assert own.reply
         return _result(own.reply, choice.spec.max_output_tokens)
-
-
-def _parameters(tool: Tool) -> set[str]:
-    return set(tool.definition.parameters_json_schema.get("properties", {}))
 
 
 async def _earlier_effects(attempt: Attempt, own: Ledger) -> tuple[list[Effect], list[str]]:

@@ -8,6 +8,7 @@ from typing import Any
 
 from chordal_cluster import calls, team_code
 from chordal_cluster.calls import CodeFailed
+from chordal_worker_pool.tools import Tool, parameters_of
 
 log = logging.getLogger("chordal")
 
@@ -15,12 +16,11 @@ log = logging.getLogger("chordal")
 class Approval:
     """A rule's function names the tool's arguments that it wants, or takes them all as one dict."""
 
-    def __init__(self, folder: Path, rule: bool | str, tool_parameters: set[str]) -> None:
+    def __init__(self, folder: Path, rule: bool | str) -> None:
         self._folder = folder
         self._rule = team_code.load(folder, rule) if isinstance(rule, str) else rule
-        self._tool_parameters = tool_parameters
 
-    async def needed(self, arguments: dict[str, Any], context: dict[str, Any]) -> bool:
+    async def needed(self, tool: Tool, arguments: dict[str, Any], context: dict[str, Any]) -> bool:
         if isinstance(self._rule, bool):
             return self._rule
         parameters = inspect.signature(self._rule).parameters
@@ -30,7 +30,7 @@ class Approval:
         if "context" in named:
             given["context"] = copy.deepcopy(context)
         for name, parameter in named.items():
-            known = name in given or name in self._tool_parameters
+            known = name in given or name in parameters_of(tool)
             if not known and parameter.default is parameter.empty:
                 given[name] = arguments
         try:

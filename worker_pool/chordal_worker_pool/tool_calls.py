@@ -16,7 +16,7 @@ from chordal_worker_pool import ledger
 from chordal_worker_pool.approvals import Approval
 from chordal_worker_pool.isolation import ProcessDied
 from chordal_worker_pool.ledger import Effect, Ledger
-from chordal_worker_pool.tools import HIDDEN, Tool
+from chordal_worker_pool.tools import HIDDEN, Tool, parameters_of
 from chordal_worker_pool.worker import Attempt
 
 REPLAYED = "[An earlier attempt made this same call, so it was not run again. It returned:]\n"
@@ -27,6 +27,7 @@ class ToolCalls:
     attempt: Attempt
     tools: Mapping[str, Tool]
     approvals: Mapping[str, Approval]
+    """By each tool's `use`."""
     ledger: Ledger
     earlier: Sequence[Effect]
     """The side effects of this worker's earlier attempts and redos."""
@@ -71,7 +72,7 @@ class ToolCalls:
             return await self._answer(effect, "replayed", REPLAYED + twin.result.text)
         if blind and (effect.starts or twin):
             ask = self._about_cut_off(effect)
-        elif await self.approvals[call.tool].needed(arguments, self.attempt.assignment.context):
+        elif await self.approvals[tool.spec.use].needed(tool, arguments, lease.setting.context):
             ask = self._about_approval(effect, tool)
         else:
             ask = None
@@ -131,9 +132,7 @@ class ToolCalls:
         return Ask(about, "approval", text, effect.call.tool, self._shown(effect), expires)
 
     def _shown(self, effect: Effect) -> dict[str, object]:
-        visible = self.tools[effect.call.tool].definition.parameters_json_schema.get(
-            "properties", {}
-        )
+        visible = parameters_of(self.tools[effect.call.tool])
         arguments = effect.call.arguments or {}
         return {k: v for k, v in arguments.items() if k in visible or k not in HIDDEN}
 

@@ -38,15 +38,24 @@ class Tool(Protocol):
         """The result. Raises `CodeFailed` if the tool failed."""
 
 
-class FunctionTool:
-    def __init__(self, folder: Path, spec: ToolSpec) -> None:
+def parameters_of(tool: Tool) -> set[str]:
+    return set(tool.definition.parameters_json_schema.get("properties", {}))
+
+
+class TypedTool:
+    """Takes its schema from a function's signature and docstring."""
+
+    hidden: tuple[str, ...] = HIDDEN
+
+    def __init__(self, folder: Path, spec: ToolSpec, function: Callable[..., Any]) -> None:
         self.spec = spec
         self.repeatable = spec.repeatable
         self._folder = folder
-        self._function = team_code.load(folder, spec.use)
+        self._function = function
         try:
             self._parameters = inspect.signature(self._function).parameters
-            tool = pydantic_ai.Tool(_visible(self._function), name=spec.name, takes_ctx=False)
+            visible = _visible(function, self.hidden)
+            tool = pydantic_ai.Tool(visible, name=spec.name, takes_ctx=False)
         except Exception as error:
             raise InputError(f"{spec.use} cannot be a tool: {error}") from None
         self.keyed = "idempotency_key" in self._parameters
@@ -55,7 +64,7 @@ class FunctionTool:
 
     def checked(self, arguments: dict[str, Any]) -> dict[str, Any]:
         # A model that offers a hidden parameter is overruled.
-        hidden = self._parameters.keys() & HIDDEN
+        hidden = self._parameters.keys() & self.hidden
         offered = {name: value for name, value in arguments.items() if name not in hidden}
         try:
             return dict(self._validator.validate_python(offered))
@@ -65,6 +74,11 @@ class FunctionTool:
             raise InputError(
                 f"Wrong arguments: {team_code.describe(error, self._folder)}"
             ) from None
+
+
+class FunctionTool(TypedTool):
+    def __init__(self, folder: Path, spec: ToolSpec) -> None:
+        super().__init__(folder, spec, team_code.load(folder, spec.use))
 
     async def run(self, attempt: Attempt, arguments: dict[str, Any], key: str) -> str:
         hidden = {"context": copy.deepcopy(attempt.assignment.context), "idempotency_key": key}
@@ -84,14 +98,14 @@ class FunctionTool:
         )
 
 
-def _visible(function: Callable[..., Any]) -> Callable[..., Any]:
+def _visible(function: Callable[..., Any], hidden: tuple[str, ...]) -> Callable[..., Any]:
     """A stand-in with the function's signature and docstring, less the hidden parameters."""
     signature = inspect.signature(function)
     hints = typing.get_type_hints(function, include_extras=True)
     shown = [
         parameter.replace(annotation=hints.get(name, parameter.annotation))
         for name, parameter in signature.parameters.items()
-        if name not in HIDDEN
+        if name not in hidden
     ]
 
     @functools.wraps(function, assigned=("__name__", "__doc__"), updated=())

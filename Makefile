@@ -1,0 +1,34 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.ready
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+
+.PHONY: demo test check test-model lock
+
+demo: $(READY)
+	@$(BIN)/chordal run --team examples/review
+
+test: $(READY)
+	$(BIN)/pytest --quiet --numprocesses 3 --dist loadfile
+
+check: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test-model: $(READY)
+	$(INSTALL) --constraint requirements.lock --editable '.[real-model]'
+	$(BIN)/python tests/real_model/run.py
+
+lock: $(READY)
+	$(INSTALL) uv
+	$(BIN)/uv pip compile pyproject.toml --quiet --native-tls --all-extras --universal \
+		--python-version 3.11 --no-header --no-annotate --output-file requirements.lock
+
+$(READY): pyproject.toml requirements.lock
+	@$(PYTHON) -c 'import sys; sys.exit("Chordal needs Python 3.11 or later. Name one with: make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'
+	@echo "Installing Chordal and its pinned dependencies into .venv" >&2
+	@$(PYTHON) -m venv .venv
+	@$(INSTALL) --constraint requirements.lock --editable '.[dev]'
+	@touch $@

@@ -1,0 +1,21 @@
+"""The tools that one agent has: only those that its worker lists."""
+
+from chordal_cluster.team import Team
+from chordal_schemas.team import BUILT_IN_TOOLS, WorkerSpec
+from chordal_worker_pool.built_in import BuiltInTool
+from chordal_worker_pool.tools import FunctionTool, Tool
+from chordal_worker_pool.worker import Attempt
+
+
+class Toolbox:
+    def __init__(self, team: Team, spec: WorkerSpec) -> None:
+        self._tools: dict[str, Tool] = {
+            each.name: BuiltInTool(team, each)
+            if each.use in BUILT_IN_TOOLS
+            else FunctionTool(team.folder, each)
+            for each in spec.tools
+        }
+
+    async def open(self, attempt: Attempt) -> dict[str, Tool]:
+        """By the names that the model calls them."""
+        return self._tools
