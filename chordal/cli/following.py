@@ -19,7 +19,9 @@ from chordal_schemas.terminal import inert
 EXIT_STATUS = {"done": 0, "failed": 1, "cancelled": 1, "waiting": 3, "paused": 3}
 STILL_RUNNING = 4
 GRACE_SECONDS = 10
-COMMAND = re.compile(r"chordal (resume|watch|approve|reject|answer) [a-z2-7]+")
+COMMAND = re.compile(
+    r"chordal (resume|watch|approve|reject|answer) [a-z2-7]+( TEXT| \[REASON\]| --limit \S+)?"
+)
 # Too many to be progress. `events` shows them.
 QUIET = {"job_submitted", "job_running", "subtask_routed", "model_call", "tool_call"}
 QUIET |= {"subtask_parked", "subtask_resumed", "job_done", "job_failed", "job_paused"}

@@ -170,6 +170,7 @@ class Node:
         worker = self.app.WorkController(
             hostname=self.id,
             pool_cls="threads",
+            consumer_cls="chordal_cluster.consumer:Consumer",
             concurrency=self.post.slots,
             queues=card.queues,
             without_gossip=True,
@@ -180,7 +181,6 @@ class Node:
         running = [loops.chordal.start(chore) for chore in (self._watch_leases(), *chores)]
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, stop)
-        _wake_on_signals(worker.hub)
         # What was imported lives for ever, so collections need not walk it.
         gc.freeze()
         gc.set_threshold(20_000, 20, 50)
@@ -188,7 +188,7 @@ class Node:
         worker.start()
         for chore in running:
             chore.cancel()
-        return int(worker.exitcode or 0)
+        return int(worker.exitcode or not self.draining)
 
     def close(self) -> None:
         self._courier.close()
@@ -200,11 +200,3 @@ class Node:
         log.info("%s has stopped.", self.id)
         sys.stdout.flush()
         os._exit(status)
-
-
-def _wake_on_signals(hub: Any) -> None:
-    """Celery's loop would otherwise see a signal only when its poll times out."""
-    reader, writer = os.pipe()
-    os.set_blocking(writer, False)
-    signal.set_wakeup_fd(writer, warn_on_full_buffer=False)
-    hub.add_reader(reader, os.read, reader, 64)

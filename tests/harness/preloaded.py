@@ -16,7 +16,7 @@ for name in (
     "chordal_worker_pool.agent",
     "celery.apps.worker",
     "celery.backends.redis",
-    "kombu.transport.redis",
+    "chordal_cluster.consumer",
     "aiohttp",
     "openai.resources.chat",
     "pydantic_ai.models.openai",

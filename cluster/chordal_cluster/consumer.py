@@ -1,0 +1,48 @@
+"""How a Celery worker takes messages here: with no redelivery, and quick to reconnect and stop."""
+
+import functools
+import os
+import signal
+from typing import Any
+
+from celery.worker import consumer, state
+from kombu.transport import redis
+
+
+class _Channel(redis.Channel):
+    # Leases and the reconciler recover work. Celery's own way costs two writes to disk for each
+    # message, and ends the process if Redis goes away while a task is running.
+    ack_emulation = False
+    do_restore = False
+
+    def close(self) -> None:
+        channel: Any = self
+        # Celery would wait out the poll. If that has taken a message, the reconciler sends another.
+        channel._in_poll = None
+        super().close()
+
+
+class _Transport(redis.Transport):
+    Channel = _Channel
+
+
+class Consumer(consumer.Consumer):
+    def ensure_connected(self, conn: Any) -> Any:
+        conn.transport_cls = _Transport
+        # The store's connection reports an outage, once.
+        return conn.ensure_connection(
+            interval_start=0.2, interval_step=0.2, interval_max=1, callback=state.maybe_shutdown
+        )
+
+    def register_with_event_loop(self, hub: Any) -> None:
+        super().register_with_event_loop(hub)
+        # Celery's loop would otherwise see a signal only when its poll times out.
+        hub.add_reader(_signals(), os.read, _signals(), 64)
+
+
+@functools.cache
+def _signals() -> int:
+    reader, writer = os.pipe()
+    os.set_blocking(writer, False)
+    signal.set_wakeup_fd(writer, warn_on_full_buffer=False)
+    return reader
