@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import dataclasses
 import getpass
 import math
 import os
@@ -10,20 +9,18 @@ import re
 import time
 from collections.abc import AsyncIterator, Callable, Mapping
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any, Self
+from pathlib import Path
+from typing import Any, Self
 
 from chordal.link import Link
 from chordal_cluster.settings import Settings
 from chordal_cluster.store.connection import FOREVER
 from chordal_cluster.store.jobs import Pulse
 from chordal_cluster.store.rows import JobRef, StoredJob
-from chordal_schemas.errors import InputError, NotFoundError, RedisUnavailableError, StateError
-from chordal_schemas.job import Diagnosis, Event, Job, JobSummary, Request, Verdict
+from chordal_schemas.errors import InputError, RedisUnavailableError, StateError
+from chordal_schemas.job import Delivery, Diagnosis, Diff, Event, Job, JobSummary, Request, Verdict
 from chordal_schemas.journal import Resolution
 from chordal_schemas.team import TeamView
-
-if TYPE_CHECKING:
-    from chordal.orders import Order
 
 File = str | os.PathLike[str]
 NEWEST = 500
@@ -88,7 +85,8 @@ class AsyncClient:
         if id is not None and await jobs.find([order.job.team], order.job.id):
             return (await jobs.load(order.job)).shown
         if follow is not None:
-            order = await self._following(order, follow, keep_context=context is None)
+            earlier = await link.load(follow)
+            order = await orders.following(jobs, order, earlier, keep_context=context is None)
         await jobs.check_room()
         lane = link.crew.lane if link.crew else None
         if start and link.is_local:
@@ -115,22 +113,6 @@ class AsyncClient:
                 from chordal_cluster.models import local
 
                 local.serve(choice.spec.name)
-
-    async def _following(self, order: "Order", follow: str, keep_context: bool) -> "Order":
-        from chordal import orders
-
-        earlier = await (await self._link.jobs()).load(await self._link.find(follow))
-        if earlier.setting.scope != order.setting.scope or earlier.root.team != order.job.team:
-            raise NotFoundError(f"There is no job {follow} in this team and scope to follow.")
-        if not earlier.shown.ended:
-            raise StateError(
-                f"Job {earlier.ref.id} is {earlier.shown.state}. Follow it once it ends."
-            )
-        setting = order.setting
-        if keep_context:
-            setting = setting.model_copy(update={"context": earlier.setting.context})
-        submission = order.submission.model_copy(update={"background": orders.account_of(earlier)})
-        return dataclasses.replace(order, submission=submission, setting=setting)
 
     async def run(self, /, goal: str = "", *, timeout: float | None = None, **given: Any) -> Job:
         """`submit`, with the same arguments, and `wait`."""
@@ -258,6 +240,41 @@ class AsyncClient:
         last = await self.status(found.ref.id)
         await (await self._link.jobs()).delete(found.ref)
         return last
+
+    async def diff(self, job: str) -> Diff:
+        """How the job's merged files differ from those that it was given."""
+        from chordal import deliveries
+
+        async with deliveries.files_of(
+            await self._link.jobs(), await self._link.load(job)
+        ) as files:
+            return await deliveries.diff(files)
+
+    async def apply(
+        self, job: str, folder: File | None = None, *, partial: bool = False
+    ) -> Delivery:
+        """Write the job's changes to `folder`, by default the one that they were taken from.
+
+        With `partial`, the job need not be done.
+        """
+        from chordal import deliveries
+
+        found = await self._link.load(job)
+        if found.shown.state != "done" and not partial:
+            raise StateError(
+                f"Job {found.ref.id} is {found.shown.state}. To apply what its finished subtasks "
+                "changed all the same, add --partial."
+            )
+        async with deliveries.files_of(await self._link.jobs(), found) as files:
+            return await deliveries.apply(files, Path(folder or found.setting.folder or "."))
+
+    async def export(self, job: str, folder: File) -> Delivery:
+        """Write the job's files, results and transcripts, and a page on what is done and open."""
+        from chordal import handover
+
+        return await handover.export(
+            await self._link.jobs(), await self._link.load(job), Path(folder)
+        )
 
     async def inbox(self, *, scope: str | None = None) -> list[Request]:
         """Open requests, oldest first."""

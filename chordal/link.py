@@ -14,7 +14,7 @@ from chordal_cluster.settings import Settings
 from chordal_cluster.store.connection import Connection
 from chordal_cluster.store.jobs import Jobs
 from chordal_cluster.store.processes import Processes
-from chordal_cluster.store.rows import JobRef
+from chordal_cluster.store.rows import JobRef, StoredJob
 from chordal_schemas.errors import ChordalError, NotFoundError, StateError
 from chordal_schemas.text import clip, listed
 
@@ -95,6 +95,9 @@ class Link:
         raise NotFoundError(
             f'No {what} has an id that starts with "{clip(prefix, 60)}". See: chordal {see}'
         )
+
+    async def load(self, prefix: str) -> StoredJob:
+        return await (await self.jobs()).load(await self.find(prefix))
 
     async def _own_crew(self) -> "Crew":
         from chordal.local.crew import Crew

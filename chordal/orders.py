@@ -6,15 +6,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from chordal import deliveries
 from chordal_cluster import documents
 from chordal_cluster.models import catalog, prices
 from chordal_cluster.store import ids
+from chordal_cluster.store.jobs import Jobs
 from chordal_cluster.store.rows import JobRef, StoredJob
 from chordal_cluster.team import Team
 from chordal_cluster.workspace import snapshot, tree
 from chordal_cluster.workspace.tree import Snapshot
 from chordal_schemas import bounds, plan
-from chordal_schemas.errors import InputError
+from chordal_schemas.errors import InputError, NotFoundError, StateError
 from chordal_schemas.mistakes import MistakesError, validated
 from chordal_schemas.plan import Earlier, PlannedSubtask
 from chordal_schemas.submission import Setting, Submission
@@ -74,7 +76,10 @@ def prepare(
     files = Snapshot() if workspace is None else snapshot.take(Path(workspace))
     listing = None if workspace is None else files.add(tree.encode(files.tree))
     scope = scope and bounds.valid_text(scope)
-    setting = Setting(context=_context(context), model=model, scope=scope, workspace=listing)
+    folder = None if workspace is None else bounds.valid_text(str(Path(workspace).resolve()))
+    setting = Setting(
+        context=_context(context), model=model, scope=scope, workspace=listing, folder=folder
+    )
     job = JobRef(team.name, ids.fresh() if id is None else job_id(team.name, scope, id))
     return Order(job, submission, setting, chosen, files)
 
@@ -114,7 +119,31 @@ def _context(given: Any) -> dict[str, Any]:
     return dict(bounds.plain(dict(given), "The context", bounds.CONTEXT_BYTES))
 
 
-def account_of(job: StoredJob) -> str:
+async def following(jobs: Jobs, order: Order, earlier: StoredJob, keep_context: bool) -> Order:
+    """`order` as the next job of a conversation. With no workspace, it has the earlier one's."""
+    if earlier.setting.scope != order.setting.scope or earlier.root.team != order.job.team:
+        raise NotFoundError(f"There is no job {earlier.ref.id} in this team and scope to follow.")
+    if not earlier.shown.ended:
+        raise StateError(f"Job {earlier.ref.id} is {earlier.shown.state}. Follow it once it ends.")
+    setting: dict[str, Any] = {"context": earlier.setting.context} if keep_context else {}
+    submission: dict[str, Any] = {"background": _account_of(earlier)}
+    files = order.files
+    had_files = earlier.setting.workspace or any(each.changes for each in earlier.subtasks)
+    if had_files and order.setting.workspace is None:
+        async with deliveries.files_of(jobs, earlier) as merged:
+            files, submission["origins"] = deliveries.inherit(merged)
+        listing = files.add(tree.encode(files.tree))
+        setting |= {"workspace": listing, "folder": earlier.setting.folder}
+    return Order(
+        order.job,
+        order.submission.model_copy(update=submission),
+        order.setting.model_copy(update=setting),
+        order.limits,
+        files,
+    )
+
+
+def _account_of(job: StoredJob) -> str:
     """What a job that follows this one is told of it."""
     shown = job.shown
     parts = [

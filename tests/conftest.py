@@ -1,8 +1,12 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
 
+import chordal
+from chordal_cluster import programs
+from chordal_cluster.sandbox import walls
 from harness.cluster import Cluster
 from harness.model import Model
 from harness.processes import clean_environment
@@ -42,21 +46,40 @@ def cluster(tmp_path, model):
 @pytest.fixture(scope="module")
 def module_cluster(request, tmp_path_factory, model_server):
     made = Cluster(tmp_path_factory.mktemp("cluster"), model_server)
+    made.environment |= getattr(request.module, "VARIABLES", {})
+    for name, text in getattr(request.module, "FILES", {}).items():
+        made.write(name, text)
     made.team(request.module.TEAM, getattr(request.module, "CODE", ""))
-    made.start()
+    slots = getattr(request.module, "SLOTS", [32])
+    made.ready(made.spawn("supervisor"), *(made.spawn("worker", "--concurrency", n) for n in slots))
     yield made
     made.close()
 
 
 @pytest.fixture
 def running(module_cluster, model):
-    """A cluster that the tests of a module share, running the module's TEAM and CODE."""
+    """A cluster that the tests of a module share, running the module's TEAM and CODE.
+
+    The module may also name further FILES, VARIABLES, and the SLOTS of each worker process.
+    """
     module_cluster.reset()
     yield module_cluster
     print(module_cluster.logs())
     for job in module_cluster.client.jobs():
         if not job.ended:
             module_cluster.client.cancel(job.id)
+
+
+@pytest.fixture(scope="session")
+def sandbox():
+    """Puts bubblewrap on PATH, for clusters made after it."""
+    if sys.platform != "linux":
+        pytest.skip("bubblewrap runs only on Linux")
+    os.environ["PATH"] += os.pathsep + os.path.dirname(programs.find("bwrap", "bubblewrap"))
+    try:
+        walls.outer()
+    except chordal.SetupError as error:
+        pytest.skip(str(error))
 
 
 @pytest.fixture

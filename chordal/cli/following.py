@@ -20,7 +20,8 @@ EXIT_STATUS = {"done": 0, "failed": 1, "cancelled": 1, "waiting": 3, "paused": 3
 STILL_RUNNING = 4
 GRACE_SECONDS = 10
 COMMAND = re.compile(
-    r"chordal (resume|watch|approve|reject|answer) [a-z2-7]+( TEXT| \[REASON\]| --limit \S+)?"
+    r"chordal (resume|watch|diff|apply|approve|reject|answer) [a-z2-7]+"
+    r"( TEXT| \[REASON\]| --limit \S+)?"
 )
 # Too many to be progress. `events` shows them.
 QUIET = {"job_submitted", "job_running", "subtask_routed", "model_call", "tool_call"}
@@ -131,6 +132,8 @@ def conclude(job: Job, common: Common, with_headline: bool = True) -> int:
         failed = [each for each in job.subtasks if each.state == "failed" and each.id not in redone]
         lines += [f'Subtask "{each.id}" failed: {wording.detail(each)}' for each in failed[:10]]
         lines += [f"And {len(failed) - 10:,} more failed."] if len(failed) > 10 else []
+    if job.state == "done" and any(each.changed for each in job.subtasks):
+        lines.append(f"It changed files. See: chordal diff {job.id}, then: chordal apply {job.id}")
     lines += [job.error] if job.error else []
     lines += map(wording.request, job.requests)
     if job.state == "waiting":

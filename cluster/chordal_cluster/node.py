@@ -26,7 +26,7 @@ from chordal_cluster.store.lease import Lease, LeaseEnded
 from chordal_cluster.store.processes import Card, Processes
 from chordal_cluster.store.rows import JobRef
 from chordal_cluster.team import Team
-from chordal_cluster.workspace.copies import Copies
+from chordal_cluster.workspace.shelf import Shelf
 from chordal_schemas.errors import ChordalError
 
 log = logging.getLogger("chordal")
@@ -66,7 +66,7 @@ class Node:
             post.url, lease_seconds=settings.lease_seconds, courier=self._courier
         )
         self.processes = Processes(self.connection)
-        self.copies = Copies(self.scratch)
+        self.shelf = Shelf(self.scratch)
         self._running: dict[Lease, asyncio.Task[Any]] = {}
 
     def default_model(self, lease: Lease) -> str | None:
@@ -106,7 +106,8 @@ class Node:
         self._running[lease] = task
         try:
             await lease.stop_if_asked()
-            return await work(lease)
+            with self.shelf.in_use():
+                return await work(lease)
         except asyncio.CancelledError:
             log.info("Stopped: the job was cancelled, or the lease ran out.")
             raise LeaseEnded("its lease is gone") from None

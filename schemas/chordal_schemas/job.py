@@ -66,6 +66,8 @@ class Subtask(Record):
     usage: Usage = Field(default_factory=Usage)
     crashes: int = 0
     cached: bool = False
+    changed: list[str] = Field(default_factory=list)
+    """The first 50 files that it changed."""
     job: str | None = None
     """The sub-team's job, if the worker is a team."""
 
@@ -119,6 +121,26 @@ class Event(Record):
     id: str
     at: Time
     kind: str
+
+
+class FileChange(Record):
+    path: str
+    change: Literal["added", "modified", "deleted"]
+
+
+class Diff(Record):
+    """How a job's merged files differ from those that it was given."""
+
+    files: list[FileChange]
+    patch: str
+    conflicts: list[str]
+
+
+class Delivery(Record):
+    """What `apply` or `export` wrote."""
+
+    folder: str
+    files: list[FileChange]
 
 
 class Finding(Record):

@@ -7,6 +7,8 @@ from pydantic import Field
 from chordal_schemas.job import Verdict
 from chordal_schemas.model import Record
 
+Outcome = Literal["worked", "failed", "not_run", "replayed"]
+
 
 class Call(Record):
     """A tool call. Its arguments are null if they could not be read."""
@@ -15,12 +17,20 @@ class Call(Record):
     arguments: dict[str, Any] | None
 
 
+class Attachment(Record):
+    path: str
+    blob: str
+    media_type: str
+    most_tokens: int
+
+
 class Opening(Record):
     """The first prompt of a conversation. An agent has one for each attempt."""
 
     kind: Literal["opening"] = "opening"
     attempt: int
     text: str
+    attachments: list[Attachment] = Field(default_factory=list)
 
 
 class Reply(Record):
@@ -65,7 +75,9 @@ class Result(Record):
     kind: Literal["result"] = "result"
     call: int
     text: str
-    outcome: Literal["worked", "failed", "not_run", "replayed"]
+    outcome: Outcome
+    files: str | None = None
+    """The blob that holds what the call changed in the workspace."""
 
 
 class Note(Record):

@@ -1,11 +1,12 @@
 """A plan, and the rules that it must meet before it runs."""
 
 import graphlib
+import posixpath
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from chordal_schemas.mistakes import Mistake, MistakesError, validated
 from chordal_schemas.model import Written
@@ -22,6 +23,14 @@ def _one_or_many(value: object) -> object:
     return [value] if isinstance(value, str | int) else value
 
 
+def _inner(path: str) -> str:
+    inner = posixpath.normpath(path)
+    if inner.split("/")[0] in ("", ".."):
+        raise ValueError(f'"{clip(path, 80)}" should be a relative path inside the workspace.')
+    return inner
+
+
+InnerPath = Annotated[str, AfterValidator(_inner)]
 Id = Annotated[str, Field(min_length=1, max_length=500), BeforeValidator(_id)]
 Ids = Annotated[list[Id], BeforeValidator(_one_or_many)]
 
@@ -37,6 +46,7 @@ class PlannedSubtask(Written):
     criteria: Annotated[list[str], BeforeValidator(_one_or_many)] = Field(default_factory=list)
     redo: Id | None = None
     reason: str = ""
+    files: Annotated[list[InnerPath], BeforeValidator(_one_or_many)] | None = None
 
     @model_validator(mode="before")
     @classmethod

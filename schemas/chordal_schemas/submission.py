@@ -14,6 +14,8 @@ class Submission(Record):
     plan: list[PlannedSubtask] | None = None
     background: str = ""
     """What the supervisor should know beforehand, such as the job that this one follows."""
+    origins: list[str] = Field(default_factory=list)
+    """The blobs that list the files of the jobs which this one follows, oldest first."""
 
 
 class Setting(Record):
@@ -24,3 +26,5 @@ class Setting(Record):
     scope: str | None = None
     workspace: str | None = None
     """The id of the blob that lists the job's files."""
+    folder: str | None = None
+    """Where those files were taken from, on the machine that submitted them."""

@@ -24,6 +24,7 @@ BUILT_IN_TOOLS = {
     "SQL": "sql:query",
     "Search": "search:search",
 }
+WORKSPACE_TOOLS = BUILT_IN_TOOLS.keys() - {"WebFetch", "WebSearch"}
 WorkerKind = Literal["agent", "function", "command", "team"]
 
 

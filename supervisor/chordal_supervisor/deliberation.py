@@ -13,7 +13,7 @@ from chordal_schemas.errors import InputError
 from chordal_schemas.journal import Note, Opening, Reply
 from chordal_schemas.team import SUPERVISOR
 from chordal_supervisor import people, prompts, replies, review
-from chordal_supervisor.decisions import Decision, Delegate, Fail
+from chordal_supervisor.decisions import Decision, Delegate, Fail, Finish
 from chordal_supervisor.turn import Turn
 
 BAD_TRIES = 3
@@ -53,6 +53,8 @@ async def _show_results(turn: Turn) -> Fail | None:
         return None
     agents = {name for name, spec in turn.team.spec.workers.items() if spec.kind == "agent"}
     parts = [review.of_round(history, agents)]
+    if (merged := await turn.merged()).conflicts:
+        parts.append(f"{merged.account()}\n{prompts.ON_CONFLICT}")
     if worn := history.failed_again():
         said = await people.escalate(turn, worn, f"failed:{chord}:{turn.lease.attempt}")
         if said.verdict == "rejected":
@@ -79,6 +81,8 @@ async def _deal_with(turn: Turn, reply: Reply) -> Decision | None:
         return await _tell(turn, "person", await people.answer(turn, decision.text, about))
     if isinstance(decision, Fail) and reply.attempt < lease.attempt:
         return await _tell(turn, "person", "A person has resumed the job. Try again.")
+    if isinstance(decision, Finish) and (objection := await turn.objection(decision.answer)):
+        raise InputError(f"The job cannot finish yet. Delegate what mends this. {objection}")
     if not isinstance(decision, Delegate):
         return decision
 

@@ -8,7 +8,8 @@ import redis
 
 from chordal_cluster import chords, fingerprint, loops
 from chordal_cluster.store import ids
-from chordal_cluster.store.lease import Slot
+from chordal_cluster.store.lease import Slot, dumps
+from chordal_cluster.workspace import merging
 from chordal_schemas import plan
 from chordal_schemas.plan import PlannedSubtask
 from chordal_supervisor.decisions import Delegate, Reopen
@@ -31,7 +32,17 @@ async def dispatch(turn: Turn, work: Delegate | Reopen) -> bool:
     except redis.RedisError as error:
         log.warning("Could not declare the chord: %s", error)
         await turn.lease.park("Redis refused its chord", seconds=1)
-    return await turn.lease.open_chord(chord, key, slots)
+    return await turn.lease.open_chord(chord, key, slots, await _start(turn, slots))
+
+
+async def _start(turn: Turn, slots: list[Slot]) -> str | None:
+    """Stores the list of earlier changes to files that the round starts from."""
+    redone = [slot.lineage[-1] for slot in slots if slot.lineage]
+    if not (layers := merging.layers_of(turn.history.subtasks, redone)):
+        return None
+    blob = turn.node.shelf.put(dumps(layers).encode())
+    await turn.lease.keep([blob], turn.node.shelf.read)
+    return blob
 
 
 def slots_for(work: Delegate | Reopen, history: History, job_key: str) -> list[Slot]:

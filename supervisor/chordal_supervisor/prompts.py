@@ -5,6 +5,7 @@ from typing import Any
 from pydantic_ai.tools import ToolDefinition
 
 from chordal_cluster.team import Team
+from chordal_schemas.bounds import valid_text
 from chordal_schemas.submission import Submission
 from chordal_schemas.text import as_text, counted, excerpt
 
@@ -21,9 +22,16 @@ instruction complete. Put all the steps you can foresee in one plan, linked with
 - Judge each result by its criteria and by the tools that really ran, not by what it claims. To \
 have one done again, delegate a subtask with a new id, `redo` set to the old id, and your feedback \
 in its instruction. It may go to another worker.
+- A worker's edits to files reach the subtasks that come `after` it, and every later round. A redo \
+drops the edits of what it replaces, unless it also lists that in `after`.
 - `ask` only for what you cannot go on without.
 - `finish` when the goal is met, or with `success` false when it cannot be. Do not copy long \
 outputs into your answer: list their ids in `include`."""
+
+ON_CONFLICT = (
+    "Both sides are kept. Redo one of the subtasks, which then starts from the other's files, or "
+    "delegate one that removes the conflict markers and .conflict files."
+)
 
 
 def system(team: Team) -> str:
@@ -47,7 +55,7 @@ def opening(submission: Submission, files: list[str] | None) -> str:
     if files is not None:
         more = [f"and {len(files) - FILES_SHOWN:,} more"] if len(files) > FILES_SHOWN else []
         heading = f"Each worker gets a copy of the workspace, with {counted(len(files), 'file')}:"
-        parts.append("\n".join([heading, *files[:FILES_SHOWN], *more]))
+        parts.append("\n".join([heading, *map(valid_text, files[:FILES_SHOWN]), *more]))
     return "\n\n".join(filter(None, parts))
 
 
@@ -73,6 +81,7 @@ def tools(team: Team) -> list[ToolDefinition]:
         after=_texts("Ids, from any round, of the subtasks whose outputs this one needs."),
         criteria=_texts("What a good result must meet."),
         redo=_text("The id of an earlier subtask that this one replaces."),
+        files=_texts("Copy only these paths for it. Its model is shown the images and PDFs."),
         reason=_text("Why this worker, in a few words."),
     )
     finish = _object(

@@ -133,7 +133,7 @@ def gist(reply: Reply) -> str | None:
         return None
     ids = [each.get("id") for each in subtasks]
     asked = [
-        [each.get(field) for field in ("worker", "instruction", "input")]
+        [each.get(field) for field in ("worker", "instruction", "input", "files")]
         + [name for name in _listed(each.get("after")) if name not in ids]
         for each in subtasks
     ]

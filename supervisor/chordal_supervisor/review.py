@@ -74,6 +74,8 @@ def _heading(subtask: Subtask, agent: bool) -> str:
         lines.append("Tools: no tool ran. The result came from the cache.")
     elif agent and subtask.attempts:
         lines.append(f"Tools: {listed(map(describe_use, subtask.tools), 30) or 'no tool ran'}.")
+    if subtask.changed:
+        lines.append(f"Files changed: {listed(subtask.changed, 10)}.")
     lines.append("Output:" if subtask.state == "done" else "Error:")
     return "\n".join(lines)
 

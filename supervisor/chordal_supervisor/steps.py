@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 
 from chordal_cluster.calls import CodeFailed
 from chordal_cluster.models.failures import ModelFailure
-from chordal_schemas.errors import InputError
+from chordal_schemas.errors import InputError, SetupError
 from chordal_schemas.text import counted
 from chordal_supervisor import people, review
 from chordal_supervisor.decisions import Decision, Delegate, Fail, Finish, Reopen
@@ -50,14 +50,22 @@ async def merge(turn: Turn) -> Decision:
         return Fail(review.too_many_failures(history, allowed, turn.job.root.id))
     outputs = [each.shown.output for each in history.current if each.shown.state == "done"]
     try:
-        return Finish(await turn.call_merge(turn.functions.merge, outputs))
+        # With a conflict the job fails below, and the function must not act on half-merged files.
+        clean = not (await turn.merged()).conflicts
+        answer = await turn.call_merge(turn.functions.merge, outputs) if clean else None
     except (CodeFailed, InputError) as error:
         return Fail(f"The merge function {turn.spec.merge} failed: {error}")
+    objection = await turn.objection(answer)
+    return Fail(objection) if objection else Finish(answer)
 
 
 async def take(step: Step, turn: Turn) -> None:
     """Decide, and carry the decision out."""
-    match await step(turn):
+    try:
+        decision = await step(turn)
+    except SetupError as lack:
+        decision = Fail(str(lack), fatal=True)
+    match decision:
         case Delegate() | Reopen() as work:
             log.info("Dispatching %s.", counted(len(work.subtasks), "subtask"))
             if not await dispatch(turn, work):

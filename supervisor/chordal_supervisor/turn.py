@@ -7,17 +7,23 @@ from dataclasses import dataclass
 from typing import Any
 
 from chordal_cluster import calls, team_code
+from chordal_cluster.calls import CodeFailed
 from chordal_cluster.node import Node
+from chordal_cluster.sandbox import checks
 from chordal_cluster.store.blobs import Blobs
 from chordal_cluster.store.lease import Lease
 from chordal_cluster.store.rows import StoredJob
 from chordal_cluster.team import Team
+from chordal_cluster.workspace import merging, working_copy
+from chordal_cluster.workspace.merging import Merged
 from chordal_cluster.workspace.tree import Tree
 from chordal_schemas import bounds, plan
 from chordal_schemas.assignment import Brief
 from chordal_schemas.plan import PlannedSubtask
 from chordal_schemas.team import COLLECT
 from chordal_supervisor.history import History
+
+CHECK_SECONDS = 1800
 
 
 @dataclass(frozen=True)
@@ -45,14 +51,41 @@ class Turn:
         self.spec = self.team.spec.supervisor
         self.history = History(job)
         self.blobs = Blobs(lease.connection, lease.home)
+        self._merged: Merged | None = None
 
     def checked(self, data: object, deal: bool = True) -> list[PlannedSubtask]:
         workers = list(self.team.spec.workers)
         return plan.check(data, workers, self.history.earlier, self.job.room, deal)
 
+    async def merged(self) -> Merged:
+        """The job's files, with the changes of its subtasks so far."""
+        if self._merged is None:
+            self._merged = await merging.of_job(self.node.shelf, self.blobs, self.job)
+        return self._merged
+
     async def files(self) -> Tree | None:
-        snapshot = self.job.setting.workspace
-        return await self.node.copies.tree(self.blobs, snapshot) if snapshot else None
+        files = (await self.merged()).files
+        return files if files or self.job.setting.workspace else None
+
+    async def objection(self, answer: Any) -> str | None:
+        """Why the job may not finish with its files as they are."""
+        merged = await self.merged()
+        if merged.conflicts:
+            return f"Subtasks' edits conflict. Both sides are kept.\n{merged.account()}"
+        if self.spec.check is None:
+            return None
+        subtasks = [(each.number, each.shown.id) for each in self.history.subtasks]
+        try:
+            async with (
+                working_copy.of(self.node.shelf, self.blobs, merged.files) as copy,
+                self.lease.stopwatch.limit(self.lease.stopwatch.used + CHECK_SECONDS),
+            ):
+                where = self.node, self.team, self.lease
+                return await checks.failure(*where, self.spec.check, copy.folder, answer, subtasks)
+        except TimeoutError:
+            return f"The check did not end within {CHECK_SECONDS} s."
+        except CodeFailed as error:
+            return str(error)
 
     @asynccontextmanager
     async def _brief(self) -> AsyncIterator[Brief]:
@@ -68,8 +101,8 @@ class Turn:
         if (files := await self.files()) is None:
             yield brief
             return
-        async with self.node.copies.of(self.blobs, files) as folder:
-            yield brief.model_copy(update={"workspace": str(folder)})
+        async with working_copy.of(self.node.shelf, self.blobs, files) as copy:
+            yield brief.model_copy(update={"workspace": str(copy.folder)})
 
     async def call_plan(self, function: Callable[..., Any]) -> Any:
         async with self._brief() as brief:

@@ -6,7 +6,6 @@ import time
 
 import pytest
 
-from harness.cluster import Cluster
 from harness.formats import Reply
 from harness.model import Failure, subtask
 from harness.waiting import until
@@ -30,15 +29,7 @@ workers:
     f"  {name}: {{model: {name}}}\n"
     for name in ("priced", "narrow", "paced", "wordy", "busy", "shaky", "down", "broke", "distant")
 )
-
-
-@pytest.fixture(scope="module")
-def module_cluster(tmp_path_factory, model_server):
-    made = Cluster(tmp_path_factory.mktemp("cluster"), model_server)
-    made.team(TEAM).start("--concurrency", "64")
-    made.worker("--concurrency", "64")
-    yield made
-    made.close()
+SLOTS = [64, 64]
 
 
 def many(worker, count):

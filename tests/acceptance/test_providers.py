@@ -2,10 +2,9 @@
 
 import pytest
 
-from harness.cluster import Cluster
 from harness.model import Failure, call, delegate, finish, steps, subtask
 
-KEYS = {
+KEYS = VARIABLES = {
     "OPENAI_API_KEY": "sk-openai-0123456789",
     "ANTHROPIC_API_KEY": "sk-ant-0123456789abc",
     "GEMINI_KEY": "gemini-0123456789abc",
@@ -35,15 +34,6 @@ def leak() -> str:
     raise RuntimeError(os.environ["GEMINI_KEY"])
 """
 FORMATS = ["anthropic", "gemini", "responses", "chat"]
-
-
-@pytest.fixture(scope="module")
-def module_cluster(tmp_path_factory, model_server):
-    made = Cluster(tmp_path_factory.mktemp("cluster"), model_server)
-    made.environment |= KEYS
-    made.team(TEAM, CODE).start()
-    yield made
-    made.close()
 
 
 @pytest.mark.parametrize("format", FORMATS)

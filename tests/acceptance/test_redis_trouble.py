@@ -96,11 +96,11 @@ from kombu.transport.redis import Channel
 def twice(self, queue, message, _put=Channel._put, **how):
     mark("sent", queue)
     _put(self, queue, message, **how)
-    tag = message["properties"]["delivery_tag"] + "-twin"
-    _put(self, queue, message | {"properties": message["properties"] | {"delivery_tag": tag}}, **how)
+    twin = message["properties"] | {"delivery_tag": message["properties"]["delivery_tag"] + "-2"}
+    _put(self, queue, message | {"properties": twin}, **how)
 
 Channel._put = twice
-plan = lambda job: [{"worker": "counts", "id": n, "after": [n // 2] if n else []} for n in range(12)]
+plan = lambda job: [{"worker": "counts", "id": n, "after": [n // 2][:n]} for n in range(12)]
 """,
     )
     cluster.write("team.yaml", TEAM + 'supervisor: {plan: "tools.py:plan"}')

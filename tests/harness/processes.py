@@ -61,6 +61,7 @@ class Process:
         finally:
             del os.environ["PYTHONPATH"]
         self.pid = self._process.pid
+        self.stdout_path = self._files[1]
 
     @property
     def alive(self):

@@ -5,7 +5,7 @@ from chordal_cluster.models.conversation import Conversation
 from chordal_cluster.team import Team
 from chordal_schemas.journal import Opening, Reply
 from chordal_schemas.team import WorkerSpec
-from chordal_worker_pool import briefing, ledger, sub_teams
+from chordal_worker_pool import attachments, briefing, ledger, sub_teams
 from chordal_worker_pool.approvals import Approval
 from chordal_worker_pool.ledger import Effect, Ledger
 from chordal_worker_pool.tool_calls import ToolCalls
@@ -28,15 +28,18 @@ class Agent:
             attempt.lease.tools = ledger.uses(own.update().calls)
 
     async def _converse(self, attempt: Attempt, own: Ledger) -> str:
-        worker, lease = attempt.worker, attempt.lease
+        worker, lease, desk = attempt.worker, attempt.lease, attempt.desk
         earlier, by_others = await _earlier_effects(attempt, own)
         if own.opened != lease.attempt:
-            text = briefing.opening(attempt.assignment, earlier, by_others)
-            await lease.record(Opening(attempt=lease.attempt, text=text))
+            parts = [briefing.opening(attempt.assignment, earlier, by_others)]
+            parts += await briefing.about_files(attempt)
+            attached = await attachments.of(desk) if lease.subtask.files else []
+            text = "\n\n".join(parts)
+            await lease.record(Opening(attempt=lease.attempt, text=text, attachments=attached))
         system = briefing.system(worker.spec, worker.output.schema)
         tools = await self._toolbox.open(attempt)
         definitions = [tool.definition for tool in tools.values()]
-        conversation = Conversation(system, definitions, lease.journal)
+        conversation = Conversation(system, definitions, lease.journal, await _attached(attempt))
         choice = worker.team.model(worker.name, worker.node.default_model(lease))
         calls = ToolCalls(attempt, tools, self._approvals, own, earlier)
 
@@ -47,6 +50,14 @@ class Agent:
             await gateway.ask(lease, choice, conversation)
         assert own.reply
         return _result(own.reply, choice.spec.max_output_tokens)
+
+
+async def _attached(attempt: Attempt) -> dict[str, bytes]:
+    desk = attempt.desk
+    openings = [entry for entry in attempt.lease.journal if isinstance(entry, Opening)]
+    wanted = [each.blob for each in openings[-1].attachments]
+    await desk.shelf.fetch(desk.blobs, wanted)
+    return {blob: desk.shelf.read(blob) for blob in wanted}
 
 
 async def _earlier_effects(attempt: Attempt, own: Ledger) -> tuple[list[Effect], list[str]]:

@@ -8,11 +8,12 @@ from typing import Any
 from chordal_cluster import fingerprint
 from chordal_cluster.calls import CodeFailed
 from chordal_cluster.models.failures import ModelFailure
-from chordal_cluster.store import rows
-from chordal_cluster.store.blobs import Blobs
-from chordal_cluster.store.lease import Lease
+from chordal_cluster.sandbox import checks
+from chordal_cluster.store.lease import Lease, Product
 from chordal_schemas.assignment import Assignment
-from chordal_schemas.errors import InputError
+from chordal_schemas.errors import InputError, SetupError
+from chordal_schemas.team import WORKSPACE_TOOLS, WorkerSpec
+from chordal_worker_pool.desk import Desk
 from chordal_worker_pool.worker import Attempt, AttemptFailed, SubtaskFailed, Worker
 
 log = logging.getLogger("chordal")
@@ -23,12 +24,16 @@ LONGEST_BACKOFF = 60.0
 async def run(worker: Worker, lease: Lease) -> str:
     """Returns the state in which the subtask settled. Raises `LeaseEnded` if it has not."""
     try:
-        cache_id = _cache_id(worker, lease)
+        desk = Desk(worker.node.shelf, lease)
+        with lease.stopwatch.stopped():
+            await desk.prepare()
+        cache_id = _cache_id(worker, lease, desk)
         # A redo means that the last result was not good enough.
-        if cache_id and not lease.lineage and (found := await lease.cached(cache_id)):
-            await lease.succeed(rows.loads(found), cached=True)
+        found = await lease.cached(cache_id) if cache_id and not lease.lineage else None
+        if found and await desk.adopt(found):
+            await lease.succeed(found, cached=True)
         else:
-            await lease.succeed(await _attempt(worker, lease), cache_id)
+            await lease.succeed(await _attempt(worker, lease, desk), cache_id)
     except (AttemptFailed, CodeFailed, InputError) as error:
         log.info("Attempt %d failed.", lease.attempt)
         if lease.tries_used < worker.spec.tries and worker.spec.kind != "team":
@@ -36,6 +41,8 @@ async def run(worker: Worker, lease: Lease) -> str:
         await lease.fail(str(error))
     except SubtaskFailed as error:
         await lease.fail(str(error), error.fatal, error.resumable)
+    except SetupError as error:
+        await lease.fail(str(error), fatal=True, resumable=True)
     except ModelFailure as error:
         await lease.fail(
             str(error), error.fatal, resumable=error.kind not in ("too_long", "refused")
@@ -52,14 +59,13 @@ def backoff(tries_used: int) -> float:
     return longest * random.uniform(0.5, 1)
 
 
-async def _attempt(worker: Worker, lease: Lease) -> Any:
+async def _attempt(worker: Worker, lease: Lease, desk: Desk) -> Product:
+    spec = worker.spec
     async with AsyncExitStack() as stack:
         workspace = None
-        if lease.setting.workspace and worker.spec.kind != "team":
+        if _needs_copy(spec, desk):
             with lease.stopwatch.stopped():
-                copies, blobs = worker.node.copies, Blobs(lease.connection, lease.home)
-                files = await copies.tree(blobs, lease.setting.workspace)
-                workspace = str(await stack.enter_async_context(copies.of(blobs, files)))
+                workspace = str((await stack.enter_async_context(desk.laid_out())).folder)
         assignment = Assignment(
             instruction=lease.subtask.instruction,
             input=lease.input,
@@ -71,16 +77,40 @@ async def _attempt(worker: Worker, lease: Lease) -> Any:
             key=lease.key,
             workspace=workspace,
         )
+        attempt = Attempt(worker, lease, assignment, desk)
         try:
-            async with lease.stopwatch.limit(worker.spec.timeout):
-                output = await worker.runner.run(Attempt(worker, lease, assignment))
+            async with lease.stopwatch.limit(spec.timeout):
+                output = await worker.runner.run(attempt)
+                output = await worker.output.check(output, spec.kind in ("agent", "team"))
+                # Taken before the check, whose leavings are not the worker's changes.
+                product = await desk.product(output)
+                await _check(attempt, output)
         except TimeoutError:
-            text = f"The attempt timed out after {worker.spec.timeout:g} s, its worker's `timeout`."
+            text = f"The attempt timed out after {spec.timeout:g} s, its worker's `timeout`."
             raise AttemptFailed(text) from None
-    return await worker.output.check(output, written=worker.spec.kind in ("agent", "team"))
+    return product
 
 
-def _cache_id(worker: Worker, lease: Lease) -> str | None:
+def _needs_copy(spec: WorkerSpec, desk: Desk) -> bool:
+    if spec.kind in ("function", "command") and not desk.is_bare:
+        return True
+    return bool(spec.check) or any(tool.use in WORKSPACE_TOOLS for tool in spec.tools)
+
+
+async def _check(attempt: Attempt, output: Any) -> None:
+    worker, lease = attempt.worker, attempt.lease
+    if worker.spec.check and attempt.workspace:
+        before = await lease.jobs.ancestors(lease.job, lease.message.number)
+        subtasks = [(row["number"], row["id"]) for row in reversed(before)]
+        subtasks.append((lease.message.number, lease.subtask.id))
+        where = worker.node, worker.team, lease
+        if said := await checks.failure(
+            *where, worker.spec.check, attempt.workspace, output, subtasks
+        ):
+            raise AttemptFailed(said)
+
+
+def _cache_id(worker: Worker, lease: Lease, desk: Desk) -> str | None:
     if not worker.spec.cache:
         return None
     model = None
@@ -89,7 +119,12 @@ def _cache_id(worker: Worker, lease: Lease) -> str | None:
         model = spec.name, spec.base_url, spec.max_output_tokens
     definition = worker.spec.model_dump(exclude={"description", "tries", "timeout"})
     asked = lease.subtask.instruction, lease.subtask.criteria, lease.input, lease.results
-    setting = lease.setting.model_dump(exclude={"model"})
+    setting = (
+        lease.setting.context,
+        lease.setting.scope,
+        desk.start,
+        worker.team.spec.sandbox.model_dump(),
+    )
     return fingerprint.digest(
         lease.home, worker.name, definition, worker.code, model, asked, setting
     )

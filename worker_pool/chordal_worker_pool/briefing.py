@@ -4,11 +4,17 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+from chordal_cluster.workspace import tree
 from chordal_schemas.assignment import Assignment
+from chordal_schemas.bounds import valid_text
 from chordal_schemas.team import WorkerSpec
-from chordal_schemas.text import as_text, clip
+from chordal_schemas.text import as_text, clip, excerpt, listed
 from chordal_worker_pool.ledger import Effect
+from chordal_worker_pool.worker import Attempt
 
+GUIDES = ("CLAUDE.md", "AGENTS.md")
+FILES_SHOWN = 60
+TEXT_SHOWN = 100_000
 RULES = (
     "You are one worker of a team, and have been given one subtask. Your last reply, the one that "
     "calls no tool, is its whole result. Say only what you really did, and say so if you could "
@@ -49,3 +55,32 @@ def _describe(effect: Effect) -> str:
     if effect.result is None:
         return f"{call} was cut off, and may have taken effect."
     return f"{call} returned: {clip(effect.result.text, 1000)}"
+
+
+async def about_files(attempt: Attempt) -> list[str]:
+    """The workspace, as far as the model needs to know of it before its first call."""
+    desk, chosen = attempt.desk, attempt.lease.subtask.files
+    parts = []
+    if desk.copy:
+        names = listed(map(valid_text, sorted(desk.files)), FILES_SHOWN) or "none yet"
+        parts.append(
+            f"Your workspace is a private copy. Give paths relative to it. Files: {names}."
+        )
+        if changed := tree.diff(desk.start, desk.files):
+            parts.append(f"Your earlier changes are there, in: {listed(map(valid_text, changed))}.")
+        if desk.conflicts:
+            parts.append(f"Other workers' edits conflict in it:\n{valid_text(desk.conflicts)}")
+        guide = next((name for name in GUIDES if name in desk.start), None)
+        if guide and desk.start[guide].mode == tree.LINK and GUIDES[1] in desk.start:
+            guide = GUIDES[1]
+        shown = {f"The project's {guide}": guide} if guide else {}
+    else:
+        # With no tool to read them, the text files that it was given are put in its prompt.
+        shown = {f"The file {name}": name for name in sorted(desk.start)} if chosen else {}
+    await desk.shelf.fetch(desk.blobs, (desk.start[name].blob for name in shown.values()))
+    for heading, name in shown.items():
+        content = desk.shelf.read(desk.start[name].blob)
+        if b"\0" not in content and not content.startswith(b"%PDF"):
+            text = excerpt(content.decode("utf-8-sig", "replace"), TEXT_SHOWN // len(shown))
+            parts.append(f"{valid_text(heading)}:\n{text}")
+    return parts

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from chordal_worker_pool import programs
+from chordal_cluster import running
 from chordal_worker_pool.worker import Attempt, AttemptFailed
 
 
@@ -14,7 +14,7 @@ class Command:
     async def run(self, attempt: Attempt) -> Any:
         worker = attempt.worker
         given = attempt.assignment.model_dump_json().encode() + b"\n"
-        ended = await programs.run(worker.node, self._command, worker.team.folder, given)
+        ended = await running.run(worker.node, self._command, worker.team.folder, given)
         if ended.status:
             raise AttemptFailed(ended.failure(self._command[0]))
         try:

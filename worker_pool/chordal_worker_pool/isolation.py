@@ -5,8 +5,8 @@ import logging
 import sys
 from typing import Any
 
+from chordal_cluster import running
 from chordal_cluster.calls import CodeFailed
-from chordal_worker_pool import programs
 from chordal_worker_pool.worker import Attempt, SubtaskFailed
 
 log = logging.getLogger("chordal")
@@ -20,7 +20,7 @@ async def call(attempt: Attempt, reference: str, given: dict[str, Any]) -> Any:
     """`given` holds either an `assignment` or a tool's `arguments`."""
     order = {"folder": str(attempt.worker.team.folder), "reference": reference, **given}
     command = [sys.executable, "-P", "-m", "chordal_worker_pool.isolated"]
-    ended = await programs.run(attempt.worker.node, command, None, json.dumps(order).encode())
+    ended = await running.run(attempt.worker.node, command, None, json.dumps(order).encode())
     if ended.stderr.strip():
         log.info("%s printed:\n%s", reference, ended.stderr.rstrip())
     if not ended.stdout.endswith("\n"):

@@ -5,6 +5,7 @@ from typing import Any
 from chordal_cluster.store.jobs import Jobs
 from chordal_cluster.store.rows import JobRef
 from chordal_cluster.team import Team
+from chordal_cluster.workspace import merging
 from chordal_schemas.submission import Submission
 from chordal_worker_pool import briefing
 from chordal_worker_pool.worker import Attempt, SubtaskFailed
@@ -15,7 +16,7 @@ class SubTeam:
         self._team = team
 
     async def run(self, attempt: Attempt) -> Any:
-        lease = attempt.lease
+        lease, desk = attempt.lease, attempt.desk
         if lease.child is None:
             if lease.depth >= lease.limits.depth:
                 raise SubtaskFailed(
@@ -25,13 +26,15 @@ class SubTeam:
             goal = briefing.task(attempt.assignment, with_input=False)
             background = await _what_was_done(attempt)
             submission = Submission(goal=goal, input=lease.input, background=background)
-            await lease.spawn(self._team.name, submission, lease.setting)
-        child = await lease.jobs.load(lease.child, subtasks=False, outputs=False)
+            setting = lease.setting.model_copy(update={"workspace": await desk.hand_down()})
+            await lease.spawn(self._team.name, submission, setting)
+        child = await lease.jobs.load(lease.child, outputs=False)
         if child.shown.state != "done":
             text = (
                 f'Team "{child.ref.team}" did not finish (job {child.ref.id}): {child.shown.error}'
             )
             raise SubtaskFailed(text, fatal=child.fatal, resumable=True)
+        desk.files = (await merging.of_job(desk.shelf, desk.blobs, child)).files
         return child.shown.answer
 
 

@@ -1,16 +1,18 @@
 """Carries out the tool calls of one reply, in parallel, never repeating a side effect blindly."""
 
 import asyncio
+import contextlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any
 
 from chordal_cluster import fingerprint
 from chordal_cluster.calls import CodeFailed
 from chordal_cluster.store.lease import Ask
 from chordal_schemas import bounds
 from chordal_schemas.errors import InputError
-from chordal_schemas.journal import Result, Started
+from chordal_schemas.journal import Outcome, Resolution, Result, Started
+from chordal_schemas.team import WORKSPACE_TOOLS
 from chordal_schemas.text import clip, listed
 from chordal_worker_pool import ledger
 from chordal_worker_pool.approvals import Approval
@@ -19,6 +21,7 @@ from chordal_worker_pool.ledger import Effect, Ledger
 from chordal_worker_pool.tools import HIDDEN, Tool, parameters_of
 from chordal_worker_pool.worker import Attempt
 
+WRITING_TOOLS = ("Write", "Edit", "Bash")
 REPLAYED = "[An earlier attempt made this same call, so it was not run again. It returned:]\n"
 
 
@@ -67,7 +70,9 @@ class ToolCalls:
 
         occurrence = ledger.occurrence(effect, self.ledger.of_attempt(lease.attempt))
         blind = not (tool.repeatable or tool.keyed)
-        twin = self._twin(effect, occurrence) if blind and not effect.starts else None
+        # What a command prints depends on the files, so an earlier attempt's result will not do.
+        on_files = tool.spec.use in WORKSPACE_TOOLS
+        twin = self._twin(effect, occurrence) if blind and not (effect.starts or on_files) else None
         if twin and twin.result:
             return await self._answer(effect, "replayed", REPLAYED + twin.result.text)
         if blind and (effect.starts or twin):
@@ -83,29 +88,29 @@ class ToolCalls:
             if said.verdict == "answered":
                 return await self._answer(effect, "worked", said.text)
             if said.verdict != "approved":
-                why = "was not approved in time" if said.verdict == "expired" else "was rejected"
-                what = (
-                    f"The call {why}, and did not run."
-                    if ask.kind == "approval"
-                    else "The call failed."
-                )
-                outcome: Literal["not_run", "failed"] = (
-                    "not_run" if ask.kind == "approval" else "failed"
-                )
-                return await self._answer(effect, outcome, f"{what} {said.text}".strip())
+                return await self._answer(effect, *_refusal(ask, said))
 
-        if not tool.repeatable and not await lease.record(
-            Started(call=effect.number), unless_paused=True
-        ):
-            return None
         key = fingerprint.digest(lease.key, effect.gist, occurrence)
+        copy = self.attempt.desk.copy
+        # Calls on files take turns, so that each is journaled with just what it wrote.
+        async with copy.turn if copy and on_files else contextlib.nullcontext():
+            return await self._run(effect, tool, arguments, key)
+
+    async def _run(
+        self, effect: Effect, tool: Tool, arguments: dict[str, Any], key: str
+    ) -> Ask | None:
+        started = Started(call=effect.number)
+        if not tool.repeatable and not await self.attempt.lease.record(started, unless_paused=True):
+            return None
+        outcome: Outcome = "worked"
         try:
             text = await tool.run(self.attempt, arguments, key)
         except (CodeFailed, InputError) as error:
-            if blind and isinstance(error, ProcessDied):
+            if isinstance(error, ProcessDied) and not (tool.repeatable or tool.keyed):
                 return None  # As after any crash, a person is asked.
-            return await self._answer(effect, "failed", f"The tool failed: {error}")
-        return await self._answer(effect, "worked", text)
+            outcome, text = "failed", f"The tool failed: {error}"
+        files = await self.attempt.desk.save() if tool.spec.use in WRITING_TOOLS else None
+        return await self._answer(effect, outcome, text, files)
 
     def _twin(self, effect: Effect, occurrence: int) -> Effect | None:
         """The same call in an earlier attempt, if it took effect there or may have."""
@@ -137,7 +142,7 @@ class ToolCalls:
         return {k: v for k, v in arguments.items() if k in visible or k not in HIDDEN}
 
     async def _answer(
-        self, effect: Effect, outcome: Literal["worked", "failed", "not_run", "replayed"], text: str
+        self, effect: Effect, outcome: Outcome, text: str, files: str | None = None
     ) -> Ask | None:
         lease = self.attempt.lease
         text = bounds.as_result(text)
@@ -148,5 +153,13 @@ class ToolCalls:
         ):
             text += ledger.REPEATED
         event = {"kind": "tool_call", "tool": clip(effect.call.tool, 80), "outcome": outcome}
-        await lease.record(Result(call=effect.number, text=text, outcome=outcome), event=event)
+        result = Result(call=effect.number, text=text, outcome=outcome, files=files)
+        await lease.record(result, event=event)
         return None
+
+
+def _refusal(ask: Ask, said: Resolution) -> tuple[Outcome, str]:
+    if ask.kind != "approval":
+        return "failed", f"The call failed. {said.text}".strip()
+    why = "was not approved in time" if said.verdict == "expired" else "was rejected"
+    return "not_run", f"The call {why}, and did not run. {said.text}".strip()

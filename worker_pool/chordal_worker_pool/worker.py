@@ -9,6 +9,7 @@ from chordal_cluster.node import Node
 from chordal_cluster.store.lease import Lease
 from chordal_cluster.team import Team
 from chordal_schemas.assignment import Assignment
+from chordal_worker_pool.desk import Desk
 from chordal_worker_pool.outputs import OutputRule
 
 
@@ -30,6 +31,7 @@ class Attempt:
     worker: "Worker"
     lease: Lease
     assignment: Assignment
+    desk: Desk
 
     @property
     def workspace(self) -> Path | None:

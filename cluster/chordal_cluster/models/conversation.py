@@ -1,7 +1,7 @@
 """Turns a journal into a model's prompt, and a model's response into a journal entry."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pydantic_ai import messages as ai
@@ -24,7 +24,15 @@ SEE_FIRST = "This call was handled with the first call of your reply. See the an
 class Conversation:
     """The entries of a journal since its last opening. It follows the journal as that grows."""
 
-    def __init__(self, system: str, tools: list[ToolDefinition], journal: Sequence[Entry]) -> None:
+    def __init__(
+        self,
+        system: str,
+        tools: list[ToolDefinition],
+        journal: Sequence[Entry],
+        attached: Mapping[str, bytes] | None = None,
+    ) -> None:
+        """`attached` holds the contents of the opening's attachments, by blob."""
+        self._attached = attached or {}
         self.system = system
         self.tools = tools
         self._journal = journal
@@ -69,7 +77,7 @@ class Conversation:
 
         for position, entry in self._entries():
             if isinstance(entry, Opening):
-                parts |= {-2: ai.SystemPromptPart(self.system), -1: ai.UserPromptPart(entry.text)}
+                parts |= {-2: ai.SystemPromptPart(self.system), -1: self._prompt(entry)}
             elif isinstance(entry, Reply):
                 end_request()
                 response = self._response(position, entry)
@@ -84,6 +92,13 @@ class Conversation:
                 parts[len(parts)] = ai.UserPromptPart(self._text(position, entry))
         end_request()
         return messages
+
+    def _prompt(self, opening: Opening) -> ai.UserPromptPart:
+        content: list[ai.UserContent] = [opening.text]
+        for each in opening.attachments:
+            content.append(f"Attached, {each.path}:")
+            content.append(ai.BinaryContent(self._attached[each.blob], media_type=each.media_type))
+        return ai.UserPromptPart(content if opening.attachments else opening.text)
 
     def _response(self, position: int, reply: Reply) -> ai.ModelResponse:
         if position not in self._responses:
@@ -107,6 +122,9 @@ class Conversation:
                 most += TOKENS_PER_ENTRY + len(self._text(position, entry).encode())
             elif isinstance(entry, Opening):
                 most += TOKENS_PER_ENTRY + len(entry.text.encode())
+                # OpenAI bills this one model's images as 33 times the tokens, at the same price.
+                scale = 5 if "gpt-4o-mini" in model else 1
+                most += scale * sum(each.most_tokens for each in entry.attachments)
         return most
 
     def entry_for(self, response: ai.ModelResponse, model: str, attempt: int) -> Reply:

@@ -1,7 +1,7 @@
 """File contents in Redis, stored once per team and freed with the last job that uses them."""
 
 import hashlib
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping, Sequence
 
 from chordal_cluster.store.connection import Connection
 from chordal_schemas.errors import NotFoundError
@@ -14,6 +14,23 @@ def blob_id(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:40]
 
 
+def pages(ids: list[str]) -> Iterator[list[str]]:
+    return (ids[start : start + PAGE] for start in range(0, len(ids), PAGE))
+
+
+def batches(ids: Iterable[str], read: Callable[[str], bytes]) -> Iterator[dict[str, bytes]]:
+    batch: dict[str, bytes] = {}
+    size = 0
+    for blob in ids:
+        batch[blob] = read(blob)
+        size += len(batch[blob])
+        if size > BATCH_BYTES:
+            yield batch
+            batch, size = {}, 0
+    if batch:
+        yield batch
+
+
 class Blobs:
     def __init__(self, connection: Connection, team: str) -> None:
         self._connection = connection
@@ -21,19 +38,11 @@ class Blobs:
 
     async def put(self, contents: Mapping[str, Callable[[], bytes]]) -> None:
         """Upload those that Redis lacks. Each is read only when its turn comes."""
-        every = list(contents)
-        for start in range(0, len(every), PAGE):
-            page = every[start : start + PAGE]
+        for page in pages(list(contents)):
             missing = await self._connection.run("missing_blobs", team=self._team, ids=page)
-            batch: dict[str, bytes] = {}
-            size = 0
-            for blob in missing:
-                batch[blob] = contents[blob]()
-                size += len(batch[blob])
-                if size > BATCH_BYTES or blob == missing[-1]:
-                    raw = list(batch.values())
-                    await self._connection.run_raw("put_blobs", raw, team=self._team, ids=[*batch])
-                    batch, size = {}, 0
+            for batch in batches(missing, lambda blob: contents[blob]()):
+                raw = list(batch.values())
+                await self._connection.run_raw("put_blobs", raw, team=self._team, ids=list(batch))
 
     async def read(self, wanted: Sequence[str]) -> AsyncIterator[dict[str, bytes]]:
         """The contents, a batch at a time."""
@@ -44,6 +53,3 @@ class Blobs:
                 raise NotFoundError("A file of the job's workspace is missing from Redis.")
             done += len(raw)
             yield {blob: content or b"" for blob, content in zip(page, raw, strict=False)}
-
-    async def read_one(self, blob: str) -> bytes:
-        return next(iter([batch[blob] async for batch in self.read([blob])]))

@@ -128,6 +128,10 @@ class Jobs:
         row = await self._run("pulse", job, queues=queues, **how)
         return Pulse(row["state"], row["leased"], row.get("lane"), sorted(set(row["unserved"])))
 
+    async def ancestors(self, job: JobRef, number: int) -> list[rows.Row]:
+        """Each has a `number`, an `id`, and perhaps `needs`, `changes` and `replaced`."""
+        return list(await self._run("read_ancestors", job, number=number))
+
     async def journal(self, job: JobRef, number: int) -> list[Entry]:
         return read_entries(await self._run("read_journal", job, number=number))
 

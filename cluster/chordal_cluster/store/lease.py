@@ -2,12 +2,12 @@
 
 import asyncio
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from chordal_cluster.stopwatch import Stopwatch
-from chordal_cluster.store import ids, rows
+from chordal_cluster.store import blobs, ids, rows
 from chordal_cluster.store.connection import Connection
 from chordal_cluster.store.jobs import Jobs, new_job_fields, read_entries
 from chordal_cluster.store.message import Message
@@ -53,6 +53,17 @@ class Slot:
     lineage: Sequence[int] = ()
 
 
+@dataclass(frozen=True)
+class Product:
+    """What a subtask made."""
+
+    output: Any
+    changes: str | None = None
+    """The blob that holds its changes to files."""
+    changed: Sequence[str] = ()
+    """The first few of their paths."""
+
+
 def dumps(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
@@ -89,6 +100,9 @@ class Lease:
         self.feedback: str | None = row.get("feedback")
         self.tries_used = self.attempt - int(row.get("tries_from", 0))
         self.child = rows.child_of(row)
+        self.start: str | None = row.get("start")
+        """The blob that lists the changes to files from earlier rounds."""
+        self.after_changes = "has_changes" in row and "needs" in row
         self.stopwatch = Stopwatch(int(row.get("ran_ms", 0)) / 1000)
         self.tools: list[ToolUse] = []
         """Stored when the lease ends."""
@@ -120,12 +134,13 @@ class Lease:
         )
         return None if row is None else cls(connection, token, row, draining)
 
-    async def write(self, script: str, **arguments: Any) -> Any:
+    async def write(self, script: str, raw: Sequence[bytes] = (), **arguments: Any) -> Any:
         with self.stopwatch.stopped():
             async with self._turn:
                 self._writes += 1
-                result = await self.connection.run(
+                result, _ = await self.connection.run_raw(
                     script,
+                    raw,
                     team=self.job.team,
                     job=self.job.id,
                     number=self.message.number,
@@ -198,13 +213,31 @@ class Lease:
         await self._end("spawn", child_team=team, child=ids.fresh(), fields=fields)
         raise LeaseEnded("its sub-team is at work")
 
-    async def cached(self, cache_id: str) -> str | None:
-        found: str | None = await self.connection.run("read_cache", team=self.job.team, id=cache_id)
-        return found
+    async def keep(self, wanted: Iterable[str], read: Callable[[str], bytes] | None) -> bool:
+        """Make blobs the job's own. False if Redis lacks some, and there is no way to `read`."""
+        for page in blobs.pages(list(wanted)):
+            missing = list(await self.write("keep_blobs", ids=page))
+            if missing and read is None:
+                return False
+            for batch in blobs.batches(missing, read) if read else ():
+                await self.write("keep_blobs", list(batch.values()), ids=list(batch))
+        return True
 
-    async def succeed(self, output: Any, cache_id: str | None = None, cached: bool = False) -> None:
-        cache = cache_id and {"id": cache_id, "ms": CACHE_DAYS * 86_400_000}
-        fields = {"output": dumps(output), "cached": int(cached) or None}
+    async def cached(self, cache_id: str) -> Product | None:
+        found = await self.connection.run("read_cache", team=self.job.team, id=cache_id)
+        return None if found is None else Product(**json.loads(found))
+
+    async def succeed(
+        self, product: Product, cache_id: str | None = None, cached: bool = False
+    ) -> None:
+        lasts = CACHE_DAYS * 86_400_000
+        cache = cache_id and {"id": cache_id, "ms": lasts, "result": dumps(vars(product))}
+        fields = {
+            "output": dumps(product.output),
+            "cached": int(cached) or None,
+            "changes": product.changes,
+            "changed": dumps(product.changed) if product.changed else None,
+        }
         await self._end("settle", fields=fields, cache=cache)
 
     async def fail(self, error: str, fatal: bool = False, resumable: bool = False) -> None:
@@ -212,12 +245,15 @@ class Lease:
         fields = {"fatal": int(fatal) or None, "resumable": int(resumable) or None}
         await self._end("settle", error=error, fields=fields)
 
-    async def open_chord(self, chord: str, chord_key: str, slots: Sequence[Slot]) -> bool:
+    async def open_chord(
+        self, chord: str, chord_key: str, slots: Sequence[Slot], start: str | None = None
+    ) -> bool:
         """End the supervisor's turn. Returns false, and does not, if `subtasks` leaves no room."""
         said = await self._end(
             "open_chord",
             chord=chord,
             chord_key=chord_key,
+            start=start,
             new_round=slots[0].new is not None,
             subtasks=[_slot_fields(slot) for slot in slots],
         )
@@ -245,4 +281,5 @@ def _slot_fields(slot: Slot) -> dict[str, Any]:
         "lineage": dumps(slot.lineage) if slot.lineage else None,
     }
     reason = slot.new.reason or "The plan gives it to this worker."
-    return {"number": slot.number, "fields": fields, "reason": reason, "redo": slot.new.redo}
+    redo = {"redo": slot.new.redo, "replaces": slot.lineage[-1] if slot.lineage else None}
+    return {"number": slot.number, "fields": fields, "reason": reason} | redo

@@ -39,6 +39,8 @@ class StoredSubtask:
     fatal: bool
     """It failed because of a setting, which no redo would mend."""
     child: JobRef | None
+    changes: str | None
+    """The blob that holds its changes to files."""
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,10 @@ def _usage(row: Row) -> Usage:
     return Usage(**counts, usd=usd, lost_usd=lost)
 
 
+def needs_of(row: Row) -> list[int]:
+    return [number for _, number in loads(row.get("needs"), [])]
+
+
 def subtask(row: Row) -> StoredSubtask:
     spec = json.loads(row["spec"])
     shown = Subtask(
@@ -95,16 +101,18 @@ def subtask(row: Row) -> StoredSubtask:
         crashes=row.get("crashes", 0),
         cached="cached" in row,
         job=row.get("child"),
+        changed=loads(row.get("changed"), []),
     )
     return StoredSubtask(
         shown=shown,
         number=row["number"],
         key=row["key"],
         chord=row["chord"],
-        needs=[number for _, number in loads(row.get("needs"), [])],
+        needs=needs_of(row),
         lineage=loads(row.get("lineage"), []),
         fatal="fatal" in row,
         child=child_of(row),
+        changes=row.get("changes"),
     )
 
 

@@ -2,9 +2,14 @@
 
 import os
 import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from chordal_schemas.errors import SetupError
+
+IMPERSONAL = ["-c", f"core.excludesFile={os.devnull}", "-c", f"core.attributesFile={os.devnull}"]
 
 
 def run(
@@ -16,7 +21,7 @@ def run(
         environment |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
     try:
         return subprocess.run(
-            ["git", "-c", "core.fsmonitor=false", *words],
+            ["git", "-c", "core.fsmonitor=false", *([] if personal else IMPERSONAL), *words],
             cwd=folder,
             input=stdin,
             capture_output=True,
@@ -31,3 +36,24 @@ def output(folder: Path, *words: str, stdin: bytes = b"", personal: bool = False
     if done.returncode:
         raise SetupError(f"git failed in {folder}: {done.stderr.decode(errors='replace').strip()}")
     return done.stdout
+
+
+@contextmanager
+def no_repository() -> Iterator[list[str]]:
+    """Options under which git sees a folder's files, but no repository's index or settings."""
+    with tempfile.TemporaryDirectory() as empty:
+        Path(empty, "HEAD").write_text("ref: refs/heads/main\n")
+        for name in ("objects", "refs"):
+            Path(empty, name).mkdir()
+        yield [f"--git-dir={empty}", "--work-tree=."]
+
+
+def ignored(folder: Path, names: list[str]) -> set[str]:
+    """Those that the folder's own .gitignore files name."""
+    if not names:
+        return set()
+    # The prefix keeps a name that starts with a colon from being read as a pattern.
+    given = b"\0".join(b"./" + os.fsencode(name) for name in names)
+    with no_repository() as options:
+        found = run(folder, *options, "check-ignore", "--no-index", "-z", "--stdin", stdin=given)
+    return {os.fsdecode(each[2:]) for each in found.stdout.split(b"\0") if each}

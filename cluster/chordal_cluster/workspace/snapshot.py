@@ -1,7 +1,6 @@
 """Takes a user's folder into a job, leaving out what git ignores and what holds secrets."""
 
 import os
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -34,11 +33,8 @@ def _listed(folder: Path) -> Iterator[str]:
     if git.run(folder, "check-ignore", "-q", str(folder), personal=True).returncode == 1:
         found = git.output(folder, *listing, personal=True)
     else:
-        with tempfile.TemporaryDirectory() as empty:
-            git.output(Path(empty), "init", "-q", "--bare", "--template=")
-            found = git.output(
-                folder, f"--git-dir={empty}", "--work-tree=.", *listing, personal=True
-            )
+        with git.no_repository() as options:
+            found = git.output(folder, *options, *listing, personal=True)
     for name in dict.fromkeys(os.fsdecode(each).rstrip("/") for each in found.split(b"\0") if each):
         path = folder / name
         if name != "." and not path.is_symlink() and (path / ".git").exists():

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import stat
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -13,6 +14,7 @@ from chordal_schemas import bounds
 from chordal_schemas.errors import InputError
 
 PLAIN, EXECUTABLE, LINK = "100644", "100755", "120000"
+INVISIBLE = re.compile("[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")
 
 
 class File(NamedTuple):
@@ -21,14 +23,53 @@ class File(NamedTuple):
 
 
 Tree = dict[str, File]
+Changes = dict[str, tuple[File | None, File | None]]
+"""Each path with what it was and what it became."""
 
 
-def encode(tree: Tree) -> bytes:
+def diff(before: Tree, after: Tree) -> Changes:
+    paths = sorted({path for path, _ in before.items() ^ after.items()})
+    return {path: (before.get(path), after.get(path)) for path in paths}
+
+
+def patched(tree: Tree, changes: Changes) -> Tree:
+    both = tree | {path: new for path, (_, new) in changes.items()}
+    return {path: file for path, file in both.items() if file}
+
+
+def blobs_in(changes: Changes) -> set[str]:
+    return {file.blob for pair in changes.values() for file in pair if file}
+
+
+def check_path(path: str) -> None:
+    """Trees come from Redis and from models, so no path is written before it has passed here."""
+    if "\0" in path or any(map(is_forbidden, path.split("/"))):
+        raise InputError(f'"{path}" is not allowed in a workspace. Nothing may be under .git.')
+
+
+def is_forbidden(part: str) -> bool:
+    # Some file systems ignore case and certain invisible characters.
+    return part in ("", ".", "..") or INVISIBLE.sub("", part).lower().rstrip(". ") == ".git"
+
+
+def encode(tree: Tree | Changes) -> bytes:
     return json.dumps(tree, sort_keys=True, separators=(",", ":")).encode()
 
 
 def decode(content: bytes) -> Tree:
     return {path: File(*file) for path, file in json.loads(content).items()}
+
+
+def decode_changes(content: bytes) -> Changes:
+    pairs = json.loads(content).items()
+    return {path: (old and File(*old), new and File(*new)) for path, (old, new) in pairs}
+
+
+def mode_of(status: os.stat_result) -> str | None:
+    """Null for what a tree cannot hold, such as a folder or a pipe."""
+    if stat.S_ISREG(status.st_mode):
+        return EXECUTABLE if status.st_mode & stat.S_IXUSR else PLAIN
+    return LINK if stat.S_ISLNK(status.st_mode) else None
 
 
 def content_of(path: Path) -> bytes:
@@ -57,24 +98,24 @@ def read(folder: Path, paths: Iterable[str]) -> Snapshot:
             status = os.lstat(folder / name)
         except (FileNotFoundError, NotADirectoryError):
             continue
-        if stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode):
+        if mode_of(status):
             found[name] = status
-    _check_size({name: status.st_size for name, status in found.items()})
+    check_size({name: status.st_size for name, status in found.items()})
 
     snapshot = Snapshot()
     for name, status in found.items():
-        mode = EXECUTABLE if status.st_mode & stat.S_IXUSR else PLAIN
-        if stat.S_ISLNK(status.st_mode):
-            if target := _inner_target(folder, name):
+        mode = mode_of(status) or PLAIN
+        if mode == LINK:
+            if target := inner_target(folder, name):
                 snapshot.tree[name] = File(LINK, snapshot.add(os.fsencode(target)))
             continue
-        blob = blob_id(_read(folder, name))
+        blob = blob_id(read_file(folder, name))
         snapshot.tree[name] = File(mode, blob)
         snapshot.contents[blob] = _rereader(folder, name, blob)
     return snapshot
 
 
-def _check_size(sizes: dict[str, int]) -> None:
+def check_size(sizes: dict[str, int]) -> None:
     remedy = " List what the job does not need in a .gitignore file."
     if len(sizes) > bounds.WORKSPACE_FILES:
         raise InputError(f"The workspace has more than {bounds.WORKSPACE_FILES:,} files.{remedy}")
@@ -85,7 +126,7 @@ def _check_size(sizes: dict[str, int]) -> None:
         raise InputError(f"{bounds.too_large('The workspace', bounds.WORKSPACE_BYTES)}{remedy}")
 
 
-def _inner_target(folder: Path, name: str) -> str | None:
+def inner_target(folder: Path, name: str) -> str | None:
     """A target that means the same in any copy of `folder`, or null if the link leads outside."""
     link = folder / name
     target = Path(os.path.realpath(link))
@@ -96,7 +137,7 @@ def _inner_target(folder: Path, name: str) -> str | None:
     return os.path.relpath(target, link.parent) if leaves in ("", "..") else written
 
 
-def _read(folder: Path, name: str) -> bytes:
+def read_file(folder: Path, name: str) -> bytes:
     try:
         return (folder / name).read_bytes()
     except OSError as error:
@@ -105,7 +146,7 @@ def _read(folder: Path, name: str) -> bytes:
 
 def _rereader(folder: Path, name: str, blob: str) -> Callable[[], bytes]:
     def reread() -> bytes:
-        content = _read(folder, name)
+        content = read_file(folder, name)
         if blob_id(content) != blob:
             raise InputError(f"{folder / name} changed while it was being read. Try again.")
         return content

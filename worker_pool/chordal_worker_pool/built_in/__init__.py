@@ -7,8 +7,12 @@ import importlib
 
 from chordal_cluster.team import Team
 from chordal_schemas.team import BUILT_IN_TOOLS, ToolSpec
+from chordal_worker_pool.built_in import paths
 from chordal_worker_pool.tools import TypedTool
 from chordal_worker_pool.worker import Attempt
+
+# Claude Code's Grep has arguments whose names Python's cannot have.
+FLAGS = {"ignore_case": "-i", "numbered": "-n", "after": "-A", "before": "-B", "around": "-C"}
 
 
 class BuiltInTool(TypedTool):
@@ -21,6 +25,17 @@ class BuiltInTool(TypedTool):
         # What a command does over the network cannot be taken back with its files.
         sandbox = team.spec.sandbox
         self.repeatable |= spec.use != "Bash" or (sandbox.enabled and not sandbox.network)
+        properties = self.definition.parameters_json_schema["properties"]
+        self._flags = {flag: name for name, flag in FLAGS.items() if name in properties}
+        for flag, name in self._flags.items():
+            properties[flag] = properties.pop(name)
+
+    def checked(self, arguments: dict[str, object]) -> dict[str, object]:
+        named = {self._flags.get(name, name): value for name, value in arguments.items()}
+        if self.spec.use in ("Read", "Write", "Edit") and "file_path" in named:
+            # An approval rule must see one spelling of a path, however the model wrote it.
+            named["file_path"] = paths.spelled(str(named["file_path"]))
+        return super().checked(named)
 
     async def run(self, attempt: Attempt, arguments: dict[str, object], key: str) -> str:
         return str(await self._function(attempt, **arguments))

@@ -32,11 +32,12 @@ end
 
 local claim = pick(work, {
   'spec', 'input', 'needs', 'lineage', 'key', 'attempt', 'tries_from', 'feedback', 'ran_ms',
-  'isolate', 'resolutions', 'revived', 'child',
+  'isolate', 'resolutions', 'revived', 'child', 'start',
 })
 if claim.child then claim.child_team, claim.child = names_of(claim.child) end
 claim.message = describe(work)
 claim.home = home_of(job)
+claim.has_changes = get(job, 'has_changes')
 claim.depth = get(job, 'depth')
 claim.setting = get(job, 'setting')
 claim.limits = get(root_of(job), 'limits')

@@ -27,6 +27,8 @@ for position, subtask in ipairs(arg.subtasks) do
   local child = get(work, 'child')
   if arg.new_round then
     set(work, 'round', round)
+    if arg.start then set(work, 'start', arg.start) end
+    if subtask.replaces then set(key.work(job, subtask.replaces), 'replaced', 1) end
     call('SADD', key.workers(job), subtask.fields.worker)
     emit_for(work, 'subtask_routed', {reason = subtask.reason, redo = subtask.redo})
   else

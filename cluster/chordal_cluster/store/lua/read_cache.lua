@@ -1,2 +1,2 @@
--- The output that the same assignment gave before.
+-- The result that the same assignment gave before.
 return call('GET', key.cache(arg.team, arg.id)) or nil

@@ -2,5 +2,6 @@
 local work = leased()
 if not work then return 'lost' end
 set_all(work, arg.fields)
-if arg.cache then call('SET', key.cache(arg.team, arg.cache.id), arg.fields.output, 'PX', arg.cache.ms) end
+if arg.cache then call('SET', key.cache(arg.team, arg.cache.id), arg.cache.result, 'PX', arg.cache.ms) end
+if arg.fields.changes then set(split(work), 'has_changes', 1) end
 settle(work, arg.error and 'failed' or 'done', arg.error)

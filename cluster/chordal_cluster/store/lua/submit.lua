@@ -9,10 +9,6 @@ call('SET', key.format, FORMAT)
 call('SADD', key.teams, arg.team)
 call('ZADD', key.jobs(arg.team), now, job)
 call('ZADD', key.jobs(arg.team, arg.fields.scope), now, job)
-for _, blob in ipairs(arg.blobs) do
-  call('SADD', key.blobs(job), blob)
-  add(key.blob_users(arg.team), blob, 1)
-  call('PERSIST', key.blob(arg.team, blob))
-end
+for _, blob in ipairs(arg.blobs) do use_blob(job, blob) end
 create(job, job, arg.fields)
 return true

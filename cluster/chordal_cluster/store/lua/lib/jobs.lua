@@ -146,6 +146,12 @@ local function create(job, root, fields)
   move(key.work(job, 0), 'ready')
 end
 
+local function use_blob(root, id)
+  if call('SADD', key.blobs(root), id) == 0 then return end
+  add(key.blob_users(home_of(root)), id, 1)
+  call('PERSIST', key.blob(home_of(root), id))
+end
+
 local function delete(root)
   local team = home_of(root)
   for _, request in ipairs(call('SMEMBERS', key.requests(root))) do

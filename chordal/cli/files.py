@@ -1,0 +1,60 @@
+"""Commands that get a job's files out."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from chordal.cli import output
+from chordal.cli.options import Common, JobId, command
+
+if TYPE_CHECKING:
+    from chordal_schemas.job import Delivery
+
+commands = typer.Typer()
+
+
+@command(commands)
+def diff(common: Common, job: JobId) -> None:
+    """Show what a job changed in its workspace."""
+    with common.client() as client:
+        found = client.diff(job)
+    if common.json or sys.stdout.isatty():
+        output.report(found, common.json, lambda _: found.patch.removesuffix("\n"))
+    else:
+        # For `git apply`, which needs its line ends as they are.
+        sys.stdout.buffer.write(found.patch.encode())
+    if not found.files:
+        output.note("The job has changed no file.")
+    for path in found.conflicts:
+        output.note(f"There is a conflict in {path}.")
+
+
+@command(commands)
+def apply(
+    common: Common,
+    job: JobId,
+    folder: Annotated[
+        Path | None, typer.Argument(metavar="[DIR]", help="Default: its --workspace, else here.")
+    ] = None,
+    partial: Annotated[bool, typer.Option("--partial", help="The job need not be done.")] = False,
+) -> None:
+    """Write a job's changes to your folder. Your own newer edits are kept."""
+
+    def describe(made: "Delivery") -> str:
+        rows = [[each.change, each.path] for each in made.files]
+        return f"{output.table(rows)}\nin {made.folder}" if rows else "There was nothing to write."
+
+    with common.client() as client:
+        output.report(client.apply(job, folder, partial=partial), common.json, describe)
+
+
+@command(commands)
+def export(
+    common: Common, job: JobId, folder: Annotated[Path, typer.Argument(metavar="DIR")]
+) -> None:
+    """Hand a job over to a person: its files, results, transcripts and what is open."""
+    with common.client() as client:
+        made = client.export(job, folder)
+    output.report(made, common.json, lambda _: f"Start with {folder / 'README.md'}")

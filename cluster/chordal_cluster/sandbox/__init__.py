@@ -1,0 +1,1 @@
+"""Runs Bash and `check` under bubblewrap, where only the workspace is writable."""

@@ -1,0 +1,185 @@
+"""One team's sandbox, as one job uses it."""
+
+import asyncio
+import os
+import re
+import shutil
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from chordal_cluster import fingerprint, folders, keeper, loops, running
+from chordal_cluster.node import Node
+from chordal_cluster.running import Ended
+from chordal_cluster.sandbox import walls
+from chordal_cluster.store.blobs import Blobs
+from chordal_cluster.store.lease import Lease
+from chordal_cluster.team import Team
+from chordal_cluster.workspace import working_copy
+from chordal_schemas.errors import SetupError
+
+SETUP_SECONDS = 1800
+SYSTEM_PATH = ["/usr/local/bin", "/usr/bin", "/bin", "/usr/local/sbin", "/usr/sbin", "/sbin"]
+# A change to one of these calls for another setup.
+DEPENDENCIES = re.compile(
+    r"(^|/)(package\.json|.*[.-]lock(\.\w+|b)?|(requirements|constraints)[^/]*(/.*)?\.txt"
+    r"|pyproject\.toml|setup\.(py|cfg)|go\.(mod|sum)|Cargo\.toml|Gemfile|composer\.json)$"
+)
+# What an installer needs to find its registry.
+REGISTRY = re.compile(
+    r"(https?|no)_proxy|(pip|uv|npm_config)_(.*index.*|registry|cert|cafile)|ssl_cert_(file|dir)"
+    r"|.*_ca_(bundle|certs)",
+    re.IGNORECASE,
+)
+
+
+class Box:
+    """Raises `SetupError` if there is no sandbox, or the team's `setup` fails."""
+
+    def __init__(self, node: Node, team: Team, lease: Lease) -> None:
+        self._node = node
+        self._team = team
+        self._lease = lease
+        self._spec = team.spec.sandbox
+        self._installed: dict[str, Path] | None = None
+
+    async def set_up(self) -> None:
+        if self._installed is None:
+            with self._lease.stopwatch.stopped():
+                self._installed = await self._set_up()
+
+    async def run(
+        self,
+        command: Sequence[str],
+        workspace: Path,
+        stdin: bytes = b"",
+        lent: Mapping[str, Path] | None = None,
+        variables: Mapping[str, str] | None = None,
+    ) -> Ended:
+        await self.set_up()
+        # A link that a command left in the workspace must not steer where a folder is mounted.
+        real = {
+            k: v
+            for k, v in (self._installed or {}).items()
+            if not self._spec.enabled or (workspace / k).resolve() == workspace / k
+        }
+        lent = {**real, **(lent or {})}
+        return await self._run(command, workspace, stdin, lent, variables or {}, self._spec.network)
+
+    async def _run(
+        self,
+        command: Sequence[str],
+        workspace: Path,
+        stdin: bytes,
+        lent: Mapping[str, Path],
+        variables: Mapping[str, str],
+        network: bool,
+    ) -> Ended:
+        """The keys of `lent` are where its folders appear: absolute, or within the workspace."""
+        lent = {**self._read_only(workspace), **lent}
+        root = walls.WORKSPACE if self._spec.enabled else str(workspace)
+        places = {os.path.join(root, place): source for place, source in lent.items()}
+        bins = [f"{p}/{b}" for p, s in places.items() for b in ("bin", ".bin") if (s / b).is_dir()]
+        own = [*SYSTEM_PATH] if self._spec.enabled else os.get_exec_path()
+        environment = {
+            "PATH": os.pathsep.join([*bins, os.path.dirname(sys.executable), *own]),
+            "HOME": "/tmp" if self._spec.enabled else str(Path.home()),
+            "LANG": "C.UTF-8",
+            # An edit within the second, of the same size, would otherwise run stale bytecode.
+            "PYTHONDONTWRITEBYTECODE": "1",
+            **variables,
+            **self._spec.env,
+        }
+        if self._spec.enabled:
+            command = await loops.in_thread(
+                lambda: [*self._walls(workspace, places, network), "--", *command]
+            )
+        else:
+            for place, source in places.items():
+                if place.startswith(root) and not os.path.lexists(place):
+                    Path(place).parent.mkdir(parents=True, exist_ok=True)
+                    os.symlink(source, place)
+        return await running.run(self._node, command, workspace, stdin, environment, True)
+
+    def _walls(self, workspace: Path, places: dict[str, Path], network: bool) -> list[str]:
+        read = [source for place, source in places.items() if place == str(source)]
+        pythons = {str(each): each for each in walls.interpreters(read)}
+        pythons = {k: v for k, v in pythons.items() if k != "/" and not v.is_relative_to("/usr")}
+        inner = walls.inner(workspace, self._lease.setting.folder, pythons | places)
+        return [*walls.outer(), *(["--share-net"] if network else []), *inner]
+
+    def _read_only(self, workspace: Path) -> dict[str, Path]:
+        lent = {}
+        for name in self._spec.read:
+            source = Path(os.path.normpath(self._team.folder / os.path.expanduser(name)))
+            if not source.exists():
+                raise SetupError(f"`sandbox.read` lends {source}, which is not on this machine.")
+            lent[str(source)] = source
+            # So that `.venv/bin/pytest` and `node_modules` are found as in the user's own folder.
+            if self._team.folder in source.parents:
+                inside = workspace / source.relative_to(self._team.folder)
+                if inside.resolve() == inside and not (inside.is_dir() and any(inside.iterdir())):
+                    lent[str(inside.relative_to(workspace))] = source
+        return lent
+
+    async def _set_up(self) -> dict[str, Path]:
+        """What `setup` added to the job's files. It has the network, so it sees no agent's edit."""
+        if self._spec.setup is None:
+            return {}
+        shelf, blobs = self._node.shelf, Blobs(self._lease.connection, self._lease.home)
+        files = await shelf.tree(blobs, self._lease.setting.workspace)
+        deciding = {
+            p: f for p, f in files.items() if DEPENDENCIES.search(p) or p in self._spec.setup
+        }
+        name = fingerprint.digest(self._team.name, self._spec.model_dump(), sys.prefix, deciding)
+        home = folders.private(folders.home() / "setups" / name)
+        folder, record = home / "files", home / "added"
+        with (home / "lock").open("w") as lock:
+            while not record.exists() and not keeper.try_lock(lock.fileno()):
+                await asyncio.sleep(0.1)
+            if not record.exists():
+                await shelf.fetch(blobs, (file.blob for file in files.values()))
+                await loops.in_thread(lambda: shutil.rmtree(folder, ignore_errors=True))
+                folder.mkdir()
+                await loops.in_thread(lambda: working_copy.write(folder, files, shelf))
+                await self._install(self._spec.setup, folder)
+                (home / "draft").write_text("\0".join(_added(folder, set(files))))
+                (home / "draft").replace(record)
+        return {each: folder / each for each in record.read_text().split("\0") if each}
+
+    async def _install(self, command: list[str], folder: Path) -> None:
+        variables = {name: value for name, value in os.environ.items() if REGISTRY.fullmatch(name)}
+        certificates = {
+            v: Path(v) for v in variables.values() if v[:1] == "/" and os.path.exists(v)
+        }
+        lent = {
+            k: v for k, v in certificates.items() if not k.startswith(("/etc/ssl/certs", "/usr"))
+        }
+        try:
+            async with asyncio.timeout(SETUP_SECONDS):
+                ended = await self._run(command, folder, b"", lent, variables, network=True)
+        except TimeoutError:
+            raise SetupError(f"`sandbox.setup` did not end within {SETUP_SECONDS} s.") from None
+        if ended.status:
+            raise SetupError(ended.failure("`sandbox.setup`"))
+
+
+def _added(folder: Path, given: set[str]) -> list[str]:
+    """The topmost files and folders that were not there before, links apart."""
+    known = {str(parent) for name in given for parent in Path(name).parents} | {"."}
+    found = [
+        each
+        for parent in known
+        if (folder / parent).is_dir()
+        for each in (folder / parent).iterdir()
+    ]
+    names = [
+        str(each.relative_to(folder))
+        for each in found
+        if each.resolve() == folder.resolve() / each.relative_to(folder)
+    ]
+    return [
+        name
+        for name in names
+        if name not in given and name not in known and not name.endswith("__pycache__")
+    ]

@@ -1,0 +1,81 @@
+"""Runs a worker's or a supervisor's `check`."""
+
+import os
+import shlex
+import shutil
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from chordal_cluster import loops, team_code
+from chordal_cluster.node import Node
+from chordal_cluster.sandbox.box import Box
+from chordal_cluster.store.jobs import Jobs
+from chordal_cluster.store.lease import Lease, dumps
+from chordal_cluster.store.rows import JobRef
+from chordal_cluster.team import Team
+from chordal_schemas.journal import Call, Reply, Result
+
+TEAM_FOLDER = "/team"
+_copies: dict[Team, Path] = {}
+
+
+async def failure(
+    node: Node,
+    team: Team,
+    lease: Lease,
+    command: list[str],
+    workspace: Path,
+    output: Any,
+    subtasks: Iterable[tuple[int, str]],
+) -> str | None:
+    """What the check said, or null if it passed. It is told of the tool calls of `subtasks`."""
+    calls = [call for each in subtasks for call in await _calls(lease.jobs, lease.job, *each)]
+    code = team.folder
+    seen_at = TEAM_FOLDER if team.spec.sandbox.enabled else str(code)
+    if team.spec.sandbox.enabled:
+        if team not in _copies:
+            _copies[team] = await loops.in_thread(lambda: _copy_code(team, node.scratch))
+        code = _copies[team]
+    words = [
+        os.path.join(seen_at, word)
+        if os.path.isfile(code / word) and not os.path.lexists(workspace / word)
+        else word
+        for word in command
+    ]
+    given = dumps({"output": output, "calls": calls}).encode()
+    ended = await Box(node, team, lease).run(
+        words, workspace, given, {seen_at: code}, {"CHORDAL_TEAM_FOLDER": seen_at}
+    )
+    return ended.failure(f"The check `{shlex.join(command)}`") if ended.status else None
+
+
+def _copy_code(team: Team, scratch: Path) -> Path:
+    """The team's folder itself may hold keys, so a check gets only the code in it."""
+    copy = Path(tempfile.mkdtemp(prefix="team-", dir=scratch))
+    checks = [team.spec.supervisor.check, *(each.check for each in team.spec.workers.values())]
+    named = [team.folder / word for check in checks for word in check or []]
+    lent = [team.folder / name for name in team.spec.sandbox.read]
+    for file in {*team_code.source_files(team.folder), *named}:
+        name = os.path.relpath(file, team.folder)
+        if (
+            os.path.isfile(file)
+            and not name.startswith("..")
+            and not any(map(file.is_relative_to, lent))
+        ):
+            (copy / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(file, copy / name)
+    return copy
+
+
+async def _calls(jobs: Jobs, job: JobRef, number: int, name: str) -> list[dict[str, Any]]:
+    found = []
+    last: list[Call] = []
+    for entry in await jobs.journal(job, number):
+        if isinstance(entry, Reply):
+            last = entry.calls
+        elif isinstance(entry, Result):
+            worked = entry.outcome in ("worked", "replayed")
+            found.append({"subtask": name, **last[entry.call].model_dump(), "worked": worked})
+    return found

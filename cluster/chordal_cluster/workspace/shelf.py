@@ -1,0 +1,79 @@
+"""A process's copy of the blobs that it has needed, in its scratch folder."""
+
+import asyncio
+import os
+import threading
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from chordal_cluster.store.blobs import Blobs, blob_id
+from chordal_cluster.workspace import tree
+from chordal_cluster.workspace.tree import Changes, Tree
+
+KEPT_BYTES = 2**30
+KEPT_TREES = 8
+
+
+class Shelf:
+    """Each blob is fetched once, and kept until the process is idle and holds too much."""
+
+    def __init__(self, scratch: Path) -> None:
+        self.scratch = scratch
+        self._folder = scratch / "blobs"
+        self._folder.mkdir()
+        self._sizes: Counter[str] = Counter()
+        self._trees: dict[str, Tree] = {}
+        self._fetching = asyncio.Lock()
+        self._users = 0
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        self._users += 1
+        try:
+            yield
+        finally:
+            self._users -= 1
+            if not self._users and self._sizes.total() > KEPT_BYTES:
+                while self._sizes:
+                    self.path(self._sizes.popitem()[0]).unlink()
+
+    def path(self, blob: str) -> Path:
+        return self._folder / blob
+
+    def read(self, blob: str) -> bytes:
+        with open(f"{self._folder}/{blob}", "rb", buffering=0) as file:
+            return file.readall()
+
+    def put(self, content: bytes) -> str:
+        """Any thread may call this."""
+        blob = blob_id(content)
+        if blob not in self._sizes:
+            draft = self._folder / f"draft-{threading.get_ident()}"
+            draft.write_bytes(content)
+            os.replace(draft, self.path(blob))
+            self._sizes[blob] = len(content)
+        return blob
+
+    async def fetch(self, blobs: Blobs, wanted: Iterable[str]) -> None:
+        if not (missing := {blob for blob in wanted if blob not in self._sizes}):
+            return
+        async with self._fetching:
+            async for batch in blobs.read([blob for blob in missing if blob not in self._sizes]):
+                await asyncio.to_thread(list, map(self.put, batch.values()))
+
+    async def tree(self, blobs: Blobs, blob: str | None) -> Tree:
+        """Shared between callers, so not to be changed."""
+        if blob is None:
+            return {}
+        if blob not in self._trees:
+            await self.fetch(blobs, [blob])
+            while len(self._trees) >= KEPT_TREES:
+                del self._trees[next(iter(self._trees))]
+            self._trees[blob] = tree.decode(self.read(blob))
+        return self._trees[blob]
+
+    async def changes(self, blobs: Blobs, wanted: list[str]) -> list[Changes]:
+        await self.fetch(blobs, wanted)
+        return [tree.decode_changes(self.read(blob)) for blob in wanted]

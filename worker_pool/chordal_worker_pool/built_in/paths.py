@@ -1,0 +1,41 @@
+"""Keeps a path that a model gives inside the workspace, links included."""
+
+import os
+import posixpath
+from pathlib import Path
+
+from chordal_cluster.sandbox.walls import WORKSPACE
+from chordal_cluster.workspace import tree
+from chordal_cluster.workspace.working_copy import WorkingCopy
+from chordal_schemas.errors import InputError
+from chordal_schemas.text import clip
+from chordal_worker_pool.worker import Attempt
+
+
+def spelled(given: str) -> str:
+    """Relative, with no detours. Bash sees the workspace at a fixed path, which models repeat."""
+    path = posixpath.normpath(given)
+    return "." if path == WORKSPACE else path.removeprefix(f"{WORKSPACE}/")
+
+
+def copy_of(attempt: Attempt) -> WorkingCopy:
+    assert attempt.desk.copy
+    return attempt.desk.copy
+
+
+def inside(attempt: Attempt, given: str, writing: bool = False) -> Path:
+    root, name = copy_of(attempt).folder, spelled(given)
+    if "\0" in name:
+        raise InputError("A path cannot hold a null character.")
+    path = Path(os.path.realpath(root / name))
+    if not path.is_relative_to(root):
+        raise InputError(
+            f"{clip(given, 200)} is outside the workspace. Give a path relative to it."
+        )
+    if writing:
+        real = str(path.relative_to(root))
+        tree.check_path(real)
+        # Or an approval rule about one folder could be passed by way of another.
+        if real != name:
+            raise InputError(f"{clip(given, 200)} is another name for {real}. Give that path.")
+    return path
