@@ -1,0 +1,168 @@
+"""With no Redis set, Chordal runs its own: nothing is left running, and nothing is lost."""
+
+import json
+import signal
+import stat
+import subprocess
+import sys
+
+import psutil
+import pytest
+
+from harness.model import call, delegate, finish, steps, subtask
+from harness.terminal import Terminal
+from harness.waiting import until
+
+TEAM = """
+name: home
+supervisor: {plan: "tools.py:plan", merge: collect}
+workers: {w: {function: "tools.py:work"}}
+"""
+CODE = """
+def plan(job):
+    return [{"id": 1}, {"id": 2, "after": [1], "input": job.goal}, {"after": [2]}]
+
+def work(assignment):
+    mark("work", os.getppid())
+    if assignment.input:
+        hold(assignment.input)
+    return os.environ.get("FLAVOUR", "plain")
+"""
+
+
+@pytest.fixture
+def local(cluster):
+    del cluster.environment["CHORDAL_REDIS_URL"]
+    yield cluster.team(TEAM, CODE)
+    cluster.cli("down")
+
+
+def left_running(cluster):
+    home = cluster.environment["CHORDAL_HOME"]
+    return [
+        each.info["cmdline"]
+        for each in psutil.process_iter(["environ", "cmdline", "cwd"])
+        if (each.info["environ"] or {}).get("CHORDAL_HOME") == home
+        or (each.info["cwd"] or "").startswith(home)
+    ]
+
+
+def test_two_runs_at_once_each_get_their_own_settings_and_leave_nothing_running(local):
+    slow = local.spawn("run", "gate", FLAVOUR="mint")
+    until(lambda: len(local.marks("work")) == 2)
+    assert stat.S_IMODE((local.root / "home/redis").stat().st_mode) == 0o700
+    quick = local.cli("run", "--json", FLAVOUR="lime")
+    local.release("gate")
+
+    assert (quick.json["answer"], json.loads(slow.wait().stdout)) == (["lime"] * 3, ["mint"] * 3)
+    assert left_running(local) == []
+    assert [job["state"] for job in local.cli("jobs", "--json").json] == ["done", "done"]
+    assert "3 done" in local.cli("status", quick.json["id"][:5]).stdout
+    assert left_running(local) == []
+
+
+def test_a_killed_run_leaves_nothing_running_and_its_job_resumes(local):
+    run = local.spawn("run", "gate")
+    until(lambda: len(local.marks("work")) == 2)
+    run.kill()
+    until(lambda: not left_running(local))
+
+    local.release("gate")
+    [job] = local.cli("jobs", "--json").json
+    assert json.loads(local.cli("resume", job["id"]).stdout) == ["plain"] * 3
+    assert len(local.marks("work")) == 4
+
+
+def test_ctrl_c_pauses_the_job_and_prints_the_command_that_resumes_it(local):
+    run = local.spawn("run", "gate")
+    until(lambda: len(local.marks("work")) == 2 and "started" in run.log)
+    run.signal(signal.SIGINT)
+    until(lambda: "paused" in local.cli("jobs").stdout)
+    local.release("gate")
+    stopped = run.wait()
+    assert (stopped.status, len(local.marks("work")), left_running(local)) == (3, 2, [])
+
+    command = stopped.stderr.split("Go on with: chordal ")[1].split()
+    assert local.cli(*command).status == 0
+    assert len(local.marks("work")) == 3
+
+
+def test_what_up_started_serves_runs_with_the_same_code_until_down(local):
+    standing = local.cli("up", "--json").json
+    assert local.cli("up", "--json").json == standing
+    assert local.cli("run").status == 0
+    assert set(local.marks("work")) == {str(standing["pid"])}
+
+    local.team(TEAM, CODE.replace("plain", "changed"))
+    assert "changed" in local.cli("run").stdout
+    assert left_running(local)
+    assert local.cli("down", "--json").json == {"stopped": ["home"]}
+    until(lambda: not left_running(local))
+
+
+def test_code_that_cannot_be_imported_is_reported_and_no_job_is_stored(local):
+    local.team(TEAM, CODE + "import no_such_library")
+    ran = local.cli("run")
+    assert (ran.status, "no_such_library" in ran.stderr) == (2, True)
+    assert "Traceback" not in ran.stderr
+    assert local.cli("jobs", "--json").json == []
+
+
+def test_the_built_in_team_runs_a_goal_with_no_file(local, model):
+    for file in local.folder.iterdir():
+        file.unlink()
+    model.supervisor = steps(delegate(subtask("a", "coder")), finish("Written."))
+    model.worker = steps(call("Write", file_path="hello.py", content="print(1)"), "Done.")
+    ran = local.cli("run", "Write hello.py", "--json", CHORDAL_TEAM=None)
+    assert (ran.json["answer"], "chordal apply" in ran.stderr) == ("Written.", True)
+    assert not (local.folder / "hello.py").exists()
+    local.cli("apply", ran.json["id"], CHORDAL_TEAM=None)
+    assert (local.folder / "hello.py").read_text() == "print(1)"
+
+
+def test_with_no_key_a_refused_download_names_the_alternatives(local):
+    unset = dict.fromkeys(["CHORDAL_TEAM", "CHORDAL_MODEL", "OPENAI_API_KEY"])
+    (local.folder / "team.yaml").unlink()
+    ran = local.cli("run", "Hello.", HF_HOME=local.root / "hub", **unset)
+    assert ran.status == 2
+    assert all(part in ran.stderr for part in ("Qwen3-4B", "ANTHROPIC_API_KEY", "local:PATH.gguf"))
+
+
+def test_a_terminal_shows_a_tree_asks_on_the_spot_and_obeys_no_text(cluster, model):
+    hostile = "[bold red]x[/] \x1b]0;owned\x07"
+    model.supervisor = steps(delegate(subtask("a", "w", hostile)), finish(hostile))
+    model.worker = steps(call("pay", to=hostile), "Paid.")
+    cluster.team(
+        "{name: t, workers: {w: {tools: [{use: 'tools.py:pay', approval: true}]}}}",
+        "def pay(to: str): mark('pay')",
+    ).start()
+    terminal = Terminal([sys.executable, "-m", "chordal", "run", "Pay."], cluster)
+    until(lambda: "y to approve" in terminal.screen)
+    terminal.type("y\n")
+
+    assert terminal.wait() == 0
+    assert len(cluster.marks("pay")) == 1
+    assert all(part in terminal.screen for part in ("Round 1: 1 done", "✓ a", "[bold red]x[/]"))
+    assert "\x1b]0;" not in terminal.screen
+
+
+def test_a_wheel_runs_the_main_job_from_a_folder_with_its_own_schemas_module(local, tmp_path):
+    def run(*words, **how):
+        return subprocess.run(words, check=True, text=True, capture_output=True, **how).stdout
+
+    root, python = __file__.rpartition("/tests/")[0], tmp_path / "venv/bin/python"
+    run(sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path, cwd=root)
+    run(sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv")
+    [packages], [wheel] = tmp_path.glob("venv/lib/*/site-packages"), tmp_path.glob("*.whl")
+    run(sys.executable, "-m", "zipfile", "-e", wheel, packages)
+    # The dependencies are borrowed. The checkout is not: a plain path's .pth files are not read.
+    (packages / "borrowed.pth").write_text(psutil.__path__[0].rpartition("/")[0])
+
+    folder = tmp_path / "elsewhere"
+    folder.mkdir()
+    for name in ("schemas", "supervisor", "cluster"):
+        (folder / f"{name}.py").write_text("raise RuntimeError('not ours')")
+    how = {"cwd": folder, "env": local.environment}
+    assert str(packages) in run(python, "-c", "import chordal; print(chordal.__file__)", **how)
+    run(python, "-m", "chordal", "init", "arithmetic", **how)
+    assert run(python, "-m", "chordal", "run", "--input", "pairs.json", **how) == "27\n"
