@@ -28,7 +28,8 @@ class _Transport(redis.Transport):
 
 class Consumer(consumer.Consumer):
     def ensure_connected(self, conn: Any) -> Any:
-        conn.transport_cls = _Transport
+        # By name, since a worker reports this to Flower as JSON.
+        conn.transport_cls = f"{__name__}:_Transport"
         # The store's connection reports an outage, once.
         return conn.ensure_connection(
             interval_start=0.2, interval_step=0.2, interval_max=1, callback=state.maybe_shutdown

@@ -55,12 +55,13 @@ class Node:
         self.post = post
         self.id = f"{role}-{ids.fresh()[:8]}@{socket.gethostname()}"
         self.draining = False
+        # First, since it checks the URL.
+        self.app = celery_app.build(post.url)
         self.scratch = Path(tempfile.mkdtemp(prefix="chordal-")).resolve()
         self.heartbeat = Heartbeat(post.url, settings.lease_seconds, self.scratch, post.owner)
         logs.start()
         # Taken before the team's code is imported, which may change the environment.
         self._fingerprint = fingerprint.of_deployment(team, settings)
-        self.app = celery_app.build(post.url)
         self._courier = Courier(self.app)
         self.connection = Connection(
             post.url, lease_seconds=settings.lease_seconds, courier=self._courier

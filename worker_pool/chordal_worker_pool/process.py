@@ -32,6 +32,8 @@ def serve(team: Team, names: list[str], settings: Settings, post: Post) -> NoRet
 
         def subtask(task: Any, team: str, job: str, chord: str, number: int, subtask: str) -> str:
             """Returning fills the subtask's slot in the chord. `Ignore` leaves it open."""
+            # The threads pool gives only the host's name, which Flower would list as a worker.
+            task.request.hostname = node.id
             try:
                 state = node.perform(JobRef(team, job), number, chord, work)
             except LeaseEnded:

@@ -43,6 +43,7 @@ local function settle(first, state, error)
     -- The chord sends this message. The reconciler does if the chord should fail to.
     local turn = key.work(job, 0)
     move(turn, 'sent')
+    set(turn, 'ready_at', now)
     expect(turn, queue_of(job, 'supervisor'))
   end
 end
