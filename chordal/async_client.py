@@ -20,6 +20,7 @@ from chordal_cluster.store.rows import JobRef, StoredJob
 from chordal_schemas.errors import InputError, NotFoundError, RedisUnavailableError, StateError
 from chordal_schemas.job import Diagnosis, Event, Job, JobSummary, Request, Verdict
 from chordal_schemas.journal import Resolution
+from chordal_schemas.operations import QueueLoad
 from chordal_schemas.team import TeamView
 
 if TYPE_CHECKING:
@@ -288,6 +289,18 @@ class AsyncClient:
     async def team(self) -> TeamView:
         """Check the team's files. Starts nothing, and needs no Redis or key."""
         return self._link.team.view(self._link.settings.model)
+
+    async def workers(self) -> list[QueueLoad]:
+        """For each specialty: its processes, slots, backlog and oldest wait."""
+        from chordal import load
+
+        return await load.of_queues(self._link)
+
+    async def report(self, job: str) -> str:
+        """The job as one self-contained HTML page."""
+        from chordal import report
+
+        return await report.page(await self._link.jobs(), await self._link.find(job))
 
     async def doctor(self) -> Diagnosis:
         """Check Redis, the team, its keys, and which queues have no process."""

@@ -58,6 +58,8 @@ class Client:
     answer = _blocking(AsyncClient.answer)
     team = _blocking(AsyncClient.team)
     doctor = _blocking(AsyncClient.doctor)
+    workers = _blocking(AsyncClient.workers)
+    report = _blocking(AsyncClient.report)
 
     def stream(
         self, job: str, after: str | None = None, timeout: float | None = None

@@ -47,10 +47,21 @@ local function settle(first, state, error)
   end
 end
 
+-- Keeps the figures that operators watch. Jobs are counted by state only if they are roots.
+local function count(job, was, state)
+  local home = home_of(job)
+  if state then call(SETTLED[state] and 'SREM' or 'SADD', key.active(home), job) end
+  if root_of(job) ~= job then return end
+  if was then add(key.totals(home), 'jobs:' .. was, -1) end
+  if state then add(key.totals(home), 'jobs:' .. state, 1) end
+end
+
 -- The `seconds` limit counts only the time that a root job spends running.
 local function set_state(job, state)
-  if get(job, 'state') == state then return end
+  local was = get(job, 'state')
+  if was == state then return end
   set(job, 'state', state)
+  count(job, was, state)
   local since = get(job, 'running_since')
   if since then
     add(job, 'ran_ms', now - since)
@@ -141,6 +152,7 @@ local function create(job, root, fields)
   set(job, 'root', root, 'created_at', now, 'round', 0, 'state', 'pending')
   call('ZADD', key.ids(home_of(job)), 0, select(2, names_of(job)) .. ' ' .. job)
   call('SADD', key.workers(job), 'supervisor')
+  count(job, nil, 'pending')
   emit(job, 'job_submitted')
   set(key.work(job, 0), 'worker', 'supervisor')
   move(key.work(job, 0), 'ready')
@@ -158,6 +170,7 @@ local function delete(root)
       call('UNLINK', key.blob(team, blob))
     end
   end
+  count(root, get(root, 'state'), nil)
   unschedule(root, 'delete', root)
   call('ZREM', key.jobs(team), root)
   call('ZREM', key.jobs(team, get(root, 'scope')), root)

@@ -24,6 +24,8 @@ key.binding = under('_kombu.binding.', '')         -- Celery's record of a queue
 
 -- By the team that a job was submitted to. These cover its sub-teams' jobs too.
 key.due = under('chordal:', ':due')                -- sorted set: '<duty> <key>' -> when
+key.active = under('chordal:', ':active')          -- set: jobs that have not ended
+key.totals = under('chordal:', ':totals')          -- hash: jobs by state, and all usage ever
 key.ids = under('chordal:', ':ids')                -- sorted set, by name: '<id> <job>'
 key.request_ids = under('chordal:', ':request-ids') -- the same, for requests
 key.inbox = under('chordal:', ':inbox')            -- sorted set: open request -> when made

@@ -7,6 +7,10 @@ local USAGE = {
 }
 
 local function charge(work, usage)
+  local totals = key.totals(home_of((split(work))))
+  for field, amount in pairs(usage) do
+    if amount ~= 0 then add(totals, field, amount) end
+  end
   while work do
     local job = split(work)
     for field, amount in pairs(usage) do

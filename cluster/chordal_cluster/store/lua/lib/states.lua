@@ -38,6 +38,7 @@ local function move(work, state)
   end
 
   if state == 'ready' then
+    set(work, 'ready_at', now)
     call('ZADD', key.ready(job, was.worker), number, work)
     touch(job, was.worker)
   elseif state == 'sent' then
