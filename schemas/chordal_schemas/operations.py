@@ -4,4 +4,17 @@ from chordal_schemas.model import Record
 
 
 class QueueLoad(Record):
-    pass
+    """One specialty's queue, or a supervisor's."""
+
+    name: str
+    team: str
+    queue: str
+    processes: int = 0
+    slots: int = 0
+    busy: int = 0
+    """Slots that are running this queue's work."""
+    free: int = 0
+    """Slots that are running nothing. A process shares its slots between its queues."""
+    backlog: int = 0
+    """Work that could start now if a slot were free."""
+    oldest_wait_seconds: float = 0.0

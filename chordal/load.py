@@ -1,0 +1,44 @@
+"""Each queue's processes, slots and backlog: what `workers`, `metrics` and Flower show."""
+
+import socket
+
+from chordal.link import Link
+from chordal_cluster.store.load import Load
+from chordal_cluster.store.processes import Card
+from chordal_schemas.operations import QueueLoad
+from chordal_schemas.team import SUPERVISOR
+
+
+async def of_queues(link: Link) -> list[QueueLoad]:
+    """The queues of the team and its sub-teams. With no team named, all that are in use."""
+    teams = link.team.tree() if link.settings.team else {}
+    load = Load((await link.jobs()).connection)
+    processes, backlog = await load.processes(), await load.backlog()
+    named = [
+        team.queue(role) for team in teams.values() for role in (SUPERVISOR, *team.spec.workers)
+    ]
+    in_use = {*backlog.sizes, *(queue for process in processes for queue in process.queues)}
+
+    def of_queue(queue: str) -> QueueLoad:
+        team, _, name = queue.partition(".")
+        servers = [each for each in processes if queue in each.queues]
+        return QueueLoad(
+            name=name,
+            team=team,
+            queue=queue,
+            processes=len(servers),
+            slots=sum(each.card.slots for each in servers),
+            busy=sum(each.running.count(queue) for each in servers),
+            free=sum(max(each.card.slots - len(each.running), 0) for each in servers),
+            backlog=backlog.sizes[queue],
+            oldest_wait_seconds=backlog.longest_waits.get(queue, 0),
+        )
+
+    found = map(of_queue, dict.fromkeys([*named, *sorted(in_use)]))
+    return [each for each in found if not teams or each.team in teams]
+
+
+async def on_this_host(link: Link) -> list[Card]:
+    """This host's supervisor and worker processes whose heartbeats reach Redis."""
+    processes = await Load((await link.jobs()).connection).processes()
+    return [each.card for each in processes if each.card.host == socket.gethostname()]

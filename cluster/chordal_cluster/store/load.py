@@ -1,0 +1,67 @@
+"""Reads how busy the cluster is. Long lists come in pages, so that Redis is never held up."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+from chordal_cluster.store.connection import Connection
+from chordal_cluster.store.processes import Card
+
+
+@dataclass(frozen=True)
+class LiveProcess:
+    card: Card
+    running: list[str]
+    """The queue of each piece of work that it holds."""
+
+    @property
+    def queues(self) -> list[str]:
+        """Without its lane, if it has one."""
+        lane = f".{self.card.lane}" if self.card.lane else ""
+        return [queue.removesuffix(lane) for queue in self.card.queues]
+
+
+@dataclass(frozen=True)
+class Backlog:
+    """By queue."""
+
+    sizes: Counter[str]
+    longest_waits: dict[str, float]
+
+
+class Load:
+    def __init__(self, connection: Connection) -> None:
+        self._run = connection.run
+
+    async def processes(self) -> list[LiveProcess]:
+        return [
+            LiveProcess(Card.model_validate_json(row["card"]), list(row["running"]))
+            for row in await self._run("load_processes")
+        ]
+
+    async def backlog(self) -> Backlog:
+        """Of every team, since one team's queues also take work as another's sub-team."""
+        teams = list(await self._run("teams"))
+        # A scan may give a job twice.
+        held = {(row["job"], row["queue"]): row for row in await self._scan("load_backlog", teams)}
+        backlog = Backlog(Counter(), {})
+        for row in [*held.values(), *await self._scan("load_sent", teams)]:
+            queue = row["queue"]
+            backlog.sizes[queue] += row.get("waiting", 0)
+            longest = max(backlog.longest_waits.get(queue, 0), row["ms"] / 1000)
+            backlog.longest_waits[queue] = longest
+        return backlog
+
+    async def totals(self, team: str) -> Counter[str]:
+        found = dict(await self._run("load_totals", team=team))
+        return Counter({name: int(value) for name, value in found.items()})
+
+    async def _scan(self, script: str, teams: list[str]) -> list[dict[str, Any]]:
+        found: list[dict[str, Any]] = []
+        for team in teams:
+            cursor = None
+            while cursor != "0":
+                page = await self._run(script, team=team, cursor=cursor or "0")
+                found += page["found"]
+                cursor = page["cursor"]
+        return found

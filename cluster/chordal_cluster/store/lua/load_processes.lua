@@ -1,0 +1,11 @@
+-- Each process whose heartbeat is live, with the queue of every piece of work that it is running.
+local live = {}
+for _, process in ipairs(call('ZRANGE', key.processes, '(' .. now, '+inf', 'BYSCORE')) do
+  local running = {}
+  for _, work in ipairs(call('HVALS', key.holds(process))) do
+    running[#running + 1] = names_of((split(work))) .. '.' .. get(work, 'worker')
+  end
+  local card = get(key.process(process), 'card')
+  if card then live[#live + 1] = {card = card, running = running} end
+end
+return live

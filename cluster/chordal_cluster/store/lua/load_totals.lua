@@ -1,0 +1,2 @@
+-- A team's jobs by state, and all the usage that it has ever had.
+return all_of(key.totals(arg.team))

@@ -1,0 +1,45 @@
+"""A real Chromium, driven by Playwright."""
+
+import contextlib
+import shutil
+
+import pytest
+
+QUIET = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+
+
+@contextlib.contextmanager
+def chromium():
+    names = ("chromium", "chromium-browser", "google-chrome")
+    program = next(filter(None, map(shutil.which, names)), None)
+    if program is None:
+        pytest.skip("Chromium is not on PATH")
+    playwright = pytest.importorskip("playwright.sync_api")
+    with playwright.sync_playwright() as driver:
+        browser = driver.chromium.launch(executable_path=program, args=QUIET)
+        yield browser
+        browser.close()
+
+
+@contextlib.contextmanager
+def tab(browser, **how):
+    """A page that fails the test if a script on it does. `requests` lists what it has fetched."""
+    with browser.new_context(viewport={"width": 1220, "height": 900}, **how) as context:
+        page = context.new_page()
+        errors, page.requests = [], []
+        page.on("pageerror", lambda error: errors.append(error))
+        page.on("request", lambda request: page.requests.append(request.url))
+        yield page
+        assert not errors
+
+
+def table(page, rows):
+    cells = "rows => rows.map(row => [...row.cells].map(cell => cell.textContent.trim()))"
+    return page.locator(rows).evaluate_all(cells)
