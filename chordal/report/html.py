@@ -1,0 +1,94 @@
+"""Fills the page's templates, which escape every value."""
+
+import base64
+import functools
+import hashlib
+from collections import Counter
+from datetime import datetime
+from pathlib import Path
+
+import jinja2
+from markdown_it import MarkdownIt
+from markupsafe import Markup
+
+from chordal.report import costs, critical_path, graph, story, timeline, transcript
+from chordal.report.account import Account
+from chordal_schemas.bounds import valid_text
+from chordal_schemas.spans import span
+from chordal_schemas.terminal import inert
+from chordal_schemas.text import clip, counted, dollars, excerpt
+
+FOLDER = Path(__file__).with_name("templates")
+HUES = 8
+LONGEST_ANSWER = 500_000
+
+
+def render(account: Account) -> str:
+    top, times = account.top, timeline.lay_out(account)
+    pieces = [piece for part in top.tree() for piece in part.pieces]
+    path = critical_path.of(top, account.now)
+    troubles = story.troubles(account)
+    script = (FOLDER / "script.js").read_text(encoding="utf-8")
+
+    def since_start(moment: datetime) -> str:
+        return span((moment - top.job.created_at).total_seconds())
+
+    shared = {
+        "account": account,
+        "critical": set(path),
+        "hues": {q: n % HUES for n, q in enumerate(dict.fromkeys(p.queue for p in pieces))},
+        "since_start": since_start,
+        "name_of": lambda queue: queue.removeprefix(f"{top.job.team}."),
+    }
+    page = _environment(shared).get_template("page.html")
+    text = page.render(
+        job=top.job,
+        pieces=pieces,
+        path=path,
+        timeline=times,
+        troubles=troubles,
+        trouble_counts=Counter(each.what for each in troubles),
+        total=costs.Cost().add(top.job.usage),
+        costs=costs.by_queue(account, times),
+        style=Markup((FOLDER / "style.css").read_text(encoding="utf-8")),
+        script=Markup(script),
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+    # Characters that reorder text could make the page say what its data does not.
+    return inert(valid_text(text))
+
+
+def _environment(shared: dict[str, object]) -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(FOLDER),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals |= shared | {"story": story, "graph": graph}
+    environment.filters |= {
+        "answer": _answer,
+        "clip": clip,
+        "counted": counted,
+        "dollars": dollars,
+        "excerpt": excerpt,
+        "number": "{:,}".format,
+        "pretty": transcript.pretty,
+        "span": span,
+    }
+    return environment
+
+
+def _answer(value: object) -> Markup:
+    text = excerpt(transcript.pretty(value), LONGEST_ANSWER)
+    if isinstance(value, str):
+        return Markup(_markdown().render(text))
+    return Markup("<pre>{}</pre>").format(text)
+
+
+@functools.cache
+def _markdown() -> MarkdownIt:
+    """With no HTML, images or links: a model's text can load nothing, and hide no address."""
+    parser = MarkdownIt("commonmark", {"html": False, "breaks": True}).enable("table")
+    return parser.disable(["image", "link", "autolink", "reference"])

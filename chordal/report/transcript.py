@@ -1,0 +1,59 @@
+"""A journal as lines that a person can read. An entry of an unknown kind is shown as its JSON."""
+
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from chordal_schemas.journal import Call, Reply
+from chordal_schemas.text import excerpt
+
+NOTES = {"review": "Results to review", "refusal": "Sent back", "person": "From a person"}
+
+
+@dataclass(frozen=True)
+class Line:
+    voice: Literal["told", "model", "call", "result", "failure", "other"]
+    label: str
+    text: str
+    chord: str | None = None
+    """The chord whose results it shows to the supervisor."""
+
+
+def pretty(value: Any) -> str:
+    if value is None or isinstance(value, str):
+        return value or ""
+    line = json.dumps(value, ensure_ascii=False)
+    return line if len(line) <= 100 else json.dumps(value, ensure_ascii=False, indent=2)
+
+
+def read(journal: Iterable[str], size: int) -> list[Line]:
+    """Each line holds at most about `size` characters."""
+    lines = _lines(map(json.loads, journal))
+    return [replace(line, text=excerpt(line.text, size)) for line in lines]
+
+
+def _lines(entries: Iterable[dict[str, Any]]) -> Iterator[Line]:
+    calls: list[Call] = []
+    for entry in entries:
+        match entry:
+            case {"kind": "opening", "attempt": attempt, "text": text}:
+                yield Line("told", f"Prompt, attempt {attempt}" if attempt > 1 else "Prompt", text)
+            case {"kind": "reply"}:
+                reply = Reply.model_validate(entry)
+                calls = reply.calls
+                if reply.text.strip() or not calls:
+                    yield Line("model", reply.model, reply.text)
+                for call in calls:
+                    text = "(unreadable)" if call.arguments is None else pretty(call.arguments)
+                    yield Line("call", f"Calls {call.tool}", text)
+            case {"kind": "result", "call": number, "text": text, "outcome": outcome}:
+                tool = calls[number].tool if number < len(calls) else "The tool"
+                voice: Any = "result" if outcome in ("worked", "replayed") else "failure"
+                yield Line(voice, f"{tool}: {outcome.replace('_', ' ')}", text)
+            case {"kind": "note", "reason": reason, "text": text}:
+                yield Line("told", NOTES.get(reason, reason), text, entry.get("chord"))
+            case {"kind": "started"}:
+                pass
+            case _:
+                yield Line("other", str(entry.pop("kind", "")).capitalize(), pretty(entry))

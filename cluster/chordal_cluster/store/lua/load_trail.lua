@@ -1,0 +1,3 @@
+-- What a report shows of one piece of work beyond its record: its input and its journal.
+local work = key.work(key.job(arg.team, arg.job), arg.number)
+return {input = get(work, 'input'), journal = call('LRANGE', key.journal(work), 0, -1)}
