@@ -1,9 +1,10 @@
-"""Flower, started on the cluster's own Celery app."""
+"""Starts Flower on the cluster: in this process, or beside the processes of `up`."""
 
 import asyncio
 import contextlib
 import ipaddress
 import os
+import re
 import socket
 import subprocess
 import threading
@@ -12,7 +13,7 @@ from collections.abc import AsyncIterator
 
 from chordal.local import crew
 from chordal_cluster.settings import Settings
-from chordal_schemas.errors import InputError, SetupError
+from chordal_schemas.errors import InputError
 
 PORT = 5555
 AUTH = "FLOWER_BASIC_AUTH"
@@ -23,40 +24,35 @@ def check_address(address: str) -> None:
         private = address == "localhost" or ipaddress.ip_address(address).is_loopback
     except ValueError:
         private = False
-    user, _, password = os.environ.get(AUTH, "").partition(":")
-    if not private and not (user and password):
+    if not _logins() and not private:
         raise InputError(
-            f'Flower can stop workers, so it serves "{address}" only with a login. '
+            f'Flower shows your hosts and jobs, so it serves "{address}" only with a login. '
             f"Set {AUTH}=user:password, or leave --address out."
         )
 
 
-def _free_port(address: str, port: int) -> int | None:
-    family = socket.AF_INET6 if ":" in address else socket.AF_INET
+def _logins() -> list[str]:
+    logins = os.environ[AUTH].split(",") if os.environ.get(AUTH) else []
+    if not all(re.fullmatch(r"[^:]+:.+", login) for login in logins):
+        raise InputError(f"{AUTH} should be user:password, or several with commas between them.")
+    return logins
+
+
+def _free_port(port: int) -> int | None:
     try:
-        with socket.create_server((address, port), family=family) as listener:
+        with socket.create_server(("127.0.0.1", port)) as listener:
             return int(listener.getsockname()[1])
     except OSError:
         return None
 
 
 def serve(url: str, address: str, port: int, owner: int | None) -> None:
-    from celery.bin.base import CLIContext
-    from flower.command import flower
+    """Serve until SIGTERM, or until the process `owner` has gone."""
+    from chordal import flower_app
 
-    from chordal_cluster import celery_app
-
-    if _free_port(address, port) is None:
-        raise SetupError(f"Cannot listen on {address}:{port}. Choose another with --port.")
     if owner:
         threading.Thread(target=_end_with, args=[owner], daemon=True).start()
-    app = celery_app.build(url)
-    app.set_default()
-    # Its API is needed by its own pages, and is as open as they are.
-    os.environ.setdefault("FLOWER_UNAUTHENTICATED_API", "true")
-    options = [f"--address={address}", f"--port={port}", "--purge_offline_workers=600"]
-    context = CLIContext(app=app, no_color=True, workdir=None, quiet=True)
-    flower.main(options, prog_name="flower", obj=context, standalone_mode=False)
+    asyncio.run(flower_app.run(url, address, port, _logins()))
 
 
 def _end_with(owner: int) -> None:
@@ -68,7 +64,7 @@ def _end_with(owner: int) -> None:
 @contextlib.asynccontextmanager
 async def beside(url: str, settings: Settings) -> AsyncIterator[str | None]:
     """Run Flower on loopback for as long as the block. Gives its address, if it started."""
-    port = _free_port("127.0.0.1", PORT) or _free_port("127.0.0.1", 0)
+    port = _free_port(PORT) or _free_port(0)
     words = ["flower", "--port", str(port), "--owner", str(os.getpid())]
     command, environment = crew.chordal_command(*words, url=url, settings=settings)
     process = subprocess.Popen(command, env=environment)

@@ -1,0 +1,149 @@
+"""Flower on a running cluster, read in a real browser."""
+
+import json
+import os
+import signal
+import socket
+from urllib.parse import urlsplit
+
+import pytest
+
+from chordal.flower import check_address
+from chordal_schemas.errors import InputError
+from harness import browser
+from harness.model import subtask
+from harness.waiting import free_port, until
+from harness.web import fetch
+
+TEAM = """
+name: shop
+supervisor: {merge: collect, allow_failures: 1}
+workers:
+  packer: {description: Packs., function: tools.py:pack, tries: 1}
+  driver: {description: Drives., function: tools.py:pack}
+"""
+CODE = """
+def pack(assignment):
+    if assignment.input == "private fault":
+        raise ValueError(assignment.input)
+    return "private result"
+"""
+EVERY_TASK = "draw=1&start=0&length=100&order[0][column]=0&columns[0][data]=name"
+LOGIN = "operator:open sesame"
+
+
+def start_flower(cluster, **variables):
+    port = free_port()
+    process = cluster.spawn("flower", "--port", port, **variables)
+    until(lambda: fetch(port, "/healthcheck") or not process.alive)
+    assert process.alive, process.log
+    return process, port
+
+
+def test_flower_shows_processes_queues_and_tasks_but_no_goal_or_result(cluster):
+    cluster.team(TEAM, CODE)
+    _, packer = cluster.start("packer")
+    flower, port = start_flower(cluster)
+    plan = [
+        subtask("box", "packer", "private instruction"),
+        subtask("crate", "packer", input="private fault"),
+        *(subtask(f"trip-{n}", "driver") for n in range(7)),
+    ]
+
+    with browser.chromium() as chromium, browser.tab(chromium) as page:
+
+        def look(path, rows):
+            page.goto(f"http://127.0.0.1:{port}{path}")
+            page.locator(f"{rows} tbody td:nth-child(2)").first.wait_for()
+            assert "private" not in page.content()
+            if folder := os.environ.get("FLOWER_PICTURES"):
+                page.screenshot(path=f"{folder}/flower-{path.strip('/')[:6]}.png")
+            return browser.table(page, f"{rows} tbody tr")
+
+        def tasks():
+            found = json.loads(fetch(port, f"/tasks/datatable?{EVERY_TASK}").text)["data"]
+            assert "private" not in json.dumps(found)
+            return {(task["name"], task["kwargs"]): task["state"] for task in found}
+
+        until(lambda: len(json.loads(fetch(port, "/workers?json=1").text)["data"]) == 2)
+        name = packer.log.partition(" is ready")[0].split()[-1]
+        assert name in [row[0] for row in look("/", "#workers-table")]
+
+        job = cluster.submit("private goal", plan=plan)
+        expected = {
+            ("shop.plan", f"job {job}"): "SUCCESS",
+            ("shop.packer", f"job {job}, subtask box"): "SUCCESS",
+            ("shop.packer", f"job {job}, subtask crate"): "FAILURE",
+            ("shop.driver", f"job {job}, subtask trip-0"): "PENDING",
+        }
+        until(lambda: tasks().items() >= expected.items())
+        queues = {row[0]: row[3:5] for row in look("/broker", "#queue-table")}
+        assert queues == {
+            "shop.supervisor": ["0", "1"],
+            "shop.packer": ["0", "1"],
+            "shop.driver": ["7", "0"],
+        }
+
+        cluster.worker("driver")
+        assert cluster.wait(job).state == "done"
+        until(lambda: tasks().get(("shop.merge", f"job {job}")) == "SUCCESS")
+        assert len(look("/tasks", "#tasks-table")) == 11
+        (failed,) = look("/tasks?state=FAILURE", "#tasks-table")
+        assert failed[:3] == ["shop.packer", f"job {job}, subtask crate", "FAILURE"]
+        page.locator("#tasks-table a[href^='/task/']").first.click()
+        page.get_by_text(f"See: chordal status {job}").wait_for()
+        assert "private" not in page.content()
+
+    assert "shop.packer" in until(lambda: fetch(port, f"/worker/{name}")).text
+    assert fetch(port, "/api/workers").status == 200
+    assert fetch(port, "/").getheader("Access-Control-Allow-Origin") is None
+    assert fetch(port, f"/api/worker/shutdown/{name}", method="POST").status == 401
+    flower.signal(signal.SIGTERM)
+    assert flower.wait().status == 0
+
+
+def test_with_a_login_flower_asks_for_it_and_still_controls_nothing(cluster):
+    _, port = start_flower(cluster.team(TEAM, CODE), FLOWER_BASIC_AUTH=LOGIN)
+    for path in ("/", "/tasks", "/broker", "/metrics", "/api/workers", "/api/queues/length"):
+        assert fetch(port, path).status == 401
+        assert fetch(port, path, "operator:wrong").status == 401
+        assert fetch(port, path, LOGIN).status == 200
+    assert fetch(port, "/api/task/revoke/any", LOGIN, "POST").status == 403
+
+
+@pytest.mark.parametrize(
+    ("login", "said"),
+    [(None, "only with a login"), ("operator:", "should be"), ("a:b,", "should be")],
+)
+def test_flower_refuses_any_address_but_loopback_without_a_login(cluster, login, said):
+    ran = cluster.team(TEAM, CODE).cli("flower", "--address", "0.0.0.0", FLOWER_BASIC_AUTH=login)
+    assert ran.status == 2
+    assert said in ran.stderr
+
+
+def test_with_a_login_any_address_is_allowed(monkeypatch):
+    with pytest.raises(InputError):
+        check_address("0.0.0.0")
+    monkeypatch.setenv("FLOWER_BASIC_AUTH", LOGIN)
+    check_address("0.0.0.0")
+
+
+@pytest.mark.parametrize("command", ["flower", "metrics"])
+def test_a_port_that_is_taken_is_named(cluster, command):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        ran = cluster.team(TEAM, CODE).cli(command, "--port", port)
+    assert ran.status == 2
+    assert f"Cannot listen on 127.0.0.1:{port}: Address already in use" in ran.stderr
+
+
+def test_up_starts_flower_on_the_local_cluster_and_down_stops_it(cluster):
+    cluster.team(TEAM, CODE)
+    try:
+        address = urlsplit(cluster.cli("up", "--json", CHORDAL_REDIS_URL=None).json["flower"])
+        assert address.hostname == "127.0.0.1"
+        assert "shop.driver" in fetch(address.port, "/broker").text
+        until(lambda: len(json.loads(fetch(address.port, "/workers?json=1").text)["data"]) == 2)
+    finally:
+        cluster.cli("down", CHORDAL_REDIS_URL=None)
+    assert fetch(address.port, "/") is None
