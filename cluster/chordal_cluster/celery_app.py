@@ -1,9 +1,12 @@
 """The Celery app. Supervisors and workers know each other only by these task names."""
 
 from typing import Any
-from urllib.parse import parse_qsl, urlencode, urlsplit
+from urllib.parse import quote, urlencode
 
 from celery import Celery
+from redis.connection import parse_url
+
+from chordal_schemas.errors import InputError
 
 PLAN = "chordal.plan"
 SUBTASK = "chordal.subtask"
@@ -59,12 +62,23 @@ def _pinned(settings: type, url: str) -> type:
 
 
 def _celery_url(url: str) -> str:
-    parts = urlsplit(url)
-    query = dict(parse_qsl(parts.query))
-    if parts.scheme == "unix":
-        login = parts.netloc if "@" in parts.netloc else ""
-        return f"redis+socket://{login}{parts.path}?virtual_host={query.get('db', 0)}"
-    path = f"/{query.pop('db')}" if "db" in query else parts.path
-    if parts.scheme == "rediss":
-        query.setdefault("ssl_cert_reqs", "required")
-    return parts._replace(path=path, query=urlencode(query)).geturl()
+    """`url` as redis-py reads it, spelled so that Celery does too, and masks the password."""
+    try:
+        given = parse_url(url)  # type: ignore[no-untyped-call]
+    except ValueError:
+        # The cause may quote a part of the password.
+        raise InputError(
+            "The Redis URL (--redis, CHORDAL_REDIS_URL) cannot be read. Its form is "
+            "redis://:password@host:6379/0, with the password percent-encoded."
+        ) from None
+    user, password = (quote(given.get(part, ""), safe="") for part in ("username", "password"))
+    login = f"{user}:{password}@" if user or password else ""
+    database = given.get("db", 0)
+    if "path" in given:
+        return f"redis+socket://{login}{quote(given['path'])}?virtual_host={database}"
+    host = given.get("host", "localhost")
+    place = f"{f'[{host}]' if ':' in host else host}:{given.get('port', 6379)}/{database}"
+    if not url.startswith("rediss:"):
+        return f"redis://{login}{place}"
+    tls = {name: value for name, value in given.items() if name.startswith("ssl_")}
+    return f"rediss://{login}{place}?{urlencode({'ssl_cert_reqs': 'required'} | tls)}"

@@ -4,6 +4,7 @@ import functools
 import os
 import random
 import subprocess
+from urllib.parse import quote
 
 import redis
 from redis.backoff import NoBackoff
@@ -15,11 +16,24 @@ from harness.waiting import until
 program = functools.cache(redis_server.program)
 
 
+def _certify(folder, host):
+    """Writes the server's certificate, and returns the file of the authority that signed it."""
+    import trustme
+
+    authority = trustme.CA()
+    authority.issue_cert(host).private_key_and_cert_chain_pem.write_to_path(folder / "server.pem")
+    authority.cert_pem.write_to_path(folder / "authority.pem")
+    return folder / "authority.pem"
+
+
 class RedisServer:
-    def __init__(self, folder, *options, host="127.0.0.1"):
+    def __init__(self, folder, *options, host="127.0.0.1", login=None, tls=False, prefix=()):
+        """`login` is a password, or a user and a password. `prefix` goes before the command."""
         folder.mkdir(parents=True, exist_ok=True)
         self._folder, self._options = folder, options
-        self.host = host
+        self.host, self._prefix = host, prefix
+        self._user, self._password = ("", login) if isinstance(login, str | None) else login
+        self._authority = _certify(folder, host) if tls else None
         self.process = None
         # Below the range of outgoing ports, so that nothing takes it during a restart.
         while self.process is None or self.process.poll() is not None:
@@ -28,14 +42,29 @@ class RedisServer:
 
     @property
     def url(self):
-        return f"redis://{self.host}:{self.port}/0"
+        login = f"{self._user}:{quote(self._password, safe='')}@" if self._password else ""
+        place = f"{login}{self.host}:{self.port}/0"
+        if self._authority:
+            return f"rediss://{place}?ssl_ca_certs={self._authority}"
+        return f"redis://{place}"
+
+    def _listening(self):
+        ports = ["--port", str(self.port)]
+        if self._authority:
+            ports = ["--port", "0", "--tls-port", str(self.port), "--tls-auth-clients", "no"]
+            ports += ["--tls-cert-file", "server.pem", "--tls-key-file", "server.pem"]
+        login = ["--requirepass", self._password] if self._password else []
+        if self._user:
+            login = ["--user", "default", "off"]
+            login += ["--user", self._user, "on", f">{self._password}", "~*", "&*", "+@all"]
+        return ["--bind", self.host, "--protected-mode", "no", *ports, *login]
 
     def start(self, expect_port=True):
         said = self._folder / "log"
-        listen = ["--bind", self.host, "--port", str(self.port), "--protected-mode", "no"]
+        options = [*self._listening(), *redis_server.DURABLE, "--save", "", *self._options]
         with said.open("w") as log:
             self.process = subprocess.Popen(
-                [program(), *listen, *redis_server.DURABLE, "--save", "", *self._options],
+                [*self._prefix, program(), *options],
                 cwd=self._folder,
                 stdout=log,
                 stderr=log,
@@ -43,7 +72,7 @@ class RedisServer:
         until(lambda: self.process.poll() is not None or "Ready to accept" in said.read_text())
         busy = "Address already in use" in said.read_text() and not expect_port
         assert busy or self.process.poll() is None, said.read_text()
-        self.client = redis.Redis(self.host, self.port, protocol=2, retry=Retry(NoBackoff(), 1))
+        self.client = redis.Redis.from_url(self.url, protocol=2, retry=Retry(NoBackoff(), 1))
 
     def kill(self):
         self.process.kill()
