@@ -43,7 +43,7 @@ def start_flower(cluster, **variables):
 def test_flower_shows_processes_queues_and_tasks_but_no_goal_or_result(cluster):
     cluster.team(TEAM, CODE)
     _, packer = cluster.start("packer")
-    flower, port = start_flower(cluster)
+    flower, port = start_flower(cluster, FLOWER_INSPECT_TIMEOUT=200)
     plan = [
         subtask("box", "packer", "private instruction"),
         subtask("crate", "packer", input="private fault"),
@@ -56,7 +56,7 @@ def test_flower_shows_processes_queues_and_tasks_but_no_goal_or_result(cluster):
             page.goto(f"http://127.0.0.1:{port}{path}")
             page.locator(f"{rows} tbody td:nth-child(2)").first.wait_for()
             assert "private" not in page.content()
-            if folder := os.environ.get("FLOWER_PICTURES"):
+            if folder := os.environ.get("PICTURES"):
                 page.screenshot(path=f"{folder}/flower-{path.strip('/')[:6]}.png")
             return browser.table(page, f"{rows} tbody tr")
 
@@ -94,7 +94,7 @@ def test_flower_shows_processes_queues_and_tasks_but_no_goal_or_result(cluster):
         page.get_by_text(f"See: chordal status {job}").wait_for()
         assert "private" not in page.content()
 
-    assert "shop.packer" in until(lambda: fetch(port, f"/worker/{name}")).text
+    until(lambda: "shop.packer" in fetch(port, f"/worker/{name}").text)
     assert fetch(port, "/api/workers").status == 200
     assert fetch(port, "/").getheader("Access-Control-Allow-Origin") is None
     assert fetch(port, f"/api/worker/shutdown/{name}", method="POST").status == 401

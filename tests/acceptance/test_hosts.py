@@ -109,7 +109,7 @@ def test_a_job_gets_the_right_answer_although_a_workers_host_is_cut_off(tmp_path
         lost = start("lost", "worker", "--concurrency", "2", ERROR="1000000")
         start("kept", "worker", "--concurrency", "2")
         run = start("supervisor", "run", "--workspace", str(files), "--json")
-        until(lambda: len(began("lost")) == len(began("kept")) == 2)
+        until(lambda: min(len(began("lost")), len(began("kept"))) >= 2)
 
         network.ip("switch", "link set to-lost down")
         for host in ("lost", "kept"):

@@ -1,6 +1,6 @@
 """`chordal report`, read in a real browser.
 
-Set REPORT_PICTURES to a folder to keep a picture of each page. docs/report.png is rich.png.
+Set PICTURES to a folder to keep a picture of each page. docs/report.png is rich.png.
 """
 
 import json
@@ -16,7 +16,7 @@ from harness.formats import Reply
 from harness.model import call, delegate, finish, steps, subtask
 from harness.waiting import until
 
-PICTURES = os.environ.get("REPORT_PICTURES")
+PICTURES = os.environ.get("PICTURES")
 TEAM = """
 name: desk
 models:

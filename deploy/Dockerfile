@@ -1,0 +1,29 @@
+# Build from the repository's root. To put your own team in the image:
+#   docker build --file deploy/Dockerfile --build-context team=FOLDER --tag chordal .
+FROM scratch AS team
+COPY examples/review /
+
+FROM python:3.11-slim-bookworm AS build
+WORKDIR /source
+COPY . .
+RUN python -m venv /opt/chordal \
+    && /opt/chordal/bin/pip install --no-cache-dir --constraint requirements.lock '.[review]'
+COPY --from=team / /team
+RUN if [ -f /team/requirements.txt ]; then \
+        /opt/chordal/bin/pip install --no-cache-dir --constraint requirements.lock \
+            --requirement /team/requirements.txt; \
+    fi
+
+FROM python:3.11-slim-bookworm
+# git holds workspaces, bubblewrap is the sandbox, and tini reaps what a worker's programs leave.
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends bubblewrap git tini \
+    && rm -rf /var/lib/apt/lists/* \
+    && useradd --uid 10001 --home-dir /tmp --no-create-home chordal
+COPY --from=build /opt/chordal /opt/chordal
+COPY --from=team / /team
+ENV PATH=/opt/chordal/bin:$PATH CHORDAL_TEAM=/team PYTHONUNBUFFERED=1
+USER 10001
+WORKDIR /tmp
+ENTRYPOINT ["tini", "--", "chordal"]
+CMD ["--help"]

@@ -1,0 +1,87 @@
+# The team in examples/review, which needs no model. See docs/operations.md.
+name: chordal
+
+x-chordal: &chordal
+  image: chordal
+  pull_policy: never
+  restart: unless-stopped
+  read_only: true
+  tmpfs: ["/tmp:exec,mode=1777"]
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+  depends_on:
+    redis: {condition: service_healthy}
+  environment: &redis-url
+    CHORDAL_REDIS_URL: redis://:${REDIS_PASSWORD:?write it in .env, as docs/operations.md shows}@redis:6379/0
+
+x-checks: &checks {interval: 30s, timeout: 10s, start_period: 60s, start_interval: 2s}
+
+x-node: &node
+  <<: *chordal
+  # A process finishes the steps that it is in. If that takes longer, another takes them over.
+  stop_grace_period: 2m
+  healthcheck: {<<: *checks, test: [CMD, chordal, alive]}
+  environment:
+    <<: *redis-url
+    # Passed on if they are set, for a team that uses a model.
+    CHORDAL_MODEL:
+    ANTHROPIC_API_KEY:
+    GOOGLE_API_KEY:
+    OPENAI_API_KEY:
+
+services:
+  redis:
+    image: redis:7.4-alpine
+    user: redis
+    restart: unless-stopped
+    stop_grace_period: 1m
+    volumes: ["redis:/data"]
+    environment:
+      REDISCLI_AUTH: ${REDIS_PASSWORD}
+    # The settings go in on stdin, which keeps the password out of the list of processes.
+    command:
+      - sh
+      - -c
+      - |
+        exec redis-server - <<END
+        port 6379
+        requirepass "$$REDISCLI_AUTH"
+        appendonly yes
+        appendfsync always
+        maxmemory-policy noeviction
+        save ""
+        END
+    healthcheck: {<<: *checks, test: [CMD-SHELL, "redis-cli -p 6379 ping | grep -q PONG"]}
+
+  supervisor:
+    <<: *node
+    build: {context: ., dockerfile: deploy/Dockerfile}
+    pull_policy: build
+    command: [supervisor]
+
+  syntax: {<<: *node, command: [worker, syntax, --concurrency, "4"]}
+  security: {<<: *node, command: [worker, security, --concurrency, "4"]}
+  performance: {<<: *node, command: [worker, performance, --concurrency, "4"]}
+  practices: {<<: *node, command: [worker, practices, --concurrency, "4"]}
+
+  flower:
+    <<: *chordal
+    command: [flower, --address, 0.0.0.0, --port, "5555"]
+    ports: ["127.0.0.1:5555:5555"]
+    environment:
+      <<: *redis-url
+      FLOWER_BASIC_AUTH: ${FLOWER_BASIC_AUTH:?write it in .env, as docs/operations.md shows}
+    healthcheck:
+      <<: *checks
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:5555/healthcheck')"]
+
+  metrics:
+    <<: *chordal
+    command: [metrics, --address, 0.0.0.0, --port, "9555"]
+    ports: ["127.0.0.1:9555:9555"]
+    healthcheck:
+      <<: *checks
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:9555/metrics')"]
+
+volumes:
+  redis:

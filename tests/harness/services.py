@@ -1,0 +1,79 @@
+"""Runs the services of docker-compose.yml and deploy/kubernetes as processes, with no container.
+
+Each keeps its command and environment. Only addresses change, to free ports on loopback.
+"""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from harness.redis_server import program
+from harness.waiting import free_port, until
+
+ROOT = Path(__file__).parent.parent.parent
+
+
+def tool(name):
+    return shutil.which(name) or pytest.skip(f"{name} is not on PATH; .ci/tools installs it")
+
+
+def documented(start):
+    """The commands in docs/operations.md that start so."""
+    page = (ROOT / "docs/operations.md").read_text()
+    blocks = "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL))
+    return re.findall(rf"^{re.escape(start)}(?:.|\n(?=FLOWER))*", blocks, re.MULTILINE)
+
+
+def write_passwords(folder):
+    """Writes .env as the docs say to, and returns what is in it."""
+    subprocess.run(documented("(umask")[0], shell=True, cwd=folder, check=True)
+    return dict(line.split("=") for line in (folder / ".env").read_text().splitlines())
+
+
+class Services:
+    """Stands in for a cluster's `RedisServer` too."""
+
+    def __init__(self, folder, password):
+        self.folder = folder
+        (folder / "data").mkdir()
+        self.ports = {port: free_port() for port in ("6379", "5555", "9555")}
+        self.url = f"redis://:{password}@127.0.0.1:{self.ports['6379']}/0"
+        self._redis = None
+        folders = [Path(sys.executable).parent, Path(program()).parent, os.environ["PATH"]]
+        dockerfile = (ROOT / "deploy/Dockerfile").read_text()
+        copied = re.search(r"AS team\nCOPY (\S+) /\n", dockerfile)[1]
+        self.team = ROOT / copied
+        self._image = {"PATH": ":".join(map(str, folders)), "CHORDAL_TEAM": str(self.team)}
+
+    def _local(self, text):
+        text = text.replace("port 6379\n", "bind 127.0.0.1\nport 6379\n")
+        text = text.replace("@redis:", "@127.0.0.1:").replace("0.0.0.0", "127.0.0.1")
+        return re.sub(r"\b(6379|5555|9555)\b", lambda port: str(self.ports[port[0]]), text)
+
+    def _how(self, command, environment):
+        variables = {name: self._local(value) for name, value in environment.items() if value}
+        return [self._local(word) for word in command], self._image | variables
+
+    def run(self, command, environment, **how):
+        words, variables = self._how(command, environment)
+        return subprocess.run(words, env=variables, cwd=self.folder / "data", **how).returncode
+
+    def start_redis(self, command, environment, check):
+        words, variables = self._how(command, environment)
+        self._redis = subprocess.Popen(words, env=variables, cwd=self.folder / "data")
+        until(lambda: self._redis.poll() is not None or self.run(check, environment) == 0)
+        assert self._redis.poll() is None
+
+    def start(self, cluster, arguments, environment):
+        words, variables = self._how(arguments, environment)
+        return cluster.spawn(*words, **{"CHORDAL_REDIS_URL": None} | variables)
+
+    def kill(self):
+        if self._redis:
+            self._redis.kill()
+            self._redis.wait()
