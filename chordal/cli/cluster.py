@@ -81,7 +81,10 @@ def team(common: Common) -> None:
         return output.table([["WORKER", "KIND", "QUEUE", "MODEL", "TOOLS", "DESCRIPTION"], *rows])
 
     settings = common.settings()
-    output.report(team_file.load(settings.team).view(settings.model), common.json, describe)
+    view = team_file.load(settings.team).view(settings.model)
+    for warning in view.warnings:
+        output.note(warning)
+    output.report(view, common.json, describe)
 
 
 @command(commands)

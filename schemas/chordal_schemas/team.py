@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from chordal_schemas.model import Record, Written
+from chordal_schemas.web import WebSpec
 
 SUPERVISOR = "supervisor"
 COLLECT = "collect"
@@ -196,7 +197,9 @@ class TeamSpec(Written):
     models: dict[str, ModelSpec] = Field(default_factory=dict)
     supervisor: SupervisorSpec = Field(default_factory=SupervisorSpec)
     workers: dict[Name, WorkerSpec] = Field(min_length=1)
+    imports: list[str] = Field(default_factory=list, alias="import")
     limits: Limits = Field(default_factory=Limits)
+    web: WebSpec = Field(default_factory=WebSpec)
     sandbox: SandboxSpec = Field(default_factory=SandboxSpec)
     retention_days: Seconds | None = None
 
@@ -224,3 +227,4 @@ class TeamView(Record):
     name: str
     workers: list[WorkerView]
     mcp_servers: list[str]
+    warnings: list[str] = Field(default_factory=list)

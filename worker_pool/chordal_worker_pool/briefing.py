@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from chordal_schemas.assignment import Assignment
-from chordal_schemas.team import WorkerSpec
 from chordal_schemas.text import as_text, clip
 from chordal_worker_pool.ledger import Effect
 
@@ -16,8 +15,8 @@ RULES = (
 )
 
 
-def system(spec: WorkerSpec, schema: dict[str, Any] | None) -> str:
-    parts = [spec.instructions.strip() or spec.description, RULES]
+def system(instructions: str, schema: dict[str, Any] | None) -> str:
+    parts = [instructions, RULES]
     if schema is not None:
         parts.append(f"Give your result as JSON alone, matching this schema:\n{json.dumps(schema)}")
     return "\n\n".join(filter(None, parts))
