@@ -92,15 +92,29 @@ def _encoding(content: bytes) -> str:
     return "utf-8"
 
 
-def read(path: Path, limit: int) -> Document:
-    """A JSON or YAML file."""
+def read(path: Path, limit: int, comments: bool = False) -> Document:
+    """A JSON or YAML file. With `comments`, JSON may have those, and trailing commas."""
     text, name = read_text(path, limit), _name(path)
+    if comments and path.suffix.lower() in (".json", ".jsonc"):
+        text = _strict_json(text)
     try:
         return Document(name, text, _json(name, text))
     except json.JSONDecodeError as error:
-        if path.suffix.lower() == ".json":
+        if path.suffix.lower() in (".json", ".jsonc"):
             raise InputError(f"{name}:{error.lineno}: not valid JSON: {error.msg}.") from None
-    return Document(name, text, _Builder(name).build(text))
+    return Document(name, text, parse_yaml(name, text))
+
+
+def parse_yaml(name: str, text: str) -> Any:
+    return _Builder(name).build(text)
+
+
+def _strict_json(text: str) -> str:
+    """Every line stays where it was. Tabs go, since lines are found by reading it as YAML."""
+    for extra in (r"//.*|/\*[\s\S]*?(?:\*/|\Z)|\t", r",(?=\s*[]}])"):
+        pattern = rf'("(?:[^"\\\n]|\\.)*+"?)|{extra}'
+        text = re.sub(pattern, lambda found: found[1] or re.sub(".", " ", found[0]), text)
+    return text
 
 
 def read_any(path: Path, limit: int) -> Any:

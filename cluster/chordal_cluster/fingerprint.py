@@ -22,7 +22,9 @@ def digest(*parts: object) -> str:
 
 def of_code(team: Team) -> str:
     """Of the source files in the team's folder, and of all else that its file refers to."""
-    return digest([(name, hashlib.sha256(code).hexdigest()) for name, code in _code(team)])
+    files = [(name, hashlib.sha256(code).hexdigest()) for name, code in _code(team)]
+    # A server's folder differs from one machine to the next, and they share the cache.
+    return digest(files, [s.model_dump(exclude={"folder"}) for s in team.servers_used().values()])
 
 
 def of_deployment(team: Team, settings: Settings) -> str:
@@ -49,6 +51,11 @@ def _code(team: Team) -> Iterator[tuple[str, bytes]]:
         named += command[:1] + [word for word in command if word.endswith(team_code.SOURCE)]
     named += [each.rpartition(":")[0] for each in references if isinstance(each, str)]
     files = {*team_code.source_files(team.folder), *(team.folder / name for name in named)}
+    # Resolved, as imported files are, so that their names do not depend on links above the team.
+    folder = team.folder.resolve()
+    files |= {team.folder / os.path.relpath(file, folder) for file in team.imports.files}
+    for server in team.servers_used().values():
+        files |= {Path(server.folder, w) for w in server.command if w.endswith(team_code.SOURCE)}
     for file in sorted(files):
         if (content := _read(file)) is not None:
             yield os.path.relpath(file, team.folder), content

@@ -3,7 +3,9 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from chordal_cluster.imports.collection import Imports
 from chordal_cluster.models import catalog
+from chordal_schemas import mcp
 from chordal_schemas.errors import InputError
 from chordal_schemas.team import SUPERVISOR, ModelSpec, TeamSpec, TeamView, WorkerView
 from chordal_schemas.text import suggestion
@@ -13,8 +15,10 @@ from chordal_schemas.text import suggestion
 class Team:
     spec: TeamSpec
     path: Path
+    """Its file, or its folder of agents."""
     models: dict[str, ModelSpec]
     """Its own, and those of the teams above it."""
+    imports: Imports = field(default_factory=Imports, repr=False)
     sub_teams: dict[str, "Team"] = field(default_factory=dict, repr=False)
     """By the name of the worker that each stands behind."""
 
@@ -24,7 +28,17 @@ class Team:
 
     @property
     def folder(self) -> Path:
-        return self.path.parent
+        return self.path if self.path.is_dir() else self.path.parent
+
+    def servers_used(self) -> dict[str, mcp.ServerSpec]:
+        """The MCP servers that some worker lists."""
+        uses = {tool.use for worker in self.spec.workers.values() for tool in worker.tools}
+        used = {mcp.server_of(use, self.imports.servers) for use in filter(mcp.is_mcp, uses)}
+        return {name: each.spec for name, each in self.imports.servers.items() if name in used}
+
+    def warnings(self) -> list[str]:
+        """What was skipped or changed on import, in the whole tree."""
+        return list(dict.fromkeys(w for t in self.tree().values() for w in t.imports.warnings))
 
     def queue(self, role: str) -> str:
         return f"{self.name}.{role}"
@@ -82,4 +96,9 @@ class Team:
             )
             for name, worker in self.spec.workers.items()
         ]
-        return TeamView(name=self.name, workers=workers, mcp_servers=[])
+        return TeamView(
+            name=self.name,
+            workers=workers,
+            mcp_servers=list(self.imports.servers),
+            warnings=self.warnings(),
+        )

@@ -1,16 +1,22 @@
 """Reads and checks a team file, and those of its sub-teams. Imports none of the team's code."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from chordal_cluster import documents, secrets, team_code
+from pydantic import Field
+
+from chordal_cluster import secrets, team_code
+from chordal_cluster.imports.agents import PLACEHOLDER
+from chordal_cluster.imports.collection import Imports
 from chordal_cluster.models import catalog
-from chordal_cluster.settings import team_file_in
 from chordal_cluster.team import Team
-from chordal_cluster.team_name import expanded, locate, named
-from chordal_schemas import bounds
+from chordal_cluster.team_name import document_of, expanded, find, locate, named
+from chordal_schemas import mcp
+from chordal_schemas.errors import InputError
 from chordal_schemas.mistakes import Mistake, MistakesError, Place, validated
+from chordal_schemas.model import Record
 from chordal_schemas.team import (
     BUILT_IN_TOOLS,
     COLLECT,
@@ -24,26 +30,69 @@ from chordal_schemas.text import suggestion
 BUILT_IN = Path(__file__).with_name("built_in_team.yaml")
 
 
+class _Outline(Record):
+    """The parts of a team file that it takes to bring in its imports."""
+
+    imports: list[str] = Field(default_factory=list, alias="import")
+    models: dict[str, ModelSpec] = Field(default_factory=dict)
+    workers: dict[str, Any] = Field(default_factory=dict)
+
+
 def load(path: Path | None) -> Team:
-    """The team at `path`, a file or its folder, or the built-in one."""
+    """The team at `path`, a file, its folder or agents to import; or the built-in one."""
     return _load(locate(path or BUILT_IN), {}, {})
 
 
 def _load(file: Path, loaded: dict[Path, Team], inherited: dict[str, ModelSpec]) -> Team:
     if file.resolve() in loaded:
         return loaded[file.resolve()]
-    document = documents.read(file, bounds.TEAM_BYTES)
+    document = document_of(file)
     with document.blamed():
-        spec = validated(TeamSpec, expanded(named(document.data, file), ()))
-        team = Team(spec, file.absolute(), inherited | spec.models)
+        # Imported prompts are joined afterwards: a ${NAME} in one is text, not a setting.
+        data, imports = _with_imports(expanded(named(document.data, file), ()), file, inherited)
+        spec = validated(TeamSpec, data)
+        team = Team(spec, file.absolute(), inherited | spec.models, imports)
         if mistakes := list(_mistakes(team, loaded)):
             raise MistakesError(mistakes)
+    _check_servers(team)
     secrets.learn(model.api_key_env for model in spec.models.values() if model.api_key_env)
     loaded[file.resolve()] = team
     for name, worker in spec.workers.items():
         if worker.team is not None:
             team.sub_teams[name] = _load(locate(file.parent / worker.team), loaded, team.models)
     return team
+
+
+def _with_imports(
+    data: dict[str, Any], file: Path, inherited: dict[str, ModelSpec]
+) -> tuple[dict[str, Any], Imports]:
+    imports = Imports()
+    if not data.get("import"):
+        return data, imports
+    if isinstance(data["import"], str):
+        data = data | {"import": [data["import"]]}
+    outline = validated(_Outline, {key: value for key, value in data.items() if value is not None})
+    folder = file if file.is_dir() else file.parent
+    for i, written in enumerate(outline.imports):
+        path = folder / os.path.expanduser(written)
+        if not path.exists():
+            near = (os.path.relpath(each, folder) for each in sorted(path.parent.glob("*")))
+            text = f'there is nothing to import at "{written}". {suggestion(written, near)}'
+            raise MistakesError([Mistake(("import", i), text)])
+        imports.add(path)
+    workers = imports.joined(outline.workers, inherited | outline.models)
+    if not workers:
+        text = f"{file}: the team has no workers, and its imports hold no agent."
+        raise InputError("\n".join([text, *imports.warnings[:10]]))
+    return data | {"workers": workers}, imports
+
+
+def _check_servers(team: Team) -> None:
+    used, servers = team.servers_used(), team.imports.servers
+    if problems := [problem for name in used for problem in servers[name].problems]:
+        raise InputError("\n".join(problems))
+    for server in servers.values():
+        team.imports.warnings += [f"{problem} No worker uses it." for problem in server.problems]
 
 
 def _mistakes(team: Team, loaded: dict[Path, Team]) -> Iterator[Mistake]:
@@ -81,21 +130,35 @@ def _worker_mistakes(team: Team, name: str, worker: WorkerSpec) -> Iterator[Mist
         yield from _schema(worker.output, (*place, "output"))
     else:
         yield from _code(team, worker.output, (*place, "output"))
-    if worker.team is not None:
-        path = team.folder / worker.team
-        if not (team_file_in(path) if path.is_dir() else path.is_file()):
-            near = (str(p.relative_to(team.folder)) for p in team.folder.glob("*/team.y*ml"))
-            text = f'there is no team file at "{worker.team}". {suggestion(worker.team, near)}'
-            yield Mistake((*place, "team"), text)
+    if worker.team is not None and find(team.folder / worker.team) is None:
+        near = (str(p.relative_to(team.folder)) for p in team.folder.glob("*/team.y*ml"))
+        text = f'there is no team file at "{worker.team}". {suggestion(worker.team, near)}'
+        yield Mistake((*place, "team"), text)
+    agent = team.imports.agents.get(name)
+    if worker.cache and agent and agent.templated and PLACEHOLDER.search(worker.instructions):
+        text = f'"{name}" cannot be cached: its {{placeholders}} change with each job\'s input.'
+        yield Mistake((*place, "cache"), text)
     names = set()
     for i, tool in enumerate(worker.tools):
-        if tool.use not in BUILT_IN_TOOLS:
-            yield from _code(team, tool.use, (*place, "tools", i))
+        yield from _tool(team, tool.use, (*place, "tools", i))
         if isinstance(tool.approval, str):
             yield from _code(team, tool.approval, (*place, "tools", i, "approval"))
         if tool.name in names:
             yield Mistake((*place, "tools", i), f'worker "{name}" has two tools "{tool.name}".')
         names.add(tool.name)
+
+
+def _tool(team: Team, use: str, place: Place) -> Iterator[Mistake]:
+    if mcp.is_mcp(use):
+        if mcp.server_of(use, team.imports.servers) is None:
+            known = list(map(mcp.full_name, team.imports.servers))
+            hint = suggestion(use, known) if known else "Add its config to `import`."
+            yield Mistake(place, f'"{use}" names no imported MCP server. {hint}')
+    elif ":" in use or use.endswith(".py"):
+        yield from _code(team, use, place)
+    elif use not in BUILT_IN_TOOLS:
+        text = f'"{use}" is neither a built-in tool nor a function, such as tools.py:find.'
+        yield Mistake(place, f"{text} {suggestion(use, BUILT_IN_TOOLS)}")
 
 
 def _code(team: Team, reference: str | None, place: Place) -> Iterator[Mistake]:

@@ -1,4 +1,4 @@
-"""Finds a team file and its name. That is all it takes to read the team's jobs."""
+"""Finds a team's file, or its folder of agents, and its name. That is enough to read its jobs."""
 
 import os
 import re
@@ -13,26 +13,79 @@ from chordal_schemas.mistakes import Mistake, MistakesError, Place
 
 VARIABLE = re.compile(r"\$(\$?)\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}")
 
+USUAL_PLACES = (".claude/agents", "agents.yaml", "config/agents.yaml")
+
 
 def read(path: Path) -> str:
     file = locate(path)
-    document = documents.read(file, bounds.TEAM_BYTES)
+    document = document_of(file)
     with document.blamed():
         return str(expanded(named(document.data, file)["name"], ("name",)))
 
 
+def find(path: Path) -> Path | None:
+    """A team file, or else agents that make a team without one."""
+    if not path.is_dir():
+        return path if path.exists() else None
+    if file := team_file_in(path):
+        return file
+    name = Path(os.path.abspath(path)).name
+    if name == "agents" or any(map(_looks_like_agent, path.glob("*.md"))):
+        return path
+    places = ["agents"] if name == ".claude" else USUAL_PLACES
+    return next((path / each for each in places if (path / each).exists()), None)
+
+
+def _looks_like_agent(file: Path) -> bool:
+    try:
+        text = documents.read_text(file, bounds.TEAM_BYTES)
+    except InputError:
+        return False
+    return text.lstrip().startswith("---") and bool(re.search(r"(?m)^name\s*:", text))
+
+
 def locate(path: Path) -> Path:
-    found = team_file_in(path) if path.is_dir() else path
-    if found is None or not found.exists():
+    found = find(path)
+    if found is None:
         raise InputError(f"There is no team file at {path}. Write one with: chordal init")
     return found
+
+
+def document_of(file: Path) -> documents.Document:
+    """A team file as it is written. For agents alone, the one that would import them."""
+    if not file.is_dir() and not is_markdown(file):
+        document = documents.read(file, bounds.TEAM_BYTES)
+        if not is_crew(document.data):
+            return document
+    whole = Path(os.path.abspath(file))
+    name = whole.name if file.is_dir() else whole.stem
+    if name == "agents":
+        projects = (p.name for p in whole.parents if p.name not in (".claude", "config"))
+        name = f"{next(projects)}-agents"
+    data = {"name": slug(name) or "agents", "import": ["." if file.is_dir() else file.name]}
+    return documents.Document(str(file), "", data)
+
+
+def is_markdown(file: Path) -> bool:
+    return file.suffix.lower() in (".md", ".markdown")
+
+
+def is_crew(data: Any) -> bool:
+    """Whether this is CrewAI's agents.yaml."""
+    if not isinstance(data, dict) or data.keys() & {"workers", "import"}:
+        return False
+    return any(isinstance(v, dict) and v.keys() & {"role", "backstory"} for v in data.values())
+
+
+def slug(text: str) -> str:
+    return re.sub(r"[^\w-]+", "-", text).strip("-")[:100]
 
 
 def named(data: Any, file: Path) -> dict[str, Any]:
     if not isinstance(data, dict):
         text = "A team file is a mapping with `name` and `workers`. See one with: chordal init"
         raise MistakesError([Mistake((), text)])
-    folder = re.sub(r"[^\w-]+", "-", file.resolve().parent.name).strip("-") or "team"
+    folder = slug(file.resolve().parent.name) or "team"
     return data | {"name": str(data.get("name") or folder)}
 
 
