@@ -2,6 +2,8 @@
 
 import json
 import re
+import subprocess
+import sys
 import textwrap
 
 import pytest
@@ -255,3 +257,19 @@ def test_both_fingerprints_follow_imported_files_and_mcp_servers(write, monkeypa
     second = prints()
     monkeypatch.setenv("SHOP_HOST", "b.test")
     assert len(first | second | prints()) == 6
+
+
+def test_a_worker_imports_neither_the_mcp_sdk_nor_a_page_reader_until_it_needs_one(write):
+    write(".mcp.json", {"shop": {"command": "x"}})
+    path = write("team.yaml", USER.replace("mcp__shop", "WebFetch, WebSearch, SQL"))
+    code = f"""if True:
+        import pathlib, sys
+        from chordal_cluster import team_file
+        from chordal_worker_pool.agent import Agent
+        team = team_file.load(pathlib.Path({str(path)!r}))
+        Agent(team, team.spec.workers["w"])
+        print(*sys.modules)
+    """
+    loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+    assert "chordal_worker_pool.built_in.web" in loaded
+    assert not loaded & {"mcp", "trafilatura", "pypdf", "ddgs"}

@@ -72,7 +72,7 @@ def read(file: Path, warnings: list[str]) -> tuple[ImportedAgent, list[Field]] |
 def _fields(file: Path, text: str, first_line: int) -> dict[str, Field]:
     """Reads each field alone, so that one which is not YAML cannot spoil the others."""
     blocks: dict[str, tuple[int, list[str]]] = {}
-    key = None
+    key = ""
     for number, line in enumerate(textwrap.dedent(text).split("\n"), first_line):
         starts = KEY.match(line)
         # Descriptions run on in unindented examples, with lines such as `user: "Review this"`.
