@@ -1,0 +1,182 @@
+"""The SQL tool reads a workspace's CSV and SQLite files, and nothing else."""
+
+import csv
+import re
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from chordal_schemas.errors import InputError
+from chordal_worker_pool.tables import queries
+
+
+@pytest.fixture
+def workspace(tmp_path):
+    (tmp_path / "scratch").mkdir()
+    (tmp_path / "files").mkdir()
+    return tmp_path / "files"
+
+
+@pytest.fixture
+def ask(workspace):
+    def ask(query, path="", within=workspace, **how):
+        return queries.answer(within, path, query, workspace.with_name("scratch"), **how)
+
+    return ask
+
+
+def database(path, script="CREATE TABLE t (n); INSERT INTO t VALUES (1), (2)"):
+    with closing(sqlite3.connect(path)) as connection:
+        connection.executescript(script)
+    return path
+
+
+def contents(folder):
+    return {file: file.read_bytes() for file in folder.rglob("*") if file.is_file()}
+
+
+def test_chinook_is_listed_and_joined(public_data, ask):
+    chinook = public_data / "chinook"
+    assert 'Chinook_Sqlite."Album" (Chinook_Sqlite.sqlite): "AlbumId" INTEGER' in ask(
+        "", "", chinook
+    )
+    most = """SELECT Name, count(*) AS n FROM Artist JOIN Chinook_Sqlite.Album USING (ArtistId)
+              GROUP BY 1 ORDER BY 2 DESC LIMIT 1;"""
+    assert ask(most, within=chinook) == "Name,n\nIron Maiden,21\n[1 row]"
+    cut = ask("SELECT TrackId FROM Track", within=chinook).splitlines()
+    assert (len(cut), cut[-1][:20]) == (202, "[Cut after 200 rows.")
+
+
+def test_the_hardware_table_has_numbers_where_its_file_does(public_data, ask):
+    folder = public_data / "ai_hardware"
+    with (folder / "ml_hardware.csv").open(newline="") as file:
+        rows = list(csv.DictReader(file))
+    watts = [float(row["TDP (W)"]) for row in rows if row["TDP (W)"]]
+    query = 'SELECT count(*), count("TDP (W)"), max("TDP (W)"), sum("TDP (W)") FROM ml_hardware'
+    found = ask(query, within=folder).splitlines()[1].split(",")
+    assert list(map(float, found)) == [169, len(watts), max(watts), sum(watts)]
+    assert "infinite" in ask('SELECT avg("Price-performance") FROM ml_hardware', within=folder)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "item,price\ncafé,1200.5\ntea,9\nmilk,\n".encode(),
+        "item,price\r\ncafé,1200.5\r\n\r\n,\r\ntea,9\r\nmilk,N/A".encode("utf-8-sig"),
+        "item\tprice\ncafé\t1200.5\ntea\t9\nmilk\n".encode("utf-16"),
+        "item;price\ncafé;1.200,50 €\ntea;9 €\nmilk;-\n".encode("cp1252"),
+        "sep=|\nitem|price|\ncafé|1 200,5|\ntea|9|\nmilk||\n".encode(),
+        'Prices, 2026\n\nitem, price, note\ncafé, "$1,200.50",\ntea, $9,"a\nb"\nmilk,,\n'.encode(),
+        "Prices,\nitem,price\ncafé,1210.5\ntea,(1)\nmilk,\n".encode(),
+    ],
+)
+def test_a_csv_reads_the_same_however_it_was_saved(workspace, ask, content):
+    (workspace / "2026 prices.csv").write_bytes(content)
+    query = "SELECT min(item), sum(price), count(price), count(*) FROM _2026_prices"
+    assert ask(query).splitlines()[1] == "café,1209.5,2,3"
+
+
+def test_codes_stay_text_and_every_doubt_is_noted(workspace, ask):
+    rows = ["zip;n;n;cost", *(f"0123{i};1.234;{i};$1" for i in range(5)), "Total;6.170;soon;€1"]
+    (workspace / "a.csv").write_text("\n".join(rows))
+    told = ask("SELECT * FROM a")
+    assert told.splitlines()[:2] == ["zip,n,n_2,cost", "01230,1234,0,$1"]
+    for note in ('"1.234" was read as 1234', 'such as "soon"', "mixes units", "be a total"):
+        assert note in told
+    assert "1.234" not in ask("SELECT zip FROM a")
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("a,b\n1,2\n3,4\nSmith, J,5\n", "a.csv:4: this row has 3 cells"),
+        ('a,b\n1,2\n3,"4\n5,6\n', "a.csv:3: a quote opens"),
+        ("\n", "a.csv is empty"),
+    ],
+)
+def test_a_broken_csv_is_named_with_its_line_and_spoils_no_other(workspace, ask, text, said):
+    (workspace / "a.csv").write_text(text)
+    (workspace / "good.csv").write_text("n\n1\n")
+    with pytest.raises(InputError, match=re.escape(said)):
+        ask("SELECT * FROM a")
+    assert said in ask("")
+    assert ask("SELECT n AS a FROM good") == "a\n1\n[1 row]"
+
+
+def test_dates_that_do_not_sort_are_noted(workspace, ask):
+    (workspace / "a.csv").write_text("local,iso\n31/01/2024,2024-01-31\n")
+    assert '"local" has dates such as "31/01/2024"' in ask("SELECT max(local) FROM a")
+    assert "Note" not in ask("SELECT max(iso) FROM a")
+
+
+def test_a_misspelt_column_is_an_error_and_not_a_sum_of_zero(workspace, ask):
+    (workspace / "a.csv").write_text("unit price\n3\n")
+    with pytest.raises(InputError, match="no such column: unit prize"):
+        ask('SELECT sum("unit prize") FROM a')
+    assert ask("""SELECT "unit price" "p", '"x"' AS q FROM a""").startswith("p,q\n3,")
+
+
+def test_files_with_one_name_are_told_apart_and_joined(workspace, ask):
+    for year in ("old", "new"):
+        (workspace / year).mkdir()
+        (workspace / year / "sales.csv").write_text(f"n,year\n2,{year}\n")
+        database(workspace / f"{year}.db")
+    query = "SELECT year FROM new_sales_csv JOIN old.t USING (n) JOIN new.t USING (n)"
+    assert ask(query) == ask("SELECT year FROM sales", "new") == "year\nnew\n[1 row]"
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "DELETE FROM t",
+        "DROP TABLE a",
+        "CREATE TEMP TABLE more (n)",
+        "PRAGMA query_only=OFF",
+        "ATTACH '{outside}/other.db' AS other",
+        "VACUUM INTO '{outside}/copy.db'",
+        "SELECT load_extension('{outside}/none')",
+        "SELECT 1; DELETE FROM t",
+    ],
+)
+def test_a_statement_that_writes_or_opens_a_file_is_refused(workspace, ask, query):
+    database(workspace / "shop.db")
+    database(workspace.with_name("other.db"))
+    (workspace / "a.csv").write_text("n\n1\n")
+    before = contents(workspace.parent)
+    with pytest.raises(InputError, match=r"only reads|not authorized|one statement"):
+        ask(query.format(outside=workspace.parent))
+    assert contents(workspace.parent) == before
+
+
+def test_no_path_or_link_leads_out_of_the_workspace(workspace, ask):
+    outside = database(workspace.with_name("other.db"))
+    (workspace / "link.db").symlink_to(outside)
+    (workspace / "up").symlink_to(workspace.parent)
+    for path in ("link.db", "up/other.db", "up", "../other.db", str(outside)):
+        with pytest.raises(InputError, match="outside the workspace"):
+            ask("SELECT * FROM t", path)
+    with pytest.raises(InputError, match="no CSV or SQLite file"):
+        ask("SELECT * FROM link.t")
+
+
+def test_a_write_ahead_log_is_read_and_no_file_is_left_or_changed(workspace, ask):
+    path = database(workspace / "shop.db", "PRAGMA journal_mode=WAL; CREATE TABLE t (n)")
+    assert ask("SELECT count(*) AS n FROM t") == "n\n0\n[1 row]"
+    assert list(workspace.iterdir()) == [path]
+    with closing(sqlite3.connect(path, isolation_level=None)) as writer:
+        writer.execute("INSERT INTO t VALUES (1)")
+        before = contents(workspace)
+        assert ask("SELECT count(*) AS n FROM t") == "n\n1\n[1 row]"
+        assert contents(workspace) == before
+
+
+def test_an_endless_query_is_stopped_and_a_long_value_is_cut(workspace, ask):
+    database(workspace / "shop.db")
+    endless = "WITH RECURSIVE c(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM c) SELECT {} FROM c"
+    with pytest.raises(InputError, match="was stopped after"):
+        ask(endless.format("count(*)"), seconds=0.05)
+    told = ask(endless.format("hex(zeroblob(5000))"))
+    assert "[Cut from 10,000 characters.]" in told
+    assert "[Cut after 14 rows." in told
+    assert ask("SELECT sum(value) AS n FROM json_each('[1, 2]')") == "n\n3\n[1 row]"

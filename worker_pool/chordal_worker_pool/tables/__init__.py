@@ -1,0 +1,1 @@
+"""Runs one SQL query over a workspace's files. It is a process of its own, so it imports little."""
