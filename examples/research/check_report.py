@@ -1,0 +1,109 @@
+"""Fails a report that lacks a chart or citations, or cites a source that no tool read.
+
+Chordal runs this in the workspace, with the result and the tool calls behind it on stdin.
+"""
+
+import json
+import os
+import re
+import sqlite3
+import sys
+from contextlib import closing
+from pathlib import Path
+from urllib.parse import unquote, urldefrag
+
+REPORT = Path("report.md")
+URL = re.compile(r"https?://(?:[^\s<>()\[\]\"`]|\([^\s()]*\))+")
+LINK = re.compile(r"(!?)\[[^\]]*\]\(\s*(?:<([^>]+)>|([^\s()]+))")
+DEFINITION = re.compile(r"(?m)^ {0,3}\[([^\]]+)\]:[ \t]*(.*)$")
+MARKER = re.compile(r"\[(\^[^\]\s]+|\d{1,3})\](?!\()")
+
+
+def problems(report, answer, calls):
+    worked = [(call["tool"], call["arguments"] or {}) for call in calls if call["worked"]]
+    charts = [unquote(a or b) for image, a, b in LINK.findall(report) if image]
+    if not charts:
+        yield "The report shows no chart."
+    for chart in charts:
+        if not (os.path.isfile(chart) and os.path.getsize(chart)):
+            yield f"The chart {chart} is not a file in the workspace."
+    if not citations(report):
+        yield "The report cites no source."
+    defined = {label for label, _ in DEFINITION.findall(report)}
+    for label in sorted(set(MARKER.findall(prose(report))) - defined):
+        yield f'[{label}] names no source. Add a line such as "[{label}]: data.csv".'
+    # The answer may point to the team's own work, as long as the report does not rest on it.
+    in_answer = citations(answer) - {str(REPORT), *charts}
+    for source in sorted(citations(report) | in_answer):
+        if any(wrote(source, *call) for call in worked):
+            yield f"{source} is cited, but the team wrote it. Cite the data behind it."
+        elif not any(read(source, *call) for call in worked):
+            yield f"{source} is cited, but no tool read it. Read it, or drop what rests on it."
+
+
+def prose(text):
+    return re.sub(r"(?ms)^```.*?^```", "", text)
+
+
+def citations(text):
+    """Every URL, every link to a file, and what each footnote starts with."""
+    text = prose(text)
+    found = URL.findall(text)
+    found += [a or b for image, a, b in LINK.findall(text) if not image and "://" not in a + b]
+    for label, note in DEFINITION.findall(text):
+        if not URL.search(note) and not LINK.search(note):
+            start = re.match(r"`([^`]+)`|(.+?\.\w+)(?=[\s,.;:]|$)", note)
+            found.append(start[1] or start[2] if start else note or f"[{label}]")
+    return {plain(each) for each in found if not each.startswith("#")}
+
+
+def plain(source):
+    source = unquote(urldefrag(source.strip().rstrip(".,;:!?*")).url)
+    return source.rstrip("/") if "://" in source else os.path.normpath(source)
+
+
+def is_file(source, argument):
+    """Each subtask has its own copy of the workspace, so a full path is matched by its end."""
+    path = os.path.normpath(argument)
+    return path == source or (os.path.isabs(path) and path.endswith(f"/{source}"))
+
+
+def wrote(source, tool, arguments):
+    return tool in ("Write", "Edit") and is_file(source, arguments["file_path"])
+
+
+def read(source, tool, arguments):
+    if tool == "WebFetch":
+        return plain(arguments["url"]) == source
+    if not os.path.isfile(source):
+        return False
+    if tool == "Read":
+        return is_file(source, arguments["file_path"])
+    if tool == "SQL":
+        scope = arguments.get("path") or "."
+        within = any(is_file(str(each), scope) for each in (source, *Path(source).parents))
+        query = re.sub(r"'[^']*'|--.*", "", arguments.get("query", ""))
+        named = re.findall(r'(?i)(?:\bfrom|\bjoin|,)\s*(?:"?\w+"?\.)?(?:"([^"]+)"|(\w+))', query)
+        return within and any((a or b).lower().strip("_") in tables(source) for a, b in named)
+    return False
+
+
+def tables(source):
+    """The names under which the SQL tool offers a file's rows."""
+    file = Path(source)
+    if file.suffix.lower() in (".csv", ".tsv"):
+        return {re.sub(r"\W+", "_", name).strip("_").lower() for name in (file.stem, source)}
+    try:
+        with closing(sqlite3.connect(f"{file.resolve().as_uri()}?immutable=1", uri=True)) as db:
+            return {name.lower() for (name,) in db.execute("SELECT name FROM sqlite_master")}
+    except sqlite3.Error:
+        return set()
+
+
+if __name__ == "__main__":
+    given = json.load(sys.stdin)
+    if not REPORT.is_file():
+        sys.exit(f"There is no {REPORT}. Write the report to that file.")
+    answer = given["output"] if isinstance(given["output"], str) else ""
+    report = REPORT.read_text(encoding="utf-8", errors="replace")
+    sys.exit("\n".join(problems(report, answer, given["calls"])) or 0)
