@@ -9,6 +9,7 @@ from chordal_schemas.assignment import Assignment
 from chordal_schemas.bounds import valid_text
 from chordal_schemas.team import WorkerSpec
 from chordal_schemas.text import as_text, clip, excerpt, listed
+from chordal_schemas.text import as_text, clip
 from chordal_worker_pool.ledger import Effect
 from chordal_worker_pool.worker import Attempt
 
@@ -22,8 +23,8 @@ RULES = (
 )
 
 
-def system(spec: WorkerSpec, schema: dict[str, Any] | None) -> str:
-    parts = [spec.instructions.strip() or spec.description, RULES]
+def system(instructions: str, schema: dict[str, Any] | None) -> str:
+    parts = [instructions, RULES]
     if schema is not None:
         parts.append(f"Give your result as JSON alone, matching this schema:\n{json.dumps(schema)}")
     return "\n\n".join(filter(None, parts))
