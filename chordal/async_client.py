@@ -20,6 +20,7 @@ from chordal_cluster.store.rows import JobRef, StoredJob
 from chordal_schemas.errors import InputError, NotFoundError, RedisUnavailableError, StateError
 from chordal_schemas.job import Diagnosis, Event, Job, JobSummary, Request, Verdict
 from chordal_schemas.journal import Resolution
+from chordal_schemas.knowledge import Hit, Indexed
 from chordal_schemas.team import TeamView
 
 if TYPE_CHECKING:
@@ -284,6 +285,23 @@ class AsyncClient:
         found = await self._link.find(request, request=True)
         resolution = Resolution(verdict=verdict, text=text, by=by or _login_name())
         return await (await self._link.jobs()).resolve(found.team, found.id, resolution)
+
+    async def index(
+        self,
+        *paths: File,
+        scope: str | None = None,
+        on_progress: Callable[[int, int], object] | None = None,
+    ) -> Indexed:
+        """Make files searchable. Indexing again touches what changed, and drops what is gone."""
+        from chordal import knowledge
+
+        return await knowledge.index(self._link, paths, scope, on_progress)
+
+    async def search(self, query: str, top: int = 5, *, scope: str | None = None) -> list[Hit]:
+        """The indexed passages that best match `query`."""
+        from chordal import knowledge
+
+        return await knowledge.search(self._link, query, top, scope)
 
     async def team(self) -> TeamView:
         """Check the team's files. Starts nothing, and needs no Redis or key."""

@@ -56,6 +56,8 @@ class Client:
     approve = _blocking(AsyncClient.approve)
     reject = _blocking(AsyncClient.reject)
     answer = _blocking(AsyncClient.answer)
+    index = _blocking(AsyncClient.index)
+    search = _blocking(AsyncClient.search)
     team = _blocking(AsyncClient.team)
     doctor = _blocking(AsyncClient.doctor)
 

@@ -6,7 +6,7 @@ from typing import NoReturn
 
 import typer
 
-from chordal.cli import cluster, jobs, output, people
+from chordal.cli import cluster, jobs, knowledge, output, people
 from chordal_schemas.errors import ChordalError
 
 SETTINGS = ("--redis", "--team", "--model")
@@ -19,7 +19,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "terminal_width": 96},
 )
-for commands in (jobs.commands, people.commands, cluster.commands):
+for commands in (jobs.commands, people.commands, knowledge.commands, cluster.commands):
     app.add_typer(commands)
 
 

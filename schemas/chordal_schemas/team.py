@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
+from chordal_schemas.knowledge import SearchSpec
 from chordal_schemas.model import Record, Written
 
 SUPERVISOR = "supervisor"
@@ -198,6 +199,7 @@ class TeamSpec(Written):
     workers: dict[Name, WorkerSpec] = Field(min_length=1)
     limits: Limits = Field(default_factory=Limits)
     sandbox: SandboxSpec = Field(default_factory=SandboxSpec)
+    search: SearchSpec = Field(default_factory=SearchSpec)
     retention_days: Seconds | None = None
 
     @model_validator(mode="before")

@@ -10,7 +10,7 @@ FORMAT = 1
 FOLDER = Path(__file__).with_name("lua")
 LIBRARY = ["keys", "basics", "states", "spending", "requests", "leases", "jobs", "processes"]
 # These take on new work, so a full Redis refuses them. All others record or end existing work.
-REFUSED_WHEN_FULL = {"submit", "put_blobs"}
+REFUSED_WHEN_FULL = {"submit", "put_blobs", "knowledge_put"}
 
 FRAME = """\
 #!lua{flags}

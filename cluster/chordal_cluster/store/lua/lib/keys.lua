@@ -36,6 +36,11 @@ function key.request(team, id) return 'chordal:' .. team .. ':request:' .. id en
 function key.blob(team, id) return 'chordal:' .. team .. ':blob:' .. id end       -- string
 function key.cache(team, id) return 'chordal:' .. team .. ':cache:' .. id end     -- string
 
+-- What `index` has stored for a team and scope. The knowledge_ scripts name the parts.
+function key.knowledge(team, scope, part)
+  return 'chordal:' .. team .. ':knowledge:' .. part .. (scope and '::' .. scope or '')
+end
+
 -- By job.
 function key.job(team, id) return 'chordal:' .. team .. ':job:' .. id end -- hash
 function key.work(job, number) return job .. ':work:' .. number end       -- hash
