@@ -1,0 +1,5 @@
+"""Search over a team's files, by keyword and by meaning.
+
+`indexing` cuts files into passages and keeps them in Redis (`stored`). `retrieval` searches this
+machine's `replica` of that. Only `retrieval` and `stored` are cheap to import.
+"""

@@ -1,0 +1,130 @@
+"""From a file's bytes, as people save them, to its passages."""
+
+import contextlib
+import os
+import re
+import threading
+
+from chordal_cluster import secrets
+from chordal_cluster.documents import MARKS
+from chordal_cluster.knowledge import markup, passages
+from chordal_cluster.knowledge.passages import Passage
+from chordal_cluster.knowledge.walk import Found, Unreadable
+from chordal_schemas.bounds import valid_text
+
+LARGEST_TEXT = 10 * 2**20
+LARGEST_PDF = 100 * 2**20
+SNIFFED = 8192
+MARKDOWN = (".md", ".markdown", ".mdx")
+HTML = (".html", ".htm", ".xhtml")
+PROSE = (*MARKDOWN, ".txt", ".text", ".rst", ".adoc")
+OFFICE = (".doc", ".docx", ".odt", ".ppt", ".pptx", ".xls", ".xlsx")
+CONTROL = re.compile("[\x00-\x08\x0e-\x1a\x1c-\x1f]")
+PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY( BLOCK)?-----(\s|\\n)+[\w+/:-]{8}")
+
+_pdfium = threading.Lock()  # PDFium is not thread-safe, even across documents.
+
+
+def content(file: Found) -> bytes:
+    """All of a file that may be worth reading. Raises `Unreadable` or `OSError`."""
+    name, start = file.path.name.lower(), file.read(SNIFFED)
+    pdf = _is_pdf(name, start)
+    if not pdf and _is_binary(start):
+        hint = ". Save it as PDF, HTML or text" if name.endswith(OFFICE) else ""
+        raise Unreadable(f"it is not text{hint}")
+    limit = LARGEST_PDF if pdf else LARGEST_TEXT
+    whole = start if len(start) < SNIFFED else file.read(limit + 1)
+    if len(whole) > limit:
+        raise Unreadable(f"it is larger than {limit // 2**20} MB. Split it")
+    return whole
+
+
+def passages_of(name: str, data: bytes) -> list[Passage]:
+    name = name.lower()
+    if _is_pdf(name, data):
+        found = [
+            each._replace(line=None, page=number)
+            for number, text in enumerate(_pages(data), 1)
+            for each in passages.split(_clean(text))
+        ]
+        if not found:
+            raise Unreadable("the PDF has no text. If it is a scan, run it through OCR")
+    elif name.endswith(HTML):
+        text = _clean(markup.as_markdown(_decode(data)))
+        found = [each._replace(line=None) for each in passages.split(text, markdown=True)]
+    else:
+        text = _clean(_decode(data))
+        found = passages.split(text, markdown=name.endswith(MARKDOWN), titled=name.endswith(PROSE))
+    if not found:
+        raise Unreadable("it has no text")
+    return found
+
+
+def _is_pdf(name: str, data: bytes) -> bool:
+    return name.endswith(".pdf") or data.startswith(b"%PDF-")
+
+
+def _wide_encoding(data: bytes) -> str | None:
+    for mark, encoding in MARKS.items():
+        if data.startswith(mark):
+            return encoding
+    even, odd = (data[start:SNIFFED:2] for start in (0, 1))
+    for encoding, high, low in (("utf-16-le", odd, even), ("utf-16-be", even, odd)):
+        if high.count(0) > len(high) * 0.7 and low.count(0) <= len(low) * 0.02:
+            return encoding
+    return None
+
+
+def _is_binary(start: bytes) -> bool:
+    text = start.decode(_wide_encoding(start) or "latin-1", "replace")
+    return "\0" in text or len(CONTROL.findall(text)) > 1 + len(text) / 20
+
+
+def _decode(data: bytes) -> str:
+    if wide := _wide_encoding(data):
+        return data.decode(wide, "replace")
+    with contextlib.suppress(UnicodeDecodeError):
+        return data.decode()
+    text = data.decode(errors="replace")
+    beyond_ascii = len(text) - len(text.encode("ascii", "ignore"))
+    if text.count("\ufffd") < beyond_ascii / 4:
+        return text
+    # Western text has its accents one or two at a time, which is too little for a detector.
+    runs = re.findall(rb"[\x80-\xff]+", data[: 2**20])
+    if sum(len(run) for run in runs if len(run) > 2) > sum(map(len, runs)) / 4:
+        import charset_normalizer
+
+        if guess := charset_normalizer.from_bytes(data).best():
+            return str(guess)
+    return data.decode("cp1252", "replace")
+
+
+def _clean(text: str) -> str:
+    if PRIVATE_KEY.search(text):
+        raise Unreadable("it holds a private key")
+    text = text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    return secrets.hide(CONTROL.sub("", valid_text(text)))
+
+
+def _pages(data: bytes) -> list[str]:
+    import pypdfium2
+
+    pages, size = [], 0
+    try:
+        with _pdfium, contextlib.closing(pypdfium2.PdfDocument(data)) as document:
+            for page in document:
+                with contextlib.closing(page):
+                    # PDFium puts U+FFFE where a line's end hyphenates a word.
+                    pages.append(page.get_textpage().get_text_range().replace("\ufffe", ""))
+                size += len(pages[-1])
+                if size > LARGEST_TEXT:
+                    raise Unreadable(f"it has over {LARGEST_TEXT // 2**20} MB of text. Split it")
+    except pypdfium2.PdfiumError as error:
+        locked = "password" in str(error).lower()
+        raise Unreadable("the PDF needs a password" if locked else "the PDF is damaged") from None
+    return pages
+
+
+def printable(path: str) -> str:
+    """A path as a source's name. Bytes that are not UTF-8 are spelled out."""
+    return secrets.hide(os.fsencode(path).decode(errors="backslashreplace"))

@@ -1,0 +1,157 @@
+"""Finds the files under a folder, leaving out what git ignores and what holds secrets.
+
+It never runs git, and opens each name relative to its open folder without following links: an
+agent can write to a workspace while it is being walked, and must not lead the walk out of it.
+"""
+
+import contextlib
+import os
+import stat
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from pathspec import GitIgnoreSpec
+
+LARGEST_IGNORE_FILE = 2**20
+DEEPEST = 100
+NEVER = {".git", ".hg", ".svn", ".ssh", ".aws", ".gnupg", "node_modules", "__pycache__"}
+SECRET_NAMES = {".envrc", ".netrc", ".npmrc", ".pypirc", ".pgpass", ".git-credentials"}
+TEMPLATES = (".example", ".sample", ".template", ".dist")
+Rules = list[tuple[str, GitIgnoreSpec]]
+"""Each with the folder that it speaks for, outermost first."""
+
+
+class Unreadable(Exception):
+    """The message is the reason to skip a file."""
+
+
+@dataclass(frozen=True)
+class Found:
+    root: Path
+    parts: tuple[str, ...]
+    stamp: tuple[int, ...] = ()
+    """Changes when the file does."""
+    problem: Unreadable | OSError | None = None
+
+    @property
+    def path(self) -> Path:
+        return self.root.joinpath(*self.parts)
+
+    def read(self, most: int) -> bytes:
+        """The file's first `most` bytes."""
+        if self.problem:
+            raise self.problem
+        with (
+            _opened(self.root, self.parts) as descriptor,
+            open(descriptor, "rb", closefd=False) as file,
+        ):
+            status = os.fstat(descriptor)
+            _check_kind(status.st_mode)
+            return file.read(min(most, status.st_size))
+
+
+def files(root: Path) -> Iterator[Found]:
+    """`root` is a resolved path, of a folder or of one file."""
+    if root.is_dir():
+        yield from _under(root, (), _inherited(root))
+    else:
+        yield _found(root.parent, (root.name,), root.stat())
+
+
+@contextlib.contextmanager
+def _opened(root: Path, parts: tuple[str, ...]) -> Iterator[int]:
+    descriptor = os.open(root, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        for part in parts:
+            inner = os.open(part, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=descriptor)
+            os.close(descriptor)
+            descriptor = inner
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+def _under(root: Path, parts: tuple[str, ...], rules: Rules) -> Iterator[Found]:
+    if len(parts) > DEEPEST:
+        yield Found(root, parts, problem=Unreadable(f"it is over {DEEPEST} folders deep"))
+        return
+    entries: dict[str, os.stat_result] = {}
+    try:
+        with _opened(root, parts) as folder:
+            for name in sorted(set(os.listdir(folder)) - NEVER):
+                with contextlib.suppress(FileNotFoundError):
+                    entries[name] = os.lstat(name, dir_fd=folder)
+    except OSError as error:
+        yield Found(root, parts, problem=error)
+        return
+    if parts and "pyvenv.cfg" in entries:
+        return
+    rules = rules + _rules_of(root, parts)
+    here = _as_prefix(root.joinpath(*parts))
+    for name, status in entries.items():
+        if stat.S_ISDIR(status.st_mode):
+            if not _ignored(f"{here}{name}/", rules):
+                yield from _under(root, (*parts, name), rules)
+        elif name != ".gitignore" and not _ignored(here + name, rules):
+            yield _found(root, (*parts, name), status)
+
+
+def _found(root: Path, parts: tuple[str, ...], status: os.stat_result) -> Found:
+    name = parts[-1].lower()
+    try:
+        secret = name in SECRET_NAMES or name.startswith(".env.") or name.endswith(".env")
+        if secret and not name.endswith(TEMPLATES):
+            raise Unreadable("files of this name hold secrets")
+        _check_kind(status.st_mode)
+    except Unreadable as problem:
+        return Found(root, parts, problem=problem)
+    return Found(root, parts, (status.st_ino, status.st_size, status.st_ctime_ns))
+
+
+def _check_kind(mode: int) -> None:
+    if stat.S_ISLNK(mode):
+        raise Unreadable("it is a link, and links inside a folder are not followed")
+    if not stat.S_ISREG(mode):
+        raise Unreadable("it is not a regular file")
+
+
+def _as_prefix(folder: Path) -> str:
+    return os.path.join(folder, "")
+
+
+def _rules_of(root: Path, parts: tuple[str, ...]) -> Rules:
+    patterns: list[str] = []
+    for file in ((".git", "info", "exclude"), (".gitignore",)):
+        with contextlib.suppress(OSError, Unreadable):
+            text = Found(root, (*parts, *file)).read(LARGEST_IGNORE_FILE)
+            patterns += filter(_is_valid, text.decode("utf-8-sig", "replace").splitlines())
+    folder = _as_prefix(root.joinpath(*parts))
+    return [(folder, GitIgnoreSpec.from_lines(patterns))] if patterns else []
+
+
+def _is_valid(pattern: str) -> bool:
+    try:
+        GitIgnoreSpec.from_lines([pattern])
+    except Exception:  # pathspec's own error, or that of whichever regex engine it found.
+        return False
+    return True
+
+
+def _inherited(root: Path) -> Rules:
+    """The rules of the repository around `root`, unless they ignore it: it was asked for."""
+    outward = [root, *root.parents]
+    top = next((i for i, each in enumerate(outward) if os.path.exists(each / ".git")), 0)
+    rules: Rules = []
+    for i in range(top, 0, -1):
+        rules += _rules_of(outward[i], ())
+        if _ignored(_as_prefix(outward[i - 1]), rules):
+            return []
+    return rules
+
+
+def _ignored(path: str, rules: Rules) -> bool:
+    for folder, spec in reversed(rules):
+        if (verdict := spec.check_file(path.removeprefix(folder)).include) is not None:
+            return verdict
+    return False
