@@ -1,9 +1,9 @@
 """Turns texts into unit vectors, with the model that `search.embeddings` names."""
 
 import asyncio
-import contextlib
+import functools
 import inspect
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -60,7 +60,8 @@ class Embedder:
         if self.choice.is_local:
             rows = await loops.in_thread(lambda: minilm.embed(texts))
         else:
-            rows = await self._from_provider(texts, kind)
+            # The caller may be on a loop of its own, and a client cannot be shared between loops.
+            rows = await asyncio.wrap_future(loops.chordal.start(self._from_provider(texts, kind)))
         try:
             vectors = np.asarray(rows, dtype=np.float32)
         except (TypeError, ValueError):
@@ -79,18 +80,18 @@ class Embedder:
         )
 
     async def _from_provider(self, texts: Sequence[str], kind: Kind) -> list[Sequence[float]]:
+        model = await self._model()
         slots = asyncio.Semaphore(min(self.choice.spec.max_concurrent or PARALLEL, PARALLEL))
 
-        async def one(model: Any, start: int) -> Any:
+        async def batch(start: int) -> Any:
             async with slots:
                 return await self._request(model, texts[start : start + BATCH], kind)
 
-        async with self._model() as model:
-            try:
-                async with asyncio.TaskGroup() as group:
-                    tasks = [group.create_task(one(model, i)) for i in range(0, len(texts), BATCH)]
-            except ExceptionGroup as errors:
-                raise errors.exceptions[0] from None
+        try:
+            async with asyncio.TaskGroup() as group:
+                tasks = [group.create_task(batch(i)) for i in range(0, len(texts), BATCH)]
+        except ExceptionGroup as errors:
+            raise errors.exceptions[0] from None
         return [row for task in tasks for row in task.result()]
 
     async def _request(self, model: Any, texts: Sequence[str], kind: Kind) -> Any:
@@ -108,38 +109,34 @@ class Embedder:
             await asyncio.sleep(min(pause, LONGEST_PAUSE if kind == "document" else 2))
         raise SetupError(f"Cannot embed text. {failure.text}")
 
-    @contextlib.asynccontextmanager
-    async def _model(self) -> AsyncIterator[Any]:
-        """A client for each use, since callers have loops of their own and clients cannot move."""
-        if missing := self.choice.missing_key():
+    async def _model(self) -> Any:
+        choice = self.choice
+        if missing := choice.missing_key():
             raise SetupError(missing)
+        provider = "openai" if choice.provider.startswith("openai-") else choice.provider
         try:
-            provider, model = await loops.in_thread(self._build)
+            return await loops.in_thread(
+                lambda: _client(provider, choice.model_name, choice.spec.base_url, choice.key)
+            )
         except Exception as error:
             raise SetupError(
-                f"{self.choice.spec.name} ({self.choice.setting}) cannot be used for embeddings: "
-                f"{error}"
+                f"{choice.spec.name} ({choice.setting}) cannot be used for embeddings: {error}"
             ) from error
-        async with provider:
-            yield model
 
-    def _build(self) -> tuple[Any, Any]:
-        from pydantic_ai.embeddings import infer_embedding_model
-        from pydantic_ai.providers import infer_provider_class
 
-        from chordal_cluster.models.clients import NO_KEY
+@functools.cache
+def _client(provider: str, name: str, base_url: str | None, key: str | None) -> Any:
+    from pydantic_ai.embeddings import infer_embedding_model
+    from pydantic_ai.providers import infer_provider_class
 
-        choice, base_url = self.choice, self.choice.spec.base_url
-        name = "openai" if choice.provider.startswith("openai-") else choice.provider
-        kind: Any = infer_provider_class(name)
-        if base_url and "base_url" not in inspect.signature(kind.__init__).parameters:
-            raise ValueError("this provider takes no base_url. Write openai:MODEL instead.")
-        # Given no key, a provider would read its own from the environment and send it there.
-        given = {"api_key": choice.key or (base_url and NO_KEY), "base_url": base_url}
-        provider = kind(**{setting: value for setting, value in given.items() if value})
-        if hasattr(provider.client, "max_retries"):
-            provider.client.max_retries = 0
-        model = infer_embedding_model(
-            f"{name}:{choice.model_name}", provider_factory=lambda _: provider
-        )
-        return provider, model
+    from chordal_cluster.models.clients import NO_KEY
+
+    kind: Any = infer_provider_class(provider)
+    if base_url and "base_url" not in inspect.signature(kind.__init__).parameters:
+        raise ValueError("this provider takes no base_url. Write openai:MODEL instead.")
+    # Given no key, a provider would read its own from the environment and send it to `base_url`.
+    given = {"api_key": key or (base_url and NO_KEY), "base_url": base_url}
+    made = kind(**{setting: value for setting, value in given.items() if value})
+    if hasattr(made.client, "max_retries"):
+        made.client.max_retries = 0
+    return infer_embedding_model(f"{provider}:{name}", provider_factory=lambda _: made)

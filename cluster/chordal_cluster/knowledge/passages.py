@@ -14,7 +14,8 @@ OVERLAP = 150
 CUTS = [re.compile(each) for each in (r"\n\s*\n", r"[.!?]\s|[\u3002\uff01\uff1f]", r"\n", r"\s")]
 MARKDOWN_LINE = re.compile(r"^(?: *(`{3,}|~{3,})(.*)|(#{1,6})[ \t]+(\S.*))$", re.MULTILINE)
 FRONT_MATTER = re.compile(r"---\n(.{0,5000}?\n)---\n", re.DOTALL)
-FIRST_LINE = re.compile(r"\s*(\w[^\n]{0,99})\n(?:=+|-+)?[ \t]*\n")
+# Set apart by a blank line, an underline, or a paragraph that is not wrapped to its width.
+FIRST_LINE = re.compile(r"\s*(\w[^\n]{0,99})\n(?:(?:=+|-+)?[ \t]*\n|[^\n]{130})")
 
 
 class Passage(NamedTuple):

@@ -3,6 +3,8 @@
 import itertools
 import math
 from collections.abc import Iterator, Sequence
+from pathlib import PurePosixPath
+from typing import TypeVar
 
 import numpy as np
 from tantivy import Occur, Query
@@ -14,12 +16,18 @@ from chordal_schemas.knowledge import Hit
 
 CANDIDATES = 100
 MOST_TERMS = 48
+TERM_POSTINGS = 200_000
+PAIR_POSTINGS = 20_000
 TITLE_WEIGHT = 0.5
 NEIGHBOURS_WEIGHT = 0.25
 MEANING_WEIGHT = 0.5
 UNRELATED = 0.2
 """Below this cosine, a passage that shares no word with the query is no hit."""
+LEADERS = 3
+RARE = math.log(100)
+"""The IDF of a word that one passage in a hundred holds."""
 
+T = TypeVar("T")
 Scores = dict[tuple[Shelf, int], float]
 
 
@@ -33,9 +41,37 @@ def rank(shelves: Sequence[Shelf], query: str, vector: Vectors | None, top: int)
         # A workspace often holds copies of indexed files.
         if hit := shelf.hit(row, score):
             hits.setdefault(hit.text, hit)
-        if len(hits) == top:
+        if len(hits) == depth:
             break
-    return list(hits.values())
+    return _with_references(list(hits.values()), shelves)[:top]
+
+
+def _with_references(hits: list[Hit], shelves: Sequence[Shelf]) -> list[Hit]:
+    """A document that a leading hit names, as in "see the Escalation Policy", rises halfway to it.
+
+    The rest of an answer is often there, in other words than the query's.
+    """
+    leaders = [(hit, f" {' '.join(words.terms(hit.text))} ") for hit in hits[:LEADERS]]
+    seen = set()
+    lifted = []
+    for position, hit in enumerate(hits):
+        if hit.source not in seen and (name := _name(hit, shelves)):
+            naming = (leader for leader, text in leaders[:position] if f" {name} " in text)
+            if leader := next(naming, None):
+                hit = hit.model_copy(update={"score": round((hit.score + leader.score) / 2, 4)})
+        seen.add(hit.source)
+        lifted.append(hit)
+    return sorted(lifted, key=lambda hit: -hit.score)
+
+
+def _name(hit: Hit, shelves: Sequence[Shelf]) -> str | None:
+    """The terms of its document's title, unless a text might hold them by chance."""
+    title = hit.heading.partition(" > ")[0].partition(" (")[0] or PurePosixPath(hit.source).stem
+    terms = words.terms(title)
+    telling = [term for term in terms if term.isalpha() and term not in words.FUNCTION_WORDS]
+    if len(telling) == 1 and _idf(shelves, "body", telling[0]) < RARE:
+        return None
+    return " ".join(terms) if telling else None
 
 
 def _by_keyword(shelves: Sequence[Shelf], query: str, depth: int) -> Scores:
@@ -55,14 +91,25 @@ def _clauses(shelves: Sequence[Shelf], query: str) -> dict[tuple[str, ...], floa
     every = words.terms(query)
     telling = [term for term in every if term not in words.FUNCTION_WORDS] or every
     counts = {term: _count(shelves, "body", term) for term in dict.fromkeys(telling)}
-    rarest = sorted(filter(counts.get, counts), key=counts.__getitem__)[:MOST_TERMS]
-    pairs = [pair for pair in itertools.pairwise(every) if all(term in rarest for term in pair)]
+    chosen = _rarest(counts, TERM_POSTINGS) or _rarest(counts, math.inf)[:1]
+    pairs = {
+        pair: min(counts[term] for term in pair)
+        for pair in itertools.pairwise(every)
+        if all(term in chosen for term in pair)
+    }
     clauses: dict[tuple[str, ...], float] = {}
-    for term in rarest:
+    for term in chosen:
         clauses |= {("body", term): 1, ("title", term): TITLE_WEIGHT}
-    for pair in pairs[:MOST_TERMS]:
+    for pair in _rarest(pairs, PAIR_POSTINGS):
         clauses["body", *pair] = 1 if words.UNSPACED.match(pair[0]) else NEIGHBOURS_WEIGHT
     return clauses
+
+
+def _rarest(counts: dict[T, int], postings: float) -> list[T]:
+    """Those that fit the allowance. The commonest cost the most time, and tell the least."""
+    ordered = sorted(filter(counts.get, counts), key=counts.__getitem__)[:MOST_TERMS]
+    totals = itertools.accumulate(counts[each] for each in ordered)
+    return [each for each, total in zip(ordered, totals, strict=True) if total <= postings]
 
 
 def _queries(
