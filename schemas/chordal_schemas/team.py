@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
+from chordal_schemas.knowledge import SearchSpec
 from chordal_schemas.model import Record, Written
 from chordal_schemas.web import WebSpec
 
@@ -202,6 +203,7 @@ class TeamSpec(Written):
     limits: Limits = Field(default_factory=Limits)
     web: WebSpec = Field(default_factory=WebSpec)
     sandbox: SandboxSpec = Field(default_factory=SandboxSpec)
+    search: SearchSpec = Field(default_factory=SearchSpec)
     retention_days: Seconds | None = None
 
     @model_validator(mode="before")
