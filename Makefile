@@ -21,7 +21,7 @@ test-model: $(READY)
 	$(INSTALL) --constraint requirements.lock --editable '.[real-model]'
 	$(BIN)/python tests/real_model/run.py
 
-lock: $(READY)
+lock:
 	$(INSTALL) uv
 	$(BIN)/uv pip compile pyproject.toml --quiet --native-tls --all-extras --universal \
 		--python-version 3.11 --no-header --no-annotate --output-file requirements.lock

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
         StateError,
     )
     from chordal_schemas.job import Event, Job, JobSummary, Request, Subtask, Usage
+    from chordal_schemas.memory import Episode
 
 __all__ = [
     "Assignment",
@@ -25,6 +26,7 @@ __all__ = [
     "Brief",
     "ChordalError",
     "Client",
+    "Episode",
     "Event",
     "FormatError",
     "InputError",

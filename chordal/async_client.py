@@ -20,8 +20,9 @@ from chordal_cluster.store.rows import JobRef, StoredJob
 from chordal_schemas.errors import InputError, RedisUnavailableError, StateError
 from chordal_schemas.job import Delivery, Diagnosis, Diff, Event, Job, JobSummary, Request, Verdict
 from chordal_schemas.journal import Resolution
-from chordal_schemas.operations import QueueLoad
 from chordal_schemas.knowledge import Hit, Indexed
+from chordal_schemas.memory import Episode
+from chordal_schemas.operations import QueueLoad
 from chordal_schemas.team import TeamView
 
 File = str | os.PathLike[str]
@@ -103,9 +104,12 @@ class AsyncClient:
             list(order.files.contents),
             link.team.spec.retention_days,
             lane,
+            link.team.spec.notify is not None,
         )
         if link.is_local and lane is None:
             link.submitted.append(order.job)
+        elif link.is_local:
+            link.served.add(order.job)
         return (await jobs.load(order.job)).shown
 
     def _start_local_models(self, planned: bool) -> None:
@@ -320,6 +324,38 @@ class AsyncClient:
         from chordal import knowledge
 
         return await knowledge.search(self._link, query, top, scope)
+
+    async def plan(self, job: str) -> dict[str, Any]:
+        """The job's subtasks as one plan, fit for `submit`. A redo stands in for its original."""
+        from chordal import memory
+
+        stored = await self._link.jobs()
+        return memory.plan_of(await stored.load(await self._link.find(job), inputs=True))
+
+    async def memory_list(
+        self, *, scope: str | None = None, last: int | None = NEWEST
+    ) -> list[Episode]:
+        """The episodes of one scope, newest first."""
+        from chordal import memory
+
+        return await memory.newest(self._link, scope, last)
+
+    async def memory_show(self, job: str) -> Episode:
+        from chordal import memory
+
+        return await memory.of_job(self._link, job, forget=False)
+
+    async def memory_forget(
+        self, job: str | None = None, *, everything: bool = False, scope: str | None = None
+    ) -> list[Episode]:
+        """Forget one job's episode, or `everything` of one scope. The jobs themselves stay."""
+        from chordal import memory
+
+        if (job is None) != everything:
+            raise InputError("Name one job to forget, or give --all, but not both.")
+        if job is None:
+            return await memory.newest(self._link, scope, None, forget=True)
+        return [await memory.of_job(self._link, job, forget=True)]
 
     async def team(self) -> TeamView:
         """Check the team's files. Starts nothing, and needs no Redis or key."""

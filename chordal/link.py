@@ -6,6 +6,7 @@ import contextlib
 import functools
 import os
 import threading
+import time
 import weakref
 from typing import TYPE_CHECKING
 
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 PATIENCE = 2.0
 """Seconds for which a call tries to reach Redis."""
+AFTERWORK_SECONDS = 60
 
 
 class Link:
@@ -33,6 +35,8 @@ class Link:
         self.crew: Crew | None = None
         self.submitted: list[JobRef] = []
         """Jobs submitted to the local cluster that no crew of ours has taken yet."""
+        self.served: set[JobRef] = set()
+        """Jobs that our own crew may have worked on."""
         self._local: LocalRedis | None = None
         self._starting = threading.Lock()
         self._stores: weakref.WeakKeyDictionary[object, Jobs] = weakref.WeakKeyDictionary()
@@ -120,6 +124,7 @@ class Link:
             await asyncio.to_thread(self._hold_local)
             crew = await self._own_crew()
             others, self.submitted = self.submitted, []
+            self.served.update([job, *others])
             await crew.tend(await self.processes(), job, lane, others)
 
     async def _served_for_another_team(self, job: JobRef) -> bool:
@@ -135,12 +140,25 @@ class Link:
             "Name that team's file with --team."
         )
 
+    async def _see_out(self, seconds: float) -> None:
+        """Let our processes draw their lessons and send their notices before they stop."""
+        deadline = time.monotonic() + seconds
+        while self.served and time.monotonic() < deadline:
+            job = self.served.pop()
+            with contextlib.suppress(ChordalError):
+                jobs = await self.jobs()
+                while (await jobs.pulse(job)).afterwork and time.monotonic() < deadline:
+                    await asyncio.sleep(0.05)
+
     async def close(self, grace: float) -> None:
         try:
             if self.crew:
                 crew, self.crew = self.crew, None
-                with contextlib.suppress(ChordalError):
-                    await crew.dismiss(await self.processes(), grace)
+                try:
+                    await self._see_out(AFTERWORK_SECONDS if grace and crew.at_work else 0)
+                finally:
+                    with contextlib.suppress(ChordalError):
+                        await crew.dismiss(await self.processes(), grace)
             if jobs := self._stores.pop(asyncio.get_running_loop(), None):
                 await jobs.connection.close()
         finally:

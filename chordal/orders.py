@@ -101,6 +101,8 @@ def _plan(given: Any, team: Team, limits: Limits) -> list[PlannedSubtask]:
 
     if not isinstance(given, str | os.PathLike):
         return checked(given)
+    if (template := team.spec.plans.get(str(given))) and not os.path.isfile(given):
+        return checked(template.subtasks)
     document = documents.read(Path(given), bounds.PLAN_BYTES)
     with document.blamed():
         return checked(document.data)

@@ -6,7 +6,7 @@ from typing import NoReturn
 
 import typer
 
-from chordal.cli import cluster, files, jobs, output, people
+from chordal.cli import cluster, files, jobs, knowledge, memory, operations, output, people
 from chordal_schemas.errors import ChordalError
 
 SETTINGS = ("--redis", "--team", "--model")
@@ -19,8 +19,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "terminal_width": 96},
 )
-for commands in (jobs.commands, files.commands, people.commands, cluster.commands):
-    app.add_typer(commands)
+for module in (jobs, files, people, knowledge, memory, cluster, operations):
+    app.add_typer(module.commands)
 
 
 def _command_first(words: list[str]) -> list[str]:
@@ -28,7 +28,8 @@ def _command_first(words: list[str]) -> list[str]:
     skip = 0
     while skip < len(words) and words[skip].partition("=")[0] in (*SETTINGS, "--json"):
         skip += 2 if words[skip] in SETTINGS else 1
-    return [*words[skip : skip + 1], *words[:skip], *words[skip + 1 :]] or ["--help"]
+    end = skip + 1 + (words[skip : skip + 1] == ["memory"])
+    return [*words[skip:end], *words[:skip], *words[end:]] or ["--help"]
 
 
 def _run(words: list[str]) -> int:

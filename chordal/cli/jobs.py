@@ -26,7 +26,7 @@ class NewJob:
         Path | None, typer.Option(metavar="FILE", help="Facts for tools, which no model sees.")
     ] = None
     plan: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="The first round's subtasks.")
+        Path | None, typer.Option(metavar="FILE", help="The first round, or a template's name.")
     ] = None
     workspace: Annotated[
         Path | None, typer.Option(metavar="DIR", help="A folder to copy into the job.")

@@ -12,7 +12,7 @@ T = TypeVar("T")
 
 def say(text: str) -> None:
     """The result, on stdout."""
-    print(inert(text))
+    print(inert(text), flush=True)
 
 
 def note(text: str) -> None:
@@ -34,7 +34,7 @@ def show_json(value: object) -> None:
     indent = 2 if sys.stdout.isatty() else None
     unicode = sys.stdout.encoding.lower() == "utf-8"
     text = json.dumps(to_jsonable_python(value), indent=indent, ensure_ascii=not unicode)
-    print(re.sub("[\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]", _escape, text))
+    print(re.sub("[\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]", _escape, text), flush=True)
 
 
 def _escape(found: re.Match[str]) -> str:

@@ -10,12 +10,13 @@ workers:
     instructions: >
       You are a researcher. Give facts, with their sources where you know them. Keep what you know
       apart from what you infer, and never invent a source or a figure.
+    tools: [Read, Glob, Grep, Search, WebSearch, WebFetch]
   analyst:
     description: Compares options, works with numbers and draws conclusions from given facts.
     instructions: >
       You are an analyst. Lead with the conclusion, then show the reasoning and arithmetic behind
       it. Name the assumptions that would change it.
-    tools: [Read, Glob, Grep]
+    tools: [Read, Glob, Grep, SQL, Search]
   coder:
     description: Writes and changes code.
     instructions: >

@@ -1,24 +1,42 @@
-"""The log of a supervisor or worker process."""
+"""The log of a supervisor or worker process, as text or as JSON lines."""
 
 import contextvars
+import json
 import logging
+import os
+from datetime import UTC, datetime
 
 from chordal_cluster import secrets
+from chordal_schemas.errors import InputError
 from chordal_schemas.terminal import inert
 
+FORMAT = "CHORDAL_LOG_FORMAT"
 working_on: contextvars.ContextVar[dict[str, str]] = contextvars.ContextVar("working_on")
 """The ids that each line carries."""
 
 
-class _Formatter(logging.Formatter):
+class _Text(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         record.ids = "".join(f"{name}={value} " for name, value in working_on.get({}).items())
         return inert(secrets.hide(super().format(record)))
 
 
+class _Json(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        at = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
+        line = {"at": at.replace("+00:00", "Z"), "level": record.levelname.lower()}
+        line |= {"logger": record.name, **working_on.get({}), "message": record.getMessage()}
+        if record.exc_info:
+            line["exception"] = self.formatException(record.exc_info)
+        return secrets.hide(json.dumps(line))
+
+
 def start() -> None:
+    formats = {"text": _Text("%(asctime)s %(levelname)s %(ids)s%(message)s"), "json": _Json()}
+    if (chosen := os.environ.get(FORMAT, "").lower() or "text") not in formats:
+        raise InputError(f'{FORMAT} should be text or json, but is "{chosen}".')
     handler = logging.StreamHandler()
-    handler.setFormatter(_Formatter("%(asctime)s %(levelname)s %(ids)s%(message)s"))
+    handler.setFormatter(formats[chosen])
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.getLogger("chordal").setLevel(logging.INFO)
     logging.captureWarnings(True)

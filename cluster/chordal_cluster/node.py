@@ -16,7 +16,7 @@ from typing import Any, Literal, NoReturn, TypeVar
 
 import psutil
 
-from chordal_cluster import celery_app, fingerprint, logs, loops
+from chordal_cluster import celery_app, fingerprint, logs, loops, tracing
 from chordal_cluster.courier import Courier
 from chordal_cluster.heartbeat import Heartbeat
 from chordal_cluster.settings import Settings
@@ -55,11 +55,12 @@ class Node:
         self.post = post
         self.id = f"{role}-{ids.fresh()[:8]}@{socket.gethostname()}"
         self.draining = False
-        # First, since it checks the URL.
+        # First, since they check the settings.
+        logs.start()
+        tracing.start()
         self.app = celery_app.build(post.url)
         self.scratch = Path(tempfile.mkdtemp(prefix="chordal-")).resolve()
         self.heartbeat = Heartbeat(post.url, settings.lease_seconds, self.scratch, post.owner)
-        logs.start()
         # Taken before the team's code is imported, which may change the environment.
         self._fingerprint = fingerprint.of_deployment(team, settings)
         self._courier = Courier(self.app)
@@ -107,8 +108,11 @@ class Node:
         self._running[lease] = task
         try:
             await lease.stop_if_asked()
-            with self.shelf.in_use():
-                return await work(lease)
+            name = lease.message.worker
+            with self.shelf.in_use(), tracing.span("invoke_agent", name, lease) as facts:
+                outcome = await work(lease)
+                facts["error.type"] = "failed" if outcome == "failed" else None
+                return outcome
         except asyncio.CancelledError:
             log.info("Stopped: the job was cancelled, or the lease ran out.")
             raise LeaseEnded("its lease is gone") from None
@@ -193,6 +197,7 @@ class Node:
         return int(worker.exitcode or not self.draining)
 
     def close(self) -> None:
+        tracing.stop()
         self._courier.close()
         self.heartbeat.close()
 

@@ -7,13 +7,13 @@ from typing import Any
 
 from pydantic import Field
 
-from chordal_cluster import secrets, team_code
+from chordal_cluster import documents, secrets, team_code
 from chordal_cluster.imports.agents import PLACEHOLDER
 from chordal_cluster.imports.collection import Imports
 from chordal_cluster.models import catalog
 from chordal_cluster.team import Team
 from chordal_cluster.team_name import document_of, expanded, find, locate, named
-from chordal_schemas import mcp
+from chordal_schemas import bounds, mcp, plan
 from chordal_schemas.errors import InputError
 from chordal_schemas.mistakes import Mistake, MistakesError, Place, validated
 from chordal_schemas.model import Record
@@ -50,7 +50,7 @@ def _load(file: Path, loaded: dict[Path, Team], inherited: dict[str, ModelSpec])
     with document.blamed():
         # Imported prompts are joined afterwards: a ${NAME} in one is text, not a setting.
         data, imports = _with_imports(expanded(named(document.data, file), ()), file, inherited)
-        spec = validated(TeamSpec, data)
+        spec = validated(TeamSpec, _with_plans(data, file))
         team = Team(spec, file.absolute(), inherited | spec.models, imports)
         if mistakes := list(_mistakes(team, loaded)):
             raise MistakesError(mistakes)
@@ -87,6 +87,21 @@ def _with_imports(
     return data | {"workers": workers}, imports
 
 
+def _with_plans(data: dict[str, Any], file: Path) -> dict[str, Any]:
+    """A plan template may be the path of a file that holds it."""
+    if not isinstance(plans := data.get("plans"), dict):
+        return data
+    read = {
+        name: documents.read(file.parent / each, bounds.TEAM_BYTES).data
+        if isinstance(each, str)
+        else each
+        for name, each in plans.items()
+    }
+    return data | {
+        "plans": {n: {"subtasks": p} if isinstance(p, list) else p for n, p in read.items()}
+    }
+
+
 def _check_servers(team: Team) -> None:
     used, servers = team.servers_used(), team.imports.servers
     if problems := [problem for name in used for problem in servers[name].problems]:
@@ -112,6 +127,13 @@ def _mistakes(team: Team, loaded: dict[Path, Team]) -> Iterator[Mistake]:
     yield from _code(team, supervisor.plan, (SUPERVISOR, "plan"))
     if supervisor.merge != COLLECT:
         yield from _code(team, supervisor.merge, (SUPERVISOR, "merge"))
+
+    yield from _code(team, spec.notify, ("notify",))
+    for name, template in spec.plans.items():
+        try:
+            plan.check(template.subtasks, list(spec.workers), plan.Earlier(), spec.limits.subtasks)
+        except MistakesError as error:
+            yield from (Mistake(("plans", name, *m.place), m.text) for m in error.mistakes)
 
     taken = {SUPERVISOR}
     for name, worker in spec.workers.items():

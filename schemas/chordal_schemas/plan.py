@@ -58,6 +58,7 @@ class PlannedSubtask(Written):
 
 
 class Plan(Written):
+    description: str = ""
     subtasks: list[PlannedSubtask]
 
 

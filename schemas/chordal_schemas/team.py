@@ -184,6 +184,11 @@ class SandboxSpec(Written):
     setup: Command | None = None
 
 
+class PlanTemplate(Written):
+    description: str = ""
+    subtasks: list[dict[str, Any]]
+
+
 class Limits(Written):
     rounds: Count = 10
     subtasks: Count = 10_000
@@ -204,6 +209,9 @@ class TeamSpec(Written):
     web: WebSpec = Field(default_factory=WebSpec)
     sandbox: SandboxSpec = Field(default_factory=SandboxSpec)
     search: SearchSpec = Field(default_factory=SearchSpec)
+    memory: bool = False
+    plans: dict[Name, PlanTemplate] = Field(default_factory=dict)
+    notify: str | None = None
     retention_days: Seconds | None = None
 
     @model_validator(mode="before")

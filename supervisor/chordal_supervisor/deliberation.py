@@ -12,7 +12,7 @@ from chordal_cluster.models.conversation import Conversation
 from chordal_schemas.errors import InputError
 from chordal_schemas.journal import Note, Opening, Reply
 from chordal_schemas.team import SUPERVISOR
-from chordal_supervisor import people, prompts, replies, review
+from chordal_supervisor import memory, people, prompts, replies, review
 from chordal_supervisor.decisions import Decision, Delegate, Fail, Finish
 from chordal_supervisor.turn import Turn
 
@@ -25,6 +25,7 @@ async def decide(turn: Turn) -> Decision:
     if not any(isinstance(entry, Opening) for entry in lease.journal):
         files = await turn.files()
         text = prompts.opening(turn.job.submission, None if files is None else sorted(files))
+        text = "\n\n".join(filter(None, [*await memory.recall(turn), text]))
         await lease.record(Opening(attempt=lease.attempt, text=text))
     if stopped := await _show_results(turn):
         return stopped

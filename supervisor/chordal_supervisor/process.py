@@ -11,7 +11,7 @@ from chordal_cluster.store.lease import Lease, LeaseEnded
 from chordal_cluster.store.rows import JobRef
 from chordal_cluster.team import Team
 from chordal_schemas.team import SUPERVISOR
-from chordal_supervisor import reconciler, steps
+from chordal_supervisor import memory, notices, reconciler, steps
 from chordal_supervisor.turn import Functions, Turn
 
 
@@ -25,7 +25,7 @@ def serve(team: Team, settings: Settings, post: Post) -> NoReturn:
         def take_turn(job: JobRef, chord: str | None, step: steps.Step) -> None:
             async def work(lease: Lease) -> bool:
                 turn = Turn(node, lease, await lease.jobs.load(job), functions[job.team])
-                await steps.take(step, turn)
+                await (memory.reflect(turn) if lease.reflecting else steps.take(step, turn))
                 return True
 
             try:
@@ -42,7 +42,11 @@ def serve(team: Team, settings: Settings, post: Post) -> NoReturn:
 
         node.app.task(plan, name=PLAN)
         node.app.task(merge, name=MERGE)
-        status = node.serve([t.queue(SUPERVISOR) for t in teams], reconciler.run(node))
+        chores = [
+            reconciler.run(node),
+            *(notices.Crier(node, t).run() for t in teams if t.spec.notify),
+        ]
+        status = node.serve([t.queue(SUPERVISOR) for t in teams], *chores)
     except BaseException:
         node.close()
         raise

@@ -10,6 +10,7 @@ from chordal_schemas.submission import Submission
 from chordal_schemas.text import as_text, counted, excerpt
 
 INPUT_SIZE = 24_000
+TEMPLATE_SIZE = 8000
 FILES_SHOWN = 200
 
 RULES = """\
@@ -41,6 +42,13 @@ def system(team: Team) -> str:
         "\n".join(["Your workers:", *workers]),
         team.spec.supervisor.instructions.strip(),
     ]
+    if team.spec.plans:
+        templates = [
+            f"- {name}: {each.description}\n  {excerpt(as_text(each.subtasks), TEMPLATE_SIZE)}"
+            for name, each in team.spec.plans.items()
+        ]
+        heading = "Plan templates. Where one fits, delegate its subtasks, fitted to the goal:"
+        parts.append("\n".join([heading, *templates]))
     return "\n\n".join(filter(None, parts))
 
 

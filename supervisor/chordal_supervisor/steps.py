@@ -2,12 +2,14 @@
 
 import logging
 from collections.abc import Awaitable, Callable
+from typing import Any
 
+from chordal_cluster import tracing
 from chordal_cluster.calls import CodeFailed
 from chordal_cluster.models.failures import ModelFailure
 from chordal_schemas.errors import InputError, SetupError
 from chordal_schemas.text import counted
-from chordal_supervisor import people, review
+from chordal_supervisor import memory, people, review
 from chordal_supervisor.decisions import Decision, Delegate, Fail, Finish, Reopen
 from chordal_supervisor.dispatch import dispatch
 from chordal_supervisor.turn import Turn
@@ -71,11 +73,18 @@ async def take(step: Step, turn: Turn) -> None:
             if not await dispatch(turn, work):
                 await turn.lease.park("another team of the job took the room for its subtasks")
         case Finish(answer):
-            log.info("The job is done.")
-            await turn.lease.finish(answer)
+            await _end(turn, answer, None, False)
         case Fail(error, answer, fatal):
-            log.info("The job failed.")
-            await turn.lease.finish(answer, error, fatal)
+            await _end(turn, answer, error, fatal)
+
+
+async def _end(turn: Turn, answer: Any, error: str | None, fatal: bool) -> None:
+    log.info("The job failed." if error else "The job is done.")
+    episode = memory.episode(turn, error)
+    # A wrong key or an empty account would only fail again.
+    reflect = bool(episode) and not fatal and memory.can_reflect(turn)
+    await turn.lease.finish(answer, error, fatal, episode, reflect)
+    tracing.end_job(turn.job, failed=bool(error))
 
 
 async def _ask_model(turn: Turn) -> Decision:

@@ -5,8 +5,7 @@ from chordal_cluster.models.conversation import Conversation
 from chordal_cluster.team import Team
 from chordal_schemas.journal import Opening, Reply
 from chordal_schemas.team import WorkerSpec
-from chordal_worker_pool import attachments, briefing, ledger, sub_teams
-from chordal_worker_pool import briefing, ledger, placeholders, sub_teams
+from chordal_worker_pool import attachments, briefing, ledger, placeholders, sub_teams
 from chordal_worker_pool.approvals import Approval
 from chordal_worker_pool.ledger import Effect, Ledger
 from chordal_worker_pool.tool_calls import ToolCalls
@@ -37,9 +36,6 @@ class Agent:
             attached = await attachments.of(desk) if lease.subtask.files else []
             text = "\n\n".join(parts)
             await lease.record(Opening(attempt=lease.attempt, text=text, attachments=attached))
-        system = briefing.system(worker.spec, worker.output.schema)
-            text = briefing.opening(attempt.assignment, earlier, by_others)
-            await lease.record(Opening(attempt=lease.attempt, text=text))
         system = briefing.system(await placeholders.instructions(attempt), worker.output.schema)
         tools = await self._toolbox.open(attempt)
         definitions = [tool.definition for tool in tools.values()]

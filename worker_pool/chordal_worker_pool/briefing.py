@@ -7,9 +7,7 @@ from typing import Any
 from chordal_cluster.workspace import tree
 from chordal_schemas.assignment import Assignment
 from chordal_schemas.bounds import valid_text
-from chordal_schemas.team import WorkerSpec
 from chordal_schemas.text import as_text, clip, excerpt, listed
-from chordal_schemas.text import as_text, clip
 from chordal_worker_pool.ledger import Effect
 from chordal_worker_pool.worker import Attempt
 

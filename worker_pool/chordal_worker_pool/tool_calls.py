@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from chordal_cluster import fingerprint
+from chordal_cluster import fingerprint, tracing
 from chordal_cluster.calls import CodeFailed
 from chordal_cluster.store.lease import Ask
 from chordal_schemas import bounds
@@ -104,7 +104,9 @@ class ToolCalls:
             return None
         outcome: Outcome = "worked"
         try:
-            text = await tool.run(self.attempt, arguments, key)
+            with tracing.span("execute_tool", effect.call.tool) as facts:
+                facts["gen_ai.tool.name"] = effect.call.tool
+                text = await tool.run(self.attempt, arguments, key)
         except (CodeFailed, InputError) as error:
             if isinstance(error, ProcessDied) and not (tool.repeatable or tool.keyed):
                 return None  # As after any crash, a person is asked.

@@ -137,6 +137,13 @@ class Conversation:
         return Reply(attempt=attempt, model=model, message=message, tokens=tokens)
 
 
+def as_traced(messages: list[ai.ModelMessage]) -> object:
+    """In the form of OpenTelemetry's GenAI conventions."""
+    from pydantic_ai.models.instrumented import InstrumentationSettings
+
+    return InstrumentationSettings(include_binary_content=False).messages_to_otel_messages(messages)
+
+
 def _mend(response: ai.ModelResponse) -> None:
     """Give each call an id of its own, and a dict of arguments only if they are whole."""
     taken: set[str] = set()

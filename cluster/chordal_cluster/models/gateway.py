@@ -7,10 +7,10 @@ import time
 import weakref
 from typing import Any
 
-from chordal_cluster import fingerprint
+from chordal_cluster import fingerprint, tracing
 from chordal_cluster.models import clients, prices
 from chordal_cluster.models.catalog import Choice
-from chordal_cluster.models.conversation import Conversation
+from chordal_cluster.models.conversation import Conversation, as_traced
 from chordal_cluster.models.failures import ModelFailure
 from chordal_cluster.store.lease import Lease
 from chordal_schemas.errors import InputError
@@ -65,14 +65,28 @@ class _Call:
                 await self._wait_for_turn()
             before = stopwatch.used
             try:
-                messages = self.conversation.messages()
-                response = await clients.request(self.choice, messages, self.conversation.tools)
+                response = await self._request()
             except ModelFailure as failure:
                 stopwatch.turn_back(before)
                 with stopwatch.stopped():
                     await self._back_off(failure)
             else:
                 return await self._settle(response)
+
+    async def _request(self) -> Any:
+        choice, messages = self.choice, self.conversation.messages()
+        with tracing.span("chat", choice.model_name) as facts:
+            facts["gen_ai.provider.name"] = choice.provider.partition("-")[0]
+            facts["gen_ai.request.model"] = choice.model_name
+            facts["gen_ai.request.max_tokens"] = choice.spec.max_output_tokens
+            response = await clients.request(choice, messages, self.conversation.tools)
+            facts["gen_ai.response.model"] = response.model_name
+            facts["gen_ai.usage.input_tokens"] = response.usage.input_tokens
+            facts["gen_ai.usage.output_tokens"] = response.usage.output_tokens
+            if tracing.captures_content():
+                facts["gen_ai.input.messages"] = tracing.content(as_traced(messages))
+                facts["gen_ai.output.messages"] = tracing.content(as_traced([response]))
+        return response
 
     async def _wait_for_turn(self) -> None:
         place = self.gate, self.lease.job.id
@@ -115,6 +129,8 @@ class _Call:
                 await self.lease.park("the job is paused")
             case "starved":
                 await self.lease.park("its next model call might pass the budget", starved=True)
+            case "unaffordable":
+                raise ModelFailure("refused", "The job has ended, and its budget is spent.")
             case "park":
                 await self.lease.park("it waits for the model's rate limit", said["ms"] / 1000)
             case "down":

@@ -32,6 +32,8 @@ class Pulse:
     leased: int
     lane: str | None
     unserved: list[str]
+    afterwork: bool
+    """A lesson is still to be drawn from it, or a notice to be tried."""
 
 
 @functools.cache
@@ -95,10 +97,11 @@ class Jobs:
         blobs: list[str] | None = None,
         retention_days: float | None = None,
         lane: str | None = None,
+        notify: bool = False,
     ) -> None:
         """Create the job, unless one with its id exists."""
         fields = new_job_fields(submission, setting, key=f"{job.team}:{job.id}", depth=1)
-        fields |= _limit_fields(limits) | {"lane": lane}
+        fields |= _limit_fields(limits) | {"lane": lane, "notify": int(notify) or None}
         fields["retention_ms"] = retention_days and round(retention_days * 86_400_000)
         if not await self._run("submit", job, fields=fields, blobs=blobs or []):
             raise StateError("The workspace's files left Redis during the upload. Submit again.")
@@ -126,7 +129,8 @@ class Jobs:
 
     async def pulse(self, job: JobRef, queues: bool = False, **how: Any) -> Pulse:
         row = await self._run("pulse", job, queues=queues, **how)
-        return Pulse(row["state"], row["leased"], row.get("lane"), sorted(set(row["unserved"])))
+        unserved = sorted(set(row["unserved"]))
+        return Pulse(row["state"], row["leased"], row.get("lane"), unserved, row["afterwork"])
 
     async def ancestors(self, job: JobRef, number: int) -> list[rows.Row]:
         """Each has a `number`, an `id`, and perhaps `needs`, `changes` and `replaced`."""

@@ -14,6 +14,7 @@ from chordal_cluster.store.message import Message
 from chordal_cluster.store.rows import JobRef
 from chordal_schemas.job import RequestKind, ToolUse
 from chordal_schemas.journal import Entry, Resolution, Result
+from chordal_schemas.memory import Episode
 from chordal_schemas.plan import PlannedSubtask
 from chordal_schemas.submission import Setting, Submission
 from chordal_schemas.team import Limits
@@ -80,6 +81,7 @@ class Lease:
         self.message = Message(**row["message"])
         self.job = self.message.ref
         self.home: str = row["home"]
+        self.root: str = row["root"]
         self.depth = int(row["depth"])
         self.setting = Setting.model_validate_json(row["setting"])
         self.limits = Limits.model_validate_json(row["limits"])
@@ -92,6 +94,7 @@ class Lease:
         self.isolate = "isolate" in row
         """It was running in several crashes, so its code should run where it can harm no other."""
         self.revived = "revived" in row
+        self.reflecting = "reflecting" in row
         self.subtask = PlannedSubtask(**rows.loads(row.get("spec"), {}))
         self.input = rows.loads(row.get("input"))
         self.results = {name: json.loads(output) for name, output in row["results"]}
@@ -261,10 +264,22 @@ class Lease:
         return self.ending
 
     async def finish(
-        self, answer: Any = None, error: str | None = None, fatal: bool = False
+        self,
+        answer: Any = None,
+        error: str | None = None,
+        fatal: bool = False,
+        episode: Episode | None = None,
+        reflect: bool = False,
     ) -> None:
+        """With `reflect`, the supervisor gets one more turn, to draw a lesson for the episode."""
         fields = {"answer": dumps(answer), "fatal": int(fatal) or None}
-        await self._end("finish", error=error, fields=fields)
+        kept = episode and {"goal": episode.goal, "record": episode.model_dump_json()}
+        await self._end(
+            "finish", error=error, fields=fields, episode=kept and kept | {"reflect": reflect}
+        )
+
+    async def learn(self, lesson: str | None) -> None:
+        await self._end("finish", lesson=lesson)
 
 
 def _slot_fields(slot: Slot) -> dict[str, Any]:

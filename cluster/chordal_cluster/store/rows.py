@@ -41,6 +41,8 @@ class StoredSubtask:
     child: JobRef | None
     changes: str | None
     """The blob that holds its changes to files."""
+    planned: dict[str, Any]
+    """As its plan gave it. It has its `input` only if that was asked for."""
 
 
 @dataclass(frozen=True)
@@ -113,6 +115,7 @@ def subtask(row: Row) -> StoredSubtask:
         fatal="fatal" in row,
         child=child_of(row),
         changes=row.get("changes"),
+        planned=spec | ({"input": json.loads(row["input"])} if "input" in row else {}),
     )
 
 

@@ -18,6 +18,7 @@ for _, unit in ipairs({'nano', 'tokens'}) do
   if limit then
     local left = limit - spent(root)[unit] - arg[unit]
     if left < 0 then
+      if get(work, 'reflecting') then return {verdict = 'unaffordable'} end
       set(root, 'starved_of', unit == 'nano' and 'usd' or 'tokens')
       return {verdict = 'starved'}
     end

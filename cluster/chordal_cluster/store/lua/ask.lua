@@ -22,7 +22,8 @@ for _, asked in ipairs(arg.requests) do
     call('ZADD', key.inbox(team), now, request)
     call('ZADD', key.request_ids(team), 0, asked.id .. ' ' .. request)
     if expires_at then schedule(root, 'expire', request, expires_at) end
-    emit(root, 'request_opened', {request = asked.id, subtask = get(work, 'id'), asks = asked.kind})
+    local event = {request = asked.id, subtask = get(work, 'id'), asks = asked.kind}
+    announce(root, emit(root, 'request_opened', event))
   end
 end
 set(work, 'asked', cjson.encode(requests))

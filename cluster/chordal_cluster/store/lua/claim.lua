@@ -32,16 +32,16 @@ end
 
 local claim = pick(work, {
   'spec', 'input', 'needs', 'lineage', 'key', 'attempt', 'tries_from', 'feedback', 'ran_ms',
-  'isolate', 'resolutions', 'revived', 'child', 'start',
+  'isolate', 'resolutions', 'revived', 'child', 'start', 'reflecting',
 })
 if claim.child then claim.child_team, claim.child = names_of(claim.child) end
 claim.message = describe(work)
-claim.home = home_of(job)
+claim.home, claim.root = names_of(root_of(job))
 claim.has_changes = get(job, 'has_changes')
 claim.depth = get(job, 'depth')
 claim.setting = get(job, 'setting')
 claim.limits = get(root_of(job), 'limits')
-claim.journal = call('LRANGE', key.journal(work), 0, -1)
+claim.journal = call('LRANGE', journal_of(work), 0, -1)
 claim.results = {}
 for _, need in ipairs(cjson.decode(claim.needs or '[]')) do
   table.insert(claim.results, {need[1], get(key.work(job, need[2]), 'output')})

@@ -12,4 +12,7 @@ for _, each in ipairs(arg.queues and tree(root) or {}) do
     end
   end
 end
-return {state = state, leased = num(root, 'leased'), lane = lane_of(job), unserved = unserved}
+local afterwork = get(key.work(job, 0), 'reflecting') ~= nil or num(root, 'unannounced') > 0
+return {
+  afterwork = afterwork, state = state, leased = num(root, 'leased'), lane = lane_of(job), unserved = unserved,
+}

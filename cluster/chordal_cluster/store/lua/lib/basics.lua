@@ -53,10 +53,15 @@ local function each_work(job, visit)
   for number = 0, num(job, 'size') do visit(key.work(job, number)) end
 end
 
+-- After its job has ended, the supervisor may have one more turn, to reflect on it.
+local function journal_of(work)
+  return get(work, 'reflecting') and key.reflection((split(work))) or key.journal(work)
+end
+
 local function emit(job, kind, event)
   event = event or {}
   event.kind, event.at = kind, now
-  call('XADD', key.events(job), '*', 'event', cjson.encode(event))
+  return call('XADD', key.events(job), '*', 'event', cjson.encode(event))
 end
 
 local function emit_for(work, kind, event)
@@ -75,4 +80,11 @@ end
 
 local function unschedule(job, duty, subject)
   call('ZREM', key.due(home_of(job)), duty .. ' ' .. subject)
+end
+
+-- Has the team's `notify` function told of an event, if the job is a root job that has one.
+local function announce(job, event)
+  if not get(job, 'notify') then return end
+  call('ZADD', key.notices(home_of(job)), now, job .. ' ' .. event)
+  add(job, 'unannounced', 1)
 end

@@ -73,11 +73,28 @@ local function set_state(job, state)
     local limit = get(job, 'max_ms')
     if limit then schedule(job, 'deadline', job, now + limit - num(job, 'ran_ms')) end
   end
-  emit(job, 'job_' .. state, {error = get(job, 'error')})
+  local event = emit(job, 'job_' .. state, {error = get(job, 'error')})
+  local by_limit = state == 'paused' and get(job, 'paused') ~= 'person'
+  if SETTLED[state] or by_limit then announce(job, event) end
+end
+
+local function stop_reflecting(job)
+  local turn = key.work(job, 0)
+  if not get(turn, 'reflecting') then return end
+  end_lease(turn)
+  unset(turn, 'reflecting')
+  call('DEL', key.reflection(job))
+  move(turn, 'idle')
+end
+
+local function forget_episode(job)
+  call('DEL', key.episode(job))
+  call('ZREM', key.episodes((names_of(job)), get(job, 'scope')), job)
 end
 
 local function finish(job, state, error)
   local turn = key.work(job, 0)
+  if get(turn, 'reflecting') then return stop_reflecting(job) end
   end_lease(turn)
   withdraw_requests(turn)
   move(turn, 'idle')
@@ -103,6 +120,7 @@ end
 -- Gives a failed job's supervisor a turn, in which it reopens what failed.
 local function revive(job)
   local turn = key.work(job, 0)
+  stop_reflecting(job)
   unset(job, 'error', 'answer', 'finished_at', 'fatal')
   unset(turn, 'in_attempt', 'streak', 'troubles', 'trouble_since')
   set(turn, 'revived', 1)
@@ -182,6 +200,8 @@ local function delete(root)
   call('ZREM', key.jobs(team), root)
   call('ZREM', key.jobs(team, get(root, 'scope')), root)
   for _, job in ipairs(tree(root)) do
+    stop_reflecting(job)
+    forget_episode(job)
     drop_chord(job)
     each_work(job, function(work) call('UNLINK', work, key.journal(work)) end)
     call('ZREM', key.ids(team), select(2, names_of(job)) .. ' ' .. job)

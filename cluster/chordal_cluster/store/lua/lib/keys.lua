@@ -29,10 +29,14 @@ key.totals = under('chordal:', ':totals')          -- hash: jobs by state, and a
 key.ids = under('chordal:', ':ids')                -- sorted set, by name: '<id> <job>'
 key.request_ids = under('chordal:', ':request-ids') -- the same, for requests
 key.inbox = under('chordal:', ':inbox')            -- sorted set: open request -> when made
+key.notices = under('chordal:', ':notices')        -- sorted set: '<job> <event id>' -> when due
 key.blob_users = under('chordal:', ':blob-users')  -- hash: blob id -> number of jobs
 
 function key.jobs(team, scope) -- sorted set: job -> when submitted
   return 'chordal:' .. team .. ':jobs' .. (scope and ':' .. scope or '')
+end
+function key.episodes(team, scope) -- sorted set: job -> when it ended
+  return 'chordal:' .. team .. ':episodes' .. (scope and ':' .. scope or '')
 end
 function key.request(team, id) return 'chordal:' .. team .. ':request:' .. id end -- hash
 function key.blob(team, id) return 'chordal:' .. team .. ':blob:' .. id end       -- string
@@ -48,6 +52,8 @@ function key.job(team, id) return 'chordal:' .. team .. ':job:' .. id end -- has
 function key.work(job, number) return job .. ':work:' .. number end       -- hash
 function key.ready(job, worker) return job .. ':ready:' .. worker end     -- sorted set: held work
 key.journal = under('', ':journal')    -- list, by work
+key.episode = under('', ':episode')    -- hash: what memory keeps of the job
+key.reflection = under('', ':reflection') -- list: the journal of the call that draws its lesson
 key.events = under('', ':events')      -- stream
 key.workers = under('', ':workers')    -- set: the workers that the job has used
 key.family = under('', ':family')      -- set: every sub-team's job below a root job
