@@ -26,7 +26,7 @@ from chordal_cluster.store.lease import Lease, LeaseEnded
 from chordal_cluster.store.processes import Card, Processes
 from chordal_cluster.store.rows import JobRef
 from chordal_cluster.team import Team
-from chordal_cluster.workspace.copies import Copies
+from chordal_cluster.workspace.shelf import Shelf
 from chordal_schemas.errors import ChordalError
 
 log = logging.getLogger("chordal")
@@ -66,7 +66,7 @@ class Node:
             post.url, lease_seconds=settings.lease_seconds, courier=self._courier
         )
         self.processes = Processes(self.connection)
-        self.copies = Copies(self.scratch)
+        self.shelf = Shelf(self.scratch)
         self._running: dict[Lease, asyncio.Task[Any]] = {}
 
     def default_model(self, lease: Lease) -> str | None:
@@ -106,7 +106,8 @@ class Node:
         self._running[lease] = task
         try:
             await lease.stop_if_asked()
-            return await work(lease)
+            with self.shelf.in_use():
+                return await work(lease)
         except asyncio.CancelledError:
             log.info("Stopped: the job was cancelled, or the lease ran out.")
             raise LeaseEnded("its lease is gone") from None
@@ -170,6 +171,7 @@ class Node:
         worker = self.app.WorkController(
             hostname=self.id,
             pool_cls="threads",
+            consumer_cls="chordal_cluster.consumer:Consumer",
             concurrency=self.post.slots,
             queues=card.queues,
             without_gossip=True,
@@ -180,7 +182,6 @@ class Node:
         running = [loops.chordal.start(chore) for chore in (self._watch_leases(), *chores)]
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, stop)
-        _wake_on_signals(worker.hub)
         # What was imported lives for ever, so collections need not walk it.
         gc.freeze()
         gc.set_threshold(20_000, 20, 50)
@@ -188,7 +189,7 @@ class Node:
         worker.start()
         for chore in running:
             chore.cancel()
-        return int(worker.exitcode or 0)
+        return int(worker.exitcode or not self.draining)
 
     def close(self) -> None:
         self._courier.close()
@@ -200,11 +201,3 @@ class Node:
         log.info("%s has stopped.", self.id)
         sys.stdout.flush()
         os._exit(status)
-
-
-def _wake_on_signals(hub: Any) -> None:
-    """Celery's loop would otherwise see a signal only when its poll times out."""
-    reader, writer = os.pipe()
-    os.set_blocking(writer, False)
-    signal.set_wakeup_fd(writer, warn_on_full_buffer=False)
-    hub.add_reader(reader, os.read, reader, 64)

@@ -63,9 +63,7 @@ def plain(source):
 
 
 def is_file(source, argument):
-    """Each subtask has its own copy of the workspace, so a full path is matched by its end."""
-    path = os.path.normpath(argument)
-    return path == source or (os.path.isabs(path) and path.endswith(f"/{source}"))
+    return os.path.abspath(argument) == os.path.abspath(source)
 
 
 def wrote(source, tool, arguments):

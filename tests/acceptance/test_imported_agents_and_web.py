@@ -203,4 +203,4 @@ def test_an_agent_queries_the_files_of_its_workspace(desk, tmp_path):
     top, wrong = call("SQL", query="SELECT max(n) AS n FROM sales"), call("SQL", query="TABLE")
     told = results(desk, top, wrong, workspace=tmp_path)
     assert told == ["n\n10\n[1 row]", 'The tool failed: near "TABLE": syntax error']
-    assert "This job has no files" in results(desk, top)[0]
+    assert "There is no CSV or SQLite file in the workspace" in results(desk, top)[0]
