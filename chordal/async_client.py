@@ -20,6 +20,8 @@ from chordal_cluster.store.rows import JobRef, StoredJob
 from chordal_schemas.errors import InputError, RedisUnavailableError, StateError
 from chordal_schemas.job import Delivery, Diagnosis, Diff, Event, Job, JobSummary, Request, Verdict
 from chordal_schemas.journal import Resolution
+from chordal_schemas.operations import QueueLoad
+from chordal_schemas.knowledge import Hit, Indexed
 from chordal_schemas.team import TeamView
 
 File = str | os.PathLike[str]
@@ -302,9 +304,38 @@ class AsyncClient:
         resolution = Resolution(verdict=verdict, text=text, by=by or _login_name())
         return await (await self._link.jobs()).resolve(found.team, found.id, resolution)
 
+    async def index(
+        self,
+        *paths: File,
+        scope: str | None = None,
+        on_progress: Callable[[int, int], object] | None = None,
+    ) -> Indexed:
+        """Make files searchable. Indexing again touches what changed, and drops what is gone."""
+        from chordal import knowledge
+
+        return await knowledge.index(self._link, paths, scope, on_progress)
+
+    async def search(self, query: str, top: int = 5, *, scope: str | None = None) -> list[Hit]:
+        """The indexed passages that best match `query`."""
+        from chordal import knowledge
+
+        return await knowledge.search(self._link, query, top, scope)
+
     async def team(self) -> TeamView:
         """Check the team's files. Starts nothing, and needs no Redis or key."""
         return self._link.team.view(self._link.settings.model)
+
+    async def workers(self) -> list[QueueLoad]:
+        """For each specialty: its processes, slots, backlog and oldest wait."""
+        from chordal import load
+
+        return await load.of_queues(self._link)
+
+    async def report(self, job: str) -> str:
+        """The job as one self-contained HTML page."""
+        from chordal import report
+
+        return await report.page(await self._link.jobs(), await self._link.find(job))
 
     async def doctor(self) -> Diagnosis:
         """Check Redis, the team, its keys, and which queues have no process."""

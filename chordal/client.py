@@ -59,8 +59,12 @@ class Client:
     approve = _blocking(AsyncClient.approve)
     reject = _blocking(AsyncClient.reject)
     answer = _blocking(AsyncClient.answer)
+    index = _blocking(AsyncClient.index)
+    search = _blocking(AsyncClient.search)
     team = _blocking(AsyncClient.team)
     doctor = _blocking(AsyncClient.doctor)
+    workers = _blocking(AsyncClient.workers)
+    report = _blocking(AsyncClient.report)
 
     def stream(
         self, job: str, after: str | None = None, timeout: float | None = None
