@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: demo test check test-model lock
+.PHONY: demo test check test-model bench lock
 
 demo: $(READY)
 	@$(BIN)/chordal run --team examples/review
@@ -20,6 +20,16 @@ check: $(READY)
 test-model: $(READY)
 	$(INSTALL) --constraint requirements.lock --editable '.[real-model]'
 	$(BIN)/python tests/real_model/run.py
+
+bench: $(READY) .venv/langgraph/.ready
+	$(BIN)/python benchmarks/speed/compare.py --langgraph .venv/langgraph/bin/python \
+		--chart docs/performance.svg
+	$(BIN)/python benchmarks/speed/scale.py
+
+.venv/langgraph/.ready: benchmarks/speed/langgraph.lock
+	$(PYTHON) -m venv .venv/langgraph
+	.venv/langgraph/bin/python -m pip install --quiet --disable-pip-version-check --requirement $<
+	@touch $@
 
 lock:
 	$(INSTALL) uv

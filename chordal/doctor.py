@@ -8,10 +8,11 @@ import redis
 from chordal.link import Link
 from chordal.local import crew
 from chordal_cluster import secrets
+from chordal_cluster.sandbox import walls
 from chordal_cluster.store.jobs import FULLEST
 from chordal_cluster.store.processes import Card
 from chordal_cluster.team import Team
-from chordal_schemas.errors import InputError, RedisUnavailableError
+from chordal_schemas.errors import InputError, RedisUnavailableError, SetupError
 from chordal_schemas.job import Diagnosis, Finding
 from chordal_schemas.text import counted, listed
 
@@ -35,6 +36,8 @@ async def examine(link: Link) -> Diagnosis:
         team = link.team
         name = f'"{team.name}" ({link.settings.team or "built in"})'
         note("team", iter([("ok", f"{name} has {counted(len(team.spec.workers), 'worker')}.")]))
+        note("team", (("warning", each) for each in team.warnings()))
+        note("sandbox", _sandbox(team))
         note("keys", _keys(team, link.settings.model))
         if cards is not None:
             note("queues", _queues(team, cards, link.is_local))
@@ -76,6 +79,23 @@ def _redis(link: Link, info: dict[str, Any], config: dict[str, str]) -> Said:
         yield "warning", f"{text} Set appendfsync always."
     if 0 < info.get("maxmemory", 0) * FULLEST < info["used_memory"]:
         yield "warning", "Its memory is nearly full, so new jobs are refused. Delete old ones."
+
+
+def _sandbox(team: Team) -> Said:
+    for each in team.tree().values():
+        workers = each.spec.workers.values()
+        commands = any(w.check or any(tool.use == "Bash" for tool in w.tools) for w in workers)
+        if not (commands or each.spec.supervisor.check):
+            continue
+        if not each.spec.sandbox.enabled:
+            yield "warning", f'Team "{each.name}" runs Bash and `check` unconfined.'
+            continue
+        try:
+            walls.outer()
+            yield "ok", "Bubblewrap works on this machine."
+        except SetupError as error:
+            yield "warning", str(error)
+        return
 
 
 def _keys(team: Team, model: str | None) -> Said:

@@ -69,6 +69,8 @@ def run(common: Common, new: NewJob, timeout: Timeout = None) -> int:
     from chordal.cli import following
 
     with common.client() as client:
+        for warning in client.team().warnings[:5]:
+            output.note(warning)
         return following.follow(client, new.submit(client, True).id, common, timeout, progress=True)
 
 

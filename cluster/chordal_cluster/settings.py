@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from chordal_cluster.models import catalog
 from chordal_schemas.errors import InputError
 
 
@@ -32,10 +33,11 @@ class Settings:
                 "rediss:// or unix://."
             )
         team = team or os.environ.get("CHORDAL_TEAM") or team_file_in(Path())
+        model = model or os.environ.get("CHORDAL_MODEL")
         return cls(
             redis=redis,
             team=Path(team).expanduser() if team else None,
-            model=model or os.environ.get("CHORDAL_MODEL") or None,
+            model=catalog.anchored(model, Path()) if model else None,
             lease_seconds=_lease_seconds(),
         )
 

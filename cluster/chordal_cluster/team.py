@@ -66,6 +66,7 @@ class Team:
         """The model of the supervisor or of an agent."""
         named = (self.spec.supervisor if role == SUPERVISOR else self.spec.workers[role]).model
         setting = "supervisor.model" if role == SUPERVISOR else f"workers.{role}.model"
+        named = named and catalog.anchored(named, self.folder)
         return catalog.choose(self.models, named, f"{setting} in {self.path.name}", default)
 
     def model_roles(self, planned: bool = False) -> list[str]:

@@ -51,7 +51,11 @@ def _load(file: Path, loaded: dict[Path, Team], inherited: dict[str, ModelSpec])
         # Imported prompts are joined afterwards: a ${NAME} in one is text, not a setting.
         data, imports = _with_imports(expanded(named(document.data, file), ()), file, inherited)
         spec = validated(TeamSpec, _with_plans(data, file))
-        team = Team(spec, file.absolute(), inherited | spec.models, imports)
+        models = {
+            alias: each.model_copy(update={"name": catalog.anchored(each.name, file.parent)})
+            for alias, each in spec.models.items()
+        }
+        team = Team(spec, file.absolute(), inherited | models, imports)
         if mistakes := list(_mistakes(team, loaded)):
             raise MistakesError(mistakes)
     _check_servers(team)

@@ -68,6 +68,8 @@ def transaction() -> Iterator[sqlite3.Connection]:
         if not db.execute("SELECT 1 FROM sqlite_master").fetchone():
             for statement in (*TABLES, *SAMPLE_DATA):
                 db.execute(statement)
+            db.commit()
+            db.execute("BEGIN IMMEDIATE")
         yield db
 
 

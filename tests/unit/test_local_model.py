@@ -18,7 +18,7 @@ import psutil
 import pytest
 
 from chordal_cluster import keeper
-from chordal_cluster.models import local, local_files
+from chordal_cluster.models import catalog, local, local_files
 from chordal_schemas.errors import SetupError
 
 GGUF = b"GGUF" + bytes(300_000)
@@ -228,10 +228,10 @@ def test_what_is_no_gguf_file_is_refused_before_a_server_starts(make, cause, lau
 
 def test_only_a_path_is_anchored_to_a_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", "/home/ada")
-    assert local_files.anchored("local:m/x.gguf", tmp_path) == f"local:{tmp_path}/m/x.gguf"
-    assert local_files.anchored("local:~/x.gguf", tmp_path) == "local:/home/ada/x.gguf"
+    assert catalog.anchored("local:m/x.gguf", tmp_path) == f"local:{tmp_path}/m/x.gguf"
+    assert catalog.anchored("local:~/x.gguf", tmp_path) == "local:/home/ada/x.gguf"
     for name in ["local", "local:a/b", "local:a/b/x.gguf", "openai:x.gguf"]:
-        assert local_files.anchored(name, tmp_path) == name
+        assert catalog.anchored(name, tmp_path) == name
 
 
 @pytest.mark.parametrize(

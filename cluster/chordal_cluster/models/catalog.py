@@ -4,6 +4,7 @@ import difflib
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 from chordal_schemas.errors import InputError
 from chordal_schemas.team import ModelSpec
@@ -79,6 +80,16 @@ def choose(
     setting = f"the default; choose another with {DEFAULT_SETTING}"
     choices = (Choice(ModelSpec(name=name), setting) for name in DEFAULTS)
     return next((each for each in choices if each.key), Choice(ModelSpec(name=LOCAL), setting))
+
+
+def anchored(name: str, folder: Path) -> str:
+    """`name`, with the path of a local model made absolute from `folder`."""
+    if not name.startswith(f"{LOCAL}:"):
+        return name
+    from chordal_cluster.models import local_files
+
+    path = local_files.path_in(name, folder)
+    return f"{LOCAL}:{path}" if path else name
 
 
 def _resolve(models: Mapping[str, ModelSpec], name: str, setting: str, seen: set[str]) -> Choice:

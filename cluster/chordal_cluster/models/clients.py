@@ -20,6 +20,7 @@ from chordal_cluster.models.catalog import Choice
 from chordal_cluster.models.failures import ModelFailure
 from chordal_schemas.errors import ChordalError
 
+LOCAL_TIMEOUT = 3600
 NO_KEY = "no-key"
 _models: dict[tuple[str, str | None, str | None], Model] = {}
 
@@ -84,9 +85,15 @@ async def request(
     """One HTTP request. The SDK's own retries are off: they would pass the gateway unseen."""
     model = await model_for(choice)
     spec = choice.spec
-    settings = ModelSettings(max_tokens=spec.max_output_tokens, timeout=spec.timeout, max_retries=0)
+    # Calls to the local model take turns on a CPU.
+    timeout = (
+        LOCAL_TIMEOUT
+        if choice.is_local and "timeout" not in spec.model_fields_set
+        else spec.timeout
+    )
+    settings = ModelSettings(max_tokens=spec.max_output_tokens, timeout=timeout, max_retries=0)
     try:
-        async with asyncio.timeout(spec.timeout + 1):
+        async with asyncio.timeout(timeout + 1):
             return await model_request(
                 model,
                 messages,

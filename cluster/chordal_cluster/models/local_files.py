@@ -30,15 +30,9 @@ def unavailable(name: str, cause: str) -> SetupError:
     return SetupError(f'Cannot use the model "{name}": {cause}\n{_ALTERNATIVES}')
 
 
-def anchored(name: str, folder: Path) -> str:
-    """`name` with a path in it made absolute from `folder`. Any other model's name is unchanged."""
-    path = _path(name, folder)
-    return f"local:{path}" if path else name
-
-
 def obtain(name: str) -> Path:
     """The GGUF file that `name` stands for: the first, if the model is split over several."""
-    path = _path(name, Path()) or _from_hub(name)
+    path = path_in(name, Path()) or _from_hub(name)
     try:
         # Opening a named pipe would wait for ever.
         if path.exists() and not path.is_file():
@@ -84,7 +78,7 @@ def _shards(file: str) -> list[str]:
     return [f"{stem}-{number:05}-of-{total}{suffix}" for number in range(1, int(total) + 1)]
 
 
-def _path(name: str, folder: Path) -> Path | None:
+def path_in(name: str, folder: Path) -> Path | None:
     target = name.removeprefix("local:")
     if target == name or not target:
         return None
