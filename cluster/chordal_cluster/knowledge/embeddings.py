@@ -58,7 +58,7 @@ class Embedder:
     async def embed(self, texts: Sequence[str], kind: Kind) -> Vectors:
         rows: Any
         if self.choice.is_local:
-            rows = await loops.in_thread(lambda: minilm.embed(texts))
+            rows = await minilm.embed(texts)
         else:
             # The caller may be on a loop of its own, and a client cannot be shared between loops.
             rows = await asyncio.wrap_future(loops.chordal.start(self._from_provider(texts, kind)))

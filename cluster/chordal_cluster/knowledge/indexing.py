@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from chordal_cluster import loops
+from chordal_cluster import folders, loops
 from chordal_cluster.knowledge import reading, replica, walk
 from chordal_cluster.knowledge.embeddings import Embedder
 from chordal_cluster.knowledge.passages import Passage
@@ -58,7 +58,9 @@ class _Run:
             under = self._known_under(root)
             covered |= under
             try:
-                self._found |= {self._source(file.path): file for file in walk.files(root)}
+                # Chordal's own data, which holds every scope's, may lie below the folder.
+                found = walk.files(root, without=folders.home().resolve())
+                self._found |= {self._source(file.path): file for file in found}
             except OSError as error:
                 if not (under and isinstance(error, FileNotFoundError)):
                     raise InputError(f"Cannot index {path}: {error.strerror}.") from None

@@ -50,9 +50,10 @@ class _Page(HTMLParser):
     def handle_data(self, data: str) -> None:
         if not self._verbatim:
             data = re.sub(r"\s+", " ", data)
-            data = data.lstrip() if self.pieces[-1][-1].isspace() else data
         self._put(data)
 
     def _put(self, text: str) -> None:
+        if not self._verbatim and self.pieces[-1][-1].isspace():
+            text = text.lstrip(" ")
         if text and not self._unseen:
             self.pieces.append(text)

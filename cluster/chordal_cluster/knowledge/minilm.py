@@ -1,6 +1,8 @@
 """The `local` embedding model: all-MiniLM-L6-v2, run by ONNX Runtime."""
 
+import asyncio
 import functools
+import importlib.util
 import os
 import sys
 import threading
@@ -10,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from chordal_cluster import loops
 from chordal_schemas.errors import SetupError
 from chordal_schemas.text import clip
 
@@ -21,36 +24,43 @@ MOST_TOKENS = 256
 _loading = threading.Lock()
 
 
-def embed(texts: Sequence[str]) -> NDArray[np.float32]:
+async def embed(texts: Sequence[str]) -> list[NDArray[np.float32]]:
+    files = await loops.in_thread(_files)
+    # On the loop's pool, which is waited for: ONNX Runtime aborts a process that exits under it.
+    # One text at a time keeps that wait short, and on a CPU a batch gains less than padding costs.
+    return [await asyncio.to_thread(_embed, files, text) for text in texts]
+
+
+def _embed(files: tuple[str, str], text: str) -> NDArray[np.float32]:
     with _loading:
-        tokenizer, session = _load()
-    rows = []
-    # One at a time: on a CPU a batch gains less than its padding costs.
-    for text in texts:
-        tokens = np.array([tokenizer.encode(text).ids], dtype=np.int64)
-        given = {
-            "input_ids": tokens,
-            "attention_mask": np.ones_like(tokens),
-            "token_type_ids": np.zeros_like(tokens),
-        }
-        rows.append(session.run(None, given)[0][0].mean(axis=0))
-    return np.stack(rows)
+        tokenizer, session = _load(*files)
+    tokens = np.array([tokenizer.encode(text).ids], dtype=np.int64)
+    given = {
+        "input_ids": tokens,
+        "attention_mask": np.ones_like(tokens),
+        "token_type_ids": np.zeros_like(tokens),
+    }
+    return np.asarray(session.run(None, given)[0][0].mean(axis=0))
 
 
 @functools.cache
-def _load() -> tuple[Any, Any]:
+def _files() -> tuple[str, str]:
+    if not all(map(importlib.util.find_spec, ("onnxruntime", "tokenizers"))):
+        raise SetupError(
+            "`search.embeddings: local` needs Chordal's extra, chordal[embeddings]. Install it, "
+            "or name a provider's embedding model."
+        )
     # Left on, both report to their makers.
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    try:
-        import onnxruntime
-        import tokenizers
-    except ImportError as error:
-        raise SetupError(
-            f"`search.embeddings: local` needs {error.name}. Install Chordal with its extra, "
-            "chordal[embeddings], or name a provider's embedding model."
-        ) from None
-    vocabulary, weights = _file("tokenizer.json"), _file("onnx/model.onnx")
+    return _file("tokenizer.json"), _file("onnx/model.onnx")
+
+
+@functools.cache
+def _load(vocabulary: str, weights: str) -> tuple[Any, Any]:
+    import onnxruntime
+    import tokenizers
+
     options = onnxruntime.SessionOptions()
     # Its idle threads would otherwise spin, on cores that subtasks need.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")

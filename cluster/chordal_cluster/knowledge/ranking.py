@@ -36,11 +36,11 @@ def rank(shelves: Sequence[Shelf], query: str, vector: Vectors | None, top: int)
     scores = _by_keyword(shelves, query, depth)
     if vector is not None:
         scores = _fused(scores, shelves, vector, depth)
-    hits: dict[str, Hit] = {}
+    hits: dict[tuple[str, str], Hit] = {}
     for (shelf, row), score in sorted(scores.items(), key=lambda each: (-each[1], each[0][1])):
         # A workspace often holds copies of indexed files.
         if hit := shelf.hit(row, score):
-            hits.setdefault(hit.text, hit)
+            hits.setdefault((hit.heading, hit.text), hit)
         if len(hits) == depth:
             break
     return _with_references(list(hits.values()), shelves)[:top]
@@ -67,11 +67,10 @@ def _with_references(hits: list[Hit], shelves: Sequence[Shelf]) -> list[Hit]:
 def _name(hit: Hit, shelves: Sequence[Shelf]) -> str | None:
     """The terms of its document's title, unless a text might hold them by chance."""
     title = hit.heading.partition(" > ")[0].partition(" (")[0] or PurePosixPath(hit.source).stem
-    terms = words.terms(title)
-    telling = [term for term in terms if term.isalpha() and term not in words.FUNCTION_WORDS]
+    telling = [term for term in words.telling_terms(title) if term.isalpha()]
     if len(telling) == 1 and _idf(shelves, "body", telling[0]) < RARE:
         return None
-    return " ".join(terms) if telling else None
+    return " ".join(words.terms(title)) if telling else None
 
 
 def _by_keyword(shelves: Sequence[Shelf], query: str, depth: int) -> Scores:
@@ -89,7 +88,7 @@ def _by_keyword(shelves: Sequence[Shelf], query: str, depth: int) -> Scores:
 def _clauses(shelves: Sequence[Shelf], query: str) -> dict[tuple[str, ...], float]:
     """The weight of each field and its term, or pair of terms."""
     every = words.terms(query)
-    telling = [term for term in every if term not in words.FUNCTION_WORDS] or every
+    telling = words.telling_terms(query) or every
     counts = {term: _count(shelves, "body", term) for term in dict.fromkeys(telling)}
     chosen = _rarest(counts, TERM_POSTINGS) or _rarest(counts, math.inf)[:1]
     pairs = {

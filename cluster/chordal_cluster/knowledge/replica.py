@@ -31,6 +31,8 @@ LAYOUT = 1
 SPARE_ROWS = 1000
 OPEN_REPLICAS = 32
 Fetch = Callable[[str | None, int], Changes | None]
+Held = dict[tuple[str | None, str], Shelf]
+"""The latest shelf, if any, by its mark and model."""
 
 
 @dataclass
@@ -48,8 +50,8 @@ class _Position:
 async def current(stored: Stored, head: Head) -> Shelf:
     """A shelf that holds every change up to `head`."""
     replica = _replica(stored.local_folder)
-    if (held := replica.held) and held[0] == head.mark:
-        return held[1]
+    if held := replica.held.get((head.mark, head.model)):
+        return held
     loop = asyncio.get_running_loop()
 
     def fetch(mark: str | None, after: int) -> Changes | None:
@@ -62,7 +64,7 @@ async def current(stored: Stored, head: Head) -> Shelf:
 def discard(folder: Path) -> None:
     replica = _replica(folder)
     with contextlib.suppress(OSError, SetupError), replica.locked():
-        replica.held = None
+        replica.held = {}
         shutil.rmtree(folder)
 
 
@@ -70,7 +72,7 @@ class _Replica:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._threads = threading.Lock()
-        self.held: tuple[str | None, Shelf] | None = None
+        self.held: Held = {}
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
@@ -81,26 +83,25 @@ class _Replica:
                 yield
 
     def sync(self, head: Head, fetch: Fetch) -> Shelf:
-        model = head.models[0] if len(head.models) == 1 else ""
         try:
             with self.locked():
-                if not self.held or self.held[0] != head.mark:
+                if (head.mark, head.model) not in self.held:
                     try:
-                        self.held = self._follow(self._saved(model, head), head, fetch)
+                        self.held = self._follow(self._saved(head), head, fetch)
                     except (OSError, ValueError, TypeError):
                         # Missing, damaged or unfit. Tantivy's errors are all ValueErrors.
-                        self.held = self._follow(self._emptied(model), head, fetch)
-                return self.held[1]
+                        self.held = self._follow(self._emptied(head.model), head, fetch)
+                return next(iter(self.held.values()))
         except (OSError, ValueError) as error:
             raise SetupError(
                 f"Cannot keep this machine's copy of the index in {self._folder}: {error}. "
                 "Free some disk, or set CHORDAL_HOME to a folder you can write."
             ) from error
 
-    def _saved(self, model: str, head: Head) -> _Position:
+    def _saved(self, head: Head) -> _Position:
         position = _Position(**json.loads((self._folder / "position.json").read_text()))
         wasteful = position.rows > 2 * head.passages + SPARE_ROWS
-        if (position.layout, position.model) != (LAYOUT, model) or wasteful:
+        if (position.layout, position.model) != (LAYOUT, head.model) or wasteful:
             raise ValueError("it is out of date")
         size = (self._folder / "vectors").stat().st_size
         if size < position.rows * position.dimensions * 4:
@@ -116,7 +117,7 @@ class _Replica:
         (self._folder / "vectors").touch()
         return _Position(model)
 
-    def _follow(self, position: _Position, head: Head, fetch: Fetch) -> tuple[str | None, Shelf]:
+    def _follow(self, position: _Position, head: Head, fetch: Fetch) -> Held:
         index = shelf.open_index(self._folder / "words")
         done = position.last and position.mark == head.mark
         while not done:
@@ -135,7 +136,7 @@ class _Replica:
             vectors = np.asarray(np.memmap(self._folder / "vectors", np.float32, "r", shape=shape))
         segments = json.loads((self._folder / "words" / "meta.json").read_text())["segments"]
         size = sum(each["max_doc"] for each in segments)
-        return position.mark, Shelf(index.searcher(), size, vectors)
+        return {(position.mark, position.model): Shelf(index.searcher(), size, vectors)}
 
     def _apply(self, changes: Changes, index: tantivy.Index, position: _Position) -> None:
         before = Shelf(index.searcher(), 0)

@@ -27,7 +27,13 @@ SCHEMA = (
 
 def open_index(folder: Path | None = None) -> tantivy.Index:
     """In memory, if there is no folder."""
-    index = tantivy.Index(SCHEMA, str(folder) if folder else None)
+    try:
+        index = tantivy.Index(SCHEMA, str(folder) if folder else None)
+    except BaseException as error:
+        # Some damage makes Rust panic, which arrives as a class that cannot be imported.
+        if type(error).__name__ == "PanicException":
+            raise ValueError(f"its words are damaged: {error}") from None
+        raise
     index.register_tokenizer("words", words.ANALYZER)
     index.config_reader("manual")
     return index

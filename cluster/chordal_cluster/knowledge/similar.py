@@ -49,11 +49,11 @@ def related(query: str, texts: Sequence[str], top: int | None = None) -> list[tu
 
 
 def _weights(text: str) -> dict[str, float]:
-    terms = words.terms(text[:LONGEST])
+    terms = words.telling_terms(text[:LONGEST])
     found = {
         term: LIGHT if term in REQUEST_WORDS or any(map(str.isdigit, term)) else 1.0
         for term in terms
-        if term not in words.FUNCTION_WORDS and not words.UNSPACED.match(term)
+        if not words.UNSPACED.match(term)
     }
     if not text.isascii():
         pairs = itertools.pairwise(terms)

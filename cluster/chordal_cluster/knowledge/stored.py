@@ -36,6 +36,11 @@ class Head:
     models: list[str]
     """The stamp of each embedding model in use. An empty one stands for no vectors."""
 
+    @property
+    def model(self) -> str:
+        """The stamp that all passages share, if they do."""
+        return self.models[0] if len(self.models) == 1 else ""
+
 
 class Entry(NamedTuple):
     digest: str

@@ -51,10 +51,10 @@ class Found:
             return file.read(min(most, status.st_size))
 
 
-def files(root: Path) -> Iterator[Found]:
-    """`root` is a resolved path, of a folder or of one file."""
+def files(root: Path, without: Path | None = None) -> Iterator[Found]:
+    """`root` is a resolved path, of a folder or of one file. `without` is a folder to pass by."""
     if root.is_dir():
-        yield from _under(root, (), _inherited(root))
+        yield from _under(root, (), _inherited(root), without)
     else:
         yield _found(root.parent, (root.name,), root.stat())
 
@@ -72,7 +72,9 @@ def _opened(root: Path, parts: tuple[str, ...]) -> Iterator[int]:
         os.close(descriptor)
 
 
-def _under(root: Path, parts: tuple[str, ...], rules: Rules) -> Iterator[Found]:
+def _under(
+    root: Path, parts: tuple[str, ...], rules: Rules, without: Path | None
+) -> Iterator[Found]:
     if len(parts) > DEEPEST:
         yield Found(root, parts, problem=Unreadable(f"it is over {DEEPEST} folders deep"))
         return
@@ -85,14 +87,14 @@ def _under(root: Path, parts: tuple[str, ...], rules: Rules) -> Iterator[Found]:
     except OSError as error:
         yield Found(root, parts, problem=error)
         return
-    if parts and "pyvenv.cfg" in entries:
+    if parts and ("pyvenv.cfg" in entries or root.joinpath(*parts) == without):
         return
     rules = rules + _rules_of(root, parts)
     here = _as_prefix(root.joinpath(*parts))
     for name, status in entries.items():
         if stat.S_ISDIR(status.st_mode):
             if not _ignored(f"{here}{name}/", rules):
-                yield from _under(root, (*parts, name), rules)
+                yield from _under(root, (*parts, name), rules, without)
         elif name != ".gitignore" and not _ignored(here + name, rules):
             yield _found(root, (*parts, name), status)
 

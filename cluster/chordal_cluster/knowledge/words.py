@@ -14,6 +14,16 @@ UNSPACED = re.compile(
 HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 HAS_HUMP = re.compile(r"[A-Z](?:(?<=[a-z][A-Z])|(?<=[A-Z][A-Z])[a-z]{2})")
 CAMEL_CASE = re.compile(r"\b[A-Za-z][A-Za-z0-9]{3,63}\b", re.ASCII)
+FUNCTION_WORDS = frozenset(
+    re.findall(
+        r"\w+",
+        "a about after all also am an and any are as at be because been before being between both "
+        "but by can could did do does each for from had has have he her here him his how i if in "
+        "into is it its me my no nor not of on or our s shall she should so some such t than that "
+        "the their them then there these they this those to too us very was we were what when "
+        "where whether which while who whom whose why will with would you your",
+    )
+)
 
 ANALYZER = (
     TextAnalyzerBuilder(Tokenizer.simple())
@@ -44,12 +54,13 @@ def terms(text: str) -> list[str]:
     return ANALYZER.analyze(spaced(text))
 
 
-FUNCTION_WORDS = frozenset(
-    terms(
-        "a about after all also am an and any are as at be because been before being between both "
-        "but by can could did do does each for from had has have he her here him his how i if in "
-        "into is it its me my no nor not of on or our s shall she should so some such t than that "
-        "the their them then there these they this those to too us very was we were what when "
-        "where whether which while who whom whose why will with would you your"
-    )
-)
+def telling_terms(text: str) -> list[str]:
+    """Without the words of grammar. In capitals, as in "IT policy", they are names and stay."""
+    shouted = text.isupper()
+
+    def kept(found: re.Match[str]) -> str:
+        word = found[0]
+        acronym = len(word) > 1 and word.isupper() and not shouted
+        return word if acronym or word.lower() not in FUNCTION_WORDS else ""
+
+    return terms(re.sub(r"\w+", kept, text))
