@@ -10,12 +10,10 @@ import pytest
 
 import chordal
 from chordal_schemas.errors import InputError, RedisFullError, SetupError, StateError
-from harness.cluster import Cluster
 from harness.embeddings import Embeddings
+from harness.library import TEAM, Library
 from harness.model import Failure
 from harness.redis_server import RedisServer
-
-TEAM = "name: library\nworkers: {reader: {description: Reads.}}\n"
 
 
 @pytest.fixture(scope="module")
@@ -30,28 +28,6 @@ def servers(tmp_path_factory):
 def embeddings(servers):
     servers[1].reset()
     return servers[1]
-
-
-class Library(Cluster):
-    def embed_with(self, embeddings, name="small"):
-        models = f"models: {{vectors: {{name: 'openai:{name}', base_url: '{embeddings.url}'}}}}\n"
-        self.team(TEAM + models + "search: {embeddings: vectors}")
-
-    def index(self, path="docs", **how):
-        return self.client.index(self.folder / path, **how)
-
-    def put(self, scope=None, **texts):
-        for name, text in texts.items():
-            self.write(f"docs/{name}.md", text)
-        return self.index(scope=scope)
-
-    def find(self, query, top=5, **how):
-        return [hit.source for hit in self.client.search(query, top, **how)]
-
-    def close(self):
-        self._forget_client()
-        for process in self.processes:
-            process.kill()
 
 
 @pytest.fixture
@@ -192,8 +168,7 @@ def test_a_copy_notices_a_redis_that_was_flushed_or_restored_from_a_backup(libra
 @pytest.mark.parametrize("lost", ["position.json", "vectors", "words/meta.json", "words/*.store"])
 def test_a_damaged_copy_is_rebuilt(library, embeddings, lost):
     library.embed_with(embeddings)
-    library.write("docs/a.md", "A dog.")
-    library.index()
+    library.put(a="A dog.")
     shutil.copytree(library.root / "home", library.root / "far")
     (file,) = library.root.glob(f"far/knowledge/*/{lost}")
     file.write_bytes(file.read_bytes()[:5])
