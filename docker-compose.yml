@@ -56,7 +56,6 @@ services:
   supervisor:
     <<: *node
     build: {context: ., dockerfile: deploy/Dockerfile}
-    pull_policy: build
     command: [supervisor]
 
   syntax: {<<: *node, command: [worker, syntax, --concurrency, "4"]}

@@ -1,8 +1,6 @@
-"""Flower's web app, read-only, with Chordal's names for tasks and its figures for queues."""
+"""Flower's web app, read-only, with Chordal's own figures for its queues."""
 
-import ast
 import asyncio
-import contextlib
 import dataclasses
 import os
 import signal
@@ -18,9 +16,11 @@ from flower.views.monitor import Metrics
 from tornado import web
 
 from chordal import load
+from chordal.flower_tasks import Tasks
 from chordal.link import Link
 from chordal_cluster import celery_app, logs
 from chordal_cluster.settings import Settings
+from chordal_cluster.store.load import Load
 from chordal_schemas.errors import InputError, SetupError
 
 DEFAULTS = {
@@ -44,8 +44,8 @@ async def run(url: str, address: str, port: int, logins: list[str]) -> None:
     ]
     prefix = options.url_prefix
     flower.add_handlers(".*", [rewrite_handler(page, prefix) if prefix else page for page in pages])
-    record = flower.events.on_event
-    flower.events.on_event = lambda event: record(_named(event))
+    tasks = Tasks(flower.events.state)
+    flower.events.on_event = lambda event: flower.io_loop.add_callback(tasks.record, event)
     try:
         flower.start_http_server()
     except OSError as error:
@@ -56,7 +56,9 @@ async def run(url: str, address: str, port: int, logins: list[str]) -> None:
     stop = asyncio.Event()
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop.set)
     flower.events.start()
+    following = asyncio.create_task(tasks.follow(Load((await link.jobs()).connection)))
     await stop.wait()
+    following.cancel()
     flower.events.stop()
 
 
@@ -78,19 +80,6 @@ def _configure(address: str, port: int, logins: list[str]) -> None:
     command.extract_settings()
     logs.start()
     command.setup_logging()
-
-
-def _named(event: dict[str, Any]) -> dict[str, Any]:
-    """Celery calls a task by its specialty only once a worker has it, and shows all of its ids."""
-    with contextlib.suppress(KeyError, TypeError, ValueError, SyntaxError):
-        given = ast.literal_eval(event["kwargs"])
-        if event["name"] == celery_app.SUBTASK:
-            event["name"] = ".".join(event["queue"].split(".")[:2])
-        elif event["name"] in (celery_app.PLAN, celery_app.MERGE):
-            event["name"] = f"{given['team']}.{event['name'].partition('.')[2]}"
-        subtask = f", subtask {given['subtask']}" if "subtask" in given else ""
-        event["kwargs"] = f"job {given['job']}{subtask}"
-    return event
 
 
 class _Queues:

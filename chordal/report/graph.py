@@ -124,6 +124,11 @@ def _stack(boxes: list[Box], x: float, box_of: dict[int, Box]) -> None:
     for box in sorted(boxes, key=wish):
         box.x, box.y = x, max(y, wish(box))
         y = box.y + box.height + DOWN
+    # Boxes that want the same place have pushed each other down, so lift them all together.
+    pushed = sum(box.y - wish(box) for box in boxes) // len(boxes)
+    lift = min(pushed, min(box.y for box in boxes) - HEADING)
+    for box in boxes:
+        box.y -= lift
 
 
 def _sources(piece: Piece) -> list[tuple[int, str]]:

@@ -4,15 +4,18 @@ import base64
 import functools
 import hashlib
 from collections import Counter
+from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 import jinja2
 from markdown_it import MarkdownIt
+from markdown_it.token import Token
 from markupsafe import Markup
 
 from chordal.report import costs, critical_path, graph, story, timeline, transcript
-from chordal.report.account import Account
+from chordal.report.account import Account, Part
 from chordal_schemas.bounds import valid_text
 from chordal_schemas.spans import span
 from chordal_schemas.terminal import inert
@@ -80,9 +83,10 @@ def _environment(shared: dict[str, object]) -> jinja2.Environment:
     return environment
 
 
-def _answer(value: object) -> Markup:
-    text = excerpt(transcript.pretty(value), LONGEST_ANSWER)
-    if isinstance(value, str):
+def _answer(part: Part) -> Markup:
+    """A model's prose as Markdown. Anything else, such as a function's text, exactly as it is."""
+    text = excerpt(transcript.pretty(part.job.answer), LONGEST_ANSWER)
+    if isinstance(part.job.answer, str) and any(line.voice == "call" for line in part.transcript):
         return Markup(_markdown().render(text))
     return Markup("<pre>{}</pre>").format(text)
 
@@ -91,4 +95,12 @@ def _answer(value: object) -> Markup:
 def _markdown() -> MarkdownIt:
     """With no HTML, images or links: a model's text can load nothing, and hide no address."""
     parser = MarkdownIt("commonmark", {"html": False, "breaks": True}).enable("table")
+    for rule in ("em_open", "em_close", "strong_open", "strong_close"):
+        parser.add_render_rule(rule, _emphasis)
     return parser.disable(["image", "link", "autolink", "reference"])
+
+
+def _emphasis(renderer: Any, tokens: Sequence[Token], at: int, *rest: Any) -> str:
+    """Underscores stay, or __init__.py would lose them."""
+    mark = tokens[at].markup
+    return mark if "_" in mark else str(renderer.renderToken(tokens, at, *rest))

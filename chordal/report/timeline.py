@@ -25,6 +25,7 @@ SETTLES = ("subtask_done", "subtask_failed", "subtask_skipped")
 TURN_ENDS = ("round_planned", "round_reopened", "job_done", "job_failed", "job_cancelled")
 # An idle stretch is cut short if it is longer than this, and than all the rest together.
 LONG_IDLE_SECONDS = 10
+LABELLED_LANES = 16
 ROW_PIXELS = 160
 
 
@@ -54,7 +55,9 @@ class Row:
 
     @property
     def lane_pixels(self) -> float:
-        return round(min(24, max(ROW_PIXELS / self.lanes, 1)), 2)
+        if self.lanes <= LABELLED_LANES:
+            return 24 if self.lanes <= LABELLED_LANES / 2 else 19
+        return round(max(ROW_PIXELS / self.lanes, 1), 2)
 
 
 @dataclass(frozen=True)
@@ -112,7 +115,7 @@ def _turns(part: Part, account: Account) -> Iterator[Bar]:
     waits = [e for e in account.requests if e.asker == part.job.id and not e.request.subtask]
     turns: list[tuple[str, datetime, datetime]] = []
     label, unsettled = "plan", 0
-    since: datetime | None = part.job.created_at
+    since: datetime | None = None
     for event in part.events:
         if event.kind in TURN_ENDS:
             turns += [(label, since, event.at)] if since else []

@@ -26,6 +26,9 @@ CODE = """
 def pack(assignment):
     if assignment.input == "private fault":
         raise ValueError(assignment.input)
+    if assignment.input == "hold":
+        mark("held")
+        hold("pack")
     return "private result"
 """
 EVERY_TASK = "draw=1&start=0&length=100&order[0][column]=0&columns[0][data]=name"
@@ -40,10 +43,20 @@ def start_flower(cluster, **variables):
     return process, port
 
 
+def tasks(port):
+    found = json.loads(fetch(port, f"/tasks/datatable?{EVERY_TASK}").text)["data"]
+    assert "private" not in json.dumps(found)
+    return {(task["name"], task["kwargs"]): task["state"] for task in found}
+
+
+def processes(port):
+    return json.loads(fetch(port, "/workers?json=1").text)["data"]
+
+
 def test_flower_shows_processes_queues_and_tasks_but_no_goal_or_result(cluster):
     cluster.team(TEAM, CODE)
-    _, packer = cluster.start("packer")
     flower, port = start_flower(cluster, FLOWER_INSPECT_TIMEOUT=200)
+    _, packer = cluster.start("packer")
     plan = [
         subtask("box", "packer", "private instruction"),
         subtask("crate", "packer", input="private fault"),
@@ -60,12 +73,7 @@ def test_flower_shows_processes_queues_and_tasks_but_no_goal_or_result(cluster):
                 page.screenshot(path=f"{folder}/flower-{path.strip('/')[:6]}.png")
             return browser.table(page, f"{rows} tbody tr")
 
-        def tasks():
-            found = json.loads(fetch(port, f"/tasks/datatable?{EVERY_TASK}").text)["data"]
-            assert "private" not in json.dumps(found)
-            return {(task["name"], task["kwargs"]): task["state"] for task in found}
-
-        until(lambda: len(json.loads(fetch(port, "/workers?json=1").text)["data"]) == 2)
+        until(lambda: len(processes(port)) == 2)
         name = packer.log.partition(" is ready")[0].split()[-1]
         assert name in [row[0] for row in look("/", "#workers-table")]
 
@@ -76,7 +84,7 @@ def test_flower_shows_processes_queues_and_tasks_but_no_goal_or_result(cluster):
             ("shop.packer", f"job {job}, subtask crate"): "FAILURE",
             ("shop.driver", f"job {job}, subtask trip-0"): "PENDING",
         }
-        until(lambda: tasks().items() >= expected.items())
+        until(lambda: tasks(port).items() >= expected.items())
         queues = {row[0]: row[3:5] for row in look("/broker", "#queue-table")}
         assert queues == {
             "shop.supervisor": ["0", "1"],
@@ -86,9 +94,10 @@ def test_flower_shows_processes_queues_and_tasks_but_no_goal_or_result(cluster):
 
         cluster.worker("driver")
         assert cluster.wait(job).state == "done"
-        until(lambda: tasks().get(("shop.merge", f"job {job}")) == "SUCCESS")
+        until(lambda: tasks(port).get(("shop.merge", f"job {job}")) == "SUCCESS")
         assert len(look("/tasks", "#tasks-table")) == 11
         (failed,) = look("/tasks?state=FAILURE", "#tasks-table")
+        assert failed[5] == name
         assert failed[:3] == ["shop.packer", f"job {job}, subtask crate", "FAILURE"]
         page.locator("#tasks-table a[href^='/task/']").first.click()
         page.get_by_text(f"See: chordal status {job}").wait_for()
@@ -100,6 +109,25 @@ def test_flower_shows_processes_queues_and_tasks_but_no_goal_or_result(cluster):
     assert fetch(port, f"/api/worker/shutdown/{name}", method="POST").status == 401
     flower.signal(signal.SIGTERM)
     assert flower.wait().status == 0
+
+
+def test_subtasks_that_end_with_no_worker_to_say_so_end_in_flower_too(cluster):
+    _, port = start_flower(cluster.team(TEAM, CODE))
+    _, worker = cluster.start()
+    until(lambda: len(processes(port)) == 2)
+    crashed, cancelled = (cluster.submit(plan=[subtask("a", "packer", input="hold")]) for _ in "12")
+    until(lambda: len(cluster.marks("held")) == 2 == list(tasks(port).values()).count("STARTED"))
+    # As if it had taken four processes with it already, so that the next crash fails it.
+    cluster.redis.client.hset(f"chordal:shop:job:{crashed}:work:1", "streak", 4)
+    worker.kill()
+    cluster.client.cancel(cancelled)
+
+    expected = {
+        ("shop.packer", f"job {crashed}, subtask a"): "FAILURE",
+        ("shop.packer", f"job {cancelled}, subtask a"): "REVOKED",
+    }
+    until(lambda: tasks(port).items() >= expected.items())
+    assert cluster.states(crashed) == {"a": "failed"}
 
 
 def test_with_a_login_flower_asks_for_it_and_still_controls_nothing(cluster):
@@ -143,7 +171,7 @@ def test_up_starts_flower_on_the_local_cluster_and_down_stops_it(cluster):
         address = urlsplit(cluster.cli("up", "--json", CHORDAL_REDIS_URL=None).json["flower"])
         assert address.hostname == "127.0.0.1"
         assert "shop.driver" in fetch(address.port, "/broker").text
-        until(lambda: len(json.loads(fetch(address.port, "/workers?json=1").text)["data"]) == 2)
+        until(lambda: len(processes(address.port)) == 2)
     finally:
         cluster.cli("down", CHORDAL_REDIS_URL=None)
     assert fetch(address.port, "/") is None

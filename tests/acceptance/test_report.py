@@ -219,21 +219,27 @@ def nodes(page):
 
 
 def test_a_thousand_subtasks_fit_on_a_screen_and_a_failed_one_can_be_found(running, model, opened):
-    plan = [subtask(f"item-{n}", "echo", input=n) for n in range(969)]
-    plan[613] = subtask("item-613", "echo", "Fail.", input="no such shelf")
-    plan += [subtask(f"link-{n}", "echo", after=[f"link-{n - 1}"][:n]) for n in range(31)]
-    model.supervisor = steps(finish("All but one.", success=False))
-    page = opened(running.run(plan=plan).id, "wide")
+    # Most are skipped, which is quicker than to run them.
+    plan = [subtask(f"item-{n}", "echo", input="hold") for n in range(99)]
+    plan += [subtask(f"link-{n}", "echo", after=[f"link-{n - 1}"][:n]) for n in range(20)]
+    plan += [subtask("faulty", "echo", "Fail.", input="no such shelf")]
+    plan += [subtask(f"later-{n}", "echo", after=["faulty"]) for n in range(880)]
+    model.supervisor = steps(finish("Only a few.", success=False))
+    job = running.submit(plan=plan)
+    until(lambda: len(running.events(job, "subtask_started")) >= 32)
+    running.release("echo")
+    page = opened(running.wait(job).id, "wide")
 
     assert figures(page)["Subtasks"] == "1,000"
     for chart in ("#plan", "#timeline"):
         assert page.locator(chart).bounding_box()["height"] < 900
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
-    assert page.locator("#plan a").count() == page.locator(".bar[href^='#s-']").count() == 1000
+    assert page.locator("#plan a").count() == 1000
+    assert page.locator(".dense .bar").count() == 120
     page.locator("#plan .square.failed").click()
     assert "no such shelf" in page.locator(".subtask[open]").inner_text()
     page.get_by_label("Filter subtasks").fill("SHELF failed")
-    assert page.locator(".subtask:visible > summary b").all_inner_texts() == ["item-613"]
+    assert page.locator(".subtask:visible > summary b").all_inner_texts() == ["faulty"]
 
 
 def test_a_job_can_be_reported_before_it_has_ended(running, model, opened):
@@ -257,14 +263,20 @@ def test_a_nights_wait_for_a_person_does_not_squeeze_the_timeline(running, model
     job = running.run().id
     # The same job, as it would be stored had it run a day ago.
     redis, day = running.redis.client, 86_400_000
-    for key in (f"chordal:desk:job:{job}", *redis.smembers(f"chordal:desk:job:{job}:requests")):
-        redis.hincrby(key, "created_at", -day)
+    key = f"chordal:desk:job:{job}"
+    for made in (key, *redis.smembers(f"{key}:requests")):
+        redis.hincrby(made, "created_at", -day)
+    events = [json.loads(fields[b"event"]) for _, fields in redis.xrange(f"{key}:events")]
+    redis.delete(f"{key}:events")
+    for event in events:
+        redis.xadd(f"{key}:events", {"event": json.dumps(event | {"at": event["at"] - day})})
     page = opened(job, "waiting")
 
     assert "Which order?" in page.locator("#answer .notice").inner_text()
     assert page.locator(".gap").inner_text() == "24.0 h idle"
     turn, wait = (page.locator(f".bar.{kind}").bounding_box() for kind in ("turn", "person"))
-    assert turn["width"] > wait["width"]
+    assert wait["width"] < page.locator(".timeline").bounding_box()["width"] / 4
+    assert turn["x"] < wait["x"]
 
 
 def test_no_text_of_a_user_or_a_model_can_act_on_the_page(running, model, opened):
@@ -306,12 +318,12 @@ def test_entries_and_events_of_unknown_kinds_are_shown_as_they_are(running, mode
 
 
 def test_the_command_writes_the_page_where_it_is_told(running, model):
-    model.supervisor = steps(finish("Größe ✓"))
+    model.supervisor = steps(finish("Größe ✓ in __init__.py"))
     job = running.run(plan=[subtask("a", "echo")]).id
 
     assert running.cli("report", job[:6], "--json").json == {"job": job, "file": f"{job}.html"}
     page = (running.folder / f"{job}.html").read_text()
-    assert "Größe ✓" in page
+    assert "<p>Größe ✓ in __init__.py</p>" in page
     assert running.cli("report", job, "--output", "-").stdout == page
     refused = running.cli("report", job, "--output", "nowhere/page.html")
     assert refused.status == 2

@@ -7,6 +7,8 @@ from typing import Any
 from chordal_cluster.store.connection import Connection
 from chordal_cluster.store.processes import Card
 
+PAGE = 500
+
 
 @dataclass(frozen=True)
 class LiveProcess:
@@ -55,6 +57,13 @@ class Load:
     async def totals(self, team: str) -> Counter[str]:
         found = dict(await self._run("load_totals", team=team))
         return Counter({name: int(value) for name, value in found.items()})
+
+    async def fates(self, messages: list[dict[str, Any]]) -> list[str]:
+        """The state of the subtask that each of these tasks' arguments names."""
+        found: list[str] = []
+        for start in range(0, len(messages), PAGE):
+            found += await self._run("load_fates", messages=messages[start : start + PAGE])
+        return found
 
     async def _scan(self, script: str, teams: list[str]) -> list[dict[str, Any]]:
         found: list[dict[str, Any]] = []
