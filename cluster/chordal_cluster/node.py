@@ -26,7 +26,7 @@ from chordal_cluster.store.lease import Lease, LeaseEnded
 from chordal_cluster.store.processes import Card, Processes
 from chordal_cluster.store.rows import JobRef
 from chordal_cluster.team import Team
-from chordal_cluster.workspace.copies import Copies
+from chordal_cluster.workspace.shelf import Shelf
 from chordal_schemas.errors import ChordalError
 
 log = logging.getLogger("chordal")
@@ -55,18 +55,19 @@ class Node:
         self.post = post
         self.id = f"{role}-{ids.fresh()[:8]}@{socket.gethostname()}"
         self.draining = False
+        # First, since it checks the URL.
+        self.app = celery_app.build(post.url)
         self.scratch = Path(tempfile.mkdtemp(prefix="chordal-")).resolve()
         self.heartbeat = Heartbeat(post.url, settings.lease_seconds, self.scratch, post.owner)
         logs.start()
         # Taken before the team's code is imported, which may change the environment.
         self._fingerprint = fingerprint.of_deployment(team, settings)
-        self.app = celery_app.build(post.url)
         self._courier = Courier(self.app)
         self.connection = Connection(
             post.url, lease_seconds=settings.lease_seconds, courier=self._courier
         )
         self.processes = Processes(self.connection)
-        self.copies = Copies(self.scratch)
+        self.shelf = Shelf(self.scratch)
         self._running: dict[Lease, asyncio.Task[Any]] = {}
 
     def default_model(self, lease: Lease) -> str | None:
@@ -106,7 +107,8 @@ class Node:
         self._running[lease] = task
         try:
             await lease.stop_if_asked()
-            return await work(lease)
+            with self.shelf.in_use():
+                return await work(lease)
         except asyncio.CancelledError:
             log.info("Stopped: the job was cancelled, or the lease ran out.")
             raise LeaseEnded("its lease is gone") from None

@@ -7,7 +7,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
+from chordal_schemas.knowledge import SearchSpec
 from chordal_schemas.model import Record, Written
+from chordal_schemas.web import WebSpec
 
 SUPERVISOR = "supervisor"
 COLLECT = "collect"
@@ -24,6 +26,7 @@ BUILT_IN_TOOLS = {
     "SQL": "sql:query",
     "Search": "search:search",
 }
+WORKSPACE_TOOLS = BUILT_IN_TOOLS.keys() - {"WebFetch", "WebSearch"}
 WorkerKind = Literal["agent", "function", "command", "team"]
 
 
@@ -196,8 +199,11 @@ class TeamSpec(Written):
     models: dict[str, ModelSpec] = Field(default_factory=dict)
     supervisor: SupervisorSpec = Field(default_factory=SupervisorSpec)
     workers: dict[Name, WorkerSpec] = Field(min_length=1)
+    imports: list[str] = Field(default_factory=list, alias="import")
     limits: Limits = Field(default_factory=Limits)
+    web: WebSpec = Field(default_factory=WebSpec)
     sandbox: SandboxSpec = Field(default_factory=SandboxSpec)
+    search: SearchSpec = Field(default_factory=SearchSpec)
     retention_days: Seconds | None = None
 
     @model_validator(mode="before")
@@ -224,3 +230,4 @@ class TeamView(Record):
     name: str
     workers: list[WorkerView]
     mcp_servers: list[str]
+    warnings: list[str] = Field(default_factory=list)

@@ -43,6 +43,7 @@ local function settle(first, state, error)
     -- The chord sends this message. The reconciler does if the chord should fail to.
     local turn = key.work(job, 0)
     move(turn, 'sent')
+    set(turn, 'ready_at', now)
     expect(turn, queue_of(job, 'supervisor'))
   end
 end
@@ -156,6 +157,12 @@ local function create(job, root, fields)
   emit(job, 'job_submitted')
   set(key.work(job, 0), 'worker', 'supervisor')
   move(key.work(job, 0), 'ready')
+end
+
+local function use_blob(root, id)
+  if call('SADD', key.blobs(root), id) == 0 then return end
+  add(key.blob_users(home_of(root)), id, 1)
+  call('PERSIST', key.blob(home_of(root), id))
 end
 
 local function delete(root)
