@@ -38,6 +38,7 @@ def write_report(asked):
     return call("Write", file_path="report.md", content=text) if asked.step == 0 else text
 
 
+@pytest.mark.usefixtures("sandbox")
 def test_the_team_reports_on_the_data_and_an_invented_citation_is_sent_back(
     cluster, model, public_data, tmp_path
 ):

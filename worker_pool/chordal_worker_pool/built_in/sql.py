@@ -6,8 +6,10 @@ import sys
 import tempfile
 from pathlib import Path
 
+from chordal_cluster import running
 from chordal_schemas.errors import InputError
-from chordal_worker_pool import programs, tables
+from chordal_worker_pool import tables
+from chordal_worker_pool.built_in import paths
 from chordal_worker_pool.tables.queries import SECONDS
 from chordal_worker_pool.worker import Attempt
 
@@ -26,17 +28,16 @@ async def query(attempt: Attempt, query: str = "", path: str = "") -> str:
         query: One SELECT statement, or nothing to list the tables.
         path: A file or folder of the workspace to keep to. By default, all of it.
     """
-    if attempt.workspace is None:
-        raise InputError("This job has no files. They are given with --workspace.")
     node = attempt.worker.node
-    order = {"workspace": str(attempt.workspace), "path": path, "query": query}
+    workspace = paths.copy_of(attempt).folder
+    order = {"workspace": str(workspace), "path": path and paths.spelled(path), "query": query}
     # In a process of its own, a query can be killed, and cannot take the worker's memory or GIL.
     command = [sys.executable, "-P", "-m", tables.__name__]
     limit = SECONDS + SECONDS_TO_LOAD
     with tempfile.TemporaryDirectory(dir=node.scratch, ignore_cleanup_errors=True) as scratch:
         try:
             async with asyncio.timeout(limit):
-                ended = await programs.run(node, command, Path(scratch), json.dumps(order).encode())
+                ended = await running.run(node, command, Path(scratch), json.dumps(order).encode())
         except TimeoutError:
             raise InputError(f"The query was stopped after {limit} s.") from None
     if ended.status == InputError.exit_status:
