@@ -7,7 +7,7 @@ FROM python:3.11-slim-bookworm AS build
 WORKDIR /source
 COPY . .
 RUN python -m venv /opt/chordal \
-    && /opt/chordal/bin/pip install --no-cache-dir --constraint requirements.lock '.[review]'
+    && /opt/chordal/bin/pip install --no-cache-dir --constraint requirements.lock '.[otel,review]'
 COPY --from=team / /team
 RUN if [ -f /team/requirements.txt ]; then \
         /opt/chordal/bin/pip install --no-cache-dir --constraint requirements.lock \
