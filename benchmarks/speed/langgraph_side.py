@@ -128,6 +128,7 @@ async def functional(job):
 
 async def main():
     async with contextlib.AsyncExitStack() as stack:
+        stack.push_async_callback(model.root_async_client.close)
         saver = None
         if BUILD == "durable":
             file = f"{stack.enter_context(tempfile.TemporaryDirectory())}/checkpoints.db"

@@ -59,7 +59,7 @@ def width():
             time.sleep(3)  # Redis frees its clients' buffers when they are idle.
             grown = rig.redis.client.info("memory")["used_memory"] - before
             found.append((statistics.median(runs), grown / 3e6))
-            yield f"{size:,} function subtasks: {found[-1][0]:.2f} s, {found[-1][1]:.2f} MB in Redis"
+            yield f"{size:,} functions: {found[-1][0]:.2f} s, {found[-1][1]:.2f} MB in Redis"
     time_ratio, memory_ratio = (large / small for small, large in zip(*found, strict=True))
     yield f"ten times the subtasks: {time_ratio:.1f} times the time, {memory_ratio:.1f} the memory"
 
