@@ -3,21 +3,18 @@
 import asyncio
 import contextlib
 import getpass
-import math
 import os
 import re
-import time
 from collections.abc import AsyncIterator, Callable, Mapping
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Self
 
+from chordal import vigil
 from chordal.link import Link
 from chordal_cluster.settings import Settings
 from chordal_cluster.store.connection import FOREVER
-from chordal_cluster.store.jobs import Pulse
 from chordal_cluster.store.rows import JobRef, StoredJob
-from chordal_schemas.errors import InputError, RedisUnavailableError, StateError
+from chordal_schemas.errors import InputError, StateError
 from chordal_schemas.job import Delivery, Diagnosis, Diff, Event, Job, JobSummary, Request, Verdict
 from chordal_schemas.journal import Resolution
 from chordal_schemas.knowledge import Hit, Indexed
@@ -27,7 +24,6 @@ from chordal_schemas.team import TeamView
 
 File = str | os.PathLike[str]
 NEWEST = 500
-UNSERVED = "queue_unserved"
 
 
 class AsyncClient:
@@ -122,15 +118,16 @@ class AsyncClient:
 
     async def run(self, /, goal: str = "", *, timeout: float | None = None, **given: Any) -> Job:
         """`submit`, with the same arguments, and `wait`."""
-        return await self.wait((await self.submit(goal, start=True, **given)).id, timeout)
+        job = await self.submit(goal, start=True, **given)
+        return await self._wait(JobRef(job.team, job.id), timeout)
 
     async def wait(self, job: str, timeout: float | None = None) -> Job:
         """The job once it can go no further by itself, or as it stands at the timeout."""
-        found = await self._link.find(job)
-        async for pulse in self._pulses(found, timeout):
-            if _rests(pulse):
-                break
-        return await self._last_look(found, timeout)
+        return await self._wait(await self._link.find(job), timeout)
+
+    async def _wait(self, job: JobRef, timeout: float | None) -> Job:
+        await vigil.until_rest(self._link, job, timeout)
+        return await self._last_look(job, timeout)
 
     async def watch(
         self,
@@ -152,41 +149,11 @@ class AsyncClient:
         Also yields a `queue_unserved` event, which is not stored, when work waits on a queue that
         no process serves.
         """
-        found, jobs = await self._link.find(job), await self._link.jobs()
         _check_event_id(after)
-        told: list[str] = []
-        async for pulse in self._pulses(found, timeout):
-            for event in (events := await jobs.events(found, after, patience=timeout or FOREVER)):
-                after = event.id
+        events = vigil.events(self._link, await self._link.find(job), after, timeout)
+        async with contextlib.aclosing(events):
+            async for event in events:
                 yield event
-            for queue in sorted(set(pulse.unserved) - set(told)):
-                told.append(queue)
-                fields = {"id": after or "0-0", "at": datetime.now(UTC), "queue": queue}
-                yield Event.model_validate(fields | {"kind": UNSERVED})
-            # Whoever is handed an event may act on it, and so set the job going again.
-            if _rests(pulse) and not events:
-                return
-
-    async def _pulses(self, job: JobRef, timeout: float | None) -> AsyncIterator[Pulse]:
-        """Polls, through the one shared connection, so that waiting costs no thread or socket."""
-        if timeout is not None and not timeout >= 0:
-            raise InputError(f"The timeout should be 0 seconds or more, but is {timeout}.")
-        jobs, began = await self._link.jobs(), time.monotonic()
-        deadline = began + (math.inf if timeout is None else timeout)
-        tended = -math.inf
-        while True:
-            now = time.monotonic()
-            thorough = now - tended >= 1
-            queues = thorough and tended > 0 and not self._link.is_local
-            pulse = await jobs.pulse(job, queues, patience=max(deadline - now, 2))
-            yield pulse
-            if thorough and not _rests(pulse) and time.monotonic() < deadline:
-                with contextlib.suppress(RedisUnavailableError):
-                    await self._link.tend(job, pulse.lane)
-                tended = time.monotonic()
-            if now >= deadline:
-                return
-            await asyncio.sleep(min(max((now - began) / 150, 0.02), 0.25, deadline - now))
 
     async def _last_look(self, job: JobRef, timeout: float | None) -> Job:
         patience = FOREVER if timeout is None else None
@@ -378,12 +345,6 @@ class AsyncClient:
         from chordal import doctor
 
         return await doctor.examine(self._link)
-
-
-def _rests(pulse: Pulse) -> bool:
-    if pulse.state == "paused":
-        return pulse.leased == 0
-    return pulse.state not in ("pending", "running")
 
 
 def _check_event_id(after: str | None) -> None:

@@ -18,7 +18,9 @@ from harness.waiting import until  # noqa: E402
 
 TEAM = """
 name: bench
-models: {scripted: {name: scripted, base_url: "%s"}}
+models:
+  scripted: {name: scripted, base_url: "%s", usd_per_million_tokens: {input: 1, output: 5}}
+limits: {usd: 1000}
 supervisor: {model: scripted}
 workers: {clerk: {model: scripted, tools: [tools.py:square]}}
 """

@@ -8,10 +8,10 @@ import signal
 import sys
 from collections.abc import Iterator
 
-from chordal.async_client import UNSERVED
 from chordal.cli import output, wording
 from chordal.cli.options import Common
 from chordal.client import Client
+from chordal.vigil import UNSERVED
 from chordal_schemas.errors import StateError
 from chordal_schemas.job import Event, Job, Request
 from chordal_schemas.terminal import inert

@@ -3,10 +3,14 @@
 import functools
 import os
 import signal
+import time
+from collections.abc import Callable
 from typing import Any
 
 from celery.worker import consumer, state
 from kombu.transport import redis
+
+EVENT_SECONDS = 0.1
 
 
 class _Channel(redis.Channel):
@@ -27,6 +31,10 @@ class _Transport(redis.Transport):
 
 
 class Consumer(consumer.Consumer):
+    hub: Any
+    _flush_at = 0.0
+    _flush_events: Callable[[], None]
+
     def ensure_connected(self, conn: Any) -> Any:
         # By name, since a worker reports this to Flower as JSON.
         conn.transport_cls = f"{__name__}:_Transport"
@@ -34,6 +42,12 @@ class Consumer(consumer.Consumer):
         return conn.ensure_connection(
             interval_start=0.2, interval_step=0.2, interval_max=1, callback=state.maybe_shutdown
         )
+
+    def on_send_event_buffered(self) -> None:  # type: ignore[override]
+        """Flower's events go out ten times a second, rather than once for each."""
+        if self.hub and time.monotonic() > self._flush_at:
+            self._flush_at = time.monotonic() + EVENT_SECONDS
+            self.hub.call_soon(self.hub.call_later, EVENT_SECONDS, self._flush_events)
 
     def register_with_event_loop(self, hub: Any) -> None:
         super().register_with_event_loop(hub)

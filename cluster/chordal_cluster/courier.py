@@ -6,46 +6,62 @@ Nothing here need succeed: the store has recorded each as due, and the reconcile
 import logging
 import queue
 import threading
+from collections.abc import Callable
 from typing import Any
 
 from chordal_cluster import chords
 from chordal_cluster.store.message import Message
 
 log = logging.getLogger("chordal")
-Parcel = tuple[list[dict[str, Any]], list[dict[str, Any]]]
+Rows = list[dict[str, Any]]
 
 
 class Courier:
     def __init__(self, app: Any) -> None:
         self._app = app
-        self._parcels: queue.SimpleQueue[Parcel | None] = queue.SimpleQueue()
+        # Apart, since one failure can skip thousands of subtasks, whose slots are filled singly.
+        self._messages, self._fills = _Round(self._send), _Round(self._fill)
+
+    def __call__(self, messages: Rows, fills: Rows) -> None:
+        for each, rows in ((self._messages, messages), (self._fills, fills)):
+            if rows:
+                each.parcels.put(rows)
+
+    def close(self) -> None:
+        self._messages.close()
+        self._fills.close()
+
+    def _send(self, messages: list[Message]) -> None:
+        with self._app.producer_or_acquire() as producer, producer.batch():
+            for message in messages:
+                chords.send(self._app, message, producer)
+
+    def _fill(self, messages: list[Message]) -> None:
+        for message in messages:
+            chords.fill(self._app, message, "skipped")
+
+
+class _Round:
+    """A thread that delivers all that has piled up in one go."""
+
+    def __init__(self, deliver: Callable[[list[Message]], None]) -> None:
+        self.parcels: queue.SimpleQueue[Rows | None] = queue.SimpleQueue()
+        self._deliver = deliver
         self._thread = threading.Thread(target=self._deliver_all, name="courier", daemon=True)
         self._thread.start()
 
-    def __call__(self, messages: list[dict[str, Any]], fills: list[dict[str, Any]]) -> None:
-        self._parcels.put((messages, fills))
-
     def close(self) -> None:
-        self._parcels.put(None)
+        self.parcels.put(None)
         self._thread.join(timeout=3)
 
     def _deliver_all(self) -> None:
-        while True:
-            waiting = [self._parcels.get()]
-            while not self._parcels.empty():
-                waiting.append(self._parcels.get())
-            parcels = [parcel for parcel in waiting if parcel]
+        waiting: list[Rows | None] = []
+        while None not in waiting:
+            waiting = [self.parcels.get()]
+            while not self.parcels.empty():
+                waiting.append(self.parcels.get())
             try:
-                self._send([Message(**row) for messages, _ in parcels for row in messages])
-                for row in (row for _, fills in parcels for row in fills):
-                    chords.fill(self._app, Message(**row), "skipped")
+                if messages := [Message(**row) for rows in waiting for row in rows or []]:
+                    self._deliver(messages)
             except Exception as error:
                 log.warning("Could not send a message, so it will be sent again later: %s", error)
-            if None in waiting:
-                return
-
-    def _send(self, messages: list[Message]) -> None:
-        if messages:
-            with self._app.producer_or_acquire() as producer, producer.batch():
-                for message in messages:
-                    chords.send(self._app, message, producer)

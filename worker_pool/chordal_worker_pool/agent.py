@@ -35,7 +35,7 @@ class Agent:
             parts += await briefing.about_files(attempt)
             attached = await attachments.of(desk) if lease.subtask.files else []
             text = "\n\n".join(parts)
-            await lease.record(Opening(attempt=lease.attempt, text=text, attachments=attached))
+            lease.begin(Opening(attempt=lease.attempt, text=text, attachments=attached))
         system = briefing.system(await placeholders.instructions(attempt), worker.output.schema)
         tools = await self._toolbox.open(attempt)
         definitions = [tool.definition for tool in tools.values()]

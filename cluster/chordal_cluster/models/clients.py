@@ -65,6 +65,8 @@ def _build(choice: Choice, base_url: str | None, key: str | None) -> Model:
     if base_url and "base_url" not in inspect.signature(provider.__init__).parameters:
         raise ValueError("this provider takes no base_url. Write openai-chat:MODEL instead.")
     made = provider(**{name: value for name, value in given.items() if value is not None})
+    if hasattr(made.client, "max_retries"):
+        made.client.max_retries = 0
     if (
         choice.provider == "openai-chat"
         and base_url
@@ -91,7 +93,10 @@ async def request(
         if choice.is_local and "timeout" not in spec.model_fields_set
         else spec.timeout
     )
-    settings = ModelSettings(max_tokens=spec.max_output_tokens, timeout=timeout, max_retries=0)
+    settings = ModelSettings(max_tokens=spec.max_output_tokens, timeout=timeout)
+    # As a setting it has the client copied for each call, so that is only the second choice.
+    if getattr(getattr(model, "client", None), "max_retries", None) != 0:
+        settings["max_retries"] = 0
     try:
         async with asyncio.timeout(timeout + 1):
             return await model_request(

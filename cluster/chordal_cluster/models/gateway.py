@@ -113,6 +113,7 @@ class _Call:
         spec = self.choice.spec
         said = await self.lease.write(
             "admit",
+            opening=self.lease.unstored,
             gate=self.gate,
             nano=self.worst_case or 0,
             tokens=self.most_input + spec.max_output_tokens,
@@ -124,6 +125,7 @@ class _Call:
         )
         match said["verdict"]:
             case "go":
+                self.lease.unstored = None
                 return None
             case "paused":
                 await self.lease.park("the job is paused")

@@ -1,5 +1,7 @@
 """What a model call costs, in whole billionths of a dollar. Null where the price is unknown."""
 
+import contextlib
+import functools
 import math
 from decimal import Decimal
 from typing import Any
@@ -21,15 +23,30 @@ def cost(choice: Choice, usage: Any) -> int | None:
         return 0
     import genai_prices
 
-    provider = choice.provider.removesuffix("-chat").removesuffix("-responses")
-    sellers: list[dict[str, Any]] = [{"provider_id": provider}]
-    if choice.spec.base_url:
-        sellers.insert(0, {"provider_api_url": choice.spec.base_url})
-    for seller in sellers:
-        try:
-            return nano(genai_prices.calc_price(usage, choice.model_name, **seller).total_price)
-        except (LookupError, ValueError):
-            continue
+    seller = _seller(choice.provider, choice.model_name, choice.spec.base_url)
+    try:
+        return (
+            None
+            if seller is None
+            else nano(genai_prices.calc_price(usage, choice.model_name, **seller).total_price)
+        )
+    except ValueError:
+        return None
+
+
+@functools.cache
+def _seller(provider: str, model: str, base_url: str | None) -> Any:
+    """Whose price list has the model, if any does. To find that none does is slow."""
+    import genai_prices
+
+    sellers: list[dict[str, Any]] = [{"provider_api_url": base_url}] if base_url else []
+    for seller in [
+        *sellers,
+        {"provider_id": provider.removesuffix("-chat").removesuffix("-responses")},
+    ]:
+        with contextlib.suppress(LookupError, ValueError):
+            genai_prices.calc_price(genai_prices.Usage(input_tokens=1), model, **seller)
+            return seller
     return None
 
 

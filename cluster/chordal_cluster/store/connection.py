@@ -20,6 +20,7 @@ from redis.backoff import NoBackoff
 
 from chordal_cluster import secrets
 from chordal_cluster.store import scripts
+from chordal_cluster.store.bells import Bells
 from chordal_schemas.bounds import valid_text
 from chordal_schemas.errors import FormatError, InputError, RedisFullError, RedisUnavailableError
 
@@ -76,6 +77,7 @@ class Connection:
                 "The Redis URL (--redis, CHORDAL_REDIS_URL) cannot be read. Its form is "
                 "redis://:password@host:6379/0, with the password percent-encoded."
             ) from None
+        self.bells = Bells(self.redis)
 
     async def run(self, script: str, patience: float | None = None, **arguments: Any) -> Any:
         return (await self.run_raw(script, (), patience, **arguments))[0]
@@ -99,6 +101,7 @@ class Connection:
             self._sender.cancel()
         for run in self._waiting:
             run.reply.cancel()
+        await self.bells.close()
         await self.redis.aclose()
 
     def unavailable(self, error: Exception) -> RedisUnavailableError:

@@ -34,6 +34,9 @@ class Pulse:
     unserved: list[str]
     afterwork: bool
     """A lesson is still to be drawn from it, or a notice to be tried."""
+    on_event: str
+    on_state: str
+    """The channels that tell of a change."""
 
 
 @functools.cache
@@ -129,8 +132,7 @@ class Jobs:
 
     async def pulse(self, job: JobRef, queues: bool = False, **how: Any) -> Pulse:
         row = await self._run("pulse", job, queues=queues, **how)
-        unserved = sorted(set(row["unserved"]))
-        return Pulse(row["state"], row["leased"], row.get("lane"), unserved, row["afterwork"])
+        return Pulse(**{"lane": None} | row | {"unserved": sorted(set(row["unserved"]))})
 
     async def ancestors(self, job: JobRef, number: int) -> list[rows.Row]:
         """Each has a `number`, an `id`, and perhaps `needs`, `changes` and `replaced`."""

@@ -13,7 +13,7 @@ from chordal_cluster.store.jobs import Jobs, new_job_fields, read_entries
 from chordal_cluster.store.message import Message
 from chordal_cluster.store.rows import JobRef
 from chordal_schemas.job import RequestKind, ToolUse
-from chordal_schemas.journal import Entry, Resolution, Result
+from chordal_schemas.journal import Entry, Opening, Resolution, Result
 from chordal_schemas.memory import Episode
 from chordal_schemas.plan import PlannedSubtask
 from chordal_schemas.submission import Setting, Submission
@@ -110,6 +110,7 @@ class Lease:
         self.tools: list[ToolUse] = []
         """Stored when the lease ends."""
         self.ending = False
+        self.unstored: str | None = None
         self._draining = draining
         self._paused = False
         self._writes = 0
@@ -187,6 +188,11 @@ class Lease:
         if said != "refused":
             self.journal += entries
         return bool(said != "refused")
+
+    def begin(self, opening: Opening) -> None:
+        """Open a conversation. It is stored with its first call, and until then is not missed."""
+        self.journal.append(opening)
+        self.unstored = opening.model_dump_json()
 
     async def park(self, reason: str, seconds: float = 0, starved: bool = False) -> NoReturn:
         await self._end("park", reason=reason, delay_ms=round(seconds * 1000), starved=starved)

@@ -43,6 +43,7 @@ if wait > 0 then return {verdict = 'wait', ms = wait} end
 if in_flight >= (arg.max_concurrent or math.huge) then return {verdict = 'wait', ms = 25} end
 
 count_write(work)
+if arg.opening then call('RPUSH', journal_of(work), arg.opening) end
 set(work, 'call_gate', arg.gate, 'call_nano', arg.nano, 'call_tokens', arg.tokens, 'call_at', now)
 add(root, 'reserved_nano', arg.nano)
 add(root, 'reserved_tokens', arg.tokens)

@@ -15,4 +15,5 @@ end
 local afterwork = get(key.work(job, 0), 'reflecting') ~= nil or num(root, 'unannounced') > 0
 return {
   afterwork = afterwork, state = state, leased = num(root, 'leased'), lane = lane_of(job), unserved = unserved,
+  on_event = key.on_event(job), on_state = key.on_state(job),
 }

@@ -58,7 +58,9 @@ local function journal_of(work)
   return get(work, 'reflecting') and key.reflection((split(work))) or key.journal(work)
 end
 
+local news = {} -- the channels to publish on
 local function emit(job, kind, event)
+  news[key.on_event(job)] = true
   event = event or {}
   event.kind, event.at = kind, now
   return call('XADD', key.events(job), '*', 'event', cjson.encode(event))

@@ -63,6 +63,7 @@ local function set_state(job, state)
   if was == state then return end
   set(job, 'state', state)
   count(job, was, state)
+  news[key.on_state(job)] = true
   local since = get(job, 'running_since')
   if since then
     add(job, 'ran_ms', now - since)
@@ -148,6 +149,7 @@ local function refresh(job)
     set(job, 'paused', about.paused)
   end
   if about.paused or flow == 'starved' then
+    news[key.on_state(job)] = true
     set_state(job, 'paused')
   else
     set_state(job, about.started and flow or 'pending')
@@ -162,6 +164,7 @@ local function conclude(result)
     changed[job], pumps[job] = nil, nil
     refresh(job)
   end
+  for channel in pairs(news) do call('PUBLISH', channel, '') end
   if wake then call('PUBLISH', key.wake, '') end
   return cjson.encode({result = result, messages = messages, fills = fills})
 end
