@@ -23,7 +23,8 @@ def send(app: Any, message: Message, producer: Any) -> None:
         task, options = (MERGE if message.chord else PLAN), _turn(message)
     else:
         task, options = SUBTASK, _header(app, message)
-    app.send_task(task, producer=producer, declare=[], add_to_parent=False, **options)
+    shown = {"argsrepr": "()", "kwargsrepr": repr(options["kwargs"])}
+    app.send_task(task, producer=producer, declare=[], add_to_parent=False, **shown, **options)
 
 
 def fill(app: Any, message: Message, state: str) -> None:

@@ -9,8 +9,18 @@ from typing import Any
 
 from celery.worker import consumer, state
 from kombu.transport import redis
+from kombu.utils.json import loads
 
 EVENT_SECONDS = 0.1
+MOST_AT_ONCE = 16
+# Only a share of a long queue, so that a short one is still dealt evenly between processes.
+TAKE_SHARE = """#!lua flags=allow-oom
+for _, queue in ipairs(KEYS) do
+  local share = math.min(math.floor(redis.call('LLEN', queue) / 8), ARGV[1])
+  if share > 0 then return {queue, unpack(redis.call('RPOP', queue, share))} end
+end
+return {''}
+"""
 
 
 class _Channel(redis.Channel):
@@ -18,6 +28,18 @@ class _Channel(redis.Channel):
     # message, and ends the process if Redis goes away while a task is running.
     ack_emulation = False
     do_restore = False
+
+    def _brpop_read(self, **options: Any) -> bool:
+        """After the message that it waited for, take in one go more that there are slots for."""
+        channel: Any = self
+        redis.Channel._brpop_read(self, **options)  # type: ignore[attr-defined]
+        room = min(channel.qos.can_consume_max_estimate() or 0, MOST_AT_ONCE)
+        queues = channel._queue_cycle.consume(len(channel.active_queues))
+        if room and queues:
+            queue, *messages = channel.client.eval(TAKE_SHARE, len(queues), *queues, room)
+            for message in messages:
+                channel.connection._deliver(loads(message), queue.decode())
+        return True
 
     def close(self) -> None:
         channel: Any = self

@@ -10,12 +10,12 @@ import logging
 import os
 import shutil
 import signal
-import subprocess
 import sys
 import threading
 import time
+import traceback
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import psutil
 
@@ -43,19 +43,34 @@ class Heartbeat:
         self._start()
 
     def _start(self) -> None:
-        self._child = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            bufsize=0,
-            start_new_session=True,
-        )
+        reader, writer = os.pipe()
+        # A fork spares the child its imports, but is safe only before there are threads.
+        if sys.platform == "linux" and psutil.Process().num_threads() == 1:
+            if (pid := os.fork()) == 0:
+                os.setsid()
+                os.dup2(reader, 0)
+                os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+                os.closerange(3, 2**20)
+                _live()
+        else:
+            command = [sys.executable, "-P", "-m", __name__]
+            actions: list[Any] = [(os.POSIX_SPAWN_DUP2, reader, 0)]
+            actions.append((os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0))
+            pid = os.posix_spawn(command[0], command, os.environ, file_actions=actions, setpgroup=0)
+        os.close(reader)
+        self._child, self._pipe = psutil.Process(pid), os.fdopen(writer, "wb", buffering=0)
         self._tell(self._orders)
 
     def _tell(self, news: dict[str, Any]) -> None:
-        assert self._child.stdin
         with self._lock, contextlib.suppress(BrokenPipeError, ValueError):
-            self._child.stdin.write(json.dumps(news).encode() + b"\n")
+            self._pipe.write(json.dumps(news).encode() + b"\n")
+
+    def _has_ended(self, within: float) -> bool:
+        try:
+            self._child.wait(within)
+        except psutil.TimeoutExpired:
+            return False
+        return True
 
     def begin(self, card: Card) -> None:
         self._card = card
@@ -71,7 +86,8 @@ class Heartbeat:
 
     def keep_alive(self) -> None:
         with self._lock:
-            if self._card and self._child.poll() is not None:
+            if self._card and self._has_ended(0):
+                self._pipe.close()
                 self._start()
                 self.begin(self._card)
                 for program in list(self._programs):
@@ -81,19 +97,19 @@ class Heartbeat:
         with self._lock:
             self._card = None
             self._tell({"end": True})
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            self._child.wait(10)
+        self._has_ended(10)
 
 
 class _Child:
     def __init__(self) -> None:
-        self.orders = json.loads(sys.stdin.buffer.readline())
+        self.news = os.fdopen(0, "rb")
+        self.orders = json.loads(self.news.readline())
         self.card: Card | None = None
         self.programs: set[int] = set()
         self.ended = False
 
     def listen(self, loop: asyncio.AbstractEventLoop, news_came: asyncio.Event) -> None:
-        for line in sys.stdin.buffer:
+        for line in self.news:
             match json.loads(line):
                 case {"guard": program}:
                     self.programs.add(program)
@@ -141,9 +157,16 @@ async def _quietly(step: Any) -> None:
         await step
 
 
-if __name__ == "__main__":
-    logging.disable()
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, signal.SIG_IGN)  # The parent is still finishing its steps.
-    asyncio.run(_Child().run())
+def _live() -> NoReturn:
+    try:
+        logging.disable()
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            signal.signal(number, signal.SIG_IGN)  # The parent is still finishing its steps.
+        asyncio.run(_Child().run())
+    except BaseException:
+        traceback.print_exc()
     os._exit(0)  # The listener may be blocked on stdin.
+
+
+if __name__ == "__main__":
+    _live()

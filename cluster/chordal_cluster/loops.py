@@ -3,7 +3,9 @@
 import asyncio
 import concurrent.futures
 import contextvars
+import functools
 import os
+import queue
 import threading
 from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
@@ -45,6 +47,13 @@ team = Loop("team code")
 """A team's async functions live here, so that one that blocks cannot stall a deadline."""
 
 
+_Errand = Callable[[], None]
+_idle: list[queue.SimpleQueue[_Errand]] = []
+"""The inboxes of threads that have nothing to do."""
+os.register_at_fork(after_in_child=_idle.clear)
+MOST_IDLE = 64
+
+
 async def in_thread(function: Callable[[], T]) -> T:
     """Run blocking code. Unlike a pool's thread, one that is stuck can be left behind."""
     future: concurrent.futures.Future[T] = concurrent.futures.Future()
@@ -56,5 +65,18 @@ async def in_thread(function: Callable[[], T]) -> T:
             except BaseException as error:
                 future.set_exception(error)
 
-    threading.Thread(target=contextvars.copy_context().run, args=[run], daemon=True).start()
+    try:
+        inbox = _idle.pop()
+    except IndexError:
+        inbox = queue.SimpleQueue()
+        threading.Thread(target=_run_errands, args=[inbox], daemon=True).start()
+    inbox.put(functools.partial(contextvars.copy_context().run, run))
     return await asyncio.wrap_future(future)
+
+
+def _run_errands(inbox: queue.SimpleQueue[_Errand]) -> None:
+    while True:
+        inbox.get()()
+        if len(_idle) >= MOST_IDLE:
+            return
+        _idle.append(inbox)

@@ -57,10 +57,10 @@ class Node:
         self.draining = False
         # First, since they check the settings.
         logs.start()
-        tracing.start()
         self.app = celery_app.build(post.url)
         self.scratch = Path(tempfile.mkdtemp(prefix="chordal-")).resolve()
         self.heartbeat = Heartbeat(post.url, settings.lease_seconds, self.scratch, post.owner)
+        tracing.start()
         # Taken before the team's code is imported, which may change the environment.
         self._fingerprint = fingerprint.of_deployment(team, settings)
         self._courier = Courier(self.app)

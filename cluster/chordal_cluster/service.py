@@ -8,13 +8,14 @@ import fcntl
 import os
 import subprocess
 import sys
-import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
 
 from chordal_cluster import folders, keeper
 from chordal_schemas.errors import SetupError
+
+_keepers: list[subprocess.Popen[bytes]] = []
 
 
 class Service:
@@ -53,6 +54,7 @@ class Service:
             if keeper.try_lock(use):
                 keeper.end_holder(self.folder / keeper.KEEPER, patience=45)
                 keeper.end_holder(self.folder / keeper.PROGRAM, patience=20)
+                _reap()
         except FileNotFoundError:
             pass  # The folder was removed. The keeper still sees its last user go.
         finally:
@@ -75,6 +77,11 @@ class Service:
                     start_new_session=True,
                 )
             keeper.sign(lock, process.pid)
-            threading.Thread(target=process.wait, daemon=True).start()
+            _keepers.append(process)
+            _reap()
         finally:
             os.close(lock)
+
+
+def _reap() -> None:
+    _keepers[:] = [each for each in _keepers if each.poll() is None]

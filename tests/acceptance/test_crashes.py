@@ -2,6 +2,7 @@
 
 import signal
 
+import psutil
 import pytest
 
 from harness.model import call, delegate, finish, steps, subtask
@@ -133,6 +134,25 @@ def test_a_subtask_that_holds_the_gil_for_longer_than_the_lease_runs_once(cluste
     cluster.worker()
     job = cluster.run(plan=[subtask("a", "hogs")])
     assert (job.answer, job.subtasks[0].crashes, len(cluster.marks("hogs"))) == ("once", 0, 1)
+
+
+def test_a_worker_whose_heartbeat_is_killed_starts_another_and_keeps_its_work(cluster):
+    cluster.environment["CHORDAL_LEASE_SECONDS"] = "10"
+    _, worker = cluster.start()
+    job = cluster.submit(plan=[subtask("a", "waits", input="go")])
+    until(lambda: cluster.marks("waits"))
+    [heartbeat] = psutil.Process(worker.pid).children()
+    heartbeat.kill()
+
+    def expiry():
+        found = cluster.redis.client.zrange("chordal::processes", 0, -1, withscores=True)
+        return next(at for name, at in found if name.startswith(b"worker"))
+
+    until(lambda: heartbeat not in psutil.Process(worker.pid).children())
+    last = expiry()
+    until(lambda: expiry() > last)
+    cluster.release("go")
+    assert cluster.wait(job).subtasks[0].crashes == 0
 
 
 def test_a_frozen_workers_late_writes_are_refused(cluster, model):

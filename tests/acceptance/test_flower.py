@@ -116,7 +116,10 @@ def test_subtasks_that_end_with_no_worker_to_say_so_end_in_flower_too(cluster):
     _, worker = cluster.start()
     until(lambda: len(processes(port)) == 2)
     crashed, cancelled = (cluster.submit(plan=[subtask("a", "packer", input="hold")]) for _ in "12")
-    until(lambda: len(cluster.marks("held")) == 2 == list(tasks(port).values()).count("STARTED"))
+    started = {
+        (("shop.packer", f"job {job}, subtask a"), "STARTED") for job in (crashed, cancelled)
+    }
+    until(lambda: len(cluster.marks("held")) == 2 and started <= tasks(port).items())
     # As if it had taken four processes with it already, so that the next crash fails it.
     cluster.redis.client.hset(f"chordal:shop:job:{crashed}:work:1", "streak", 4)
     worker.kill()

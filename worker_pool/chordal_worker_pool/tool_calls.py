@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from chordal_cluster import fingerprint, tracing
+from chordal_cluster import fingerprint, secrets, tracing
 from chordal_cluster.calls import CodeFailed
 from chordal_cluster.store.lease import Ask
 from chordal_schemas import bounds
@@ -147,7 +147,7 @@ class ToolCalls:
         self, effect: Effect, outcome: Outcome, text: str, files: str | None = None
     ) -> Ask | None:
         lease = self.attempt.lease
-        text = bounds.as_result(text)
+        text = secrets.hide(bounds.as_result(text))
         if any(
             each.step < effect.step and each.call == effect.call and each.result.text == text
             for each in self.ledger.of_attempt(lease.attempt)

@@ -114,8 +114,10 @@ end
 local function pump(job, worker)
   local ready = key.ready(job, worker)
   if call('EXISTS', ready) == 0 or is_paused(job) then return end
-  local room = window(queue_of(job, worker)) - num(job, 'sent:' .. worker)
-  if room <= 0 then return end
+  local size = window(queue_of(job, worker))
+  local room = size - num(job, 'sent:' .. worker)
+  -- Topped up by quarters, since a batch of messages costs little more to send than one.
+  if room < size / 4 then return end
   for _, work in ipairs(call('ZRANGE', ready, 0, room - 1)) do
     move(work, 'sent')
     send(work)
