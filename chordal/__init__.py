@@ -17,7 +17,8 @@ if TYPE_CHECKING:
         SetupError,
         StateError,
     )
-    from chordal_schemas.job import Event, Job, JobSummary, Request, Subtask, Usage
+    from chordal_schemas.job import Delivery, Diff, Event, Job, JobSummary, Request, Subtask, Usage
+    from chordal_schemas.knowledge import Hit
     from chordal_schemas.memory import Episode
 
 __all__ = [
@@ -26,9 +27,12 @@ __all__ = [
     "Brief",
     "ChordalError",
     "Client",
+    "Delivery",
+    "Diff",
     "Episode",
     "Event",
     "FormatError",
+    "Hit",
     "InputError",
     "Job",
     "JobSummary",
@@ -46,6 +50,7 @@ _SOURCES = (
     "chordal_schemas.errors",
     "chordal_schemas.job",
     "chordal_schemas.assignment",
+    "chordal.async_client",
     "chordal.client",
 )
 

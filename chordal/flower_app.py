@@ -4,6 +4,7 @@ import asyncio
 import dataclasses
 import os
 import signal
+import sys
 from typing import Any
 
 from flower import command, urls
@@ -53,6 +54,7 @@ async def run(url: str, address: str, port: int, logins: list[str]) -> None:
             f"Cannot listen on {address}:{port}: {error.strerror}. Check --address and --port."
         ) from error
 
+    print(f"Flower is at http://{address}:{port}", file=sys.stderr)
     stop = asyncio.Event()
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop.set)
     flower.events.start()

@@ -172,5 +172,4 @@ def flower(
     url = _redis_url(common.settings())
     with common.client() as client:
         client.jobs(last=1)  # Fails clearly if Redis is out of reach.
-    output.note(f"Flower is at http://{address}:{port}")
     flower.serve(url, address, port, owner)

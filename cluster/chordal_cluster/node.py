@@ -15,8 +15,9 @@ from pathlib import Path
 from typing import Any, Literal, NoReturn, TypeVar
 
 import psutil
+from celery.exceptions import Ignore
 
-from chordal_cluster import celery_app, fingerprint, logs, loops, tracing
+from chordal_cluster import celery_app, fingerprint, logs, loops, secrets, tracing
 from chordal_cluster.courier import Courier
 from chordal_cluster.heartbeat import Heartbeat
 from chordal_cluster.settings import Settings
@@ -60,6 +61,7 @@ class Node:
         self.app = celery_app.build(post.url)
         self.scratch = Path(tempfile.mkdtemp(prefix="chordal-")).resolve()
         self.heartbeat = Heartbeat(post.url, settings.lease_seconds, self.scratch, post.owner)
+        secrets.learn_settings([("redis", post.url)])
         tracing.start()
         # Taken before the team's code is imported, which may change the environment.
         self._fingerprint = fingerprint.of_deployment(team, settings)
@@ -85,13 +87,27 @@ class Node:
             loops.chordal.run(clients.warm(choices))
 
     def perform(
-        self, job: JobRef, number: int, chord: str | None, work: Callable[[Lease], Awaitable[T]]
-    ) -> T | None:
+        self,
+        task: Any,
+        job: JobRef,
+        number: int,
+        chord: str | None,
+        work: Callable[[Lease], Awaitable[T]],
+    ) -> T:
         """Claim the work and do it, on behalf of a Celery task.
 
-        Returns null if the claim was refused, and raises `LeaseEnded` if the work is unfinished.
+        Raises `Ignore`, which leaves its slot in the chord open, unless this call finished it.
         """
-        return loops.chordal.run(self._perform(job, number, chord, work))
+        # The threads pool gives only the host's name, which Flower would list as a worker.
+        task.request.hostname = self.id
+        try:
+            outcome = loops.chordal.run(self._perform(job, number, chord, work))
+        except LeaseEnded:
+            tell_flower(task, "task-retried", job.id)
+            raise Ignore from None
+        if outcome is None:
+            raise Ignore
+        return outcome
 
     async def _perform(
         self, job: JobRef, number: int, chord: str | None, work: Callable[[Lease], Awaitable[T]]
@@ -207,3 +223,8 @@ class Node:
         log.info("%s has stopped.", self.id)
         sys.stdout.flush()
         os._exit(status)
+
+
+def tell_flower(task: Any, kind: str, job: str) -> None:
+    """With no error's text, which may quote a goal or a result."""
+    task.send_event(kind, retry=False, exception=f"See: chordal status {job}", traceback="")

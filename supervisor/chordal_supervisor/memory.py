@@ -1,5 +1,7 @@
 """Remembers jobs as episodes, draws a lesson from each, and recalls them for a new plan."""
 
+import asyncio
+import contextlib
 import dataclasses
 import logging
 from datetime import UTC, datetime
@@ -24,6 +26,7 @@ MOST_RECALLED = 3
 # Together about 3,000 tokens.
 PLANS_SIZE, LESSONS_SIZE, PASSAGES_SIZE = 6000, 2000, 4000
 LESSON_TOKENS = 2048
+SEARCH_SECONDS = 30
 
 REFLECT = (
     "You supervise a team of workers, and one of your jobs has ended. In at most three sentences, "
@@ -105,12 +108,15 @@ def _record_of(turn: Turn) -> str:
 async def recall(turn: Turn) -> list[str]:
     """Parts of the planning prompt: what worked, what did not, and what the index says."""
     goal, scope = turn.job.submission.goal, turn.job.setting.scope
-    if not turn.team.spec.memory or not goal.strip():
-        return []
-    similar = await _similar(Episodes(turn.lease.connection, turn.team.name), scope, goal)
+    connection, similar, passages = turn.lease.connection, [], []
+    if turn.team.spec.memory and goal.strip():
+        similar = await _similar(Episodes(connection, turn.team.name), scope, goal)
     worked = [e.model_dump(include={"goal", "plan", "lesson"}) for e in similar if not e.error]
     failed = [e.model_dump(include={"goal", "error", "lesson"}) for e in similar if e.error]
-    passages = await retrieval.passages_for(turn.lease.connection, turn.team, scope, goal)
+    # A machine's first copy of a large index goes on being made after the plan has stopped waiting.
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(SEARCH_SECONDS):
+            passages = await retrieval.passages_for(connection, turn.team, scope, goal)
     return [
         _quoted("Plans that worked for similar goals", worked, PLANS_SIZE),
         _quoted("Similar jobs that failed", failed, LESSONS_SIZE),

@@ -1,13 +1,11 @@
 """The supervisor process: two Celery tasks, and the reconciler."""
 
-from typing import NoReturn
-
-from celery.exceptions import Ignore
+from typing import Any, NoReturn
 
 from chordal_cluster.celery_app import MERGE, PLAN
 from chordal_cluster.node import Node, Post
 from chordal_cluster.settings import Settings
-from chordal_cluster.store.lease import Lease, LeaseEnded
+from chordal_cluster.store.lease import Lease
 from chordal_cluster.store.rows import JobRef
 from chordal_cluster.team import Team
 from chordal_schemas.team import SUPERVISOR
@@ -22,26 +20,22 @@ def serve(team: Team, settings: Settings, post: Post) -> NoReturn:
         teams = node.teams.values()
         node.warm_models([(t, SUPERVISOR) for t in teams if not t.spec.supervisor.merge])
 
-        def take_turn(job: JobRef, chord: str | None, step: steps.Step) -> None:
+        def take_turn(task: Any, job: JobRef, chord: str | None, step: steps.Step) -> None:
             async def work(lease: Lease) -> bool:
                 turn = Turn(node, lease, await lease.jobs.load(job), functions[job.team])
                 await (memory.reflect(turn) if lease.reflecting else steps.take(step, turn))
                 return True
 
-            try:
-                if not node.perform(job, 0, chord, work):
-                    raise Ignore
-            except LeaseEnded:
-                raise Ignore from None
+            node.perform(task, job, 0, chord, work)
 
-        def plan(team: str, job: str, chord: None = None) -> None:
-            take_turn(JobRef(team, job), chord, steps.plan)
+        def plan(task: Any, team: str, job: str, chord: None = None) -> None:
+            take_turn(task, JobRef(team, job), chord, steps.plan)
 
-        def merge(team: str, job: str, chord: str) -> None:
-            take_turn(JobRef(team, job), chord, steps.merge)
+        def merge(task: Any, team: str, job: str, chord: str) -> None:
+            take_turn(task, JobRef(team, job), chord, steps.merge)
 
-        node.app.task(plan, name=PLAN)
-        node.app.task(merge, name=MERGE)
+        node.app.task(plan, name=PLAN, bind=True)
+        node.app.task(merge, name=MERGE, bind=True)
         chores = [
             reconciler.run(node),
             *(notices.Crier(node, t).run() for t in teams if t.spec.notify),

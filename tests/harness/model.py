@@ -22,6 +22,8 @@ class Failure:
     message: str = "scripted failure"
     code: str | None = None
     headers: dict = field(default_factory=dict)
+    more: dict = field(default_factory=dict)
+    """Further fields of the error, or other values for them."""
 
 
 def call(tool, /, **arguments):
@@ -120,8 +122,8 @@ class _Handler(BaseHTTPRequestHandler):
         headers = {name.lower(): value for name, value in self.headers.items()}
         asked = formats.read(self.path.partition("?")[0], headers, body)
         match self.server.model.respond(asked):
-            case Failure(status, message, code, headers):
-                error = {"message": message, "type": code, "code": code}
+            case Failure(status, message, code, headers, more):
+                error = {"message": message, "type": code, "code": code} | more
                 return self._send(status, {"type": "error", "error": error}, headers)
             case str() as text:
                 reply = Reply(text)

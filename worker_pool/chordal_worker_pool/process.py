@@ -5,9 +5,9 @@ from typing import Any, NoReturn
 from celery.exceptions import Ignore
 
 from chordal_cluster.celery_app import SUBTASK
-from chordal_cluster.node import Node, Post
+from chordal_cluster.node import Node, Post, tell_flower
 from chordal_cluster.settings import Settings
-from chordal_cluster.store.lease import Lease, LeaseEnded
+from chordal_cluster.store.lease import Lease
 from chordal_cluster.store.rows import JobRef
 from chordal_cluster.team import Team
 from chordal_worker_pool import attempts
@@ -32,20 +32,12 @@ def serve(team: Team, names: list[str], settings: Settings, post: Post) -> NoRet
 
         def subtask(task: Any, team: str, job: str, chord: str, number: int, subtask: str) -> str:
             """Returning fills the subtask's slot in the chord. `Ignore` leaves it open."""
-            # The threads pool gives only the host's name, which Flower would list as a worker.
-            task.request.hostname = node.id
-            try:
-                state = node.perform(JobRef(team, job), number, chord, work)
-            except LeaseEnded:
-                _tell_flower(task, "task-retried", f"See: chordal status {job}")
-                raise Ignore from None
-            if state == "failed":
-                # A header that raised would lose the chord's body, so failure is a value.
-                task.backend.mark_as_done(task.request.id, state, task.request, store_result=False)
-                _tell_flower(task, "task-failed", f"See: chordal status {job}")
-            if state != "done":
-                raise Ignore
-            return "done"
+            if node.perform(task, JobRef(team, job), number, chord, work) == "done":
+                return "done"
+            # A header that raised would lose the chord's body, so failure is a value.
+            task.backend.mark_as_done(task.request.id, "failed", task.request, store_result=False)
+            tell_flower(task, "task-failed", job)
+            raise Ignore
 
         node.app.task(subtask, name=SUBTASK, bind=True)
         status = node.serve([each.queue(name) for each, name in served])
@@ -67,7 +59,3 @@ def _runner(team: Team, name: str) -> Runner:
     from chordal_worker_pool.agent import Agent
 
     return Agent(team, spec)
-
-
-def _tell_flower(task: Any, kind: str, text: str) -> None:
-    task.send_event(kind, retry=False, exception=text, traceback="")

@@ -47,7 +47,9 @@ def classify(error: Exception, choice: Choice) -> ModelFailure:
         return ModelFailure("setting", f"The key for {model} was refused. {remedy}. {said}")
     if isinstance(error, kinds.ModelNotFoundError) or status == 404:
         return ModelFailure("setting", f"The model {model} was not found. Check its name. {said}")
-    if isinstance(error, kinds.ModelContextWindowExceededError) or status == 413:
+    # pydantic-ai does not know llama.cpp's way to say so.
+    too_long = status == 413 or "exceed_context_size_error" in said
+    if isinstance(error, kinds.ModelContextWindowExceededError) or too_long:
         return ModelFailure("too_long", f"The prompt is too long for {model}. {said}")
     if isinstance(error, kinds.ModelRateLimitError | kinds.ModelOverloadedError) or status == 429:
         return ModelFailure("throttled", f"{model} is over its rate limit. {said}", retry_after)

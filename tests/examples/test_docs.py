@@ -1,0 +1,85 @@
+"""Follows the docs as a reader would, with a scripted model.
+
+A block with a title is a file to write, an `sh` block is run, and a `text` block after one is how
+its output ends.
+"""
+
+import os
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from chordal.cli import app
+from chordal_schemas import team
+from harness.model import delegate, finish, subtask
+
+ROOT = Path(__file__).parents[2]
+BLOCK = re.compile(r'^```(\w+)(?: title="(.*?)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
+PAGES = ["quickstart", "team-file", "cli", "workspace", "memory", "python", "one-agent"]
+
+
+def supervise(asked):
+    worker = asked.system.split("Your workers:\n- ")[1].partition(":")[0]
+    return finish() if "round has ended" in asked.last else delegate(subtask("a", worker))
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_a_pages_examples_run(cluster, model, page):
+    model.supervisor = supervise
+    script = ["set -e"]
+    for language, title, text in BLOCK.findall((ROOT / "docs" / f"{page}.md").read_text()):
+        if title:
+            script.append(f"printf %s {shlex.quote(text)} > {title}")
+        elif language == "sh":
+            script.append(f"{{\n{text}}} > {cluster.root}/said")
+        else:
+            script.append(f'test "$(tail -n 1 {cluster.root}/said)" = {shlex.quote(text.strip())}')
+    environment = cluster.environment | {
+        "PATH": os.path.dirname(sys.executable) + os.pathsep + os.environ["PATH"]
+    }
+    if page == "quickstart":
+        del environment["CHORDAL_REDIS_URL"]
+        script.insert(0, "trap 'chordal down' EXIT")
+    else:
+        # The pages' own commands only submit here, so that each does not start a cluster.
+        start_when_needed(cluster, page, script)
+    ran = subprocess.run(["bash", "-c", "\n".join(script)], cwd=cluster.folder, env=environment)
+    assert ran.returncode == 0
+
+
+def start_when_needed(cluster, page, script):
+    files = [line for line in script if line.startswith("printf")]
+    subprocess.run(["bash", "-c", "\n".join(files)], cwd=cluster.folder, check=True)
+    own = cluster.folder if (cluster.folder / "team.yaml").exists() else ""
+    if page != "team-file":
+        cluster.use(ROOT / "examples/arithmetic" if page == "cli" else own).start()
+
+
+def test_every_link_leads_to_a_file_and_a_heading():
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("examples/*/README.md")]:
+        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            assert target.exists(), f"{page.name}: {path}"
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+                slugs = [
+                    re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings
+                ]
+                assert anchor in slugs, f"{page.name}: {path}#{anchor}"
+
+
+def test_every_command_and_setting_is_in_the_docs():
+    groups = [group.typer_instance for group in app.registered_groups]
+    commands = [c.name for group in groups for c in group.registered_commands if not c.hidden]
+    specs = [team.TeamSpec, team.WorkerSpec, team.SupervisorSpec, team.ModelSpec, team.ToolSpec]
+    fields = [
+        f.alias or name for s in [*specs, team.SandboxSpec] for name, f in s.model_fields.items()
+    ]
+    reference = "".join(
+        (ROOT / f"docs/{n}.md").read_text() for n in ("cli", "team-file", "workspace")
+    )
+    assert [n for n in commands + fields if not re.search(rf"`{n}\b|^{n}:", reference, re.M)] == []

@@ -1,0 +1,41 @@
+"""Jobs stored in each released format open whole, and go on."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from chordal_cluster.store.scripts import FORMAT
+from migration import stored_jobs
+
+
+def holds(new, old):
+    """Later versions may add fields."""
+    if isinstance(old, dict):
+        return all(holds(new[key], value) for key, value in old.items())
+    return (
+        len(new) == len(old) and all(map(holds, new, old)) if isinstance(old, list) else new == old
+    )
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+def test_done_paused_and_waiting_jobs_open_and_go_on_without_repeating_a_step(
+    cluster, model, version
+):
+    fixture = json.loads(Path(__file__).with_name(f"format-{version}.json").read_text())
+    stored_jobs.load(cluster.redis.client, fixture["keys"])
+    stored_jobs.script(model, hold=lambda: None)
+    client = cluster.team(stored_jobs.TEAM, stored_jobs.CODE).client
+    for job in fixture["jobs"].values():
+        assert holds(cluster.cli("status", job["id"], "--json").json, job)
+    done, waiting, paused = (fixture["jobs"][name]["id"] for name in ("done", "waiting", "paused"))
+    assert client.memory_show(done).lesson == "A lesson."
+    assert [hit.text for hit in client.search("one")] == ["one"]
+
+    cluster.start()
+    client.approve(client.inbox()[0].id)
+    assert cluster.wait(waiting).answer == "refund 3 for c, payment 1"
+    client.resume(paused)
+    assert cluster.wait(paused).answer == "refund 4 for c, refund 1 for c"
+    assert [asked.step for asked in model.asked if asked.tools] == [2, 1, 2, 1]
+    assert all("-one\n+two" in client.diff(job).patch for job in (done, waiting, paused))
