@@ -73,48 +73,19 @@ class AsyncClient:
         started first.
         """
         from chordal import orders
-        from chordal_cluster.store.blobs import Blobs
 
-        link = self._link
-        given = goal, input, context, plan, workspace, limits, id, scope
+        link, given = self._link, (goal, input, context, plan, workspace, limits, id, scope)
         order = await asyncio.to_thread(
             lambda: orders.prepare(link.team, link.settings.model, *given)
         )
         jobs = await link.jobs()
-        if id is not None and await jobs.find([order.job.team], order.job.id):
-            return (await jobs.load(order.job)).shown
-        if follow is not None:
-            earlier = await link.load(follow)
-            order = await orders.following(jobs, order, earlier, keep_context=context is None)
-        await jobs.check_room()
-        lane = link.crew.lane if link.crew else None
-        if start and link.is_local:
-            await asyncio.to_thread(self._start_local_models, plan is not None)
-            lane = await link.serve()
-        await Blobs(jobs.connection, order.job.team).put(order.files.contents)
-        await jobs.submit(
-            order.job,
-            order.submission,
-            order.setting,
-            order.limits,
-            list(order.files.contents),
-            link.team.spec.retention_days,
-            lane,
-            link.team.spec.notify is not None,
-        )
-        if link.is_local and lane is None:
-            link.submitted.append(order.job)
-        elif link.is_local:
-            link.served.add(order.job)
+        if id is None or not await jobs.find([order.job.team], order.job.id):
+            if follow is not None:
+                order = await orders.following(
+                    jobs, order, await link.load(follow), context is None
+                )
+            await orders.place(link, order, start)
         return (await jobs.load(order.job)).shown
-
-    def _start_local_models(self, planned: bool) -> None:
-        """Here rather than in a worker, so that the user sees the download."""
-        for choice in self._link.team.models_used(self._link.settings.model, planned):
-            if choice.is_local:
-                from chordal_cluster.models import local
-
-                local.serve(choice.spec.name)
 
     async def run(self, /, goal: str = "", *, timeout: float | None = None, **given: Any) -> Job:
         """`submit`, with the same arguments, and `wait`."""

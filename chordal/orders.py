@@ -1,5 +1,6 @@
-"""Checks all that a caller gives for a new job, before anything is started or stored."""
+"""Checks all that a caller gives for a new job, and only then starts or stores anything."""
 
+import asyncio
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -7,9 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from chordal import deliveries
+from chordal.link import Link
 from chordal_cluster import documents
 from chordal_cluster.models import catalog, prices
 from chordal_cluster.store import ids
+from chordal_cluster.store.blobs import Blobs
 from chordal_cluster.store.jobs import Jobs
 from chordal_cluster.store.rows import JobRef, StoredJob
 from chordal_cluster.team import Team
@@ -82,6 +85,32 @@ def prepare(
     )
     job = JobRef(team.name, ids.fresh() if id is None else job_id(team.name, scope, id))
     return Order(job, submission, setting, chosen, files)
+
+
+async def place(link: Link, order: Order, start: bool) -> None:
+    """Store the job. With `start`, the local cluster's missing parts are started first."""
+    jobs, spec = await link.jobs(), link.team.spec
+    await jobs.check_room()
+    lane = link.crew.lane if link.crew else None
+    if start and link.is_local:
+        await asyncio.to_thread(_start_local_models, link, order.submission.plan is not None)
+        lane = await link.serve()
+    await Blobs(jobs.connection, order.job.team).put(order.files.contents)
+    given = order.job, order.submission, order.setting, order.limits, list(order.files.contents)
+    await jobs.submit(*given, spec.retention_days, lane, spec.notify is not None)
+    if link.is_local and lane is None:
+        link.submitted.append(order.job)
+    elif link.is_local:
+        link.served.add(order.job)
+
+
+def _start_local_models(link: Link, planned: bool) -> None:
+    """Here rather than in a worker, so that the user sees the download."""
+    for choice in link.team.models_used(link.settings.model, planned):
+        if choice.is_local:
+            from chordal_cluster.models import local
+
+            local.serve(choice.spec.name)
 
 
 def changed_limits(limits: Limits, changes: Mapping[str, Any] | None) -> Limits:

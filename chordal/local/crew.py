@@ -14,6 +14,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import psutil
 
@@ -53,6 +54,16 @@ def chordal_command(
     # -P keeps the current folder's own modules from replacing ours.
     command = [sys.executable, "-P", "-m", "chordal", *words]
     return command, {**os.environ, "PYTHONUNBUFFERED": "1", **{k: v for k, v in given.items() if v}}
+
+
+def launch(
+    words: list[str], url: str | None, settings: Settings, log: Path
+) -> subprocess.Popen[bytes]:
+    """In a session of its own, so that Ctrl-C reaches only us, and we can pause first."""
+    command, environment = chordal_command(*words, url=url, settings=settings)
+    with log.open("w") as output:
+        streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
+        return subprocess.Popen(command, env=environment, start_new_session=True, **streams)
 
 
 def new_log(name: str) -> Path:
@@ -160,18 +171,8 @@ class Crew:
 
     def _start(self, words: list[str], queues: set[str]) -> _Member:
         words += ["--owner", str(os.getpid()), *(["--lane", self.lane] if self.lane else [])]
-        command, environment = chordal_command(*words, url=self._url, settings=self._settings)
         log = new_log(f"{self._team.name}-{words[0]}")
-        with log.open("w") as output:
-            # In a session of its own, so that Ctrl-C reaches only us, and we can pause first.
-            process = subprocess.Popen(
-                command,
-                env=environment,
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-                start_new_session=True,
-            )
+        process = launch(words, self._url, self._settings, log)
         self._members.append(_Member(process, set(map(self._on_lane, queues)), log))
         return self._members[-1]
 

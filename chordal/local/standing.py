@@ -5,7 +5,6 @@ import contextlib
 import json
 import os
 import signal
-import subprocess
 import time
 from pathlib import Path
 
@@ -53,17 +52,8 @@ def up(settings: Settings, concurrency: int | None) -> Standing:
                 return running
         down(name)
         words = ["stand", *(["--concurrency", str(concurrency)] if concurrency else [])]
-        command, environment = crew.chordal_command(*words, url=settings.redis, settings=settings)
         log = crew.new_log(f"{name}-up")
-        with log.open("w") as output:
-            process = subprocess.Popen(
-                command,
-                env=environment,
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-                start_new_session=True,
-            )
+        process = crew.launch(words, settings.redis, settings, log)
         while not record.exists():
             if process.poll() is not None:
                 kind = RedisUnavailableError if process.returncode == 5 else SetupError

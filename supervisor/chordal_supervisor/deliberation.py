@@ -69,6 +69,8 @@ async def _show_results(turn: Turn) -> Fail | None:
         )
     if turn.job.shown.rounds >= turn.lease.limits.rounds:
         parts.append("That was the last round allowed. Finish now.")
+    else:
+        parts.append("If the goal is met, call finish with the answer.")
     await _tell(turn, "review", "\n\n".join(parts), chord)
     return None
 
