@@ -201,7 +201,7 @@ class AsyncClient:
 
         With `partial`, the job need not be done.
         """
-        from chordal import deliveries
+        from chordal import applying, deliveries
 
         found = await self._link.load(job)
         if found.shown.state != "done" and not partial:
@@ -210,7 +210,7 @@ class AsyncClient:
                 "changed all the same, add --partial."
             )
         async with deliveries.files_of(await self._link.jobs(), found) as files:
-            return await deliveries.apply(files, Path(folder or found.setting.folder or "."))
+            return await applying.apply(files, Path(folder or found.setting.folder or "."))
 
     async def export(self, job: str, folder: File) -> Delivery:
         """Write the job's files, results and transcripts, and a page on what is done and open."""
@@ -281,7 +281,7 @@ class AsyncClient:
     async def memory_show(self, job: str) -> Episode:
         from chordal import memory
 
-        return await memory.of_job(self._link, job, forget=False)
+        return (await memory.of_job(self._link, job, forget=False))[0]
 
     async def memory_forget(
         self, job: str | None = None, *, everything: bool = False, scope: str | None = None
@@ -293,7 +293,7 @@ class AsyncClient:
             raise InputError("Name one job to forget, or give --all, but not both.")
         if job is None:
             return await memory.newest(self._link, scope, None, forget=True)
-        return [await memory.of_job(self._link, job, forget=True)]
+        return await memory.of_job(self._link, job, forget=True)
 
     async def team(self) -> TeamView:
         """Check the team's files. Starts nothing, and needs no Redis or key."""

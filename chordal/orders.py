@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from chordal import deliveries
+from chordal import applying, deliveries
 from chordal.link import Link
 from chordal_cluster import documents
 from chordal_cluster.models import catalog, prices
@@ -81,7 +81,12 @@ def prepare(
     scope = scope and bounds.valid_text(scope)
     folder = None if workspace is None else bounds.valid_text(str(Path(workspace).resolve()))
     setting = Setting(
-        context=_context(context), model=model, scope=scope, workspace=listing, folder=folder
+        context=_context(context),
+        model=model,
+        scope=scope,
+        workspace=listing,
+        origin=listing,
+        folder=folder,
     )
     job = JobRef(team.name, ids.fresh() if id is None else job_id(team.name, scope, id))
     return Order(job, submission, setting, chosen, files)
@@ -151,7 +156,7 @@ def _context(given: Any) -> dict[str, Any]:
 
 
 async def following(jobs: Jobs, order: Order, earlier: StoredJob, keep_context: bool) -> Order:
-    """`order` as the next job of a conversation. With no workspace, it has the earlier one's."""
+    """`order` as the next job of a conversation. It has the earlier one's files, or its changes."""
     if earlier.setting.scope != order.setting.scope or earlier.root.team != order.job.team:
         raise NotFoundError(f"There is no job {earlier.ref.id} in this team and scope to follow.")
     if not earlier.shown.ended:
@@ -162,9 +167,20 @@ async def following(jobs: Jobs, order: Order, earlier: StoredJob, keep_context: 
     had_files = earlier.setting.workspace or any(each.changes for each in earlier.subtasks)
     if had_files and order.setting.workspace is None:
         async with deliveries.files_of(jobs, earlier) as merged:
-            files, submission["origins"] = deliveries.inherit(merged)
-        listing = files.add(tree.encode(files.tree))
-        setting |= {"workspace": listing, "folder": earlier.setting.folder}
+            files, submission["followed"] = deliveries.inherit(merged)
+        setting |= {"origin": submission["followed"][0][1], "folder": earlier.setting.folder}
+    elif order.setting.folder and order.setting.folder == earlier.setting.folder:
+        async with deliveries.files_of(jobs, earlier) as merged:
+            refusal = f"Job {earlier.ref.id} cannot be followed with this --workspace"
+            folder, changes = Path(order.setting.folder), {}
+            if not applying.was_applied(merged, folder):
+                changes = await applying.unapplied(merged, folder, refusal)
+            files = Snapshot(tree.patched(files.tree, changes), files.contents)
+            for file in filter(None, (new for _, new in changes.values())):
+                files.add(merged.shelf.read(file.blob))
+        submission["followed"] = [(earlier.ref.id, order.setting.workspace)]
+    if "followed" in submission:
+        setting["workspace"] = files.add(tree.encode(files.tree))
     return Order(
         order.job,
         order.submission.model_copy(update=submission),

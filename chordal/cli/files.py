@@ -1,5 +1,6 @@
 """Commands that get a job's files out."""
 
+import base64
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -23,8 +24,9 @@ def diff(common: Common, job: JobId) -> None:
     if common.json or sys.stdout.isatty():
         output.report(found, common.json, lambda _: found.patch.removesuffix("\n"))
     else:
-        # For `git apply`, which needs its line ends as they are.
-        sys.stdout.buffer.write(found.patch.encode())
+        # For `git apply`, which needs its bytes as they are.
+        exact = found.patch_base64
+        sys.stdout.buffer.write(base64.b64decode(exact) if exact else found.patch.encode())
     if not found.files:
         output.note("The job has changed no file.")
     for path in found.conflicts:

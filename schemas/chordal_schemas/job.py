@@ -134,6 +134,8 @@ class Diff(Record):
     files: list[FileChange]
     patch: str
     conflicts: list[str]
+    patch_base64: str | None = None
+    """The patch's exact bytes, where they are not UTF-8."""
 
 
 class Delivery(Record):

@@ -14,8 +14,8 @@ class Submission(Record):
     plan: list[PlannedSubtask] | None = None
     background: str = ""
     """What the supervisor should know beforehand, such as the job that this one follows."""
-    origins: list[str] = Field(default_factory=list)
-    """The blobs that list the files of the jobs which this one follows, oldest first."""
+    followed: list[tuple[str, str]] = Field(default_factory=list)
+    """Each earlier job of the conversation, with the blob that lists what it started from."""
 
 
 class Setting(Record):
@@ -26,5 +26,7 @@ class Setting(Record):
     scope: str | None = None
     workspace: str | None = None
     """The id of the blob that lists the job's files."""
+    origin: str | None = None
+    """The same for the files as the user gave them, before any job or sub-team changed one."""
     folder: str | None = None
     """Where those files were taken from, on the machine that submitted them."""

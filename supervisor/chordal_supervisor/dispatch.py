@@ -9,7 +9,7 @@ import redis
 from chordal_cluster import chords, fingerprint, loops
 from chordal_cluster.store import ids
 from chordal_cluster.store.lease import Slot, dumps
-from chordal_cluster.workspace import merging
+from chordal_cluster.workspace import layers
 from chordal_schemas import plan
 from chordal_schemas.plan import PlannedSubtask
 from chordal_supervisor.decisions import Delegate, Reopen
@@ -37,10 +37,10 @@ async def dispatch(turn: Turn, work: Delegate | Reopen) -> bool:
 
 async def _start(turn: Turn, slots: list[Slot]) -> str | None:
     """Stores the list of earlier changes to files that the round starts from."""
-    redone = [slot.lineage[-1] for slot in slots if slot.lineage]
-    if not (layers := merging.layers_of(turn.history.subtasks, redone)):
+    redone = [number for slot in slots for number in slot.lineage]
+    if not (kept := await layers.of(turn.node.shelf, turn.blobs, turn.history.subtasks, redone)):
         return None
-    blob = turn.node.shelf.put(dumps(layers).encode())
+    blob = turn.node.shelf.put(dumps(kept).encode())
     await turn.lease.keep([blob], turn.node.shelf.read)
     return blob
 

@@ -31,7 +31,7 @@ outputs into your answer: list their ids in `include`."""
 
 ON_CONFLICT = (
     "Both sides are kept. Redo one of the subtasks, which then starts from the other's files, or "
-    "delegate one that removes the conflict markers and .conflict files."
+    "delegate one that removes the conflict markers and .chordal-conflict files."
 )
 
 

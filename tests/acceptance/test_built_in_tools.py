@@ -8,7 +8,7 @@ import sys
 import pypdf
 import pytest
 
-from harness.model import call, delegate, finish, steps, subtask
+from harness.model import call, steps, subtask
 from harness.waiting import until
 
 TEAM = """
@@ -77,11 +77,32 @@ def test_calls_on_files_happen_in_the_order_given(running, model, folder):
         "src/a.py:3:def main():",
         "src/a.py-4-    return 1",
     ]
-    assert said[5] == "def main(): pass\n1"
+    assert said[5].split("\n") == [
+        "def main(): pass",
+        "1",
+        "[Not kept beyond this subtask, being in .gitignore: noise.log]",
+    ]
     assert "Use tabs." in model.asked[0].prompt
     assert job.subtasks[0].changed == ["dos.txt", "new/b.py", "wanted.log"]
     running.client.apply(job.id)
     assert (folder / "dos.txt").read_bytes() == b"1\r\n2\r\ncaf\xe9\r\n"
+
+
+def test_wide_text_links_and_large_files_come_back_whole_or_are_refused(running, model, folder):
+    (folder / "wide.txt").write_text("één\r\ntwee\r\n", encoding="utf-16")
+    job, said = results(
+        running,
+        model,
+        folder,
+        call("Edit", file_path="wide.txt", old_string="één\ntwee", new_string="ëen\n2"),
+        call("Bash", command='ln -s "$PWD/src/a.py" src/b.py; truncate -s 200M dump'),
+        call("Bash", command="rm dump"),
+    )
+    assert "dump is larger than" in said[1]
+    assert job.subtasks[0].attempts == 1
+    running.client.apply(job.id)
+    assert (folder / "wide.txt").read_bytes() == "ëen\r\n2\r\n".encode("utf-16")
+    assert str((folder / "src/b.py").readlink()) == "a.py"
 
 
 def test_a_tool_that_cannot_do_as_asked_says_why(running, model, folder):
@@ -173,6 +194,25 @@ def test_a_failed_check_is_the_next_attempts_feedback_and_its_files_are_still_th
     assert (done.state, done.attempts, done.changed) == ("done", 2, ["draft", "final"])
 
 
+def test_an_agent_cannot_put_its_own_file_in_the_place_of_the_teams_check(running, model):
+    model.worker = steps(call("Write", file_path="judge.py", content=""), "Done.")
+    assert "AssertionError" in running.run(plan=[subtask("a", "checked")]).subtasks[0].error
+
+
+def test_a_model_is_never_asked_about_files_that_it_was_not_shown(running, model, folder):
+    (folder / "CLAUDE.md").symlink_to("dos.txt")
+    (folder / "letter.docx").write_bytes(b"PK\3\4\0\0")
+    (folder / "wide.txt").write_text("breed", encoding="utf-16")
+    (folder / "latest").symlink_to("wide.txt")
+    given = {"a": "latest", "b": "letter.docx", "c": "scr/*.py"}
+    plan = [subtask(name, "reader", files=files) for name, files in given.items()]
+    job = running.run(plan=[*plan, subtask("d", "coder", files="src")], workspace=folder)
+    read, unreadable, missing, coded = job.subtasks
+    assert read.output.endswith("The file wide.txt:\nbreed")
+    assert ("not letter.docx" in unreadable.error, "scr/*.py" in missing.error) == (True, True)
+    assert "CLAUDE.md:\none\r\ntwo\r\ncafé" in coded.output
+
+
 def test_a_subtasks_images_pdfs_and_text_go_to_its_model(running, model, folder):
     writer, pdf = pypdf.PdfWriter(), io.BytesIO()
     writer.add_blank_page(100, 100)
@@ -207,69 +247,3 @@ def test_an_agent_resumed_on_another_machine_finds_the_files_that_it_wrote(
     (tmp_path / "elsewhere").mkdir()
     cluster.worker(TMPDIR=tmp_path / "elsewhere")
     assert cluster.wait(job).answer == ["1\n2"]
-
-
-def test_it_is_the_subtasks_copy_of_an_editable_project_that_is_tested(cluster, model):
-    project = cluster.folder
-    cluster.write("pyproject.toml", '[project]\nname = "Shop.Core"\nversion = "1"')
-    cluster.write("src/shop/__init__.py", "PRICE = 1")
-    cluster.write(".gitignore", ".venv")
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", project / ".venv"], check=True)
-    [packages] = project.glob(".venv/lib/*/site-packages")
-    (packages / "shop.pth").write_text(str(project / "src"))
-    source = f'{{"url": "file://{project}", "dir_info": {{"editable": true}}}}'
-    cluster.write(f"{packages}/shop_core-1.dist-info/direct_url.json", source)
-    cluster.team("""
-        name: t
-        supervisor: {check: [.venv/bin/python, -c, "import shop; assert shop.PRICE == 2, 'cheap'"]}
-        workers: {coder: {tools: [Write]}}
-        sandbox: {read: [.venv]}
-    """).start()
-    # Submitted from another folder, as from another machine.
-    elsewhere = project.with_name("elsewhere")
-    subprocess.run(["cp", "-r", project, elsewhere], check=True)
-
-    model.worker = steps(
-        call("Write", file_path="src/shop/__init__.py", content="PRICE = 2"), "Ok."
-    )
-    model.supervisor = steps(
-        lambda asked: finish(), delegate(subtask("b", "coder")), finish("Passed.")
-    )
-    script = model.worker
-    model.worker = lambda asked: script(asked) if "Do b" in asked.prompt else "Did nothing."
-    job = cluster.run(plan=[subtask("a", "coder")], workspace=elsewhere)
-    assert "AssertionError: cheap" in model.by_supervisor[1].last
-    assert job.answer == "Passed."
-    assert (project / "src/shop/__init__.py").read_text() == "PRICE = 1"
-
-
-@pytest.mark.parametrize("enabled", [True, False])
-def test_setup_runs_once_on_a_machine_and_what_it_installs_is_lent(cluster, model, folder, enabled):
-    (folder / "install.sh").write_text("mkdir deps; date +%s%N > deps/stamp")
-    cluster.team(f"""
-        name: t
-        supervisor: {{merge: collect}}
-        workers: {{coder: {{tools: [Bash]}}}}
-        sandbox: {{setup: [sh, install.sh], enabled: {enabled}}}
-    """).start()
-    cluster.worker()
-    model.worker = steps(call("Bash", command="cat deps/stamp"), lambda asked: asked.last)
-    plan = [subtask(name, "coder") for name in "abcd"]
-    jobs = [cluster.run(plan=plan, workspace=folder) for _ in range(2)]
-    [stamp] = {each for job in jobs for each in job.answer}
-    assert (stamp.isdigit(), jobs[0].subtasks[0].changed) == (True, [])
-
-
-def test_with_no_sandbox_bash_and_check_refuse_and_say_how_to_get_one(cluster, model, tmp_path):
-    cluster.team(f"""
-        name: t
-        supervisor: {{merge: collect}}
-        workers: {{coder: {{tools: [Bash], check: [/bin/sh, -c, ": > {tmp_path}/ran"]}}}}
-    """)
-    cluster.supervisor()
-    cluster.worker(PATH="/nowhere")
-    model.worker = steps(call("Bash", command=f": > {tmp_path}/ran"), "Done.")
-    job = cluster.run(plan=[subtask("a", "coder")])
-    assert "apt install bubblewrap" in model.asked[1].last
-    assert "sandbox: {enabled: false}" in job.error
-    assert not (tmp_path / "ran").exists()

@@ -13,9 +13,12 @@ memory: true
 plans:
   audit: {description: For audits., subtasks: [{id: tally, worker: echo, input: 7}]}
   filed: filed.json
-workers: {echo: {function: "tools.py:echo"}}
+workers: {echo: {function: "tools.py:echo"}, inner: {team: inner.yaml}}
 """
-FILES = {"filed.json": '[{"instruction": "From a file."}]'}
+FILES = {
+    "filed.json": '[{"instruction": "From a file."}]',
+    "inner.yaml": "{name: inner, memory: true, workers: {echo: {function: 'tools.py:echo'}}}",
+}
 CODE = "def echo(assignment): return [assignment.input, assignment.results]"
 SALES = "Summarise the quarterly sales figures for the Berlin office"
 SIMILAR = "Summarise the quarterly sales figures for the Lisbon office"
@@ -49,6 +52,13 @@ def test_a_similar_job_is_shown_the_plan_and_lesson_until_they_are_forgotten(run
         assert planning_prompt(running, model, goal, scope) == f"Goal: {goal}"
     assert running.cli("memory", "forget", first.id[:8]).stdout == "Forgot 1 episode.\n"
     assert planning_prompt(running, model, SIMILAR, "s1") == f"Goal: {SIMILAR}"
+
+
+def test_to_forget_a_job_is_to_forget_its_sub_teams_part_of_it(running, model):
+    job = remembered(running, SALES, "s2", plan=[subtask("a", "inner", "The customer is Acme.")])
+    forgotten = running.client.memory_forget(job.id)
+    assert [each.team for each in forgotten] == ["wise", "inner"]
+    assert running.client.memory_list(scope="s2") == []
 
 
 def test_a_failed_job_leaves_its_lesson_but_not_its_plan_and_can_still_be_resumed(running, model):
@@ -143,7 +153,7 @@ def test_a_saved_plan_runs_again_with_redos_in_place_of_what_they_replaced(
     )
     file = tmp_path / "plan.json"
     running.cli("plan", running.run(scope="s8").id, "--output", file)
-    assert [each["id"] for each in json.loads(file.read_text())["subtasks"]] == ["b", "a"]
+    assert [each["id"] for each in json.loads(file.read_text())["subtasks"]] == ["a", "b"]
 
     model.supervisor = steps(finish())
-    assert running.run(plan=file, scope="s8").subtasks[0].output == [None, {"a": [2, {}]}]
+    assert running.run(plan=file, scope="s8").subtasks[1].output == [None, {"a": [2, {}]}]

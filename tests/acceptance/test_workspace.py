@@ -7,7 +7,9 @@ import subprocess
 import pytest
 
 import chordal
-from harness.model import delegate, finish, steps, subtask
+from harness import shell_team
+from harness.model import subtask
+from harness.shell_team import TEXT, contents, edit, sh
 
 TEAM = """
 name: files
@@ -22,43 +24,14 @@ name: inner
 supervisor: {plan: "tools.py:plan", merge: collect}
 workers: {shell: {function: "tools.py:shell"}}
 """
-CODE = """
-import subprocess
-
-def shell(assignment):
-    mark("shell")
-    command = ["sh", "-c", assignment.input]
-    return subprocess.check_output(command, cwd=assignment.workspace, text=True)
-
-def plan(job):
-    return [{"input": job.input}]
-"""
-TEXT = "".join(f"line {n}\n" for n in range(1, 21))
 FILES = {"inner.yaml": INNER}
+CODE = shell_team.CODE
 SLOTS = [2, 2]
 
 
 @pytest.fixture
 def folder(tmp_path):
-    made = tmp_path / "my prøject"
-    (made / "src").mkdir(parents=True)
-    (made / "src/app.txt").write_text(TEXT)
-    (made / "other.txt").write_text("other\n")
-    (made / "logo.bin").write_bytes(b"\0\1\2")
-    return made
-
-
-def sh(id, command, **more):
-    return subtask(id, "shell", input=command, **more)
-
-
-def edit(id, line, **more):
-    return sh(id, f"sed -i.bak 's/^line {line}$/by {id}/' src/app.txt; rm src/*.bak", **more)
-
-
-def contents(folder):
-    files = (each for each in folder.rglob("*") if not each.is_dir())
-    return {str(each.relative_to(folder)): each.read_bytes() for each in files}
+    return shell_team.project(tmp_path)
 
 
 def test_a_snapshot_leaves_out_ignored_files_secrets_and_links_that_lead_outside(running, folder):
@@ -88,9 +61,10 @@ def test_a_subtask_sees_the_changes_of_what_it_depends_on_and_no_others(running,
 def test_edits_renames_deletions_modes_and_bytes_survive_a_merge(running, folder):
     (folder / ".gitattributes").write_text("* text=auto eol=lf ident\n")
     plan = [edit("a", 2), sh("m", "mv src/app.txt src/main.txt"), edit("b", 18)]
+    plan += [sh("n", "mv src/main.txt src/last.txt", after=["m"]), edit("c", 10)]
     plan += [sh("d", "rm other.txt; chmod +x logo.bin; ln -s logo.bin link")]
     plan += [sh("e", r"printf '\000\377' > logo.bin; printf '$Id$\r\n' > 'naïve dos.txt'")]
-    job = running.run(plan=plan, workspace=folder)
+    job = running.run(plan=[*plan, sh("f", r"printf 'caf\351\n' > latin")], workspace=folder)
     assert job.error is None
     twin = folder.with_name("twin")
     subprocess.run(["cp", "-r", folder, twin], check=True)
@@ -101,8 +75,9 @@ def test_edits_renames_deletions_modes_and_bytes_survive_a_merge(running, folder
 
     assert running.cli("apply", job.id).status == 0
     (folder / ".gitattributes").unlink()
-    merged = TEXT.replace("line 2\n", "by a\n").replace("line 18", "by b").encode()
-    wanted = {"src/main.txt": merged, "naïve dos.txt": b"$Id$\r\n", "logo.bin": b"\0\xff"}
+    merged = TEXT.replace("line 2\n", "by a\n").replace("line 18", "by b")
+    wanted = {"src/last.txt": merged.replace("line 10", "by c").encode(), "latin": b"caf\xe9\n"}
+    wanted |= {"naïve dos.txt": b"$Id$\r\n", "logo.bin": b"\0\xff"}
     assert contents(folder) == contents(twin) == wanted | {"link": b"\0\xff"}
     assert os.access(folder / "logo.bin", os.X_OK)
     assert running.client.apply(job.id).files == []
@@ -116,6 +91,8 @@ def test_edits_renames_deletions_modes_and_bytes_survive_a_merge(running, folder
         (r"printf '\0one' > logo.bin", r"printf '\0two' > logo.bin", "logo.bin"),
         ("echo one two > other.txt", "rm other.txt", "other.txt"),
         ("echo one > x", "mkdir x; echo two > x/y", "x"),
+        ("mv other.txt x; echo one > y", "mv other.txt z; echo two > w", "z"),
+        ("mv other.txt x; echo one > y", "rm other.txt; echo two > w", "x"),
     ],
 )
 def test_with_no_model_a_conflict_fails_the_job_and_keeps_both_sides(
@@ -130,42 +107,6 @@ def test_with_no_model_a_conflict_fails_the_job_and_keeps_both_sides(
     running.client.export(job.id, tmp_path / "out")
     files = b"".join(contents(tmp_path / "out/files").values())
     assert (b"one" in files, b"two" in files) == (True, True)
-
-
-@pytest.mark.parametrize(
-    "mend",
-    [
-        sh("r", "sed -i 's/^by a$/by a\\nby b/' src/app.txt", redo="b"),
-        sh("r", "sed -i '/^[<=>]\\{7\\}/d' src/app.txt"),
-    ],
-    ids=["by a redo", "by removing the markers"],
-)
-def test_a_conflict_goes_to_the_supervisor_which_cannot_finish_until_it_is_mended(
-    cluster, model, folder, mend
-):
-    model.supervisor = steps(
-        delegate(edit("a", 5), edit("b", 5)), finish(), delegate(mend), finish()
-    )
-    cluster.team("{name: t, workers: {shell: {function: 'tools.py:shell'}}}", CODE).start()
-    job = cluster.run(workspace=folder)
-
-    assert "<<<<<<< a\nby a\n=======\nby b\n>>>>>>> b" in model.asked[1].last
-    assert "cannot finish" in model.asked[2].last
-    assert "Conflict" not in model.asked[3].last
-    cluster.client.apply(job.id)
-    assert (folder / "src/app.txt").read_text() == TEXT.replace("line 5", "by a\nby b")
-
-
-@pytest.mark.parametrize(("after", "names"), [([], ["good"]), (["a"], ["bad", "good"])])
-def test_a_redo_drops_the_edits_that_it_replaces_unless_it_comes_after_them(
-    cluster, model, folder, after, names
-):
-    redo = sh("r", "touch good", redo="a", after=after)
-    model.supervisor = steps(delegate(sh("a", "touch bad")), delegate(redo), finish())
-    cluster.team("{name: t, workers: {shell: {function: 'tools.py:shell'}}}", CODE).start()
-    assert [
-        each.path for each in cluster.client.diff(cluster.run(workspace=folder).id).files
-    ] == names
 
 
 def test_apply_merges_with_the_users_newer_edits_or_else_writes_nothing(running, folder):
@@ -203,6 +144,74 @@ def test_a_job_that_follows_starts_from_the_merged_files(running, folder, applie
     running.client.apply(running.wait(second).id)
     wanted = TEXT.replace("line 2\n", "by c\n").replace("line 9", "by b")
     assert (folder / "src/app.txt").read_text() == wanted
+
+
+@pytest.mark.parametrize("by_git", [False, True])
+def test_a_job_that_follows_may_undo_an_applied_edit_in_a_file_that_the_user_has_edited(
+    running, folder, by_git
+):
+    file = folder / "src/app.txt"
+    first = running.run(plan=[edit("a", 2)], workspace=folder)
+    if by_git:
+        patch = running.client.diff(first.id).patch
+        subprocess.run(["git", "apply"], input=patch, text=True, cwd=folder, check=True)
+    else:
+        running.client.apply(first.id)
+    file.write_text(file.read_text().replace("line 15", "mine"))
+    second = running.run(plan=[sh("u", "sed -i 's/by a/line 2/' src/app.txt")], follow=first.id)
+    running.client.apply(second.id)
+    assert file.read_text() == TEXT.replace("line 15", "mine")
+
+
+@pytest.mark.parametrize("same_folder", [False, True])
+def test_what_the_user_took_back_after_an_apply_does_not_return_with_the_next_job(
+    running, folder, same_folder
+):
+    first = running.run(plan=[edit("a", 2), sh("b", "touch unwanted")], workspace=folder)
+    running.client.apply(first.id)
+    (folder / "unwanted").unlink()
+    (folder / "src/app.txt").write_text(TEXT)
+    again = folder if same_folder else None
+    running.client.apply(running.run(plan=[edit("c", 9)], follow=first.id, workspace=again).id)
+    assert (folder / "src/app.txt").read_text() == TEXT.replace("line 9", "by c")
+    assert not (folder / "unwanted").exists()
+
+
+def test_a_job_that_follows_in_the_same_folder_has_both_its_edits_and_the_unapplied_ones(
+    running, folder
+):
+    first = running.run(plan=[edit("a", 2)], workspace=folder)
+    (folder / "src/app.txt").write_text(TEXT.replace("line 15", "mine"))
+    second = running.run(plan=[sh("b", "grep -v line src/*")], follow=first.id, workspace=folder)
+    assert second.answer == ["by a\nmine\n"]
+    running.client.apply(second.id)
+    assert {"by a", "mine"} <= set((folder / "src/app.txt").read_text().splitlines())
+
+    (folder / "src/app.txt").write_text(TEXT.replace("line 2\n", "mine\n"))
+    with pytest.raises(chordal.StateError, match=r"cannot be followed.*src/app\.txt"):
+        running.submit(plan=[sh("c", "true")], follow=first.id, workspace=folder)
+
+
+@pytest.mark.parametrize("second", ["echo two > other.txt", "rm other.txt"])
+def test_a_conflict_stands_in_the_job_that_follows_until_it_is_mended(running, folder, second):
+    first = running.run(plan=[sh("a", "echo one > other.txt"), sh("b", second)], workspace=folder)
+    idle = running.run(plan=[sh("c", "true")], follow=first.id)
+    assert "Conflict in other.txt" in idle.error
+    assert (
+        running.run(plan=[sh("d", "rm other*; echo 3 > other.txt")], follow=idle.id).error is None
+    )
+
+
+def test_a_file_moved_to_an_ignored_place_is_kept_and_ignore_rules_hold_for_narrowed_files(
+    running, folder
+):
+    (folder / ".gitignore").write_text("old/\n*.log\n")
+    (folder / "latest").symlink_to("src/app.txt")
+    plan = [sh("a", "mkdir old; mv other.txt old; echo x > old/junk")]
+    plan += [sh("b", "head -1 latest; touch run.log made", files=["latest"])]
+    job = running.run(plan=plan, workspace=folder)
+    assert [each.changed for each in job.subtasks] == [["old/other.txt", "other.txt"], ["made"]]
+    assert job.answer[1] == "line 1\n"
 
 
 def test_a_sub_team_gets_its_subtasks_files_and_hands_back_its_changes(running, folder):

@@ -79,7 +79,7 @@ class Process:
     def wait(self, limit=120):
         self._process.join(limit)
         assert not self.alive, f"it is still running:\n{self.log}"
-        return Ran(self._process.exitcode, self._files[1].read_text(), self.log)
+        return Ran(self._process.exitcode, self._files[1].read_text(errors="replace"), self.log)
 
     def kill(self, with_children=False):
         """`with_children` takes its heartbeat too, as when a whole machine dies."""

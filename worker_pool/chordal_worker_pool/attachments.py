@@ -4,6 +4,7 @@ import io
 from pathlib import PurePosixPath
 
 from chordal_cluster import loops
+from chordal_cluster.workspace import tree
 from chordal_schemas.bounds import MB, valid_text
 from chordal_schemas.journal import Attachment
 from chordal_worker_pool.desk import Desk
@@ -17,8 +18,12 @@ MOST_BYTES = 20 * MB
 TOKENS_PER_PICTURE = 12_000
 
 
+def kind_of(path: str) -> str | None:
+    return MEDIA_TYPES.get(PurePosixPath(path).suffix.lower())
+
+
 async def of(desk: Desk) -> list[Attachment]:
-    kinds = {path: MEDIA_TYPES.get(PurePosixPath(path).suffix.lower()) for path in desk.start}
+    kinds = {path: kind_of(path) for path, file in desk.start.items() if file.mode != tree.LINK}
     chosen = {path: (desk.start[path].blob, kind) for path, kind in sorted(kinds.items()) if kind}
     await desk.shelf.fetch(desk.blobs, (blob for blob, _ in chosen.values()))
     if sum(desk.shelf.path(blob).stat().st_size for blob, _ in chosen.values()) > MOST_BYTES:

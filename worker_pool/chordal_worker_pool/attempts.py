@@ -13,7 +13,7 @@ from chordal_cluster.store.lease import Lease, Product
 from chordal_schemas.assignment import Assignment
 from chordal_schemas.errors import InputError, SetupError
 from chordal_schemas.team import WORKSPACE_TOOLS, WorkerSpec
-from chordal_worker_pool.desk import Desk
+from chordal_worker_pool.desk import GUIDES, Desk
 from chordal_worker_pool.worker import Attempt, AttemptFailed, SubtaskFailed, Worker
 
 log = logging.getLogger("chordal")
@@ -123,6 +123,7 @@ def _cache_id(worker: Worker, lease: Lease, desk: Desk) -> str | None:
         lease.setting.context,
         lease.setting.scope,
         desk.start,
+        [desk.whole.get(name) for name in GUIDES] if worker.spec.kind == "agent" else [],
         worker.team.spec.sandbox.model_dump(),
     )
     return fingerprint.digest(

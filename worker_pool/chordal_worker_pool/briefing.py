@@ -4,14 +4,16 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+from chordal_cluster import charsets
 from chordal_cluster.workspace import tree
 from chordal_schemas.assignment import Assignment
 from chordal_schemas.bounds import valid_text
 from chordal_schemas.text import as_text, clip, excerpt, listed
+from chordal_worker_pool import attachments, narrowing
+from chordal_worker_pool.desk import Desk
 from chordal_worker_pool.ledger import Effect
-from chordal_worker_pool.worker import Attempt
+from chordal_worker_pool.worker import Attempt, SubtaskFailed
 
-GUIDES = ("CLAUDE.md", "AGENTS.md")
 FILES_SHOWN = 60
 TEXT_SHOWN = 100_000
 RULES = (
@@ -58,28 +60,48 @@ def _describe(effect: Effect) -> str:
 
 async def about_files(attempt: Attempt) -> list[str]:
     """The workspace, as far as the model needs to know of it before its first call."""
-    desk, chosen = attempt.desk, attempt.lease.subtask.files
-    parts = []
-    if desk.copy:
-        names = listed(map(valid_text, sorted(desk.files)), FILES_SHOWN) or "none yet"
-        parts.append(
-            f"Your workspace is a private copy. Give paths relative to it. Files: {names}."
-        )
-        if changed := tree.diff(desk.start, desk.files):
-            parts.append(f"Your earlier changes are there, in: {listed(map(valid_text, changed))}.")
-        if desk.conflicts:
-            parts.append(f"Other workers' edits conflict in it:\n{valid_text(desk.conflicts)}")
-        guide = next((name for name in GUIDES if name in desk.start), None)
-        if guide and desk.start[guide].mode == tree.LINK and GUIDES[1] in desk.start:
-            guide = GUIDES[1]
-        shown = {f"The project's {guide}": guide} if guide else {}
-    else:
-        # With no tool to read them, the text files that it was given are put in its prompt.
-        shown = {f"The file {name}": name for name in sorted(desk.start)} if chosen else {}
-    await desk.shelf.fetch(desk.blobs, (desk.start[name].blob for name in shown.values()))
-    for heading, name in shown.items():
-        content = desk.shelf.read(desk.start[name].blob)
-        if b"\0" not in content and not content.startswith(b"%PDF"):
-            text = excerpt(content.decode("utf-8-sig", "replace"), TEXT_SHOWN // len(shown))
-            parts.append(f"{valid_text(heading)}:\n{text}")
+    desk, chosen = attempt.desk, attempt.lease.subtask.files or []
+    unmatched = listed(name for name in chosen if not narrowing.matching(desk.start, [name]))
+    if not desk.copy:
+        if unmatched:
+            raise SubtaskFailed(f"Its `files` name what the workspace does not have: {unmatched}.")
+        return await _texts(desk, chosen) if chosen else []
+    names = listed(map(valid_text, sorted(desk.files)), FILES_SHOWN) or "none yet"
+    parts = [f"Your workspace is a private copy. Give paths relative to it. Files: {names}."]
+    if unmatched:
+        parts.append(f"You were given these too, but there are no such files yet: {unmatched}.")
+    if changed := tree.diff(desk.start, desk.files):
+        parts.append(f"Your earlier changes are there, in: {listed(map(valid_text, changed))}.")
+    if desk.conflicts:
+        parts.append(f"Other workers' edits conflict in it:\n{valid_text(desk.conflicts)}")
+    if guide := await desk.guide():
+        parts.append(f"The project's {guide[0]}:\n{_excerpt(guide[1], TEXT_SHOWN)}")
     return parts
+
+
+async def _texts(desk: Desk, chosen: list[str]) -> list[str]:
+    """With no tool to read them, the text files that it was given are put in its prompt."""
+    blobs = {
+        name: file.blob
+        for name, file in sorted(desk.start.items())
+        if file.mode != tree.LINK and not attachments.kind_of(name)
+    }
+    await desk.shelf.fetch(desk.blobs, blobs.values())
+    parts, unread = [], []
+    for name, blob in blobs.items():
+        content = desk.shelf.read(blob)
+        if charsets.is_binary(content) or content.startswith(b"%PDF"):
+            unread.append(name)
+        else:
+            text = _excerpt(content, TEXT_SHOWN // len(blobs))
+            parts.append(f"The file {valid_text(name)}:\n{text}")
+    names = listed(map(valid_text, unread))
+    if unread and (len(unread) == len(desk.start) or not set(chosen).isdisjoint(unread)):
+        raise SubtaskFailed(f"Its model can be shown only text, images and PDFs, and not {names}.")
+    return (
+        [*parts, f"These are not text, and you are not shown them: {names}."] if unread else parts
+    )
+
+
+def _excerpt(content: bytes, size: int) -> str:
+    return valid_text(excerpt(charsets.decode(content).removeprefix("\ufeff"), size))

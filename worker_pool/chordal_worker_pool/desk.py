@@ -1,25 +1,24 @@
 """A subtask's files: what it starts from, its private copy, and the changes that it hands back."""
 
 import json
-import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-
-from wcmatch import glob
 
 from chordal_cluster.store import rows
 from chordal_cluster.store.blobs import Blobs
 from chordal_cluster.store.lease import Lease, Product
-from chordal_cluster.workspace import merging, tree, working_copy
-from chordal_cluster.workspace.merging import Layer
+from chordal_cluster.workspace import conflicts, layers, merging, tree, working_copy
+from chordal_cluster.workspace.layers import Layer
 from chordal_cluster.workspace.shelf import Shelf
 from chordal_cluster.workspace.tree import Changes, Tree
 from chordal_cluster.workspace.working_copy import WorkingCopy
 from chordal_schemas.bounds import valid_text
 from chordal_schemas.journal import Result
+from chordal_schemas.text import listed
+from chordal_worker_pool import narrowing
 
-GLOB = glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB
 MOST_NAMED = 50
+GUIDES = ("CLAUDE.md", "AGENTS.md")
 
 
 class Desk:
@@ -27,8 +26,10 @@ class Desk:
         self.shelf = shelf
         self.blobs = Blobs(lease.connection, lease.home)
         self._lease = lease
-        self.start: Tree = {}
+        self.whole: Tree = {}
         """The job's files, with the changes of earlier rounds and of its dependencies."""
+        self.start: Tree = {}
+        """Those of them that its `files` name."""
         self.files: Tree = {}
         """As it has made them."""
         self.conflicts = ""
@@ -40,38 +41,60 @@ class Desk:
 
     async def prepare(self) -> None:
         lease, shelf, blobs = self._lease, self.shelf, self.blobs
-        layers, own = await self._layers()
-        given = await shelf.tree(blobs, lease.setting.workspace)
-        merged = await merging.merge(shelf, blobs, given, layers)
-        self.start = self.files = _narrowed(merged.files, lease.subtask.files)
-        shown = {path: told for path, told in merged.conflicts.items() if self._shows(path)}
-        self.conflicts = merging.Merged(self.start, shown).account()
+        others, own = await self._layers()
+        given = await shelf.tree(blobs, lease.setting.origin)
+        start = await shelf.tree(blobs, lease.setting.workspace)
+        merged = await merging.merge(shelf, blobs, start, others, given)
+        self.whole = merged.files
+        self.start = self.files = await self._chosen(merged.files)
         if own:
-            redone = await merging.merge(shelf, blobs, merged.files, own)
-            self.files = _narrowed(redone.files, lease.subtask.files)
+            merged = await merging.merge(shelf, blobs, merged.files, own, given)
+            self.files = await self._chosen(merged.files)
+        self.conflicts = conflicts.account(
+            {
+                path: told
+                for path, told in merged.conflicts.items()
+                if path in self.files or path + conflicts.ASIDE in self.files
+            }
+        )
 
-    def _shows(self, path: str) -> bool:
-        return self._lease.subtask.files is None or path in self.start
+    async def _chosen(self, files: Tree) -> Tree:
+        return await narrowing.chosen(self.shelf, self.blobs, files, self._lease.subtask.files)
+
+    @property
+    def ignore_files(self) -> Tree:
+        """Those that `files` left out, whose rules hold all the same."""
+        if self.start is self.whole:
+            return {}
+        found = (path for path in self.whole if f"/{path}".endswith("/.gitignore"))
+        return {path: self.whole[path] for path in found if path not in self.start}
+
+    async def guide(self) -> tuple[str, bytes] | None:
+        """The name and content of the project's page for agents, whatever its `files` are."""
+        for name in (name for name in GUIDES if name in self.whole):
+            found = await narrowing.chosen(self.shelf, self.blobs, self.whole, [name])
+            for file in (file for file in found.values() if file.mode != tree.LINK):
+                await self.shelf.fetch(self.blobs, [file.blob])
+                return name, self.shelf.read(file.blob)
+        return None
 
     async def _layers(self) -> tuple[list[Layer], list[Layer]]:
         """Others' changes, and those of what it redoes if it asked to come after that."""
         lease = self._lease
-        layers, own = [], []
+        earlier: list[Layer] = []
         if lease.start:
             await self.shelf.fetch(self.blobs, [lease.start])
-            layers = [Layer(*each) for each in json.loads(self.shelf.read(lease.start))]
-        if lease.after_changes:
-            found = await lease.jobs.ancestors(lease.job, lease.message.number)
-            by_number, earlier = {row["number"]: row for row in found}, set(layers)
-            for number in merging.in_order({n: rows.needs_of(r) for n, r in by_number.items()}):
-                row = by_number[number]
-                if "changes" not in row or (layer := Layer(row["id"], row["changes"])) in earlier:
-                    continue
-                if "replaced" not in row:
-                    layers.append(layer)
-                elif lease.lineage[-1:] == [number]:
-                    own.append(layer)
-        return layers, own
+            earlier = [Layer(*each) for each in json.loads(self.shelf.read(lease.start))]
+        if not lease.after_changes:
+            return earlier, []
+        ancestors = await lease.jobs.ancestors(lease.job, lease.message.number)
+        found, known = {row["number"]: row for row in ancestors}, set(earlier)
+        made = {n: Layer(row["id"], row["changes"]) for n, row in found.items() if "changes" in row}
+        new = {n for n, layer in made.items() if layer not in known and "replaced" not in found[n]}
+        late = {n for n in new if int(found[n]["round"]) < lease.round}
+        order = layers.in_order({n: rows.needs_of(row) for n, row in found.items()}, late)
+        own = [made[n] for n in lease.lineage[-1:] if n in made and made[n] not in known]
+        return [*earlier, *(made[n] for n in order if n in new)], own
 
     @asynccontextmanager
     async def laid_out(self) -> AsyncIterator[WorkingCopy]:
@@ -79,12 +102,18 @@ class Desk:
         written = [e.files for e in self._lease.journal if isinstance(e, Result) and e.files]
         for changes in await self.shelf.changes(self.blobs, written):
             self.files = tree.patched(self.files, changes)
-        async with working_copy.of(self.shelf, self.blobs, self.files) as self.copy:
+        async with working_copy.of(
+            self.shelf, self.blobs, self.files, self.ignore_files
+        ) as self.copy:
             yield self.copy
 
-    async def save(self) -> str | None:
-        """Store what was written since the last time. Returns its blob, for the journal."""
-        return await self._keep(await self._scan())
+    async def save(self) -> tuple[str | None, str]:
+        """Store what was written since the last time. Returns its blob, and any warning."""
+        assert self.copy
+        told = self.copy.ignored
+        blob = await self._keep(await self._scan())
+        lost = listed(map(valid_text, sorted(self.copy.ignored - told)), 5)
+        return blob, lost and f"[Not kept beyond this subtask, being in .gitignore: {lost}]"
 
     async def _scan(self) -> Changes:
         if self.copy is None:
@@ -124,16 +153,3 @@ class Desk:
             return False
         [changes] = await self.shelf.changes(self.blobs, [product.changes])
         return await self._lease.keep(tree.blobs_in(changes), None)
-
-
-def _narrowed(files: Tree, wanted: list[str] | None) -> Tree:
-    """Each of `wanted` is a file, a folder or a pattern."""
-    if wanted is None or "." in wanted:
-        return files
-    chosen = {name: files[name] for name in wanted if name in files}
-    if others := [name for name in wanted if name not in files]:
-        folders = tuple(f"{name}/" for name in others)
-        patterns = [name for name in others if re.search(r"[*?\[{]", name)]
-        matched = set(glob.globfilter(list(files), patterns, flags=GLOB)) if patterns else set()
-        chosen |= {p: file for p, file in files.items() if p in matched or p.startswith(folders)}
-    return chosen

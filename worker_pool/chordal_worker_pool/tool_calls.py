@@ -111,8 +111,13 @@ class ToolCalls:
             if isinstance(error, ProcessDied) and not (tool.repeatable or tool.keyed):
                 return None  # As after any crash, a person is asked.
             outcome, text = "failed", f"The tool failed: {error}"
-        files = await self.attempt.desk.save() if tool.spec.use in WRITING_TOOLS else None
-        return await self._answer(effect, outcome, text, files)
+        files, note = None, ""
+        if tool.spec.use in WRITING_TOOLS:
+            try:
+                files, note = await self.attempt.desk.save()
+            except InputError as error:
+                outcome, note = "failed", f"[Nothing can be kept until you mend this. {error}]"
+        return await self._answer(effect, outcome, f"{text}\n{note}" if note else text, files)
 
     def _twin(self, effect: Effect, occurrence: int) -> Effect | None:
         """The same call in an earlier attempt, if it took effect there or may have."""

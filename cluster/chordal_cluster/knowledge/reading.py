@@ -6,7 +6,7 @@ import re
 import threading
 
 from chordal_cluster import secrets
-from chordal_cluster.documents import MARKS
+from chordal_cluster.charsets import CONTROL, SNIFFED, decode, is_binary
 from chordal_cluster.knowledge import markup, passages
 from chordal_cluster.knowledge.passages import Passage
 from chordal_cluster.knowledge.walk import Found, Unreadable
@@ -14,12 +14,10 @@ from chordal_schemas.bounds import valid_text
 
 LARGEST_TEXT = 10 * 2**20
 LARGEST_PDF = 100 * 2**20
-SNIFFED = 8192
 MARKDOWN = (".md", ".markdown", ".mdx")
 HTML = (".html", ".htm", ".xhtml")
 PROSE = (*MARKDOWN, ".txt", ".text", ".rst", ".adoc")
 OFFICE = (".doc", ".docx", ".odt", ".ppt", ".pptx", ".xls", ".xlsx")
-CONTROL = re.compile("[\x00-\x08\x0e-\x1a\x1c-\x1f]")
 PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY( BLOCK)?-----(\s|\\n)+[\w+/:-]{8}")
 
 _pdfium = threading.Lock()  # PDFium is not thread-safe, even across documents.
@@ -29,7 +27,7 @@ def content(file: Found) -> bytes:
     """All of a file that may be worth reading. Raises `Unreadable` or `OSError`."""
     name, start = file.path.name.lower(), file.read(SNIFFED)
     pdf = _is_pdf(name, start)
-    if not pdf and _is_binary(start):
+    if not pdf and is_binary(start):
         hint = ". Save it as PDF, HTML or text" if name.endswith(OFFICE) else ""
         raise Unreadable(f"it is not text{hint}")
     limit = LARGEST_PDF if pdf else LARGEST_TEXT
@@ -50,10 +48,10 @@ def passages_of(name: str, data: bytes) -> list[Passage]:
         if not found:
             raise Unreadable("the PDF has no text. If it is a scan, run it through OCR")
     elif name.endswith(HTML):
-        text = _clean(markup.as_markdown(_decode(data)))
+        text = _clean(markup.as_markdown(decode(data)))
         found = [each._replace(line=None) for each in passages.split(text, markdown=True)]
     else:
-        text = _clean(_decode(data))
+        text = _clean(decode(data))
         found = passages.split(text, markdown=name.endswith(MARKDOWN), titled=name.endswith(PROSE))
     if not found:
         raise Unreadable("it has no text")
@@ -62,41 +60,6 @@ def passages_of(name: str, data: bytes) -> list[Passage]:
 
 def _is_pdf(name: str, data: bytes) -> bool:
     return name.endswith(".pdf") or data.startswith(b"%PDF-")
-
-
-def _wide_encoding(data: bytes) -> str | None:
-    for mark, encoding in MARKS.items():
-        if data.startswith(mark):
-            return encoding
-    even, odd = (data[start:SNIFFED:2] for start in (0, 1))
-    for encoding, high, low in (("utf-16-le", odd, even), ("utf-16-be", even, odd)):
-        if high.count(0) > len(high) * 0.7 and low.count(0) <= len(low) * 0.02:
-            return encoding
-    return None
-
-
-def _is_binary(start: bytes) -> bool:
-    text = start.decode(_wide_encoding(start) or "latin-1", "replace")
-    return "\0" in text or len(CONTROL.findall(text)) > 1 + len(text) / 20
-
-
-def _decode(data: bytes) -> str:
-    if wide := _wide_encoding(data):
-        return data.decode(wide, "replace")
-    with contextlib.suppress(UnicodeDecodeError):
-        return data.decode()
-    text = data.decode(errors="replace")
-    beyond_ascii = len(text) - len(text.encode("ascii", "ignore"))
-    if text.count("\ufffd") < beyond_ascii / 4:
-        return text
-    # Western text has its accents one or two at a time, which is too little for a detector.
-    runs = re.findall(rb"[\x80-\xff]+", data[: 2**20])
-    if sum(len(run) for run in runs if len(run) > 2) > sum(map(len, runs)) / 4:
-        import charset_normalizer
-
-        if guess := charset_normalizer.from_bytes(data).best():
-            return str(guess)
-    return data.decode("cp1252", "replace")
 
 
 def _clean(text: str) -> str:

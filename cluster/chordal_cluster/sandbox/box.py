@@ -1,11 +1,12 @@
 """One team's sandbox, as one job uses it."""
 
 import asyncio
+import contextlib
 import os
 import re
 import shutil
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from chordal_cluster import fingerprint, folders, keeper, loops, running
@@ -15,7 +16,7 @@ from chordal_cluster.sandbox import walls
 from chordal_cluster.store.blobs import Blobs
 from chordal_cluster.store.lease import Lease
 from chordal_cluster.team import Team
-from chordal_cluster.workspace import working_copy
+from chordal_cluster.workspace import tree, working_copy
 from chordal_schemas.errors import SetupError
 
 SETUP_SECONDS = 1800
@@ -57,12 +58,7 @@ class Box:
         variables: Mapping[str, str] | None = None,
     ) -> Ended:
         await self.set_up()
-        # A link that a command left in the workspace must not steer where a folder is mounted.
-        real = {
-            k: v
-            for k, v in (self._installed or {}).items()
-            if not self._spec.enabled or (workspace / k).resolve() == workspace / k
-        }
+        real = {k: v for k, v in (self._installed or {}).items() if _is_vacant(workspace / k)}
         lent = {**real, **(lent or {})}
         return await self._run(command, workspace, stdin, lent, variables or {}, self._spec.network)
 
@@ -77,7 +73,7 @@ class Box:
     ) -> Ended:
         """The keys of `lent` are where its folders appear: absolute, or within the workspace."""
         lent = {**self._read_only(workspace), **lent}
-        root = walls.WORKSPACE if self._spec.enabled else str(workspace)
+        root = tree.SEEN_AT if self._spec.enabled else str(workspace)
         places = {os.path.join(root, place): source for place, source in lent.items()}
         bins = [f"{p}/{b}" for p, s in places.items() for b in ("bin", ".bin") if (s / b).is_dir()]
         own = [*SYSTEM_PATH] if self._spec.enabled else os.get_exec_path()
@@ -87,19 +83,17 @@ class Box:
             "LANG": "C.UTF-8",
             # An edit within the second, of the same size, would otherwise run stale bytecode.
             "PYTHONDONTWRITEBYTECODE": "1",
+            **({} if self._spec.enabled else _import_path(workspace, list(lent.values()))),
             **variables,
             **self._spec.env,
         }
+        inside = {workspace / k: source for k, source in lent.items() if not os.path.isabs(k)}
         if self._spec.enabled:
             command = await loops.in_thread(
                 lambda: [*self._walls(workspace, places, network), "--", *command]
             )
-        else:
-            for place, source in places.items():
-                if place.startswith(root) and not os.path.lexists(place):
-                    Path(place).parent.mkdir(parents=True, exist_ok=True)
-                    os.symlink(source, place)
-        return await running.run(self._node, command, workspace, stdin, environment, True)
+        with _standing_in(inside, linked=not self._spec.enabled):
+            return await running.run(self._node, command, workspace, stdin, environment, True)
 
     def _walls(self, workspace: Path, places: dict[str, Path], network: bool) -> list[str]:
         read = [source for place, source in places.items() if place == str(source)]
@@ -116,10 +110,10 @@ class Box:
                 raise SetupError(f"`sandbox.read` lends {source}, which is not on this machine.")
             lent[str(source)] = source
             # So that `.venv/bin/pytest` and `node_modules` are found as in the user's own folder.
-            if self._team.folder in source.parents:
-                inside = workspace / source.relative_to(self._team.folder)
-                if inside.resolve() == inside and not (inside.is_dir() and any(inside.iterdir())):
-                    lent[str(inside.relative_to(workspace))] = source
+            tops = map(Path, filter(None, [self._lease.setting.folder, self._team.folder]))
+            top = next((each for each in tops if each in source.parents), None)
+            if top and _is_vacant(workspace / source.relative_to(top)):
+                lent[str(source.relative_to(top))] = source
         return lent
 
     async def _set_up(self) -> dict[str, Path]:
@@ -127,10 +121,9 @@ class Box:
         if self._spec.setup is None:
             return {}
         shelf, blobs = self._node.shelf, Blobs(self._lease.connection, self._lease.home)
-        files = await shelf.tree(blobs, self._lease.setting.workspace)
-        deciding = {
-            p: f for p, f in files.items() if DEPENDENCIES.search(p) or p in self._spec.setup
-        }
+        files = await shelf.tree(blobs, self._lease.setting.origin)
+        named = {os.path.normpath(word) for each in self._spec.setup for word in each.split()}
+        deciding = {p: f for p, f in files.items() if DEPENDENCIES.search(p) or p in named}
         name = fingerprint.digest(self._team.name, self._spec.model_dump(), sys.prefix, deciding)
         home = folders.private(folders.home() / "setups" / name)
         folder, record = home / "files", home / "added"
@@ -162,6 +155,37 @@ class Box:
             raise SetupError(f"`sandbox.setup` did not end within {SETUP_SECONDS} s.") from None
         if ended.status:
             raise SetupError(ended.failure("`sandbox.setup`"))
+
+
+def _is_vacant(place: Path) -> bool:
+    """The workspace's own file goes first, and no link may steer where a folder is mounted."""
+    if place.resolve() != place:
+        return False
+    return not any(place.iterdir()) if place.is_dir() else not os.path.lexists(place)
+
+
+@contextlib.contextmanager
+def _standing_in(lent: Mapping[Path, Path], linked: bool) -> Iterator[None]:
+    """What is lent leaves a link or an empty mount point, which is no change of a worker's."""
+    for place, source in lent.items() if linked else ():
+        if not os.path.lexists(place):
+            place.parent.mkdir(parents=True, exist_ok=True)
+            place.symlink_to(source)
+    try:
+        yield
+    finally:
+        for place in lent:
+            with contextlib.suppress(OSError):
+                own = place.parent.resolve() == place.parent
+                if own and (place.is_symlink() or place.stat().st_size == 0):
+                    place.unlink()
+
+
+def _import_path(workspace: Path, lent: list[Path]) -> dict[str, str]:
+    """With no sandbox, the copy cannot appear where an editable install points."""
+    projects = [copy for _, copy in walls.editable(workspace, [*lent, Path(sys.prefix)])]
+    roots = [str(each / "src" if (each / "src").is_dir() else each) for each in projects]
+    return {"PYTHONPATH": os.pathsep.join(dict.fromkeys(roots))} if roots else {}
 
 
 def _added(folder: Path, given: set[str]) -> list[str]:

@@ -11,6 +11,7 @@ from typing import Any
 from chordal_cluster import loops, team_code
 from chordal_cluster.node import Node
 from chordal_cluster.sandbox.box import Box
+from chordal_cluster.store.blobs import Blobs
 from chordal_cluster.store.jobs import Jobs
 from chordal_cluster.store.lease import Lease, dumps
 from chordal_cluster.store.rows import JobRef
@@ -38,9 +39,11 @@ async def failure(
         if team not in _copies:
             _copies[team] = await loops.in_thread(lambda: _copy_code(team, node.scratch))
         code = _copies[team]
+    # Not by what the workspace holds now, or an agent could put its own file in the team's place.
+    users = await node.shelf.tree(Blobs(lease.connection, lease.home), lease.setting.origin)
     words = [
         os.path.join(seen_at, word)
-        if os.path.isfile(code / word) and not os.path.lexists(workspace / word)
+        if os.path.isfile(code / word) and os.path.normpath(word) not in users
         else word
         for word in command
     ]

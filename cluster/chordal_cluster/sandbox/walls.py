@@ -1,5 +1,6 @@
 """Bubblewrap's arguments. Only listed paths are bound: binding / would expose Redis's socket."""
 
+import contextlib
 import functools
 import json
 import os
@@ -12,9 +13,9 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from chordal_cluster import folders
+from chordal_cluster.workspace.tree import SEEN_AT
 from chordal_schemas.errors import SetupError
 
-WORKSPACE = "/workspace"
 SYSTEM = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store"]
 ETC = ["alternatives", "ld.so.cache", "ld.so.conf", "ld.so.conf.d", "passwd", "group", "localtime"]
 ETC += ["hosts", "nsswitch.conf", "fonts", "mime.types", "os-release", "ssl/certs", "pki/ca-trust"]
@@ -51,20 +52,30 @@ def inner(workspace: Path, origin: str | None, lent: Mapping[str, Path]) -> list
     binds = {place: ("--ro-bind", str(source)) for place, source in lent.items()}
     # An editable install points at the user's own folder, so the copy must appear there too.
     twins = {origin: workspace} if origin and _is_free(origin) else {}
-    twins |= dict(_editable(workspace, list(lent.values())))
-    for place, source in {**twins, WORKSPACE: workspace}.items():
+    twins |= dict(editable(workspace, list(lent.values())))
+    for place, source in {**twins, SEEN_AT: workspace}.items():
         binds[place] = ("--bind", str(source))
     words = [word for place in sorted(binds) for word in (*binds[place], place)]
     home = folders.home().resolve()
     for place, source in lent.items():
         if home.is_relative_to(source) and home.exists():
             words += ["--tmpfs", str(place / home.relative_to(source))]
-    return [*words, "--remount-ro", "/", "--chdir", WORKSPACE]
+    for place, source in lent.items():
+        words += (word for name in _caches(source) for word in ("--tmpfs", f"{place}/{name}"))
+    return [*words, "--remount-ro", "/", "--chdir", SEEN_AT]
+
+
+def _caches(lent: Path) -> Iterator[str]:
+    """JavaScript's tools write inside node_modules. A mount point has to be there beforehand."""
+    for name in (".cache", ".tmp", ".vite", ".vite-temp") if lent.name == "node_modules" else ():
+        with contextlib.suppress(OSError):
+            (lent / name).mkdir(exist_ok=True)
+            yield name
 
 
 def _is_free(place: str) -> bool:
     path = Path(os.path.normpath(place))
-    taken = [*SYSTEM, "/etc", "/dev", "/proc", WORKSPACE]
+    taken = [*SYSTEM, "/etc", "/dev", "/proc", SEEN_AT]
     return len(path.parts) > 1 and path != Path("/tmp") and not any(map(path.is_relative_to, taken))
 
 
@@ -79,7 +90,7 @@ def interpreters(lent: list[Path]) -> Iterator[Path]:
                 yield python.parent.parent
 
 
-def _editable(workspace: Path, lent: list[Path]) -> Iterator[tuple[str, Path]]:
+def editable(workspace: Path, lent: list[Path]) -> Iterator[tuple[str, Path]]:
     """Where a project of the workspace is installed from, and where the copy has it."""
     installed = {name: path for each in lent for name, path in _editable_in(each).items()}
     for depth in ("", "*/", "*/*/") if installed else ():

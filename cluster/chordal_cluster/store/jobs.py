@@ -135,7 +135,7 @@ class Jobs:
         return Pulse(**{"lane": None} | row | {"unserved": sorted(set(row["unserved"]))})
 
     async def ancestors(self, job: JobRef, number: int) -> list[rows.Row]:
-        """Each has a `number`, an `id`, and perhaps `needs`, `changes` and `replaced`."""
+        """Each has a `number`, `id` and `round`, and perhaps `needs`, `changes` and `replaced`."""
         return list(await self._run("read_ancestors", job, number=number))
 
     async def journal(self, job: JobRef, number: int) -> list[Entry]:

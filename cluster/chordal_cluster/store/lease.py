@@ -103,6 +103,7 @@ class Lease:
         self.feedback: str | None = row.get("feedback")
         self.tries_used = self.attempt - int(row.get("tries_from", 0))
         self.child = rows.child_of(row)
+        self.round = int(row.get("round", 0))
         self.start: str | None = row.get("start")
         """The blob that lists the changes to files from earlier rounds."""
         self.after_changes = "has_changes" in row and "needs" in row

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import threading
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -25,6 +26,7 @@ class Shelf:
         self._folder.mkdir()
         self._sizes: Counter[str] = Counter()
         self._trees: dict[str, Tree] = {}
+        self._searched: dict[tuple[str, re.Pattern[bytes]], bool] = {}
         self._fetching = asyncio.Lock()
         self._users = 0
 
@@ -36,6 +38,7 @@ class Shelf:
         finally:
             self._users -= 1
             if not self._users and self._sizes.total() > KEPT_BYTES:
+                self._searched.clear()
                 while self._sizes:
                     self.path(self._sizes.popitem()[0]).unlink()
 
@@ -45,6 +48,11 @@ class Shelf:
     def read(self, blob: str) -> bytes:
         with open(f"{self._folder}/{blob}", "rb", buffering=0) as file:
             return file.readall()
+
+    def holds(self, blob: str, pattern: re.Pattern[bytes]) -> bool:
+        if (blob, pattern) not in self._searched:
+            self._searched[blob, pattern] = bool(pattern.search(self.read(blob)))
+        return self._searched[blob, pattern]
 
     def put(self, content: bytes) -> str:
         """Any thread may call this."""

@@ -14,6 +14,8 @@ from chordal_schemas import bounds
 from chordal_schemas.errors import InputError
 
 PLAIN, EXECUTABLE, LINK = "100644", "100755", "120000"
+SEEN_AT = "/workspace"
+"""Where a command in the sandbox finds its copy."""
 INVISIBLE = re.compile("[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")
 
 
@@ -126,13 +128,14 @@ def check_size(sizes: dict[str, int]) -> None:
         raise InputError(f"{bounds.too_large('The workspace', bounds.WORKSPACE_BYTES)}{remedy}")
 
 
-def inner_target(folder: Path, name: str) -> str | None:
+def inner_target(folder: Path, name: str, alias: str | None = None) -> str | None:
     """A target that means the same in any copy of `folder`, or null if the link leads outside."""
     link = folder / name
-    target = Path(os.path.realpath(link))
+    written = os.readlink(link)
+    aliased = alias and Path(written).is_relative_to(alias)
+    target = Path(os.path.realpath(f"{folder}{written[len(alias or '') :]}" if aliased else link))
     if not target.is_relative_to(folder):
         return None
-    written = os.readlink(link)
     leaves = os.path.normpath(os.path.join(os.path.dirname(name), written)).split(os.sep)[0]
     return os.path.relpath(target, link.parent) if leaves in ("", "..") else written
 

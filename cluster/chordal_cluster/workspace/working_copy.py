@@ -22,11 +22,15 @@ Stamp = tuple[int, int, int, int]
 
 
 @asynccontextmanager
-async def of(shelf: Shelf, blobs: Blobs, files: Tree) -> AsyncIterator["WorkingCopy"]:
+async def of(
+    shelf: Shelf, blobs: Blobs, files: Tree, rules: Tree | None = None
+) -> AsyncIterator["WorkingCopy"]:
+    """`rules` are .gitignore files that count, although the copy does not have them."""
+    rules = rules or {}
     folder = Path(tempfile.mkdtemp(prefix="workspace-", dir=shelf.scratch))
     try:
-        await shelf.fetch(blobs, (file.blob for file in files.values()))
-        yield await loops.in_thread(lambda: WorkingCopy(folder, files, shelf))
+        await shelf.fetch(blobs, (file.blob for file in (*files.values(), *rules.values())))
+        yield await loops.in_thread(lambda: WorkingCopy(folder, files, shelf, rules))
     finally:
         asyncio.get_running_loop().run_in_executor(None, shutil.rmtree, folder, True)
 
@@ -63,15 +67,19 @@ def _stamp(status: os.stat_result) -> Stamp:
 
 
 class WorkingCopy:
-    def __init__(self, folder: Path, files: Tree, shelf: Shelf) -> None:
+    def __init__(self, folder: Path, files: Tree, shelf: Shelf, rules: Tree) -> None:
         self.folder = folder
         self.files = files
         """As of the last scan."""
         self.wanted: set[str] = set()
         """Written on purpose, so kept although .gitignore names them."""
+        self.ignored: set[str] = set()
+        """The new files that .gitignore kept out of the last scan."""
+        self._rules = rules
         self.turn = asyncio.Lock()
         self._shelf = shelf
         self._stamps = write(folder, files, shelf)
+        self._dates = {name: stamp[:2] for name, stamp in self._stamps.items()}
 
     async def scan(self) -> Changes:
         """What has changed since the last scan. Its contents are put on the shelf."""
@@ -86,7 +94,7 @@ class WorkingCopy:
             if name in self.files and self._stamps.get(name) == _stamp(status):
                 files[name] = self.files[name]
             elif (mode := tree.mode_of(status)) == tree.LINK:
-                if target := tree.inner_target(self.folder, name):
+                if target := tree.inner_target(self.folder, name, tree.SEEN_AT):
                     files[name] = File(mode, self._shelf.put(os.fsencode(target)))
             elif mode:
                 files[name] = File(mode, self._shelf.put(tree.read_file(self.folder, name)))
@@ -97,11 +105,23 @@ class WorkingCopy:
     def _listed(self) -> dict[str, os.stat_result]:
         known = self.files.keys() | self.wanted
         found = dict(self._walk())
-        if new := [name for name in found if name not in known]:
-            debris = {name for name in new if not DEBRIS.isdisjoint(name.split("/"))}
-            others = [name for name in new if name not in debris]
-            for name in debris | git.ignored(self.folder, others):
-                del found[name]
+        new = [name for name in found if name not in known]
+        debris = {name for name in new if not DEBRIS.isdisjoint(name.split("/"))}
+        # A file that was moved keeps its size and date, and is not lost wherever it went.
+        gone = {self._dates.get(name) for name in self.files if name not in found}
+        made = [name for name in new if name not in debris and _stamp(found[name])[:2] not in gone]
+        self.ignored = self._ignored(made)
+        for name in debris | self.ignored:
+            del found[name]
+        self._dates = {name: _stamp(status)[:2] for name, status in found.items()}
+        return found
+
+    def _ignored(self, names: list[str]) -> set[str]:
+        found = git.ignored(self.folder, names)
+        if names and self._rules:
+            with tempfile.TemporaryDirectory(dir=self._shelf.scratch) as aside:
+                write(Path(aside), self._rules, self._shelf)
+                found |= git.ignored(Path(aside), names)
         return found
 
     def _walk(self) -> Iterator[tuple[str, os.stat_result]]:

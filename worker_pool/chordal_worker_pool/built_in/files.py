@@ -56,13 +56,18 @@ def _lines(path: Path, name: str) -> list[str]:
             text = "\n".join(attachments.pages_of(content, name))
         except SubtaskFailed as error:
             raise InputError(str(error)) from None
-    elif content[:2] in (b"\xff\xfe", b"\xfe\xff"):
-        text = content.decode("utf-16", "replace")
+    elif wide := _wide(content):
+        text = content.decode(wide, "replace").removeprefix("\ufeff")
     elif b"\0" in content[:8000]:
         raise InputError(f"{name} is a binary file, of {len(content):,} bytes.")
     else:
         text = content.decode("utf-8-sig", "replace")
     return text.replace("\r\n", "\n").removesuffix("\n").split("\n") if text else []
+
+
+def _wide(content: bytes) -> str | None:
+    """The encoding of a UTF-16 file, named so that its mark is kept."""
+    return {b"\xff\xfe": "utf-16-le", b"\xfe\xff": "utf-16-be"}.get(content[:2])
 
 
 async def write(attempt: Attempt, file_path: str, content: str) -> str:
@@ -95,6 +100,8 @@ async def edit(
     if not old_string or old_string == new_string:
         raise InputError("old_string should not be empty, nor the same as new_string.")
     content = await _on_disk(file_path, lambda: _content(path, file_path))
+    if wide := _wide(content):
+        content = _recoded(content, wide, "utf-8", file_path)
     old, new = old_string.encode(), new_string.encode()
     # Read shows every line as ending in LF, and the file keeps its own line ends.
     if content.count(b"\r\n") * 2 > content.count(b"\n") or old not in content:
@@ -107,9 +114,18 @@ async def edit(
         raise InputError(
             f"old_string occurs {count} times in {file_path}. Quote more, or set replace_all."
         )
-    await _on_disk(file_path, lambda: _store(path, file_path, content.replace(old, new)))
+    edited = content.replace(old, new)
+    edited = _recoded(edited, "utf-8", wide, file_path) if wide else edited
+    await _on_disk(file_path, lambda: _store(path, file_path, edited))
     paths.copy_of(attempt).wanted.add(file_path)
     return f"Made {counted(count, 'replacement')} in {file_path}."
+
+
+def _recoded(content: bytes, source: str, target: str, name: str) -> bytes:
+    try:
+        return content.decode(source).encode(target)
+    except UnicodeError:
+        raise InputError(f"{name} starts as UTF-16 does, but is not valid UTF-16.") from None
 
 
 def _content(path: Path, name: str) -> bytes:

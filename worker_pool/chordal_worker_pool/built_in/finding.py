@@ -13,7 +13,7 @@ from chordal_cluster import loops
 from chordal_cluster.workspace import tree
 from chordal_schemas.errors import InputError
 from chordal_worker_pool.built_in import paths
-from chordal_worker_pool.desk import GLOB
+from chordal_worker_pool.narrowing import GLOB
 from chordal_worker_pool.worker import Attempt
 
 MOST_LINES = 250

@@ -4,7 +4,6 @@ import os
 import posixpath
 from pathlib import Path
 
-from chordal_cluster.sandbox.walls import WORKSPACE
 from chordal_cluster.workspace import tree
 from chordal_cluster.workspace.working_copy import WorkingCopy
 from chordal_schemas.errors import InputError
@@ -15,7 +14,7 @@ from chordal_worker_pool.worker import Attempt
 def spelled(given: str) -> str:
     """Relative, with no detours. Bash sees the workspace at a fixed path, which models repeat."""
     path = posixpath.normpath(given)
-    return "." if path == WORKSPACE else path.removeprefix(f"{WORKSPACE}/")
+    return "." if path == tree.SEEN_AT else path.removeprefix(f"{tree.SEEN_AT}/")
 
 
 def copy_of(attempt: Attempt) -> WorkingCopy:

@@ -31,7 +31,7 @@ if not leased() then
 end
 
 local claim = pick(work, {
-  'spec', 'input', 'needs', 'lineage', 'key', 'attempt', 'tries_from', 'feedback', 'ran_ms',
+  'spec', 'round', 'input', 'needs', 'lineage', 'key', 'attempt', 'tries_from', 'feedback', 'ran_ms',
   'isolate', 'resolutions', 'revived', 'child', 'start', 'reflecting',
 })
 if claim.child then claim.child_team, claim.child = names_of(claim.child) end
