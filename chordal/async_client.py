@@ -49,9 +49,12 @@ class AsyncClient:
         """Whether this client has started local processes, which end with it."""
         return bool(self._link.crew and self._link.crew.at_work)
 
-    async def close(self, grace: float = 10) -> None:
-        """Stop what this client started. Steps in flight have `grace` seconds to finish."""
-        await self._link.close(grace)
+    async def close(self, grace: float = 10, *, cut_off: bool = False) -> None:
+        """Stop what this client started, and wait up to `grace` seconds for that.
+
+        Steps that are still in flight then finish in the background, unless they are `cut_off`.
+        """
+        await self._link.close(grace, cut_off)
 
     async def submit(
         self,
@@ -89,6 +92,7 @@ class AsyncClient:
 
     async def run(self, /, goal: str = "", *, timeout: float | None = None, **given: Any) -> Job:
         """`submit`, with the same arguments, and `wait`."""
+        vigil.check_timeout(timeout)
         job = await self.submit(goal, start=True, **given)
         return await self._wait(JobRef(job.team, job.id), timeout)
 
@@ -162,14 +166,20 @@ class AsyncClient:
         return await self.status(found.ref.id)
 
     async def resume(self, job: str, limits: Mapping[str, Any] | None = None) -> Job:
-        """Go on, with `limits` changed. A failed job runs only what failed or was skipped."""
+        """Go on, with `limits` changed. A failed job runs only what failed or was skipped.
+
+        If this client has a `model`, that becomes the job's.
+        """
         from chordal import orders
 
         found = await self._root(job)
         changed = orders.changed_limits(found.shown.limits, limits)
+        model = self._link.settings.model
+        if self._link.team_name == found.ref.team and (model or "usd" in (limits or {})):
+            orders.check_models(self._link.team, model or found.setting.model, changed, True)
         if found.shown.state not in ("done", "cancelled"):
             await self._link.serve(found.ref)
-        await (await self._link.jobs()).resume(found.ref, changed)
+        await (await self._link.jobs()).resume(found.ref, changed, model)
         return await self.status(found.ref.id)
 
     async def cancel(self, job: str) -> Job:

@@ -150,7 +150,7 @@ class Link:
                 while (await jobs.pulse(job)).afterwork and time.monotonic() < deadline:
                     await asyncio.sleep(0.05)
 
-    async def close(self, grace: float) -> None:
+    async def close(self, grace: float, cut_off: bool = False) -> None:
         try:
             if self.crew:
                 crew, self.crew = self.crew, None
@@ -158,7 +158,7 @@ class Link:
                     await self._see_out(AFTERWORK_SECONDS if grace and crew.at_work else 0)
                 finally:
                     with contextlib.suppress(ChordalError):
-                        await crew.dismiss(await self.processes(), grace)
+                        await crew.dismiss(await self.processes(), grace, cut_off)
             if jobs := self._stores.pop(asyncio.get_running_loop(), None):
                 await jobs.connection.close()
         finally:

@@ -62,8 +62,6 @@ def prepare(
             raise InputError(f"The {what} should be text of 1 to 500 characters.")
     if not goal.strip() and input is None and plan is None and not team.spec.supervisor.plan:
         raise InputError('Give the job a goal, as in: chordal run "Compare three CRM tools"')
-    if model:
-        catalog.choose(team.models, None, "", model)
 
     chosen = changed_limits(team.spec.limits, limits)
     if isinstance(input, os.PathLike):
@@ -73,9 +71,7 @@ def prepare(
         input=bounds.plain(input, "The input", bounds.INPUT_BYTES),
         plan=None if plan is None else _plan(plan, team, chosen),
     )
-    if chosen.usd is not None:
-        for choice in team.models_used(model, planned=plan is not None):
-            prices.require(choice)
+    check_models(team, model, chosen, planned=plan is not None)
     files = Snapshot() if workspace is None else snapshot.take(Path(workspace))
     listing = None if workspace is None else files.add(tree.encode(files.tree))
     scope = scope and bounds.valid_text(scope)
@@ -90,6 +86,14 @@ def prepare(
     )
     job = JobRef(team.name, ids.fresh() if id is None else job_id(team.name, scope, id))
     return Order(job, submission, setting, chosen, files)
+
+
+def check_models(team: Team, model: str | None, limits: Limits, planned: bool) -> None:
+    if model:
+        catalog.choose(team.models, None, "", model)
+    if limits.usd is not None:
+        for choice in team.models_used(model, planned):
+            prices.require(choice)
 
 
 async def place(link: Link, order: Order, start: bool) -> None:

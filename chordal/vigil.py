@@ -20,6 +20,11 @@ POLL_SECONDS = 1
 EVENT_GAP = 0.05
 
 
+def check_timeout(timeout: float | None) -> None:
+    if timeout is not None and not timeout >= 0:
+        raise InputError(f"The timeout should be 0 seconds or more, but is {timeout}.")
+
+
 async def until_rest(link: Link, job: JobRef, timeout: float | None) -> None:
     async with contextlib.aclosing(_pulses(link, job, timeout, False)) as pulses:
         async for pulse in pulses:
@@ -48,8 +53,7 @@ async def events(
 async def _pulses(
     link: Link, job: JobRef, timeout: float | None, by_event: bool
 ) -> AsyncGenerator[Pulse]:
-    if timeout is not None and not timeout >= 0:
-        raise InputError(f"The timeout should be 0 seconds or more, but is {timeout}.")
+    check_timeout(timeout)
     jobs, bell, tended = await link.jobs(), None, -math.inf
     deadline = time.monotonic() + (math.inf if timeout is None else timeout)
     with contextlib.ExitStack() as stack:

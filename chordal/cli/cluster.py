@@ -42,6 +42,12 @@ class Process:
     def post(self, settings: "Settings") -> "Post":
         from chordal_cluster.node import Post
 
+        if self.owner and (settings.redis or "").startswith("unix://"):
+            from chordal.local.redis_server import LocalRedis
+
+            # It may finish its last step after its owner has gone.
+            if (local := LocalRedis()).url == settings.redis:
+                local.hold()
         return Post(_redis_url(settings), self.concurrency or DEFAULT_SLOTS, self.lane, self.owner)
 
 

@@ -18,7 +18,7 @@ from chordal_schemas.terminal import inert
 
 EXIT_STATUS = {"done": 0, "failed": 1, "cancelled": 1, "waiting": 3, "paused": 3}
 STILL_RUNNING = 4
-GRACE_SECONDS = 10
+STOPS_WITH_US = "Steps in flight will finish. The rest goes on while you wait, or with: chordal up"
 COMMAND = re.compile(
     r"chordal (resume|watch|diff|apply|approve|reject|answer) [a-z2-7]+"
     r"( TEXT| \[REASON\]| --limit \S+)?"
@@ -27,7 +27,7 @@ COMMAND = re.compile(
 QUIET = {"job_submitted", "job_running", "subtask_routed", "model_call", "tool_call"}
 QUIET |= {"subtask_parked", "subtask_resumed", "job_done", "job_failed", "job_paused"}
 # The tree does not show these.
-NOTEWORTHY = {"model_call_failed", "model_fallback", "reply_sent_back", "crash"}
+NOTEWORTHY = {"model_call_failed", "model_fallback", "model_wait", "reply_sent_back", "crash"}
 
 
 def follow(client: Client, job: str, common: Common, timeout: float | None, progress: bool) -> int:
@@ -49,6 +49,9 @@ def follow(client: Client, job: str, common: Common, timeout: float | None, prog
             )
             raise
         ended, terminal = _pause(client, job), False
+    if ended.state in ("pending", "running") and client.runs_processes:
+        output.note(STOPS_WITH_US)
+        client.close(grace=0)
     return conclude(ended, common, with_headline=not terminal)
 
 
@@ -119,9 +122,9 @@ def _pause(client: Client, job: str) -> Job:
     output.note("\nPausing after the steps in flight. Press Ctrl-C again to cut them off.")
     with contextlib.suppress(KeyboardInterrupt, StateError):
         client.pause(job)
-        client.wait(job, GRACE_SECONDS)
+        client.wait(job)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    client.close(grace=0)
+    client.close(grace=0, cut_off=True)
     return client.status(job)
 
 

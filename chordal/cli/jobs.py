@@ -66,8 +66,10 @@ class NewJob:
 @command(commands)
 def run(common: Common, new: NewJob, timeout: Timeout = None) -> int:
     """Submit a job, watch it, and print its answer."""
+    from chordal import vigil
     from chordal.cli import following
 
+    vigil.check_timeout(timeout)
     with common.client() as client:
         for warning in client.team().warnings[:5]:
             output.note(warning)

@@ -10,6 +10,7 @@ import os
 import socket
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -176,22 +177,27 @@ class Crew:
         self._members.append(_Member(process, set(map(self._on_lane, queues)), log))
         return self._members[-1]
 
-    async def dismiss(self, processes: Processes, grace: float) -> None:
-        """Stop the processes. They have `grace` seconds to finish their current steps."""
+    async def dismiss(self, processes: Processes, grace: float, cut_off: bool) -> None:
+        """Have the processes stop after their current steps, and wait `grace` seconds for that."""
         members, self._members = self._members, []
-        family: list[psutil.Process] = []
+        children: dict[int, list[psutil.Process]] = {}
         try:
-            for member in members:
-                if member.process.poll() is None:
-                    family += psutil.Process(member.process.pid).children()
-                    member.process.terminate()
-            deadline = time.monotonic() + grace
+            for process in (each.process for each in members if each.process.poll() is None):
+                children[process.pid] = psutil.Process(process.pid).children()
+                process.terminate()
+            # One that has not yet seen the signal would be ended with its owner.
+            deadline = time.monotonic() + (grace if cut_off else max(grace, 1))
             while time.monotonic() < deadline and any(m.process.poll() is None for m in members):
                 await asyncio.sleep(0.01)
         finally:
-            for member in members:
-                member.process.kill()
-                member.process.wait()
+            for process in (each.process for each in members if each.process.poll() is None):
+                if cut_off:
+                    process.kill()
+                    process.wait()
+                else:
+                    children.pop(process.pid, None)
+                    threading.Thread(target=process.wait, daemon=True).start()
+        family = [child for each in children.values() for child in each]
         # Each one's heartbeat outlives it by a moment, to end the programs that it ran.
         deadline = time.monotonic() + 5
         while time.monotonic() < deadline and any(

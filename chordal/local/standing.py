@@ -91,7 +91,7 @@ async def stand(settings: Settings, concurrency: int | None) -> None:
             url = local.url
         processes = Processes(Connection(url, patience=3))
         members = crew.Crew(url, team, settings, concurrency)
-        stack.push_async_callback(members.dismiss, processes, GRACE_SECONDS)
+        stack.push_async_callback(members.dismiss, processes, GRACE_SECONDS, cut_off=True)
         await crew.tidy(processes)
         await members.fill(processes, [])
         address = await stack.enter_async_context(flower.beside(url, settings))

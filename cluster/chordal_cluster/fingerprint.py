@@ -27,6 +27,13 @@ def of_code(team: Team) -> str:
     return digest(files, [s.model_dump(exclude={"folder"}) for s in team.servers_used().values()])
 
 
+def of_worker(team: Team, name: str) -> str:
+    """Of the team's code, and of any other file that the worker's command or check names."""
+    spec = team.spec.workers[name]
+    named = (_read(team.folder / word) for word in (*(spec.command or []), *(spec.check or [])))
+    return digest(of_code(team), [hashlib.sha256(each).hexdigest() for each in named if each])
+
+
 def of_deployment(team: Team, settings: Settings) -> str:
     """Of all that makes one process do a job differently from another."""
     parts: list[object] = [sys.prefix, __file__, settings.model]

@@ -84,6 +84,11 @@ class Heartbeat:
         self._programs.discard(program)
         self._tell({"unguard": program})
 
+    def disown(self) -> None:
+        """Let the parent outlive its owner."""
+        self._orders["owner"] = None
+        self._tell({"disown": True})
+
     def keep_alive(self) -> None:
         with self._lock:
             if self._card and self._has_ended(0):
@@ -115,6 +120,8 @@ class _Child:
                     self.programs.add(program)
                 case {"unguard": program}:
                     self.programs.discard(program)
+                case {"disown": _}:
+                    self.orders["owner"] = None
                 case {"card": card}:
                     self.card = Card(**card)
                     loop.call_soon_threadsafe(news_came.set)
@@ -124,7 +131,7 @@ class _Child:
         loop.call_soon_threadsafe(news_came.set)
 
     async def run(self) -> None:
-        lease, owner = self.orders["lease_seconds"], self.orders["owner"]
+        lease = self.orders["lease_seconds"]
         processes = Processes(Connection(self.orders["url"], lease_seconds=lease, patience=0))
         news_came = asyncio.Event()
         listener = [asyncio.get_running_loop(), news_came]
@@ -134,7 +141,7 @@ class _Child:
         with contextlib.suppress(psutil.NoSuchProcess):
             parent = psutil.Process(self.orders["parent"])
             while not self.ended and os.getppid() == parent.pid:
-                if owner and parent.ppid() != owner:
+                if self.orders["owner"] not in (None, parent.ppid()):
                     parent.kill()
                 # A frozen parent must lose its leases as a dead one does.
                 awake = parent.status() not in (psutil.STATUS_STOPPED, psutil.STATUS_TRACING_STOP)

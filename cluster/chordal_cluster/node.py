@@ -42,7 +42,7 @@ class Post:
     slots: int
     lane: str | None = None
     owner: int | None = None
-    """The process that it must not outlive."""
+    """The process that it must not outlive, unless it has been told to stop."""
 
 
 class Node:
@@ -74,7 +74,7 @@ class Node:
         self._running: dict[Lease, asyncio.Task[Any]] = {}
 
     def default_model(self, lease: Lease) -> str | None:
-        return lease.setting.model or self.settings.model
+        return lease.model or self.settings.model
 
     def warm_models(self, roles: Sequence[tuple[Team, str]]) -> None:
         """Import the model stack now, if these roles need it, rather than in a job's first call."""
@@ -173,6 +173,7 @@ class Node:
             if self.draining:
                 os._exit(1)
             self.draining = True
+            self.heartbeat.disown()
             state.should_stop = 0  # type: ignore[assignment]
 
         lane = f".{self.post.lane}" if self.post.lane else ""

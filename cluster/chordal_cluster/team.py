@@ -37,8 +37,15 @@ class Team:
         return {name: each.spec for name, each in self.imports.servers.items() if name in used}
 
     def warnings(self) -> list[str]:
-        """What was skipped or changed on import, in the whole tree."""
-        return list(dict.fromkeys(w for t in self.tree().values() for w in t.imports.warnings))
+        """What was skipped or changed on import, or has no effect, in the whole tree."""
+        teams = self.tree().values()
+        unused = [
+            f'The `limits` of team "{each.name}" do not hold when it works for "{self.name}". '
+            f"Only those of the top job do: set them in {self.path.name}."
+            for each in teams
+            if each is not self and each.spec.limits.model_fields_set
+        ]
+        return [*dict.fromkeys(w for each in teams for w in each.imports.warnings), *unused]
 
     def queue(self, role: str) -> str:
         return f"{self.name}.{role}"

@@ -2,6 +2,7 @@
 
 import graphlib
 import posixpath
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any
@@ -104,14 +105,18 @@ def check(
     return planned
 
 
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name.strip()).casefold()
+
+
 def _completed(
     planned: list[PlannedSubtask], workers: Sequence[str], earlier: Earlier, deal: bool
 ) -> list[PlannedSubtask]:
-    by_folded_name = {name.casefold(): name for name in workers}
+    by_folded_name = {_folded(name): name for name in workers}
     taken = {*earlier.states, *(subtask.id for subtask in planned)}
     completed, dealt = [], 0
     for number, subtask in enumerate(planned, start=len(earlier.states) + 1):
-        worker = by_folded_name.get(subtask.worker.strip().casefold(), subtask.worker)
+        worker = by_folded_name.get(_folded(subtask.worker), subtask.worker)
         if not worker and (deal or len(workers) == 1):
             worker, dealt = workers[dealt % len(workers)], dealt + 1
         name = subtask.id or f"s{number}"

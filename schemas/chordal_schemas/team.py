@@ -53,6 +53,7 @@ def _words(command: object) -> object:
 
 
 Name = Annotated[str, AfterValidator(_name)]
+Prose = Annotated[str, BeforeValidator(lambda text: "" if text is None else text)]
 Count = Annotated[int, Field(ge=1, le=10**14), BeforeValidator(_not_a_flag)]
 Seconds = Annotated[float, Field(gt=0, le=10**9), BeforeValidator(_not_a_flag)]
 Dollars = Annotated[float, Field(ge=0, le=10**6), BeforeValidator(_not_a_flag)]
@@ -116,8 +117,8 @@ class ToolSpec(Written):
 
 
 class WorkerSpec(Written):
-    description: str = ""
-    instructions: str = ""
+    description: Prose = ""
+    instructions: Prose = ""
     model: str | None = None
     tools: list[ToolSpec] = Field(default_factory=list)
     output: str | dict[str, Any] | None = None
@@ -154,7 +155,7 @@ class WorkerSpec(Written):
 
 class SupervisorSpec(Written):
     model: str | None = None
-    instructions: str = ""
+    instructions: Prose = ""
     plan: str | None = None
     merge: str | None = None
     check: Command | None = None

@@ -21,7 +21,7 @@ workers:
       - {use: "tools.py:wipe", approval: true, approval_expires: 0.3}
       - {use: "tools.py:pid", process: true}
   typed:
-    tools: [tools.py:refund, tools.py:keyed]
+    tools: [tools.py:refund, tools.py:keyed, tools.py:pay]
     output: tools.py:Receipt
     tries: 2
   schema:
@@ -140,6 +140,15 @@ def test_a_retry_is_told_of_the_refund_and_cannot_repeat_it(running, model):
     assert (job.state, job.subtasks[0].attempts) == ("done", 2)
 
 
+def test_a_retry_that_spells_a_call_in_another_way_makes_the_same_call(running, model):
+    first = [call("pay", euros=47), call("keyed", order="A", idempotency_key="mine")]
+    again = [call("pay", euros="47.0", to=""), call("keyed", order="A", idempotency_key="new")]
+    scripts = {False: steps(first, "{}"), True: steps(again, RECEIPT)}
+    model.worker = lambda asked: scripts["failed" in asked.prompt](asked)
+    assert run(running, "typed").state == "done"
+    assert (running.marks("pay"), len(set(running.marks("keyed")))) == (["47.0"], 1)
+
+
 def test_a_deliberate_second_call_runs_and_has_its_own_key(running, model):
     both = [call("refund", order="A"), call("keyed", order="A")]
     model.worker = steps(both, both, RECEIPT)
@@ -252,3 +261,22 @@ def test_an_approval_can_expire(running, model):
     until(lambda: running.client.status(job).state == "done")
     assert "not approved in time" in model.asked[1].last
     assert (running.marks("wipe"), running.client.inbox()) == ([], [])
+
+
+def test_a_job_that_failed_on_a_wrong_model_is_resumed_with_the_right_one(running, model):
+    wrong = Failure(404, "No such model.", "model_not_found")
+    model.worker = lambda asked: wrong if asked.model == "typo" else asked.model
+    plan = running.write("plan.json", '[{"worker": "clerk"}]')
+    job = running.cli("run", "--plan", plan, "--model", "openai-chat:typo", "--json").json
+    refused = running.cli("resume", job["id"], "--model", "openai-chat:right", "--limit", "usd=1")
+    assert (job["state"], refused.status) == ("failed", 2)
+    running.cli("resume", job["id"], "--model", "openai-chat:right")
+    assert running.wait(job["id"]).answer == ["right"]
+
+
+def test_a_bad_timeout_is_refused_before_a_job_is_stored(running):
+    before = running.client.jobs()
+    assert (running.cli("run", "Go.", "--timeout", "-1").status, running.client.jobs()) == (
+        2,
+        before,
+    )

@@ -1,6 +1,7 @@
 """Budgets and provider limits, held by two worker processes together."""
 
 import itertools
+import re
 import threading
 import time
 
@@ -11,8 +12,7 @@ from harness.model import Failure, subtask
 from harness.waiting import until
 
 PRICED = "base_url: MODEL_URL/v1, usd_per_million_tokens: {input: 100, output: 1000}"
-TEAM = f"""
-name: thrift
+MODELS = f"""
 models:
   priced: {{name: priced, max_output_tokens: 100, {PRICED}}}
   narrow: {{name: narrow, max_concurrent: 3, {PRICED}}}
@@ -21,13 +21,12 @@ models:
   busy: {{name: busy, {PRICED}}}
   shaky: {{name: shaky, timeout: 1, {PRICED}}}
   down: {{name: down, retry_seconds: 0.5, fallback: priced, {PRICED}}}
+  hasty: {{name: hasty, retry_seconds: 2, {PRICED}}}
   broke: {{name: broke, {PRICED}}}
   distant: {{name: distant, {PRICED}}}
-supervisor: {{merge: collect}}
-workers:
-""" + "".join(
-    f"  {name}: {{model: {name}}}\n"
-    for name in ("priced", "narrow", "paced", "wordy", "busy", "shaky", "down", "broke", "distant")
+"""
+TEAM = f"name: thrift{MODELS}supervisor: {{merge: collect}}\nworkers:\n" + "".join(
+    f"  {name}: {{model: {name}}}\n" for name in re.findall(r"^  (\w+):", MODELS, re.MULTILINE)
 )
 SLOTS = [64, 64]
 
@@ -139,3 +138,15 @@ def test_a_long_retry_after_parks_the_subtask_and_frees_its_slot(running, model)
     job = running.submit(plan=many("distant", 1))
     until(lambda: running.events(job, "subtask_parked"))
     assert (running.states(job), len(model.asked)) == ({"s0": "queued"}, 1)
+    assert running.events(job, "model_wait")[0].seconds > 60
+
+
+def test_a_retry_after_past_the_retry_seconds_that_were_set_fails_the_subtask(running, model):
+    model.worker = lambda asked: Failure(429, headers={"Retry-After": 3600})
+    assert "over its limit" in running.run(plan=many("hasty", 1)).error
+
+
+def test_the_higher_limit_that_is_suggested_is_enough_for_the_next_call(running, model):
+    job = running.run(plan=[subtask("a", "priced", "x" * 200_000)], limits={"tokens": 10})
+    running.client.resume(job.id, {"tokens": job.error.rpartition("tokens=")[2]})
+    assert running.wait(job.id).state == "done"

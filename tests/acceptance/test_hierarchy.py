@@ -89,6 +89,36 @@ def test_an_approval_in_a_sub_team_is_granted_after_a_full_restart(tree, model):
     assert (len(tree.marks("note")), len(tree.marks("pay")), len(model.asked)) == (1, 1, 5)
 
 
+def test_a_redo_of_a_sub_team_repeats_no_side_effect_two_levels_down(tree, model):
+    first = subtask("m", "middle", input=["agent"])
+    model.supervisor = steps(delegate(first), delegate(first | {"id": "n", "redo": "m"}), finish())
+    model.worker = steps(call("note"), OK)
+    tree.start()
+    assert (tree.run().state, len(tree.marks("note"))) == ("done", 1)
+    assert "note({}) returned: noted" in model.by_workers[2].prompt
+
+
+def test_a_sub_team_whose_answer_was_refused_runs_again_on_resume_and_is_told_why(cluster, model):
+    cluster.team(
+        "{name: in, workers: {w: {tools: [tools.py:pay]}}, limits: {usd: 1}}", BOTTOM_CODE, "in"
+    )
+    cluster.team("""
+        name: out
+        supervisor: {merge: collect}
+        workers: {inner: {team: in, output: {type: integer}}}
+    """).start()
+    model.supervisor = steps(
+        lambda asked: delegate(subtask(f"s{len(model.asked)}", "w")),
+        lambda asked: finish("7" if "was refused" in asked.prompt else "Seven."),
+    )
+    model.worker = steps(call("pay"), "Paid.")
+    job = cluster.run(plan=[{}])
+    assert job.state == "failed"
+    cluster.client.resume(job.id)
+    assert (cluster.wait(job.id).answer, len(cluster.marks("pay"))) == ([7], 1)
+    assert '`limits` of team "in" do not hold' in cluster.client.team().warnings[0]
+
+
 def test_cancel_stops_every_child_and_leaves_no_process(tree):
     tree.start()
     job = tree.submit(input=["sleeper"] * 2)

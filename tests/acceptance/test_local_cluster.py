@@ -87,6 +87,17 @@ def test_ctrl_c_pauses_the_job_and_prints_the_command_that_resumes_it(local):
     assert len(local.marks("work")) == 3
 
 
+def test_a_timeout_returns_and_lets_the_step_in_flight_finish(local):
+    job = local.cli("submit", "gate").stdout.strip()
+    while len(local.marks("work")) < 2:
+        assert local.cli("wait", job, "--timeout", "2").status == 4
+    assert left_running(local)
+    local.release("gate")
+    until(lambda: not left_running(local))
+    done = local.cli("wait", job, "--json").json
+    assert (len(local.marks("work")), done["subtasks"][1]["crashes"]) == (3, 0)
+
+
 def test_what_up_started_serves_runs_with_the_same_code_until_down(local):
     standing = local.cli("up", "--json").json
     assert local.cli("up", "--json").json == standing

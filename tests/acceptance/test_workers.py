@@ -191,6 +191,29 @@ def test_a_change_to_the_prompt_model_or_code_misses_the_cache(cluster, model):
     assert counts == [1, 1, 2, 3, 4]
 
 
+def test_a_change_to_a_description_that_is_the_prompt_or_to_a_commands_file_misses_the_cache(
+    cluster, model
+):
+    def run(text):
+        cluster.write("say.txt", text)
+        agent, command = (
+            f"{{description: '{text}', cache: true}}",
+            "{command: cat say.txt, cache: true}",
+        )
+        cluster.team(
+            f"{{name: t, supervisor: {{merge: collect}}, workers: {{a: {agent}, c: {command}}}}}"
+        )
+        processes = cluster.start()
+        job = cluster.run(plan=[{}, {}])
+        processes[1].kill()
+        return [each.cached for each in job.subtasks], job.answer[1]
+
+    assert [run("French"), run("12e345")] == [
+        ([False, False], "French"),
+        ([False, False], "12e345"),
+    ]
+
+
 def test_a_worker_process_serves_only_the_specialty_named(cluster):
     cluster.team(TEAM, CODE).start("echo")
     job = cluster.submit(plan=[subtask("a", "later"), subtask("b", "echo")])

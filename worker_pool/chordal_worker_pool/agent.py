@@ -5,7 +5,7 @@ from chordal_cluster.models.conversation import Conversation
 from chordal_cluster.team import Team
 from chordal_schemas.journal import Opening, Reply
 from chordal_schemas.team import WorkerSpec
-from chordal_worker_pool import attachments, briefing, ledger, placeholders, sub_teams
+from chordal_worker_pool import attachments, briefing, ledger, placeholders, precedents
 from chordal_worker_pool.approvals import Approval
 from chordal_worker_pool.ledger import Effect, Ledger
 from chordal_worker_pool.tool_calls import ToolCalls
@@ -64,16 +64,14 @@ async def _earlier_effects(attempt: Attempt, own: Ledger) -> tuple[list[Effect],
     """This worker's side effects in earlier attempts and redos, and a line for each other's."""
     lease = attempt.lease
     calls: list[Effect] = []
-    others: list[int] = []
-    if lease.lineage:
-        subtasks = (await lease.jobs.load(lease.job, outputs=False)).subtasks
-        for number in lease.lineage:
-            if subtasks[number - 1].shown.worker == attempt.worker.name:
-                calls += Ledger(await lease.jobs.journal(lease.job, number)).update().calls
-            else:
-                others.append(number)
+    others = []
+    for job, tried in await precedents.of(lease):
+        if (job.team, tried.shown.worker) == (lease.job.team, attempt.worker.name):
+            calls += Ledger(await lease.jobs.journal(job, tried.number)).update().calls
+        else:
+            others.append(tried)
     calls += [each for each in own.calls if each.attempt < lease.attempt]
-    lines = await sub_teams.tools_run(lease.jobs, lease.job, others) if others else []
+    lines = await precedents.tools_run(lease, others)
     return [each for each in calls if each.took_effect], lines
 
 

@@ -117,7 +117,9 @@ def _cache_id(worker: Worker, lease: Lease, desk: Desk) -> str | None:
     if worker.spec.kind == "agent":
         spec = worker.team.model(worker.name, worker.node.default_model(lease)).spec
         model = spec.name, spec.base_url, spec.max_output_tokens
-    definition = worker.spec.model_dump(exclude={"description", "tries", "timeout"})
+    # With no instructions, an agent is told its description.
+    unused = {"tries", "timeout", *(["description"] if worker.spec.instructions.strip() else [])}
+    definition = worker.spec.model_dump(exclude=unused)
     asked = lease.subtask.instruction, lease.subtask.criteria, lease.input, lease.results
     setting = (
         lease.setting.context,

@@ -1,6 +1,7 @@
 """A worker that is a program in any language: JSON on stdin, its output on stdout."""
 
 import json
+import math
 from typing import Any
 
 from chordal_cluster import running
@@ -18,8 +19,15 @@ class Command:
         if ended.status:
             raise AttemptFailed(ended.failure(self._command[0]))
         try:
-            return json.loads(ended.stdout, parse_constant=int)  # NaN is text, not JSON.
+            return json.loads(ended.stdout, parse_constant=_finite, parse_float=_finite)
         except RecursionError:
             raise AttemptFailed("The output is nested too deeply.") from None
         except ValueError:
             return ended.stdout.removesuffix("\n").removesuffix("\r")
+
+
+def _finite(written: str) -> float:
+    """NaN is text, and so is a short hash such as 12e345."""
+    if not math.isfinite(number := float(written)):
+        raise ValueError(written)
+    return number

@@ -20,6 +20,8 @@ class Effect:
     attempt: int
     starts: int = 0
     result: Result | None = None
+    meaning: str | None = None
+    """Like `gist`, but the same for any spelling of the arguments. Set when first needed."""
 
     @property
     def gist(self) -> str:
@@ -79,19 +81,16 @@ def uses(calls: Iterable[Effect]) -> list[ToolUse]:
     return [ToolUse(tool=tool, **count) for tool, count in counts.items()]
 
 
-def occurrence(effect: Effect, attempt: Sequence[Effect]) -> int:
-    """How many identical calls come before this one in its attempt, not counting any that failed.
+def occurrence(effect: Effect, same: Sequence[Effect]) -> int:
+    """How many of the `same` calls in its attempt come before it, not counting any that failed.
 
     So a call that is tried again after an error is the same call, and a deliberate second is not.
     """
     return sum(
-        each.call == effect.call
-        and (
-            each.number < effect.number
-            if each.step == effect.step
-            else each.result is not None and each.result.outcome in ("worked", "replayed")
-        )
-        for each in attempt
+        each.number < effect.number
+        if each.step == effect.step
+        else each.result is not None and each.result.outcome in ("worked", "replayed")
+        for each in same
         if each.step <= effect.step
     )
 

@@ -14,7 +14,7 @@ from chordal_schemas.errors import InputError
 from chordal_schemas.journal import Outcome, Resolution, Result, Started
 from chordal_schemas.team import WORKSPACE_TOOLS
 from chordal_schemas.text import clip, listed
-from chordal_worker_pool import ledger
+from chordal_worker_pool import ledger, sameness
 from chordal_worker_pool.approvals import Approval
 from chordal_worker_pool.isolation import ProcessDied
 from chordal_worker_pool.ledger import Effect, Ledger
@@ -68,7 +68,9 @@ class ToolCalls:
         except InputError as error:
             return await self._answer(effect, "not_run", str(error))
 
-        occurrence = ledger.occurrence(effect, self.ledger.of_attempt(lease.attempt))
+        occurrence = ledger.occurrence(
+            effect, self._same(effect, self.ledger.of_attempt(lease.attempt))
+        )
         blind = not (tool.repeatable or tool.keyed)
         # What a command prints depends on the files, so an earlier attempt's result will not do.
         on_files = tool.spec.use in WORKSPACE_TOOLS
@@ -90,7 +92,7 @@ class ToolCalls:
             if said.verdict != "approved":
                 return await self._answer(effect, *_refusal(ask, said))
 
-        key = fingerprint.digest(lease.key, effect.gist, occurrence)
+        key = fingerprint.digest(lease.key, self._meaning(effect), occurrence)
         copy = self.attempt.desk.copy
         # Calls on files take turns, so that each is journaled with just what it wrote.
         async with copy.turn if copy and on_files else contextlib.nullcontext():
@@ -119,9 +121,20 @@ class ToolCalls:
                 outcome, note = "failed", f"[Nothing can be kept until you mend this. {error}]"
         return await self._answer(effect, outcome, f"{text}\n{note}" if note else text, files)
 
+    def _meaning(self, effect: Effect) -> str:
+        if effect.meaning is None:
+            schema = self.tools[effect.call.tool].definition.parameters_json_schema
+            arguments = sameness.canonical(self._shown(effect), schema)
+            effect.meaning = fingerprint.digest(effect.call.tool, arguments)
+        return effect.meaning
+
+    def _same(self, effect: Effect, among: Sequence[Effect]) -> list[Effect]:
+        named = (each for each in among if each.call.tool == effect.call.tool)
+        return [each for each in named if self._meaning(each) == self._meaning(effect)]
+
     def _twin(self, effect: Effect, occurrence: int) -> Effect | None:
         """The same call in an earlier attempt, if it took effect there or may have."""
-        same = [each for each in self.earlier if each.call == effect.call]
+        same = self._same(effect, self.earlier)
         finished = [each for each in same if each.result]
         if occurrence < len(finished):
             return finished[occurrence]

@@ -50,6 +50,6 @@ class Worker:
         self.name = name
         self.spec = team.spec.workers[name]
         # Of the code as it was loaded, whatever is on the disk later.
-        self.code = fingerprint.of_code(team) if self.spec.cache else None
+        self.code = fingerprint.of_worker(team, name) if self.spec.cache else None
         self.output = OutputRule(team.folder, self.spec.output)
         self.runner = runner

@@ -110,7 +110,7 @@ class _Call:
     async def _admitted(self) -> float | None:
         """Reserve the call. If it cannot go yet, the seconds after which to ask again."""
         await self.lease.stop_if_asked()
-        spec = self.choice.spec
+        spec, has_fallback = self.choice.spec, bool(self.choice.fallback)
         said = await self.lease.write(
             "admit",
             opening=self.lease.unstored,
@@ -121,7 +121,8 @@ class _Call:
             token_ms=self.token_ms,
             max_concurrent=spec.max_concurrent,
             park_after=PARK_AFTER * 1000,
-            fallback_after=self.patience * 1000 if self.choice.fallback else None,
+            patience_ms=self.patience * 1000 if spec.retry_seconds or has_fallback else None,
+            has_fallback=has_fallback,
         )
         match said["verdict"]:
             case "go":
@@ -134,6 +135,9 @@ class _Call:
             case "unaffordable":
                 raise ModelFailure("refused", "The job has ended, and its budget is spent.")
             case "park":
+                if said["ms"] > 60_000:
+                    event = {"kind": "model_wait", "model": spec.name}
+                    await self.lease.record(event=event | {"seconds": round(said["ms"] / 1000)})
                 await self.lease.park("it waits for the model's rate limit", said["ms"] / 1000)
             case "down":
                 raise ModelFailure("passing", f"{spec.name} is down, or over its limit.")

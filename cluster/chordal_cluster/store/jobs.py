@@ -166,8 +166,8 @@ class Jobs:
         if (state := await self._run("pause", job)) in ("done", "failed", "cancelled"):
             raise StateError(f"Job {job.id} is already {state}, so there is nothing to pause.")
 
-    async def resume(self, job: JobRef, limits: Limits) -> None:
-        if await self._run("resume", job, limits=_limit_fields(limits)) == "cancelled":
+    async def resume(self, job: JobRef, limits: Limits, model: str | None = None) -> None:
+        if await self._run("resume", job, limits=_limit_fields(limits), model=model) == "cancelled":
             raise StateError(
                 f"Job {job.id} was cancelled, which is final. "
                 f"Start from its results with: chordal run --follow {job.id} GOAL"

@@ -84,6 +84,8 @@ class Lease:
         self.root: str = row["root"]
         self.depth = int(row["depth"])
         self.setting = Setting.model_validate_json(row["setting"])
+        self.model: str | None = row.get("model", self.setting.model)
+        """The job's default, which a resume may have changed."""
         self.limits = Limits.model_validate_json(row["limits"])
         self.attempt = int(row["attempt"])
         self.journal = read_entries(row["journal"])
@@ -103,6 +105,7 @@ class Lease:
         self.feedback: str | None = row.get("feedback")
         self.tries_used = self.attempt - int(row.get("tries_from", 0))
         self.child = rows.child_of(row)
+        self.child_attempt = int(row.get("child_attempt", 0))
         self.round = int(row.get("round", 0))
         self.start: str | None = row.get("start")
         """The blob that lists the changes to files from earlier rounds."""

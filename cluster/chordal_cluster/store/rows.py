@@ -1,6 +1,7 @@
 """Turns stored fields into the models that users see."""
 
 import json
+import math
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -158,18 +159,20 @@ def _summary_fields(row: Row) -> Row:
 def _why_paused(row: Row, usage: Usage) -> str:
     limits = Limits.model_validate_json(row["limits"])
     resume = f"Go on with: chordal resume {row.get('root_id', row['id'])}"
+    needed = int(float(row.get("needed", 0)))
     match row["paused"]:
         case "usd" if limits.usd is not None:
             usd = usage.usd + usage.lost_usd
             spent = f"{dollars(usd)} of its usd limit of {dollars(limits.usd)}"
-            more = f"usd={max(limits.usd * 2, 1):.10g}"
+            more = f"usd={max(limits.usd * 2, math.ceil(needed * 2 / 1e9), 1):.10g}"
         case "tokens" if limits.tokens is not None:
             used = usage.input_tokens + usage.output_tokens + usage.lost_tokens
             spent = f"{used:,} of its limit of {limits.tokens:,} tokens"
-            more = f"tokens={max(limits.tokens * 2, 50_000)}"
+            more = f"tokens={max(limits.tokens * 2, needed * 2, 50_000)}"
         case "seconds" if limits.seconds is not None:
             ran = f"It has run for its limit of {limits.seconds:g} seconds."
-            return f"{ran} {resume} --limit seconds={limits.seconds * 2:.10g}"
+            longer = max(limits.seconds * 2, math.ceil(int(row.get("ran_ms", 0)) / 500))
+            return f"{ran} {resume} --limit seconds={longer:.10g}"
         case _:
             return f"It was paused on request. {resume}"
     return f"It has spent {spent}, and the next call might pass it. {resume} --limit {more}"
@@ -182,6 +185,7 @@ def summary(row: Row) -> JobSummary:
 def job(row: Row, subtasks: list[StoredSubtask]) -> StoredJob:
     limits = Limits.model_validate_json(row["limits"])
     submission = Submission.model_validate_json(row.get("submission", "{}"))
+    setting = Setting.model_validate_json(row["setting"])
     requests = sorted(
         map(request, row["open_requests"]), key=lambda each: (each.created_at, each.id)
     )
@@ -201,7 +205,7 @@ def job(row: Row, subtasks: list[StoredSubtask]) -> StoredJob:
         chord=row.get("chord"),
         room=limits.subtasks - int(row.get("tree_size", 0)),
         fatal="fatal" in row,
-        setting=Setting.model_validate_json(row["setting"]),
+        setting=setting.model_copy(update={"model": row.get("model", setting.model)}),
         submission=submission,
         subtasks=subtasks,
     )

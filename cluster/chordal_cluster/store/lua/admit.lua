@@ -8,7 +8,7 @@ if is_paused(root) then return {verdict = 'paused'} end
 local gate = key.gate(arg.gate)
 local pace = pick(gate, {'requests_at', 'tokens_at', 'quiet_until', 'spacing', 'down_until'})
 local function ahead(field) return (tonumber(pace[field]) or 0) - now end
-if arg.fallback_after and (ahead('down_until') > 0 or ahead('quiet_until') > arg.fallback_after) then
+if arg.has_fallback and ahead('down_until') > 0 or ahead('quiet_until') > (arg.patience_ms or math.huge) then
   return {verdict = 'down'}
 end
 
@@ -19,7 +19,7 @@ for _, unit in ipairs({'nano', 'tokens'}) do
     local left = limit - spent(root)[unit] - arg[unit]
     if left < 0 then
       if get(work, 'reflecting') then return {verdict = 'unaffordable'} end
-      set(root, 'starved_of', unit == 'nano' and 'usd' or 'tokens')
+      set(root, 'starved_of', unit == 'nano' and 'usd' or 'tokens', 'needed', limit - left)
       return {verdict = 'starved'}
     end
     crowded = crowded or left < num(root, 'reserved_' .. unit)

@@ -32,7 +32,7 @@ end
 
 local claim = pick(work, {
   'spec', 'round', 'input', 'needs', 'lineage', 'key', 'attempt', 'tries_from', 'feedback', 'ran_ms',
-  'isolate', 'resolutions', 'revived', 'child', 'start', 'reflecting',
+  'isolate', 'resolutions', 'revived', 'child', 'child_attempt', 'start', 'reflecting',
 })
 if claim.child then claim.child_team, claim.child = names_of(claim.child) end
 claim.message = describe(work)
@@ -40,6 +40,7 @@ claim.home, claim.root = names_of(root_of(job))
 claim.has_changes = get(job, 'has_changes')
 claim.depth = get(job, 'depth')
 claim.setting = get(job, 'setting')
+claim.model = get(root_of(job), 'model')
 claim.limits = get(root_of(job), 'limits')
 claim.journal = call('LRANGE', journal_of(work), 0, -1)
 claim.results = {}

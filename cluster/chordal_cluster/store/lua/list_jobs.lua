@@ -3,6 +3,7 @@ local page = {}
 for _, job in ipairs(call('ZRANGE', key.jobs(arg.team, arg.scope), arg.from, arg.to, 'REV')) do
   local found = pick(job, {
     'state', 'goal', 'error', 'paused', 'round', 'scope', 'created_at', 'finished_at', 'limits',
+    'needed', 'ran_ms',
     unpack(USAGE),
   })
   found.team, found.id = names_of(job)

@@ -8,7 +8,7 @@ local found = pick(job, {
 })
 found.team, found.id = arg.team, arg.job
 found.root_team, found.root_id = names_of(root)
-for field, value in pairs(pick(root, {'paused', 'limits', 'tree_size'})) do found[field] = value end
+for field, value in pairs(pick(root, {'paused', 'limits', 'tree_size', 'model', 'needed', 'ran_ms'})) do found[field] = value end
 if arg.submission then found.submission = get(job, 'submission') end
 local parent = get(job, 'parent')
 found.parent = parent and select(2, names_of((split(parent))))

@@ -4,7 +4,7 @@ if not work then return 'lost' end
 local root = root_of(split(work))
 local child = key.job(arg.child_team, arg.child)
 end_lease(work)
-set(work, 'child', child)
+set(work, 'child', child, 'child_attempt', num(work, 'attempt'))
 call('SADD', key.family(root), child)
 arg.fields.parent, arg.fields.scope = work, get(root, 'scope')
 create(child, root, arg.fields)

@@ -1,0 +1,34 @@
+"""The earlier tries at a subtask's work, in its own job and in jobs that its sub-team's redoes."""
+
+from chordal_cluster.store.lease import Lease
+from chordal_cluster.store.rows import JobRef, StoredSubtask
+
+
+async def of(lease: Lease) -> list[tuple[JobRef, StoredSubtask]]:
+    """Oldest first."""
+    found = []
+    for team, name in lease.setting.tried:
+        job = await lease.jobs.load(JobRef(team, name), outputs=False)
+        # A model may plan the same work under other ids, so all that this worker did then counts.
+        same = [each for each in job.subtasks if each.key == lease.key] or [
+            each
+            for each in job.subtasks
+            if (team, each.shown.worker) == (lease.job.team, lease.message.worker)
+        ]
+        found += [(job.ref, each) for each in same]
+    if lease.lineage:
+        subtasks = (await lease.jobs.load(lease.job, outputs=False)).subtasks
+        found += [(lease.job, subtasks[number - 1]) for number in lease.lineage]
+    return found
+
+
+async def tools_run(lease: Lease, subtasks: list[StoredSubtask]) -> list[str]:
+    """A line for each tool that may have had an effect, in these subtasks and all below them."""
+    lines = []
+    for subtask in subtasks:
+        ran = (use.tool for use in subtask.shown.tools if use.worked or use.unknown)
+        lines += [f"- {tool}, by {subtask.shown.worker} in {subtask.shown.id}" for tool in ran]
+        if subtask.child:
+            below = await lease.jobs.load(subtask.child, outputs=False)
+            lines += await tools_run(lease, below.subtasks)
+    return lines
