@@ -22,6 +22,7 @@ test-model: $(READY)
 	$(BIN)/python tests/real_model/run.py
 
 bench: $(READY) .venv/langgraph/.ready
+	$(BIN)/python -m compileall -q chordal cluster schemas supervisor worker_pool
 	$(BIN)/python benchmarks/speed/compare.py --langgraph .venv/langgraph/bin/python \
 		--chart docs/performance.svg
 	$(BIN)/python benchmarks/speed/scale.py

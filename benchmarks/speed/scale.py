@@ -42,6 +42,14 @@ def median_seconds(words, runs=7, **how):
     return statistics.median(once() for _ in range(runs))
 
 
+def stored_bytes(rig):
+    """Of all keys. Redis's own total also moves with its clients' buffers."""
+    sizes = rig.redis.client.pipeline(transaction=False)
+    for key in rig.redis.client.scan_iter(count=1000):
+        sizes.memory_usage(key, samples=0)
+    return sum(filter(None, sizes.execute()))
+
+
 def width():
     found = []
     for size in (1000, 10_000):
@@ -49,15 +57,14 @@ def width():
             rig.start("supervisor", 32)
             rig.start("worker", 32, count=2)
             timed(rig, plan=[{"worker": "echo"}] * 100)
-            runs, before = [], rig.redis.client.info("memory")["used_memory"]
+            runs, before = [], stored_bytes(rig)
             for _ in range(3):
                 seconds, job = timed(
                     rig, plan=[{"worker": "echo", "input": n} for n in range(size)]
                 )
                 assert job.answer == list(range(size))
                 runs.append(seconds)
-            time.sleep(3)  # Redis frees its clients' buffers when they are idle.
-            grown = rig.redis.client.info("memory")["used_memory"] - before
+            grown = stored_bytes(rig) - before
             found.append((statistics.median(runs), grown / 3e6))
             yield f"{size:,} functions: {found[-1][0]:.2f} s, {found[-1][1]:.2f} MB in Redis"
     time_ratio, memory_ratio = (large / small for small, large in zip(*found, strict=True))
@@ -139,14 +146,14 @@ def workspace():
             (rig.folder / "tree" / name).write_text(os.urandom(2000).hex())
         rig.start("supervisor", 32)
         rig.start("worker", 4, count=2)
-        before = rig.redis.client.info("memory")["used_memory"]
+        before = stored_bytes(rig)
         for narrow in (False, True):
             plan = [
                 {"worker": "edit", "input": n, "files": [n] if narrow else None} for n in names[:50]
             ]
             seconds, job = timed(rig, plan=plan, workspace=rig.folder / "tree")
             assert [each.changed for each in job.subtasks] == [[name] for name in names[:50]]
-            grown = (rig.redis.client.info("memory")["used_memory"] - before) / 1e6
+            grown = (stored_bytes(rig) - before) / 1e6
             how = "again, each with `files`" if narrow else "5,000 files (20 MB), 50 subtasks"
             yield f"{how}: {seconds:.1f} s, {grown:.0f} MB in Redis so far"
 

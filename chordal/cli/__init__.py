@@ -1,5 +1,6 @@
 """The `chordal` command. Each command imports what it needs only when it runs."""
 
+import gc
 import os
 import sys
 from typing import NoReturn
@@ -54,6 +55,8 @@ def _run(words: list[str]) -> int:
 
 
 def main() -> NoReturn:
+    # Most of a short command's time goes on imports, which make many objects and little garbage.
+    gc.set_threshold(100_000)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
@@ -63,4 +66,5 @@ def main() -> NoReturn:
         # Whoever was reading has enough, as `head` does.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         status = 141
+    gc.freeze()
     sys.exit(status)

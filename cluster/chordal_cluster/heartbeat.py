@@ -149,8 +149,9 @@ class _Child:
                 if self.card and awake and due:
                     last = time.monotonic()
                     beat = asyncio.create_task(_quietly(processes.beat(self.card)))
+                longest = 0.5 if self.orders["owner"] else 2
                 with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(news_came.wait(), min(lease / 5, 0.5))
+                    await asyncio.wait_for(news_came.wait(), min(lease / 5, longest))
                 news_came.clear()
         if self.card:
             process_trees.end(list(self.programs), f"{self.card.id}/")

@@ -190,6 +190,7 @@ class Node:
         )
         self.app.set_default()
         self.app.set_current()
+        assert self.app.backend  # Made now, rather than in the first task.
         worker = self.app.WorkController(
             hostname=self.id,
             pool_cls="threads",

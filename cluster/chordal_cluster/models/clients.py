@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from pydantic_ai.direct import model_request
-from pydantic_ai.messages import ModelMessage, ModelResponse
+from pydantic_ai.messages import ModelMessage, ModelMessagesTypeAdapter, ModelResponse
 from pydantic_ai.models import Model, ModelRequestParameters, infer_model
 from pydantic_ai.providers import infer_provider_class
 from pydantic_ai.settings import ModelSettings
@@ -26,6 +26,7 @@ _models: dict[tuple[str, str | None, str | None], Model] = {}
 
 
 async def warm(choices: Sequence[Choice]) -> None:
+    ModelMessagesTypeAdapter.validate_json("[]")  # Its schema is built on first use, and slowly.
     for choice in choices:
         prices.worst_case(choice, 1)
         if not choice.is_local:
