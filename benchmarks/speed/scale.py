@@ -33,13 +33,19 @@ def timed(rig, goal="", **given):
         return time.perf_counter() - began, job
 
 
-def median_seconds(words, runs=7, **how):
+def spread(figures, form=".2f"):
+    """The median, then the least and the most."""
+    low, middle, high = min(figures), statistics.median(figures), max(figures)
+    return f"{middle:{form}} ({low:{form}} to {high:{form}})"
+
+
+def command_seconds(words, runs=7, **how):
     def once():
         began = time.perf_counter()
         subprocess.run([CHORDAL, *words], check=True, capture_output=True, **how)
         return time.perf_counter() - began
 
-    return statistics.median(once() for _ in range(runs))
+    return f"{spread([once() for _ in range(runs)])} s"
 
 
 def stored_bytes(rig):
@@ -66,7 +72,7 @@ def width():
                 runs.append(seconds)
             grown = stored_bytes(rig) - before
             found.append((statistics.median(runs), grown / 3e6))
-            yield f"{size:,} functions: {found[-1][0]:.2f} s, {found[-1][1]:.2f} MB in Redis"
+            yield f"{size:,} functions: {spread(runs)} s, {found[-1][1]:.2f} MB in Redis"
     time_ratio, memory_ratio = (large / small for small, large in zip(*found, strict=True))
     yield f"ten times the subtasks: {time_ratio:.1f} times the time, {memory_ratio:.1f} the memory"
 
@@ -76,8 +82,9 @@ def processes():
         rig.start("supervisor", 32)
         for count, more in ((1, 1), (2, 1), (4, 2), (8, 4)):
             rig.start("worker", 8, count=more)
-            seconds, _ = timed(rig, plan=[{"worker": "wait"}] * (8 * count * 10))
-            yield f"{count} worker processes of 8 slots: {10 / seconds:.1%} of linear"
+            plan = [{"worker": "wait"}] * (8 * count * 10)
+            shares = [10 / timed(rig, plan=plan)[0] for _ in range(3)]
+            yield f"{count} worker processes of 8 slots: {spread(shares, '.1%')} of linear"
 
 
 def agents():
@@ -124,8 +131,8 @@ def endurance():
         job = asyncio.run(run_jobs(rig, rig.start("worker", 32)))
         yield from lines
         for words in (["--help"], ["status", job], ["jobs"]):
-            seconds = median_seconds(words, cwd=rig.folder, env=rig.environment)
-            yield f"chordal {words[0]} with 10,000 jobs stored: {seconds:.2f} s"
+            seconds = command_seconds(words, cwd=rig.folder, env=rig.environment)
+            yield f"chordal {words[0]} with 10,000 jobs stored: {seconds}"
 
 
 def start():
@@ -134,8 +141,8 @@ def start():
             "cwd": HERE.parents[1] / "examples/arithmetic",
             "env": os.environ | {"CHORDAL_HOME": home},
         }
-        yield f"run of the arithmetic example, from nothing: {median_seconds(['run'], **how):.2f} s"
-        yield f"chordal jobs, starting the local Redis: {median_seconds(['jobs'], **how):.2f} s"
+        yield f"run of the arithmetic example, from nothing: {command_seconds(['run'], **how)}"
+        yield f"chordal jobs, starting the local Redis: {command_seconds(['jobs'], **how)}"
 
 
 def workspace():

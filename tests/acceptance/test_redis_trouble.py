@@ -131,6 +131,8 @@ def test_a_full_redis_refuses_new_jobs_and_damages_none(cluster):
     cluster.start()
     job = cluster.submit(plan=[subtask("a", "counts", input=3_000_000), subtask("b", "counts")])
     until(lambda: len(cluster.marks("counts")) == 2)
+    # Redis shrinks its idle clients' buffers, which without ballast can free a tenth of its memory.
+    cluster.redis.client.setrange("ballast", 40_000_000, "x")
     used = cluster.redis.client.info("memory")["used_memory"]
     cluster.redis.client.config_set("maxmemory", int(used * 1.02))
 
