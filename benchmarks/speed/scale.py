@@ -57,24 +57,28 @@ def stored_bytes(rig):
 
 
 def width():
-    found = []
-    for size in (1000, 10_000):
+    def echo(size):
+        before = stored_bytes(rig)
+        seconds, job = timed(rig, plan=[{"worker": "echo", "input": n} for n in range(size)])
+        assert job.answer == list(range(size))
+        return seconds, (stored_bytes(rig) - before) / 1e6
+
+    small, large = [], []
+    for _ in range(3):
         with Rig(team=FUNCTIONS) as rig:
             rig.start("supervisor", 32)
             rig.start("worker", 32, count=2)
-            timed(rig, plan=[{"worker": "echo"}] * 100)
-            runs, before = [], stored_bytes(rig)
-            for _ in range(3):
-                seconds, job = timed(
-                    rig, plan=[{"worker": "echo", "input": n} for n in range(size)]
-                )
-                assert job.answer == list(range(size))
-                runs.append(seconds)
-            grown = stored_bytes(rig) - before
-            found.append((statistics.median(runs), grown / 3e6))
-            yield f"{size:,} functions: {spread(runs)} s, {found[-1][1]:.2f} MB in Redis"
-    time_ratio, memory_ratio = (large / small for small, large in zip(*found, strict=True))
-    yield f"ten times the subtasks: {time_ratio:.1f} times the time, {memory_ratio:.1f} the memory"
+            echo(100)
+            # A shared machine's speed drifts, so the small jobs stand on both sides of the large.
+            around = [echo(1000) for _ in range(3)]
+            large.append(echo(10_000))
+            around += [echo(1000) for _ in range(3)]
+            small.append([statistics.mean(each) for each in zip(*around, strict=True)])
+    for place, unit in enumerate(("s", "MB in Redis")):
+        few, many = ([run[place] for run in runs] for runs in (small, large))
+        ratios = [wide / narrow for narrow, wide in zip(few, many, strict=True)]
+        yield f"1,000 and 10,000 functions: {spread(few)} and {spread(many)} {unit}"
+        yield f"  which is {spread(ratios, '.1f')} times as much"
 
 
 def processes():
