@@ -2,6 +2,7 @@
 
 import codecs
 import json
+import math
 import re
 import sys
 from collections.abc import Iterator
@@ -27,6 +28,7 @@ MARKS = {
 WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,99}|[1-9][0-9]{0,2}(_[0-9]{3}){1,30})")
 DECIMAL = re.compile(r"[-+]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,2})?")
+JSON_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*+"|NaN|-?Infinity|-?[0-9][-+.0-9eE]*')
 
 
 @dataclass(frozen=True)
@@ -136,8 +138,18 @@ def _json(name: str, text: str) -> Any:
             raise InputError(f"{name}: a key is repeated.")
         return made
 
+    def number(written: str) -> float:
+        """Python writes NaN and Infinity, and reads 1e999 as the latter."""
+        if math.isfinite(value := float(written)):
+            return value
+        start = next(t.start() for t in JSON_TOKEN.finditer(text) if t[0].startswith(written))
+        line = text.count("\n", 0, start) + 1
+        raise InputError(f"{name}:{line}: JSON cannot hold {written:.20}. Write null, or quote it.")
+
     try:
-        return json.loads(text, object_pairs_hook=mapping)
+        return json.loads(
+            text, object_pairs_hook=mapping, parse_float=number, parse_constant=number
+        )
     except RecursionError:
         raise InputError(f"{name}: nested deeper than the limit of {bounds.NESTING}.") from None
     except json.JSONDecodeError:
