@@ -17,7 +17,8 @@ from typing import Any
 import smollm
 
 HERE = Path(__file__).parent
-GOAL = "How many lanterns are in stock?"
+# Given a question as its goal, this model passes it back to the user with `ask`.
+GOAL = "Report the number of lanterns in stock."
 
 Job = dict[str, Any]
 
@@ -30,9 +31,10 @@ def run_job(model: Path, *arguments: str | Path) -> tuple[Job, list[str]]:
         context.write_text(json.dumps({"ledger": str(ledger)}))
         environment = {k: v for k, v in os.environ.items() if not k.startswith("CHORDAL_")}
         environment["CHORDAL_HOME"] = str(Path(scratch, "home"))
+        environment["GGUF_FILE"] = str(model)
         command = [
             *(Path(sys.executable).with_name("chordal"), "run", GOAL, "--json"),
-            *("--team", HERE / "team.yaml", "--model", f"local:{model}", "--context", context),
+            *("--team", HERE / "team.yaml", "--context", context),
             *arguments,
         ]
         start = time.monotonic()
