@@ -43,9 +43,8 @@ class SubTeam:
         for job in filter(None, [*(each.child for each in before), lease.child]):
             earlier = await lease.jobs.load(job, outputs=False)
             tried += [*earlier.setting.tried, (job.team, job.id)]
-            lines += (
-                await precedents.tools_run(lease, earlier.subtasks) if job == lease.child else []
-            )
+            if job == lease.child:  # The others' tools are in `lines` already.
+                lines += await precedents.tools_run(lease, earlier.subtasks)
         told = [f"Its last answer was refused: {lease.feedback}"] if lease.child else []
         told += [RAN_BEFORE, *lines[:200]] if lines else []
         goal = briefing.task(attempt.assignment, with_input=False)
