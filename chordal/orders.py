@@ -83,6 +83,7 @@ def prepare(
         workspace=listing,
         origin=listing,
         folder=folder,
+        left_out=list(map(bounds.valid_text, files.left_out)),
     )
     job = JobRef(team.name, ids.fresh() if id is None else job_id(team.name, scope, id))
     return Order(job, submission, setting, chosen, files)

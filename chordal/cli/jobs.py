@@ -9,6 +9,7 @@ import typer
 from chordal.cli import options, output
 from chordal.cli.options import Common, JobId, Limits, Scope, Timeout, command
 from chordal_schemas.errors import InputError
+from chordal_schemas.text import listed
 
 if TYPE_CHECKING:
     from chordal.client import Client
@@ -49,7 +50,7 @@ class NewJob:
         goal = self.goal
         if goal == "-":
             goal = documents.read_text(Path("-"), bounds.GOAL_BYTES).strip()
-        return client.submit(
+        job = client.submit(
             goal,
             input=self.input,
             context=self.context,
@@ -61,6 +62,9 @@ class NewJob:
             scope=self.scope,
             start=start,
         )
+        if job.left_out:
+            output.note(f"Left out of the workspace, as credentials: {listed(job.left_out)}.")
+        return job
 
 
 @command(commands)

@@ -104,11 +104,11 @@ def read(path: Path, limit: int, comments: bool = False) -> Document:
     except json.JSONDecodeError as error:
         if path.suffix.lower() in (".json", ".jsonc"):
             raise InputError(f"{name}:{error.lineno}: not valid JSON: {error.msg}.") from None
-    return Document(name, text, parse_yaml(name, text))
+    return Document(name, text, parse_yaml(name, text, limit))
 
 
-def parse_yaml(name: str, text: str) -> Any:
-    return _Builder(name).build(text)
+def parse_yaml(name: str, text: str, limit: int = bounds.TEAM_BYTES) -> Any:
+    return _Builder(name, limit=limit).build(text)
 
 
 def _strict_json(text: str) -> str:
@@ -146,6 +146,7 @@ def _json(name: str, text: str) -> Any:
         line = text.count("\n", 0, start) + 1
         raise InputError(f"{name}:{line}: JSON cannot hold {written:.20}. Write null, or quote it.")
 
+    bounds.check_json(text, name)
     try:
         return json.loads(
             text, object_pairs_hook=mapping, parse_float=number, parse_constant=number
@@ -161,12 +162,13 @@ def _json(name: str, text: str) -> Any:
 class _Builder:
     """Builds data from YAML's events. PyYAML's own loader lets a repeated key win in silence."""
 
-    def __init__(self, name: str, wanted: Place = ()) -> None:
+    def __init__(self, name: str, wanted: Place = (), limit: float = math.inf) -> None:
         self.name = name
         self.line = 1
         self._wanted = wanted
-        self._anchors: dict[str, tuple[Any, int]] = {}
-        self._values = 0
+        self._anchors: dict[str, tuple[Any, int, int]] = {}
+        self._limit = limit
+        self._values = self._characters = 0
 
     def build(self, text: str) -> Any:
         try:
@@ -202,26 +204,31 @@ class _Builder:
     def _value(self, event: Any, place: Place) -> Any:
         if len(place) > bounds.NESTING:
             raise self._error(event, f"nested deeper than the limit of {bounds.NESTING} levels.")
-        before = self._values
+        before = self._values, self._characters
         self._values += 1
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
                 raise self._error(event, f"*{event.anchor} refers to no anchor above it.")
-            value, size = self._anchors[event.anchor]
-            self._values += size
+            value, values, characters = self._anchors[event.anchor]
+            self._values += values
+            self._characters += characters
         elif event.tag not in (None, "!") and not re.search(":(str|map|seq)$", event.tag):
             raise self._error(event, "tags that start with ! are not supported. Quote the text.")
         elif isinstance(event, yaml.ScalarEvent):
             value = event.value if event.style or event.tag else _scalar(event.value)
-            self._values += len(event.value) // 100
+            self._characters += len(event.value)
         elif isinstance(event, yaml.SequenceStartEvent):
             value = self._sequence(place)
         else:
             value = self._mapping(place)
         if self._values > bounds.VALUES:
             raise self._error(event, f"holds more than the limit of {bounds.VALUES:,} values.")
+        if self._characters > self._limit:
+            what = "with its aliases written out, it"
+            raise self._error(event, str(bounds.too_large(what, int(self._limit))))
         if event.anchor and not isinstance(event, yaml.AliasEvent):
-            self._anchors[event.anchor] = value, self._values - before
+            size = self._values - before[0], self._characters - before[1]
+            self._anchors[event.anchor] = value, *size
         return value
 
     def _sequence(self, place: Place) -> list[Any]:
@@ -238,6 +245,7 @@ class _Builder:
             if not isinstance(event, yaml.ScalarEvent):
                 raise self._error(event, "a key should be text. Quote values that start with {.")
             key = event.value
+            self._characters += len(key)
             if key in own:
                 raise self._error(event, f'the key "{key}" is repeated. Keep one.')
             self._passes(event, (*place, key))

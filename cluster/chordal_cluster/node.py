@@ -119,6 +119,7 @@ class Node:
             return None
         subtask = lease.message.subtask
         logs.working_on.set({"job": job.id} | ({"subtask": subtask} if subtask else {}))
+        secrets.given.set(lease.given)
         task = asyncio.current_task()
         assert task
         self._running[lease] = task

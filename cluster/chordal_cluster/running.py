@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from chordal_cluster import loops, process_trees
+from chordal_cluster import loops, process_trees, secrets
 from chordal_cluster.calls import CodeFailed
 from chordal_cluster.node import Node
 from chordal_schemas import bounds
@@ -33,7 +33,7 @@ class Ended:
         return f"was killed by signal {-self.status} ({signal.strsignal(-self.status)})"
 
     def failure(self, name: str) -> str:
-        said = excerpt(self.stderr.strip() or self.stdout.strip(), 4000)
+        said = excerpt(secrets.hide(self.stderr.strip() or self.stdout.strip()), 4000)
         return f"{name} {self.how}" + (f": {said}" if said else ".")
 
 

@@ -1,9 +1,11 @@
-"""Keeps keys out of Redis and logs, even when a provider or a tool repeats one."""
+"""Hides keys in the text that comes in from team code, programs and providers."""
 
+import contextvars
 import json
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit, urlunsplit
 
 HIDDEN = "[hidden]"
@@ -12,14 +14,23 @@ SECRET_NAME = re.compile(
     r"|(^|[_-])(pat|pass|sig|dsn)$",
     re.IGNORECASE,
 )
-_known: tuple[str, ...] = ()
+LETTER_ESCAPES = {"\n": "n", "\r": "r", "\t": "t", "\b": "b", "\f": "f"}
+
+given: contextvars.ContextVar[Callable[[], object]] = contextvars.ContextVar("given", default=list)
+"""All that the current work was given. Text that only repeats this is left as it is."""
+
+_known: dict[str, tuple[str, re.Pattern[str]]] = {}
+"""Longest first, each with a part that all its spellings have, and a pattern for them."""
+_keys: set[str] = set()
+"""Those of them that are keys for certain, and not just named like one in some config."""
 
 
 def learn(variables: Iterable[str] = ()) -> None:
     """Hide the values of `variables`, and of all that are named like a key."""
     names = {*variables, *(n for n in os.environ if n.endswith(("_API_KEY", "_AUTH_TOKEN")))}
     values = {os.environ.get(name, "").strip() for name in names}
-    _remember(filter(_is_secret, values))
+    _keys.update(filter(_is_secret, values))
+    _remember(_keys)
 
 
 def learn_settings(settings: Iterable[tuple[str, str]]) -> None:
@@ -40,14 +51,35 @@ def learn_settings(settings: Iterable[tuple[str, str]]) -> None:
         for key, part in parse_qsl(re.sub(r"[?;]\s*", "&", value).replace("+", "%2B")):
             if SECRET_NAME.search(key) or name.lower() == "cookie":
                 found.append(part)
-        for secret in filter(_is_no_word, found):
-            once = json.dumps(secret, ensure_ascii=False)[1:-1]
-            _remember([secret, once, json.dumps(once, ensure_ascii=False)[1:-1]])
+        _remember(filter(_is_no_word, found))
 
 
 def _remember(values: Iterable[str]) -> None:
     global _known
-    _known = tuple(sorted({*_known, *values}, key=len, reverse=True))
+    new = {
+        value: (
+            max(re.split("[^A-Za-z0-9]", value), key=len),
+            re.compile("".join(map(_spellings, value))),
+        )
+        for value in values
+        if value not in _known
+    }
+    _known = dict(sorted((_known | new).items(), key=lambda item: -len(item[0])))
+
+
+def _spellings(character: str) -> str:
+    """A pattern for it as it is, or escaped for JSON, Python or a URL, once or twice over."""
+    if character.isascii() and character.isalnum():
+        return character
+    units = character.encode("utf-16-be", "surrogatepass").hex(" ", 2).split()
+    encoded = "".join(f"%(?:25)?{byte:02x}" for byte in character.encode(errors="surrogateescape"))
+    escaped = "".join(rf"\\{{1,4}}u{unit}" for unit in units)
+    forms = [rf"\\{{0,7}}{re.escape(character)}", f"(?i:{encoded}|{escaped})"]
+    if character in LETTER_ESCAPES:
+        forms.append(rf"\\{{1,4}}{LETTER_ESCAPES[character]}")
+    if character == " ":
+        forms.append(r"\+")
+    return f"(?:{'|'.join(forms)})"
 
 
 def _is_no_word(value: str) -> bool:
@@ -57,15 +89,54 @@ def _is_no_word(value: str) -> bool:
 
 def _is_secret(value: str) -> bool:
     # Servers that need no key are often given a word, and hiding that would damage real text.
-    if not re.fullmatch(r"[\w.:/+=~-]+", value, re.ASCII) or value.isdigit():
-        return False
-    return len(value) >= 16 or (len(value) >= 8 and any(c.isdigit() for c in value))
+    word = re.fullmatch(r"[A-Za-z_. -]*|[0-9]*", value)
+    return len(value) >= (16 if word else 8)
+
+
+def _found_in(text: str) -> list[str]:
+    return [key for key, (part, pattern) in _known.items() if part in text and pattern.search(text)]
+
+
+def _replaced(text: str, found: Iterable[str]) -> str:
+    for secret in found:
+        text = _known[secret][1].sub(HIDDEN, text)
+    return text
+
+
+def hide_all(text: str) -> str:
+    """For logs and traces, which hold no secret even if a user submitted it."""
+    return _replaced(text, _found_in(text))
 
 
 def hide(text: str) -> str:
-    for secret in _known:
-        text = text.replace(secret, HIDDEN)
-    return text
+    return str(hide_in(text))
+
+
+def hide_in(value: Any, instructions: str = "") -> Any:
+    """JSON data with the secrets hidden in its text.
+
+    A model's `instructions` may name a project or an account that a config calls a key. Its reply
+    may repeat that, but never a key for certain.
+    """
+    if not _known or not (found := _found_in(value if isinstance(value, str) else _json(value))):
+        return value
+    spared = {*_found_in(_json(given.get()())), *set(_found_in(instructions)) - _keys}
+    found = [each for each in found if each not in spared]
+
+    def hidden(item: Any) -> Any:
+        if isinstance(item, dict):
+            return {hidden(key): hidden(each) for key, each in item.items()}
+        if isinstance(item, list):
+            return list(map(hidden, item))
+        return _replaced(item, found) if isinstance(item, str) else item
+
+    return hidden(value) if found else value
+
+
+def _json(value: object) -> str:
+    return json.dumps(
+        value, ensure_ascii=False, default=lambda model: model.model_dump(mode="json")
+    )
 
 
 def without_password(url: str) -> str:

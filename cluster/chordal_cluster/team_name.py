@@ -92,7 +92,14 @@ def named(data: Any, file: Path) -> dict[str, Any]:
 def expanded(data: Any, place: Place) -> Any:
     """`data` with ${VAR} and ${VAR:-default} filled in. $${VAR} stands for ${VAR} itself."""
 
-    def fill(match: re.Match[str]) -> str:
+    room = bounds.TEAM_BYTES
+
+    def fill(match: re.Match[str], place: Place) -> str:
+        nonlocal room
+        room -= len(os.environ.get(match[2], ""))
+        if room < 0:
+            error = bounds.too_large("With its variables filled in, it", bounds.TEAM_BYTES)
+            raise MistakesError([Mistake(place, str(error))])
         escaped, name, default = match.groups()
         if escaped:
             return match[0][1:]
@@ -103,8 +110,11 @@ def expanded(data: Any, place: Place) -> Any:
             raise MistakesError([Mistake(place, text)])
         return os.environ[name]
 
-    if isinstance(data, dict):
-        return {key: expanded(value, (*place, key)) for key, value in data.items()}
-    if isinstance(data, list):
-        return [expanded(value, (*place, i)) for i, value in enumerate(data)]
-    return VARIABLE.sub(fill, data) if isinstance(data, str) else data
+    def expand(item: Any, place: Place) -> Any:
+        if isinstance(item, dict):
+            return {key: expand(value, (*place, key)) for key, value in item.items()}
+        if isinstance(item, list):
+            return [expand(value, (*place, i)) for i, value in enumerate(item)]
+        return VARIABLE.sub(lambda m: fill(m, place), item) if isinstance(item, str) else item
+
+    return expand(data, place)

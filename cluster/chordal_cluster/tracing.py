@@ -83,7 +83,7 @@ def captures_content() -> bool:
 
 
 def content(value: object) -> str:
-    return secrets.hide(dumps(value))
+    return secrets.hide_all(dumps(value))
 
 
 @contextmanager

@@ -1,7 +1,11 @@
 """Limits on size and nesting, set well above real use, and the check that enforces them."""
 
+import enum
+import itertools
 import json
 import math
+import re
+from collections.abc import Iterator
 from typing import Any
 
 from pydantic import BaseModel
@@ -24,10 +28,33 @@ VALUES = 2_000_000
 WORKSPACE_FILES = 50_000
 WORKSPACE_BYTES = 512 * MB
 WORKSPACE_FILE_BYTES = 100 * MB
+JSON_VALUE = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[\[{]|[^\s"\[\]{},:]++')
 
 
 def too_large(what: str, limit: int) -> InputError:
     return InputError(f"{what} is larger than the limit of {limit // MB} MB.")
+
+
+def too_many_values(what: str) -> InputError:
+    return InputError(f"{what} holds more than the limit of {VALUES:,} values.")
+
+
+def check_json(text: str, what: str) -> None:
+    """Refuse JSON with too many values before it is parsed, which takes 30 times its size.
+
+    Text that only starts like JSON passes, for its parser to refuse.
+    """
+    if len(text) < VALUES or sum(map(text.count, ",:[{")) < VALUES:
+        return
+    if extra := next(itertools.islice(JSON_VALUE.finditer(text), VALUES, None), None):
+        try:
+            json.loads(text[: extra.start()], strict=False, object_pairs_hook=len)
+        except json.JSONDecodeError as error:
+            if error.pos < len(text[: extra.start()].rstrip(", \t\r\n")):
+                return
+            raise too_many_values(what) from None
+        except (RecursionError, ValueError):
+            return
 
 
 def valid_text(text: str) -> str:
@@ -38,16 +65,24 @@ def valid_text(text: str) -> str:
 
 
 def plain(value: object, what: str, limit: int) -> Any:
-    """`value` as plain JSON data within the limits. `what` names it in the error."""
-    budget = [VALUES]
+    """`value` as plain JSON data within the limits. `what` names it in the error.
+
+    Its size is counted on the way, since a value that refers to one text many times is small
+    until it is written out.
+    """
+    values, characters = 0, 0
 
     def convert(item: object, depth: int) -> Any:
-        budget[0] -= 1
+        nonlocal values, characters
+        values += 1
         if depth > NESTING:
             raise InputError(f"{what} is nested deeper than the limit of {NESTING} levels.")
-        if budget[0] < 0:
-            raise InputError(f"{what} holds more than the limit of {VALUES:,} values.")
+        if values > VALUES:
+            raise too_many_values(what)
         if type(item) is str:
+            characters += len(item) if item.isascii() else len(item.encode(errors="replace"))
+            if characters > limit:
+                raise too_large(what, limit)
             return valid_text(item)
         if item is None or type(item) in (bool, int):
             return item
@@ -55,7 +90,7 @@ def plain(value: object, what: str, limit: int) -> Any:
             if not math.isfinite(item):
                 raise InputError(f"{what} holds {item}, which JSON cannot.")
             return item
-        if isinstance(item, list | tuple):
+        if isinstance(item, list | tuple | set | frozenset | Iterator):
             return [convert(each, depth + 1) for each in item]
         if isinstance(item, dict):
             keys = [convert(key, depth) for key in item]
@@ -78,10 +113,13 @@ def plain(value: object, what: str, limit: int) -> Any:
 def _from_library(item: object, what: str) -> Any:
     if isinstance(item, float):
         return float(item)
+    if isinstance(item, str) and not isinstance(item, enum.Enum):
+        return str.__str__(item)
     try:
         if isinstance(item, BaseModel):
             return item.model_dump(mode="json", by_alias=True)
-        return json.loads(json.dumps(to_jsonable_python(item)))
+        data = to_jsonable_python(item)
+        return data if isinstance(data, list | dict) else json.loads(json.dumps(data))
     except (PydanticSerializationError, ValueError) as error:
         raise InputError(f"{what} holds a {type(item).__name__}, which is not JSON.") from error
 
@@ -92,4 +130,5 @@ def as_result(value: object) -> str:
         text = as_text(plain(value, "The result", ANSWER_BYTES))
     except InputError:
         text = valid_text(str(value))
-    return excerpt(text, TOOL_RESULT_CHARACTERS)
+    # With room to spare, since keys are hidden before the last cut, which could split one.
+    return excerpt(text, 4 * TOOL_RESULT_CHARACTERS)

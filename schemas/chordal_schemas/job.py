@@ -111,6 +111,10 @@ class Job(JobSummary):
     requests: list[Request] = Field(default_factory=list)
     limits: Limits = Field(default_factory=Limits)
     parent: str | None = None
+    left_out: list[str] = Field(default_factory=list)
+    """The credential files of its workspace that were not stored."""
+    blocked: list[str] = Field(default_factory=list)
+    """Why some of its work cannot start: there is no process, or no healthy or new enough one."""
 
 
 class Event(Record):

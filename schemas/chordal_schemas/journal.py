@@ -69,6 +69,9 @@ class Started(Record):
     kind: Literal["started"] = "started"
     call: int
     """Its position in the last reply."""
+    keyed: bool | None = None
+    """Whether the tool took an idempotency key. Null in format 1."""
+    key: str | None = None
 
 
 class Result(Record):
@@ -92,7 +95,7 @@ class Note(Record):
 
 
 class Draft(Record):
-    """A function's plan, as JSON, kept while it waits for approval. No model sees it."""
+    """A copy of a plan that waited for approval. Only format 1 wrote it, and nothing uses it."""
 
     kind: Literal["draft"] = "draft"
     attempt: int

@@ -30,5 +30,7 @@ class Setting(Record):
     """The same for the files as the user gave them, before any job or sub-team changed one."""
     folder: str | None = None
     """Where those files were taken from, on the machine that submitted them."""
+    left_out: list[str] = Field(default_factory=list)
+    """The credential files that were not taken from there."""
     tried: list[tuple[str, str]] = Field(default_factory=list)
     """For a sub-team's job, the team and id of each earlier job that was given the same work."""

@@ -7,6 +7,7 @@ cut off takes it up again without calling the model.
 import itertools
 from typing import Literal
 
+from chordal_cluster import secrets
 from chordal_cluster.models import gateway
 from chordal_cluster.models.conversation import Conversation
 from chordal_schemas.errors import InputError
@@ -79,7 +80,8 @@ async def _deal_with(turn: Turn, reply: Reply) -> Decision | None:
     """The decision, or null once the model has been answered and must go on."""
     lease = turn.lease
     about = f"{len(lease.journal)}:{lease.attempt}"
-    decision = replies.read(reply, turn)
+    shown = people.plan_shown(turn, f"plan:{about}")
+    decision = Delegate(turn.checked(shown)) if shown else replies.read(reply, turn)
     if isinstance(decision, replies.Question):
         return await _tell(turn, "person", await people.answer(turn, decision.text, about))
     if isinstance(decision, Fail) and reply.attempt < lease.attempt:
@@ -108,6 +110,7 @@ async def _deal_with(turn: Turn, reply: Reply) -> Decision | None:
 async def _tell(
     turn: Turn, reason: Literal["review", "refusal", "person"], text: str, chord: str | None = None
 ) -> Decision | None:
+    text = secrets.hide(text)
     note = Note(attempt=turn.lease.attempt, reason=reason, text=text, chord=chord)
     event = {"kind": "reply_sent_back", "reason": text} if reason == "refusal" else None
     await turn.lease.record(note, event=event)

@@ -1,12 +1,12 @@
 """Where a supervisor stops for a person. Each parks the turn, and returns on a later one."""
 
-import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-from chordal_cluster.store.lease import Ask, dumps
+from chordal_cluster import fingerprint
+from chordal_cluster.store.lease import Ask
 from chordal_cluster.store.rows import StoredSubtask
-from chordal_schemas.journal import Draft, Resolution
+from chordal_schemas.journal import Resolution
 from chordal_schemas.plan import PlannedSubtask
 from chordal_schemas.text import clip, counted
 from chordal_supervisor import review
@@ -21,21 +21,15 @@ async def _resolution(turn: Turn, ask: Ask) -> Resolution:
     return turn.lease.resolutions[ask.about]
 
 
-async def plan_under_review(turn: Turn, function: Callable[..., Any]) -> Any:
-    """The function's plan. One that needs approval is kept, so what was approved is what runs."""
-    lease = turn.lease
-    for entry in lease.journal:
-        if isinstance(entry, Draft) and entry.attempt == lease.attempt:
-            return json.loads(entry.plan)
-    plan = await turn.call_plan(function)
-    if turn.spec.approve_plan:
-        await lease.record(Draft(attempt=lease.attempt, plan=dumps(plan)))
-    return plan
+def plan_shown(turn: Turn, about: str) -> Any:
+    """The plan that a person was asked about, if any. It is the only one that may run."""
+    return asked.arguments if (asked := turn.lease.requests.get(about)) else None
 
 
 async def plan_refusal(turn: Turn, subtasks: Sequence[PlannedSubtask], about: str) -> str | None:
     """Why the plan may not run, or null if it may."""
-    if not turn.spec.approve_plan:
+    asked = about in turn.lease.requests
+    if not (asked or turn.spec.approve_plan or await _was_refused(turn, subtasks)):
         return None
     lines = [
         f"  {each.id} → {each.worker}: {clip(each.instruction, 200)}"
@@ -53,6 +47,19 @@ async def plan_refusal(turn: Turn, subtasks: Sequence[PlannedSubtask], about: st
     if said.verdict == "expired":
         return "The plan was not approved in time."
     return f"A person rejected the plan. {said.text}".strip()
+
+
+async def _was_refused(turn: Turn, subtasks: Sequence[PlannedSubtask]) -> bool:
+    def gist(plan: list[dict[str, Any]]) -> list[str]:
+        fields = ("worker", "instruction", "input", "files")
+        return sorted(fingerprint.digest([each.get(name) for name in fields]) for each in plan)
+
+    refused = [
+        (ask.arguments or {}).get("subtasks") for ask in await turn.lease.refused("delegate")
+    ]
+    if not (plans := [gist(each) for each in refused if isinstance(each, list)]):
+        return False
+    return gist([each.model_dump(exclude_defaults=True) for each in subtasks]) in plans
 
 
 async def answer(turn: Turn, question: str, about: str) -> str:

@@ -2,6 +2,7 @@
 
 from typing import Any, NoReturn
 
+from chordal_cluster import secrets
 from chordal_cluster.celery_app import MERGE, PLAN
 from chordal_cluster.node import Node, Post
 from chordal_cluster.settings import Settings
@@ -23,6 +24,7 @@ def serve(team: Team, settings: Settings, post: Post) -> NoReturn:
         def take_turn(task: Any, job: JobRef, chord: str | None, step: steps.Step) -> None:
             async def work(lease: Lease) -> bool:
                 turn = Turn(node, lease, await lease.jobs.load(job), functions[job.team])
+                secrets.given.set(turn.given)
                 await (memory.reflect(turn) if lease.reflecting else steps.take(step, turn))
                 return True
 

@@ -53,7 +53,10 @@ def read(reply: Reply, turn: Turn) -> Delegate | Finish | Fail | Question:
     if calls[0].tool == "delegate":
         subtasks = turn.checked({"subtasks": _subtasks(calls)}, deal=False)
         subtasks = [_with_input(each, turn.job.submission.input) for each in subtasks]
-        bounds.plain([each.input for each in subtasks], "The plan", bounds.PLAN_BYTES)
+        inputs = [each.input for each in subtasks]
+        bounds.plain(
+            inputs, "Nothing ran. The plan, with each $input filled in,", bounds.PLAN_BYTES
+        )
         return Delegate(subtasks)
     if calls[0].tool == "ask":
         questions = [
@@ -97,7 +100,12 @@ def _finish(arguments: dict[str, Any], history: History) -> Finish | Fail:
             "No subtask has run, and you do no work yourself. You must delegate, ask, or give up "
             "by calling finish with success false."
         )
-    outputs = [as_text(output) for output in _included(said.include, history)]
+    included = _included(said.include, history)
+    outputs, size = [], 0
+    for output in map(as_text, included):
+        outputs.append(output)
+        if (size := size + len(output)) > bounds.ANSWER_BYTES:
+            raise bounds.too_large("The answer", bounds.ANSWER_BYTES)
     answer = "\n\n".join(filter(None, [as_text(said.answer), *outputs])) if outputs else said.answer
     if not said.success:
         return Fail(

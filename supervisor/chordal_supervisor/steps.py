@@ -4,7 +4,7 @@ import logging
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from chordal_cluster import tracing
+from chordal_cluster import secrets, tracing
 from chordal_cluster.calls import CodeFailed
 from chordal_cluster.models.failures import ModelFailure
 from chordal_schemas.errors import InputError, SetupError
@@ -20,19 +20,22 @@ Step = Callable[[Turn], Awaitable[Decision]]
 
 async def plan(turn: Turn) -> Decision:
     """The first round comes with the job, or from the team's function, or from the model."""
-    if (given := turn.job.submission.plan) is not None:
+    about = f"plan:{turn.lease.attempt}"
+    if shown := people.plan_shown(turn, about):
+        source, data = "The plan", shown
+    elif (given := turn.job.submission.plan) is not None:
         source, data = "The job's plan", [subtask.model_dump() for subtask in given]
-    elif turn.functions.plan:
+    elif turn.functions.plan and not turn.lease.requests:
         source, data = f"The plan function {turn.spec.plan}", None
     else:
         return await _ask_model(turn)
     try:
         if data is None and turn.functions.plan:
-            data = await people.plan_under_review(turn, turn.functions.plan)
+            data = await turn.call_plan(turn.functions.plan)
         subtasks = turn.checked(data)
     except (CodeFailed, InputError) as error:
         return Fail(f"{source} failed: {error}")
-    if refusal := await people.plan_refusal(turn, subtasks, f"plan:{turn.lease.attempt}"):
+    if refusal := await people.plan_refusal(turn, subtasks, about):
         return Fail(refusal)
     return Delegate(subtasks)
 
@@ -44,7 +47,8 @@ async def merge(turn: Turn) -> Decision:
         return Reopen(unfinished)
     if fatal := next((each.shown for each in history.last_chord if each.fatal), None):
         return Fail(f'Subtask "{fatal.id}" failed: {fatal.error}', fatal=True)
-    if turn.functions.merge is None:
+    # A turn that has asked a person goes on as it began, whatever the team says now.
+    if turn.functions.merge is None or turn.lease.requests:
         return await _ask_model(turn)
 
     allowed = turn.spec.failures_allowed(len(history.current))
@@ -80,6 +84,7 @@ async def take(step: Step, turn: Turn) -> None:
 
 async def _end(turn: Turn, answer: Any, error: str | None, fatal: bool) -> None:
     log.info("The job failed." if error else "The job is done.")
+    error = error and secrets.hide(error)
     episode = memory.episode(turn, error)
     # A wrong key or an empty account would only fail again.
     reflect = bool(episode) and not fatal and memory.can_reflect(turn)

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from chordal_cluster import calls, team_code
+from chordal_cluster import calls, secrets, team_code
 from chordal_cluster.calls import CodeFailed
 from chordal_cluster.node import Node
 from chordal_cluster.sandbox import checks
@@ -52,6 +52,9 @@ class Turn:
         self.history = History(job)
         self.blobs = Blobs(lease.connection, lease.home)
         self._merged: Merged | None = None
+
+    def given(self) -> list[object]:
+        return [*self.lease.given(), self.job.submission, self.job.shown.subtasks]
 
     def checked(self, data: object, deal: bool = True) -> list[PlannedSubtask]:
         workers = list(self.team.spec.workers)
@@ -109,7 +112,7 @@ class Turn:
             subtasks = await calls.call(self.team.folder, function, brief)
             if inspect.isgenerator(subtasks):
                 subtasks = await calls.call(self.team.folder, list, subtasks)
-        return bounds.plain(subtasks, "The plan", bounds.PLAN_BYTES)
+        return secrets.hide_in(bounds.plain(subtasks, "The plan", bounds.PLAN_BYTES))
 
     async def call_merge(self, function: Callable[..., Any], outputs: list[Any]) -> Any:
         names = _parameters(function)
@@ -119,7 +122,7 @@ class Turn:
             given = [outputs] if len(names) > 1 else []
             async with self._brief() as brief:
                 answer = await calls.call(self.team.folder, function, *given, job=brief)
-        return bounds.plain(answer, "The answer", bounds.ANSWER_BYTES)
+        return secrets.hide_in(bounds.plain(answer, "The answer", bounds.ANSWER_BYTES))
 
 
 def _parameters(function: Callable[..., Any]) -> list[str]:

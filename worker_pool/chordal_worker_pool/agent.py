@@ -1,5 +1,6 @@
 """A worker that is a model with tools. Its journal is its transcript, so it can resume."""
 
+from chordal_cluster import secrets
 from chordal_cluster.models import gateway
 from chordal_cluster.models.conversation import Conversation
 from chordal_cluster.team import Team
@@ -34,7 +35,7 @@ class Agent:
             parts = [briefing.opening(attempt.assignment, earlier, by_others)]
             parts += await briefing.about_files(attempt)
             attached = await attachments.of(desk) if lease.subtask.files else []
-            text = "\n\n".join(parts)
+            text = secrets.hide("\n\n".join(parts))
             lease.begin(Opening(attempt=lease.attempt, text=text, attachments=attached))
         system = briefing.system(await placeholders.instructions(attempt), worker.output.schema)
         tools = await self._toolbox.open(attempt)

@@ -5,7 +5,7 @@ import random
 from contextlib import AsyncExitStack
 from typing import Any
 
-from chordal_cluster import fingerprint
+from chordal_cluster import fingerprint, secrets
 from chordal_cluster.calls import CodeFailed
 from chordal_cluster.models.failures import ModelFailure
 from chordal_cluster.sandbox import checks
@@ -82,6 +82,8 @@ async def _attempt(worker: Worker, lease: Lease, desk: Desk) -> Product:
             async with lease.stopwatch.limit(spec.timeout):
                 output = await worker.runner.run(attempt)
                 output = await worker.output.check(output, spec.kind in ("agent", "team"))
+                if spec.kind in ("function", "command"):
+                    output = secrets.hide_in(output)
                 # Taken before the check, whose leavings are not the worker's changes.
                 product = await desk.product(output)
                 await _check(attempt, output)

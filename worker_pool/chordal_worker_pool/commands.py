@@ -5,6 +5,7 @@ import math
 from typing import Any
 
 from chordal_cluster import running
+from chordal_schemas import bounds
 from chordal_worker_pool.worker import Attempt, AttemptFailed
 
 
@@ -18,6 +19,7 @@ class Command:
         ended = await running.run(worker.node, self._command, worker.team.folder, given)
         if ended.status:
             raise AttemptFailed(ended.failure(self._command[0]))
+        bounds.check_json(ended.stdout, "The output")
         try:
             return json.loads(ended.stdout, parse_constant=_finite, parse_float=_finite)
         except RecursionError:

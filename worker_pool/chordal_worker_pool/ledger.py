@@ -19,6 +19,8 @@ class Effect:
     number: int
     attempt: int
     starts: int = 0
+    started: Started | None = None
+    """The first of its starts."""
     result: Result | None = None
     meaning: str | None = None
     """Like `gist`, but the same for any spelling of the arguments. Set when first needed."""
@@ -58,8 +60,9 @@ class Ledger:
                     calls = enumerate(reply.calls)
                     self.last_step = [Effect(call, position, n, attempt) for n, call in calls]
                     self.calls += self.last_step
-                case Started(call=number):
+                case Started(call=number) as started:
                     self.last_step[number].starts += 1
+                    self.last_step[number].started = self.last_step[number].started or started
                 case Result(call=number) as result:
                     self.last_step[number].result = result
         self._read = len(self.journal)

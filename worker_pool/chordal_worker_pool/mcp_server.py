@@ -9,6 +9,7 @@ from mcp import Client
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 from mcp.types import INVALID_PARAMS, METHOD_NOT_FOUND, CallToolResult, Tool
 
+from chordal_cluster import secrets
 from chordal_cluster.calls import CodeFailed
 from chordal_cluster.node import Node
 from chordal_cluster.team import Team
@@ -87,7 +88,7 @@ class Server:
                 raise _NotSent from None
             raise _Lost(f"{self._named} stopped during the call.") from None
         except Exception as error:
-            said = clip(str(error) or type(error).__name__, 2000).rstrip(".")
+            said = clip(secrets.hide(str(error)) or type(error).__name__, 2000).rstrip(".")
             if isinstance(error, MCPError) and error.code in (INVALID_PARAMS, METHOD_NOT_FOUND):
                 raise CodeFailed(f"{self._named} refused the call: {said}.") from None
             raise CutOff(f"{self._named} gave no result: {said}.") from None

@@ -18,7 +18,7 @@ from chordal_schemas.text import as_text, excerpt, suggestion
 from chordal_worker_pool import mcp_server
 from chordal_worker_pool.ledger import Effect, Ledger
 from chordal_worker_pool.mcp_server import CutOff, Server
-from chordal_worker_pool.tools import Tool
+from chordal_worker_pool.tools import Tool, schema_defaults
 from chordal_worker_pool.worker import Attempt, SubtaskFailed
 
 log = logging.getLogger("chordal")
@@ -48,6 +48,9 @@ class McpTool:
     def checked(self, arguments: dict[str, Any]) -> dict[str, Any]:
         """The server is the judge of its own schema."""
         return arguments
+
+    def completed(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        return dict(secrets.hide_in(schema_defaults(self))) | arguments
 
     async def run(self, attempt: Attempt, arguments: dict[str, Any], key: str) -> str:
         call = Call(tool=self.definition.name, arguments=arguments)

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import dataclasses
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,16 +12,18 @@ from chordal_cluster.calls import CodeFailed
 from chordal_cluster.store.lease import Ask
 from chordal_schemas import bounds
 from chordal_schemas.errors import InputError
+from chordal_schemas.job import RequestKind
 from chordal_schemas.journal import Outcome, Resolution, Result, Started
 from chordal_schemas.team import WORKSPACE_TOOLS
-from chordal_schemas.text import clip, listed
-from chordal_worker_pool import ledger, sameness
+from chordal_schemas.text import clip, excerpt, listed
+from chordal_worker_pool import ledger, sameness, shown_arguments
 from chordal_worker_pool.approvals import Approval
 from chordal_worker_pool.isolation import ProcessDied
 from chordal_worker_pool.ledger import Effect, Ledger
-from chordal_worker_pool.tools import HIDDEN, Tool, parameters_of
+from chordal_worker_pool.tools import Tool
 from chordal_worker_pool.worker import Attempt
 
+AGAIN = ":again"
 WRITING_TOOLS = ("Write", "Edit", "Bash")
 REPLAYED = "[An earlier attempt made this same call, so it was not run again. It returned:]\n"
 
@@ -51,14 +54,22 @@ class ToolCalls:
 
     async def _carry_out(self, effect: Effect) -> Ask | None:
         lease, call = self.attempt.lease, effect.call
+        # What a person was asked, and said, holds whatever the team has come to say since.
+        request = self._last_request(effect)
+        said = lease.resolutions.get(request.about) if request else None
+        if request and said and said.verdict == "answered":
+            return await self._answer(effect, "worked", said.text)
+        if request and said and said.verdict != "approved":
+            return await self._answer(effect, *_refusal(request, said))
         tool = self.tools.get(call.tool)
+        if request and not said:
+            expires = tool.spec.approval_expires if tool and request.kind == "approval" else None
+            return dataclasses.replace(request, expires=expires)
         if tool is None:
-            gone = "The call was cut off, and may have taken effect. " if effect.starts else ""
             known = (
                 f"Your tools are: {listed(self.tools, 100)}." if self.tools else "You have none."
             )
-            text = f'{gone}There is no tool "{clip(call.tool, 80)}". {known}'
-            return await self._answer(effect, "not_run", text)
+            return await self._not_run(effect, f'There is no tool "{clip(call.tool, 80)}". {known}')
         try:
             if call.arguments is None:
                 raise InputError(
@@ -66,43 +77,64 @@ class ToolCalls:
                 )
             arguments = tool.checked(call.arguments)
         except InputError as error:
-            return await self._answer(effect, "not_run", str(error))
+            return await self._not_run(effect, str(error))
 
         occurrence = ledger.occurrence(
             effect, self._same(effect, self.ledger.of_attempt(lease.attempt))
         )
-        blind = not (tool.repeatable or tool.keyed)
         # What a command prints depends on the files, so an earlier attempt's result will not do.
         on_files = tool.spec.use in WORKSPACE_TOOLS
-        twin = self._twin(effect, occurrence) if blind and not (effect.starts or on_files) else None
-        if twin and twin.result:
+        twin = None if effect.starts or on_files else self._twin(effect, occurrence)
+        if twin and twin.result and not (tool.repeatable or tool.keyed):
             return await self._answer(effect, "replayed", REPLAYED + twin.result.text)
-        if blind and (effect.starts or twin):
-            ask = self._about_cut_off(effect)
-        elif await self.approvals[tool.spec.use].needed(tool, arguments, lease.setting.context):
-            ask = self._about_approval(effect, tool)
-        else:
-            ask = None
-        if ask:
-            said = lease.resolutions.get(ask.about)
-            if said is None:
-                return ask
-            if said.verdict == "answered":
-                return await self._answer(effect, "worked", said.text)
-            if said.verdict != "approved":
-                return await self._answer(effect, *_refusal(ask, said))
+        started = effect.started or (twin.started if twin and not twin.result else None)
+        checked_by_person = _cut_off_subject(effect) in lease.requests
+        if started and not checked_by_person and not _safe_to_repeat(tool, started):
+            return self._about_cut_off(effect, tool, request)
+        if request:
+            if (approved := shown_arguments.as_approved(tool, request)) is None:
+                return self._about_approval(effect, tool, request)
+            arguments = tool.checked(approved)
+        elif not effect.starts and await self._needs_approval(effect, tool, arguments):
+            return self._about_approval(effect, tool)
 
-        key = fingerprint.digest(lease.key, self._meaning(effect), occurrence)
+        key = started and started.key
+        key = key or fingerprint.digest(lease.key, self._meaning(effect), occurrence)
         copy = self.attempt.desk.copy
         # Calls on files take turns, so that each is journaled with just what it wrote.
         async with copy.turn if copy and on_files else contextlib.nullcontext():
             return await self._run(effect, tool, arguments, key)
 
+    def _last_request(self, effect: Effect) -> Ask | None:
+        """The latest about this call: its approval, a cut-off start, or either asked again."""
+        requests, found = self.attempt.lease.requests, None
+        starts = range(effect.starts + 1)
+        for about in (_approval_subject(effect), *(_cut_off_subject(effect, n) for n in starts)):
+            while about in requests:
+                found, about = requests[about], about + AGAIN
+        return found
+
+    async def _needs_approval(self, effect: Effect, tool: Tool, arguments: dict[str, Any]) -> bool:
+        lease = self.attempt.lease
+        if await self.approvals[tool.spec.use].needed(tool, arguments, lease.setting.context):
+            return True
+        return any(
+            self._meaning(effect) == self._digest(effect.call.tool, spelling)
+            for refused in await lease.refused(effect.call.tool)
+            for spelling in (refused.arguments, refused.given)
+            if spelling is not None
+        )
+
+    async def _not_run(self, effect: Effect, why: str) -> Ask | None:
+        unsure = "The call was cut off, and may have taken effect. " if effect.starts else ""
+        return await self._answer(effect, "not_run", unsure + why)
+
     async def _run(
         self, effect: Effect, tool: Tool, arguments: dict[str, Any], key: str
     ) -> Ask | None:
-        started = Started(call=effect.number)
-        if not tool.repeatable and not await self.attempt.lease.record(started, unless_paused=True):
+        started = Started(call=effect.number, keyed=tool.keyed, key=key if tool.keyed else None)
+        marked = effect.starts or not tool.repeatable
+        if marked and not await self.attempt.lease.record(started, unless_paused=True):
             return None
         outcome: Outcome = "worked"
         try:
@@ -123,10 +155,15 @@ class ToolCalls:
 
     def _meaning(self, effect: Effect) -> str:
         if effect.meaning is None:
-            schema = self.tools[effect.call.tool].definition.parameters_json_schema
-            arguments = sameness.canonical(self._shown(effect), schema)
-            effect.meaning = fingerprint.digest(effect.call.tool, arguments)
+            effect.meaning = self._digest(effect.call.tool, effect.call.arguments or {})
         return effect.meaning
+
+    def _digest(self, name: str, arguments: dict[str, Any]) -> str:
+        tool = self.tools[name]
+        schema = tool.definition.parameters_json_schema
+        return fingerprint.digest(
+            name, sameness.canonical(shown_arguments.visible(tool, arguments), schema)
+        )
 
     def _same(self, effect: Effect, among: Sequence[Effect]) -> list[Effect]:
         named = (each for each in among if each.call.tool == effect.call.tool)
@@ -142,30 +179,30 @@ class ToolCalls:
             same[-1] if same and same[-1].result is None and occurrence == len(finished) else None
         )
 
-    def _about_cut_off(self, effect: Effect) -> Ask:
+    def _about_cut_off(self, effect: Effect, tool: Tool, approval: Ask | None) -> Ask:
         text = (
             f"{self.attempt.worker.name} was cut off while it called {effect.call.tool}, which "
             "may or may not have taken effect. Find out. Then approve to run it again, reject to "
             "tell the model that it failed, or answer with its result."
         )
-        about = f"cut:{effect.step}:{effect.number}:{effect.starts}"
-        return Ask(about, "escalation", text, effect.call.tool, self._shown(effect))
+        ask = _request(_cut_off_subject(effect), "escalation", text, effect, tool)
+        if approval and approval.given is not None:
+            return dataclasses.replace(ask, arguments=approval.arguments)
+        return ask
 
-    def _about_approval(self, effect: Effect, tool: Tool) -> Ask:
+    def _about_approval(self, effect: Effect, tool: Tool, outdated: Ask | None = None) -> Ask:
         text = f"{self.attempt.worker.name} wants to call {effect.call.tool}."
-        about, expires = f"call:{effect.step}:{effect.number}", tool.spec.approval_expires
-        return Ask(about, "approval", text, effect.call.tool, self._shown(effect), expires)
-
-    def _shown(self, effect: Effect) -> dict[str, object]:
-        visible = parameters_of(self.tools[effect.call.tool])
-        arguments = effect.call.arguments or {}
-        return {k: v for k, v in arguments.items() if k in visible or k not in HIDDEN}
+        if outdated:
+            text += " The tool has changed, and no longer takes the arguments that were approved."
+        about = outdated.about + AGAIN if outdated else _approval_subject(effect)
+        ask = _request(about, "approval", text, effect, tool)
+        return dataclasses.replace(ask, expires=tool.spec.approval_expires)
 
     async def _answer(
         self, effect: Effect, outcome: Outcome, text: str, files: str | None = None
     ) -> Ask | None:
         lease = self.attempt.lease
-        text = secrets.hide(bounds.as_result(text))
+        text = excerpt(secrets.hide(bounds.valid_text(text)), bounds.TOOL_RESULT_CHARACTERS)
         if any(
             each.step < effect.step and each.call == effect.call and each.result.text == text
             for each in self.ledger.of_attempt(lease.attempt)
@@ -176,6 +213,27 @@ class ToolCalls:
         result = Result(call=effect.number, text=text, outcome=outcome, files=files)
         await lease.record(result, event=event)
         return None
+
+
+def _approval_subject(effect: Effect) -> str:
+    return f"call:{effect.step}:{effect.number}"
+
+
+def _cut_off_subject(effect: Effect, starts: int | None = None) -> str:
+    return f"cut:{effect.step}:{effect.number}:{effect.starts if starts is None else starts}"
+
+
+def _request(about: str, kind: RequestKind, text: str, effect: Effect, tool: Tool) -> Ask:
+    given = shown_arguments.visible(tool, effect.call.arguments or {})
+    shown = shown_arguments.with_defaults(tool, given)
+    return Ask(about, kind, text, effect.call.tool, shown, given=given)
+
+
+def _safe_to_repeat(tool: Tool, started: Started) -> bool:
+    """A start is journaled only if its tool was not repeatable then, so only a key will do."""
+    if started.keyed is None:
+        return tool.keyed
+    return started.keyed and (tool.keyed or tool.repeatable)
 
 
 def _refusal(ask: Ask, said: Resolution) -> tuple[Outcome, str]:

@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from pydantic_ai.tools import ToolDefinition
 from pydantic_core import to_jsonable_python
 
-from chordal_cluster import calls, team_code
+from chordal_cluster import calls, secrets, team_code
 from chordal_schemas import bounds
 from chordal_schemas.errors import InputError
 from chordal_schemas.team import ToolSpec
@@ -34,12 +34,20 @@ class Tool(Protocol):
     def checked(self, arguments: dict[str, Any]) -> dict[str, Any]:
         """The arguments as the tool will get them, or an `InputError` for the model."""
 
+    def completed(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        """The same as JSON, with every default, under the names that the model knows."""
+
     async def run(self, attempt: Attempt, arguments: dict[str, Any], key: str) -> str:
         """The result. Raises `CodeFailed` if the tool failed."""
 
 
 def parameters_of(tool: Tool) -> set[str]:
     return set(tool.definition.parameters_json_schema.get("properties", {}))
+
+
+def schema_defaults(tool: Tool) -> dict[str, Any]:
+    fields = tool.definition.parameters_json_schema.get("properties", {}).items()
+    return {k: v["default"] for k, v in fields if isinstance(v, dict) and "default" in v}
 
 
 class TypedTool:
@@ -61,6 +69,10 @@ class TypedTool:
         self.keyed = "idempotency_key" in self._parameters
         self.definition = tool.tool_def
         self._validator = tool.function_schema.validator
+        self._only_parameter = tool.function_schema.single_arg_name
+
+    async def run(self, attempt: Attempt, arguments: dict[str, Any], key: str) -> str:
+        raise NotImplementedError
 
     def checked(self, arguments: dict[str, Any]) -> dict[str, Any]:
         # A model that offers a hidden parameter is overruled.
@@ -74,6 +86,20 @@ class TypedTool:
             raise InputError(
                 f"Wrong arguments: {team_code.describe(error, self._folder)}"
             ) from None
+
+    def completed(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        values = to_jsonable_python(
+            self.checked(arguments),
+            by_alias=True,
+            bytes_mode="base64",
+            inf_nan_mode="strings",
+            fallback=lambda value: f"<{type(value).__name__}>",
+        )
+        if self._only_parameter:  # The model is offered that one's fields.
+            values = values[self._only_parameter]
+        known = parameters_of(self)
+        found = schema_defaults(self) | {k: v for k, v in values.items() if k in known}
+        return dict(secrets.hide_in(found))
 
 
 class FunctionTool(TypedTool):

@@ -66,7 +66,7 @@ def _clean(text: str) -> str:
     if PRIVATE_KEY.search(text):
         raise Unreadable("it holds a private key")
     text = text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-    return secrets.hide(CONTROL.sub("", valid_text(text)))
+    return secrets.hide_all(CONTROL.sub("", valid_text(text)))
 
 
 def _pages(data: bytes) -> list[str]:
@@ -90,4 +90,4 @@ def _pages(data: bytes) -> list[str]:
 
 def printable(path: str) -> str:
     """A path as a source's name. Bytes that are not UTF-8 are spelled out."""
-    return secrets.hide(os.fsencode(path).decode(errors="backslashreplace"))
+    return secrets.hide_all(os.fsencode(path).decode(errors="backslashreplace"))

@@ -105,7 +105,7 @@ async def _embedded(team: Team, query: str, heads: dict[Stored, Head]) -> "Vecto
 
     if (embedder := Embedder.of(team)) is None:
         return None
-    vector: Vectors = (await embedder.embed([secrets.hide(query)], "query"))[0]
+    vector: Vectors = (await embedder.embed([secrets.hide_all(query)], "query"))[0]
     stamp = embedder.stamp(len(vector))
     for stored, head in heads.items():
         if others := [model or "no model" for model in head.models if model != stamp]:

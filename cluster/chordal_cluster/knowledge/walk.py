@@ -13,11 +13,11 @@ from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
+from chordal_cluster.credential_files import NAMES, is_credential
+
 LARGEST_IGNORE_FILE = 2**20
 DEEPEST = 100
-NEVER = {".git", ".hg", ".svn", ".ssh", ".aws", ".gnupg", "node_modules", "__pycache__"}
-SECRET_NAMES = {".envrc", ".netrc", ".npmrc", ".pypirc", ".pgpass", ".git-credentials"}
-TEMPLATES = (".example", ".sample", ".template", ".dist")
+NEVER = {".git", ".hg", ".svn", "node_modules", "__pycache__"}
 Rules = list[tuple[str, GitIgnoreSpec]]
 """Each with the folder that it speaks for, outermost first."""
 
@@ -53,7 +53,7 @@ class Found:
 
 def files(root: Path, without: Path | None = None) -> Iterator[Found]:
     """`root` is a resolved path, of a folder or of one file. `without` is a folder to pass by."""
-    if root.is_dir():
+    if root.is_dir() and NAMES.isdisjoint(root.parts):
         yield from _under(root, (), _inherited(root), without)
     else:
         yield _found(root.parent, (root.name,), root.stat())
@@ -93,17 +93,19 @@ def _under(
     here = _as_prefix(root.joinpath(*parts))
     for name, status in entries.items():
         if stat.S_ISDIR(status.st_mode):
-            if not _ignored(f"{here}{name}/", rules):
+            if _ignored(f"{here}{name}/", rules):
+                continue
+            if is_credential(name):
+                yield _found(root, (*parts, name), status)
+            else:
                 yield from _under(root, (*parts, name), rules, without)
         elif name != ".gitignore" and not _ignored(here + name, rules):
             yield _found(root, (*parts, name), status)
 
 
 def _found(root: Path, parts: tuple[str, ...], status: os.stat_result) -> Found:
-    name = parts[-1].lower()
     try:
-        secret = name in SECRET_NAMES or name.startswith(".env.") or name.endswith(".env")
-        if secret and not name.endswith(TEMPLATES):
+        if is_credential(parts[-1]) or not NAMES.isdisjoint(root.parts):
             raise Unreadable("files of this name hold secrets")
         _check_kind(status.st_mode)
     except Unreadable as problem:

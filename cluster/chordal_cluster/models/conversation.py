@@ -7,6 +7,7 @@ from typing import Any
 from pydantic_ai import messages as ai
 from pydantic_ai.tools import ToolDefinition
 
+from chordal_cluster import secrets
 from chordal_cluster.models import loose_json
 from chordal_schemas import bounds
 from chordal_schemas.errors import InputError
@@ -132,6 +133,7 @@ class Conversation:
         [message] = ai.ModelMessagesTypeAdapter.dump_python(
             [response], mode="json", exclude_none=True, exclude={0: {"usage"}}
         )
+        message = secrets.hide_in(message, self.system)
         # After a trim, the count is of a shorter prompt than a resumed attempt would send.
         tokens = 0 if self._caps or not response.usage.input_tokens else response.usage.total_tokens
         return Reply(attempt=attempt, model=model, message=message, tokens=tokens)

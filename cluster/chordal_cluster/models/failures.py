@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from chordal_cluster.models.catalog import Choice
-from chordal_cluster.secrets import HIDDEN, without_password
+from chordal_cluster.secrets import HIDDEN, hide_all, without_password
 from chordal_schemas.text import clip
 
 Kind = Literal["setting", "quota", "throttled", "passing", "too_long", "refused"]
@@ -34,6 +34,7 @@ def classify(error: Exception, choice: Choice) -> ModelFailure:
     said = str(getattr(error, "body", None) or error)
     if choice.key and len(choice.key) > 3:
         said = said.replace(choice.key, HIDDEN)
+    said = hide_all(said)
     said = clip(f"HTTP {status}: {said}" if status else said, 500)
     server = f" at {without_password(choice.spec.base_url)}" if choice.spec.base_url else ""
     model = f"{choice.spec.name} ({choice.setting}){server}"

@@ -87,7 +87,7 @@ class Connection:
     ) -> tuple[Any, list[bytes | None]]:
         """Like `run`, with bytes passed in and out beside the JSON."""
         arguments |= {"lease_ms": round(self.lease_seconds * 1000), "courier": bool(self._courier)}
-        text = secrets.hide(valid_text(json.dumps(_without_nulls(arguments), ensure_ascii=False)))
+        text = valid_text(json.dumps(_without_nulls(arguments), ensure_ascii=False))
         reply = asyncio.get_running_loop().create_future()
         patience = self.patience if patience is None else patience
         self._waiting.append(_Run(script, [text, *raw], patience, reply))

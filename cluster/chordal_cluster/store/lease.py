@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
+from chordal_cluster import secrets
 from chordal_cluster.stopwatch import Stopwatch
 from chordal_cluster.store import blobs, ids, rows
 from chordal_cluster.store.connection import Connection
@@ -22,6 +23,7 @@ from chordal_schemas.text import excerpt
 
 CACHE_DAYS = 30
 LONGEST_ERROR = 8000
+REQUEST_BODY = ("kind", "text", "tool", "arguments", "given")
 
 
 class LeaseEnded(Exception):
@@ -37,7 +39,14 @@ class Ask:
     text: str
     tool: str | None = None
     arguments: dict[str, Any] | None = None
+    """As the person is shown them."""
     expires: float | None = None
+    given: dict[str, Any] | None = None
+    """As the model gave them, without defaults. Null in format 1, which showed no defaults."""
+
+    @classmethod
+    def read(cls, about: str, body: str) -> "Ask":
+        return cls(about, **{k: v for k, v in json.loads(body).items() if k in REQUEST_BODY})
 
 
 @dataclass(frozen=True)
@@ -93,6 +102,10 @@ class Lease:
             about: Resolution(**said)
             for about, said in rows.loads(row.get("resolutions"), {}).items()
         }
+        self.requests = {
+            about: Ask.read(about, body) for about, body in dict(row["requests"]).items()
+        }
+        """What this attempt has asked. Code that resumes goes by these, and decides nothing anew."""
         self.isolate = "isolate" in row
         """It was running in several crashes, so its code should run where it can harm no other."""
         self.revived = "revived" in row
@@ -142,6 +155,11 @@ class Lease:
         )
         return None if row is None else cls(connection, token, row, draining)
 
+    def given(self) -> list[object]:
+        """All that this work has been told."""
+        told = [self.subtask, self.input, self.results, self.setting, self.feedback]
+        return [*told, self.resolutions, self.journal]
+
     async def write(self, script: str, raw: Sequence[bytes] = (), **arguments: Any) -> Any:
         with self.stopwatch.stopped():
             async with self._turn:
@@ -166,7 +184,7 @@ class Lease:
         tools = dumps([each.model_dump() for each in self.tools]) if self.tools else None
         ran_ms = round(self.stopwatch.used * 1000)
         if arguments.get("error"):
-            arguments["error"] = excerpt(arguments["error"], LONGEST_ERROR)
+            arguments["error"] = excerpt(secrets.hide(arguments["error"]), LONGEST_ERROR)
         return await self.write(script, ran_ms=ran_ms, tools=tools, **arguments)
 
     @property
@@ -210,12 +228,18 @@ class Lease:
                 "about": ask.about,
                 "kind": ask.kind,
                 "expires_ms": ask.expires and round(ask.expires * 1000),
-                "body": dumps({k: getattr(ask, k) for k in ("kind", "text", "tool", "arguments")}),
+                "body": dumps({k: getattr(ask, k) for k in REQUEST_BODY}),
             }
             for ask in asks
         ]
         await self._end("ask", requests=requests)
         raise LeaseEnded("it waits for a person")
+
+    async def refused(self, tool: str) -> list[Ask]:
+        """The approvals of `tool` that were rejected, or expired, in the whole job."""
+        with self.stopwatch.stopped():
+            bodies = await self.connection.run("read_refused", team=self.home, job=self.root)
+        return [ask for body in bodies if (ask := Ask.read("", body)).tool == tool]
 
     async def retry(self, error: str, seconds: float) -> NoReturn:
         await self._end("retry", error=error, delay_ms=round(seconds * 1000))

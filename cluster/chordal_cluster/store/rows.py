@@ -196,6 +196,7 @@ def job(row: Row, subtasks: list[StoredSubtask]) -> StoredJob:
         requests=requests,
         limits=limits,
         parent=row.get("parent"),
+        left_out=setting.left_out,
     )
     return StoredJob(
         shown=shown,

@@ -4,7 +4,7 @@ import functools
 import hashlib
 from pathlib import Path
 
-FORMAT = 1
+FORMAT = 2
 """The version of all that is stored. Raise it, with a migration, when old data would misread."""
 
 FOLDER = Path(__file__).with_name("lua")

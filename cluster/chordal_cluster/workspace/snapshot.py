@@ -4,27 +4,24 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from chordal_cluster import credential_files
 from chordal_cluster.workspace import git, tree
 from chordal_cluster.workspace.tree import Snapshot
 from chordal_schemas.errors import InputError
-
-TEMPLATES = (".example", ".sample", ".template", ".dist")
 
 
 def take(folder: Path) -> Snapshot:
     if not folder.is_dir():
         raise InputError(f"The workspace {folder} is not a folder.")
     folder = folder.resolve()
-    names = [name for name in _listed(folder) if not any(map(_is_env, name.split("/")))]
+    secret = {name: credential_files.in_path(name) for name in _listed(folder)}
+    names = [name for name, found in secret.items() if not found]
     # A folder that git knows may since have become a link to somewhere else.
     parents = {os.path.dirname(name) for name in names}
     real = {each for each in parents if (folder / each).resolve() == folder / each}
-    return tree.read(folder, (name for name in names if os.path.dirname(name) in real))
-
-
-def _is_env(name: str) -> bool:
-    secret = name == ".envrc" or name.startswith(".env.") or name.endswith(".env")
-    return secret and not name.endswith(TEMPLATES)
+    snapshot = tree.read(folder, (name for name in names if os.path.dirname(name) in real))
+    snapshot.left_out = sorted(set(filter(None, secret.values())))
+    return snapshot
 
 
 def _listed(folder: Path) -> Iterator[str]:

@@ -85,6 +85,8 @@ class Snapshot:
 
     tree: Tree = field(default_factory=dict)
     contents: dict[str, Callable[[], bytes]] = field(default_factory=dict)
+    left_out: list[str] = field(default_factory=list)
+    """The credential files and folders that were passed over."""
 
     def add(self, content: bytes) -> str:
         blob = blob_id(content)

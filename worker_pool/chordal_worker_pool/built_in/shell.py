@@ -5,6 +5,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from chordal_cluster import secrets
 from chordal_cluster.calls import CodeFailed
 from chordal_cluster.sandbox.box import Box
 from chordal_schemas.errors import SetupError
@@ -37,7 +38,7 @@ async def bash(
         raise CodeFailed(str(error)) from None
     except TimeoutError:
         raise CodeFailed(f"The command timed out after {timeout:,} ms, and was ended.") from None
-    said = excerpt(ended.stdout.rstrip("\n"), MOST_CHARACTERS)
+    said = excerpt(secrets.hide(ended.stdout.rstrip("\n")), MOST_CHARACTERS)
     if ended.status:
         raise CodeFailed(f"The command {ended.how}.\n{said}".strip())
     return said or "The command printed nothing."

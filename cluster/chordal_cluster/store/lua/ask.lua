@@ -9,7 +9,9 @@ local resolutions = cjson.decode(get(work, 'resolutions') or '{}')
 local answered = false
 for _, asked in ipairs(arg.requests) do
   answered = answered or resolutions[asked.about] ~= nil
-  if not requests[asked.about] then
+  local earlier = requests[asked.about]
+  local withdrawn = earlier and get(earlier, 'closed_at') and not resolutions[asked.about]
+  if not earlier or withdrawn then
     local request = key.request(team, asked.id)
     local expires_at = asked.expires_ms and now + asked.expires_ms
     requests[asked.about] = request

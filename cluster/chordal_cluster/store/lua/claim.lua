@@ -43,6 +43,10 @@ claim.setting = get(job, 'setting')
 claim.model = get(root_of(job), 'model')
 claim.limits = get(root_of(job), 'limits')
 claim.journal = call('LRANGE', journal_of(work), 0, -1)
+claim.requests = {}
+for about, request in pairs(cjson.decode(get(work, 'asked') or '{}')) do
+  claim.requests[about] = get(request, 'body')
+end
 claim.results = {}
 for _, need in ipairs(cjson.decode(claim.needs or '[]')) do
   table.insert(claim.results, {need[1], get(key.work(job, need[2]), 'output')})

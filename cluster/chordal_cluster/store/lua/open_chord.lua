@@ -14,7 +14,7 @@ end
 drop_chord(job)
 set(job, 'chord', arg.chord, 'chord_key', arg.chord_key, 'open', #arg.subtasks)
 end_lease(turn)
-withdraw_requests(turn)
+forget_requests(turn)
 unset(turn, 'revived', 'streak')
 move(turn, 'idle')
 local round = num(job, 'round')
@@ -38,6 +38,7 @@ for position, subtask in ipairs(arg.subtasks) do
     if not resumable and get(work, 'in_attempt') then
       set(work, 'feedback', get(work, 'error'))
       unset(work, 'in_attempt')
+      forget_requests(work)
     end
     unset(work, 'error', 'fatal', 'resumable', 'finished_at', 'streak', 'troubles', 'trouble_since')
   end

@@ -2,7 +2,7 @@
 local work = leased()
 if not work then return 'lost' end
 end_lease(work)
-withdraw_requests(work)
+forget_requests(work)
 unset(work, 'in_attempt', 'streak')
 set(work, 'feedback', arg.error)
 emit_for(work, 'attempt_failed', {

@@ -97,7 +97,7 @@ local function finish(job, state, error)
   local turn = key.work(job, 0)
   if get(turn, 'reflecting') then return stop_reflecting(job) end
   end_lease(turn)
-  withdraw_requests(turn)
+  forget_requests(turn)
   move(turn, 'idle')
   drop_chord(job)
   unset(job, 'paused')
@@ -208,6 +208,6 @@ local function delete(root)
     drop_chord(job)
     each_work(job, function(work) call('UNLINK', work, key.journal(work)) end)
     call('ZREM', key.ids(team), select(2, names_of(job)) .. ' ' .. job)
-    call('UNLINK', job, key.events(job), key.workers(job), key.family(job), key.requests(job), key.blobs(job))
+    call('UNLINK', job, key.events(job), key.workers(job), key.family(job), key.requests(job), key.refused(job), key.blobs(job))
   end
 end

@@ -60,6 +60,7 @@ key.on_state = under('', ':on-state')  -- channel: it may have come to rest
 key.workers = under('', ':workers')    -- set: the workers that the job has used
 key.family = under('', ':family')      -- set: every sub-team's job below a root job
 key.requests = under('', ':requests')  -- set: every request of a root job
+key.refused = under('', ':refused')    -- set: those of them that were approvals, and not given
 key.blobs = under('', ':blobs')        -- set: every blob that a root job uses
 
 local function split(work)

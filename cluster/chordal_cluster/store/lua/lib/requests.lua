@@ -8,11 +8,24 @@ local function close_request(request, verdict)
   unschedule(job, 'expire', request)
 end
 
+-- The work remembers them, so that if its attempt is resumed, what was decided still holds.
 local function withdraw_requests(work)
   for _, request in pairs(cjson.decode(get(work, 'asked') or '{}')) do
-    if not get(request, 'closed_at') then close_request(request) end
+    if get(request, 'work') and not get(request, 'closed_at') then close_request(request) end
   end
+end
+
+-- For the end of an attempt, or of a supervisor's turn.
+local function forget_requests(work)
+  withdraw_requests(work)
   unset(work, 'asked', 'resolutions')
+end
+
+local function note_refusal(root, request)
+  local asked = pick(request, {'kind', 'verdict'})
+  if asked.kind == 'approval' and (asked.verdict == 'rejected' or asked.verdict == 'expired') then
+    call('SADD', key.refused(root), request)
+  end
 end
 
 local function resolve(request, resolution)
@@ -20,6 +33,7 @@ local function resolve(request, resolution)
   local work = asked.work
   close_request(request, resolution.verdict)
   if resolution.by then set(request, 'by', resolution.by) end
+  note_refusal(root_of(split(work)), request)
   local resolutions = cjson.decode(get(work, 'resolutions') or '{}')
   resolutions[asked.about] = resolution
   set(work, 'resolutions', cjson.encode(resolutions))

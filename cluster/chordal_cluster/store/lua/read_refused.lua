@@ -1,0 +1,12 @@
+-- The body of each approval that was rejected, or expired, anywhere in a root job.
+local root = key.job(arg.team, arg.job)
+-- Format 1 kept no such set, and its clients can give verdicts until the format is raised.
+if get(root, 'refusals_noted') == nil and call('EXISTS', key.requests(root)) == 1 then
+  for _, request in ipairs(call('SMEMBERS', key.requests(root))) do note_refusal(root, request) end
+  if tonumber(call('GET', key.format)) == FORMAT then set(root, 'refusals_noted', 1) end
+end
+local bodies = {}
+for _, request in ipairs(call('SMEMBERS', key.refused(root))) do
+  bodies[#bodies + 1] = get(request, 'body')
+end
+return bodies
