@@ -105,7 +105,7 @@ class Lease:
         self.requests = {
             about: Ask.read(about, body) for about, body in dict(row["requests"]).items()
         }
-        """What this attempt has asked. Code that resumes goes by these, and decides nothing anew."""
+        """What this attempt has asked. Code that resumes goes by these, and decides nothing."""
         self.isolate = "isolate" in row
         """It was running in several crashes, so its code should run where it can harm no other."""
         self.revived = "revived" in row
