@@ -42,7 +42,7 @@ async def measure(items: list[dict], folder: Path, top: int, titles: bool) -> No
         done = await knowledge.index(link, [folder / "docs"], None, None)
         seconds = time.perf_counter() - began
         print(f"Indexed {done.files:,} files as {done.passages:,} passages in {seconds:.0f} s.")
-        stored = Stored((await link.jobs()).connection, link.team.name, None)
+        stored = Stored((await link.jobs()).connection, link.team.index_name, None)
         shelves = [await replica.current(stored, await stored.head())]
         found = dict.fromkeys(["keyword", "embedding", "fused"], 0)
         for item in questions:

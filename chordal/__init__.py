@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from chordal_schemas.assignment import Assignment, Brief
     from chordal_schemas.errors import (
         ChordalError,
+        DamagedError,
         FormatError,
         InputError,
         NotFoundError,
@@ -27,6 +28,7 @@ __all__ = [
     "Brief",
     "ChordalError",
     "Client",
+    "DamagedError",
     "Delivery",
     "Diff",
     "Episode",

@@ -6,6 +6,7 @@ import getpass
 import os
 import re
 from collections.abc import AsyncIterator, Callable, Mapping
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,12 +15,12 @@ from chordal.link import Link
 from chordal_cluster.settings import Settings
 from chordal_cluster.store.connection import FOREVER
 from chordal_cluster.store.rows import JobRef, StoredJob
-from chordal_schemas.errors import InputError, StateError
+from chordal_schemas.errors import DamagedError, InputError, StateError
 from chordal_schemas.job import Delivery, Diagnosis, Diff, Event, Job, JobSummary, Request, Verdict
 from chordal_schemas.journal import Resolution
 from chordal_schemas.knowledge import Hit, Indexed
 from chordal_schemas.memory import Episode
-from chordal_schemas.operations import QueueLoad
+from chordal_schemas.operations import Erased, QueueLoad
 from chordal_schemas.team import TeamView
 
 File = str | os.PathLike[str]
@@ -132,12 +133,12 @@ class AsyncClient:
 
     async def _last_look(self, job: JobRef, timeout: float | None) -> Job:
         patience = FOREVER if timeout is None else None
-        return (await (await self._link.jobs()).load(job, patience=patience)).shown
+        return (await (await self._link.jobs()).load(job, diagnose=True, patience=patience)).shown
 
     async def status(self, job: str, *, outputs: bool = True) -> Job:
         """With `outputs` false, subtasks' outputs are left out, which is quicker for a wide job."""
         found = await self._link.find(job)
-        return (await (await self._link.jobs()).load(found, outputs=outputs)).shown
+        return (await (await self._link.jobs()).load(found, outputs=outputs, diagnose=True)).shown
 
     async def events(self, job: str, after: str | None = None) -> list[Event]:
         _check_event_id(after)
@@ -190,9 +191,13 @@ class AsyncClient:
 
     async def delete(self, job: str) -> Job:
         """Remove all that an ended job stored. Returns the job as it was."""
-        found = await self._root(job)
-        last = await self.status(found.ref.id)
-        await (await self._link.jobs()).delete(found.ref)
+        found, store = await self._link.find(job), await self._link.jobs()
+        try:
+            last = await self.status((await self._root(job)).ref.id)
+        except DamagedError as error:
+            lost: dict[str, Any] = {"goal": "", "created_at": datetime.now(UTC)}
+            last = Job(id=found.id, team=found.team, state="failed", error=str(error), **lost)
+        await store.delete(found)
         return last
 
     async def diff(self, job: str) -> Diff:
@@ -304,6 +309,18 @@ class AsyncClient:
         if job is None:
             return await memory.newest(self._link, scope, None, forget=True)
         return await memory.of_job(self._link, job, forget=True)
+
+    async def erase(self, scope: str) -> Erased:
+        """Cancel and remove a scope's jobs, files, cache, memory and index. This is final."""
+        from chordal import erasure
+
+        return await erasure.erase(self._link, scope)
+
+    async def cache_clear(self, scope: str | None = None) -> Erased:
+        """Remove the team's cached results, or only those of one scope."""
+        from chordal import erasure
+
+        return await erasure.clear_cache(self._link, scope)
 
     async def team(self) -> TeamView:
         """Check the team's files. Starts nothing, and needs no Redis or key."""

@@ -65,6 +65,8 @@ class Client:
     memory_list = _blocking(AsyncClient.memory_list)
     memory_show = _blocking(AsyncClient.memory_show)
     memory_forget = _blocking(AsyncClient.memory_forget)
+    erase = _blocking(AsyncClient.erase)
+    cache_clear = _blocking(AsyncClient.cache_clear)
     team = _blocking(AsyncClient.team)
     doctor = _blocking(AsyncClient.doctor)
     workers = _blocking(AsyncClient.workers)

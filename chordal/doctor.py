@@ -5,10 +5,12 @@ from typing import Any, Literal
 
 import redis
 
+from chordal import load
 from chordal.link import Link
 from chordal.local import crew
 from chordal_cluster import secrets
 from chordal_cluster.sandbox import walls
+from chordal_cluster.store.connection import eviction_warning
 from chordal_cluster.store.jobs import FULLEST
 from chordal_cluster.store.processes import Card
 from chordal_cluster.team import Team
@@ -41,6 +43,8 @@ async def examine(link: Link) -> Diagnosis:
         note("keys", _keys(team, link.settings.model))
         if cards is not None:
             note("queues", _queues(team, cards, link.is_local))
+            sick = dict.fromkeys(said for each in await load.of_queues(link) for said in each.sick)
+            note("processes", (("warning", each) for each in sick))
     except InputError as error:
         note("team", iter([("error", str(error))]))
     return Diagnosis(ok=all(each.level != "error" for each in findings), findings=findings)
@@ -65,11 +69,8 @@ def _redis(link: Link, info: dict[str, Any], config: dict[str, str]) -> Said:
     if not info:
         yield "warning", "It does not allow INFO, so its eviction and persistence are unknown."
         return
-    if (policy := info.get("maxmemory_policy", "noeviction")) != "noeviction":
-        yield (
-            "warning",
-            f"It evicts keys ({policy}), which loses jobs. Set maxmemory-policy noeviction.",
-        )
+    if warning := eviction_warning(info):
+        yield "warning", warning
     if not info.get("aof_enabled"):
         loses = "all since its last snapshot" if config.get("save") else "every job"
         text = f"It has no append-only persistence, so a crash loses {loses}."

@@ -29,7 +29,7 @@ class Tasks:
     def _name(self, event: dict[str, Any], given: dict[str, Any]) -> None:
         """Celery calls a task by its specialty only once a worker has it."""
         if event["name"] == celery_app.SUBTASK:
-            event["name"] = ".".join(event["queue"].split(".")[:2])
+            event["name"] = f"{given['team']}.{event['queue'].split('.')[1]}"
         elif event["name"] in (celery_app.PLAN, celery_app.MERGE):
             event["name"] = f"{given['team']}.{event['name'].partition('.')[2]}"
         event["kwargs"] = f"job {given['job']}"

@@ -28,8 +28,8 @@ async def index(
         # An unset shell variable would otherwise stand for the whole current folder.
         if not os.fspath(path) or "\0" in os.fspath(path):
             raise InputError(f"{os.fspath(path)!r} is not a path.")
-    team, scope = link.team, _checked(scope)
-    stored = Stored((await link.jobs()).connection, team.name, scope)
+    team, scope = link.team, checked_scope(scope)
+    stored = Stored((await link.jobs()).connection, team.index_name, scope)
     await retrieval.imported("indexing")
     from chordal_cluster.knowledge import indexing
 
@@ -41,11 +41,11 @@ async def search(link: Link, query: str, top: int, scope: str | None) -> list[Hi
         raise InputError('Say what to look for, as in: chordal search "refund policy"')
     if type(top) is not int or not 1 <= top <= MOST_HITS:
         raise InputError(f"top should be a whole number from 1 to {MOST_HITS:,}, but is {top!r}.")
-    team, scope = link.team, _checked(scope)
+    team, scope = link.team, checked_scope(scope)
     return (await retrieval.search((await link.jobs()).connection, team, scope, query, top)).hits
 
 
-def _checked(scope: str | None) -> str | None:
+def checked_scope(scope: str | None) -> str | None:
     if scope is not None and not (isinstance(scope, str) and 0 < len(scope) <= 500):
         raise InputError("The scope should be text of 1 to 500 characters.")
     return scope and valid_text(scope)

@@ -60,11 +60,14 @@ class Link:
         loop = asyncio.get_running_loop()
         if loop not in self._stores:
             url = self.settings.redis or await asyncio.to_thread(self._hold_local)
-            self._stores.setdefault(loop, Jobs(Connection(url, PATIENCE)))
+            self._stores.setdefault(loop, Jobs(Connection(url, PATIENCE, diagnose=self._diagnose)))
         return self._stores[loop]
 
     async def processes(self) -> Processes:
         return Processes((await self.jobs()).connection)
+
+    def _diagnose(self) -> str | None:
+        return self._local.disk_trouble() if self._local else None
 
     def _hold_local(self) -> str:
         with self._starting:
@@ -130,13 +133,14 @@ class Link:
     async def _served_for_another_team(self, job: JobRef) -> bool:
         from chordal.local import crew
 
-        if job.team == self.team.name:
+        home = (await (await self.jobs()).pulse(job)).home
+        if home == self.team.name:
             return False
         cards = await crew.tidy(await self.processes())
-        if any(queue.startswith(f"{job.team}.") for card in cards for queue in card.queues):
+        if any(queue.startswith(f"{home}.") for card in cards for queue in card.queues):
             return True
         raise StateError(
-            f'Job {job.id} belongs to team "{job.team}", which nothing is running. '
+            f'Job {job.id} belongs to team "{home}", which nothing is running. '
             "Name that team's file with --team."
         )
 

@@ -5,6 +5,7 @@ from typing import Any
 from chordal.link import Link
 from chordal_cluster.store.episodes import Episodes
 from chordal_cluster.store.rows import StoredJob
+from chordal_cluster.team import address
 from chordal_schemas.errors import NotFoundError, StateError
 from chordal_schemas.memory import Episode
 from chordal_schemas.text import clip
@@ -14,7 +15,10 @@ async def newest(
     link: Link, scope: str | None, last: int | None, forget: bool = False
 ) -> list[Episode]:
     connection, found = (await link.jobs()).connection, []
-    for team in list(link.team.tree()) if link.team_name else await link.teams():
+    tree = link.team.tree().values() if link.team_name else ()
+    # A team that is named by its own folder may have worked as a sub-team too.
+    own = {address(home, t.name) for t in tree for home in (link.team.name, link.team.owner)}
+    for team in own or await link.teams():
         episodes = Episodes(connection, team)
         found += await episodes.read([job for job, _ in await episodes.goals(scope, last)], forget)
     return sorted(found, key=lambda episode: episode.at, reverse=True)[:last]

@@ -87,10 +87,13 @@ class _Cluster(Collector):
 
 
 def _of_queues(queues: list[QueueLoad]) -> Iterator[Metric]:
+    uses = Counter((queue.team, queue.name) for queue in queues)
     for name, (meaning, figure) in OF_QUEUES.items():
         gauge = GaugeMetricFamily(f"chordal_{name}", meaning, labels=["team", "worker"])
         for queue in queues:
-            gauge.add_metric([queue.team, queue.name], figure(queue))
+            # Two teams' sub-teams of one name are told apart by their addresses.
+            team = queue.team if uses[queue.team, queue.name] == 1 else queue.queue.split(".")[0]
+            gauge.add_metric([team, queue.name], figure(queue))
         yield gauge
 
 

@@ -107,7 +107,7 @@ async def place(link: Link, order: Order, start: bool) -> None:
         lane = await link.serve()
     await Blobs(jobs.connection, order.job.team).put(order.files.contents)
     given = order.job, order.submission, order.setting, order.limits, list(order.files.contents)
-    await jobs.submit(*given, spec.retention_days, lane, spec.notify is not None)
+    await jobs.submit(*given, spec.retention_days, lane, spec.notify is not None, link.team.roster)
     if link.is_local and lane is None:
         link.submitted.append(order.job)
     elif link.is_local:

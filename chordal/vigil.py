@@ -16,6 +16,8 @@ from chordal_schemas.job import Event
 
 UNSERVED = "queue_unserved"
 POLL_SECONDS = 1
+SEARCH_SECONDS = 5
+"""How often a job is searched for keys that Redis has lost."""
 # A wide job has thousands of events a second, which are cheaper to read together.
 EVENT_GAP = 0.05
 
@@ -55,13 +57,16 @@ async def _pulses(
 ) -> AsyncGenerator[Pulse]:
     check_timeout(timeout)
     jobs, bell, tended = await link.jobs(), None, -math.inf
+    searched = -math.inf
     deadline = time.monotonic() + (math.inf if timeout is None else timeout)
     with contextlib.ExitStack() as stack:
         while True:
             now = time.monotonic()
             thorough = now - tended >= POLL_SECONDS
             queues = by_event and thorough and tended > 0 and not link.is_local
-            pulse = await jobs.pulse(job, queues, patience=max(deadline - now, 2))
+            search = now - searched >= SEARCH_SECONDS
+            searched = now if search else searched
+            pulse = await jobs.pulse(job, queues, search=search, patience=max(deadline - now, 2))
             yield pulse
             if now >= deadline:
                 return

@@ -7,7 +7,8 @@ from typing import NoReturn
 
 import typer
 
-from chordal.cli import cluster, files, jobs, knowledge, memory, operations, output, people
+from chordal.cli import cluster, erasure, files, jobs, knowledge, memory, operations, output, people
+from chordal_cluster import health
 from chordal_schemas.errors import ChordalError
 
 SETTINGS = ("--redis", "--team", "--model")
@@ -20,7 +21,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "terminal_width": 96},
 )
-for module in (jobs, files, people, knowledge, memory, cluster, operations):
+for module in (jobs, files, people, knowledge, memory, erasure, cluster, operations):
     app.add_typer(module.commands)
 
 
@@ -29,7 +30,7 @@ def _command_first(words: list[str]) -> list[str]:
     skip = 0
     while skip < len(words) and words[skip].partition("=")[0] in (*SETTINGS, "--json"):
         skip += 2 if words[skip] in SETTINGS else 1
-    end = skip + 1 + (words[skip : skip + 1] == ["memory"])
+    end = skip + 1 + (words[skip : skip + 1] in (["memory"], ["cache"]))
     return [*words[skip:end], *words[:skip], *words[end:]] or ["--help"]
 
 
@@ -49,6 +50,11 @@ def _run(words: list[str]) -> int:
         command = getattr(getattr(error, "ctx", None), "command_path", "chordal")
         output.fail(f"{error.format_message()} See: {command} --help", as_json)
         return 2
+    except OSError as error:
+        if not (fault := health.fault_in(error)):
+            raise
+        output.fail(f"This machine cannot go on: {fault}.", as_json)
+        return 5
     except (KeyboardInterrupt, typer.Abort):
         output.fail("Interrupted.", as_json)
         return 130

@@ -31,7 +31,9 @@ def _describe(queues: "list[QueueLoad]") -> str:
         for each in queues
     ]
     heading = ["QUEUE", "PROCESSES", "BUSY", "FREE", "BACKLOG", "OLDEST WAIT"]
-    return output.table([heading, *rows]) if rows else "No process is running, and no work waits."
+    sick = dict.fromkeys(complaint for each in queues for complaint in each.sick)
+    text = "\n".join([output.table([heading, *rows]), *sick])
+    return text if rows else "No process is running, and no work waits."
 
 
 @command(commands)

@@ -78,7 +78,7 @@ def status(job: Job) -> str:
         parts.append(
             f"{listing}\n{counted(len(job.subtasks), 'subtask')}: {tally(job.subtasks)}{rest}"
         )
-    parts += [*map(request, job.requests), job.error or "", answer(job.answer)]
+    parts += [*job.blocked, *map(request, job.requests), job.error or "", answer(job.answer)]
     return "\n\n".join(filter(None, parts))
 
 
@@ -120,6 +120,7 @@ def event(happened: Event) -> str:
 
 
 def unserved(queue: str) -> str:
-    role = queue.partition(".")[2]
-    start = "supervisor" if role == "supervisor" else f"worker {role}"
+    team, _, role = queue.partition(".")
+    name = queue.partition("/")[2] if "/" in team else role
+    start = "supervisor" if role == "supervisor" else f"worker {name}"
     return f"The job is waiting: no worker serves the queue {queue}. Start one: chordal {start}"

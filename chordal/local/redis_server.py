@@ -1,5 +1,7 @@
 """The local cluster's Redis: durable, closed to other users, and running only while it is used."""
 
+import contextlib
+import errno
 import hashlib
 import os
 import re
@@ -8,8 +10,9 @@ import socket
 import subprocess
 from pathlib import Path
 
-from chordal_cluster import folders
+from chordal_cluster import folders, health
 from chordal_cluster.service import Service
+from chordal_schemas.errors import RedisUnavailableError, SetupError
 
 PACKAGE = "redis-server >=7"
 # With `everysec`, a crash of Redis can lose writes that it has acknowledged.
@@ -38,7 +41,24 @@ class LocalRedis:
         self.url = f"unix://{self._socket}"
 
     def hold(self) -> None:
-        self._service.hold(self._command, self._answers, patience=300)
+        try:
+            self._service.hold(self._command, self._answers, patience=300)
+        except (SetupError, OSError):
+            if trouble := self.disk_trouble():
+                raise RedisUnavailableError(trouble) from None
+            raise
+
+    def disk_trouble(self) -> str | None:
+        """Redis exits when it cannot write, after it has freed the part that it did write."""
+        folder, fault = self._service.folder, health.probe(self._service.folder)
+        with contextlib.suppress(OSError):
+            last = self._service.log.read_text(errors="replace")[-2000:]
+            if os.strerror(errno.ENOSPC) in last or "short write" in last.lower():
+                fault = health.FAULTS[errno.ENOSPC]
+        return fault and (
+            f"The local cluster's Redis cannot write to {folder}: {fault}. Free some space, then "
+            "run the command again. Finished work is kept."
+        )
 
     def release(self) -> None:
         self._service.release()

@@ -3,13 +3,19 @@
 import functools
 import os
 import signal
+import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+from celery.concurrency import thread
 from celery.worker import consumer, state
 from kombu.transport import redis
 from kombu.utils.json import loads
+
+resting = threading.Event()
+"""While it is set, the process takes no message from its queues."""
 
 EVENT_SECONDS = 0.1
 MOST_AT_ONCE = 16
@@ -28,6 +34,14 @@ class _Channel(redis.Channel):
     # message, and ends the process if Redis goes away while a task is running.
     ack_emulation = False
     do_restore = False
+
+    @property
+    def active_queues(self) -> Any:
+        return [] if resting.is_set() else super().active_queues
+
+    def _update_queue_cycle(self) -> None:
+        channel: Any = self
+        channel._queue_cycle.update(super().active_queues)
 
     def _brpop_read(self, **options: Any) -> bool:
         """After the message that it waited for, take in one go more that there are slots for."""
@@ -50,6 +64,16 @@ class _Channel(redis.Channel):
 
 class _Transport(redis.Transport):
     Channel = _Channel
+
+
+class Pool(thread.TaskPool):
+    # Chordal never waits for a task. Team code may, for one of the user's own Celery app.
+    task_join_will_block = False
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        # The default app is left to the user, so only the pool's threads have ours.
+        self.executor = ThreadPoolExecutor(self.limit, initializer=kwargs["app"].set_current)
 
 
 class Consumer(consumer.Consumer):

@@ -1,12 +1,15 @@
 """A small child process that renews its parent's leases, and cleans up after its parent's death.
 
-A thread could not do either: team code that holds the GIL would starve it.
+It also ends a parent whose GIL team code will not let go, and says which code was to blame.
+A thread could do none of this.
 """
 
 import asyncio
 import contextlib
+import faulthandler
 import json
 import logging
+import math
 import os
 import shutil
 import signal
@@ -15,14 +18,19 @@ import threading
 import time
 import traceback
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import psutil
 
-from chordal_cluster import process_trees
+from chordal_cluster import culprits, process_trees
 from chordal_cluster.store.connection import Connection
 from chordal_cluster.store.processes import Card, Processes
 from chordal_schemas.errors import ChordalError
+
+if TYPE_CHECKING:
+    from chordal_cluster.calls import Call
+
+CRASH_DUMP = "crash.txt"
 
 
 class Heartbeat:
@@ -37,10 +45,12 @@ class Heartbeat:
             "parent": os.getpid(),
             "owner": owner,
         }
+        self.leases = 0
         self._card: Card | None = None
         self._programs: set[int] = set()
         self._lock = threading.RLock()
         self._start()
+        faulthandler.enable(os.open(scratch / CRASH_DUMP, os.O_WRONLY | os.O_CREAT, 0o600))
 
     def _start(self) -> None:
         reader, writer = os.pipe()
@@ -84,6 +94,23 @@ class Heartbeat:
         self._programs.discard(program)
         self._tell({"unguard": program})
 
+    def tick(self) -> None:
+        self._tell({"tick": self.leases})
+
+    def began(self, call: "Call") -> None:
+        running = {
+            "code": call.caller.code,
+            "token": call.caller.token,
+            "ident": threading.get_ident(),
+            "native_id": threading.get_native_id(),
+            "used": call.seconds_used,
+            "left": call.seconds_left if call.seconds_left < math.inf else None,
+        }
+        self._tell({"began": call.number, "running": running})
+
+    def ended(self, call: "Call") -> None:
+        self._tell({"ended": call.number})
+
     def disown(self) -> None:
         """Let the parent outlive its owner."""
         self._orders["owner"] = None
@@ -112,10 +139,21 @@ class _Child:
         self.card: Card | None = None
         self.programs: set[int] = set()
         self.ended = False
+        self.calls: dict[int, culprits.Running] = {}
+        self.leases = 0
+        self.stall: culprits.Stall | None = None
 
     def listen(self, loop: asyncio.AbstractEventLoop, news_came: asyncio.Event) -> None:
         for line in self.news:
             match json.loads(line):
+                case {"began": number, "running": running}:
+                    self.calls[number] = culprits.Running(**running)
+                case {"ended": number}:
+                    self.calls.pop(number, None)
+                case {"tick": leases}:
+                    self.leases = leases
+                    if self.stall:
+                        self.stall.tick()
                 case {"guard": program}:
                     self.programs.add(program)
                 case {"unguard": program}:
@@ -135,28 +173,56 @@ class _Child:
         processes = Processes(Connection(self.orders["url"], lease_seconds=lease, patience=0))
         news_came = asyncio.Event()
         listener = [asyncio.get_running_loop(), news_came]
-        threading.Thread(target=self.listen, args=listener, daemon=True).start()
+        listening = threading.Thread(target=self.listen, args=listener, daemon=True)
+        listening.start()
+        cause: culprits.Cause | None = None
+        looked = time.monotonic()
         beat: asyncio.Task[None] | None = None
         last = -lease
         with contextlib.suppress(psutil.NoSuchProcess):
             parent = psutil.Process(self.orders["parent"])
+            self.stall = stall = culprits.Stall(parent)
             while not self.ended and os.getppid() == parent.pid:
                 if self.orders["owner"] not in (None, parent.ppid()):
                     parent.kill()
                 # A frozen parent must lose its leases as a dead one does.
                 awake = parent.status() not in (psutil.STATUS_STOPPED, psutil.STATUS_TRACING_STOP)
+                if not awake or time.monotonic() - looked > 2:  # Or the whole machine stood still.
+                    stall.tick()
+                looked = time.monotonic()
+                if cause := stall.cause([*self.calls.values()], self.leases):
+                    _say(f"Team code has held the GIL for {stall.seconds:.0f} s", cause)
+                    parent.kill()
+                    break
                 due = time.monotonic() - last >= lease / 5 and (beat is None or beat.done())
                 if self.card and awake and due:
                     last = time.monotonic()
                     beat = asyncio.create_task(_quietly(processes.beat(self.card)))
-                longest = 0.5 if self.orders["owner"] else 2
                 with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(news_came.wait(), min(lease / 5, longest))
+                    await asyncio.wait_for(news_came.wait(), min(lease / 5, 0.4))
                 news_came.clear()
         if self.card:
+            listening.join(0.2)
+            cause = cause or self.cause_of_crash()
             process_trees.end(list(self.programs), f"{self.card.id}/")
-            await _quietly(asyncio.wait_for(processes.forget(self.card.id, patience=1), 3))
+            forgotten = processes.forget(self.card.id, cause=cause and cause.stored(), patience=1)
+            await _quietly(asyncio.wait_for(forgotten, 3))
         shutil.rmtree(self.orders["scratch"], ignore_errors=True)
+
+    def cause_of_crash(self) -> culprits.Cause | None:
+        dump = ""
+        with contextlib.suppress(OSError):
+            dump = Path(self.orders["scratch"], CRASH_DUMP).read_text(errors="replace")
+            os.write(2, dump.encode())
+        if cause := culprits.of_crash(dump, [*self.calls.values()]):
+            _say("The process has crashed", cause)
+        return cause
+
+
+def _say(what: str, cause: culprits.Cause) -> None:
+    names = ", ".join(sorted({each.code.rpartition(":")[0] for each in cause.suspects}))
+    with contextlib.suppress(OSError):
+        os.write(2, f"{what}. From now on, the code of {names} runs isolated.\n".encode())
 
 
 async def _quietly(step: Any) -> None:

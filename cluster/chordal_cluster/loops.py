@@ -23,14 +23,22 @@ class Loop:
         self._lock = threading.Lock()
         self._loop: asyncio.AbstractEventLoop | None = None
 
-    def start(self, coroutine: Coroutine[Any, Any, T]) -> concurrent.futures.Future[T]:
+    @property
+    def current(self) -> asyncio.AbstractEventLoop:
         with self._lock:
             if self._loop is None:
                 self._loop = asyncio.new_event_loop()
                 threading.Thread(
                     target=self._loop.run_forever, name=self._name, daemon=True
                 ).start()
-        return asyncio.run_coroutine_threadsafe(coroutine, self._loop)
+            return self._loop
+
+    def replace(self) -> None:
+        """Leave a blocked loop to itself. What starts from now on gets a new one."""
+        self._loop = None
+
+    def start(self, coroutine: Coroutine[Any, Any, T]) -> concurrent.futures.Future[T]:
+        return asyncio.run_coroutine_threadsafe(coroutine, self.current)
 
     def run(self, coroutine: Coroutine[Any, Any, T]) -> T:
         future = self.start(coroutine)

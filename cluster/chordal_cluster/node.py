@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import gc
 import logging
 import os
@@ -9,29 +10,46 @@ import signal
 import socket
 import sys
 import tempfile
-from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, NoReturn, TypeVar
 
+import celery
 import psutil
+import redis
 from celery.exceptions import Ignore
 
-from chordal_cluster import celery_app, fingerprint, logs, loops, secrets, tracing
+from chordal_cluster import (
+    celery_app,
+    consumer,
+    fingerprint,
+    health,
+    logs,
+    loops,
+    scopes,
+    secrets,
+    tracing,
+)
+from chordal_cluster.calls import Caller, CodeFailed, CutOff, caller
 from chordal_cluster.courier import Courier
 from chordal_cluster.heartbeat import Heartbeat
 from chordal_cluster.settings import Settings
 from chordal_cluster.store import ids
-from chordal_cluster.store.connection import Connection
-from chordal_cluster.store.lease import Lease, LeaseEnded
+from chordal_cluster.store.connection import Connection, eviction_warning
+from chordal_cluster.store.erasure import Erasure
+from chordal_cluster.store.lease import NEEDS_NEWER_CHORDAL, Claimant, Lease, LeaseEnded
 from chordal_cluster.store.processes import Card, Processes
 from chordal_cluster.store.rows import JobRef
 from chordal_cluster.team import Team
+from chordal_cluster.watchdog import Watchdog
 from chordal_cluster.workspace.shelf import Shelf
-from chordal_schemas.errors import ChordalError
+from chordal_schemas.errors import ChordalError, DamagedError, FormatError
+from chordal_schemas.text import listed
 
 log = logging.getLogger("chordal")
 T = TypeVar("T")
+UNFIT_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -56,6 +74,10 @@ class Node:
         self.post = post
         self.id = f"{role}-{ids.fresh()[:8]}@{socket.gethostname()}"
         self.draining = False
+        self.sick: str | None = None
+        """What is wrong with this machine. The process takes no work meanwhile."""
+        self.version = 0
+        """Of its team, among the versions that Redis has seen."""
         # First, since they check the settings.
         logs.start()
         self.app = celery_app.build(post.url)
@@ -70,11 +92,46 @@ class Node:
             post.url, lease_seconds=settings.lease_seconds, courier=self._courier
         )
         self.processes = Processes(self.connection)
+        self.watchdog = Watchdog(self.heartbeat, self.processes)
+        code = fingerprint.digest([fingerprint.of_code(each) for each in self.teams.values()])
+        self.claimant = Claimant(self.id, [team.name, team.owner], code)
         self.shelf = Shelf(self.scratch)
         self._running: dict[Lease, asyncio.Task[Any]] = {}
 
     def default_model(self, lease: Lease) -> str | None:
         return lease.model or self.settings.model
+
+    def _unwilling(self) -> str | None:
+        if self.draining:
+            return "its process is stopping"
+        return self.sick and f"its process is sick: {self.sick}"
+
+    async def check_health(self) -> None:
+        was, self.sick = self.sick, health.probe(self.scratch)
+        (consumer.resting.set if self.sick else consumer.resting.clear)()
+        if self.sick != was:
+            log.warning(f"Taking no work: {self.sick}." if self.sick else "Taking work again.")
+        if self.sick or was:
+            await self.processes.report_health(self.id, self.sick)
+
+    async def excuse(self, lease: Lease, error: Exception | None = None) -> None:
+        """Call before failing work. Hands it back instead, if this machine is to blame."""
+        await self.check_health()
+        if self.sick:
+            await lease.stop_if_asked()
+        # The machine may lack room for this job alone, and so go on with others.
+        if not isinstance(error, CodeFailed) and (fault := health.fault_in(error)):
+            text = f"It waits for another process, or for {self.id} to recover: {fault}."
+            log.warning("%s", text)
+            await lease.defer(text, UNFIT_SECONDS)
+
+    async def leave_to_newer(self, lease: Lease, roles: Iterable[str]) -> None:
+        """Hand the work back if it needs a queue or tool that only a newer team has."""
+        if lacking := sorted({*roles} - {*self.team.roster}):
+            newer = await self.processes.newer_roles(self.team.name, self.version, lacking)
+            if newer:
+                text = f"It waits for a {self.role} with the newer team, which has {listed(newer)}."
+                await lease.defer(text)
 
     def warm_models(self, roles: Sequence[tuple[Team, str]]) -> None:
         """Import the model stack now, if these roles need it, rather than in a job's first call."""
@@ -112,21 +169,28 @@ class Node:
     async def _perform(
         self, job: JobRef, number: int, chord: str | None, work: Callable[[Lease], Awaitable[T]]
     ) -> T | None:
-        lease = await Lease.claim(
-            self.connection, self.id, job, number, chord, lambda: self.draining
-        )
+        lease = None
+        with contextlib.suppress(DamagedError):
+            lease = await Lease.claim(
+                self.connection, self.claimant, job, number, chord, self._unwilling
+            )
         if lease is None:
             return None
         subtask = lease.message.subtask
         logs.working_on.set({"job": job.id} | ({"subtask": subtask} if subtask else {}))
         secrets.given.set(lease.given)
+        caller.set(Caller(self.watchdog, lease.code, lease.isolate, lease.stopwatch, lease.token))
         task = asyncio.current_task()
         assert task
         self._running[lease] = task
+        self.heartbeat.leases = len(self._running)
         try:
             await lease.stop_if_asked()
             name = lease.message.worker
-            with self.shelf.in_use(), tracing.span("invoke_agent", name, lease) as facts:
+            with (
+                self.shelf.in_use(lease.scope_id),
+                tracing.span("invoke_agent", name, lease) as facts,
+            ):
                 outcome = await work(lease)
                 facts["error.type"] = "failed" if outcome == "failed" else None
                 return outcome
@@ -135,14 +199,23 @@ class Node:
             raise LeaseEnded("its lease is gone") from None
         except LeaseEnded:
             raise
+        except DamagedError as error:
+            log.error("%s", error)
+            raise LeaseEnded("its job is damaged") from None
+        except CutOff:
+            await lease.park("other code blocked the event loop that its own was on")
+        except FormatError:
+            await lease.defer(NEEDS_NEWER_CHORDAL)
         except Exception as error:
             # The lease lives as long as the process, so it must be ended whatever went wrong.
+            await self.excuse(lease, error)
             log.exception("Unexpected error")
             text = f"Chordal hit an unexpected error: {error!r}. See the log of {self.id}."
             await (lease.fail(text, resumable=True) if number else lease.finish(error=text))
             raise LeaseEnded(text) from None
         finally:
             del self._running[lease]
+            self.heartbeat.leases = len(self._running)
 
     async def _watch_leases(self) -> None:
         """Stop work whose lease has gone, within half a second."""
@@ -158,8 +231,25 @@ class Node:
                             lease.ending = True
                             task.cancel()
 
+    async def _keep_house(self) -> None:
+        """Check the machine's health, and drop its copies of what has been erased."""
+        erasure, since, busy = Erasure(self.connection), 0, set[str]()
+        while True:
+            with contextlib.suppress(ChordalError, OSError):
+                await self.check_health()
+                erased, now = await erasure.announced(since)
+                busy = {each for each in {*busy, *erased} if not self.shelf.forget(each)}
+                if erased:
+                    await loops.in_thread(functools.partial(scopes.drop_folders, erased))
+                since = now
+            await asyncio.sleep(1)
+
     async def _register(self, card: Card) -> None:
         await self.processes.read(patience=5)
+        self.version = await self.processes.enrol(self.team.name, self.team.roster)
+        with contextlib.suppress(redis.RedisError):  # Some hosts forbid INFO.
+            if warning := eviction_warning(await self.connection.redis.info("memory")):
+                log.warning("%s", warning)
         self.heartbeat.begin(card)
         # Claiming before the heartbeat runs could let a short lease expire.
         while card not in (await self.processes.read())[0]:
@@ -189,12 +279,12 @@ class Node:
             fingerprint=self._fingerprint,
             lane=self.post.lane,
         )
-        self.app.set_default()
-        self.app.set_current()
+        # Team code runs on other threads, where its own Celery app must be the current one too.
+        celery.current_app.set_default()
         assert self.app.backend  # Made now, rather than in the first task.
         worker = self.app.WorkController(
             hostname=self.id,
-            pool_cls="threads",
+            pool_cls=consumer.Pool,
             consumer_cls="chordal_cluster.consumer:Consumer",
             concurrency=self.post.slots,
             queues=card.queues,
@@ -203,7 +293,8 @@ class Node:
             heartbeat_interval=5,
         )
         loops.chordal.run(self._register(card))
-        running = [loops.chordal.start(chore) for chore in (self._watch_leases(), *chores)]
+        own = self._watch_leases(), self._keep_house(), self.watchdog.run()
+        running = [loops.chordal.start(chore) for chore in (*own, *chores)]
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, stop)
         # What was imported lives for ever, so collections need not walk it.

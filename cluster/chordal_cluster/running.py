@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from chordal_cluster import loops, process_trees, secrets
+from chordal_cluster import health, loops, process_trees, secrets
 from chordal_cluster.calls import CodeFailed
 from chordal_cluster.node import Node
 from chordal_schemas import bounds
@@ -44,6 +44,7 @@ async def run(
     stdin: bytes = b"",
     environment: Mapping[str, str] | None = None,
     merge_stderr: bool = False,
+    most_bytes: int = bounds.OUTPUT_BYTES,
 ) -> Ended:
     tag = f"{node.id}/{next(_numbers)}/"
     # Files rather than pipes: a child left in the background cannot hold one open.
@@ -68,28 +69,30 @@ async def run(
                 start_new_session=True,
             )
         except (OSError, ValueError) as error:
+            if health.fault_in(error):
+                raise
             reason = getattr(error, "strerror", None) or error
             raise CodeFailed(f'The program "{command[0]}" cannot be started: {reason}.') from None
         node.heartbeat.guard(process.pid)
         try:
-            await _watch(process, [stdout, stderr])
+            await _watch(process, [stdout, stderr], most_bytes)
             process_trees.end_groups([process.pid])
         except BaseException:
             await asyncio.shield(loops.in_thread(lambda: process_trees.end([process.pid], tag)))
             raise
         finally:
             node.heartbeat.unguard(process.pid)
-        return Ended(process.returncode, _text(stdout), _text(stderr))
+        return Ended(process.returncode, _text(stdout, most_bytes), _text(stderr, most_bytes))
 
 
-async def _watch(process: subprocess.Popen[bytes], outputs: list[IO[bytes]]) -> None:
+async def _watch(process: subprocess.Popen[bytes], outputs: list[IO[bytes]], most: int) -> None:
     ended = asyncio.ensure_future(loops.in_thread(process.wait))
     while not ended.done():
         await asyncio.wait([ended], timeout=0.1)
-        if any(os.fstat(file.fileno()).st_size > bounds.OUTPUT_BYTES for file in outputs):
-            raise bounds.too_large("The output", bounds.OUTPUT_BYTES)
+        if any(os.fstat(file.fileno()).st_size > most for file in outputs):
+            raise bounds.too_large("The output", most)
 
 
-def _text(file: IO[bytes]) -> str:
+def _text(file: IO[bytes], most: int) -> str:
     file.seek(0)
-    return file.read(bounds.OUTPUT_BYTES).decode("utf-8-sig", errors="replace")
+    return file.read(most).decode("utf-8-sig", errors="replace")

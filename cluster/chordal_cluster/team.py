@@ -1,14 +1,20 @@
 """A loaded team: its file's contents, its folder and its sub-teams."""
 
+import functools
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from chordal_cluster import team_name
 from chordal_cluster.imports.collection import Imports
 from chordal_cluster.models import catalog
 from chordal_schemas import mcp
 from chordal_schemas.errors import InputError
 from chordal_schemas.team import SUPERVISOR, ModelSpec, TeamSpec, TeamView, WorkerView
 from chordal_schemas.text import suggestion
+
+
+def address(home: str, name: str) -> str:
+    return name if name == home else f"{home}/{name}"
 
 
 @dataclass(eq=False)
@@ -18,6 +24,8 @@ class Team:
     """Its file, or its folder of agents."""
     models: dict[str, ModelSpec]
     """Its own, and those of the teams above it."""
+    home: str
+    """The name of the team that jobs are submitted to: this one, or the one at the top."""
     imports: Imports = field(default_factory=Imports, repr=False)
     sub_teams: dict[str, "Team"] = field(default_factory=dict, repr=False)
     """By the name of the worker that each stands behind."""
@@ -25,6 +33,21 @@ class Team:
     @property
     def name(self) -> str:
         return self.spec.name
+
+    @property
+    def address(self) -> str:
+        """Its name on a Redis, where other teams may have sub-teams of the same name."""
+        return address(self.home, self.name)
+
+    @functools.cached_property
+    def owner(self) -> str:
+        """The outermost team whose folder holds this one as a sub-team, or else this team."""
+        return team_name.enclosing(self.path) or self.name
+
+    @property
+    def index_name(self) -> str:
+        """By where its folder is, so that `index --team SUB-TEAM` and a job agree on it."""
+        return address(self.owner, self.name)
 
     @property
     def folder(self) -> Path:
@@ -48,7 +71,24 @@ class Team:
         return [*dict.fromkeys(w for each in teams for w in each.imports.warnings), *unused]
 
     def queue(self, role: str) -> str:
-        return f"{self.name}.{role}"
+        return f"{self.address}.{role}"
+
+    def queues(self, role: str, top: "Team") -> list[str]:
+        """A process that is given only a sub-team's folder also serves it as that sub-team."""
+        return list(dict.fromkeys([self.queue(role), f"{address(top.owner, self.name)}.{role}"]))
+
+    def tool_role(self, worker: str, tool: str) -> str:
+        return f"{self.queue(worker)}:{tool}"
+
+    @functools.cached_property
+    def roster(self) -> list[str]:
+        """Every queue and tool in the tree. It tells one version of a team from another."""
+        roles = []
+        for team in self.tree().values():
+            roles.append(team.queue(SUPERVISOR))
+            for name, worker in team.spec.workers.items():
+                roles += [team.queue(name), *(team.tool_role(name, t.name) for t in worker.tools)]
+        return sorted(roles)
 
     def tree(self) -> dict[str, "Team"]:
         """This team and every team below it, by name."""
@@ -61,8 +101,10 @@ class Team:
 
     def workers_named(self, names: list[str]) -> list[tuple["Team", str]]:
         """The workers that `NAME` or `TEAM.NAME` stand for; with no names, all in the tree."""
-        every = {t.queue(name): (t, name) for t in self.tree().values() for name in t.spec.workers}
-        known = {name: (self, name) for name in self.spec.workers} | every
+        workers = [(team, name) for team in self.tree().values() for name in team.spec.workers]
+        every = {f"{team.name}.{name}": (team, name) for team, name in workers}
+        queues = {team.queue(name): (team, name) for team, name in workers}
+        known = {name: (self, name) for name in self.spec.workers} | every | queues
         for name in names:
             if name not in known:
                 choices = [each.removeprefix(f"{self.name}.") for each in every]

@@ -1,5 +1,6 @@
 """Reads and checks a team file, and those of its sub-teams. Imports none of the team's code."""
 
+import json
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -55,7 +56,8 @@ def _load(file: Path, loaded: dict[Path, Team], inherited: dict[str, ModelSpec])
             alias: each.model_copy(update={"name": catalog.anchored(each.name, file.parent)})
             for alias, each in spec.models.items()
         }
-        team = Team(spec, file.absolute(), inherited | models, imports)
+        home = next((each.home for each in loaded.values()), spec.name)
+        team = Team(spec, file.absolute(), inherited | models, home, imports)
         if mistakes := list(_mistakes(team, loaded)):
             raise MistakesError(mistakes)
     _check_servers(team)
@@ -95,12 +97,13 @@ def _with_plans(data: dict[str, Any], file: Path) -> dict[str, Any]:
     """A plan template may be the path of a file that holds it."""
     if not isinstance(plans := data.get("plans"), dict):
         return data
-    read = {
-        name: documents.read(file.parent / each, bounds.TEAM_BYTES).data
-        if isinstance(each, str)
-        else each
-        for name, each in plans.items()
-    }
+    read, room = dict(plans), bounds.TEAM_BYTES
+    for name, each in plans.items():
+        if isinstance(each, str):
+            read[name] = documents.read(file.parent / each, bounds.TEAM_BYTES).data
+            if (room := room - len(json.dumps(read[name], default=str))) < 0:
+                error = bounds.too_large("With its plans' files, it", bounds.TEAM_BYTES)
+                raise MistakesError([Mistake(("plans", name), str(error))])
     return data | {
         "plans": {n: {"subtasks": p} if isinstance(p, list) else p for n, p in read.items()}
     }

@@ -1,5 +1,6 @@
 """Finds a team's file, or its folder of agents, and its name. That is enough to read its jobs."""
 
+import contextlib
 import os
 import re
 from pathlib import Path
@@ -21,6 +22,30 @@ def read(path: Path) -> str:
     document = document_of(file)
     with document.blamed():
         return str(expanded(named(document.data, file)["name"], ("name",)))
+
+
+def enclosing(path: Path) -> str | None:
+    """The name of the outermost team, in a folder above, that has this team as a sub-team."""
+    inner = path.resolve()
+    for folder in inner.parents:
+        # A folder above may be closed to this user, or hold a team file that does not load.
+        with contextlib.suppress(InputError, OSError):
+            if (file := team_file_in(folder)) and _includes(file.resolve(), inner):
+                inner = file.resolve()
+    return None if inner == path.resolve() else read(inner)
+
+
+def _includes(top: Path, wanted: Path) -> bool:
+    for file in (files := [top]):
+        document = document_of(file)
+        with document.blamed():
+            workers = named(document.data, file).get("workers")
+            for worker in workers.values() if isinstance(workers, dict) else ():
+                written = expanded(worker.get("team"), ()) if isinstance(worker, dict) else None
+                found = find(file.parent / written) if isinstance(written, str) else None
+                if found and found.resolve() not in files:
+                    files.append(found.resolve())
+    return wanted in files[1:]
 
 
 def find(path: Path) -> Path | None:

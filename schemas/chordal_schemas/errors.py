@@ -19,6 +19,10 @@ class StateError(ChordalError):
     """The job or request is not in a state that allows this."""
 
 
+class DamagedError(StateError):
+    """Redis has lost some of a job's keys. The job can only be listed and deleted."""
+
+
 class SetupError(ChordalError):
     """This machine lacks a program, a model or a key, or could not start one."""
 

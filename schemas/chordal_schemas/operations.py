@@ -1,4 +1,6 @@
-"""What `chordal workers` prints."""
+"""What `workers`, `erase` and `cache clear` print."""
+
+from pydantic import Field
 
 from chordal_schemas.model import Record
 
@@ -18,3 +20,15 @@ class QueueLoad(Record):
     backlog: int = 0
     """Work that could start now if a slot were free."""
     oldest_wait_seconds: float = 0.0
+    sick: list[str] = Field(default_factory=list)
+    """Each of its processes that takes no work, with the reason."""
+
+
+class Erased(Record):
+    """How much was removed."""
+
+    team: str
+    scope: str | None
+    jobs: int = 0
+    cache_entries: int = 0
+    indexed_files: int = 0

@@ -159,6 +159,7 @@ class SupervisorSpec(Written):
     plan: str | None = None
     merge: str | None = None
     check: Command | None = None
+    timeout: Seconds | None = None
     approve_plan: bool = False
     approval_expires: Seconds | None = None
     allow_failures: str = "0"

@@ -12,6 +12,7 @@ from chordal_cluster.models import catalog
 from chordal_cluster.models.failures import ModelFailure
 from chordal_cluster.store.episodes import Episodes
 from chordal_cluster.store.lease import dumps
+from chordal_cluster.team import address
 from chordal_schemas.errors import InputError
 from chordal_schemas.journal import Opening, Reply
 from chordal_schemas.memory import Episode
@@ -110,7 +111,9 @@ async def recall(turn: Turn) -> list[str]:
     goal, scope = turn.job.submission.goal, turn.job.setting.scope
     connection, similar, passages = turn.lease.connection, [], []
     if turn.team.spec.memory and goal.strip():
-        similar = await _similar(Episodes(connection, turn.team.name), scope, goal)
+        similar = await _similar(
+            Episodes(connection, address(turn.lease.home, turn.team.name)), scope, goal
+        )
     worked = [e.model_dump(include={"goal", "plan", "lesson"}) for e in similar if not e.error]
     failed = [e.model_dump(include={"goal", "error", "lesson"}) for e in similar if e.error]
     # A machine's first copy of a large index goes on being made after the plan has stopped waiting.

@@ -6,9 +6,11 @@ import inspect
 import logging
 from typing import Any
 
-from chordal_cluster import calls, team_code
+from chordal_cluster import calls
 from chordal_cluster.calls import CodeFailed
+from chordal_cluster.isolation import Code
 from chordal_cluster.node import Node
+from chordal_cluster.stopwatch import Stopwatch
 from chordal_cluster.store import rows
 from chordal_cluster.store.jobs import Jobs
 from chordal_cluster.store.rows import JobRef
@@ -25,8 +27,9 @@ class Crier:
         assert team.spec.notify
         self._node = node
         self._team = team
-        self._function = team_code.load(team.folder, team.spec.notify)
-        self._takes_event = "event" in inspect.signature(self._function).parameters
+        self._code = Code(team.folder, team.spec.notify, _ignored)
+        self._name = f"{team.queue('notify')}:{node.claimant.code}"
+        self._takes_event = "event" in inspect.signature(self._code.function).parameters
         self._busy: dict[str, asyncio.Task[None]] = {}
 
     async def run(self) -> None:
@@ -50,9 +53,12 @@ class Crier:
             event = (
                 {"event": rows.event(notice["id"], notice["event"])} if self._takes_event else {}
             )
-            async with asyncio.timeout(TIMEOUT):
-                await calls.call(self._team.folder, self._function, job.shown, **event)
-        except (CodeFailed, ChordalError, TimeoutError) as error:
+            isolate = await self._node.processes.is_isolated(self._name)
+            caller = calls.Caller(self._node.watchdog, self._name, isolate, Stopwatch(0))
+            calls.caller.set(caller)
+            async with caller.stopwatch.limit(TIMEOUT):
+                await self._code.call(self._node, [job.shown], event)
+        except (CodeFailed, calls.CutOff, OSError, ChordalError) as error:
             log.warning(
                 "`notify` failed for job %s, and will be tried again: %r", notice["job"], error
             )
@@ -60,3 +66,7 @@ class Crier:
         finally:
             del self._busy[notice["notice"]]
         await self._run("end_notice", notice=notice["notice"], failed=failed)
+
+
+def _ignored(_result: object) -> None:
+    """What `notify` returns means nothing."""

@@ -36,13 +36,13 @@ def serve(team: Team, settings: Settings, post: Post) -> NoReturn:
         def merge(task: Any, team: str, job: str, chord: str) -> None:
             take_turn(task, JobRef(team, job), chord, steps.merge)
 
-        node.app.task(plan, name=PLAN, bind=True)
-        node.app.task(merge, name=MERGE, bind=True)
+        node.app.task(plan, name=PLAN, bind=True, shared=False)
+        node.app.task(merge, name=MERGE, bind=True, shared=False)
         chores = [
             reconciler.run(node),
-            *(notices.Crier(node, t).run() for t in teams if t.spec.notify),
+            *([notices.Crier(node, team).run()] if team.spec.notify else []),
         ]
-        status = node.serve([t.queue(SUPERVISOR) for t in teams], *chores)
+        status = node.serve([q for t in teams for q in t.queues(SUPERVISOR, team)], *chores)
     except BaseException:
         node.close()
         raise

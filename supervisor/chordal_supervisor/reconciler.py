@@ -20,7 +20,7 @@ async def run(node: Node) -> None:
     with contextlib.ExitStack() as stack:
         while not node.draining:
             try:
-                pause, channel = await node.processes.sweep(roles)
+                pause, channel = await node.processes.sweep(node.team.name, node.version, roles)
                 bell = bell or stack.enter_context(node.connection.bells.on(channel))
             except Exception as error:
                 unexpected = not isinstance(error, ChordalError)

@@ -67,6 +67,7 @@ async def merge(turn: Turn) -> Decision:
 
 async def take(step: Step, turn: Turn) -> None:
     """Decide, and carry the decision out."""
+    await turn.node.leave_to_newer(turn.lease, map(turn.team.queue, turn.workers_named()))
     try:
         decision = await step(turn)
     except SetupError as lack:
@@ -79,6 +80,7 @@ async def take(step: Step, turn: Turn) -> None:
         case Finish(answer):
             await _end(turn, answer, None, False)
         case Fail(error, answer, fatal):
+            await turn.node.excuse(turn.lease)
             await _end(turn, answer, error, fatal)
 
 

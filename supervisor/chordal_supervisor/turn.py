@@ -1,13 +1,16 @@
 """One turn of the supervisor on one job: what it has to hand, and its team's own functions."""
 
+import functools
 import inspect
+import math
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from chordal_cluster import calls, secrets, team_code
+from chordal_cluster import secrets
 from chordal_cluster.calls import CodeFailed
+from chordal_cluster.isolation import Code
 from chordal_cluster.node import Node
 from chordal_cluster.sandbox import checks
 from chordal_cluster.store.blobs import Blobs
@@ -28,17 +31,21 @@ CHECK_SECONDS = 1800
 
 @dataclass(frozen=True)
 class Functions:
-    plan: Callable[..., Any] | None
-    merge: Callable[..., Any] | None
+    plan: Code | None
+    merge: Code | None
 
     @classmethod
     def load(cls, team: Team) -> "Functions":
-        def function(reference: str | None) -> Any:
-            if reference == COLLECT:
-                return lambda outputs: outputs
-            return reference and team_code.load(team.folder, reference)
+        def code(reference: str | None, what: str, limit: int) -> Code | None:
+            shape = functools.partial(bounds.plain, what=what, limit=limit)
+            return Code(team.folder, reference, shape) if reference else None
 
-        return cls(function(team.spec.supervisor.plan), function(team.spec.supervisor.merge))
+        spec = team.spec.supervisor
+        merge = "builtins:list" if spec.merge == COLLECT else spec.merge
+        return cls(
+            code(spec.plan, "The plan", bounds.PLAN_BYTES),
+            code(merge, "The answer", bounds.ANSWER_BYTES),
+        )
 
 
 class Turn:
@@ -55,6 +62,13 @@ class Turn:
 
     def given(self) -> list[object]:
         return [*self.lease.given(), self.job.submission, self.job.shown.subtasks]
+
+    def workers_named(self) -> set[str]:
+        """By the job's own plan, its subtasks, and any plan that a person was asked about."""
+        asked = [ask.arguments or {} for ask in self.lease.requests.values()]
+        shown = {each.get("worker") for plan in asked for each in plan.get("subtasks", ())}
+        planned = [*(self.job.submission.plan or ()), *self.job.shown.subtasks]
+        return {each.worker for each in planned} | {*filter(None, shown)}
 
     def checked(self, data: object, deal: bool = True) -> list[PlannedSubtask]:
         workers = list(self.team.spec.workers)
@@ -107,22 +121,25 @@ class Turn:
         async with working_copy.of(self.node.shelf, self.blobs, files) as copy:
             yield brief.model_copy(update={"workspace": str(copy.folder)})
 
-    async def call_plan(self, function: Callable[..., Any]) -> Any:
+    async def call_plan(self, code: Code) -> Any:
         async with self._brief() as brief:
-            subtasks = await calls.call(self.team.folder, function, brief)
-            if inspect.isgenerator(subtasks):
-                subtasks = await calls.call(self.team.folder, list, subtasks)
-        return secrets.hide_in(bounds.plain(subtasks, "The plan", bounds.PLAN_BYTES))
+            return await self._call(code, [brief])
 
-    async def call_merge(self, function: Callable[..., Any], outputs: list[Any]) -> Any:
-        names = _parameters(function)
+    async def call_merge(self, code: Code, outputs: list[Any]) -> Any:
+        names = _parameters(code.function)
         if "job" not in names:
-            answer = await calls.call(self.team.folder, function, outputs)
-        else:
-            given = [outputs] if len(names) > 1 else []
-            async with self._brief() as brief:
-                answer = await calls.call(self.team.folder, function, *given, job=brief)
-        return secrets.hide_in(bounds.plain(answer, "The answer", bounds.ANSWER_BYTES))
+            return await self._call(code, [outputs])
+        async with self._brief() as brief:
+            return await self._call(code, [outputs] if len(names) > 1 else [], job=brief)
+
+    async def _call(self, code: Code, args: list[Any], **kwargs: Any) -> Any:
+        stopwatch, seconds = self.lease.stopwatch, self.spec.timeout
+        stopwatch.turn_back(0)
+        try:
+            async with stopwatch.limit(seconds or math.inf):
+                return secrets.hide_in(await code.call(self.node, args, kwargs))
+        except TimeoutError:
+            raise CodeFailed(f"it timed out after {seconds:g} s, the `timeout`.") from None
 
 
 def _parameters(function: Callable[..., Any]) -> list[str]:

@@ -217,7 +217,7 @@ def test_an_approval_depends_on_the_arguments_and_covers_that_call_alone(running
     job = run(running)
     [request] = job.requests
     assert (job.state, request.kind, request.tool) == ("waiting", "approval", "pay")
-    assert (request.arguments, running.marks("pay")) == ({"euros": 70}, ["20.0"])
+    assert (request.arguments, running.marks("pay")) == ({"euros": 70, "to": ""}, ["20.0"])
 
     assert running.cli("approve", request.id, "--by", "finance", "--json").json["by"] == "finance"
     [second] = running.wait(job.id).requests

@@ -72,7 +72,7 @@ def test_workers_counts_slots_and_a_backlog_of_all_that_is_ready(cluster):
     assert figures(cluster)["mill.saw"] == (1, 0, 3, 0)
 
     cluster.submit(plan=[subtask("stack", "yard")])
-    until(lambda: figures(cluster)["yard.crane"] == (0, 0, 0, 2))
+    until(lambda: figures(cluster)["mill/yard.crane"] == (0, 0, 0, 2))
     assert cluster.cli("workers", "--json", "--team", "yard").json[1]["backlog"] == 2
 
 

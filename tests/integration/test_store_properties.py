@@ -9,7 +9,7 @@ import pytest
 
 from chordal_cluster.store.connection import Connection
 from chordal_cluster.store.jobs import Jobs
-from chordal_cluster.store.lease import Ask, Lease, LeaseEnded, Product
+from chordal_cluster.store.lease import Ask, Claimant, Lease, LeaseEnded, Product
 from chordal_cluster.store.message import Message
 from chordal_cluster.store.processes import Processes
 from chordal_cluster.store.rows import JobRef
@@ -62,7 +62,13 @@ class World:
 
     async def claim(self, message):
         process = f"{self.job.team}-{self.random.randrange(3)}"
-        lease = await Lease.claim(self.connection, process, self.job, message.number, message.chord)
+        lease = await Lease.claim(
+            self.connection,
+            Claimant(process, [self.job.team]),
+            self.job,
+            message.number,
+            message.chord,
+        )
         if lease is None:
             return
         assert not (self.paused or self.cancelled)
@@ -141,7 +147,7 @@ class World:
         due = f"chordal:{self.job.team}:due"
         if entries := self.redis.client.zrange(due, 0, -1):
             self.redis.client.zadd(due, dict.fromkeys(entries, 0))
-        await self.processes.sweep({self.job.team: ["supervisor", *WORKERS]})
+        await self.processes.sweep(self.job.team, 0, {self.job.team: ["supervisor", *WORKERS]})
 
     async def approve(self):
         for request in (await self.jobs.inbox(self.job.team))[:1]:

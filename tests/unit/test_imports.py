@@ -21,7 +21,7 @@ USER = "import: [.mcp.json]\nworkers: {w: {tools: [mcp__shop]}}"
 
 @pytest.fixture(autouse=True)
 def _secrets_are_forgotten(monkeypatch):
-    monkeypatch.setattr(secrets, "_known", ())
+    monkeypatch.setattr(secrets, "_known", {})
 
 
 @pytest.fixture

@@ -7,6 +7,7 @@ from typing import Any
 
 from chordal_cluster import fingerprint, secrets
 from chordal_cluster.calls import CodeFailed
+from chordal_cluster.isolation import Crashes
 from chordal_cluster.models.failures import ModelFailure
 from chordal_cluster.sandbox import checks
 from chordal_cluster.store.lease import Lease, Product
@@ -24,16 +25,9 @@ LONGEST_BACKOFF = 60.0
 async def run(worker: Worker, lease: Lease) -> str:
     """Returns the state in which the subtask settled. Raises `LeaseEnded` if it has not."""
     try:
-        desk = Desk(worker.node.shelf, lease)
-        with lease.stopwatch.stopped():
-            await desk.prepare()
-        cache_id = _cache_id(worker, lease, desk)
-        # A redo means that the last result was not good enough.
-        found = await lease.cached(cache_id) if cache_id and not lease.lineage else None
-        if found and await desk.adopt(found):
-            await lease.succeed(found, cached=True)
-        else:
-            await lease.succeed(await _attempt(worker, lease, desk), cache_id)
+        await _succeed(worker, lease)
+    except Crashes as error:
+        await lease.fail(str(error))
     except (AttemptFailed, CodeFailed, InputError) as error:
         log.info("Attempt %d failed.", lease.attempt)
         if lease.tries_used < worker.spec.tries and worker.spec.kind != "team":
@@ -52,6 +46,30 @@ async def run(worker: Worker, lease: Lease) -> str:
         return "done"
     log.info("Failed.")
     return "failed"
+
+
+async def _succeed(worker: Worker, lease: Lease) -> None:
+    try:
+        desk = Desk(worker.node.shelf, lease)
+        with lease.stopwatch.stopped():
+            await desk.prepare()
+        cache_id = _cache_id(worker, lease, desk)
+        # A redo means that the last result was not good enough.
+        found = await lease.cached(cache_id) if cache_id and not lease.lineage else None
+        if found and await desk.adopt(found):
+            await lease.succeed(found, cached=True)
+        else:
+            await lease.succeed(await _attempt(worker, lease, desk), cache_id)
+    except (
+        AttemptFailed,
+        CodeFailed,
+        InputError,
+        SubtaskFailed,
+        SetupError,
+        ModelFailure,
+    ) as error:
+        await worker.node.excuse(lease, error)
+        raise
 
 
 def backoff(tries_used: int) -> float:
@@ -81,7 +99,9 @@ async def _attempt(worker: Worker, lease: Lease, desk: Desk) -> Product:
         try:
             async with lease.stopwatch.limit(spec.timeout):
                 output = await worker.runner.run(attempt)
-                output = await worker.output.check(output, spec.kind in ("agent", "team"))
+                output = await worker.output.check(
+                    worker.node, output, spec.kind in ("agent", "team")
+                )
                 if spec.kind in ("function", "command"):
                     output = secrets.hide_in(output)
                 # Taken before the check, whose leavings are not the worker's changes.

@@ -6,8 +6,10 @@ from typing import Any
 
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
 
-from chordal_cluster import calls, team_code
+from chordal_cluster import team_code
+from chordal_cluster.isolation import Code
 from chordal_cluster.models import loose_json
+from chordal_cluster.node import Node
 from chordal_cluster.store.lease import dumps
 from chordal_schemas import bounds
 from chordal_schemas.errors import InputError
@@ -16,10 +18,11 @@ from chordal_schemas.text import clip
 
 class OutputRule:
     def __init__(self, folder: Path, output: str | dict[str, Any] | None) -> None:
-        self._folder = folder
+        self._given = folder, output
         self._type: TypeAdapter[Any] | None = None
         self.schema: dict[str, Any] | None = None
         named = team_code.load(folder, output) if isinstance(output, str) else output
+        self._code = Code(folder, f"{__name__}:validated", list)
         if named is None or isinstance(named, dict):
             self.schema = named
             return
@@ -29,7 +32,10 @@ class OutputRule:
         except PydanticUserError as error:
             raise InputError(f"{output} is not a Pydantic model: {error.message}") from None
 
-    async def check(self, output: Any, written: bool) -> Any:
+    def __reduce__(self) -> tuple[Any, ...]:
+        return OutputRule, self._given
+
+    async def check(self, node: Node, output: Any, written: bool) -> Any:
         """`output` as plain JSON. With `written`, it is a model's text, to be parsed if typed."""
         if written and isinstance(output, str) and self.schema is not None:
             output = self._parsed(output)
@@ -37,7 +43,7 @@ class OutputRule:
         if self.schema is None:
             return output
         # A type's validators are team code.
-        problems, output = await calls.call(self._folder, self._validated, output)
+        problems, output = await self._code.call(node, [self, output])
         if problems:
             raise InputError(f"The output does not match `output`: {'; '.join(problems[:10])}")
         return bounds.plain(output, "The output", bounds.OUTPUT_BYTES)
@@ -53,7 +59,7 @@ class OutputRule:
         return text if wants_text and not isinstance(value, str) else value
 
     # Problems leave out the values, which may be private to this worker.
-    def _validated(self, output: Any) -> tuple[list[str], Any]:
+    def validated(self, output: Any) -> tuple[list[str], Any]:
         if self._type is None:
             errors = self._validator.iter_errors(output)
             return [f"{error.json_path}: {_without_value(error)}" for error in errors], output
@@ -71,6 +77,10 @@ class OutputRule:
         # An empty registry keeps a $ref from being fetched over the network.
         schema = self.schema or {}
         return jsonschema.validators.validator_for(schema)(schema, registry=referencing.Registry())
+
+
+def validated(rule: OutputRule, output: Any) -> tuple[list[str], Any]:
+    return rule.validated(output)
 
 
 def _without_value(error: Any) -> str:

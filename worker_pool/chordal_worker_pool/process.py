@@ -39,8 +39,8 @@ def serve(team: Team, names: list[str], settings: Settings, post: Post) -> NoRet
             tell_flower(task, "task-failed", job)
             raise Ignore
 
-        node.app.task(subtask, name=SUBTASK, bind=True)
-        status = node.serve([each.queue(name) for each, name in served])
+        node.app.task(subtask, name=SUBTASK, bind=True, shared=False)
+        status = node.serve([q for each, name in served for q in each.queues(name, team)])
     except BaseException:
         node.close()
         raise

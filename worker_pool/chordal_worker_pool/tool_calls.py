@@ -9,6 +9,7 @@ from typing import Any
 
 from chordal_cluster import fingerprint, secrets, tracing
 from chordal_cluster.calls import CodeFailed
+from chordal_cluster.isolation import Crashes, ProcessDied
 from chordal_cluster.store.lease import Ask
 from chordal_schemas import bounds
 from chordal_schemas.errors import InputError
@@ -18,7 +19,6 @@ from chordal_schemas.team import WORKSPACE_TOOLS
 from chordal_schemas.text import clip, excerpt, listed
 from chordal_worker_pool import ledger, sameness, shown_arguments
 from chordal_worker_pool.approvals import Approval
-from chordal_worker_pool.isolation import ProcessDied
 from chordal_worker_pool.ledger import Effect, Ledger
 from chordal_worker_pool.tools import Tool
 from chordal_worker_pool.worker import Attempt
@@ -40,9 +40,12 @@ class ToolCalls:
 
     async def finish_step(self) -> None:
         """Returns once every call of the last reply has a result. Otherwise parks the subtask."""
-        lease = self.attempt.lease
+        lease, worker = self.attempt.lease, self.attempt.worker
         while waiting := [each for each in self.ledger.update().last_step if each.result is None]:
             await lease.stop_if_asked()
+            unknown = {each.call.tool for each in waiting} - self.tools.keys()
+            roles = (worker.team.tool_role(worker.name, name) for name in unknown)
+            await worker.node.leave_to_newer(lease, roles)
             # One call's failure must not cut off another in the middle of its side effect.
             ends = await asyncio.gather(*map(self._carry_out, waiting), return_exceptions=True)
             for end in ends:
@@ -116,7 +119,7 @@ class ToolCalls:
 
     async def _needs_approval(self, effect: Effect, tool: Tool, arguments: dict[str, Any]) -> bool:
         lease = self.attempt.lease
-        if await self.approvals[tool.spec.use].needed(tool, arguments, lease.setting.context):
+        if await self.approvals[tool.spec.use].needed(self.attempt, tool, arguments):
             return True
         return any(
             self._meaning(effect) == self._digest(effect.call.tool, spelling)
@@ -141,9 +144,15 @@ class ToolCalls:
             with tracing.span("execute_tool", effect.call.tool) as facts:
                 facts["gen_ai.tool.name"] = effect.call.tool
                 text = await tool.run(self.attempt, arguments, key)
+        except Crashes:
+            raise
         except (CodeFailed, InputError) as error:
             if isinstance(error, ProcessDied) and not (tool.repeatable or tool.keyed):
                 return None  # As after any crash, a person is asked.
+            if tool.repeatable or tool.keyed:
+                await self.attempt.worker.node.check_health()
+                if self.attempt.worker.node.sick:
+                    return None  # It is handed back, and runs on a healthy machine.
             outcome, text = "failed", f"The tool failed: {error}"
         files, note = None, ""
         if tool.spec.use in WRITING_TOOLS:

@@ -1,5 +1,6 @@
 """A team's Python function as a tool: its schema, its hidden parameters, and how it is called."""
 
+import abc
 import copy
 import functools
 import inspect
@@ -13,11 +14,11 @@ from pydantic import ValidationError
 from pydantic_ai.tools import ToolDefinition
 from pydantic_core import to_jsonable_python
 
-from chordal_cluster import calls, secrets, team_code
+from chordal_cluster import secrets, team_code
+from chordal_cluster.isolation import Code
 from chordal_schemas import bounds
 from chordal_schemas.errors import InputError
 from chordal_schemas.team import ToolSpec
-from chordal_worker_pool import isolation
 from chordal_worker_pool.outputs import problems_in
 from chordal_worker_pool.worker import Attempt
 
@@ -50,7 +51,7 @@ def schema_defaults(tool: Tool) -> dict[str, Any]:
     return {k: v["default"] for k, v in fields if isinstance(v, dict) and "default" in v}
 
 
-class TypedTool:
+class TypedTool(abc.ABC):
     """Takes its schema from a function's signature and docstring."""
 
     hidden: tuple[str, ...] = HIDDEN
@@ -71,8 +72,8 @@ class TypedTool:
         self._validator = tool.function_schema.validator
         self._only_parameter = tool.function_schema.single_arg_name
 
-    async def run(self, attempt: Attempt, arguments: dict[str, Any], key: str) -> str:
-        raise NotImplementedError
+    @abc.abstractmethod
+    async def run(self, attempt: Attempt, arguments: dict[str, Any], key: str) -> str: ...
 
     def checked(self, arguments: dict[str, Any]) -> dict[str, Any]:
         # A model that offers a hidden parameter is overruled.
@@ -104,7 +105,8 @@ class TypedTool:
 
 class FunctionTool(TypedTool):
     def __init__(self, folder: Path, spec: ToolSpec) -> None:
-        super().__init__(folder, spec, team_code.load(folder, spec.use))
+        self._code = Code(folder, spec.use, bounds.as_result)
+        super().__init__(folder, spec, self._code.function)
 
     async def run(self, attempt: Attempt, arguments: dict[str, Any], key: str) -> str:
         hidden = {"context": copy.deepcopy(attempt.assignment.context), "idempotency_key": key}
@@ -114,14 +116,8 @@ class FunctionTool(TypedTool):
             for name, parameter in self._parameters.items()
             if parameter.kind is parameter.POSITIONAL_ONLY
         ]
-        if self.spec.process or attempt.lease.isolate:
-            given = to_jsonable_python(
-                {"positional": positional, "arguments": named}, by_alias=True
-            )
-            return str(await isolation.call(attempt, self.spec.use, given))
-        return bounds.as_result(
-            await calls.call(self._folder, self._function, *positional, **named)
-        )
+        node, isolate = attempt.worker.node, self.spec.process
+        return str(await self._code.call(node, positional, named, isolate=isolate, as_json=True))
 
 
 def _visible(function: Callable[..., Any], hidden: tuple[str, ...]) -> Callable[..., Any]:

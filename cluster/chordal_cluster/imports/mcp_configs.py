@@ -13,6 +13,7 @@ from pydantic import AliasChoices, BeforeValidator, Field
 
 from chordal_cluster import secrets
 from chordal_cluster.documents import Document
+from chordal_schemas import bounds
 from chordal_schemas.errors import InputError
 from chordal_schemas.mcp import ServerSpec
 from chordal_schemas.mistakes import MistakesError, Place, validated
@@ -79,7 +80,11 @@ def read(document: Document, section: Place, file: Path) -> list[ImportedServer]
 def defined(
     servers: dict[str, Any], file: Path, where: Callable[[Place], str]
 ) -> list[ImportedServer]:
-    found = (_Reader(name, _root(file), where).read(data) for name, data in servers.items())
+    found, room = [], bounds.TEAM_BYTES
+    for name, data in servers.items():
+        reader = _Reader(name, _root(file), where, room)
+        found.append(reader.read(data))
+        room = reader.room
     return [each for each in found if each]
 
 
@@ -97,6 +102,8 @@ class _Reader:
     name: str
     root: Path
     where: Callable[[Place], str]
+    room: int
+    """For the values of variables, in the whole file."""
     problems: list[str] = field(default_factory=list)
     unset: dict[str, Place] = field(default_factory=dict)
 
@@ -170,6 +177,10 @@ class _Reader:
                 name = re.sub(r"\W", "_", name).upper()
             if name not in os.environ and default is None:
                 self.unset.setdefault(name, place)
+            self.room -= len(os.environ.get(name, ""))
+            if self.room < 0:
+                error = bounds.too_large("with its variables filled in", bounds.TEAM_BYTES)
+                raise InputError(self._say(str(error), *place))
             secrets.learn_settings([(name, os.environ.get(name, ""))])
             return os.environ.get(name) or default or ""
 

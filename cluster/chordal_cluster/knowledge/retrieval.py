@@ -45,7 +45,7 @@ async def search(
     strict: bool = True,
 ) -> Findings:
     """Covers the scope's index, the team's unscoped one, and the shelves in `also`."""
-    stores = [Stored(connection, team.name, each) for each in dict.fromkeys([scope, None])]
+    stores = [Stored(connection, team.index_name, each) for each in dict.fromkeys([scope, None])]
     heads = dict(zip(stores, await asyncio.gather(*(s.head() for s in stores)), strict=True))
     filled = {stored: head for stored, head in heads.items() if head}
     stale = [s.local_folder for s in stores if s not in filled and s.local_folder.exists()]

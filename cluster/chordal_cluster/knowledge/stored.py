@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from chordal_cluster import fingerprint, folders, secrets
+from chordal_cluster import scopes, secrets
 from chordal_cluster.knowledge.passages import Passage
 from chordal_cluster.store import ids
 from chordal_cluster.store.connection import Connection
@@ -86,7 +86,7 @@ class Stored:
     def local_folder(self) -> Path:
         """Where this machine keeps its copy."""
         server = secrets.without_password(self.connection.url)
-        return folders.home() / "knowledge" / fingerprint.digest(server, self.team, self.scope)
+        return scopes.folder("knowledge", ids.of_scope(self.team, self.scope), server)
 
     async def _run(
         self, script: str, raw: Sequence[bytes] = (), **arguments: Any

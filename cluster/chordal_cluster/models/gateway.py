@@ -22,8 +22,8 @@ RETRY_SECONDS = 120
 RETRY_SECONDS_WITH_FALLBACK = 15
 MOST_FAILURES = 12
 
-# Calls that must wait stand in line, so that only the first of each job asks Redis for its turn.
-_lines: weakref.WeakValueDictionary[tuple[str, str], asyncio.Lock] = weakref.WeakValueDictionary()
+# Of a job's calls that wait in one process, only the first asks Redis for its turn.
+_waiters: weakref.WeakValueDictionary[tuple[str, str], asyncio.Lock] = weakref.WeakValueDictionary()
 
 
 async def ask(lease: Lease, choice: Choice, conversation: Conversation) -> Reply:
@@ -90,39 +90,44 @@ class _Call:
 
     async def _wait_for_turn(self) -> None:
         place = self.gate, self.lease.job.id
-        if place not in _lines and await self._admitted() is None:
+        if place not in _waiters and await self._admitted() is None:
             return
-        line = _lines.setdefault(place, asyncio.Lock())
+        waiters = _waiters.setdefault(place, asyncio.Lock())
         deadline = time.monotonic() + PARK_AFTER
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(PARK_AFTER):
-                await line.acquire()
+                await waiters.acquire()
             try:
                 while (pause := await self._admitted()) is not None:
-                    if time.monotonic() > deadline:
+                    if time.monotonic() + pause > deadline:
                         raise TimeoutError
                     await asyncio.sleep(pause)
                 return
             finally:
-                line.release()
-        await self.lease.park("it waits for its turn at the model", random.uniform(0.2, 1))
+                waiters.release()
+        await self._admitted(or_park=True)
 
-    async def _admitted(self) -> float | None:
+    async def _admitted(self, or_park: bool = False) -> float | None:
         """Reserve the call. If it cannot go yet, the seconds after which to ask again."""
         await self.lease.stop_if_asked()
         spec, has_fallback = self.choice.spec, bool(self.choice.fallback)
+        tokens = self.most_input + spec.max_output_tokens
+        request_ms = spec.requests_per_minute and 60_000 / spec.requests_per_minute
+        terms: dict[str, Any] = {
+            "gate": self.gate,
+            "max_concurrent": spec.max_concurrent,
+            "patience_ms": self.patience * 1000 if spec.retry_seconds or has_fallback else None,
+            "has_fallback": has_fallback,
+        }
         said = await self.lease.write(
             "admit",
             opening=self.lease.unstored,
-            gate=self.gate,
             nano=self.worst_case or 0,
-            tokens=self.most_input + spec.max_output_tokens,
-            request_ms=spec.requests_per_minute and 60_000 / spec.requests_per_minute,
+            tokens=tokens,
+            request_ms=request_ms,
             token_ms=self.token_ms,
-            max_concurrent=spec.max_concurrent,
             park_after=PARK_AFTER * 1000,
-            patience_ms=self.patience * 1000 if spec.retry_seconds or has_fallback else None,
-            has_fallback=has_fallback,
+            **terms,
         )
         match said["verdict"]:
             case "go":
@@ -134,11 +139,14 @@ class _Call:
                 await self.lease.park("its next model call might pass the budget", starved=True)
             case "unaffordable":
                 raise ModelFailure("refused", "The job has ended, and its budget is spent.")
-            case "park":
+            case "crowded" if or_park:
+                await self.lease.park("calls in flight hold the rest of the budget", crowded=True)
+            case "line" | "wait" if or_park or said["verdict"] == "line":
                 if said["ms"] > 60_000:
                     event = {"kind": "model_wait", "model": spec.name}
                     await self.lease.record(event=event | {"seconds": round(said["ms"] / 1000)})
-                await self.lease.park("it waits for the model's rate limit", said["ms"] / 1000)
+                line = terms | {"gap_ms": max(request_ms or 0, (self.token_ms or 0) * tokens)}
+                await self.lease.park("it waits for its turn at the model", line=line)
             case "down":
                 raise ModelFailure("passing", f"{spec.name} is down, or over its limit.")
         return float(said.get("ms", 25)) / 1000

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from chordal_cluster import fingerprint, folders, keeper, loops, running
+from chordal_cluster import folders, keeper, loops, running, scopes
 from chordal_cluster.node import Node
 from chordal_cluster.running import Ended
 from chordal_cluster.sandbox import walls
@@ -124,8 +124,9 @@ class Box:
         files = await shelf.tree(blobs, self._lease.setting.origin)
         named = {os.path.normpath(word) for each in self._spec.setup for word in each.split()}
         deciding = {p: f for p, f in files.items() if DEPENDENCIES.search(p) or p in named}
-        name = fingerprint.digest(self._team.name, self._spec.model_dump(), sys.prefix, deciding)
-        home = folders.private(folders.home() / "setups" / name)
+        about = self._team.address, self._spec.model_dump(), sys.prefix, deciding
+        # An installer runs the workspace's own code, so what it leaves is that scope's alone.
+        home = folders.private(scopes.folder("setups", self._lease.scope_id, *about))
         folder, record = home / "files", home / "added"
         with (home / "lock").open("w") as lock:
             while not record.exists() and not keeper.try_lock(lock.fileno()):

@@ -22,7 +22,13 @@ from chordal_cluster import secrets
 from chordal_cluster.store import scripts
 from chordal_cluster.store.bells import Bells
 from chordal_schemas.bounds import valid_text
-from chordal_schemas.errors import FormatError, InputError, RedisFullError, RedisUnavailableError
+from chordal_schemas.errors import (
+    DamagedError,
+    FormatError,
+    InputError,
+    RedisFullError,
+    RedisUnavailableError,
+)
 
 log = logging.getLogger("chordal")
 Courier = Callable[[list[dict[str, Any]], list[dict[str, Any]]], None]
@@ -34,6 +40,10 @@ PASSING = ("BUSY", "MISCONF", "LOADING", "NOREPLICAS", "MASTERDOWN", "READONLY")
 FULL = (
     "Redis is out of memory, so the job was not submitted. Jobs already there are unharmed. "
     "Free some with `chordal delete JOB`, or raise Redis's maxmemory."
+)
+DAMAGED = (
+    "Job {job} is damaged: Redis has lost {lost}, most likely by evicting keys. Set Redis's "
+    "maxmemory-policy to noeviction, and remove the job with: chordal delete {job}"
 )
 
 
@@ -55,7 +65,10 @@ class Connection:
         patience: float = FOREVER,
         lease_seconds: float = 10,
         courier: Courier | None = None,
+        diagnose: Callable[[], str | None] = lambda: None,
     ) -> None:
+        """`diagnose` says why Redis is out of reach, if the caller can tell."""
+        self._diagnose = diagnose
         self.url = url
         self.patience = patience
         self.lease_seconds = lease_seconds
@@ -96,6 +109,18 @@ class Connection:
         result: tuple[Any, list[bytes | None]] = await reply
         return result
 
+    async def purge(self, prefixes: Sequence[str]) -> int:
+        """Remove every key that starts with one of these, and return how many there were."""
+        return await self.scan("purge", prefixes=list(prefixes))
+
+    async def scan(self, script: str, **arguments: Any) -> int:
+        """Run a script over all keys, a page at a time. Returns how much it says it removed."""
+        cursor, removed = None, 0
+        while cursor != "0":
+            page = await self.run(script, cursor=cursor or "0", **arguments)
+            cursor, removed = page["cursor"], removed + page["removed"]
+        return removed
+
     async def close(self) -> None:
         if self._sender:
             self._sender.cancel()
@@ -107,7 +132,8 @@ class Connection:
     def unavailable(self, error: Exception) -> RedisUnavailableError:
         address = secrets.without_password(self.url)
         return RedisUnavailableError(
-            f"Cannot use Redis at {address}: {str(error).rstrip('.')}. "
+            self._diagnose()
+            or f"Cannot use Redis at {address}: {str(error).rstrip('.')}. "
             "Check that it is running, and --redis or CHORDAL_REDIS_URL."
         )
 
@@ -151,7 +177,11 @@ class Connection:
             outcome = json.loads(reply[0])
             if self._courier and (outcome["messages"] or outcome["fills"]):
                 self._courier(list(outcome["messages"]), list(outcome["fills"]))
-            if not run.reply.done():
+            if run.reply.done():
+                return True
+            if damaged := outcome.get("damaged"):
+                run.reply.set_exception(DamagedError(DAMAGED.format(**damaged)))
+            else:
                 run.reply.set_result((outcome.get("result"), reply[1]))
             return True
         if run.reply.done():
@@ -182,10 +212,16 @@ class Connection:
 
     def _note(self, outage: Exception | None) -> None:
         if outage and not self._away:
-            log.warning("Redis is out of reach, trying again: %s", outage)
+            log.warning("Redis is out of reach, trying again: %s", self._diagnose() or outage)
         elif self._away and not outage:
             log.warning("Redis is back.")
         self._away = outage is not None
+
+
+def eviction_warning(info: dict[str, Any]) -> str | None:
+    if (policy := info.get("maxmemory_policy", "noeviction")) == "noeviction":
+        return None
+    return f"Redis evicts keys ({policy}), which loses jobs. Set maxmemory-policy noeviction."
 
 
 def _is_outage(error: Exception) -> bool:

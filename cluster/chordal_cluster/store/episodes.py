@@ -10,6 +10,7 @@ PAGE = 200
 
 class Episodes:
     def __init__(self, connection: Connection, team: str) -> None:
+        """`team` is its address. To `read`, its name will do."""
         self._run = connection.run
         self._team = team
 

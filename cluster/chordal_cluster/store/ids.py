@@ -17,3 +17,8 @@ def fresh() -> str:
 def derived(*parts: object) -> str:
     """The same for the same parts."""
     return _spell(hashlib.sha256(json.dumps(parts).encode()).digest())
+
+
+def of_scope(team: str, scope: str | None) -> str:
+    """Stands for a team's scope in keys and paths, which so do not give away its name."""
+    return hashlib.sha256(json.dumps([team, scope]).encode()).hexdigest()[:32]

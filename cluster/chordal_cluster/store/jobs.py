@@ -2,17 +2,18 @@
 
 import contextlib
 import functools
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import redis
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
 from chordal_cluster.models import prices
 from chordal_cluster.store import ids, rows
 from chordal_cluster.store.connection import FULL, Connection
 from chordal_cluster.store.rows import JobRef, StoredJob, StoredSubtask
-from chordal_schemas.errors import NotFoundError, RedisFullError, StateError
+from chordal_schemas.errors import FormatError, NotFoundError, RedisFullError, StateError
 from chordal_schemas.job import Event, JobState, JobSummary, Request
 from chordal_schemas.journal import Entry, Resolution
 from chordal_schemas.submission import Setting, Submission
@@ -29,6 +30,7 @@ MISFITS = {"approved": ("question", "answer"), "answered": ("approval", "approve
 @dataclass(frozen=True)
 class Pulse:
     state: JobState
+    home: str
     leased: int
     lane: str | None
     unserved: list[str]
@@ -45,7 +47,17 @@ def _entry() -> TypeAdapter[Entry]:
 
 
 def read_entries(stored: list[str]) -> list[Entry]:
-    return [_entry().validate_json(text) for text in stored]
+    with written_by_chordal():
+        return [_entry().validate_json(text) for text in stored]
+
+
+@contextlib.contextmanager
+def written_by_chordal() -> Iterator[None]:
+    """What is stored was valid when it was written, so a newer Chordal wrote what is not now."""
+    try:
+        yield
+    except ValidationError:
+        raise FormatError("The job holds data from a newer Chordal. Upgrade to read it.") from None
 
 
 def new_job_fields(
@@ -101,12 +113,13 @@ class Jobs:
         retention_days: float | None = None,
         lane: str | None = None,
         notify: bool = False,
+        roster: Sequence[str] = (),
     ) -> None:
         """Create the job, unless one with its id exists."""
         fields = new_job_fields(submission, setting, key=f"{job.team}:{job.id}", depth=1)
         fields |= _limit_fields(limits) | {"lane": lane, "notify": int(notify) or None}
         fields["retention_ms"] = retention_days and round(retention_days * 86_400_000)
-        if not await self._run("submit", job, fields=fields, blobs=blobs or []):
+        if not await self._run("submit", job, fields=fields, blobs=blobs or [], roster=[*roster]):
             raise StateError("The workspace's files left Redis during the upload. Submit again.")
 
     async def teams(self) -> list[str]:
@@ -128,7 +141,8 @@ class Jobs:
             if not page:
                 raise NotFoundError(f"Job {job.id} has been deleted.")
             found += map(rows.subtask, page)
-        return rows.job(row, found)
+        with written_by_chordal():
+            return rows.job(row, found)
 
     async def pulse(self, job: JobRef, queues: bool = False, **how: Any) -> Pulse:
         row = await self._run("pulse", job, queues=queues, **how)
@@ -178,8 +192,11 @@ class Jobs:
             raise StateError(f"Job {job.id} is already {state}, so there is nothing to cancel.")
 
     async def delete(self, job: JobRef) -> None:
-        state = await self.connection.run("delete", team=job.team, job=job.id)
-        if state not in (None, "done", "failed", "cancelled"):
+        found = dict(await self._run("delete", job))
+        if leftovers := found.get("leftovers"):
+            await self.connection.purge(leftovers)
+            found = dict(await self._run("delete", job, purged=True))
+        if (state := found.get("state")) not in (None, "done", "failed", "cancelled"):
             raise StateError(f"Job {job.id} is {state}. End it first with: chordal cancel {job.id}")
 
     async def inbox(self, team: str, scope: str | None = None) -> list[Request]:

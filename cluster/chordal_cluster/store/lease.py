@@ -10,9 +10,10 @@ from chordal_cluster import secrets
 from chordal_cluster.stopwatch import Stopwatch
 from chordal_cluster.store import blobs, ids, rows
 from chordal_cluster.store.connection import Connection
-from chordal_cluster.store.jobs import Jobs, new_job_fields, read_entries
+from chordal_cluster.store.jobs import Jobs, new_job_fields, read_entries, written_by_chordal
 from chordal_cluster.store.message import Message
 from chordal_cluster.store.rows import JobRef
+from chordal_schemas.errors import FormatError
 from chordal_schemas.job import RequestKind, ToolUse
 from chordal_schemas.journal import Entry, Opening, Resolution, Result
 from chordal_schemas.memory import Episode
@@ -23,11 +24,21 @@ from chordal_schemas.text import excerpt
 
 CACHE_DAYS = 30
 LONGEST_ERROR = 8000
+NEEDS_NEWER_CHORDAL = "It waits for a process with a newer Chordal, which can read its work."
 REQUEST_BODY = ("kind", "text", "tool", "arguments", "given")
 
 
 class LeaseEnded(Exception):
     """The work was handed back or taken away, unfinished. It goes on from its journal."""
+
+
+@dataclass(frozen=True)
+class Claimant:
+    process: str
+    homes: Sequence[str]
+    """The teams whose jobs it works on."""
+    code: str = ""
+    """A digest of its team's code."""
 
 
 @dataclass(frozen=True)
@@ -82,7 +93,11 @@ class Lease:
     """Holds the work as it was when claimed. Once the lease has gone, every write raises."""
 
     def __init__(
-        self, connection: Connection, token: str, row: dict[str, Any], draining: Callable[[], bool]
+        self,
+        connection: Connection,
+        token: str,
+        row: dict[str, Any],
+        unwilling: Callable[[], str | None],
     ) -> None:
         self.connection = connection
         self.jobs = Jobs(connection)
@@ -93,6 +108,7 @@ class Lease:
         self.root: str = row["root"]
         self.depth = int(row["depth"])
         self.setting = Setting.model_validate_json(row["setting"])
+        self.scope_id = ids.of_scope(self.home, self.setting.scope)
         self.model: str | None = row.get("model", self.setting.model)
         """The job's default, which a resume may have changed."""
         self.limits = Limits.model_validate_json(row["limits"])
@@ -107,7 +123,9 @@ class Lease:
         }
         """What this attempt has asked. Code that resumes goes by these, and decides nothing."""
         self.isolate = "isolate" in row
-        """It was running in several crashes, so its code should run where it can harm no other."""
+        """It, or its worker, was in crashes, so its code should run where it can harm no other."""
+        self.code: str = row["code"]
+        """Names this version of its worker's code."""
         self.revived = "revived" in row
         self.reflecting = "reflecting" in row
         self.subtask = PlannedSubtask(**rows.loads(row.get("spec"), {}))
@@ -128,7 +146,8 @@ class Lease:
         """Stored when the lease ends."""
         self.ending = False
         self.unstored: str | None = None
-        self._draining = draining
+        self._unwilling = unwilling
+        """Says why the process wants no work, if it wants none."""
         self._paused = False
         self._writes = 0
         self._turn = asyncio.Lock()
@@ -137,11 +156,11 @@ class Lease:
     async def claim(
         cls,
         connection: Connection,
-        process: str,
+        claimant: Claimant,
         job: JobRef,
         number: int,
         chord: str | None,
-        draining: Callable[[], bool] = bool,
+        unwilling: Callable[[], str | None] = lambda: None,
     ) -> "Lease | None":
         token = ids.fresh()
         row = await connection.run(
@@ -150,10 +169,18 @@ class Lease:
             job=job.id,
             number=number,
             chord=chord,
-            process=process,
+            process=claimant.process,
+            homes=dict.fromkeys(claimant.homes, True),
+            code=claimant.code,
             token=token,
         )
-        return None if row is None else cls(connection, token, row, draining)
+        try:
+            with written_by_chordal():
+                return None if row is None else cls(connection, token, row, unwilling)
+        except FormatError:
+            work: dict[str, Any] = {"team": job.team, "job": job.id, "number": number}
+            await connection.run("defer", token=token, reason=NEEDS_NEWER_CHORDAL, **work)
+            return None
 
     def given(self) -> list[object]:
         """All that this work has been told."""
@@ -189,12 +216,12 @@ class Lease:
 
     @property
     def must_stop(self) -> bool:
-        return self._paused or self._draining()
+        return self._paused or bool(self._unwilling())
 
     async def stop_if_asked(self) -> None:
-        """Call between steps: hands the work back if its job is paused or its process is ending."""
-        if self.must_stop:
-            await self.park("the job is paused" if self._paused else "its process is stopping")
+        """Call between steps: hands the work back if its job is paused or its process unwilling."""
+        if reason := "the job is paused" if self._paused else self._unwilling():
+            await self.park(reason)
 
     async def record(
         self, *entries: Entry, event: dict[str, Any] | None = None, unless_paused: bool = False
@@ -216,8 +243,14 @@ class Lease:
         self.journal.append(opening)
         self.unstored = opening.model_dump_json()
 
-    async def park(self, reason: str, seconds: float = 0, starved: bool = False) -> NoReturn:
-        await self._end("park", reason=reason, delay_ms=round(seconds * 1000), starved=starved)
+    async def park(self, reason: str, seconds: float = 0, **until: Any) -> NoReturn:
+        """`until` may say what it waits for instead of a time. See park.lua."""
+        await self._end("park", reason=reason, delay_ms=round(seconds * 1000), **until)
+        raise LeaseEnded(reason)
+
+    async def defer(self, reason: str, seconds: float | None = None) -> NoReturn:
+        """Leave the work to another process. `status` shows the reason until one takes it."""
+        await self._end("defer", reason=reason, ms=seconds and seconds * 1000)
         raise LeaseEnded(reason)
 
     async def ask(self, *asks: Ask) -> NoReturn:
@@ -260,15 +293,20 @@ class Lease:
                 await self.write("keep_blobs", list(batch.values()), ids=list(batch))
         return True
 
+    def _cache_entry(self, cache_id: str) -> dict[str, Any]:
+        return {"id": cache_id, "scope_id": self.scope_id, "ms": CACHE_DAYS * 86_400_000}
+
     async def cached(self, cache_id: str) -> Product | None:
-        found = await self.connection.run("read_cache", team=self.job.team, id=cache_id)
+        entry = self._cache_entry(cache_id)
+        found = await self.connection.run(
+            "read_cache", team=self.job.team, job=self.job.id, cache=entry
+        )
         return None if found is None else Product(**json.loads(found))
 
     async def succeed(
         self, product: Product, cache_id: str | None = None, cached: bool = False
     ) -> None:
-        lasts = CACHE_DAYS * 86_400_000
-        cache = cache_id and {"id": cache_id, "ms": lasts, "result": dumps(vars(product))}
+        cache = cache_id and self._cache_entry(cache_id) | {"result": dumps(vars(product))}
         fields = {
             "output": dumps(product.output),
             "cached": int(cached) or None,

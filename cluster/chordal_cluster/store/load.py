@@ -15,6 +15,12 @@ class LiveProcess:
     card: Card
     running: list[str]
     """The queue of each piece of work that it holds."""
+    sick: str | None
+    """Why it takes no work."""
+
+    @property
+    def complaint(self) -> str | None:
+        return self.sick and f"{self.card.id} takes no work: {self.sick}."
 
     @property
     def queues(self) -> list[str]:
@@ -37,7 +43,9 @@ class Load:
 
     async def processes(self) -> list[LiveProcess]:
         return [
-            LiveProcess(Card.model_validate_json(row["card"]), list(row["running"]))
+            LiveProcess(
+                Card.model_validate_json(row["card"]), list(row["running"]), row.get("sick")
+            )
             for row in await self._run("load_processes")
         ]
 

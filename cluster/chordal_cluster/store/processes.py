@@ -32,6 +32,15 @@ class Processes:
             "beat", process=card.id, card=described, queues=card.queues, slots=card.slots, **how
         )
 
+    async def report_health(self, process: str, fault: str | None) -> None:
+        await self._run("health", process=process, fault=fault)
+
+    async def isolate(self, codes: Sequence[str], proven: bool) -> None:
+        await self._run("isolate", codes=list(codes), proven=proven)
+
+    async def is_isolated(self, code: str) -> bool:
+        return bool(await self._run("is_isolated", code=code))
+
     async def tokens(self, process: str) -> set[str]:
         return set(await self._run("holds", process=process))
 
@@ -49,11 +58,20 @@ class Processes:
     async def close_lane(self, lane: str, queues: Sequence[str]) -> None:
         await self._run("close_lane", lane=lane, queues=list(queues))
 
-    async def sweep(self, workers: Mapping[str, Sequence[str]]) -> tuple[float, str]:
-        """Do what is due for these teams, whose roles are given.
+    async def enrol(self, home: str, roster: Sequence[str]) -> int:
+        """Record a version of a team. A version that Redis saw later has a higher number."""
+        return int(await self._run("enrol", team=home, roster=list(roster)))
+
+    async def newer_roles(self, home: str, version: int, roles: Sequence[str]) -> list[str]:
+        return list(await self._run("newer_roles", team=home, version=version, roles=list(roles)))
+
+    async def sweep(
+        self, home: str, version: int, workers: Mapping[str, Sequence[str]]
+    ) -> tuple[float, str]:
+        """Do what is due for one team. `workers` has its roles, and those of its sub-teams.
 
         Returns the seconds until the next sweep, and the channel that asks for an earlier one.
         """
         known = {team: dict.fromkeys(roles, True) for team, roles in workers.items()}
-        found = await self._run("sweep", workers=known, sweeping=True)
+        found = await self._run("sweep", home=home, version=version, workers=known, sweeping=True)
         return found["ms"] / 1000, found["channel"]

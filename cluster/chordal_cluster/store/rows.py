@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+from chordal_cluster.store.connection import DAMAGED
 from chordal_schemas.job import Event, Job, JobSummary, Request, Subtask, Usage
 from chordal_schemas.submission import Setting, Submission
 from chordal_schemas.team import Limits
@@ -179,7 +180,20 @@ def _why_paused(row: Row, usage: Usage) -> str:
 
 
 def summary(row: Row) -> JobSummary:
+    if "damaged" in row:
+        error = DAMAGED.format(job=row["id"], lost=row["damaged"])
+        row = {"goal": "", "round": 0} | row | {"error": error}
     return JobSummary(**_summary_fields(row))
+
+
+def _why_blocked(row: Row) -> list[str]:
+    reasons = [*row.get("deferred", ())]
+    reasons += [f"It waits for a process to serve {queue}." for queue in row.get("unserved", ())]
+    reasons += [
+        f"It waits for a healthy process to serve {queue}. None is left: {fault}."
+        for queue, fault in dict(row.get("sick", ())).items()
+    ]
+    return sorted(reasons)
 
 
 def job(row: Row, subtasks: list[StoredSubtask]) -> StoredJob:
@@ -197,6 +211,7 @@ def job(row: Row, subtasks: list[StoredSubtask]) -> StoredJob:
         limits=limits,
         parent=row.get("parent"),
         left_out=setting.left_out,
+        blocked=_why_blocked(row),
     )
     return StoredJob(
         shown=shown,

@@ -8,7 +8,10 @@ FORMAT = 2
 """The version of all that is stored. Raise it, with a migration, when old data would misread."""
 
 FOLDER = Path(__file__).with_name("lua")
-LIBRARY = ["keys", "basics", "states", "spending", "requests", "leases", "jobs", "processes"]
+LIBRARY = [
+    *("keys", "basics", "states", "spending", "requests", "leases", "jobs"),
+    *("damage", "lines", "processes", "rosters", "knowledge", "conclude"),
+]
 # These take on new work, so a full Redis refuses them. All others record or end existing work.
 REFUSED_WHEN_FULL = {"submit", "put_blobs", "knowledge_put"}
 
@@ -22,7 +25,7 @@ local raw = {{}}
 local function main()
 {body}
 end
-return {{conclude(main()), raw}}
+return {{conclude(main), raw}}
 """
 
 

@@ -4,9 +4,10 @@ import asyncio
 import os
 import re
 import threading
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 from chordal_cluster.store.blobs import Blobs, blob_id
@@ -15,6 +16,7 @@ from chordal_cluster.workspace.tree import Changes, Tree
 
 KEPT_BYTES = 2**30
 KEPT_TREES = 8
+_scope: ContextVar[str] = ContextVar("scope", default="")
 
 
 class Shelf:
@@ -28,19 +30,36 @@ class Shelf:
         self._trees: dict[str, Tree] = {}
         self._searched: dict[tuple[str, re.Pattern[bytes]], bool] = {}
         self._fetching = asyncio.Lock()
-        self._users = 0
+        self._users: Counter[str] = Counter()
+        self._by_scope: defaultdict[str, set[str]] = defaultdict(set)
 
     @contextmanager
-    def in_use(self) -> Iterator[None]:
-        self._users += 1
+    def in_use(self, scope_id: str) -> Iterator[None]:
+        self._users[scope_id] += 1
+        token = _scope.set(scope_id)
         try:
             yield
         finally:
-            self._users -= 1
+            _scope.reset(token)
+            self._users -= Counter([scope_id])
             if not self._users and self._sizes.total() > KEPT_BYTES:
-                self._searched.clear()
-                while self._sizes:
-                    self.path(self._sizes.popitem()[0]).unlink()
+                self._by_scope.clear()
+                self._drop(set(self._sizes))
+
+    def forget(self, scope_id: str) -> bool:
+        """Drop the blobs that only this scope has used. False if its work is still running."""
+        if self._users[scope_id]:
+            return False
+        if own := self._by_scope.pop(scope_id, None):
+            self._drop(own.difference(*self._by_scope.values()))
+        return True
+
+    def _drop(self, blobs: set[str]) -> None:
+        self._searched.clear()
+        for blob in blobs:
+            self._trees.pop(blob, None)
+            del self._sizes[blob]
+            self.path(blob).unlink(missing_ok=True)
 
     def path(self, blob: str) -> Path:
         return self._folder / blob
@@ -57,14 +76,20 @@ class Shelf:
     def put(self, content: bytes) -> str:
         """Any thread may call this."""
         blob = blob_id(content)
+        self._by_scope[_scope.get()].add(blob)
         if blob not in self._sizes:
             draft = self._folder / f"draft-{threading.get_ident()}"
-            draft.write_bytes(content)
-            os.replace(draft, self.path(blob))
+            try:
+                draft.write_bytes(content)
+                os.replace(draft, self.path(blob))
+            finally:
+                draft.unlink(missing_ok=True)  # On a full disk, a part of it would stay.
             self._sizes[blob] = len(content)
         return blob
 
     async def fetch(self, blobs: Blobs, wanted: Iterable[str]) -> None:
+        wanted = set(wanted)
+        self._by_scope[_scope.get()] |= wanted
         if not (missing := {blob for blob in wanted if blob not in self._sizes}):
             return
         async with self._fetching:
@@ -75,8 +100,8 @@ class Shelf:
         """Shared between callers, so not to be changed."""
         if blob is None:
             return {}
+        await self.fetch(blobs, [blob])
         if blob not in self._trees:
-            await self.fetch(blobs, [blob])
             while len(self._trees) >= KEPT_TREES:
                 del self._trees[next(iter(self._trees))]
             self._trees[blob] = tree.decode(self.read(blob))

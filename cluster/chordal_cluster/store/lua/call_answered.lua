@@ -4,7 +4,7 @@ if not work then return 'lost' end
 if not is_repeat(work) then
   count_write(work)
   local reserved = end_call(work)
-  call('RPUSH', journal_of(work), arg.entry)
+  append(work, arg.entry)
   unset(work, 'streak', 'troubles', 'trouble_since')
   charge(work, arg.usage)
   emit_for(work, 'model_call', arg.event)

@@ -33,6 +33,7 @@ local since = math.max(num(work, 'trouble_since'), tonumber(get(gate, 'answered_
 local troubles = num(work, 'troubles')
 local down = now - since >= arg.patience_ms
 if down or arg.exhausted then set(gate, 'down_until', now + 30000) end
+if ahead_at(gate, 'down_until') > 0 or arg.throttled then release_impatient(arg.gate) end
 -- One call may keep failing while others work, so its own failures are bounded too.
 local give_up = down or arg.exhausted or troubles >= arg.most_troubles
 if give_up then unset(work, 'troubles', 'trouble_since') end

@@ -1,5 +1,6 @@
 -- Ends a job and its sub-teams. Each process sees within a moment that its lease is gone.
 local root = key.job(arg.team, arg.job)
+require_whole(true)
 local state = get(root, 'state')
 if not state or SETTLED[state] then return state end
 

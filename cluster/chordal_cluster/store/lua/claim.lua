@@ -3,17 +3,26 @@
 local job = key.job(arg.team, arg.job)
 local work = key.work(job, arg.number)
 local process = key.process(arg.process)
+if get(root_of(job), 'damaged') then return nil end
 
 if not leased() then
   local state = get(work, 'state')
   if (state ~= 'sent' and state ~= 'ready') or get(job, 'chord') ~= arg.chord then return nil end
+  if not get(job, 'setting') or is_short(work) then error('a key is missing') end
+  -- Format 1 sent a sub-team's messages to queues that another team may serve.
+  if not arg.homes[home_of(job)] then return nil end
   if is_paused(job) then return move(work, 'ready') end
+  local unfit = 'unfit:' .. arg.process
+  if get(work, unfit) or num(job, unfit) > now then return delay(work, 250 + now % 500) end
   if num(work, 'streak') >= SUSPECT_AFTER and call('HSETNX', process, 'suspect', work) == 0 then
     return delay(work, 1000)
   end
 
   move(work, 'running')
-  set(work, 'token', arg.token, 'process', arg.process)
+  unset(work, 'line')
+  unset(key.blocked(root_of(job)), work)
+  local code = address_of(job) .. '.' .. get(work, 'worker') .. ':' .. arg.code
+  set(work, 'token', arg.token, 'process', arg.process, 'code', code)
   call('HSETNX', work, 'started_at', now)
   call('HSETNX', job, 'started', 1)
   set(key.holds(arg.process), arg.token, work)
@@ -32,9 +41,10 @@ end
 
 local claim = pick(work, {
   'spec', 'round', 'input', 'needs', 'lineage', 'key', 'attempt', 'tries_from', 'feedback', 'ran_ms',
-  'isolate', 'resolutions', 'revived', 'child', 'child_attempt', 'start', 'reflecting',
+  'isolate', 'resolutions', 'revived', 'child', 'child_attempt', 'start', 'reflecting', 'code',
 })
 if claim.child then claim.child_team, claim.child = names_of(claim.child) end
+claim.isolate = claim.isolate or is_isolated(claim.code) or nil
 claim.message = describe(work)
 claim.home, claim.root = names_of(root_of(job))
 claim.has_changes = get(job, 'has_changes')

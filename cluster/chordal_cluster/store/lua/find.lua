@@ -7,5 +7,9 @@ for _, team in ipairs(arg.teams) do
     local id, stored = string.match(entry, '^(%S+) (.*)$')
     found[#found + 1] = {id = id, team = arg.requests and team or (names_of(stored))}
   end
+  -- A whole id finds its job even if Redis has lost the list of ids.
+  if #found == 0 and not arg.requests and call('ZSCORE', key.jobs(team), key.job(team, arg.prefix)) then
+    found[1] = {id = arg.prefix, team = team}
+  end
 end
 return found

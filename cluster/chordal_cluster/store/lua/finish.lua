@@ -12,7 +12,7 @@ finish(job, arg.error and 'failed' or 'done', arg.error)
 if arg.episode then
   call('DEL', key.episode(job))
   set(key.episode(job), 'goal', arg.episode.goal, 'record', arg.episode.record)
-  call('ZADD', key.episodes(arg.team, get(job, 'scope')), now, job)
+  call('ZADD', key.episodes(address_of(job), get(job, 'scope')), now, job)
   if arg.episode.reflect then
     set(turn, 'reflecting', 1)
     unset(turn, 'streak', 'troubles', 'trouble_since')

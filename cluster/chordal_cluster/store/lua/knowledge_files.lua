@@ -1,2 +1,2 @@
 -- A page of an index's sources and their entries, and the cursor of the next.
-return call('HSCAN', key.knowledge(arg.team, arg.scope, 'files'), arg.cursor, 'COUNT', 1000)
+return call('HSCAN', named('files'), arg.cursor, 'COUNT', 1000)

@@ -1,5 +1,5 @@
 -- An index's last mark, its totals and its embedding models. Nothing, if it is empty.
-local head = all_of(key.knowledge(arg.team, arg.scope, 'head'))
+local head = all_of(named('head'))
 if not head.mark then return nil end
-head.models = call('HKEYS', key.knowledge(arg.team, arg.scope, 'models'))
+head.models = call('HKEYS', named('models'))
 return head

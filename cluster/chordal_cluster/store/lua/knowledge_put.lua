@@ -1,4 +1,4 @@
 -- Stages parts of files, whose bytes are the further arguments. They expire unless committed.
 for i, id in ipairs(arg.ids) do
-  call('SET', key.knowledge(arg.team, arg.scope, 'part:' .. id), ARGV[i + 1], 'NX', 'EX', 3600)
+  call('SET', named('part:' .. id), ARGV[i + 1], 'NX', 'EX', 3600)
 end

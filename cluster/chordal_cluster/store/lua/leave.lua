@@ -1,2 +1,2 @@
 -- Forgets a process that has ended, so that its work need not wait for the lease to expire.
-forget(arg.process)
+forget(arg.process, arg.cause)

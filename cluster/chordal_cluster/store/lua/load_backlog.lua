@@ -24,7 +24,7 @@ for _, job in ipairs(page[2]) do
       -- Time for which the job was paused is no wait for a slot.
       local since = math.max(held_since(ready, held), num(root_of(job), 'running_since'))
       found[#found + 1] = {
-        job = job, queue = names_of(job) .. '.' .. worker, waiting = waiting, ms = now - since,
+        job = job, queue = address_of(job) .. '.' .. worker, waiting = waiting, ms = now - since,
       }
     end
   end

@@ -7,7 +7,7 @@ for i = 1, #page[2], 2 do
   local about = pick(work, {'state', 'worker', 'ready_at'})
   if about.state == 'sent' and not is_paused(job) then
     local since = math.max(tonumber(about.ready_at) or now, num(root_of(job), 'running_since'))
-    found[#found + 1] = {queue = names_of(job) .. '.' .. about.worker, ms = now - since}
+    found[#found + 1] = {queue = address_of(job) .. '.' .. about.worker, ms = now - since}
   end
 end
 return {cursor = page[1], found = found}

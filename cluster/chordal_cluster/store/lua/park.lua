@@ -1,10 +1,15 @@
--- Hands work back, to go on from its journal: now, after a delay, or when the budget is raised.
+-- Hands work back, to go on from its journal: now, after a delay, in its turn at a model or
+-- at the budget, or when the budget is raised.
 local work = leased()
 if not work then return 'lost' end
 end_lease(work)
 if arg.number > 0 then emit_for(work, 'subtask_parked', {reason = arg.reason}) end
 if arg.starved then
   move(work, 'starved')
+elseif arg.line then
+  join_line(work, arg.line)
+elseif arg.crowded then
+  join_crowd(work)
 elseif arg.delay_ms > 0 then
   delay(work, arg.delay_ms)
 else

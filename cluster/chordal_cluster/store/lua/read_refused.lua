@@ -5,8 +5,9 @@ if get(root, 'refusals_noted') == nil and call('EXISTS', key.requests(root)) == 
   for _, request in ipairs(call('SMEMBERS', key.requests(root))) do note_refusal(root, request) end
   if tonumber(call('GET', key.format)) == FORMAT then set(root, 'refusals_noted', 1) end
 end
+if call('SCARD', key.refused(root)) < num(root, 'refusals') then error('a key is missing') end
 local bodies = {}
 for _, request in ipairs(call('SMEMBERS', key.refused(root))) do
-  bodies[#bodies + 1] = get(request, 'body')
+  bodies[#bodies + 1] = assert(get(request, 'body'))
 end
 return bodies

@@ -4,7 +4,7 @@ if not work then return 'lost' end
 if not is_repeat(work) then
   if arg.unless_paused and is_paused(split(work)) then return 'refused' end
   count_write(work)
-  if #arg.entries > 0 then call('RPUSH', journal_of(work), unpack(arg.entries)) end
+  if #arg.entries > 0 then append(work, unpack(arg.entries)) end
   if arg.progress then unset(work, 'streak') end
   if arg.event then emit_for(work, arg.event.kind, arg.event) end
 end

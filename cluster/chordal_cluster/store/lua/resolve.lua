@@ -1,6 +1,9 @@
 -- Records a person's answer, if the request is open and takes that kind. Returns the request.
 local request = key.request(arg.team, arg.request)
 if call('EXISTS', request) == 0 then return nil end
+subject = get(request, 'work') and split(get(request, 'work'))
+if not subject then return nil end
+require_whole(not get(get(request, 'work'), 'worker'))
 if not (get(request, 'closed_at') or expire(request) or get(request, 'kind') == arg.unless_kind) then
   resolve(request, arg.resolution)
   set(request, 'receipt', arg.receipt)

@@ -1,11 +1,13 @@
 -- Sets a job's limits and perhaps its model, and lets it go on if it is paused or failed.
 local root = key.job(arg.team, arg.job)
+require_whole(true)
 local state = get(root, 'state')
 if not state or state == 'done' or state == 'cancelled' then return state end
 
 set_all(root, arg.limits)
 if arg.model then set(root, 'model', arg.model) end
 unset(root, 'paused')
+free_budget(root, call('ZCARD', key.crowd(root)))
 local since, limit = get(root, 'running_since'), get(root, 'max_ms')
 if since and limit then schedule(root, 'deadline', root, since + limit - num(root, 'ran_ms')) end
 if state == 'failed' then revive(root) end

@@ -2,6 +2,9 @@
 local work = leased()
 if not work then return 'lost' end
 set_all(work, arg.fields)
-if arg.cache then call('SET', key.cache(arg.team, arg.cache.id), arg.cache.result, 'PX', arg.cache.ms) end
+if arg.cache then
+  local name, ms = cache_entry(split(work), arg.cache)
+  call('SET', name, arg.cache.result, 'PX', ms)
+end
 if arg.fields.changes then set(split(work), 'has_changes', 1) end
 settle(work, arg.error and 'failed' or 'done', arg.error)

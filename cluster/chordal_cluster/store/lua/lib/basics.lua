@@ -42,6 +42,10 @@ end
 
 local function home_of(job) return (names_of(root_of(job))) end
 
+-- A sub-team's name on this Redis, where other teams may have sub-teams of the same name.
+local function address(home, team) return team == home and team or home .. '/' .. team end
+local function address_of(job) return address(home_of(job), (names_of(job))) end
+
 -- A root job, then the jobs of its sub-teams.
 local function tree(root)
   local jobs = call('SMEMBERS', key.family(root))
@@ -57,6 +61,14 @@ end
 local function journal_of(work)
   return get(work, 'reflecting') and key.reflection((split(work))) or key.journal(work)
 end
+
+-- Entries are counted in the work, so that a journal which Redis has lost is never taken for empty.
+local function append(work, ...)
+  call('RPUSH', journal_of(work), ...)
+  if not get(work, 'reflecting') then add(work, 'entries', select('#', ...)) end
+end
+
+local function is_short(work) return call('LLEN', key.journal(work)) < num(work, 'entries') end
 
 local news = {} -- the channels to publish on
 local function emit(job, kind, event)

@@ -90,7 +90,10 @@ end
 
 local function forget_episode(job)
   call('DEL', key.episode(job))
-  call('ZREM', key.episodes((names_of(job)), get(job, 'scope')), job)
+  -- Format 1 listed a sub-team's episodes under its bare name.
+  for _, team in ipairs({address_of(job), (names_of(job))}) do
+    call('ZREM', key.episodes(team, get(job, 'scope')), job)
+  end
 end
 
 local function finish(job, state, error)
@@ -156,19 +159,6 @@ local function refresh(job)
   end
 end
 
--- Every script ends here.
-local function conclude(result)
-  while next(changed) do
-    local job = next(changed)
-    for worker in pairs(pumps[job] or {}) do pump(job, worker) end
-    changed[job], pumps[job] = nil, nil
-    refresh(job)
-  end
-  for channel in pairs(news) do call('PUBLISH', channel, '') end
-  if wake then call('PUBLISH', key.wake, '') end
-  return cjson.encode({result = result, messages = messages, fills = fills})
-end
-
 local function create(job, root, fields)
   set_all(job, fields)
   set(job, 'root', root, 'created_at', now, 'round', 0, 'state', 'pending')
@@ -180,16 +170,23 @@ local function create(job, root, fields)
   move(key.work(job, 0), 'ready')
 end
 
+-- The key of a cache entry, and for how many milliseconds it may be kept.
+local function cache_entry(job, cache)
+  local name = key.cache(home_of(job), cache.scope_id) .. names_of(job) .. ':' .. cache.id
+  return name, math.max(math.min(cache.ms, tonumber(get(root_of(job), 'retention_ms')) or cache.ms), 1)
+end
+
 local function use_blob(root, id)
   if call('SADD', key.blobs(root), id) == 0 then return end
   add(key.blob_users(home_of(root)), id, 1)
   call('PERSIST', key.blob(home_of(root), id))
 end
 
+-- Of a damaged job, it removes what it can still find.
 local function delete(root)
   local team = home_of(root)
   for _, request in ipairs(call('SMEMBERS', key.requests(root))) do
-    call('ZREM', key.request_ids(team), get(request, 'id') .. ' ' .. request)
+    call('ZREM', key.request_ids(team), string.match(request, '[^:]*$') .. ' ' .. request)
     call('DEL', request)
   end
   for _, blob in ipairs(call('SMEMBERS', key.blobs(root))) do
@@ -202,12 +199,16 @@ local function delete(root)
   unschedule(root, 'delete', root)
   call('ZREM', key.jobs(team), root)
   call('ZREM', key.jobs(team, get(root, 'scope')), root)
-  for _, job in ipairs(tree(root)) do
+  local jobs = tree(root)
+  -- The root goes last, since the others find their team through it.
+  for i = #jobs, 1, -1 do
+    local job = jobs[i]
     stop_reflecting(job)
     forget_episode(job)
     drop_chord(job)
     each_work(job, function(work) call('UNLINK', work, key.journal(work)) end)
     call('ZREM', key.ids(team), select(2, names_of(job)) .. ' ' .. job)
-    call('UNLINK', job, key.events(job), key.workers(job), key.family(job), key.requests(job), key.refused(job), key.blobs(job))
+    call('UNLINK', job, key.events(job), key.workers(job))
   end
+  call('UNLINK', key.family(root), key.requests(root), key.refused(root), key.blocked(root), key.crowd(root), key.blobs(root))
 end

@@ -8,6 +8,8 @@ local key = {
   beat = 'chordal::beat',           -- string: when Redis last heard from any process
   sent = 'chordal::sent',           -- hash: queue -> how many messages it has been sent
   lanes = 'chordal::lanes',         -- hash: lane -> the local process that owns it
+  erased = 'chordal::erased',       -- sorted set: a digest of a team and scope -> when erased
+  lines = 'chordal::lines',         -- set: models that have work waiting for them
   wake = 'chordal::wake',           -- channel: something is due now
 }
 
@@ -20,6 +22,9 @@ key.holds = under('chordal::process:', ':holds')   -- hash: lease token -> work
 key.servers = under('chordal::queue:', '')         -- hash: process id -> slots
 key.gate = under('chordal::model:', '')            -- hash: a model's pacing and health
 key.calls = under('chordal::model:', ':calls')     -- set: work with a call to it in flight
+key.line = under('chordal::model:', ':line')       -- sorted set: parked work -> its place
+key.turns = under('chordal::model:', ':turns')     -- sorted set: woken work -> when its turn lapses
+key.suspicion = under('chordal::suspicion:', '')   -- string: crashes that a worker's code was in
 key.binding = under('_kombu.binding.', '')         -- Celery's record of a queue
 
 -- By the team that a job was submitted to. These cover its sub-teams' jobs too.
@@ -31,6 +36,8 @@ key.request_ids = under('chordal:', ':request-ids') -- the same, for requests
 key.inbox = under('chordal:', ':inbox')            -- sorted set: open request -> when made
 key.notices = under('chordal:', ':notices')        -- sorted set: '<job> <event id>' -> when due
 key.blob_users = under('chordal:', ':blob-users')  -- hash: blob id -> number of jobs
+key.rosters = under('chordal:', ':rosters')        -- hash: a version of the team -> when first seen
+key.roles = under('chordal:', ':roles')            -- hash: queue or tool -> its newest version's time
 
 function key.jobs(team, scope) -- sorted set: job -> when submitted
   return 'chordal:' .. team .. ':jobs' .. (scope and ':' .. scope or '')
@@ -40,7 +47,10 @@ function key.episodes(team, scope) -- sorted set: job -> when it ended
 end
 function key.request(team, id) return 'chordal:' .. team .. ':request:' .. id end -- hash
 function key.blob(team, id) return 'chordal:' .. team .. ':blob:' .. id end       -- string
-function key.cache(team, id) return 'chordal:' .. team .. ':cache:' .. id end     -- string
+function key.cache(team, scope_id) -- a prefix, of strings: '<team or sub-team>:<id>' follows
+  return 'chordal:' .. team .. ':cached:' .. (scope_id and scope_id .. ':' or '')
+end
+key.old_cache = under('chordal:', ':cache:') -- format 1's prefix, by team or sub-team
 
 -- What `index` has stored for a team and scope. The knowledge_ scripts name the parts.
 function key.knowledge(team, scope, part)
@@ -61,6 +71,8 @@ key.workers = under('', ':workers')    -- set: the workers that the job has used
 key.family = under('', ':family')      -- set: every sub-team's job below a root job
 key.requests = under('', ':requests')  -- set: every request of a root job
 key.refused = under('', ':refused')    -- set: those of them that were approvals, and not given
+key.blocked = under('', ':blocked')    -- hash: work below a root job -> what process it waits for
+key.crowd = under('', ':crowd')        -- sorted set: work that waits for room in a root's budget
 key.blobs = under('', ':blobs')        -- set: every blob that a root job uses
 
 local function split(work)

@@ -1,10 +1,26 @@
 -- What happens to the work of a process that is gone.
 
--- Counted in crashes in a row, with no finished step between them. Most work that is cut off is
--- a bystander, so suspects are first told apart, and only then blamed.
-local ISOLATE_AFTER = 2 -- its functions and tools run in processes of their own
-local SUSPECT_AFTER = 3 -- it shares a process with no other suspect
+-- When the cause of a crash is unknown, it counts against all that ran: against each piece of work
+-- as a streak with no finished step in between, and against each worker's code. Most are
+-- bystanders, so suspects are first told apart, and only then blamed.
+local ISOLATE_AFTER = 2 -- functions and tools run in processes of their own
+local SUSPECT_AFTER = 3 -- the work shares a process with no other suspect
 local FAIL_AFTER = 5
+local SUSPECTED_MS, PROVEN_MS = 600000, 86400000
+
+-- `code` names one version of one worker's code.
+local function is_isolated(code)
+  return (tonumber(call('GET', key.suspicion(code))) or 0) >= ISOLATE_AFTER
+end
+
+local function suspect(code, crashes, ms)
+  call('INCRBY', key.suspicion(code), crashes)
+  if call('PTTL', key.suspicion(code)) < ms then call('PEXPIRE', key.suspicion(code), ms) end
+end
+
+local function isolate(codes, proven)
+  for _, code in ipairs(codes) do suspect(code, ISOLATE_AFTER, proven and PROVEN_MS or SUSPECTED_MS) end
+end
 
 local function recover(work, process)
   end_lease(work)
@@ -19,8 +35,26 @@ local function recover(work, process)
   end
 end
 
-local function forget(process)
-  for _, work in ipairs(call('HVALS', key.holds(process))) do recover(work, process) end
+local function recover_knowing(work, process, cause)
+  local guilty = get(work, 'token') == cause.token
+  if guilty and cause.ran_ms then set(work, 'ran_ms', cause.ran_ms) end
+  if guilty then return recover(work, process) end
+  end_lease(work)
+  emit_for(work, 'subtask_parked', {reason = "its process was ended by other work's code"})
+  move(work, 'ready')
+end
+
+-- `cause`, if it is known, has the code that may be to blame, and perhaps the very lease.
+local function forget(process, cause)
+  local present = {}
+  for _, work in ipairs(call('HVALS', key.holds(process))) do
+    if get(work, 'process') == process then
+      present[get(work, 'code') or ''] = true
+      guarded((split(work)), cause and recover_knowing or recover, work, process, cause)
+    end
+  end
+  if cause then isolate(cause.codes, #cause.codes == 1) end
+  for code in pairs(cause and {} or present) do suspect(code, 1, SUSPECTED_MS) end
   for queue in string.gmatch(get(key.process(process), 'queues') or '', '%S+') do
     unset(key.servers(queue), process)
   end
@@ -35,4 +69,35 @@ local function recheck(root)
       if get(work, 'state') == 'sent' then schedule(job, 'send', work, now) end
     end)
   end
+end
+
+-- Puts back what says where a job's work stands in line, which follows from the work itself.
+local function restore_order(root)
+  for _, job in ipairs(tree(root)) do
+    each_work(job, function(work)
+      local about = pick(work, {'state', 'worker', 'process', 'token'})
+      if about.state == 'ready' then
+        if call('ZADD', key.ready(job, about.worker), select(2, split(work)), work) == 1 then
+          touch(job, about.worker)
+        end
+      elseif about.state == 'sent' or about.state == 'delayed' then
+        call('ZADD', key.due(home_of(job)), 'NX', now, 'send ' .. work)
+      elseif about.token and not get(key.holds(about.process), about.token) then
+        recover(work, about.process)
+      end
+    end)
+  end
+end
+
+-- The queues on which a root job's messages wait, each with the processes that serve it.
+local function awaited_queues(root)
+  local found = {}
+  for _, job in ipairs(tree(root)) do
+    for _, worker in ipairs(call('SMEMBERS', key.workers(job))) do
+      if num(job, 'sent:' .. worker) > 0 then
+        found[address_of(job) .. '.' .. worker] = call('HKEYS', key.servers(queue_of(job, worker)))
+      end
+    end
+  end
+  return found
 end

@@ -24,7 +24,7 @@ end
 local function note_refusal(root, request)
   local asked = pick(request, {'kind', 'verdict'})
   if asked.kind == 'approval' and (asked.verdict == 'rejected' or asked.verdict == 'expired') then
-    call('SADD', key.refused(root), request)
+    add(root, 'refusals', call('SADD', key.refused(root), request))
   end
 end
 

@@ -6,6 +6,10 @@ local USAGE = {
   'lost_requests', 'lost_tokens', 'lost_nano',
 }
 
+-- The models and budgets at which this script has made room for waiting work.
+local freed = {gates = {}, budgets = {}}
+local function free_budget(root, calls) freed.budgets[root] = (freed.budgets[root] or 0) + calls end
+
 local function charge(work, usage)
   local totals = key.totals(home_of((split(work))))
   for field, amount in pairs(usage) do
@@ -43,6 +47,8 @@ local function end_call(work)
   add(root, 'reserved_nano', 0 - reserved.nano)
   add(root, 'reserved_tokens', 0 - reserved.tokens)
   call('SREM', key.calls(reserved.gate), work)
+  freed.gates[reserved.gate] = true
+  free_budget(root, 1)
   return reserved
 end
 

@@ -61,7 +61,7 @@ end
 
 local function queue_of(job, worker)
   local lane = lane_of(job)
-  return names_of(job) .. '.' .. worker .. (lane and '.' .. lane or '')
+  return address_of(job) .. '.' .. worker .. (lane and '.' .. lane or '')
 end
 
 local function describe(work)

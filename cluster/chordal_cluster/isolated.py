@@ -4,6 +4,7 @@ import asyncio
 import inspect
 import json
 import os
+import pickle
 import sys
 import traceback
 from pathlib import Path
@@ -13,7 +14,6 @@ from pydantic import ConfigDict, validate_call
 
 from chordal_cluster import team_code
 from chordal_schemas import bounds
-from chordal_schemas.assignment import Assignment
 from chordal_schemas.errors import InputError
 
 
@@ -21,20 +21,17 @@ async def _awaited(result: Any) -> Any:
     return await result
 
 
-def carry_out(order: dict[str, Any]) -> dict[str, Any]:
-    folder = Path(order["folder"])
+def carry_out(folder: Path, reference: str, as_json: bool, given: bytes) -> dict[str, Any]:
     try:
-        function = team_code.load(folder, order["reference"])
-        if "assignment" in order:
-            result = function(Assignment(**order["assignment"]))
-        else:
-            typed = validate_call(config=ConfigDict(arbitrary_types_allowed=True))(function)
-            result = typed(*order["positional"], **order["arguments"])
+        function = team_code.load(folder, reference)
+        shape, args, kwargs = pickle.loads(given)
+        if as_json:
+            function = validate_call(config=ConfigDict(arbitrary_types_allowed=True))(function)
+        Path(sys.argv[1]).write_text("ready")
+        result = function(*args, **kwargs)
         if inspect.isawaitable(result):
             result = asyncio.run(_awaited(result))
-        if "arguments" in order:
-            return {"output": bounds.as_result(result)}
-        return {"output": bounds.plain(result, "The output", bounds.OUTPUT_BYTES)}
+        return {"output": shape(result)}
     except InputError as error:
         return {"error": str(error)}
     except BaseException as error:
@@ -46,6 +43,8 @@ if __name__ == "__main__":
     # What the code prints must not mix with its outcome.
     with os.fdopen(os.dup(1), "w", encoding="utf-8") as outcome:
         os.dup2(2, 1)
-        print(json.dumps(carry_out(json.load(sys.stdin)), ensure_ascii=False), file=outcome)
+        print(
+            json.dumps(carry_out(*pickle.load(sys.stdin.buffer)), ensure_ascii=False), file=outcome
+        )
     sys.stdout.flush()
     os._exit(0)  # Threads that the code left running must not hold the result back.

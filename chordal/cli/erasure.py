@@ -1,0 +1,45 @@
+"""Commands that remove a customer's data, or cached results."""
+
+from typing import Annotated
+
+import typer
+
+from chordal.cli import output
+from chordal.cli.options import Common, Scope, command
+from chordal_schemas.errors import InputError
+from chordal_schemas.text import counted
+
+commands = typer.Typer()
+cache = typer.Typer(help="Clear the results that workers with `cache: true` have kept.")
+commands.add_typer(cache, name="cache")
+
+
+@command(commands)
+def erase(
+    common: Common,
+    scope: Annotated[str, typer.Option(metavar="NAME", help="The customer to erase.")],
+    yes: Annotated[bool, typer.Option("--yes", help="Confirm it. It cannot be undone.")] = False,
+) -> None:
+    """Cancel and remove a scope's jobs, files, cache, memory and index."""
+    if not yes:
+        raise InputError(
+            "This cancels and removes the scope's jobs, files, cache, memory and index, and "
+            "cannot be undone. Nothing was changed. To go ahead, add --yes."
+        )
+    with common.client() as client:
+        gone = client.erase(scope)
+    text = (
+        f'Erased scope "{gone.scope}" of team "{gone.team}": {counted(gone.jobs, "job")}, '
+        f"{counted(gone.cache_entries, 'cached result')} and "
+        f"{counted(gone.indexed_files, 'indexed file')}."
+    )
+    output.report(gone, common.json, lambda _: text)
+
+
+@command(cache)
+def clear(common: Common, scope: Scope = None) -> None:
+    """Remove the team's cached results, or only those of one scope."""
+    with common.client() as client:
+        gone = client.cache_clear(scope)
+    text = f'Removed {counted(gone.cache_entries, "cached result")} of team "{gone.team}".'
+    output.report(gone, common.json, lambda _: text)

@@ -1,0 +1,59 @@
+"""Removes a scope, or cached results, from Redis. Each step can be run again."""
+
+import asyncio
+import contextlib
+from collections.abc import Sequence
+
+from chordal_cluster.store import ids
+from chordal_cluster.store.connection import Connection
+from chordal_cluster.store.jobs import PAGE, Jobs
+from chordal_cluster.store.rows import JobRef
+from chordal_schemas.errors import NotFoundError, StateError
+
+REMEMBERED_DAYS = 90
+"""A worker that starts within this time of an erase still drops its copies."""
+
+
+class Erasure:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._jobs = Jobs(connection)
+
+    async def jobs(self, team: str, scope: str) -> int:
+        """Cancel and delete the scope's jobs, with their files and episodes."""
+        erased: set[str] = set()
+        while page := await self._jobs.newest(team, scope, PAGE):
+            await asyncio.gather(*(self._job(JobRef(team, each.id)) for each in page))
+            erased |= {each.id for each in page}
+        return len(erased)
+
+    async def _job(self, job: JobRef) -> None:
+        with contextlib.suppress(StateError, NotFoundError):  # It has ended, or gone, already.
+            await self._jobs.cancel(job)
+        with contextlib.suppress(StateError):  # It was resumed just now. The next page has it.
+            await self._jobs.delete(job)
+
+    async def cache(self, team: str, names: Sequence[str], scope: str | None) -> int:
+        """Of one scope, or else of all. `names` are those of the team and its sub-teams."""
+        scope_id = scope and ids.of_scope(team, scope)
+        run = self._connection.run
+        prefixes = await run("cache_prefixes", team=team, names=list(names), scope_id=scope_id)
+        return await self._connection.purge(prefixes)
+
+    async def indexes(self, team: str, indexes: Sequence[str], scope: str) -> int:
+        """Returns the number of files that they held."""
+        run = self._connection.run
+        kept_as = {await run("knowledge_name", team=each, scope=scope): True for each in indexes}
+        return await self._connection.scan("erase_index", team=team, scope=scope, indexes=kept_as)
+
+    async def announce(self, team: str, scope_ids: Sequence[str]) -> None:
+        """Remove the last traces of deleted jobs, and tell workers to drop their copies."""
+        remembered = REMEMBERED_DAYS * 86_400_000
+        await self._connection.run(
+            "erase_traces", team=team, scope_ids=list(scope_ids), remembered_ms=remembered
+        )
+
+    async def announced(self, since: int) -> tuple[dict[str, float], int]:
+        """The seconds since each erase, by the id of its scope, and the next call's `since`."""
+        page = await self._connection.run("read_erased", since=since)
+        return {name: ms / 1000 for name, ms in dict(page["found"]).items()}, int(page["now"])

@@ -1,0 +1,2 @@
+-- Whether this code is to run in processes of its own.
+return is_isolated(arg.code)

@@ -1,0 +1,2 @@
+-- The name under which an index is kept.
+return index_name()

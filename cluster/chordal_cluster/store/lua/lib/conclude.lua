@@ -1,0 +1,29 @@
+-- Every script ends here.
+
+local function follow_up(job)
+  for worker in pairs(pumps[job] or {}) do pump(job, worker) end
+  changed[job], pumps[job] = nil, nil
+  refresh(job)
+end
+
+local function conclude(main)
+  local worked, result = pcall(main)
+  local damage = not worked and subject and damage_of(subject)
+  if not worked and not damage then error(result, 0) end
+  for name in pairs(freed.gates) do advance(name) end
+  for root, calls in pairs(freed.budgets) do thin_crowd(root, calls) end
+  while next(changed) do
+    local job = next(changed)
+    guarded(job, follow_up, job)
+    if get(root_of(job), 'damaged') then changed[job] = nil end
+  end
+  for channel in pairs(news) do call('PUBLISH', channel, '') end
+  if wake then call('PUBLISH', key.wake, '') end
+  local outcome = {messages = messages, fills = fills}
+  if damage then
+    outcome.damaged = {job = select(2, names_of(root_of(subject))), lost = damage}
+  else
+    outcome.result = result
+  end
+  return cjson.encode(outcome)
+end

@@ -1,0 +1,102 @@
+"""A worker with a full disk, or no file descriptors, hands its work back and says why."""
+
+import contextlib
+import resource
+import subprocess
+
+import psutil
+import pytest
+
+from harness.model import subtask
+from harness.waiting import until
+
+TEAM = """
+name: mill
+supervisor: {merge: collect}
+workers:
+  saw: {function: "tools.py:saw", tries: 1}
+"""
+CODE = """
+import tempfile
+
+def saw(assignment):
+    mark("began")
+    hold("go")
+    with tempfile.TemporaryFile() as file:
+        file.write(b"x" * 100_000)
+    return os.getpid()
+"""
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    folder = tmp_path / "disk"
+    folder.mkdir()
+    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=4m", "tmpfs", folder]).returncode:
+        pytest.skip("it takes root to mount a small disk")
+    yield folder
+    subprocess.run(["umount", "--lazy", folder], check=True)
+
+
+def fill(folder):
+    with contextlib.suppress(OSError):
+        (folder / "filler").write_bytes(bytes(8 * 2**20))
+    return (folder / "filler").unlink
+
+
+def use_up_descriptors(process):
+    limits = psutil.Process(process.pid).rlimit
+    before = limits(resource.RLIMIT_NOFILE)
+    limits(resource.RLIMIT_NOFILE, (psutil.Process(process.pid).num_fds() + 2, before[1]))
+    return lambda: limits(resource.RLIMIT_NOFILE, before)
+
+
+@pytest.mark.parametrize("fault", ["its disk is full", "it is out of file descriptors"])
+def test_a_sick_worker_hands_its_work_back_says_why_and_recovers(cluster, request, fault):
+    disk = request.getfixturevalue("small_disk") if "disk" in fault else cluster.root / "tmp"
+    cluster.write("files/notes.txt", "notes")
+    cluster.team(TEAM, CODE).supervisor()
+    sick = cluster.worker("--concurrency", 4, TMPDIR=disk)
+    plan = [subtask(f"s{n}", "saw") for n in range(20)]
+    job = cluster.submit(plan=plan, workspace=cluster.folder / "files")
+    until(lambda: len(cluster.marks("began")) == 4)
+    cure = fill(disk) if "disk" in fault else use_up_descriptors(sick)
+    until(lambda: cluster.client.workers()[1].sick)
+    cluster.release("go")
+
+    until(lambda: f"None is left: {fault}" in cluster.cli("status", job).stdout)
+    assert f"takes no work: {fault}" in cluster.cli("workers").stdout
+    assert f"takes no work: {fault}" in cluster.cli("doctor").stdout
+    healthy = cluster.worker()
+    done = cluster.wait(job)
+    assert {(each.state, each.attempts) for each in done.subtasks} == {("done", 1)}
+    assert done.answer[4:] == [healthy.pid] * 16
+
+    healthy.kill()
+    cure()
+    assert cluster.run(plan=plan[:1]).answer == [sick.pid]
+    assert cluster.client.workers()[1].sick == []
+
+
+def test_a_job_too_large_for_one_workers_disk_waits_for_another(cluster, small_disk):
+    cluster.write("files/big.txt", "x" * 5 * 2**20)
+    cluster.team(TEAM, CODE).supervisor()
+    cluster.release("go")
+    small = cluster.worker(TMPDIR=small_disk)
+    job = cluster.submit(plan=[subtask("a", "saw")], workspace=cluster.folder / "files")
+    until(lambda: "its disk is full" in "".join(cluster.client.status(job).blocked))
+    assert cluster.run(plan=[subtask("a", "saw")]).answer == [small.pid]
+    large = cluster.worker()
+    assert cluster.wait(job).answer == [large.pid]
+
+
+@pytest.mark.parametrize("when", ["before", "during"])
+def test_the_local_cluster_says_that_its_disk_is_full(cluster, small_disk, when):
+    cluster.team(TEAM, CODE).release("go")
+    cluster.environment |= {"CHORDAL_HOME": small_disk, "CHORDAL_REDIS_URL": None}
+    if when == "before":
+        fill(small_disk)
+    big = cluster.write("big.txt", "x" * 6 * 2**20)
+    plan = cluster.write("plan.json", '[{"worker": "saw"}]')
+    ran = cluster.cli("submit", "--plan", plan, "--input", big)
+    assert (ran.status, "disk is full" in ran.stderr) == (5, True), ran.stderr
