@@ -61,6 +61,7 @@ class Call:
     """One stay of team code on a thread, or on the team's event loop."""
 
     caller: Caller
+    function: str
     seconds_used: float
     seconds_left: float
     loop: asyncio.AbstractEventLoop | None = None
@@ -118,15 +119,17 @@ on_loop: set[Call] = set()
 async def call(folder: Path, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """Raises `CodeFailed` or, for async code, `CutOff`."""
     start = functools.partial(function, *args, **kwargs)
-    if inspect.iscoroutinefunction(function):
-        return await _on_loop(folder, start)
-    result = await _on_thread(folder, start)
-    return await _on_loop(folder, lambda: result) if inspect.isawaitable(result) else result
+    if not inspect.iscoroutinefunction(function):
+        result = await _on_thread(_new_call(function), folder, start)
+        if not inspect.isawaitable(result):
+            return result
+        start = functools.partial(lambda: result)
+    return await _on_loop(_new_call(function, loops.team.current), folder, start)
 
 
-def _new_call(loop: asyncio.AbstractEventLoop | None = None) -> Call:
+def _new_call(function: object, loop: asyncio.AbstractEventLoop | None = None) -> Call:
     by = caller.get()
-    return Call(by, by.stopwatch.used, by.stopwatch.left, loop)
+    return Call(by, getattr(function, "__name__", ""), by.stopwatch.used, by.stopwatch.left, loop)
 
 
 def _failure(error: BaseException, folder: Path) -> CodeFailed:
@@ -135,9 +138,7 @@ def _failure(error: BaseException, folder: Path) -> CodeFailed:
 
 
 # Both catch everything: a SystemExit that reached an event loop would end it.
-async def _on_thread(folder: Path, start: Callable[[], Any]) -> Any:
-    this = _new_call()
-
+async def _on_thread(this: Call, folder: Path, start: Callable[[], Any]) -> Any:
     def run() -> Any:
         try:
             return start() if this.begin() else None
@@ -152,9 +153,7 @@ async def _on_thread(folder: Path, start: Callable[[], Any]) -> Any:
         this.abandon()
 
 
-async def _on_loop(folder: Path, start: Callable[[], Any]) -> Any:
-    this = _new_call(loops.team.current)
-
+async def _on_loop(this: Call, folder: Path, start: Callable[[], Any]) -> Any:
     async def run() -> None:
         try:
             if this.begin():

@@ -1,13 +1,19 @@
 """Works out, from outside a process, which team code has crashed it or holds its GIL."""
 
+import contextlib
 import math
 import re
+import signal
 import time
+from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 import psutil
 
+DUMP_SIGNAL = signal.SIGURG
+"""Has the process write out its stacks. Without a handler, it does nothing."""
 STALLED_AFTER = 1.5
 LONGEST_STALL = 20
 """Seconds for which code that is within its timeout may hold up other work."""
@@ -19,6 +25,7 @@ class Running:
 
     code: str
     token: str | None
+    function: str
     ident: int
     native_id: int
     used: float
@@ -45,21 +52,30 @@ class Cause:
 
 
 def of_crash(dump: str, running: list[Running]) -> Cause | None:
-    """`dump` is what faulthandler wrote. A process that was killed from outside leaves none."""
-    if "Fatal Python error" not in dump:
+    """`dump` is what faulthandler wrote. A process that was killed, or exited, leaves none."""
+    if not dump:
         return None
     named = re.search(r"Current thread (0x[0-9a-f]+)", dump)
     on_thread = [each for each in running if named and each.ident == int(named[1], 16)]
-    return Cause(suspects) if (suspects := on_thread or running) else None
+    return Cause(suspects) if (suspects := _on_stack(dump, on_thread) or running) else None
+
+
+def _on_stack(dump: str, running: list[Running]) -> list[Running]:
+    """Async calls share a thread. The one that is at work is on that thread's stack."""
+    stacks = dict(re.findall(r"hread (0x[0-9a-f]+).*\n((?:  .*\n)*)", dump))
+    by_ident = {int(ident, 16): stack for ident, stack in stacks.items()}
+    found = [each for each in running if f" in {each.function}\n" in by_ident.get(each.ident, "")]
+    return found or running
 
 
 class Stall:
     """Follows a process that has stopped ticking."""
 
-    def __init__(self, process: psutil.Process) -> None:
+    def __init__(self, process: psutil.Process, dump: Callable[[], str]) -> None:
         self._process = process
+        self._dump = dump
         self._ticked = time.monotonic()
-        self._first_look: tuple[float, dict[int, float]] | None = None
+        self._first_look: _Look | None = None
 
     def tick(self) -> None:
         self._ticked, self._first_look = time.monotonic(), None
@@ -72,20 +88,48 @@ class Stall:
         """What holds the process, once that has gone on for long enough to end it."""
         if self.seconds < STALLED_AFTER / 2 or not running:
             return None
-        now = time.monotonic()
-        cpu = {each.id: each.user_time + each.system_time for each in self._process.threads()}
-        since, before = self._first_look = self._first_look or (now, cpu)
-        if now - since < STALLED_AFTER / 2:
+        look = _Look.at(self._process, running)
+        if (first := self._first_look) is None:
+            self._first_look = look
+            self._process.send_signal(DUMP_SIGNAL)
+        if first is None or look.time - first.time < STALLED_AFTER / 2:
             return None
-        busiest = max(cpu, key=lambda thread: cpu[thread] - before.get(thread, 0))
-        if cpu[busiest] - before.get(busiest, 0) > (now - since) / 10:
-            suspects = [each for each in running if each.native_id == busiest]
-        else:
-            # Code that was left behind before the stall is most likely asleep.
-            suspects = [each for each in running if each.deadline > self._ticked] or running
-            if self.seconds < 2 * STALLED_AFTER:
-                return None
-        overdue = any(now > each.deadline for each in suspects)
+        suspects = self._suspects(running, first, look)
+        overdue = [look.time > each.deadline for each in suspects]
+        certain = len({each.code for each in suspects}) == 1
         holds_up_others = leases > 1 or any(each.left is None for each in suspects)
         too_long = holds_up_others and self.seconds > LONGEST_STALL
-        return Cause(suspects) if suspects and (overdue or too_long) else None
+        ends = too_long or (any(overdue) if certain else all(overdue))
+        return Cause(suspects) if suspects and ends else None
+
+    def _suspects(self, running: list[Running], first: "_Look", last: "_Look") -> list[Running]:
+        used = last.cpu - first.cpu
+        if used and max(used.values()) > (last.time - first.time) / 10:
+            busiest = used.most_common(1)[0][0]
+            return _on_stack(self._dump(), [each for each in running if each.native_id == busiest])
+        if self.seconds < 2 * STALLED_AFTER:
+            return []
+        # The holder sleeps. Threads that want the GIL keep waking, to ask for it.
+        woken = last.wakes - first.wakes
+        asleep = [each for each in running if woken[each.native_id] < 10]
+        # Code that was left behind before the stall has held nothing up so far.
+        return _on_stack(self._dump(), [c for c in asleep if c.deadline > self._ticked] or asleep)
+
+
+@dataclass(frozen=True)
+class _Look:
+    """By thread. Only Linux counts a thread's wakes."""
+
+    time: float
+    cpu: Counter[int]
+    wakes: Counter[int]
+
+    @classmethod
+    def at(cls, process: psutil.Process, running: list[Running]) -> "_Look":
+        cpu, wakes = Counter[int](), Counter[int]()
+        with contextlib.suppress(psutil.AccessDenied):
+            cpu.update({t.id: t.user_time + t.system_time for t in process.threads()})
+        for thread in {each.native_id for each in running} if psutil.LINUX else ():
+            with contextlib.suppress(psutil.Error):
+                wakes[thread] = psutil.Process(thread).num_ctx_switches().voluntary
+        return cls(time.monotonic(), cpu, wakes)

@@ -30,7 +30,7 @@ from chordal_schemas.errors import ChordalError
 if TYPE_CHECKING:
     from chordal_cluster.calls import Call
 
-CRASH_DUMP = "crash.txt"
+DUMP = "stacks.txt"
 
 
 class Heartbeat:
@@ -50,7 +50,9 @@ class Heartbeat:
         self._programs: set[int] = set()
         self._lock = threading.RLock()
         self._start()
-        faulthandler.enable(os.open(scratch / CRASH_DUMP, os.O_WRONLY | os.O_CREAT, 0o600))
+        dump = os.open(scratch / DUMP, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+        faulthandler.enable(dump)
+        faulthandler.register(culprits.DUMP_SIGNAL, dump)
 
     def _start(self) -> None:
         reader, writer = os.pipe()
@@ -101,6 +103,7 @@ class Heartbeat:
         running = {
             "code": call.caller.code,
             "token": call.caller.token,
+            "function": call.function,
             "ident": threading.get_ident(),
             "native_id": threading.get_native_id(),
             "used": call.seconds_used,
@@ -181,7 +184,7 @@ class _Child:
         last = -lease
         with contextlib.suppress(psutil.NoSuchProcess):
             parent = psutil.Process(self.orders["parent"])
-            self.stall = stall = culprits.Stall(parent)
+            self.stall = stall = culprits.Stall(parent, self.dump)
             while not self.ended and os.getppid() == parent.pid:
                 if self.orders["owner"] not in (None, parent.ppid()):
                     parent.kill()
@@ -209,10 +212,15 @@ class _Child:
             await _quietly(asyncio.wait_for(forgotten, 3))
         shutil.rmtree(self.orders["scratch"], ignore_errors=True)
 
+    def dump(self) -> str:
+        try:
+            return Path(self.orders["scratch"], DUMP).read_text(errors="replace")
+        except OSError:
+            return ""
+
     def cause_of_crash(self) -> culprits.Cause | None:
-        dump = ""
+        dump = "".join(self.dump().partition("Fatal Python error")[1:])
         with contextlib.suppress(OSError):
-            dump = Path(self.orders["scratch"], CRASH_DUMP).read_text(errors="replace")
             os.write(2, dump.encode())
         if cause := culprits.of_crash(dump, [*self.calls.values()]):
             _say("The process has crashed", cause)

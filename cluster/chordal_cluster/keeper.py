@@ -45,8 +45,12 @@ def is_held(path: str | os.PathLike[str]) -> bool:
 
 
 def sign(descriptor: int, pid: int) -> None:
-    os.ftruncate(descriptor, 0)
-    os.pwrite(descriptor, str(pid).encode(), 0)
+    try:
+        os.ftruncate(descriptor, 0)
+        os.pwrite(descriptor, str(pid).encode(), 0)
+    except OSError:
+        os.kill(pid, signal.SIGKILL)  # The disk is full, and nobody could find it to stop it.
+        raise
 
 
 def end_holder(path: str | os.PathLike[str], patience: float) -> None:

@@ -19,6 +19,8 @@ workers:
   blocks: {function: "tools.py:blocks", timeout: 2, tries: 1}
   blocks_inside: {function: "tools.py:blocks_inside", timeout: 2, tries: 1}
   regex: {function: "tools.py:regex", timeout: 3, tries: 1}
+  async_regex: {function: "tools.py:async_regex", timeout: 3, tries: 1}
+  sleeps: {function: "tools.py:sleeps", timeout: 3, tries: 1}
   spins: {function: "tools.py:spins", timeout: 1, tries: 1}
   hogs: {function: "tools.py:hogs"}
   patient: {function: "tools.py:patient", tries: 1}
@@ -46,6 +48,12 @@ async def blocks_inside(assignment):
 
 def regex(assignment):
     re.match(r"(a+)+$", "a" * 80 + "b")
+
+async def async_regex(assignment):
+    regex(assignment)
+
+def sleeps(assignment):
+    ctypes.PyDLL(None).sleep(600)
 
 def spins(assignment):
     try:
@@ -184,19 +192,21 @@ def test_async_code_that_blocks_times_out_alone(cluster, worker):
     assert cluster.wait(behind).answer == cluster.run(plan=plan("quick")).answer == [process.pid]
 
 
-def test_code_that_holds_the_gil_times_out_and_its_neighbours_finish(cluster):
-    cluster.start()
+@pytest.mark.parametrize("worker", ["regex", "async_regex", "sleeps"])
+def test_code_that_holds_the_gil_times_out_and_its_neighbours_finish(cluster, worker):
+    _, first = cluster.start()
     healthy = cluster.submit(plan=plan("patient", 2))
     until(lambda: len(cluster.marks("patient")) == 2)
-    bad = cluster.submit(plan=plan("regex"))
+    bad = cluster.submit(plan=plan(worker))
     until(lambda: cluster.states(bad) == {"s0": "running"})
     spare = cluster.worker()
 
     assert "timed out after 3 s" in cluster.wait(bad).subtasks[0].error
-    assert "timed out after 3 s" in cluster.run(plan=plan("regex")).subtasks[0].error
+    assert "timed out after 3 s" in cluster.run(plan=plan(worker)).subtasks[0].error
     cluster.release("go")
     assert unharmed(cluster.wait(healthy))
-    assert spare.alive
+    assert cluster.run(plan=plan("quick")).answer == [spare.pid]
+    assert f"the code of rough.{worker} runs isolated" in first.log
 
 
 def test_time_for_which_a_neighbour_holds_the_gil_is_not_an_attempts_own(cluster):

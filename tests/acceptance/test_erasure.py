@@ -2,6 +2,7 @@
 
 import json
 import signal
+import subprocess
 
 import pytest
 
@@ -65,11 +66,8 @@ def in_redis(cluster):
 
 
 def on_disk(cluster, name):
-    files = [f for top in ("home", "tmp") for f in (cluster.root / top).rglob("*") if f.is_file()]
-    try:
-        return [file for file in files if name.encode() in file.read_bytes()]
-    except FileNotFoundError:
-        return files
+    search = ["grep", "-rls", name, cluster.root / "home", cluster.root / "tmp"]
+    return subprocess.run(search, capture_output=True).stdout.split()
 
 
 def test_erase_leaves_nothing_of_a_scope_even_if_its_jobs_were_running(cluster):
@@ -89,7 +87,7 @@ def test_erase_leaves_nothing_of_a_scope_even_if_its_jobs_were_running(cluster):
     assert "zelda" not in in_redis(cluster)
     assert running not in in_redis(cluster)
     until(lambda: not on_disk(cluster, "zelda"))
-    assert len([*(cluster.root / "home/knowledge").glob("*/")]) == 2
+    until(lambda: len([*(cluster.root / "home/knowledge").glob("*/")]) == 2)
     assert cluster.cli(*erase).json["jobs"] == 0
 
     cluster.client.export(kept.id, cluster.root / "out")

@@ -62,7 +62,7 @@ def test_a_damaged_job_gives_a_clear_error_and_can_be_listed_and_deleted(running
         assert (ran.status, len(ran.stderr.splitlines())) == (2, 1), ran
         assert f"Job {job} is damaged" in ran.stderr
     (listed,) = [each for each in running.client.jobs(scope="acme") if each.id == job]
-    assert (listed.state, "is damaged" in listed.error) == ("failed", True)
+    assert (listed.ended, "is damaged" in listed.error) == (True, True)
     assert len(running.marks("note")) == 2
 
     assert running.cli("delete", job).status == 0

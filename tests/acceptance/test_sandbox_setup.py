@@ -67,6 +67,7 @@ def test_setup_runs_once_on_a_machine_and_what_it_installs_is_lent(cluster, mode
     [stamp] = {each for job in jobs for each in job.answer}
     assert (stamp.isdigit(), jobs[0].subtasks[0].changed) == (True, ["install.sh"])
 
+    assert stamp not in cluster.run(plan=plan, workspace=folder, scope="another").answer
     (folder / "install.sh").write_text(f"{install}; true")
     assert stamp not in cluster.run(plan=plan, workspace=folder).answer
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from chordal_cluster.store.scripts import FORMAT
-from migration import stored_jobs
+from migration import interrupted_jobs, stored_jobs
 
 
 def holds(new, old):
@@ -39,3 +39,28 @@ def test_done_paused_and_waiting_jobs_open_and_go_on_without_repeating_a_step(
     assert cluster.wait(paused).answer == "refund 4 for c, refund 1 for c"
     assert [asked.step for asked in model.asked if asked.tools] == [2, 1, 2, 1]
     assert all("-one\n+two" in client.diff(job).patch for job in (done, waiting, paused))
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+def test_interrupted_jobs_finish_and_verdicts_hold_although_the_rule_has_gone(
+    cluster, model, version
+):
+    fixture = json.loads(Path(__file__).with_name(f"format-{version}-interrupted.json").read_text())
+    stored_jobs.load(cluster.redis.client, fixture["keys"])
+    interrupted_jobs.script(model)
+    cluster.team(interrupted_jobs.HELPERS, interrupted_jobs.CODE, "helpers").release("helpers/go")
+    team = interrupted_jobs.TEAM.replace("approval: true", "approval: false")
+    client, jobs = cluster.team(team, interrupted_jobs.CODE).client, fixture["jobs"]
+    assert len(client.memory_list()) == 1
+    assert cluster.cli("search", "notes", "--team", "helpers", "--json").json
+
+    cluster.start()
+    assert cluster.wait(jobs["in a sub-team"]).answer == [["slow"]]
+    client.reject(client.status(jobs["waiting"]).requests[0].id)
+    for name in ("rejected", "waiting"):
+        assert cluster.wait(jobs[name]).answer == ["The call was rejected, and did not run."]
+    client.answer(cluster.wait(jobs["cut off"]).requests[0].id, "It was posted.")
+    assert cluster.wait(jobs["cut off"]).answer == ["It was posted."]
+    assert cluster.run(plan=interrupted_jobs.ask_helpers("quick")).answer == [["quick"]]
+    assert len(cluster.marks("helpers/lookup")) == 1, "the cached result was not used"
+    assert cluster.marks("pay") == cluster.marks("post") == []

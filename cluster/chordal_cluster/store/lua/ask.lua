@@ -20,7 +20,7 @@ for _, asked in ipairs(arg.requests) do
       job = root_id, subtask = get(work, 'id'), scope = get(root, 'scope'),
       created_at = now, expires_at = expires_at,
     })
-    call('SADD', key.requests(root), request)
+    add(root, 'asks', call('SADD', key.requests(root), request))
     call('ZADD', key.inbox(team), now, request)
     call('ZADD', key.request_ids(team), 0, asked.id .. ' ' .. request)
     if expires_at then schedule(root, 'expire', request, expires_at) end

@@ -12,16 +12,16 @@ local function missing_from(root)
   for _, request in ipairs(requests) do
     if not get(request, 'work') then return 'a request' end
   end
+  if #requests < num(root, 'asks') then return 'its requests' end
   if call('SCARD', key.refused(root)) < num(root, 'refusals') then return 'its refusals' end
   for _, job in ipairs(tree(root)) do
     if not get(job, 'setting') then return job == root and 'its record' or "a sub-team's record" end
     for number = 0, num(job, 'size') do
       local work = key.work(job, number)
-      local about = pick(work, {'worker', 'entries', 'state', 'child'})
+      local about = pick(work, {'worker', 'entries'})
       local whose = number == 0 and "the supervisor's " or "a subtask's "
       if not about.worker then return whose .. 'record' end
       if about.entries and is_short(work) then return whose .. 'journal' end
-      if about.state == 'waiting' and not about.child and #requests == 0 then return 'its requests' end
     end
   end
 end
@@ -40,6 +40,11 @@ local function quarantine(root, what)
         unset(key.holds(process), token)
       end
     end
+  end
+  local unlisted = call('SCARD', key.requests(root)) < num(root, 'asks') or not get(root, 'setting')
+  for _, entry in ipairs(unlisted and call('ZRANGE', key.request_ids(team), 0, -1) or {}) do
+    local request = string.match(entry, ' (.*)$')
+    if get(request, 'job') == select(2, names_of(root)) then call('SADD', key.requests(root), request) end
   end
   for _, request in ipairs(call('SMEMBERS', key.requests(root))) do
     call('ZREM', key.inbox(team), request)
