@@ -14,11 +14,11 @@ import tempfile
 import time
 from pathlib import Path
 
-from chordal import knowledge
-from chordal.link import Link
-from chordal_cluster.knowledge import ranking, replica
-from chordal_cluster.knowledge.embeddings import Embedder
-from chordal_cluster.knowledge.stored import Stored
+from chordal.service import search
+from chordal.service.cluster_handle import Link
+from chordal_cluster.search import ranking, replica
+from chordal_cluster.search.embeddings import Embedder
+from chordal_cluster.search.stored_index import Stored
 from chordal_cluster.settings import Settings
 
 TEAM = """
@@ -39,7 +39,7 @@ async def measure(items: list[dict], folder: Path, top: int, titles: bool) -> No
     link = Link(Settings.read(team=folder))
     try:
         began = time.perf_counter()
-        done = await knowledge.index(link, [folder / "docs"], None, None)
+        done = await search.index(link, [folder / "docs"], None, None)
         seconds = time.perf_counter() - began
         print(f"Indexed {done.files:,} files as {done.passages:,} passages in {seconds:.0f} s.")
         stored = Stored((await link.jobs()).connection, link.team.index_name, None)
@@ -51,7 +51,7 @@ async def measure(items: list[dict], folder: Path, top: int, titles: bool) -> No
             for way, hits in (
                 ("keyword", ranking.rank(shelves, question, None, top)),
                 ("embedding", ranking.rank(shelves, "", vector, top)),
-                ("fused", await knowledge.search(link, question, top, None)),
+                ("fused", await search.search(link, question, top, None)),
             ):
                 found[way] += any(item["answer"].lower() in hit.text.lower() for hit in hits)
     finally:

@@ -19,8 +19,8 @@ if TYPE_CHECKING:
         StateError,
     )
     from chordal_schemas.job import Delivery, Diff, Event, Job, JobSummary, Request, Subtask, Usage
-    from chordal_schemas.knowledge import Hit
     from chordal_schemas.memory import Episode
+    from chordal_schemas.search import Hit
 
 __all__ = [
     "Assignment",

@@ -10,18 +10,18 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Self
 
-from chordal import vigil
-from chordal.link import Link
+from chordal.service import wait
+from chordal.service.cluster_handle import Link
 from chordal_cluster.settings import Settings
-from chordal_cluster.store.connection import FOREVER
+from chordal_cluster.store.redis.connection import FOREVER
 from chordal_cluster.store.rows import JobRef, StoredJob
 from chordal_schemas.errors import DamagedError, InputError, StateError
 from chordal_schemas.job import Delivery, Diagnosis, Diff, Event, Job, JobSummary, Request, Verdict
 from chordal_schemas.journal import Resolution
-from chordal_schemas.knowledge import Hit, Indexed
 from chordal_schemas.memory import Episode
 from chordal_schemas.operations import Erased, QueueLoad
-from chordal_schemas.team import TeamView
+from chordal_schemas.search import Hit, Indexed
+from chordal_schemas.team.spec import TeamView
 
 File = str | os.PathLike[str]
 NEWEST = 500
@@ -76,24 +76,24 @@ class AsyncClient:
         The same `id` gives the same job. With `start`, the local cluster's missing parts are
         started first.
         """
-        from chordal import orders
+        from chordal.service import submit
 
         link, given = self._link, (goal, input, context, plan, workspace, limits, id, scope)
         order = await asyncio.to_thread(
-            lambda: orders.prepare(link.team, link.settings.model, *given)
+            lambda: submit.prepare(link.team, link.settings.model, *given)
         )
         jobs = await link.jobs()
         if id is None or not await jobs.find([order.job.team], order.job.id):
             if follow is not None:
-                order = await orders.following(
+                order = await submit.following(
                     jobs, order, await link.load(follow), context is None
                 )
-            await orders.place(link, order, start)
+            await submit.place(link, order, start)
         return (await jobs.load(order.job)).shown
 
     async def run(self, /, goal: str = "", *, timeout: float | None = None, **given: Any) -> Job:
         """`submit`, with the same arguments, and `wait`."""
-        vigil.check_timeout(timeout)
+        wait.check_timeout(timeout)
         job = await self.submit(goal, start=True, **given)
         return await self._wait(JobRef(job.team, job.id), timeout)
 
@@ -102,7 +102,7 @@ class AsyncClient:
         return await self._wait(await self._link.find(job), timeout)
 
     async def _wait(self, job: JobRef, timeout: float | None) -> Job:
-        await vigil.until_rest(self._link, job, timeout)
+        await wait.until_rest(self._link, job, timeout)
         return await self._last_look(job, timeout)
 
     async def watch(
@@ -126,7 +126,7 @@ class AsyncClient:
         no process serves.
         """
         _check_event_id(after)
-        events = vigil.events(self._link, await self._link.find(job), after, timeout)
+        events = wait.events(self._link, await self._link.find(job), after, timeout)
         async with contextlib.aclosing(events):
             async for event in events:
                 yield event
@@ -171,13 +171,13 @@ class AsyncClient:
 
         If this client has a `model`, that becomes the job's.
         """
-        from chordal import orders
+        from chordal.service import submit
 
         found = await self._root(job)
-        changed = orders.changed_limits(found.shown.limits, limits)
+        changed = submit.changed_limits(found.shown.limits, limits)
         model = self._link.settings.model
         if self._link.team_name == found.ref.team and (model or "usd" in (limits or {})):
-            orders.check_models(self._link.team, model or found.setting.model, changed, True)
+            submit.check_models(self._link.team, model or found.setting.model, changed, True)
         if found.shown.state not in ("done", "cancelled"):
             await self._link.serve(found.ref)
         await (await self._link.jobs()).resume(found.ref, changed, model)
@@ -202,12 +202,10 @@ class AsyncClient:
 
     async def diff(self, job: str) -> Diff:
         """How the job's merged files differ from those that it was given."""
-        from chordal import deliveries
+        from chordal.service import diff
 
-        async with deliveries.files_of(
-            await self._link.jobs(), await self._link.load(job)
-        ) as files:
-            return await deliveries.diff(files)
+        async with diff.files_of(await self._link.jobs(), await self._link.load(job)) as files:
+            return await diff.diff(files)
 
     async def apply(
         self, job: str, folder: File | None = None, *, partial: bool = False
@@ -216,7 +214,8 @@ class AsyncClient:
 
         With `partial`, the job need not be done.
         """
-        from chordal import applying, deliveries
+        from chordal.files import apply
+        from chordal.service import diff
 
         found = await self._link.load(job)
         if found.shown.state != "done" and not partial:
@@ -224,14 +223,14 @@ class AsyncClient:
                 f"Job {found.ref.id} is {found.shown.state}. To apply what its finished subtasks "
                 "changed all the same, add --partial."
             )
-        async with deliveries.files_of(await self._link.jobs(), found) as files:
-            return await applying.apply(files, Path(folder or found.setting.folder or "."))
+        async with diff.files_of(await self._link.jobs(), found) as files:
+            return await apply.apply(files, Path(folder or found.setting.folder or "."))
 
     async def export(self, job: str, folder: File) -> Delivery:
         """Write the job's files, results and transcripts, and a page on what is done and open."""
-        from chordal import handover
+        from chordal.files import export
 
-        return await handover.export(
+        return await export.export(
             await self._link.jobs(), await self._link.load(job), Path(folder)
         )
 
@@ -254,9 +253,9 @@ class AsyncClient:
         return await self._resolve(request, "answered", text, by)
 
     async def _resolve(self, request: str, verdict: Verdict, text: str, by: str | None) -> Request:
-        from chordal_schemas import bounds
+        from chordal_schemas import size_limits
 
-        text = bounds.plain(text or "", "The text", bounds.GOAL_BYTES)
+        text = size_limits.plain(text or "", "The text", size_limits.GOAL_BYTES)
         found = await self._link.find(request, request=True)
         resolution = Resolution(verdict=verdict, text=text, by=by or _login_name())
         return await (await self._link.jobs()).resolve(found.team, found.id, resolution)
@@ -268,19 +267,19 @@ class AsyncClient:
         on_progress: Callable[[int, int], object] | None = None,
     ) -> Indexed:
         """Make files searchable. Indexing again touches what changed, and drops what is gone."""
-        from chordal import knowledge
+        from chordal.service import search
 
-        return await knowledge.index(self._link, paths, scope, on_progress)
+        return await search.index(self._link, paths, scope, on_progress)
 
     async def search(self, query: str, top: int = 5, *, scope: str | None = None) -> list[Hit]:
         """The indexed passages that best match `query`."""
-        from chordal import knowledge
+        from chordal.service import search
 
-        return await knowledge.search(self._link, query, top, scope)
+        return await search.search(self._link, query, top, scope)
 
     async def plan(self, job: str) -> dict[str, Any]:
         """The job's subtasks as one plan, fit for `submit`. A redo stands in for its original."""
-        from chordal import memory
+        from chordal.service import memory
 
         stored = await self._link.jobs()
         return memory.plan_of(await stored.load(await self._link.find(job), inputs=True))
@@ -289,12 +288,12 @@ class AsyncClient:
         self, *, scope: str | None = None, last: int | None = NEWEST
     ) -> list[Episode]:
         """The episodes of one scope, newest first."""
-        from chordal import memory
+        from chordal.service import memory
 
         return await memory.newest(self._link, scope, last)
 
     async def memory_show(self, job: str) -> Episode:
-        from chordal import memory
+        from chordal.service import memory
 
         return (await memory.of_job(self._link, job, forget=False))[0]
 
@@ -302,7 +301,7 @@ class AsyncClient:
         self, job: str | None = None, *, everything: bool = False, scope: str | None = None
     ) -> list[Episode]:
         """Forget one job's episode, or `everything` of one scope. The jobs themselves stay."""
-        from chordal import memory
+        from chordal.service import memory
 
         if (job is None) != everything:
             raise InputError("Name one job to forget, or give --all, but not both.")
@@ -312,15 +311,15 @@ class AsyncClient:
 
     async def erase(self, scope: str) -> Erased:
         """Cancel and remove a scope's jobs, files, cache, memory and index. This is final."""
-        from chordal import erasure
+        from chordal.service import erase
 
-        return await erasure.erase(self._link, scope)
+        return await erase.erase(self._link, scope)
 
     async def cache_clear(self, scope: str | None = None) -> Erased:
         """Remove the team's cached results, or only those of one scope."""
-        from chordal import erasure
+        from chordal.service import erase
 
-        return await erasure.clear_cache(self._link, scope)
+        return await erase.clear_cache(self._link, scope)
 
     async def team(self) -> TeamView:
         """Check the team's files. Starts nothing, and needs no Redis or key."""
@@ -328,9 +327,9 @@ class AsyncClient:
 
     async def workers(self) -> list[QueueLoad]:
         """For each specialty: its processes, slots, backlog and oldest wait."""
-        from chordal import load
+        from chordal.service import queues
 
-        return await load.of_queues(self._link)
+        return await queues.of_queues(self._link)
 
     async def report(self, job: str) -> str:
         """The job as one self-contained HTML page."""
@@ -340,7 +339,7 @@ class AsyncClient:
 
     async def doctor(self) -> Diagnosis:
         """Check Redis, the team, its keys, and which queues have no process."""
-        from chordal import doctor
+        from chordal.service import doctor
 
         return await doctor.examine(self._link)
 

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 import chordal
-from chordal_cluster import programs
-from chordal_cluster.sandbox import walls
+from chordal_cluster.programs import install
+from chordal_cluster.sandbox import bubblewrap
 from harness.cluster import Cluster
 from harness.model import Model
 from harness.processes import clean_environment
@@ -75,9 +75,9 @@ def sandbox():
     """Puts bubblewrap on PATH, for clusters made after it."""
     if sys.platform != "linux":
         pytest.skip("bubblewrap runs only on Linux")
-    os.environ["PATH"] += os.pathsep + os.path.dirname(programs.find("bwrap", "bubblewrap"))
+    os.environ["PATH"] += os.pathsep + os.path.dirname(install.find("bwrap", "bubblewrap"))
     try:
-        walls.outer()
+        bubblewrap.outer()
     except chordal.SetupError as error:
         pytest.skip(str(error))
 

@@ -7,8 +7,9 @@ from typing import NoReturn
 
 import typer
 
-from chordal.cli import cluster, erasure, files, jobs, knowledge, memory, operations, output, people
-from chordal_cluster import health
+from chordal.cli import output
+from chordal.cli.commands import cluster, erase, files, jobs, memory, monitoring, requests, search
+from chordal_cluster import machine_health
 from chordal_schemas.errors import ChordalError
 
 SETTINGS = ("--redis", "--team", "--model")
@@ -21,7 +22,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "terminal_width": 96},
 )
-for module in (jobs, files, people, knowledge, memory, erasure, cluster, operations):
+for module in (jobs, files, requests, search, memory, erase, cluster, monitoring):
     app.add_typer(module.commands)
 
 
@@ -51,7 +52,7 @@ def _run(words: list[str]) -> int:
         output.fail(f"{error.format_message()} See: {command} --help", as_json)
         return 2
     except OSError as error:
-        if not (fault := health.fault_in(error)):
+        if not (fault := machine_health.fault_in(error)):
             raise
         output.fail(f"This machine cannot go on: {fault}.", as_json)
         return 5

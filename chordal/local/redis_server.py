@@ -10,8 +10,8 @@ import socket
 import subprocess
 from pathlib import Path
 
-from chordal_cluster import folders, health
-from chordal_cluster.service import Service
+from chordal_cluster import folders, machine_health
+from chordal_cluster.programs.shared_server import Service
 from chordal_schemas.errors import RedisUnavailableError, SetupError
 
 PACKAGE = "redis-server >=7"
@@ -25,9 +25,9 @@ def program() -> str:
         said = subprocess.run([found, "--version"], capture_output=True, text=True).stdout
         if not re.search(r"\bv=[1-6]\.", said):
             return found
-    from chordal_cluster import programs
+    from chordal_cluster.programs import install
 
-    return programs.fetch("redis-server", PACKAGE)
+    return install.fetch("redis-server", PACKAGE)
 
 
 class LocalRedis:
@@ -50,11 +50,11 @@ class LocalRedis:
 
     def disk_trouble(self) -> str | None:
         """Redis exits when it cannot write, after it has freed the part that it did write."""
-        folder, fault = self._service.folder, health.probe(self._service.folder)
+        folder, fault = self._service.folder, machine_health.probe(self._service.folder)
         with contextlib.suppress(OSError):
             last = self._service.log.read_text(errors="replace")[-2000:]
             if os.strerror(errno.ENOSPC) in last or "short write" in last.lower():
-                fault = health.FAULTS[errno.ENOSPC]
+                fault = machine_health.FAULTS[errno.ENOSPC]
         return fault and (
             f"The local cluster's Redis cannot write to {folder}: {fault}. Free some space, then "
             "run the command again. Finished work is kept."

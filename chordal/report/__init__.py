@@ -2,10 +2,11 @@
 
 import asyncio
 
-from chordal.report import account, html
+from chordal.report import html
+from chordal.views import job_tree
 from chordal_cluster.store.jobs import Jobs
 from chordal_cluster.store.rows import JobRef
 
 
 async def page(jobs: Jobs, job: JobRef) -> str:
-    return await asyncio.to_thread(html.render, await account.read(jobs, job))
+    return await asyncio.to_thread(html.render, await job_tree.read(jobs, job))

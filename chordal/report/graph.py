@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from graphlib import TopologicalSorter
 from itertools import groupby
 
-from chordal.report.account import Piece
+from chordal.views.job_tree import Piece
 
 WIDTH, HEIGHT = 168, 46
 ACROSS, DOWN, PADDING, HEADING = 44, 12, 14, 34

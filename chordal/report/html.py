@@ -14,9 +14,10 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 from markupsafe import Markup
 
-from chordal.report import costs, critical_path, graph, story, timeline, transcript
-from chordal.report.account import Account, Part
-from chordal_schemas.bounds import valid_text
+from chordal.report import graph
+from chordal.views import costs, critical_path, decision_log, timeline, transcript
+from chordal.views.job_tree import Account, Part
+from chordal_schemas.size_limits import valid_text
 from chordal_schemas.spans import span
 from chordal_schemas.terminal import inert
 from chordal_schemas.text import clip, counted, dollars, excerpt
@@ -30,7 +31,7 @@ def render(account: Account) -> str:
     top, times = account.top, timeline.lay_out(account)
     pieces = [piece for part in top.tree() for piece in part.pieces]
     path = critical_path.of(top, account.now)
-    troubles = story.troubles(account)
+    troubles = decision_log.troubles(account)
     script = (FOLDER / "script.js").read_text(encoding="utf-8")
 
     def since_start(moment: datetime) -> str:
@@ -69,7 +70,7 @@ def _environment(shared: dict[str, object]) -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals |= shared | {"story": story, "graph": graph}
+    environment.globals |= shared | {"decision_log": decision_log, "graph": graph}
     environment.filters |= {
         "answer": _answer,
         "clip": clip,

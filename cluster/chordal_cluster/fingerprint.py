@@ -8,9 +8,9 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from chordal_cluster import team_code
 from chordal_cluster.settings import Settings
-from chordal_cluster.team import Team
+from chordal_cluster.team import team_code
+from chordal_cluster.team.loaded_team import Team
 
 LARGEST_FILE = 64 * 2**20
 SETTING = re.compile(r".*_(API_KEY|BASE_URL)|PYTHONPATH")

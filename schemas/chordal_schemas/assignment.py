@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import Field
 
 from chordal_schemas.job import Subtask
-from chordal_schemas.model import Record
+from chordal_schemas.records import Record
 
 
 class Assignment(Record):

@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field, PlainSerializer
 
-from chordal_schemas.model import Record
-from chordal_schemas.team import Limits
+from chordal_schemas.records import Record
+from chordal_schemas.team.spec import Limits
 
 JobState = Literal["pending", "running", "waiting", "paused", "done", "failed", "cancelled"]
 SubtaskState = Literal[

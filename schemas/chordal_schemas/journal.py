@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from chordal_schemas.job import Verdict
-from chordal_schemas.model import Record
+from chordal_schemas.records import Record
 
 Outcome = Literal["worked", "failed", "not_run", "replayed"]
 

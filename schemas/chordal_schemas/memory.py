@@ -3,7 +3,7 @@
 from typing import Any, Literal
 
 from chordal_schemas.job import Time, Usage
-from chordal_schemas.model import Record
+from chordal_schemas.records import Record
 
 
 class Episode(Record):

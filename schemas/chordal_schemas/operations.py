@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from chordal_schemas.model import Record
+from chordal_schemas.records import Record
 
 
 class QueueLoad(Record):

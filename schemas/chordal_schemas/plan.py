@@ -9,9 +9,9 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from chordal_schemas.mistakes import Mistake, MistakesError, validated
-from chordal_schemas.model import Written
+from chordal_schemas.records import Written
 from chordal_schemas.text import clip, listed, suggestion
+from chordal_schemas.validation import Mistake, MistakesError, validated
 
 
 def _id(value: object) -> object:

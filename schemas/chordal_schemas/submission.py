@@ -4,8 +4,8 @@ from typing import Any
 
 from pydantic import Field
 
-from chordal_schemas.model import Record
 from chordal_schemas.plan import PlannedSubtask
+from chordal_schemas.records import Record
 
 
 class Submission(Record):

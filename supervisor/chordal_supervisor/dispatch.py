@@ -6,10 +6,11 @@ from collections.abc import Sequence
 
 import redis
 
-from chordal_cluster import chords, fingerprint, loops
+from chordal_cluster import fingerprint, loops
+from chordal_cluster.queue import chords
 from chordal_cluster.store import ids
 from chordal_cluster.store.lease import Slot, dumps
-from chordal_cluster.workspace import layers
+from chordal_cluster.workspace import change_order
 from chordal_schemas import plan
 from chordal_schemas.plan import PlannedSubtask
 from chordal_supervisor.decisions import Delegate, Reopen
@@ -38,7 +39,9 @@ async def dispatch(turn: Turn, work: Delegate | Reopen) -> bool:
 async def _start(turn: Turn, slots: list[Slot]) -> str | None:
     """Stores the list of earlier changes to files that the round starts from."""
     redone = [number for slot in slots for number in slot.lineage]
-    if not (kept := await layers.of(turn.node.shelf, turn.blobs, turn.history.subtasks, redone)):
+    if not (
+        kept := await change_order.of(turn.node.shelf, turn.blobs, turn.history.subtasks, redone)
+    ):
         return None
     blob = turn.node.shelf.put(dumps(kept).encode())
     await turn.lease.keep([blob], turn.node.shelf.read)

@@ -7,16 +7,16 @@ import logging
 from datetime import UTC, datetime
 
 from chordal_cluster import loops
-from chordal_cluster.knowledge import retrieval
 from chordal_cluster.models import catalog
-from chordal_cluster.models.failures import ModelFailure
+from chordal_cluster.models.provider_errors import ModelFailure
+from chordal_cluster.search import retrieval
 from chordal_cluster.store.episodes import Episodes
 from chordal_cluster.store.lease import dumps
-from chordal_cluster.team import address
+from chordal_cluster.team.loaded_team import address
 from chordal_schemas.errors import InputError
 from chordal_schemas.journal import Opening, Reply
 from chordal_schemas.memory import Episode
-from chordal_schemas.team import SUPERVISOR
+from chordal_schemas.team.spec import SUPERVISOR
 from chordal_schemas.text import as_text, clip
 from chordal_supervisor.turn import Turn
 
@@ -130,10 +130,12 @@ async def recall(turn: Turn) -> list[str]:
 async def _similar(episodes: Episodes, scope: str | None, goal: str) -> list[Episode]:
     if not (known := await episodes.goals(scope, NEWEST_SEARCHED)):
         return []
-    await retrieval.imported("similar")
-    from chordal_cluster.knowledge import similar
+    await retrieval.imported("similar_texts")
+    from chordal_cluster.search import similar_texts
 
-    best = await loops.in_thread(lambda: similar.related(goal, [text for _, text in known], 30))
+    best = await loops.in_thread(
+        lambda: similar_texts.related(goal, [text for _, text in known], 30)
+    )
     return await episodes.read([known[position][0] for position, _ in best])
 
 

@@ -9,21 +9,21 @@ from dataclasses import dataclass
 from typing import Any
 
 from chordal_cluster import secrets
-from chordal_cluster.calls import CodeFailed
-from chordal_cluster.isolation import Code
-from chordal_cluster.node import Node
+from chordal_cluster.isolation.calls import CodeFailed
+from chordal_cluster.isolation.team_function import Code
+from chordal_cluster.runtime.node import Node
 from chordal_cluster.sandbox import checks
 from chordal_cluster.store.blobs import Blobs
 from chordal_cluster.store.lease import Lease
 from chordal_cluster.store.rows import StoredJob
-from chordal_cluster.team import Team
+from chordal_cluster.team.loaded_team import Team
 from chordal_cluster.workspace import merging, working_copy
 from chordal_cluster.workspace.merging import Merged
 from chordal_cluster.workspace.tree import Tree
-from chordal_schemas import bounds, plan
+from chordal_schemas import plan, size_limits
 from chordal_schemas.assignment import Brief
 from chordal_schemas.plan import PlannedSubtask
-from chordal_schemas.team import COLLECT
+from chordal_schemas.team.spec import COLLECT
 from chordal_supervisor.history import History
 
 CHECK_SECONDS = 1800
@@ -37,14 +37,14 @@ class Functions:
     @classmethod
     def load(cls, team: Team) -> "Functions":
         def code(reference: str | None, what: str, limit: int) -> Code | None:
-            shape = functools.partial(bounds.plain, what=what, limit=limit)
+            shape = functools.partial(size_limits.plain, what=what, limit=limit)
             return Code(team.folder, reference, shape) if reference else None
 
         spec = team.spec.supervisor
         merge = "builtins:list" if spec.merge == COLLECT else spec.merge
         return cls(
-            code(spec.plan, "The plan", bounds.PLAN_BYTES),
-            code(merge, "The answer", bounds.ANSWER_BYTES),
+            code(spec.plan, "The plan", size_limits.PLAN_BYTES),
+            code(merge, "The answer", size_limits.ANSWER_BYTES),
         )
 
 

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from chordal.flower import check_address
+from chordal.monitoring.flower import check_address
 from chordal_schemas.errors import InputError
 from harness import browser
 from harness.model import subtask

@@ -5,9 +5,9 @@ import json
 
 import pytest
 
-from chordal_cluster import team_file
-from chordal_cluster.knowledge import retrieval
-from chordal_cluster.store.connection import Connection
+from chordal_cluster.search import retrieval
+from chordal_cluster.store.redis.connection import Connection
+from chordal_cluster.team import team_file
 from harness.model import call, steps, subtask
 
 TEAM = """

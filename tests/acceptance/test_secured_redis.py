@@ -6,7 +6,7 @@ import json
 import psutil
 import pytest
 
-from chordal_cluster import celery_app
+from chordal_cluster.queue import celery_app
 from chordal_schemas.errors import InputError
 from harness.cluster import Cluster
 from harness.model import subtask

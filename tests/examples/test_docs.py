@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from chordal.cli import app
-from chordal_schemas import team
+from chordal_schemas.team import spec
 from harness.model import delegate, finish, subtask
 
 ROOT = Path(__file__).parents[2]
@@ -75,9 +75,9 @@ def test_every_link_leads_to_a_file_and_a_heading():
 def test_every_command_and_setting_is_in_the_docs():
     groups = [group.typer_instance for group in app.registered_groups]
     commands = [c.name for group in groups for c in group.registered_commands if not c.hidden]
-    specs = [team.TeamSpec, team.WorkerSpec, team.SupervisorSpec, team.ModelSpec, team.ToolSpec]
+    specs = [spec.TeamSpec, spec.WorkerSpec, spec.SupervisorSpec, spec.ModelSpec, spec.ToolSpec]
     fields = [
-        f.alias or name for s in [*specs, team.SandboxSpec] for name, f in s.model_fields.items()
+        f.alias or name for s in [*specs, spec.SandboxSpec] for name, f in s.model_fields.items()
     ]
     reference = "".join(
         (ROOT / f"docs/{n}.md").read_text() for n in ("cli", "team-file", "workspace")

@@ -6,8 +6,8 @@ from pydantic_ai.messages import ModelRequest, SystemPromptPart, UserPromptPart
 from chordal_cluster import loops
 from chordal_cluster.models import clients
 from chordal_cluster.models.catalog import Choice
-from chordal_cluster.models.failures import ModelFailure
-from chordal_schemas.team import ModelSpec
+from chordal_cluster.models.provider_errors import ModelFailure
+from chordal_schemas.team.spec import ModelSpec
 from harness.model import Failure
 
 OPENAI, CLAUDE, GEMINI = (

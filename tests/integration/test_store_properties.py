@@ -7,17 +7,17 @@ from collections import Counter
 
 import pytest
 
-from chordal_cluster.store.connection import Connection
 from chordal_cluster.store.jobs import Jobs
 from chordal_cluster.store.lease import Ask, Claimant, Lease, LeaseEnded, Product
 from chordal_cluster.store.message import Message
 from chordal_cluster.store.processes import Processes
+from chordal_cluster.store.redis.connection import Connection
 from chordal_cluster.store.rows import JobRef
 from chordal_schemas import plan
 from chordal_schemas.errors import StateError
 from chordal_schemas.journal import Resolution
 from chordal_schemas.submission import Setting, Submission
-from chordal_schemas.team import Limits
+from chordal_schemas.team.spec import Limits
 from chordal_supervisor.decisions import Delegate
 from chordal_supervisor.dispatch import slots_for
 from chordal_supervisor.history import History

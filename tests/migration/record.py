@@ -7,7 +7,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from chordal_cluster.store.scripts import FORMAT
+from chordal_cluster.store.redis.scripts import FORMAT
 from harness.cluster import Cluster
 from harness.model import Model
 from harness.waiting import until

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from chordal_cluster.store.scripts import FORMAT
+from chordal_cluster.store.redis.scripts import FORMAT
 from migration import interrupted_jobs, stored_jobs
 
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from chordal_schemas.mistakes import MistakesError, validated
-from chordal_schemas.web import WebSpec
-from chordal_worker_pool.downloads import may_reach
+from chordal_schemas.team.web import WebSpec
+from chordal_schemas.validation import MistakesError, validated
+from chordal_worker_pool.tools.web.downloads import may_reach
 
 PRIVATE = """
     127.0.0.1 0.0.0.0 10.1.2.3 172.16.0.1 192.168.1.1 169.254.169.254 100.100.100.200 192.0.0.192

@@ -8,10 +8,11 @@ import textwrap
 
 import pytest
 
-from chordal_cluster import fingerprint, secrets, team_file, team_name
+from chordal_cluster import fingerprint, secrets
 from chordal_cluster.settings import Settings
+from chordal_cluster.team import team_file, team_path
 from chordal_schemas.errors import InputError
-from chordal_schemas.team import BUILT_IN_TOOLS
+from chordal_schemas.team.spec import BUILT_IN_TOOLS
 from harness.processes import Process, clean_environment
 
 DEFAULT = "openai-chat:default"
@@ -130,7 +131,7 @@ def test_a_folder_of_agents_is_a_team_named_after_its_project(write):
     write(".claude/agents/README.md", "# Ours")
     for path in (folder, folder.parent, folder.parent.parent):
         team = team_file.load(path)
-        assert team.name == team_name.read(path) == "app-agents"
+        assert team.name == team_path.read(path) == "app-agents"
         assert list(team.spec.workers) == ["a", "Supervisor-agent"]
     assert [each.replace(f"{folder}/", "") for each in team.warnings()] == [
         "README.md: skipped, since it has no front matter.",
@@ -271,5 +272,5 @@ def test_a_worker_imports_neither_the_mcp_sdk_nor_a_page_reader_until_it_needs_o
         print(*sys.modules)
     """
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
-    assert "chordal_worker_pool.built_in.web" in loaded
+    assert "chordal_worker_pool.tools.web.fetch_search" in loaded
     assert not loaded & {"mcp", "trafilatura", "pypdf", "ddgs"}

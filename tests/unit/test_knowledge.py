@@ -4,8 +4,8 @@ import os
 
 import pytest
 
-from chordal_cluster.knowledge import passages, ranking, reading, scratch, walk
-from chordal_cluster.knowledge.similar import related
+from chordal_cluster.search import file_passages, passages, ranking, temporary_index, walk
+from chordal_cluster.search.similar_texts import related
 
 
 def pdf(*pages):
@@ -28,7 +28,7 @@ def read(tmp_path):
     def read(name, data):
         (tmp_path / name).write_bytes(data)
         (file,) = walk.files(tmp_path / name)
-        return reading.passages_of(name, reading.content(file))
+        return file_passages.passages_of(name, file_passages.content(file))
 
     return read
 
@@ -45,10 +45,10 @@ def write(tmp_path):
 
 @pytest.fixture
 def find(tmp_path):
-    index = scratch.Scratch()
+    index = temporary_index.Scratch()
 
     def find(query):
-        shelf = index.update(scratch.files_in(tmp_path, ""))
+        shelf = index.update(temporary_index.files_in(tmp_path, ""))
         return [hit.source for hit in ranking.rank([shelf], query, None, 5)]
 
     return find
@@ -77,7 +77,7 @@ def test_text_is_read_however_it_was_saved(read, encoding, text):
         ("a.bin", bytes(range(256)), "not text"),
         ("a.docx", b"PK\x03\x04\x14\0\0\0\x08\0", "Save it as PDF"),
         ("empty.md", b"", "no text"),
-        ("huge.log", lambda: b"x" * (reading.LARGEST_TEXT + 1), "larger than 10 MB"),
+        ("huge.log", lambda: b"x" * (file_passages.LARGEST_TEXT + 1), "larger than 10 MB"),
         ("cut.pdf", lambda: pdf("Hello")[:60], "damaged"),
         ("scan.pdf", lambda: pdf(""), "OCR"),
         (".env.local", b"KEY=1", "secrets"),

@@ -17,8 +17,8 @@ from urllib.parse import urlsplit
 import psutil
 import pytest
 
-from chordal_cluster import keeper
 from chordal_cluster.models import catalog, local, local_files
+from chordal_cluster.programs import server_monitor
 from chordal_schemas.errors import SetupError
 
 GGUF = b"GGUF" + bytes(300_000)
@@ -345,9 +345,9 @@ def test_a_killed_server_comes_back_at_the_same_address(model):
 
 def test_a_server_whose_keeper_was_killed_is_taken_over(model, user, launches, tmp_path):
     server = local.serve(model)
-    (lock,) = tmp_path.glob(f"home/models/*/{keeper.KEEPER}")
+    (lock,) = tmp_path.glob(f"home/models/*/{server_monitor.KEEPER}")
     os.kill(int(lock.read_text()), signal.SIGKILL)
-    assert eventually(lambda: not keeper.is_held(lock))
+    assert eventually(lambda: not server_monitor.is_held(lock))
     assert server_of(user(model)) == server
     assert len(launches()) == 1
 

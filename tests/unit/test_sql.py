@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 
 from chordal_schemas.errors import InputError
-from chordal_worker_pool.tables import queries
+from chordal_worker_pool.tools.sql import queries
 
 
 @pytest.fixture

@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from chordal_cluster import fingerprint
-from chordal_cluster.node import Node
+from chordal_cluster.runtime.node import Node
 from chordal_cluster.store.lease import Lease
-from chordal_cluster.team import Team
+from chordal_cluster.team.loaded_team import Team
 from chordal_schemas.assignment import Assignment
-from chordal_worker_pool.desk import Desk
-from chordal_worker_pool.outputs import OutputRule
+from chordal_worker_pool.files.subtask_files import Desk
+from chordal_worker_pool.output_schema import OutputRule
 
 
 class AttemptFailed(Exception):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from chordal_schemas.errors import InputError
-from chordal_schemas.team import ModelSpec
+from chordal_schemas.team.spec import ModelSpec
 from chordal_schemas.text import suggestion
 
 LOCAL = "local"

@@ -15,9 +15,9 @@ from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
 
 from chordal_cluster import loops
-from chordal_cluster.models import failures, prices
+from chordal_cluster.models import prices, provider_errors
 from chordal_cluster.models.catalog import Choice
-from chordal_cluster.models.failures import ModelFailure
+from chordal_cluster.models.provider_errors import ModelFailure
 from chordal_schemas.errors import ChordalError
 
 LOCAL_TIMEOUT = 3600
@@ -107,4 +107,4 @@ async def request(
                 model_request_parameters=ModelRequestParameters(function_tools=tools),
             )
     except Exception as error:
-        raise failures.classify(error, choice) from error
+        raise provider_errors.classify(error, choice) from error

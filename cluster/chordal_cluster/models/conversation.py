@@ -9,7 +9,7 @@ from pydantic_ai.tools import ToolDefinition
 
 from chordal_cluster import secrets
 from chordal_cluster.models import loose_json
-from chordal_schemas import bounds
+from chordal_schemas import size_limits
 from chordal_schemas.errors import InputError
 from chordal_schemas.journal import Entry, Note, Opening, Reply, Result
 from chordal_schemas.text import excerpt
@@ -151,7 +151,7 @@ def _mend(response: ai.ModelResponse) -> None:
     taken: set[str] = set()
     for part in response.parts:
         if isinstance(part, ai.TextPart | ai.ThinkingPart):
-            part.content = bounds.valid_text(part.content)
+            part.content = size_limits.valid_text(part.content)
         elif isinstance(part, ai.ToolCallPart):
             while part.tool_call_id in taken:
                 part.tool_call_id += "_"
@@ -165,7 +165,7 @@ def _arguments(raw: Any, cut_off: bool) -> dict[str, Any] | str:
     arguments = loose_json.unwrap(raw or {})
     if isinstance(arguments, dict) and not cut_off:
         try:
-            return dict(bounds.plain(arguments, "The call", bounds.OUTPUT_BYTES))
+            return dict(size_limits.plain(arguments, "The call", size_limits.OUTPUT_BYTES))
         except InputError:
             return "[too large or too deeply nested]"
-    return bounds.valid_text(raw if isinstance(raw, str) else json.dumps(raw))
+    return size_limits.valid_text(raw if isinstance(raw, str) else json.dumps(raw))

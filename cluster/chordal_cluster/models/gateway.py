@@ -11,7 +11,7 @@ from chordal_cluster import fingerprint, tracing
 from chordal_cluster.models import clients, prices
 from chordal_cluster.models.catalog import Choice
 from chordal_cluster.models.conversation import Conversation, as_traced
-from chordal_cluster.models.failures import ModelFailure
+from chordal_cluster.models.provider_errors import ModelFailure
 from chordal_cluster.store.lease import Lease
 from chordal_schemas.errors import InputError
 from chordal_schemas.journal import Reply
@@ -120,7 +120,7 @@ class _Call:
             "has_fallback": has_fallback,
         }
         said = await self.lease.write(
-            "admit",
+            "models/admit_call",
             opening=self.lease.unstored,
             nano=self.worst_case or 0,
             tokens=tokens,
@@ -155,7 +155,7 @@ class _Call:
         """Returns when the call should be made again."""
         passing = failure.kind in ("throttled", "passing")
         said = await self.lease.write(
-            "call_failed",
+            "models/call_failed",
             gate=self.gate,
             lost=failure.lost,
             throttled=failure.kind == "throttled",
@@ -188,7 +188,7 @@ class _Call:
         cost = prices.cost(self.choice, usage)
         tokens = {"input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens}
         await self.lease.write(
-            "call_answered",
+            "models/call_answered",
             entry=reply.model_dump_json(),
             usage=tokens
             | {"requests": 1, "nano": cost or 0, "unpriced_requests": int(cost is None)},

@@ -12,9 +12,10 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from chordal_cluster import folders, keeper, programs
+from chordal_cluster import folders
 from chordal_cluster.models import local_files
-from chordal_cluster.service import Service
+from chordal_cluster.programs import install, server_monitor
+from chordal_cluster.programs.shared_server import Service
 from chordal_schemas.errors import SetupError
 
 HOST = "127.0.0.1"
@@ -78,8 +79,8 @@ def _join(name: str, model: Path) -> Server:
         if _healthy(int((folder / "port").read_text())):
             return True
         # The keeper restarts a program that a signal ends, and would until our patience ran out.
-        if keeper.is_held(folder / keeper.PROGRAM):
-            launches.add((folder / keeper.PROGRAM).read_text())
+        if server_monitor.is_held(folder / server_monitor.PROGRAM):
+            launches.add((folder / server_monitor.PROGRAM).read_text())
         if len(launches - {""}) > 3:
             raise SetupError(
                 f"llama-server keeps crashing, perhaps for lack of memory. See {service.log}"
@@ -109,13 +110,13 @@ def _folder(model: Path) -> Path:
 def _command(model: Path, folder: Path) -> list[str]:
     # On Linux a bare `llama.cpp` may bring gigabytes of CUDA. macOS names its builds differently.
     package = "llama.cpp" if sys.platform == "darwin" else "llama.cpp * cpu*"
-    program = os.path.abspath(programs.find("llama-server", package))
+    program = os.path.abspath(install.find("llama-server", package))
     key, port = folder / "key", folder / "port"
     # Key and port outlive a server, so that its users find the one that replaces it.
     if not key.exists():
         _write(key, secrets.token_hex(32))
     # A server whose keeper was killed is still listening on its port.
-    if not keeper.is_held(folder / keeper.PROGRAM):
+    if not server_monitor.is_held(folder / server_monitor.PROGRAM):
         _write(port, str(_free_port(int(port.read_text()) if port.exists() else 0)))
     return [
         "env",

@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any, NoReturn
 
-from chordal_schemas import bounds
+from chordal_schemas import size_limits
 from chordal_schemas.errors import InputError
 
 FENCED = re.compile(r"```[a-zA-Z0-9]*\s*(.*?)\s*```", re.DOTALL)
@@ -22,7 +22,7 @@ def parse(text: str) -> Any:
     problem: Exception = ValueError()
     for candidate in [text, *(whole.groups() if whole else blocks if len(blocks) == 1 else [])]:
         try:
-            bounds.check_json(candidate, "The JSON")
+            size_limits.check_json(candidate, "The JSON")
             return json.loads(candidate, strict=False, parse_constant=_refuse)
         except (ValueError, RecursionError, InputError) as error:
             problem = error

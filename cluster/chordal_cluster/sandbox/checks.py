@@ -8,14 +8,15 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from chordal_cluster import loops, team_code
-from chordal_cluster.node import Node
-from chordal_cluster.sandbox.box import Box
+from chordal_cluster import loops
+from chordal_cluster.runtime.node import Node
+from chordal_cluster.sandbox.sandbox import Box
 from chordal_cluster.store.blobs import Blobs
 from chordal_cluster.store.jobs import Jobs
 from chordal_cluster.store.lease import Lease, dumps
 from chordal_cluster.store.rows import JobRef
-from chordal_cluster.team import Team
+from chordal_cluster.team import team_code
+from chordal_cluster.team.loaded_team import Team
 from chordal_schemas.journal import Call, Reply, Result
 
 TEAM_FOLDER = "/team"

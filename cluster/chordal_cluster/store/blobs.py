@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping, Sequence
 
-from chordal_cluster.store.connection import Connection
+from chordal_cluster.store.redis.connection import Connection
 from chordal_schemas.errors import NotFoundError
 
 PAGE = 1000
@@ -39,16 +39,16 @@ class Blobs:
     async def put(self, contents: Mapping[str, Callable[[], bytes]]) -> None:
         """Upload those that Redis lacks. Each is read only when its turn comes."""
         for page in pages(list(contents)):
-            missing = await self._connection.run("missing_blobs", team=self._team, ids=page)
+            missing = await self._connection.run("blobs/missing", team=self._team, ids=page)
             for batch in batches(missing, lambda blob: contents[blob]()):
                 raw = list(batch.values())
-                await self._connection.run_raw("put_blobs", raw, team=self._team, ids=list(batch))
+                await self._connection.run_raw("blobs/put", raw, team=self._team, ids=list(batch))
 
     async def read(self, wanted: Sequence[str]) -> AsyncIterator[dict[str, bytes]]:
         """The contents, a batch at a time."""
         done = 0
         while page := list(wanted[done : done + PAGE]):
-            _, raw = await self._connection.run_raw("read_blobs", (), team=self._team, ids=page)
+            _, raw = await self._connection.run_raw("blobs/read", (), team=self._team, ids=page)
             if None in raw:
                 raise NotFoundError("A file of the job's workspace is missing from Redis.")
             done += len(raw)

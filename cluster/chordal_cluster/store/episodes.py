@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from chordal_cluster.store.connection import Connection
+from chordal_cluster.store.redis.connection import Connection
 from chordal_schemas.memory import Episode
 
 PAGE = 200
@@ -16,14 +16,18 @@ class Episodes:
 
     async def goals(self, scope: str | None, most: int | None) -> list[tuple[str, str]]:
         """The job and goal of each, newest first. No scope is a scope of its own."""
-        found = await self._run("list_episodes", team=self._team, scope=scope, most=most or 0)
+        found = await self._run(
+            "memory/list_episodes", team=self._team, scope=scope, most=most or 0
+        )
         return [(job, goal) for job, goal in found]
 
     async def read(self, jobs: Sequence[str], forget: bool = False) -> list[Episode]:
         rows = []
         for start in range(0, len(jobs), PAGE):
             page = list(jobs[start : start + PAGE])
-            rows += await self._run("read_episodes", team=self._team, jobs=page, forget=forget)
+            rows += await self._run(
+                "memory/read_episodes", team=self._team, jobs=page, forget=forget
+            )
         return [
             Episode.model_validate_json(row["record"]).model_copy(
                 update={"lesson": row.get("lesson")}

@@ -5,8 +5,8 @@ import contextlib
 from collections.abc import Sequence
 
 from chordal_cluster.store import ids
-from chordal_cluster.store.connection import Connection
 from chordal_cluster.store.jobs import PAGE, Jobs
+from chordal_cluster.store.redis.connection import Connection
 from chordal_cluster.store.rows import JobRef
 from chordal_schemas.errors import NotFoundError, StateError
 
@@ -37,23 +37,27 @@ class Erasure:
         """Of one scope, or else of all. `names` are those of the team and its sub-teams."""
         scope_id = scope and ids.of_scope(team, scope)
         run = self._connection.run
-        prefixes = await run("cache_prefixes", team=team, names=list(names), scope_id=scope_id)
+        prefixes = await run(
+            "erasure/cache_prefixes", team=team, names=list(names), scope_id=scope_id
+        )
         return await self._connection.purge(prefixes)
 
     async def indexes(self, team: str, indexes: Sequence[str], scope: str) -> int:
         """Returns the number of files that they held."""
         run = self._connection.run
-        kept_as = {await run("knowledge_name", team=each, scope=scope): True for each in indexes}
-        return await self._connection.scan("erase_index", team=team, scope=scope, indexes=kept_as)
+        kept_as = {await run("search/index_name", team=each, scope=scope): True for each in indexes}
+        return await self._connection.scan(
+            "erasure/erase_index", team=team, scope=scope, indexes=kept_as
+        )
 
     async def announce(self, team: str, scope_ids: Sequence[str]) -> None:
         """Remove the last traces of deleted jobs, and tell workers to drop their copies."""
         remembered = REMEMBERED_DAYS * 86_400_000
         await self._connection.run(
-            "erase_traces", team=team, scope_ids=list(scope_ids), remembered_ms=remembered
+            "erasure/erase_traces", team=team, scope_ids=list(scope_ids), remembered_ms=remembered
         )
 
     async def announced(self, since: int) -> tuple[dict[str, float], int]:
         """The seconds since each erase, by the id of its scope, and the next call's `since`."""
-        page = await self._connection.run("read_erased", since=since)
+        page = await self._connection.run("erasure/read_erased", since=since)
         return {name: ms / 1000 for name, ms in dict(page["found"]).items()}, int(page["now"])

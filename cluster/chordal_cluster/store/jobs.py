@@ -11,13 +11,13 @@ from pydantic import TypeAdapter, ValidationError
 
 from chordal_cluster.models import prices
 from chordal_cluster.store import ids, rows
-from chordal_cluster.store.connection import FULL, Connection
+from chordal_cluster.store.redis.connection import FULL, Connection
 from chordal_cluster.store.rows import JobRef, StoredJob, StoredSubtask
 from chordal_schemas.errors import FormatError, NotFoundError, RedisFullError, StateError
 from chordal_schemas.job import Event, JobState, JobSummary, Request
 from chordal_schemas.journal import Entry, Resolution
 from chordal_schemas.submission import Setting, Submission
-from chordal_schemas.team import Limits
+from chordal_schemas.team.spec import Limits
 from chordal_schemas.text import clip
 
 PAGE = 500
@@ -119,25 +119,29 @@ class Jobs:
         fields = new_job_fields(submission, setting, key=f"{job.team}:{job.id}", depth=1)
         fields |= _limit_fields(limits) | {"lane": lane, "notify": int(notify) or None}
         fields["retention_ms"] = retention_days and round(retention_days * 86_400_000)
-        if not await self._run("submit", job, fields=fields, blobs=blobs or [], roster=[*roster]):
+        if not await self._run(
+            "jobs/submit", job, fields=fields, blobs=blobs or [], roster=[*roster]
+        ):
             raise StateError("The workspace's files left Redis during the upload. Submit again.")
 
     async def teams(self) -> list[str]:
-        return sorted(await self.connection.run("teams"))
+        return sorted(await self.connection.run("jobs/teams"))
 
     async def find(self, teams: list[str], prefix: str, requests: bool = False) -> list[JobRef]:
-        found = await self.connection.run("find", teams=teams, prefix=prefix, requests=requests)
+        found = await self.connection.run(
+            "jobs/find", teams=teams, prefix=prefix, requests=requests
+        )
         return [JobRef(each["team"], each["id"]) for each in found]
 
     async def load(
         self, job: JobRef, subtasks: bool = True, outputs: bool = True, **how: Any
     ) -> StoredJob:
         """With `outputs` false, leaves out all that may be large: outputs, input and full goal."""
-        row = await self._run("read_job", job, submission=outputs, **how)
+        row = await self._run("jobs/read", job, submission=outputs, **how)
         found: list[StoredSubtask] = []
         while subtasks and len(found) < int(row.get("size", 0)):
             start: dict[str, Any] = {"from": len(found) + 1}
-            page = await self._run("read_subtasks", job, outputs=outputs, **start, **how)
+            page = await self._run("jobs/read_subtasks", job, outputs=outputs, **start, **how)
             if not page:
                 raise NotFoundError(f"Job {job.id} has been deleted.")
             found += map(rows.subtask, page)
@@ -145,19 +149,19 @@ class Jobs:
             return rows.job(row, found)
 
     async def pulse(self, job: JobRef, queues: bool = False, **how: Any) -> Pulse:
-        row = await self._run("pulse", job, queues=queues, **how)
+        row = await self._run("jobs/progress", job, queues=queues, **how)
         return Pulse(**{"lane": None} | row | {"unserved": sorted(set(row["unserved"]))})
 
     async def ancestors(self, job: JobRef, number: int) -> list[rows.Row]:
         """Each has a `number`, `id` and `round`, and perhaps `needs`, `changes` and `replaced`."""
-        return list(await self._run("read_ancestors", job, number=number))
+        return list(await self._run("subtasks/read_ancestors", job, number=number))
 
     async def journal(self, job: JobRef, number: int) -> list[Entry]:
-        return read_entries(await self._run("read_journal", job, number=number))
+        return read_entries(await self._run("journal/read", job, number=number))
 
     async def events(self, job: JobRef, after: str | None = None, **how: Any) -> list[Event]:
         events: list[Event] = []
-        while page := await self._run("read_events", job, after=after, **how):
+        while page := await self._run("jobs/read_events", job, after=after, **how):
             events += (rows.event(*each) for each in page)
             after = events[-1].id
             if len(page) < PAGE:
@@ -169,7 +173,7 @@ class Jobs:
         start = 0
         while most is None or start < most:
             span: dict[str, Any] = {"from": start, "to": min(start + PAGE, most or 2**40) - 1}
-            page = await self.connection.run("list_jobs", team=team, scope=scope, **span)
+            page = await self.connection.run("jobs/list", team=team, scope=scope, **span)
             found |= {row["id"]: rows.summary(row) for row in page}
             if len(page) < PAGE:
                 break
@@ -177,36 +181,39 @@ class Jobs:
         return list(found.values())
 
     async def pause(self, job: JobRef) -> None:
-        if (state := await self._run("pause", job)) in ("done", "failed", "cancelled"):
+        if (state := await self._run("jobs/pause", job)) in ("done", "failed", "cancelled"):
             raise StateError(f"Job {job.id} is already {state}, so there is nothing to pause.")
 
     async def resume(self, job: JobRef, limits: Limits, model: str | None = None) -> None:
-        if await self._run("resume", job, limits=_limit_fields(limits), model=model) == "cancelled":
+        if (
+            await self._run("jobs/resume", job, limits=_limit_fields(limits), model=model)
+            == "cancelled"
+        ):
             raise StateError(
                 f"Job {job.id} was cancelled, which is final. "
                 f"Start from its results with: chordal run --follow {job.id} GOAL"
             )
 
     async def cancel(self, job: JobRef) -> None:
-        if (state := await self._run("cancel", job)) != "cancelled":
+        if (state := await self._run("jobs/cancel", job)) != "cancelled":
             raise StateError(f"Job {job.id} is already {state}, so there is nothing to cancel.")
 
     async def delete(self, job: JobRef) -> None:
-        found = dict(await self._run("delete", job))
+        found = dict(await self._run("jobs/delete", job))
         if leftovers := found.get("leftovers"):
             await self.connection.purge(leftovers)
-            found = dict(await self._run("delete", job, purged=True))
+            found = dict(await self._run("jobs/delete", job, purged=True))
         if (state := found.get("state")) not in (None, "done", "failed", "cancelled"):
             raise StateError(f"Job {job.id} is {state}. End it first with: chordal cancel {job.id}")
 
     async def inbox(self, team: str, scope: str | None = None) -> list[Request]:
-        found = await self.connection.run("inbox", team=team, scope=scope)
+        found = await self.connection.run("requests/inbox", team=team, scope=scope)
         return [rows.request(row) for row in found]
 
     async def resolve(self, team: str, request_id: str, resolution: Resolution) -> Request:
         misfit, remedy = MISFITS.get(resolution.verdict, (None, None))
         row = await self.connection.run(
-            "resolve",
+            "requests/resolve",
             team=team,
             request=request_id,
             resolution=resolution.model_dump(),

@@ -9,9 +9,9 @@ from typing import Any, NoReturn
 from chordal_cluster import secrets
 from chordal_cluster.stopwatch import Stopwatch
 from chordal_cluster.store import blobs, ids, rows
-from chordal_cluster.store.connection import Connection
 from chordal_cluster.store.jobs import Jobs, new_job_fields, read_entries, written_by_chordal
 from chordal_cluster.store.message import Message
+from chordal_cluster.store.redis.connection import Connection
 from chordal_cluster.store.rows import JobRef
 from chordal_schemas.errors import FormatError
 from chordal_schemas.job import RequestKind, ToolUse
@@ -19,7 +19,7 @@ from chordal_schemas.journal import Entry, Opening, Resolution, Result
 from chordal_schemas.memory import Episode
 from chordal_schemas.plan import PlannedSubtask
 from chordal_schemas.submission import Setting, Submission
-from chordal_schemas.team import Limits
+from chordal_schemas.team.spec import Limits
 from chordal_schemas.text import excerpt
 
 CACHE_DAYS = 30
@@ -164,7 +164,7 @@ class Lease:
     ) -> "Lease | None":
         token = ids.fresh()
         row = await connection.run(
-            "claim",
+            "leases/claim",
             team=job.team,
             job=job.id,
             number=number,
@@ -179,7 +179,7 @@ class Lease:
                 return None if row is None else cls(connection, token, row, unwilling)
         except FormatError:
             work: dict[str, Any] = {"team": job.team, "job": job.id, "number": number}
-            await connection.run("defer", token=token, reason=NEEDS_NEWER_CHORDAL, **work)
+            await connection.run("leases/defer", token=token, reason=NEEDS_NEWER_CHORDAL, **work)
             return None
 
     def given(self) -> list[object]:
@@ -228,7 +228,7 @@ class Lease:
     ) -> bool:
         """Append to the journal. Returns false if that was refused because of a pause."""
         said = await self.write(
-            "record",
+            "journal/append",
             entries=[entry.model_dump_json() for entry in entries],
             progress=any(isinstance(entry, Result) for entry in entries),
             event=event,
@@ -245,12 +245,12 @@ class Lease:
 
     async def park(self, reason: str, seconds: float = 0, **until: Any) -> NoReturn:
         """`until` may say what it waits for instead of a time. See park.lua."""
-        await self._end("park", reason=reason, delay_ms=round(seconds * 1000), **until)
+        await self._end("leases/park", reason=reason, delay_ms=round(seconds * 1000), **until)
         raise LeaseEnded(reason)
 
     async def defer(self, reason: str, seconds: float | None = None) -> NoReturn:
         """Leave the work to another process. `status` shows the reason until one takes it."""
-        await self._end("defer", reason=reason, ms=seconds and seconds * 1000)
+        await self._end("leases/defer", reason=reason, ms=seconds and seconds * 1000)
         raise LeaseEnded(reason)
 
     async def ask(self, *asks: Ask) -> NoReturn:
@@ -265,32 +265,34 @@ class Lease:
             }
             for ask in asks
         ]
-        await self._end("ask", requests=requests)
+        await self._end("requests/open", requests=requests)
         raise LeaseEnded("it waits for a person")
 
     async def refused(self, tool: str) -> list[Ask]:
         """The approvals of `tool` that were rejected, or expired, in the whole job."""
         with self.stopwatch.stopped():
-            bodies = await self.connection.run("read_refused", team=self.home, job=self.root)
+            bodies = await self.connection.run(
+                "requests/read_refused", team=self.home, job=self.root
+            )
         return [ask for body in bodies if (ask := Ask.read("", body)).tool == tool]
 
     async def retry(self, error: str, seconds: float) -> NoReturn:
-        await self._end("retry", error=error, delay_ms=round(seconds * 1000))
+        await self._end("subtasks/retry", error=error, delay_ms=round(seconds * 1000))
         raise LeaseEnded("it will be tried again")
 
     async def spawn(self, team: str, submission: Submission, setting: Setting) -> NoReturn:
         fields = new_job_fields(submission, setting, self.key, self.depth + 1)
-        await self._end("spawn", child_team=team, child=ids.fresh(), fields=fields)
+        await self._end("subtasks/start_sub_job", child_team=team, child=ids.fresh(), fields=fields)
         raise LeaseEnded("its sub-team is at work")
 
     async def keep(self, wanted: Iterable[str], read: Callable[[str], bytes] | None) -> bool:
         """Make blobs the job's own. False if Redis lacks some, and there is no way to `read`."""
         for page in blobs.pages(list(wanted)):
-            missing = list(await self.write("keep_blobs", ids=page))
+            missing = list(await self.write("blobs/keep", ids=page))
             if missing and read is None:
                 return False
             for batch in blobs.batches(missing, read) if read else ():
-                await self.write("keep_blobs", list(batch.values()), ids=list(batch))
+                await self.write("blobs/keep", list(batch.values()), ids=list(batch))
         return True
 
     def _cache_entry(self, cache_id: str) -> dict[str, Any]:
@@ -299,7 +301,7 @@ class Lease:
     async def cached(self, cache_id: str) -> Product | None:
         entry = self._cache_entry(cache_id)
         found = await self.connection.run(
-            "read_cache", team=self.job.team, job=self.job.id, cache=entry
+            "subtasks/read_cache", team=self.job.team, job=self.job.id, cache=entry
         )
         return None if found is None else Product(**json.loads(found))
 
@@ -313,19 +315,19 @@ class Lease:
             "changes": product.changes,
             "changed": dumps(product.changed) if product.changed else None,
         }
-        await self._end("settle", fields=fields, cache=cache)
+        await self._end("subtasks/settle", fields=fields, cache=cache)
 
     async def fail(self, error: str, fatal: bool = False, resumable: bool = False) -> None:
         """With `resumable`, resuming the job goes on with this attempt rather than a new one."""
         fields = {"fatal": int(fatal) or None, "resumable": int(resumable) or None}
-        await self._end("settle", error=error, fields=fields)
+        await self._end("subtasks/settle", error=error, fields=fields)
 
     async def open_chord(
         self, chord: str, chord_key: str, slots: Sequence[Slot], start: str | None = None
     ) -> bool:
         """End the supervisor's turn. Returns false, and does not, if `subtasks` leaves no room."""
         said = await self._end(
-            "open_chord",
+            "rounds/open_chord",
             chord=chord,
             chord_key=chord_key,
             start=start,
@@ -347,11 +349,14 @@ class Lease:
         fields = {"answer": dumps(answer), "fatal": int(fatal) or None}
         kept = episode and {"goal": episode.goal, "record": episode.model_dump_json()}
         await self._end(
-            "finish", error=error, fields=fields, episode=kept and kept | {"reflect": reflect}
+            "rounds/finish_job",
+            error=error,
+            fields=fields,
+            episode=kept and kept | {"reflect": reflect},
         )
 
     async def learn(self, lesson: str | None) -> None:
-        await self._end("finish", lesson=lesson)
+        await self._end("rounds/finish_job", lesson=lesson)
 
 
 def _slot_fields(slot: Slot) -> dict[str, Any]:

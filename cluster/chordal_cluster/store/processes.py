@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
-from chordal_cluster.store.connection import Connection
+from chordal_cluster.store.redis.connection import Connection
 from chordal_cluster.store.rows import JobRef
-from chordal_schemas.model import Record
+from chordal_schemas.records import Record
 
 
 class Card(Record):
@@ -29,41 +29,50 @@ class Processes:
     async def beat(self, card: Card, **how: Any) -> None:
         described = card.model_dump_json()
         await self._run(
-            "beat", process=card.id, card=described, queues=card.queues, slots=card.slots, **how
+            "processes/heartbeat",
+            process=card.id,
+            card=described,
+            queues=card.queues,
+            slots=card.slots,
+            **how,
         )
 
     async def report_health(self, process: str, fault: str | None) -> None:
-        await self._run("health", process=process, fault=fault)
+        await self._run("processes/set_health", process=process, fault=fault)
 
     async def isolate(self, codes: Sequence[str], proven: bool) -> None:
-        await self._run("isolate", codes=list(codes), proven=proven)
+        await self._run("processes/isolate", codes=list(codes), proven=proven)
 
     async def is_isolated(self, code: str) -> bool:
-        return bool(await self._run("is_isolated", code=code))
+        return bool(await self._run("processes/is_isolated", code=code))
 
     async def tokens(self, process: str) -> set[str]:
-        return set(await self._run("holds", process=process))
+        return set(await self._run("leases/tokens", process=process))
 
     async def forget(self, process: str, **how: Any) -> None:
-        await self._run("leave", process=process, **how)
+        await self._run("processes/leave", process=process, **how)
 
     async def read(self, **how: Any) -> tuple[list[Card], dict[str, str]]:
         """Every process's card, and each open lane's owner."""
-        found = await self._run("processes", **how)
+        found = await self._run("processes/list", **how)
         return [Card.model_validate_json(card) for card in found["cards"]], dict(found["lanes"])
 
     async def open_lane(self, lane: str, owner: str, jobs: Sequence[JobRef]) -> None:
-        await self._run("open_lane", lane=lane, owner=owner, jobs=[vars(job) for job in jobs])
+        await self._run(
+            "processes/open_lane", lane=lane, owner=owner, jobs=[vars(job) for job in jobs]
+        )
 
     async def close_lane(self, lane: str, queues: Sequence[str]) -> None:
-        await self._run("close_lane", lane=lane, queues=list(queues))
+        await self._run("processes/close_lane", lane=lane, queues=list(queues))
 
     async def enrol(self, home: str, roster: Sequence[str]) -> int:
         """Record a version of a team. A version that Redis saw later has a higher number."""
-        return int(await self._run("enrol", team=home, roster=list(roster)))
+        return int(await self._run("processes/register_team", team=home, roster=list(roster)))
 
     async def newer_roles(self, home: str, version: int, roles: Sequence[str]) -> list[str]:
-        return list(await self._run("newer_roles", team=home, version=version, roles=list(roles)))
+        return list(
+            await self._run("processes/newer_roles", team=home, version=version, roles=list(roles))
+        )
 
     async def sweep(
         self, home: str, version: int, workers: Mapping[str, Sequence[str]]
@@ -73,5 +82,7 @@ class Processes:
         Returns the seconds until the next sweep, and the channel that asks for an earlier one.
         """
         known = {team: dict.fromkeys(roles, True) for team, roles in workers.items()}
-        found = await self._run("sweep", home=home, version=version, workers=known, sweeping=True)
+        found = await self._run(
+            "processes/reconcile", home=home, version=version, workers=known, sweeping=True
+        )
         return found["ms"] / 1000, found["channel"]

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from chordal_cluster.store.connection import DAMAGED
+from chordal_cluster.store.redis.connection import DAMAGED
 from chordal_schemas.job import Event, Job, JobSummary, Request, Subtask, Usage
 from chordal_schemas.submission import Setting, Submission
-from chordal_schemas.team import Limits
+from chordal_schemas.team.spec import Limits
 from chordal_schemas.text import dollars
 
 Row = dict[str, Any]

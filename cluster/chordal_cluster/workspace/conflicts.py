@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from chordal_cluster.workspace.shelf import Shelf
+from chordal_cluster.workspace.blob_cache import Shelf
 from chordal_cluster.workspace.tree import Tree
 from chordal_schemas.text import excerpt
 

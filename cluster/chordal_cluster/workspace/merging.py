@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from chordal_cluster import loops
 from chordal_cluster.store.blobs import Blobs
 from chordal_cluster.store.rows import StoredJob
-from chordal_cluster.workspace import conflicts, layers, three_way, tree
-from chordal_cluster.workspace.layers import Layer
-from chordal_cluster.workspace.shelf import Shelf
+from chordal_cluster.workspace import change_order, conflicts, three_way, tree
+from chordal_cluster.workspace.blob_cache import Shelf
+from chordal_cluster.workspace.change_order import Layer
 from chordal_cluster.workspace.tree import Changes, File, Tree
 from chordal_schemas.text import clip
 
@@ -29,7 +29,9 @@ async def of_job(shelf: Shelf, blobs: Blobs, job: StoredJob) -> Merged:
     start = await shelf.tree(blobs, job.setting.workspace)
     # A sub-team does not answer for a conflict that it was handed.
     given = await shelf.tree(blobs, job.setting.origin) if job.ref == job.root else start
-    return await merge(shelf, blobs, start, await layers.of(shelf, blobs, job.subtasks), given)
+    return await merge(
+        shelf, blobs, start, await change_order.of(shelf, blobs, job.subtasks), given
+    )
 
 
 async def merge(

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from chordal_cluster.workspace import git, tree
-from chordal_cluster.workspace.shelf import Shelf
+from chordal_cluster.workspace.blob_cache import Shelf
 from chordal_cluster.workspace.tree import Changes, File
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from chordal_cluster.store.blobs import blob_id
-from chordal_schemas import bounds
+from chordal_schemas import size_limits
 from chordal_schemas.errors import InputError
 
 PLAIN, EXECUTABLE, LINK = "100644", "100755", "120000"
@@ -121,13 +121,19 @@ def read(folder: Path, paths: Iterable[str]) -> Snapshot:
 
 def check_size(sizes: dict[str, int]) -> None:
     remedy = " List what the job does not need in a .gitignore file."
-    if len(sizes) > bounds.WORKSPACE_FILES:
-        raise InputError(f"The workspace has more than {bounds.WORKSPACE_FILES:,} files.{remedy}")
+    if len(sizes) > size_limits.WORKSPACE_FILES:
+        raise InputError(
+            f"The workspace has more than {size_limits.WORKSPACE_FILES:,} files.{remedy}"
+        )
     for name, size in sizes.items():
-        if size > bounds.WORKSPACE_FILE_BYTES:
-            raise InputError(f"{bounds.too_large(name, bounds.WORKSPACE_FILE_BYTES)}{remedy}")
-    if sum(sizes.values()) > bounds.WORKSPACE_BYTES:
-        raise InputError(f"{bounds.too_large('The workspace', bounds.WORKSPACE_BYTES)}{remedy}")
+        if size > size_limits.WORKSPACE_FILE_BYTES:
+            raise InputError(
+                f"{size_limits.too_large(name, size_limits.WORKSPACE_FILE_BYTES)}{remedy}"
+            )
+    if sum(sizes.values()) > size_limits.WORKSPACE_BYTES:
+        raise InputError(
+            f"{size_limits.too_large('The workspace', size_limits.WORKSPACE_BYTES)}{remedy}"
+        )
 
 
 def inner_target(folder: Path, name: str, alias: str | None = None) -> str | None:

@@ -12,7 +12,7 @@ from pathlib import Path
 from chordal_cluster import loops
 from chordal_cluster.store.blobs import Blobs
 from chordal_cluster.workspace import git, tree
-from chordal_cluster.workspace.shelf import Shelf
+from chordal_cluster.workspace.blob_cache import Shelf
 from chordal_cluster.workspace.tree import Changes, File, Tree
 
 # What running code leaves behind, which no project wants back, whatever its .gitignore says.

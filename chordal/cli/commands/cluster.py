@@ -1,0 +1,181 @@
+"""Commands that set up, run and check the cluster itself."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from chordal.cli import output
+from chordal.cli.options import Common, command
+
+if TYPE_CHECKING:
+    from chordal_cluster.runtime.node import Post
+    from chordal_cluster.settings import Settings
+    from chordal_schemas.team.spec import TeamView
+
+commands = typer.Typer()
+Owner = Annotated[int | None, typer.Option(hidden=True)]
+Slots = Annotated[
+    int | None, typer.Option(metavar="N", min=1, max=10_000, help="Tasks at once. Default 32.")
+]
+DEFAULT_SLOTS = 32
+
+
+def _redis_url(settings: "Settings") -> str:
+    """With no Redis set, the local one, which this process then keeps running."""
+    if settings.redis:
+        return settings.redis
+    from chordal.local.redis_server import LocalRedis
+
+    local = LocalRedis()
+    local.hold()
+    return local.url
+
+
+@dataclass
+class Process:
+    concurrency: Slots = None
+    lane: Annotated[str | None, typer.Option(hidden=True)] = None
+    owner: Owner = None
+
+    def post(self, settings: "Settings") -> "Post":
+        from chordal_cluster.runtime.node import Post
+
+        if self.owner and (settings.redis or "").startswith("unix://"):
+            from chordal.local.redis_server import LocalRedis
+
+            # It may finish its last step after its owner has gone.
+            if (local := LocalRedis()).url == settings.redis:
+                local.hold()
+        return Post(_redis_url(settings), self.concurrency or DEFAULT_SLOTS, self.lane, self.owner)
+
+
+@command(commands)
+def init(
+    common: Common,
+    example: Annotated[
+        str | None, typer.Argument(metavar="[EXAMPLE]", help="Such as review.")
+    ] = None,
+) -> None:
+    """Write a starter team in this folder, or copy an example."""
+    from chordal.files import init
+
+    files = [str(each) for each in init.write(example, Path())]
+    then = "Read README.md next." if "README.md" in files else "Check it with: chordal team"
+    output.report({"files": files}, common.json, lambda _: f"Wrote {', '.join(files)}. {then}")
+
+
+@command(commands)
+def team(common: Common) -> None:
+    """Check the team's files, and list its workers."""
+    from chordal_cluster.team import team_file
+    from chordal_schemas.text import clip
+
+    def describe(view: "TeamView") -> str:
+        rows = [
+            [
+                w.name,
+                w.kind,
+                w.queue,
+                w.model or "",
+                clip(", ".join(w.tools), 40),
+                clip(w.description, 60),
+            ]
+            for w in view.workers
+        ]
+        return output.table([["WORKER", "KIND", "QUEUE", "MODEL", "TOOLS", "DESCRIPTION"], *rows])
+
+    settings = common.settings()
+    view = team_file.load(settings.team).view(settings.model)
+    for warning in view.warnings:
+        output.note(warning)
+    output.report(view, common.json, describe)
+
+
+@command(commands)
+def doctor(common: Common) -> int:
+    """Check Redis, the team, its keys, and which queues have no worker."""
+    with common.client() as client:
+        found = client.doctor()
+    rows = [[each.level, each.check, each.text] for each in found.findings]
+    output.report(found, common.json, lambda _: output.table(rows))
+    errors = {each.check for each in found.findings if each.level == "error"}
+    return 5 if "redis" in errors else 2 if "team" in errors else int(bool(errors))
+
+
+@command(commands)
+def supervisor(common: Common, process: Process) -> None:
+    """Run a supervisor process, for the team and its sub-teams."""
+    from chordal_cluster.team import team_file
+    from chordal_supervisor.tasks import serve
+
+    settings = common.settings()
+    serve(team_file.load(settings.team), settings, process.post(settings))
+
+
+@command(commands)
+def worker(
+    common: Common,
+    process: Process,
+    names: Annotated[
+        list[str] | None, typer.Argument(metavar="[NAME]...", help="Default: all.")
+    ] = None,
+) -> None:
+    """Run a worker process, for the specialties named."""
+    from chordal_cluster.team import team_file
+    from chordal_worker_pool.tasks import serve
+
+    settings = common.settings()
+    serve(team_file.load(settings.team), names or [], settings, process.post(settings))
+
+
+@command(commands)
+def up(common: Common, concurrency: Slots = None) -> None:
+    """Start a supervisor, a worker and Flower in the background."""
+    from chordal.local import daemon
+
+    running = daemon.up(common.settings(), concurrency)
+    flower = f" Flower is at {running.flower}." if running.flower else ""
+    text = f'Team "{running.team}" is up.{flower} Logs are in {running.logs}.'
+    output.report(running.model_dump(exclude={"fingerprint"}), common.json, lambda _: text)
+
+
+@command(commands)
+def down(common: Common) -> None:
+    """Stop what `up` started. Jobs are kept."""
+    from chordal.local import daemon
+    from chordal_cluster.team import team_path
+
+    named = common.settings().team
+    stopped = daemon.down(team_path.read(named) if named else None)
+    text = f"Stopped {', '.join(stopped)}." if stopped else "Nothing was up."
+    output.report({"stopped": stopped}, common.json, lambda _: text)
+
+
+@command(commands, hidden=True)
+def stand(common: Common, concurrency: Slots = None) -> None:
+    import asyncio
+
+    from chordal.local import daemon
+
+    asyncio.run(daemon.stand(common.settings(), concurrency))
+
+
+@command(commands)
+def flower(
+    common: Common,
+    port: Annotated[int, typer.Option(metavar="N", min=1, max=65535)] = 5555,
+    address: Annotated[
+        str, typer.Option(metavar="HOST", help="Any but loopback needs FLOWER_BASIC_AUTH.")
+    ] = "127.0.0.1",
+    owner: Owner = None,
+) -> None:
+    """Watch the cluster's queues and tasks in a browser."""
+    from chordal.monitoring import flower
+
+    flower.check_address(address)
+    url = _redis_url(common.settings())
+    with common.client() as client:
+        client.jobs(last=1)  # Fails clearly if Redis is out of reach.
+    flower.serve(url, address, port, owner)

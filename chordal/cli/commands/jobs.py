@@ -1,0 +1,184 @@
+"""Commands that start, follow and steer jobs."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from chordal.cli import options, output
+from chordal.cli.options import Common, JobId, Limits, Scope, Timeout, command
+from chordal_schemas.errors import InputError
+from chordal_schemas.text import listed
+
+if TYPE_CHECKING:
+    from chordal.client import Client
+    from chordal_schemas.job import Job
+
+commands = typer.Typer()
+SHOWN_IN_TABLE = 30
+
+
+@dataclass
+class NewJob:
+    goal: Annotated[str, typer.Argument(metavar="[GOAL]", help="What to do. - reads stdin.")] = ""
+    input: Annotated[Path | None, typer.Option(metavar="FILE", help="JSON, YAML or text.")] = None
+    context: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Facts for tools, which no model sees.")
+    ] = None
+    plan: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The first round, or a template's name.")
+    ] = None
+    workspace: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="A folder to copy into the job.")
+    ] = None
+    limit: Limits = None
+    follow: Annotated[
+        str | None, typer.Option(metavar="JOB", help="An earlier job that this one continues.")
+    ] = None
+    scope: Scope = None
+    id: Annotated[
+        str | None, typer.Option(metavar="KEY", help="The same KEY gives the same job.")
+    ] = None
+
+    def submit(self, client: "Client", start: bool) -> "Job":
+        from chordal_cluster.extraction import documents
+        from chordal_schemas import size_limits
+
+        if [self.goal, str(self.input), str(self.context), str(self.plan)].count("-") > 1:
+            raise InputError("Only one of the goal, --input, --context and --plan can read stdin.")
+        goal = self.goal
+        if goal == "-":
+            goal = documents.read_text(Path("-"), size_limits.GOAL_BYTES).strip()
+        job = client.submit(
+            goal,
+            input=self.input,
+            context=self.context,
+            plan=self.plan,
+            workspace=self.workspace,
+            limits=options.limits(self.limit),
+            id=self.id,
+            follow=self.follow,
+            scope=self.scope,
+            start=start,
+        )
+        if job.left_out:
+            output.note(f"Left out of the workspace, as credentials: {listed(job.left_out)}.")
+        return job
+
+
+@command(commands)
+def run(common: Common, new: NewJob, timeout: Timeout = None) -> int:
+    """Submit a job, watch it, and print its answer."""
+    from chordal.cli import follow_job
+    from chordal.service import wait
+
+    wait.check_timeout(timeout)
+    with common.client() as client:
+        for warning in client.team().warnings[:5]:
+            output.note(warning)
+        return follow_job.follow(
+            client, new.submit(client, True).id, common, timeout, progress=True
+        )
+
+
+@command(commands)
+def submit(common: Common, new: NewJob) -> None:
+    """Submit a job, and print its id."""
+    with common.client() as client:
+        output.report(new.submit(client, start=False), common.json, lambda job: job.id)
+
+
+@command(commands)
+def watch(common: Common, job: JobId, timeout: Timeout = None) -> int:
+    """Show a job's progress, then its answer."""
+    from chordal.cli import follow_job
+
+    with common.client() as client:
+        return follow_job.follow(client, job, common, timeout, progress=True)
+
+
+@command(commands)
+def wait(common: Common, job: JobId, timeout: Timeout = None) -> int:
+    """Print a job's answer once it can go no further by itself."""
+    from chordal.cli import follow_job
+
+    with common.client() as client:
+        return follow_job.follow(client, job, common, timeout, progress=False)
+
+
+@command(commands)
+def status(common: Common, job: JobId) -> None:
+    """Show what is complete, in progress and pending."""
+    from chordal.cli import formatting
+
+    with common.client() as client:
+        output.report(client.status(job, outputs=common.json), common.json, formatting.status)
+
+
+@command(commands)
+def events(common: Common, job: JobId) -> None:
+    """List all that has happened in a job."""
+    from chordal.cli import formatting
+
+    with common.client() as client:
+        output.report(
+            client.events(job), common.json, lambda all: "\n".join(map(formatting.event, all))
+        )
+
+
+@command(commands)
+def jobs(
+    common: Common,
+    scope: Scope = None,
+    last: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Default 30, or 500 with --json.")
+    ] = None,
+    every: Annotated[bool, typer.Option("--all", help="List every job.")] = False,
+) -> None:
+    """List jobs, newest first."""
+    from chordal.async_client import NEWEST
+    from chordal.cli import formatting
+
+    most = None if every else last or (NEWEST if common.json else SHOWN_IN_TABLE)
+    with common.client() as client:
+        found = client.jobs(scope=scope, last=most and most + 1)
+    output.report(found[:most], common.json, formatting.job_list)
+    if most and len(found) > most and not last:
+        output.note(f"These are the newest {most}. See the rest with --all.")
+    elif not found and not common.json:
+        output.note('There are no jobs. Start one with: chordal run "GOAL"')
+
+
+@command(commands)
+def pause(common: Common, job: JobId) -> None:
+    """Stop a job at its next step, and free its slots."""
+    with common.client() as client:
+        output.report(client.pause(job), common.json, lambda job: f"Job {job.id} is {job.state}.")
+
+
+@command(commands)
+def resume(common: Common, job: JobId, limit: Limits = None) -> int:
+    """Go on with a paused job, or run what failed in a failed one."""
+    from chordal.cli import follow_job
+
+    with common.client() as client:
+        resumed = client.resume(job, options.limits(limit))
+        if client.runs_processes:
+            return follow_job.follow(client, resumed.id, common, None, progress=True)
+    output.report(resumed, common.json, lambda job: f"Job {job.id} is {job.state}.")
+    return 0
+
+
+@command(commands)
+def cancel(common: Common, job: JobId) -> None:
+    """End a job for good, with its calls and commands."""
+    with common.client() as client:
+        output.report(client.cancel(job), common.json, lambda job: f"Job {job.id} is cancelled.")
+
+
+@command(commands)
+def delete(common: Common, job: JobId) -> None:
+    """Remove all that an ended job stored."""
+    with common.client() as client:
+        output.report(client.delete(job), common.json, lambda job: f"Job {job.id} is deleted.")

@@ -1,0 +1,79 @@
+"""Commands for what a team has learnt."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from chordal.cli import output
+from chordal.cli.options import Common, JobId, Scope, command
+from chordal_schemas.errors import InputError
+from chordal_schemas.text import clip, counted
+
+if TYPE_CHECKING:
+    from chordal_schemas.memory import Episode
+
+commands = typer.Typer()
+episodes = typer.Typer(help="List, show or forget what the team remembers of its jobs.")
+commands.add_typer(episodes, name="memory")
+
+
+@command(episodes)
+def list_(common: Common, scope: Scope = None) -> None:
+    """List the episodes of one scope, newest first."""
+    with common.client() as client:
+        found = client.memory_list(scope=scope, last=None)
+    rows = [[e.id, e.outcome, clip(e.goal, 50), clip(e.lesson or "", 70)] for e in found]
+    text = output.table([["JOB", "OUTCOME", "GOAL", "LESSON"], *rows])
+    output.report(found, common.json, lambda _: text if found else "Nothing is remembered.")
+
+
+@command(episodes)
+def show(common: Common, job: JobId) -> None:
+    """Show one job's episode."""
+    from chordal.cli import formatting
+
+    def describe(episode: "Episode") -> str:
+        rows = [[f"  {s['id']}", s["worker"], s["state"], s["instruction"]] for s in episode.plan]
+        lines = [f"Goal: {episode.goal}", f"Outcome: {episode.outcome}. {episode.error or ''}"]
+        lines += [f"Plan, of {counted(episode.subtasks, 'subtask')}:", output.table(rows)]
+        lines += [f"Cost: {formatting.cost(episode.usage) or 'none'}"]
+        return "\n".join(filter(None, [*lines, f"Lesson: {episode.lesson or 'none'}"]))
+
+    with common.client() as client:
+        output.report(client.memory_show(job), common.json, describe)
+
+
+@command(episodes)
+def forget(
+    common: Common,
+    job: Annotated[str | None, typer.Argument(metavar="[JOB]")] = None,
+    everything: Annotated[bool, typer.Option("--all", help="Every episode of one scope.")] = False,
+    scope: Scope = None,
+) -> None:
+    """Forget a job's episode. The job itself stays."""
+    with common.client() as client:
+        gone = client.memory_forget(job, everything=everything, scope=scope)
+    output.report(gone, common.json, lambda _: f"Forgot {counted(len(gone), 'episode')}.")
+
+
+@command(commands)
+def plan(
+    common: Common,
+    job: JobId,
+    file: Annotated[
+        Path | None, typer.Option("--output", metavar="FILE", help="Default: stdout.")
+    ] = None,
+) -> None:
+    """Save a job's plan, for --plan or as a template."""
+    with common.client() as client:
+        found = client.plan(job)
+    if file is None:
+        output.show_json(found)
+        return
+    try:
+        file.write_text(json.dumps(found, ensure_ascii=False, indent=2) + "\n", encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"Cannot write {file}: {error.strerror}.") from None
+    output.report(found, common.json, lambda _: f"Run it again with: chordal run --plan {file}")

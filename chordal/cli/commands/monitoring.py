@@ -1,0 +1,100 @@
+"""Commands that show an operator what the cluster is doing, and what a job did."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from chordal.cli import output
+from chordal.cli.options import Common, JobId, command
+from chordal_schemas.errors import InputError
+
+if TYPE_CHECKING:
+    from chordal_schemas.operations import QueueLoad
+
+commands = typer.Typer()
+
+
+@command(commands)
+def workers(common: Common) -> None:
+    """Show each specialty's processes, slots, backlog and oldest wait."""
+    with common.client() as client:
+        output.report(client.workers(), common.json, _describe)
+
+
+def _describe(queues: "list[QueueLoad]") -> str:
+    from chordal_schemas.spans import span
+
+    rows = [
+        [each.queue, *(f"{n:,}" for n in (each.processes, each.busy, each.free, each.backlog))]
+        + [span(each.oldest_wait_seconds) if each.backlog else ""]
+        for each in queues
+    ]
+    heading = ["QUEUE", "PROCESSES", "BUSY", "FREE", "BACKLOG", "OLDEST WAIT"]
+    sick = dict.fromkeys(complaint for each in queues for complaint in each.sick)
+    text = "\n".join([output.table([heading, *rows]), *sick])
+    return text if rows else "No process is running, and no work waits."
+
+
+@command(commands)
+def metrics(
+    common: Common,
+    port: Annotated[int, typer.Option(metavar="N", min=1, max=65535, help="Default 9555.")] = 9555,
+    address: Annotated[str, typer.Option(metavar="HOST", help="Default: loopback.")] = "127.0.0.1",
+) -> None:
+    """Serve the queues' figures, jobs, tokens and cost to Prometheus."""
+    import signal
+    import sys
+
+    from chordal.monitoring import metrics
+    from chordal.service.cluster_handle import Link
+    from chordal_cluster.runtime import logs
+
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    metrics.serve(Link(common.settings()), address, port)
+    logs.start()
+    output.note(f"Metrics are at http://{address}:{port}/metrics")
+    while True:
+        signal.pause()
+
+
+@command(commands)
+def alive(common: Common) -> int:
+    """Exit 0 if a supervisor or worker on this host has a live heartbeat, else 1."""
+    from chordal.service import queues
+    from chordal.service.cluster_handle import Link
+    from chordal_cluster import loops
+
+    found = [card.id for card in loops.chordal.run(queues.on_this_host(Link(common.settings())))]
+    text = "\n".join(found) or "No supervisor or worker on this host has a live heartbeat."
+    output.report({"alive": bool(found), "processes": found}, common.json, lambda _: text)
+    return 0 if found else 1
+
+
+@command(commands)
+def report(
+    common: Common,
+    job: JobId,
+    file: Annotated[
+        Path | None,
+        typer.Option("--output", metavar="FILE", help="Default: JOB.html. - is stdout."),
+    ] = None,
+) -> None:
+    """Write a job as one self-contained HTML page."""
+    import sys
+
+    with common.client() as client:
+        job = client.status(job, outputs=False).id
+        page = client.report(job)
+    if file == Path("-"):
+        if common.json:
+            output.show_json({"job": job, "html": page})
+        else:
+            sys.stdout.buffer.write(page.encode())
+        return
+    path = file or Path(f"{job}.html")
+    try:
+        path.write_bytes(page.encode())
+    except OSError as error:
+        raise InputError(f"Cannot write the report to {path}: {error.strerror}.") from error
+    output.report({"job": job, "file": str(path)}, common.json, lambda _: str(path))

@@ -1,0 +1,65 @@
+"""Commands that answer what jobs ask of a person."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from chordal.cli import output
+from chordal.cli.options import Common, Scope, command
+
+if TYPE_CHECKING:
+    from chordal_schemas.job import Request
+
+commands = typer.Typer()
+RequestId = Annotated[str, typer.Argument(metavar="REQUEST", help="Its id, or the start of it.")]
+By = Annotated[str | None, typer.Option(metavar="NAME", help="Who decided. Default: your login.")]
+
+
+@command(commands)
+def inbox(common: Common, scope: Scope = None) -> None:
+    """List the approvals and questions that wait for a person."""
+    from chordal.cli import follow_job, formatting
+
+    with common.client() as client:
+        requests = client.inbox(scope=scope)
+    text = follow_job.hint("\n\n".join(map(formatting.request, requests)), common)
+    output.report(requests, common.json, lambda _: text or "Nothing is waiting.")
+
+
+@command(commands)
+def approve(common: Common, request: RequestId, by: By = None) -> None:
+    """Let a call or a plan go ahead."""
+    with common.client() as client:
+        _confirm(client.approve(request, by=by), common)
+
+
+@command(commands)
+def reject(
+    common: Common,
+    request: RequestId,
+    reason: Annotated[str, typer.Argument(metavar="[REASON]", help="The model is told.")] = "",
+    by: By = None,
+) -> None:
+    """Refuse a request."""
+    with common.client() as client:
+        _confirm(client.reject(request, reason, by=by), common)
+
+
+@command(commands)
+def answer(
+    common: Common,
+    request: RequestId,
+    text: Annotated[str, typer.Argument(metavar="TEXT")],
+    by: By = None,
+) -> None:
+    """Answer a question, or supply the result of a call that was cut off."""
+    with common.client() as client:
+        _confirm(client.answer(request, text, by=by), common)
+
+
+def _confirm(request: "Request", common: Common) -> None:
+    from chordal.cli import follow_job
+
+    output.report(request, common.json, lambda _: f"Request {request.id} is {request.verdict}.")
+    if common.settings().redis is None:
+        output.note(follow_job.hint(f"Go on with: chordal watch {request.job}", common))

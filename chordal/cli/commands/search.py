@@ -1,0 +1,101 @@
+"""Commands that make files searchable, and search them."""
+
+import contextlib
+import sys
+import textwrap
+import time
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from chordal.cli import output
+from chordal.cli.options import Common, Scope, command
+from chordal_schemas.text import counted
+
+if TYPE_CHECKING:
+    from chordal_schemas.search import Hit, Indexed
+
+commands = typer.Typer()
+SKIPS_SHOWN = 20
+LOG_SECONDS = 10
+
+
+@command(commands)
+def index(
+    common: Common,
+    paths: Annotated[list[str], typer.Argument(metavar="PATH...", help="Files or folders.")],
+    scope: Scope = None,
+) -> None:
+    """Make Markdown, text, code, HTML and PDF searchable. Run it again after they change."""
+    with common.client() as client, _progress() as on_progress:
+        done = client.index(*paths, scope=scope, on_progress=on_progress)
+    if not common.json:
+        for each in done.skipped[:SKIPS_SHOWN]:
+            output.note(f"Skipped {each.source}: {each.reason}.")
+        if len(done.skipped) > SKIPS_SHOWN:
+            output.note(f"Skipped {len(done.skipped) - SKIPS_SHOWN:,} more. --json lists them all.")
+    output.report(done, common.json, _summary)
+
+
+@command(commands)
+def search(
+    common: Common,
+    query: Annotated[list[str], typer.Argument(metavar="QUERY", help="Words, or a question.")],
+    top: Annotated[int, typer.Option(metavar="N", help="How many passages.")] = 5,
+    scope: Scope = None,
+) -> None:
+    """Show the indexed passages that best match a query."""
+    with common.client() as client:
+        hits = client.search(" ".join(query), top, scope=scope)
+    output.report(hits, common.json, lambda _: "\n\n".join(map(_passage, hits)))
+    if not hits and not common.json:
+        output.note("No passage matches. To add files: chordal index PATH")
+
+
+def _summary(done: "Indexed") -> str:
+    counts = {
+        "added": done.added,
+        "updated": done.updated,
+        "unchanged": done.unchanged,
+        "removed": done.removed,
+        "skipped": len(done.skipped),
+        "embedded again": done.embedded_again,
+    }
+    files = ", ".join(f"{count:,} {what}" for what, count in counts.items() if count)
+    how = f"by keyword and with {done.embeddings}" if done.embeddings else "by keyword"
+    return (
+        f"Files: {files or 'none found'}.\nThe index holds {counted(done.passages, 'passage')} "
+        f"of {counted(done.files, 'file')}, searched {how}."
+    )
+
+
+def _passage(hit: "Hit") -> str:
+    title = "  ".join(filter(None, [hit.place, hit.heading, f"({hit.score:.2f})"]))
+    return f"{title}\n{textwrap.indent(hit.text, '    ')}"
+
+
+@contextlib.contextmanager
+def _progress() -> Iterator[Callable[[int, int], None]]:
+    """A bar on a terminal, and an occasional line in a log."""
+    if not sys.stderr.isatty():
+        said = time.monotonic()
+
+        def log(done: int, total: int) -> None:
+            nonlocal said
+            if time.monotonic() - said > LOG_SECONDS:
+                said = time.monotonic()
+                output.note(f"Indexed {done:,} of {counted(total, 'file')}.")
+
+        yield log
+        return
+
+    from rich import progress
+    from rich.console import Console
+
+    columns = progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeElapsedColumn()
+    with progress.Progress(
+        "Indexing", *columns, console=Console(stderr=True), transient=True
+    ) as bar:
+        task = bar.add_task("", total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)

@@ -1,0 +1,155 @@
+"""Follows a job to where it rests: shows progress, asks on the spot, and handles Ctrl-C."""
+
+import contextlib
+import os
+import re
+import shlex
+import signal
+import sys
+from collections.abc import Iterator
+
+from chordal.cli import formatting, output
+from chordal.cli.options import Common
+from chordal.client import Client
+from chordal.service.wait import UNSERVED
+from chordal_schemas.errors import StateError
+from chordal_schemas.job import Event, Job, Request
+from chordal_schemas.terminal import inert
+
+EXIT_STATUS = {"done": 0, "failed": 1, "cancelled": 1, "waiting": 3, "paused": 3}
+STILL_RUNNING = 4
+STOPS_WITH_US = "Steps in flight will finish. The rest goes on while you wait, or with: chordal up"
+COMMAND = re.compile(
+    r"chordal (resume|watch|diff|apply|approve|reject|answer) [a-z2-7]+"
+    r"( TEXT| \[REASON\]| --limit \S+)?"
+)
+# Too many to be progress. `events` shows them.
+QUIET = {"job_submitted", "job_running", "subtask_routed", "model_call", "tool_call"}
+QUIET |= {"subtask_parked", "subtask_resumed", "job_done", "job_failed", "job_paused"}
+# The tree does not show these.
+NOTEWORTHY = {"model_call_failed", "model_fallback", "model_wait", "reply_sent_back", "crash"}
+
+
+def follow(client: Client, job: str, common: Common, timeout: float | None, progress: bool) -> int:
+    """Prints the result, and returns the exit status."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    terminal = progress and sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
+    try:
+        if progress:
+            events = client.stream(job, timeout=timeout)
+            asking = sys.stdin.isatty() and sys.stderr.isatty() and not common.json
+            while request := _show(client, job, events, terminal, asking):
+                _ask(client, request)
+        ended = client.wait(job, 0 if progress and timeout is not None else timeout)
+    except KeyboardInterrupt:
+        if not client.runs_processes:
+            output.note(
+                f"\nThe job goes on. Follow it with: {hint(f'chordal watch {job}', common)}"
+            )
+            raise
+        ended, terminal = _pause(client, job), False
+    if ended.state in ("pending", "running") and client.runs_processes:
+        output.note(STOPS_WITH_US)
+        client.close(grace=0)
+    return conclude(ended, common, with_headline=not terminal)
+
+
+def _show(
+    client: Client, job: str, events: Iterator[Event], terminal: bool, asking: bool
+) -> Request | None:
+    """Show events until they end, or until one opens a request that can be asked here."""
+    with contextlib.ExitStack() as stack:
+        if terminal:
+            from chordal.cli.live_tree import Tree
+
+            stack.enter_context(Tree(client, job).shown())
+        said = set()
+        for event in events:
+            facts = event.model_extra or {}
+            if event.kind == UNSERVED:
+                output.note(formatting.unserved(facts["queue"]))
+            elif not terminal and event.kind not in QUIET:
+                output.note(formatting.event(event))
+            elif (
+                event.kind in NOTEWORTHY and (gist := (event.kind, facts.get("error"))) not in said
+            ):
+                said.add(gist)
+                output.note(formatting.event(event))
+            if event.kind == "request_opened" and asking:
+                for request in client.status(job, outputs=False).requests:
+                    if request.id == facts["request"]:
+                        return request
+    return None
+
+
+def _ask(client: Client, request: Request) -> None:
+    output.note(f"\n{formatting.request(request, with_commands=False)}")
+    choices = {
+        "question": "Your answer",
+        "approval": "y to approve, n [reason] to reject",
+        "escalation": "y to approve, n [reason] to reject, a TEXT to answer",
+    }
+    while True:
+        print(
+            inert(f"{choices[request.kind]}, or Enter for later: "),
+            end="",
+            file=sys.stderr,
+            flush=True,
+        )
+        typed = sys.stdin.readline().strip()
+        word, _, rest = typed.partition(" ")
+        try:
+            if not typed:
+                return
+            if request.kind == "question":
+                client.answer(request.id, typed)
+            elif typed.lower() in ("y", "yes"):
+                client.approve(request.id)
+            elif word.lower() in ("n", "no"):
+                client.reject(request.id, rest)
+            elif word.lower() == "a" and rest and request.kind == "escalation":
+                client.answer(request.id, rest)
+            else:
+                continue
+        except StateError as error:
+            output.note(str(error))
+        return
+
+
+def _pause(client: Client, job: str) -> Job:
+    """The processes are about to stop with us, so the job is paused at a step's end."""
+    output.note("\nPausing after the steps in flight. Press Ctrl-C again to cut them off.")
+    with contextlib.suppress(KeyboardInterrupt, StateError):
+        client.pause(job)
+        client.wait(job)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    client.close(grace=0, cut_off=True)
+    return client.status(job)
+
+
+def conclude(job: Job, common: Common, with_headline: bool = True) -> int:
+    lines = [formatting.headline(job)] if with_headline else []
+    if job.state == "done":
+        redone = {each.redo for each in job.subtasks}
+        failed = [each for each in job.subtasks if each.state == "failed" and each.id not in redone]
+        lines += [f'Subtask "{each.id}" failed: {formatting.detail(each)}' for each in failed[:10]]
+        lines += [f"And {len(failed) - 10:,} more failed."] if len(failed) > 10 else []
+    if job.state == "done" and any(each.changed for each in job.subtasks):
+        lines.append(f"It changed files. See: chordal diff {job.id}, then: chordal apply {job.id}")
+    lines += [job.error] if job.error else []
+    lines += map(formatting.request, job.requests)
+    if job.state == "waiting":
+        lines.append(f"Then go on with: chordal watch {job.id}")
+    if lines:
+        output.note(hint("\n".join(lines), common))
+    output.report(job, common.json, lambda job: formatting.answer(job.answer))
+    return EXIT_STATUS.get(job.state, STILL_RUNNING)
+
+
+def hint(text: str, common: Common) -> str:
+    """`text` with --team added to the commands that it suggests, if this one needed it."""
+    if common.team is None:
+        return text
+    flag = f" --team {shlex.quote(str(common.team))}"
+    return COMMAND.sub(lambda found: found[0] + flag, text)

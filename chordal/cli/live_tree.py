@@ -1,0 +1,109 @@
+"""The live tree of rounds and subtasks, for a terminal."""
+
+import contextlib
+import threading
+import time
+from collections.abc import Iterator
+
+from rich.console import Console, Group
+from rich.live import Live
+from rich.text import Text
+
+from chordal.cli import formatting
+from chordal.cli.output import table
+from chordal.client import Client
+from chordal_schemas.errors import ChordalError
+from chordal_schemas.job import Job, Subtask
+from chordal_schemas.terminal import inert
+from chordal_schemas.text import clip
+
+LOOKS = {
+    "pending": ("·", "dim"),
+    "queued": ("○", "dim"),
+    "running": ("●", "cyan"),
+    "waiting": ("?", "yellow"),
+    "done": ("✓", "green"),
+    "failed": ("✗", "red"),
+    "skipped": ("-", "dim"),
+    "cancelled": ("-", "dim"),
+}
+
+
+def draw(job: Job, children: dict[str, Job], height: int) -> list[tuple[str, str]]:
+    """Lines with their styles. `children` are the jobs of sub-teams, by id."""
+    shown = formatting.most_telling(job.subtasks, max(height - job.rounds - 3, 1))
+    rows = table([_cells(each) for each in shown]).split("\n") if shown else []
+    lines = [(formatting.headline(job), "bold")]
+    for number in range(1, job.rounds + 1):
+        tally = formatting.tally([each for each in job.subtasks if each.round == number])
+        lines.append((f"Round {number}: {tally}", ""))
+        members = [
+            (each, row) for each, row in zip(shown, rows, strict=False) if each.round == number
+        ]
+        for subtask, row in members:
+            last = subtask is members[-1][0]
+            lines.append((f"{'└─' if last else '├─'} {row}", LOOKS[subtask.state][1]))
+            if child := children.get(subtask.job or ""):
+                inner = draw(child, children, 10)[1:]
+                lines += [(f"{' ' if last else '│'}    {text}", style) for text, style in inner]
+    busy = any(each.state in ("pending", "queued", "running", "waiting") for each in job.subtasks)
+    if job.state in ("pending", "running") and not busy:
+        lines.append((f"The supervisor is {'merging' if job.rounds else 'planning'}.", "cyan"))
+    return lines
+
+
+def _cells(subtask: Subtask) -> list[str]:
+    took = formatting.duration(subtask.started_at, subtask.finished_at)
+    about = [f"{LOOKS[subtask.state][0]} {clip(subtask.id, 24)}", subtask.worker, subtask.state]
+    return [
+        inert(cell)
+        for cell in (*about, took, formatting.cost(subtask.usage), formatting.detail(subtask))
+    ]
+
+
+class Tree:
+    def __init__(self, client: Client, job: str) -> None:
+        self._client = client
+        self._job = job
+        self._console = Console(stderr=True)
+
+    def _picture(self) -> Group:
+        job = self._client.status(self._job, outputs=False)
+        children: dict[str, Job] = {}
+        for parent in (jobs := [job]):
+            for each in parent.subtasks:
+                if each.job and each.state in ("running", "waiting") and len(children) < 8:
+                    children[each.job] = self._client.status(each.job, outputs=False)
+                    jobs.append(children[each.job])
+        lines = draw(job, children, self._console.height)
+        return Group(
+            *(Text(text, style, no_wrap=True, overflow="ellipsis") for text, style in lines)
+        )
+
+    @contextlib.contextmanager
+    def shown(self) -> Iterator[None]:
+        """Keeps the tree up to date during the block, and leaves its last state on the screen."""
+        done = threading.Event()
+        live = Live(console=self._console, auto_refresh=False, redirect_stdout=False)
+
+        def redraw() -> None:
+            with contextlib.suppress(ChordalError):
+                live.update(self._picture(), refresh=True)
+
+        def keep_drawing() -> None:
+            pause = 0.0
+            while not done.wait(pause):
+                began = time.monotonic()
+                redraw()
+                # A wide job is slow to read, and must not be slowed by its picture.
+                pause = min(max(0.2, (time.monotonic() - began) * 10), 5)
+
+        drawer = threading.Thread(target=keep_drawing, daemon=True)
+        with live:
+            drawer.start()
+            try:
+                yield
+            finally:
+                done.set()
+                drawer.join()
+                redraw()

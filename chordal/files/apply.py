@@ -1,0 +1,151 @@
+"""Writes a job's changes into the user's folder, and never over an edit of theirs."""
+
+import asyncio
+import contextlib
+import os
+from pathlib import Path
+
+from chordal.service import diff
+from chordal.service.diff import Files
+from chordal_cluster import fingerprint, folders
+from chordal_cluster.workspace import three_way, tree
+from chordal_cluster.workspace.blob_cache import Shelf
+from chordal_cluster.workspace.tree import Changes, File
+from chordal_schemas.errors import InputError, SetupError, StateError
+from chordal_schemas.job import Delivery
+from chordal_schemas.size_limits import valid_text
+from chordal_schemas.text import listed
+
+
+async def apply(files: Files, folder: Path) -> Delivery:
+    """All of the changes or, if any would overwrite an edit of the user's, none."""
+    if files.merged.conflicts:
+        raise StateError(f"Nothing was written. {files.merged.account()}\nSee: chordal export")
+    if not folder.is_dir():
+        raise InputError(f"{folder} is not a folder. Name one: chordal apply JOB DIR")
+    folder = folder.resolve()
+    try:
+        changes = await unapplied(files, folder, "Nothing was written")
+        await asyncio.to_thread(_write, files.shelf, folder, changes)
+    except OSError as error:
+        again = "Apply it again once that is mended: what was written is not written twice."
+        raise InputError(f"{error.filename}: {error.strerror}. {again}") from None
+    with contextlib.suppress(SetupError, OSError):
+        receipt = _receipts(files, folder)[-1]
+        folders.private(receipt.parent)
+        receipt.touch()
+    return Delivery(folder=valid_text(str(folder)), files=diff.listing(changes))
+
+
+def was_applied(files: Files, folder: Path) -> bool:
+    return _receipts(files, folder)[-1].exists()
+
+
+def _receipts(files: Files, folder: Path) -> list[Path]:
+    """For each job of the conversation, a file that exists once its result is in `folder`.
+
+    The folder alone cannot tell an edit that was never applied from one that the user took back.
+    """
+    results = zip(files.jobs, [*files.starts[1:], files.merged.files], strict=True)
+    place = valid_text(str(folder))
+    names = (fingerprint.digest(place, job, tree.encode(made).decode()) for job, made in results)
+    return [folders.home() / "applied" / name for name in names]
+
+
+async def unapplied(files: Files, folder: Path, refusal: str) -> Changes:
+    """What `folder` lacks of the conversation's changes. Their contents are on the shelf."""
+    applied = [n for n, each in enumerate(_receipts(files, folder)[:-1], 1) if each.exists()]
+    starts = files.starts[max(applied, default=0) :]
+    paths = sorted({path for each in starts for path in tree.diff(each, files.merged.files)})
+    known = {t[path].blob for t in (*starts, files.merged.files) for path in paths if path in t}
+    await files.shelf.fetch(files.blobs, known)
+
+    def plan() -> tuple[Changes, list[str]]:
+        changes: Changes = {}
+        clashes = []
+        for path in paths:
+            tree.check_path(path)
+            mine, theirs = _current(files.shelf, folder, path), files.merged.files.get(path)
+            base = _base(files.shelf, [each.get(path) for each in starts], mine)
+            merged, clean = _merged(files.shelf, base, mine, theirs)
+            if not clean:
+                clashes.append(path)
+            elif merged != mine:
+                changes[path] = mine, merged
+        going = {path for path, (_, new) in changes.items() if new is None}
+        clashes += [path for path in changes.keys() - going if _is_blocked(folder, path, going)]
+        return changes, clashes
+
+    changes, clashes = await asyncio.to_thread(plan)
+    if clashes:
+        raise StateError(
+            f"{refusal}, since these have changed in {folder} in ways that conflict with the "
+            f"job's edits: {listed(sorted(clashes))}. To merge by hand: chordal export JOB DIR"
+        )
+    return changes
+
+
+def _base(shelf: Shelf, versions: list[File | None], mine: File | None) -> File | None:
+    """The newest version whose edits the user's file has, as it may by way of `git apply`."""
+    base = versions[0]
+    for later in versions[1:]:
+        if mine == later or _merged(shelf, base, mine, later) == (mine, True):
+            base = later
+    return base
+
+
+def _merged(
+    shelf: Shelf, base: File | None, mine: File | None, theirs: File | None
+) -> tuple[File | None, bool]:
+    """The file with both sides' changes, and whether they fit together."""
+    if theirs in (base, mine):
+        return mine, True
+    if mine == base:
+        return theirs, True
+    merged = base and mine and theirs and three_way.merge(shelf, base, mine, theirs, ("", ""))
+    return merged or (mine, False)
+
+
+def _current(shelf: Shelf, folder: Path, path: str) -> File | None:
+    file = folder / path
+    if not os.path.lexists(file) or file.parent.resolve() != file.parent:
+        return None
+    mode = tree.mode_of(file.lstat())
+    return File(mode, shelf.put(tree.content_of(file))) if mode else None
+
+
+def _is_blocked(folder: Path, path: str, going: set[str]) -> bool:
+    """Whether something that stays stands where this file, or one of its folders, should."""
+    for parent in map(str, Path(path).parents):
+        if parent in going:
+            return False
+        if (folder / parent).is_symlink() or (folder / parent).is_file():
+            return True
+    file = folder / path
+    if file.is_symlink() or not file.is_dir():
+        return False
+    inside = (each for each in file.rglob("*") if each.is_symlink() or not each.is_dir())
+    return any(str(each.relative_to(folder)) not in going for each in inside)
+
+
+def _write(shelf: Shelf, folder: Path, changes: Changes) -> None:
+    for path in (path for path, (_, new) in changes.items() if new is None):
+        (folder / path).unlink()
+        with contextlib.suppress(OSError):
+            for parent in Path(path).parents[:-1]:
+                (folder / parent).rmdir()
+    for path, (old, new) in changes.items():
+        if new is None:
+            continue
+        file = folder / path
+        file.parent.mkdir(parents=True, exist_ok=True)
+        draft = file.with_name(f".chordal-{os.getpid()}")
+        if new.mode == tree.LINK:
+            os.symlink(shelf.read(new.blob), os.fsencode(draft))
+        else:
+            draft.write_bytes(shelf.read(new.blob))
+            mode = (file if old and old.mode != tree.LINK else draft).stat().st_mode & 0o666
+            draft.chmod(mode | (mode >> 2 & 0o111 if new.mode == tree.EXECUTABLE else 0))
+        if file.is_dir() and not file.is_symlink():
+            file.rmdir()
+        draft.replace(file)

@@ -1,0 +1,117 @@
+"""`export`: a job as a folder that a person can carry on from."""
+
+import asyncio
+import json
+import re
+from pathlib import Path
+
+from chordal.service import diff
+from chordal_cluster.store.jobs import Jobs
+from chordal_cluster.store.rows import StoredJob
+from chordal_cluster.workspace import three_way, working_copy
+from chordal_schemas.errors import InputError
+from chordal_schemas.job import Delivery, Job
+from chordal_schemas.journal import Entry, Note, Opening, Reply, Result
+from chordal_schemas.size_limits import valid_text
+from chordal_schemas.text import as_text, clip, counted, dollars, excerpt
+
+CONTENTS = """\
+- `files/`: the job's files, with the changes of every finished subtask
+- `changes.patch`: how they differ from those that it was given, for `git apply`
+- `results/`: each subtask's output
+- `transcripts/`: what each model was told, and what it said and called
+- `job.json`, `events.json`: as `chordal status` and `chordal events` print them"""
+
+
+async def export(jobs: Jobs, job: StoredJob, folder: Path) -> Delivery:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder} is not an empty folder. Name a new one.")
+    pages = await _records(jobs, job, "")
+    events = [event.model_dump(mode="json") for event in await jobs.events(job.ref)]
+    pages |= {"job.json": job.shown.model_dump_json(indent=2), "events.json": _json(events)}
+    async with diff.files_of(jobs, job) as files:
+        await files.shelf.fetch(files.blobs, (file.blob for file in files.merged.files.values()))
+        pages["README.md"] = _summary(job.shown, files.merged.account())
+
+        def write() -> None:
+            (folder / "files").mkdir(parents=True)
+            working_copy.write(folder / "files", files.merged.files, files.shelf)
+            (folder / "changes.patch").write_bytes(three_way.patch(files.shelf, files.changes))
+            for name, text in pages.items():
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                (folder / name).write_text(f"{valid_text(text)}\n", encoding="utf-8")
+
+        try:
+            await asyncio.to_thread(write)
+        except OSError as error:
+            raise InputError(f"Cannot write {error.filename}: {error.strerror}.") from None
+        return Delivery(folder=str(folder.resolve()), files=diff.listing(files.changes))
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, indent=2)
+
+
+async def _records(jobs: Jobs, job: StoredJob, below: str) -> dict[str, str]:
+    """Results and transcripts by file name. A sub-team's are in a folder of its subtask's name."""
+    pages = {}
+    journals = [jobs.journal(job.ref, number) for number in range(len(job.subtasks) + 1)]
+    supervisor, *others = await asyncio.gather(*journals)
+    if supervisor:
+        pages[f"transcripts/{below}supervisor.md"] = _transcript(supervisor)
+    for subtask, journal in zip(job.subtasks, others, strict=True):
+        # An id is free text, and two may differ only in case.
+        name = f"{below}{subtask.number}-{re.sub(r'[^A-Za-z0-9_-]+', '_', subtask.shown.id)[:60]}"
+        output = subtask.shown.output
+        if subtask.shown.state == "done":
+            plain = isinstance(output, str)
+            pages[f"results/{name}.{'md' if plain else 'json'}"] = (
+                output if plain else _json(output)
+            )
+        if journal:
+            pages[f"transcripts/{name}.md"] = _transcript(journal)
+        if subtask.child:
+            pages |= await _records(jobs, await jobs.load(subtask.child), f"{name}/")
+    return pages
+
+
+def _transcript(journal: list[Entry]) -> str:
+    parts = []
+    for entry in journal:
+        if isinstance(entry, Opening):
+            parts.append(f"## Prompt, attempt {entry.attempt}\n\n{entry.text}")
+        elif isinstance(entry, Reply):
+            calls = [f"{n}. {c.tool}({as_text(c.arguments)})" for n, c in enumerate(entry.calls, 1)]
+            parts.append("\n\n".join(filter(None, [f"## {entry.model}", entry.text, *calls])))
+        elif isinstance(entry, Result):
+            parts.append(f"## Call {entry.call + 1}: {entry.outcome}\n\n{entry.text}")
+        elif isinstance(entry, Note):
+            parts.append(f"## Told ({entry.reason})\n\n{entry.text}")
+    return "\n\n".join(parts)
+
+
+def _summary(job: Job, conflicts: str) -> str:
+    redone = {each.redo for each in job.subtasks}
+    lines = {
+        each.id: f"- {each.id} ({each.worker}), {each.state}: {clip(each.instruction, 200)}"
+        + (f"\n  {clip(each.error, 500)}" if each.error else "")
+        for each in job.subtasks
+        if each.id not in redone
+    }
+    done = [
+        lines.pop(each.id) for each in job.subtasks if each.state == "done" and each.id in lines
+    ]
+    asked = [f"- {each.kind} {each.id}: {clip(each.text, 500)}" for each in job.requests]
+    spent = f"{counted(job.usage.requests, 'model call')}, {dollars(job.usage.usd)}"
+    sections = {
+        "Goal": excerpt(job.goal, 4000),
+        "Answer": "" if job.answer is None else excerpt(as_text(job.answer), 20_000),
+        "Open": "\n".join(filter(None, [job.error, *lines.values(), *asked, conflicts]))
+        or "Nothing.",
+        "Done": "\n".join(done) or "Nothing.",
+        "In this folder": CONTENTS,
+    }
+    heading = f"# Job {job.id} of team {job.team}\n\nIt is {job.state}, after {spent}."
+    return "\n\n".join(
+        [heading, *(f"## {name}\n\n{text}" for name, text in sections.items() if text)]
+    )

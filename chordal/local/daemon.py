@@ -1,0 +1,118 @@
+"""`up` and `down`: a supervisor, a worker and Flower that stay running in the background."""
+
+import asyncio
+import contextlib
+import json
+import os
+import signal
+import time
+from pathlib import Path
+
+from chordal.local import local_processes
+from chordal.local.redis_server import LocalRedis
+from chordal.monitoring import flower
+from chordal_cluster import fingerprint, folders
+from chordal_cluster.programs import server_monitor
+from chordal_cluster.settings import Settings
+from chordal_cluster.store.processes import Processes
+from chordal_cluster.store.redis.connection import Connection
+from chordal_cluster.team import team_file
+from chordal_schemas.errors import RedisUnavailableError, SetupError
+from chordal_schemas.records import Record
+
+GRACE_SECONDS = 30
+
+
+class Standing(Record):
+    """What `up` has running for one team."""
+
+    team: str
+    pid: int
+    flower: str | None
+    logs: str
+    fingerprint: str
+
+
+def _folder() -> Path:
+    return folders.private(folders.home() / "up")
+
+
+def _identity(settings: Settings, concurrency: int | None) -> str:
+    deployment = fingerprint.of_deployment(team_file.load(settings.team), settings)
+    return fingerprint.digest(deployment, settings.redis, concurrency)
+
+
+def up(settings: Settings, concurrency: int | None) -> Standing:
+    """Start the team's processes, in place of any that hold other code."""
+    name = team_file.load(settings.team).name
+    lock, record = _folder() / f"{name}.lock", _folder() / f"{name}.json"
+    with (_folder() / "start").open("w") as turn:
+        server_monitor.wait_for_lock(turn.fileno())
+        if server_monitor.is_held(lock) and record.exists():
+            running = Standing.model_validate_json(record.read_text())
+            if running.fingerprint == _identity(settings, concurrency):
+                return running
+        down(name)
+        words = ["stand", *(["--concurrency", str(concurrency)] if concurrency else [])]
+        log = local_processes.new_log(f"{name}-up")
+        process = local_processes.launch(words, settings.redis, settings, log)
+        while not record.exists():
+            if process.poll() is not None:
+                kind = RedisUnavailableError if process.returncode == 5 else SetupError
+                raise kind(local_processes.log_tail(log))
+            time.sleep(0.03)
+    return Standing.model_validate_json(record.read_text())
+
+
+def down(team: str | None) -> list[str]:
+    """Stop what `up` started for `team`, or for every team. Returns their names."""
+    stopped = []
+    for lock in sorted(_folder().glob(f"{team or '*'}.lock")):
+        if server_monitor.is_held(lock):
+            server_monitor.end_holder(lock, patience=GRACE_SECONDS + 30)
+            stopped.append(lock.stem)
+        lock.with_suffix(".json").unlink(missing_ok=True)
+    return stopped
+
+
+async def stand(settings: Settings, concurrency: int | None) -> None:
+    """The background process: restarts whatever dies, until SIGTERM."""
+    team = team_file.load(settings.team)
+    lock = server_monitor.open_lock(_folder() / f"{team.name}.lock")
+    server_monitor.wait_for_lock(lock)
+    server_monitor.sign(lock, os.getpid())
+    stop = asyncio.Event()
+    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop.set)
+
+    async with contextlib.AsyncExitStack() as stack:
+        url = settings.redis
+        if url is None:
+            local = LocalRedis()
+            stack.callback(local.release)
+            local.hold()
+            url = local.url
+        processes = Processes(Connection(url, patience=3))
+        members = local_processes.Crew(url, team, settings, concurrency)
+        stack.push_async_callback(members.dismiss, processes, GRACE_SECONDS, cut_off=True)
+        await local_processes.tidy(processes)
+        await members.fill(processes, [])
+        address = await stack.enter_async_context(flower.beside(url, settings))
+
+        running = Standing(
+            team=team.name,
+            pid=os.getpid(),
+            flower=address,
+            logs=str(folders.home() / "logs"),
+            fingerprint=_identity(settings, concurrency),
+        )
+        draft = _folder() / f"{team.name}.draft"
+        draft.write_text(json.dumps(running.model_dump()))
+        draft.replace(draft.with_suffix(".json"))
+        while not stop.is_set():
+            try:
+                await local_processes.tidy(processes)
+                await members.fill(processes, [])
+            except (SetupError, RedisUnavailableError) as error:
+                print(error, flush=True)
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(stop.wait(), 2)

@@ -1,0 +1,1 @@
+"""Flower, and metrics for Prometheus."""

@@ -1,0 +1,111 @@
+"""The cluster's figures as Prometheus metrics, read from Redis at each scrape."""
+
+import logging
+from collections import Counter
+from collections.abc import Callable, Iterator
+from typing import get_args
+
+from prometheus_client import CollectorRegistry, start_http_server
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from chordal.service import queues
+from chordal.service.cluster_handle import Link
+from chordal_cluster import loops
+from chordal_cluster.store.backlog import Load
+from chordal_schemas.errors import ChordalError, SetupError
+from chordal_schemas.job import JobState
+from chordal_schemas.operations import QueueLoad
+
+log = logging.getLogger("chordal")
+Totals = dict[str, Counter[str]]
+
+OF_QUEUES: dict[str, tuple[str, Callable[[QueueLoad], float]]] = {
+    "processes": ("Live processes that serve the queue.", lambda q: q.processes),
+    "slots_busy": ("Slots that are running the queue's work.", lambda q: q.busy),
+    "slots_free": ("Slots of its processes that are running nothing.", lambda q: q.free),
+    "backlog": ("Work that could start now if a slot were free.", lambda q: q.backlog),
+    # Scaling on the backlog alone would remove workers as soon as they had taken it up.
+    "slots_wanted": ("The backlog and the busy slots together.", lambda q: q.backlog + q.busy),
+    "oldest_wait_seconds": ("The longest wait in the backlog.", lambda q: q.oldest_wait_seconds),
+}
+# For each value of the label `kind`, the stored field. Money is stored in billionths.
+OF_USAGE: dict[str, tuple[str, float, dict[str, str]]] = {
+    "model_calls": (
+        "Model calls that were answered, or lost in flight.",
+        1,
+        {"answered": "requests", "lost": "lost_requests"},
+    ),
+    "tokens": (
+        "Tokens used. A lost call counts as its worst case.",
+        1,
+        {"input": "input_tokens", "output": "output_tokens", "lost": "lost_tokens"},
+    ),
+    "cost_usd": (
+        "Dollars spent on models whose price is known.",
+        1e9,
+        {"answered": "nano", "lost": "lost_nano"},
+    ),
+}
+
+
+def serve(link: Link, address: str, port: int) -> None:
+    """Start serving, on a thread. Raises if the team or Redis cannot be read."""
+    loops.chordal.run(_read(link))
+    registry = CollectorRegistry()
+    registry.register(_Cluster(link))
+    try:
+        start_http_server(port, address, registry)
+    except OSError as error:
+        raise SetupError(
+            f"Cannot listen on {address}:{port}: {error.strerror}. Check --address and --port."
+        ) from error
+
+
+async def _read(link: Link) -> tuple[list[QueueLoad], Totals]:
+    store = Load((await link.jobs()).connection)
+    totals = {team: await store.totals(team) for team in await link.teams()}
+    return await queues.of_queues(link), totals
+
+
+class _Cluster(Collector):
+    def __init__(self, link: Link) -> None:
+        self._link = link
+
+    def collect(self) -> Iterator[Metric]:
+        up = "Whether Redis could be read."
+        try:
+            queues, totals = loops.chordal.run(_read(self._link))
+        except ChordalError as error:
+            # Zeros would tell an autoscaler to remove every worker, so the figures are left out.
+            log.warning("%s", error)
+            yield GaugeMetricFamily("chordal_redis_up", up, 0)
+            return
+        yield GaugeMetricFamily("chordal_redis_up", up, 1)
+        yield from _of_queues(queues)
+        yield from _of_teams(totals)
+
+
+def _of_queues(queues: list[QueueLoad]) -> Iterator[Metric]:
+    uses = Counter((queue.team, queue.name) for queue in queues)
+    for name, (meaning, figure) in OF_QUEUES.items():
+        gauge = GaugeMetricFamily(f"chordal_{name}", meaning, labels=["team", "worker"])
+        for queue in queues:
+            # Two teams' sub-teams of one name are told apart by their addresses.
+            team = queue.team if uses[queue.team, queue.name] == 1 else queue.queue.split(".")[0]
+            gauge.add_metric([team, queue.name], figure(queue))
+        yield gauge
+
+
+def _of_teams(totals: Totals) -> Iterator[Metric]:
+    jobs = GaugeMetricFamily("chordal_jobs", "Stored jobs, by state.", labels=["team", "state"])
+    for team, counts in totals.items():
+        for state in get_args(JobState):
+            jobs.add_metric([team, state], counts[f"jobs:{state}"])
+    yield jobs
+    for name, (meaning, unit, fields) in OF_USAGE.items():
+        counter = CounterMetricFamily(f"chordal_{name}", meaning, labels=["team", "kind"])
+        for team, counts in totals.items():
+            for kind, field in fields.items():
+                counter.add_metric([team, kind], counts[field] / unit)
+        yield counter

@@ -1,0 +1,179 @@
+"""A client's way to its cluster: the connection, the team, and the local cluster if it is used."""
+
+import asyncio
+import atexit
+import contextlib
+import functools
+import os
+import threading
+import time
+import weakref
+from typing import TYPE_CHECKING
+
+from chordal.local.redis_server import LocalRedis
+from chordal_cluster.settings import Settings
+from chordal_cluster.store.jobs import Jobs
+from chordal_cluster.store.processes import Processes
+from chordal_cluster.store.redis.connection import Connection
+from chordal_cluster.store.rows import JobRef, StoredJob
+from chordal_schemas.errors import ChordalError, NotFoundError, StateError
+from chordal_schemas.text import clip, listed
+
+if TYPE_CHECKING:
+    from chordal.local.local_processes import Crew
+    from chordal_cluster.team.loaded_team import Team
+
+PATIENCE = 2.0
+"""Seconds for which a call tries to reach Redis."""
+AFTERWORK_SECONDS = 60
+
+
+class Link:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.is_local = settings.redis is None
+        self.crew: Crew | None = None
+        self.submitted: list[JobRef] = []
+        """Jobs submitted to the local cluster that no crew of ours has taken yet."""
+        self.served: set[JobRef] = set()
+        """Jobs that our own crew may have worked on."""
+        self._local: LocalRedis | None = None
+        self._starting = threading.Lock()
+        self._stores: weakref.WeakKeyDictionary[object, Jobs] = weakref.WeakKeyDictionary()
+
+    @functools.cached_property
+    def team(self) -> "Team":
+        from chordal_cluster.team import team_file
+
+        return team_file.load(self.settings.team)
+
+    @functools.cached_property
+    def team_name(self) -> str | None:
+        """Null if no team is named. Commands that only read then cover every team."""
+        if self.settings.team is None:
+            return None
+        from chordal_cluster.team import team_path
+
+        return team_path.read(self.settings.team)
+
+    async def jobs(self) -> Jobs:
+        loop = asyncio.get_running_loop()
+        if loop not in self._stores:
+            url = self.settings.redis or await asyncio.to_thread(self._hold_local)
+            self._stores.setdefault(loop, Jobs(Connection(url, PATIENCE, diagnose=self._diagnose)))
+        return self._stores[loop]
+
+    async def processes(self) -> Processes:
+        return Processes((await self.jobs()).connection)
+
+    def _diagnose(self) -> str | None:
+        return self._local.disk_trouble() if self._local else None
+
+    def _hold_local(self) -> str:
+        with self._starting:
+            if self._local is None:
+                self._local = LocalRedis()
+                atexit.register(self._at_exit, os.getpid())
+            self._local.hold()
+            return self._local.url
+
+    async def teams(self) -> list[str]:
+        name = self.team_name
+        return [name] if name else await (await self.jobs()).teams()
+
+    async def find(self, prefix: str, request: bool = False) -> JobRef:
+        """The one job, or request, whose id starts with `prefix`."""
+        what, see = ("request", "inbox") if request else ("job", "jobs")
+        if not isinstance(prefix, str) or not prefix.strip():
+            raise NotFoundError(f"Name a {what} by its id. See: chordal {see}")
+        teams, jobs, start = await self.teams(), await self.jobs(), prefix.strip().lower()
+        found = await jobs.find(teams, start, request)
+        if len(found) == 1:
+            return found[0]
+        if found:
+            raise NotFoundError(
+                f'"{prefix}" starts several ids: {listed(each.id for each in found)}.'
+            )
+        others = [team for team in await jobs.teams() if team not in teams]
+        for team in others:
+            if await jobs.find([team], start, request):
+                text = f'The {what} {prefix} belongs to team "{team}", not "{self.team_name}".'
+                raise NotFoundError(f"{text} Name that team's file with --team.")
+        raise NotFoundError(
+            f'No {what} has an id that starts with "{clip(prefix, 60)}". See: chordal {see}'
+        )
+
+    async def load(self, prefix: str) -> StoredJob:
+        return await (await self.jobs()).load(await self.find(prefix))
+
+    async def _own_crew(self) -> "Crew":
+        from chordal.local.local_processes import Crew
+
+        url = (await self.jobs()).connection.url
+        self.crew = self.crew or Crew(url, self.team, self.settings)
+        return self.crew
+
+    async def serve(self, job: JobRef | None = None) -> str | None:
+        """Have processes with this team's code ready on the local cluster. Returns their lane."""
+        if not self.is_local or (job and await self._served_for_another_team(job)):
+            return None
+        crew = await self._own_crew()
+        await crew.take(await self.processes(), [job] if job else [])
+        return crew.lane
+
+    async def tend(self, job: JobRef, lane: str | None) -> None:
+        """On the local cluster, start or restart what `job` needs."""
+        if self.is_local and not await self._served_for_another_team(job):
+            await asyncio.to_thread(self._hold_local)
+            crew = await self._own_crew()
+            others, self.submitted = self.submitted, []
+            self.served.update([job, *others])
+            await crew.tend(await self.processes(), job, lane, others)
+
+    async def _served_for_another_team(self, job: JobRef) -> bool:
+        from chordal.local import local_processes
+
+        home = (await (await self.jobs()).pulse(job)).home
+        if home == self.team.name:
+            return False
+        cards = await local_processes.tidy(await self.processes())
+        if any(queue.startswith(f"{home}.") for card in cards for queue in card.queues):
+            return True
+        raise StateError(
+            f'Job {job.id} belongs to team "{home}", which nothing is running. '
+            "Name that team's file with --team."
+        )
+
+    async def _see_out(self, seconds: float) -> None:
+        """Let our processes draw their lessons and send their notices before they stop."""
+        deadline = time.monotonic() + seconds
+        while self.served and time.monotonic() < deadline:
+            job = self.served.pop()
+            with contextlib.suppress(ChordalError):
+                jobs = await self.jobs()
+                while (await jobs.pulse(job)).afterwork and time.monotonic() < deadline:
+                    await asyncio.sleep(0.05)
+
+    async def close(self, grace: float, cut_off: bool = False) -> None:
+        try:
+            if self.crew:
+                crew, self.crew = self.crew, None
+                try:
+                    await self._see_out(AFTERWORK_SECONDS if grace and crew.at_work else 0)
+                finally:
+                    with contextlib.suppress(ChordalError):
+                        await crew.dismiss(await self.processes(), grace, cut_off)
+            if jobs := self._stores.pop(asyncio.get_running_loop(), None):
+                await jobs.connection.close()
+        finally:
+            if self._local:
+                local, self._local = self._local, None
+                self._stores.clear()
+                atexit.unregister(self._at_exit)
+                local.release()
+
+    def _at_exit(self, pid: int) -> None:
+        if pid == os.getpid():
+            from chordal_cluster import loops
+
+            loops.chordal.run(self.close(grace=10))

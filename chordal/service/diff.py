@@ -1,0 +1,83 @@
+"""Gets a job's merged files out of Redis: as a diff, or to a new job."""
+
+import asyncio
+import base64
+import contextlib
+import functools
+import tempfile
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from chordal_cluster.store.blobs import Blobs
+from chordal_cluster.store.jobs import Jobs
+from chordal_cluster.store.rows import StoredJob
+from chordal_cluster.workspace import merging, three_way, tree
+from chordal_cluster.workspace.blob_cache import Shelf
+from chordal_cluster.workspace.merging import Merged
+from chordal_cluster.workspace.tree import Changes, Snapshot, Tree
+from chordal_schemas.errors import StateError
+from chordal_schemas.job import Diff, FileChange
+from chordal_schemas.size_limits import valid_text
+
+
+@dataclass(frozen=True)
+class Files:
+    shelf: Shelf
+    blobs: Blobs
+    merged: Merged
+    starts: list[Tree]
+    """What each job of the conversation started from, oldest first."""
+    jobs: list[str]
+    """Their ids."""
+
+    @functools.cached_property
+    def changes(self) -> Changes:
+        return tree.diff(self.starts[0], self.merged.files)
+
+
+@contextlib.asynccontextmanager
+async def files_of(jobs: Jobs, job: StoredJob) -> AsyncIterator[Files]:
+    with tempfile.TemporaryDirectory(prefix="chordal-") as scratch:
+        shelf, blobs = Shelf(Path(scratch)), Blobs(jobs.connection, job.root.team)
+        conversation = [*job.submission.followed, (job.ref.id, job.setting.workspace)]
+        starts = [await shelf.tree(blobs, listing) for _, listing in conversation]
+        merged = await merging.of_job(shelf, blobs, job)
+        files = Files(shelf, blobs, merged, starts, [name for name, _ in conversation])
+        await shelf.fetch(blobs, tree.blobs_in(files.changes))
+        yield files
+
+
+def listing(changes: Changes) -> list[FileChange]:
+    return [
+        FileChange(
+            path=valid_text(path), change="added" if not old else "modified" if new else "deleted"
+        )
+        for path, (old, new) in changes.items()
+    ]
+
+
+async def diff(files: Files) -> Diff:
+    patch = await asyncio.to_thread(three_way.patch, files.shelf, files.changes)
+    text = patch.decode(errors="replace")
+    return Diff(
+        files=listing(files.changes),
+        patch=text,
+        patch_base64=None if text.encode() == patch else base64.b64encode(patch).decode(),
+        conflicts=list(map(valid_text, files.merged.conflicts)),
+    )
+
+
+def inherit(files: Files) -> tuple[Snapshot, list[tuple[str, str]]]:
+    """The files for a job that follows theirs, and that job's `followed`."""
+    snapshot = Snapshot(files.merged.files)
+    for blob in {file.blob for each in (*files.starts, snapshot.tree) for file in each.values()}:
+        snapshot.contents[blob] = _gone
+    for blob in tree.blobs_in(files.changes):
+        snapshot.add(files.shelf.read(blob))
+    listings = [snapshot.add(tree.encode(each)) for each in files.starts]
+    return snapshot, list(zip(files.jobs, listings, strict=True))
+
+
+def _gone() -> bytes:
+    raise StateError("The job to follow was deleted while its files were being read.")

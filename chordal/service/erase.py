@@ -1,0 +1,36 @@
+"""Erases one customer's data, or clears a team's cache."""
+
+import asyncio
+
+from chordal.service.cluster_handle import Link
+from chordal.service.search import checked_scope
+from chordal_cluster.runtime import erased_copies
+from chordal_cluster.store import ids
+from chordal_cluster.store.erasure import Erasure
+from chordal_schemas.errors import InputError
+from chordal_schemas.operations import Erased
+
+
+async def erase(link: Link, scope: str) -> Erased:
+    if (checked := checked_scope(scope)) is None:
+        raise InputError("Name the scope to erase.")
+    team, store = link.team, Erasure((await link.jobs()).connection)
+    indexes = [each.index_name for each in team.tree().values()]
+    # Jobs go first, since one that still ran could fill the cache again.
+    jobs = await store.jobs(team.name, checked)
+    cached = await store.cache(team.name, list(team.tree()), checked)
+    indexed = await store.indexes(team.name, indexes, checked)
+    scope_ids = [ids.of_scope(name, checked) for name in {team.name, *indexes}]
+    await store.announce(team.name, scope_ids)
+    await asyncio.to_thread(erased_copies.drop_folders, dict.fromkeys(scope_ids, 0))
+    return Erased(
+        team=team.name, scope=checked, jobs=jobs, cache_entries=cached, indexed_files=indexed
+    )
+
+
+async def clear_cache(link: Link, scope: str | None) -> Erased:
+    team, scope = link.team, checked_scope(scope)
+    cached = await Erasure((await link.jobs()).connection).cache(
+        team.name, list(team.tree()), scope
+    )
+    return Erased(team=team.name, scope=scope, cache_entries=cached)

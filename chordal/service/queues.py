@@ -1,0 +1,48 @@
+"""Each queue's processes, slots and backlog: what `workers`, `metrics` and Flower show."""
+
+import socket
+
+from chordal.service.cluster_handle import Link
+from chordal_cluster.store.backlog import Load
+from chordal_cluster.store.processes import Card
+from chordal_schemas.operations import QueueLoad
+from chordal_schemas.team.spec import SUPERVISOR
+
+
+async def of_queues(link: Link) -> list[QueueLoad]:
+    """The queues of the team and its sub-teams. With no team named, all that are in use."""
+    teams = {t.address: t for t in link.team.tree().values()} if link.settings.team else {}
+    load = Load((await link.jobs()).connection)
+    processes, backlog = await load.processes(), await load.backlog()
+    named = [
+        team.queue(role) for team in teams.values() for role in (SUPERVISOR, *team.spec.workers)
+    ]
+    in_use = {*backlog.sizes, *(queue for process in processes for queue in process.queues)}
+
+    def of_queue(queue: str) -> QueueLoad:
+        team, _, name = queue.partition(".")
+        same = teams[team].queues(name, link.team) if team in teams else [queue]
+        servers = [each for each in processes if queue in each.queues]
+        return QueueLoad(
+            name=name,
+            team=team.rpartition("/")[2],
+            queue=queue,
+            processes=len(servers),
+            slots=sum(each.card.slots for each in servers),
+            busy=sum(running in same for each in servers for running in each.running),
+            free=sum(
+                max(each.card.slots - len(each.running), 0) for each in servers if not each.sick
+            ),
+            backlog=sum(backlog.sizes[each] for each in same),
+            oldest_wait_seconds=max(backlog.longest_waits.get(each, 0) for each in same),
+            sick=[each.complaint for each in servers if each.complaint],
+        )
+
+    found = map(of_queue, dict.fromkeys([*named, *sorted(in_use)]))
+    return [each for each in found if not teams or each.queue.partition(".")[0] in teams]
+
+
+async def on_this_host(link: Link) -> list[Card]:
+    """This host's supervisor and worker processes whose heartbeats reach Redis."""
+    processes = await Load((await link.jobs()).connection).processes()
+    return [each.card for each in processes if each.card.host == socket.gethostname()]

@@ -1,0 +1,46 @@
+"""What each specialty used. A sub-team's use is put down to its own specialties."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from chordal.views.job_tree import Account
+from chordal.views.timeline import Timeline
+from chordal_schemas.job import Usage
+from chordal_schemas.team.spec import SUPERVISOR
+
+
+@dataclass
+class Cost:
+    """Calls that were lost in flight count at their worst case, as they do for the limits."""
+
+    subtasks: int = 0
+    seconds: float = 0
+    calls: int = 0
+    unpriced: int = 0
+    tokens: int = 0
+    usd: float = 0
+
+    def add(self, usage: Usage, sign: int = 1) -> "Cost":
+        self.calls += sign * (usage.requests + usage.lost_requests)
+        self.unpriced += sign * usage.unpriced_requests
+        self.tokens += sign * (usage.input_tokens + usage.output_tokens + usage.lost_tokens)
+        self.usd = round(self.usd + sign * (usage.usd + usage.lost_usd), 9)
+        return self
+
+
+def by_queue(account: Account, timeline: Timeline) -> dict[str, Cost]:
+    """Dearest first."""
+    costs: dict[str, Cost] = defaultdict(Cost)
+    for part in account.top.tree():
+        # The supervisor used whatever the job did and no subtask did.
+        supervisor = costs[f"{part.job.team}.{SUPERVISOR}"].add(part.job.usage)
+        for piece in part.pieces:
+            supervisor.add(piece.shown.usage, -1)
+            if not piece.child:
+                costs[piece.queue].add(piece.shown.usage).subtasks += 1
+    for row in timeline.rows:
+        for bar in row.bars:
+            if bar.piece and not bar.piece.child:
+                costs[bar.piece.queue].seconds += bar.seconds
+    used = [(queue, cost) for queue, cost in costs.items() if cost.subtasks or cost.calls > 0]
+    return dict(sorted(used, key=lambda each: (-each[1].usd, -each[1].tokens, -each[1].seconds)))

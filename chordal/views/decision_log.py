@@ -1,0 +1,145 @@
+"""What was decided in a job, by its supervisor and by people, and what went wrong on the way."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from chordal.views.job_tree import Account, Asked, Part, Piece, fact
+from chordal.views.transcript import Line
+from chordal_schemas.job import Event
+from chordal_schemas.text import as_text, clip, counted
+
+TROUBLES = {
+    "attempt_failed": "Retry",
+    "subtask_failed": "Failure",
+    "crash": "Crash",
+    "model_call_failed": "Model call failed",
+    "model_call_lost": "Model call lost",
+    "model_fallback": "Fallback model",
+}
+TITLES = {
+    "job_done": "Finished",
+    "job_failed": "The job failed",
+    "job_cancelled": "The job was cancelled",
+    "job_paused": "The job was paused",
+    "reply_sent_back": "The supervisor's reply was sent back",
+}
+NO_REASON = "The plan gives it to this worker."
+
+
+@dataclass
+class Decision:
+    at: datetime
+    title: str
+    tone: str = ""
+    text: str = ""
+    reviewed: str = ""
+    """The results that the supervisor's model was shown."""
+    routed: list[tuple[Piece, str]] = field(default_factory=list)
+    asked: Asked | None = None
+
+
+@dataclass(frozen=True)
+class Trouble:
+    at: datetime
+    what: str
+    piece: Piece | None
+    team: str
+    detail: str
+
+
+def decisions(part: Part, account: Account) -> list[Decision]:
+    found = []
+    reviews = _reviews(part)
+    rounds = 0
+    for event in part.events:
+        if event.kind == "round_planned":
+            found.append(_planned(part, event, *reviews.pop(rounds, ("", ""))))
+            rounds = fact(event, "round")
+        elif event.kind == "round_reopened":
+            title = f"Resumed: {counted(fact(event, 'subtasks'), 'subtask')} to run again"
+            found.append(Decision(event.at, title))
+        elif event.kind in TITLES:
+            text = fact(event, "error") or fact(event, "reason") or ""
+            decision = Decision(event.at, TITLES[event.kind], event.kind.removeprefix("job_"), text)
+            if event.at == part.job.finished_at:
+                decision.reviewed, said = reviews.pop(rounds, ("", ""))
+                decision.text = "\n\n".join(filter(None, [said, text]))
+            found.append(decision)
+    for each in account.requests:
+        if each.asker == part.job.id:
+            title = f"{each.request.kind.capitalize()} for a person"
+            found.append(Decision(each.request.created_at, title, "waiting", asked=each))
+    return sorted(found, key=lambda decision: decision.at)
+
+
+def _planned(part: Part, event: Event, reviewed: str, said: str) -> Decision:
+    pieces = [piece for piece in part.pieces if piece.shown.round == fact(event, "round")]
+    title = f"Round {fact(event, 'round')}: delegated {counted(fact(event, 'subtasks'), 'subtask')}"
+    routed = [(piece, reason(piece)) for piece in pieces]
+    return Decision(event.at, title, "", said, reviewed, routed)
+
+
+def reason(piece: Piece) -> str:
+    """Why the subtask went to its worker, if the plan says."""
+    given = next((fact(e, "reason") for e in piece.events if e.kind == "subtask_routed"), None)
+    return "" if given in (None, NO_REASON) else str(given)
+
+
+def _reviews(part: Part) -> dict[int, tuple[str, str]]:
+    """By round: the results that the model was shown, and what it said next. 0 is the plan."""
+    round_of = {piece.stored.chord: piece.shown.round for piece in part.pieces}
+    talk: dict[int, list[Line]] = {0: []}
+    current = 0
+    for line in part.transcript:
+        if line.chord:
+            current = round_of.get(line.chord, current + 1)
+            talk[current] = []
+        talk[current].append(line)
+    return {
+        number: (
+            "".join(line.text for line in lines if line.chord),
+            "\n\n".join(line.text for line in lines if line.voice == "model").strip(),
+        )
+        for number, lines in talk.items()
+    }
+
+
+def troubles(account: Account) -> list[Trouble]:
+    found = []
+    for part in account.top.tree():
+        pieces = {piece.shown.id: piece for piece in part.pieces}
+        found += [
+            Trouble(e.at, TROUBLES[e.kind], pieces.get(fact(e, "subtask")), part.job.team, _how(e))
+            for e in part.events
+            if e.kind in TROUBLES
+        ]
+    return sorted(found, key=lambda trouble: trouble.at)
+
+
+def _how(event: Event) -> str:
+    match event.kind:
+        case "attempt_failed":
+            return clip(f"Attempt {fact(event, 'attempt')} failed: {fact(event, 'error')}", 400)
+        case "crash":
+            return f"{fact(event, 'process')} died, or was cut off from Redis."
+        case "model_call_lost":
+            return f"It was in flight, and counts as {counted(fact(event, 'tokens'), 'token')}."
+    return facts(event)
+
+
+def facts(event: Event) -> str:
+    """The fields of an event of any kind, in one line."""
+    fields = dict(event.model_extra or {})
+    error = fields.pop("error", None)
+    rest = ", ".join(
+        f"{name.replace('_', ' ')} {f'{value:.3g}' if type(value) is float else as_text(value)}"
+        for name, value in fields.items()
+        if value is not None and name not in ("subtask", "worker") and value != NO_REASON
+    )
+    return clip(f"{error} ({rest})" if error and rest else str(error or rest), 400)
+
+
+def tally(pieces: list[Piece], by: str) -> str:
+    counts = Counter(getattr(piece.shown, by) for piece in pieces)
+    return ", ".join(f"{count:,} {name}" for name, count in counts.most_common())

@@ -1,0 +1,1 @@
+"""Bytes to text and data: one way for each kind of file."""

@@ -1,0 +1,1 @@
+"""Calls a team's own functions, so that one that crashes or blocks fails alone."""

@@ -1,0 +1,177 @@
+"""Calls a team's own functions, sync or async, without blocking the store's loop."""
+
+import asyncio
+import concurrent.futures
+import functools
+import inspect
+import itertools
+import logging
+import threading
+from collections.abc import Callable
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
+
+from chordal_cluster import loops
+from chordal_cluster.stopwatch import Stopwatch
+from chordal_cluster.team import team_code
+
+log = logging.getLogger("chordal")
+
+
+class CodeFailed(Exception):
+    """Team code raised, or its process failed. The message is fit to show."""
+
+
+class CutOff(Exception):
+    """Other code has blocked the event loop that the call was on."""
+
+    def __init__(self, started: bool) -> None:
+        self.started = started
+
+
+class Watcher(Protocol):
+    def began(self, call: "Call") -> None:
+        """On the thread that is about to run the code."""
+
+    def ended(self, call: "Call") -> None: ...
+
+
+@dataclass(eq=False)
+class Caller:
+    """The work on whose behalf team code runs."""
+
+    watcher: Watcher
+    code: str
+    """Names this version of the worker's code."""
+    isolate: bool
+    stopwatch: Stopwatch
+    token: str | None = None
+    """Of its lease, if it has one."""
+
+
+caller: ContextVar[Caller] = ContextVar("caller")
+running: ContextVar["Call"] = ContextVar("call")
+"""Tasks that team code starts inherit it."""
+_numbers = itertools.count()
+
+
+@dataclass(eq=False)
+class Call:
+    """One stay of team code on a thread, or on the team's event loop."""
+
+    caller: Caller
+    function: str
+    seconds_used: float
+    seconds_left: float
+    loop: asyncio.AbstractEventLoop | None = None
+    number: int = field(default_factory=_numbers.__next__)
+    thread: threading.Thread | None = None
+    """Null until it has begun, and once it has ended."""
+    abandoned: bool = False
+    """Nobody waits for it any more: its time is up, or its job was cancelled."""
+    timed_out: bool = False
+    outcome: concurrent.futures.Future[Any] = field(default_factory=concurrent.futures.Future)
+    _turn: threading.Lock = field(default_factory=threading.Lock)
+
+    def begin(self) -> bool:
+        with self._turn:
+            if self.abandoned or self.outcome.done():
+                return False
+            self.thread = threading.current_thread()
+        running.set(self)
+        self.caller.watcher.began(self)
+        return True
+
+    def end(self) -> None:
+        with self._turn:
+            self.thread = None
+        self.caller.watcher.ended(self)
+
+    def abandon(self) -> None:
+        with self._turn:
+            self.abandoned, self.timed_out = True, self.caller.stopwatch.left <= 0
+
+    def settle(self, result: Any = None, error: BaseException | None = None) -> None:
+        with self._turn:
+            if not self.outcome.done():
+                self.outcome.set_exception(error) if error else self.outcome.set_result(result)
+
+    def cut_off(self) -> None:
+        with self._turn:
+            if not self.outcome.done():
+                self.outcome.set_exception(CutOff(started=self.thread is not None))
+
+    def stop_thread(self) -> None:
+        """Raise `SystemExit` in the code, at its next line of Python."""
+        import ctypes
+
+        with self._turn:
+            if self.thread:
+                thread = ctypes.c_ulong(self.thread.ident or 0)
+                ctypes.pythonapi.PyThreadState_SetAsyncExc(thread, ctypes.py_object(SystemExit))
+
+
+on_loop: set[Call] = set()
+"""The async calls that somebody waits for, begun or not."""
+
+
+async def call(folder: Path, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """Raises `CodeFailed` or, for async code, `CutOff`."""
+    start = functools.partial(function, *args, **kwargs)
+    if not inspect.iscoroutinefunction(function):
+        result = await _on_thread(_new_call(function), folder, start)
+        if not inspect.isawaitable(result):
+            return result
+        start = functools.partial(lambda: result)
+    return await _on_loop(_new_call(function, loops.team.current), folder, start)
+
+
+def _new_call(function: object, loop: asyncio.AbstractEventLoop | None = None) -> Call:
+    by = caller.get()
+    return Call(by, getattr(function, "__name__", ""), by.stopwatch.used, by.stopwatch.left, loop)
+
+
+def _failure(error: BaseException, folder: Path) -> CodeFailed:
+    log.info("Team code raised:", exc_info=error)
+    return CodeFailed(team_code.describe(error, folder))
+
+
+# Both catch everything: a SystemExit that reached an event loop would end it.
+async def _on_thread(this: Call, folder: Path, start: Callable[[], Any]) -> Any:
+    def run() -> Any:
+        try:
+            return start() if this.begin() else None
+        except BaseException as error:
+            raise _failure(error, folder) from None
+        finally:
+            this.end()
+
+    try:
+        return await loops.in_thread(run)
+    finally:
+        this.abandon()
+
+
+async def _on_loop(this: Call, folder: Path, start: Callable[[], Any]) -> Any:
+    async def run() -> None:
+        try:
+            if this.begin():
+                this.settle(await start())
+        except BaseException as error:
+            if not this.abandoned:
+                this.settle(error=_failure(error, folder))
+        finally:
+            this.end()
+
+    this.outcome.set_running_or_notify_cancel()
+    on_loop.add(this)
+    task = loops.team.start(run())
+    try:
+        return await asyncio.wrap_future(this.outcome)
+    finally:
+        this.abandon()
+        on_loop.discard(this)
+        if this.thread:
+            task.cancel()

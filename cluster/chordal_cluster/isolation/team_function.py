@@ -1,0 +1,121 @@
+"""Runs a team's function here or, if it might harm other work, in a process of its own."""
+
+import asyncio
+import contextlib
+import json
+import logging
+import pickle
+import sys
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from chordal_cluster.isolation import calls
+from chordal_cluster.isolation.calls import CodeFailed, CutOff
+from chordal_cluster.programs import runner
+from chordal_cluster.runtime.node import Node
+from chordal_cluster.team import team_code
+from chordal_schemas import size_limits
+
+log = logging.getLogger("chordal")
+LONGEST_START = 120
+MOST_BYTES = size_limits.ANSWER_BYTES + size_limits.MB
+
+
+class ProcessDied(CodeFailed):
+    """Nobody knows how far the code got."""
+
+
+class Crashes(ProcessDied):
+    """It was isolated because of crashes, and has crashed alone. Another try would not help."""
+
+
+class Code:
+    """`shape` turns what the function returns into JSON data, or raises `InputError`."""
+
+    def __init__(self, folder: Path, reference: str, shape: Callable[[Any], Any]) -> None:
+        self.folder = folder
+        self.reference = reference
+        self.function = team_code.load(folder, reference)
+        self._shape = shape
+
+    async def call(
+        self,
+        node: Node,
+        args: Sequence[Any] = (),
+        kwargs: Mapping[str, Any] | None = None,
+        *,
+        isolate: bool = False,
+        as_json: bool = False,
+    ) -> Any:
+        """With `as_json`, arguments reach another process as JSON, and are validated there."""
+        kwargs = kwargs or {}
+        while not (isolate or calls.caller.get().isolate):
+            try:
+                result = await calls.call(self.folder, self.function, *args, **kwargs)
+            except CutOff as cut:
+                if cut.started:
+                    raise
+            else:
+                if isinstance(result, Iterator):  # Team code runs as it is read.
+                    return await calls.call(self.folder, self._shape, result)
+                return self._shape(result)
+        return await self._call_isolated(node, args, kwargs, as_json)
+
+    async def _call_isolated(
+        self, node: Node, args: Sequence[Any], kwargs: Mapping[str, Any], as_json: bool
+    ) -> Any:
+        from pydantic_core import to_jsonable_python
+
+        caller = calls.caller.get()
+        try:
+            given = to_jsonable_python([args, kwargs], by_alias=True) if as_json else [args, kwargs]
+            # Twice, since the arguments' classes can be found only once the code is loaded.
+            order = self.folder, self.reference, as_json, pickle.dumps([self._shape, *given])
+        except Exception as error:
+            raise CodeFailed(f"The arguments cannot be sent to a process: {error}") from None
+        try:
+            ended = await _run(node, pickle.dumps(order), caller)
+        except asyncio.CancelledError:
+            if caller.isolate and caller.stopwatch.left <= 0:
+                node.watchdog.isolate([caller.code])
+            raise
+        if ended.stderr.strip():
+            log.info("%s printed:\n%s", self.reference, ended.stderr.rstrip())
+        if not ended.stdout.endswith("\n"):
+            if not caller.isolate:
+                raise ProcessDied(ended.failure(f"The process of {self.reference} crashed: it"))
+            node.watchdog.isolate([caller.code])
+            raise Crashes(
+                f"{self.reference} crashes the process that runs it. It was run alone, "
+                f"and that process {ended.how}."
+            )
+        outcome = json.loads(ended.stdout)
+        if "error" in outcome:
+            raise CodeFailed(outcome["error"])
+        return outcome["output"]
+
+
+async def _run(node: Node, order: bytes, caller: calls.Caller) -> runner.Ended:
+    """The time that the process takes to start is not the code's own."""
+    with tempfile.NamedTemporaryFile(dir=node.scratch) as ready:
+
+        async def starting() -> None:
+            with caller.stopwatch.stopped(), contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(LONGEST_START):
+                    while not ready.read():
+                        await asyncio.sleep(0.05)
+
+        start = asyncio.create_task(starting())
+        try:
+            command = [
+                sys.executable,
+                "-P",
+                "-m",
+                "chordal_cluster.isolation.child_process",
+                ready.name,
+            ]
+            return await runner.run(node, command, None, order, most_bytes=MOST_BYTES)
+        finally:
+            start.cancel()

@@ -1,0 +1,1 @@
+"""Installs, runs and ends other programs."""

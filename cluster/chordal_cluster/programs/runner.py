@@ -1,0 +1,99 @@
+"""Runs a program to its end, or ends it with all its children."""
+
+import asyncio
+import itertools
+import os
+import signal
+import subprocess
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from chordal_cluster import loops, machine_health, secrets
+from chordal_cluster.isolation.calls import CodeFailed
+from chordal_cluster.programs import process_trees
+from chordal_cluster.runtime.node import Node
+from chordal_schemas import size_limits
+from chordal_schemas.text import excerpt
+
+_numbers = itertools.count()
+
+
+@dataclass(frozen=True)
+class Ended:
+    status: int
+    stdout: str
+    stderr: str
+
+    @property
+    def how(self) -> str:
+        if self.status >= 0:
+            return f"exited with status {self.status}"
+        return f"was killed by signal {-self.status} ({signal.strsignal(-self.status)})"
+
+    def failure(self, name: str) -> str:
+        said = excerpt(secrets.hide(self.stderr.strip() or self.stdout.strip()), 4000)
+        return f"{name} {self.how}" + (f": {said}" if said else ".")
+
+
+async def run(
+    node: Node,
+    command: Sequence[str],
+    folder: Path | None,
+    stdin: bytes = b"",
+    environment: Mapping[str, str] | None = None,
+    merge_stderr: bool = False,
+    most_bytes: int = size_limits.OUTPUT_BYTES,
+) -> Ended:
+    tag = f"{node.id}/{next(_numbers)}/"
+    # Files rather than pipes: a child left in the background cannot hold one open.
+    with (
+        tempfile.TemporaryFile(dir=node.scratch) as given,
+        tempfile.TemporaryFile(dir=node.scratch) as stdout,
+        tempfile.TemporaryFile(dir=node.scratch) as stderr,
+    ):
+        given.write(stdin)
+        given.seek(0)
+        try:
+            process = subprocess.Popen(
+                command,
+                cwd=folder,
+                stdin=given,
+                stdout=stdout,
+                stderr=stdout if merge_stderr else stderr,
+                env={
+                    **(os.environ if environment is None else environment),
+                    process_trees.TAG: tag,
+                },
+                start_new_session=True,
+            )
+        except (OSError, ValueError) as error:
+            if machine_health.fault_in(error):
+                raise
+            reason = getattr(error, "strerror", None) or error
+            raise CodeFailed(f'The program "{command[0]}" cannot be started: {reason}.') from None
+        node.heartbeat.guard(process.pid)
+        try:
+            await _watch(process, [stdout, stderr], most_bytes)
+            process_trees.end_groups([process.pid])
+        except BaseException:
+            await asyncio.shield(loops.in_thread(lambda: process_trees.end([process.pid], tag)))
+            raise
+        finally:
+            node.heartbeat.unguard(process.pid)
+        return Ended(process.returncode, _text(stdout, most_bytes), _text(stderr, most_bytes))
+
+
+async def _watch(process: subprocess.Popen[bytes], outputs: list[IO[bytes]], most: int) -> None:
+    ended = asyncio.ensure_future(loops.in_thread(process.wait))
+    while not ended.done():
+        await asyncio.wait([ended], timeout=0.1)
+        if any(os.fstat(file.fileno()).st_size > most for file in outputs):
+            raise size_limits.too_large("The output", most)
+
+
+def _text(file: IO[bytes], most: int) -> str:
+    file.seek(0)
+    return file.read(most).decode("utf-8-sig", errors="replace")

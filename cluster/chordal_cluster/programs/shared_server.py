@@ -1,0 +1,95 @@
+"""A program that the processes of one machine share, such as the local Redis.
+
+The first user starts it and the last one stops it. Use is a file lock, so a user that is killed
+counts as gone, and the program's keeper stops it then.
+"""
+
+import fcntl
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from chordal_cluster import folders
+from chordal_cluster.programs import server_monitor
+from chordal_schemas.errors import SetupError
+
+_keepers: list[subprocess.Popen[bytes]] = []
+
+
+class Service:
+    def __init__(self, name: str, folder: Path) -> None:
+        self.name = name
+        self.folder = folders.private(folder)
+        self.log = folder / "output.log"
+        self._use: int | None = None
+
+    def hold(
+        self, command: Callable[[], list[str]], ready: Callable[[], bool], patience: float
+    ) -> None:
+        """Become a user, and return once the program is ready. It runs in the service's folder."""
+        if self._use is None:
+            self._use = server_monitor.open_lock(self.folder / server_monitor.USERS)
+            fcntl.flock(self._use, fcntl.LOCK_SH)
+        with (self.folder / "start.lock").open("w") as turn:
+            server_monitor.wait_for_lock(turn.fileno())
+            if not self._kept():
+                self._start_keeper(command())
+        deadline = time.monotonic() + patience
+        pause = 0.004
+        while not ready():
+            if not self._kept() or time.monotonic() > deadline:
+                tail = "\n".join(self.log.read_text(errors="replace").splitlines()[-8:])
+                raise SetupError(f"{self.name} did not start. {self.log} ends with:\n{tail}")
+            time.sleep(pause)
+            pause = min(pause * 1.1, 0.25)
+
+    def release(self) -> None:
+        """Stop being a user. The last one returns when the program has ended."""
+        if self._use is None:
+            return
+        use, self._use = self._use, None
+        try:
+            if server_monitor.try_lock(use):
+                server_monitor.end_holder(self.folder / server_monitor.KEEPER, patience=45)
+                server_monitor.end_holder(self.folder / server_monitor.PROGRAM, patience=20)
+                _reap()
+        except FileNotFoundError:
+            pass  # The folder was removed. The keeper still sees its last user go.
+        finally:
+            os.close(use)
+
+    def _kept(self) -> bool:
+        return server_monitor.is_held(self.folder / server_monitor.KEEPER)
+
+    def _start_keeper(self, command: list[str]) -> None:
+        lock = server_monitor.open_lock(self.folder / server_monitor.KEEPER)
+        try:
+            server_monitor.wait_for_lock(lock)
+            with self.log.open("w") as log:
+                process = subprocess.Popen(
+                    [
+                        sys.executable,
+                        "-I",
+                        "-S",
+                        server_monitor.__file__,
+                        str(self.folder),
+                        *command,
+                    ],
+                    stdin=subprocess.DEVNULL,
+                    stdout=log,
+                    stderr=log,
+                    pass_fds=[lock],
+                    start_new_session=True,
+                )
+            server_monitor.sign(lock, process.pid)
+            _keepers.append(process)
+            _reap()
+        finally:
+            os.close(lock)
+
+
+def _reap() -> None:
+    _keepers[:] = [each for each in _keepers if each.poll() is None]

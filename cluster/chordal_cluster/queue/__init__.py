@@ -1,0 +1,1 @@
+"""Celery: the app, chords, and how messages are published and consumed."""

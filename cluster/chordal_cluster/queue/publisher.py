@@ -1,0 +1,67 @@
+"""Sends the messages that a change to the store calls for, after that change.
+
+Nothing here need succeed: the store has recorded each as due, and the reconciler sends it again.
+"""
+
+import logging
+import queue
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from chordal_cluster.queue import chords
+from chordal_cluster.store.message import Message
+
+log = logging.getLogger("chordal")
+Rows = list[dict[str, Any]]
+
+
+class Courier:
+    def __init__(self, app: Any) -> None:
+        self._app = app
+        # Apart, since one failure can skip thousands of subtasks, whose slots are filled singly.
+        self._messages, self._fills = _Round(self._send), _Round(self._fill)
+
+    def __call__(self, messages: Rows, fills: Rows) -> None:
+        for each, rows in ((self._messages, messages), (self._fills, fills)):
+            if rows:
+                each.parcels.put(rows)
+
+    def close(self) -> None:
+        self._messages.close()
+        self._fills.close()
+
+    def _send(self, messages: list[Message]) -> None:
+        with self._app.producer_or_acquire() as producer, producer.batch():
+            for message in messages:
+                chords.send(self._app, message, producer)
+
+    def _fill(self, messages: list[Message]) -> None:
+        for message in messages:
+            chords.fill(self._app, message, "skipped")
+
+
+class _Round:
+    """A thread that delivers all that has piled up in one go."""
+
+    def __init__(self, deliver: Callable[[list[Message]], None]) -> None:
+        self.parcels: queue.SimpleQueue[Rows | None] = queue.SimpleQueue()
+        self._deliver = deliver
+        self._thread = threading.Thread(target=self._deliver_all, name="courier", daemon=True)
+        self._thread.start()
+
+    def close(self) -> None:
+        self.parcels.put(None)
+        self._thread.join(timeout=3)
+
+    def _deliver_all(self) -> None:
+        waiting: list[Rows | None] = []
+        while None not in waiting:
+            waiting = [self.parcels.get()]
+            while not self.parcels.empty():
+                waiting.append(self.parcels.get())
+            try:
+                if messages := [Message(**row) for rows in waiting for row in rows or []]:
+                    self._deliver(messages)
+            except Exception as error:
+                log.warning("Could not send a message, so it will be sent again later: %s", error)

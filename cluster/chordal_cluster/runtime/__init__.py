@@ -1,0 +1,1 @@
+"""A supervisor or worker process: its leased tasks, heartbeat, health and logs."""

@@ -1,0 +1,255 @@
+"""A small child process that renews its parent's leases, and cleans up after its parent's death.
+
+It also ends a parent whose GIL team code will not let go, and says which code was to blame.
+A thread could do none of this.
+"""
+
+import asyncio
+import contextlib
+import faulthandler
+import json
+import logging
+import math
+import os
+import shutil
+import signal
+import sys
+import threading
+import time
+import traceback
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import psutil
+
+from chordal_cluster.programs import process_trees
+from chordal_cluster.runtime import crash_cause
+from chordal_cluster.store.processes import Card, Processes
+from chordal_cluster.store.redis.connection import Connection
+from chordal_schemas.errors import ChordalError
+
+if TYPE_CHECKING:
+    from chordal_cluster.isolation.calls import Call
+
+DUMP = "stacks.txt"
+
+
+class Heartbeat:
+    """The parent's end. With an `owner`, the parent is killed once that process has gone."""
+
+    def __init__(self, url: str, lease_seconds: float, scratch: Path, owner: int | None) -> None:
+        # Given on stdin, since the URL may hold a password.
+        self._orders = {
+            "url": url,
+            "lease_seconds": lease_seconds,
+            "scratch": str(scratch),
+            "parent": os.getpid(),
+            "owner": owner,
+        }
+        self.leases = 0
+        self._card: Card | None = None
+        self._programs: set[int] = set()
+        self._lock = threading.RLock()
+        self._start()
+        dump = os.open(scratch / DUMP, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+        faulthandler.enable(dump)
+        faulthandler.register(crash_cause.DUMP_SIGNAL, dump)
+
+    def _start(self) -> None:
+        reader, writer = os.pipe()
+        # A fork spares the child its imports, but is safe only before there are threads.
+        if sys.platform == "linux" and psutil.Process().num_threads() == 1:
+            if (pid := os.fork()) == 0:
+                os.setsid()
+                os.dup2(reader, 0)
+                os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+                os.closerange(3, 2**20)
+                _live()
+        else:
+            command = [sys.executable, "-P", "-m", __name__]
+            actions: list[Any] = [(os.POSIX_SPAWN_DUP2, reader, 0)]
+            actions.append((os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0))
+            pid = os.posix_spawn(command[0], command, os.environ, file_actions=actions, setpgroup=0)
+        os.close(reader)
+        self._child, self._pipe = psutil.Process(pid), os.fdopen(writer, "wb", buffering=0)
+        self._tell(self._orders)
+
+    def _tell(self, news: dict[str, Any]) -> None:
+        with self._lock, contextlib.suppress(BrokenPipeError, ValueError):
+            self._pipe.write(json.dumps(news).encode() + b"\n")
+
+    def _has_ended(self, within: float) -> bool:
+        try:
+            self._child.wait(within)
+        except psutil.TimeoutExpired:
+            return False
+        return True
+
+    def begin(self, card: Card) -> None:
+        self._card = card
+        self._tell({"card": card.model_dump()})
+
+    def guard(self, program: int) -> None:
+        self._programs.add(program)
+        self._tell({"guard": program})
+
+    def unguard(self, program: int) -> None:
+        self._programs.discard(program)
+        self._tell({"unguard": program})
+
+    def tick(self) -> None:
+        self._tell({"tick": self.leases})
+
+    def began(self, call: "Call") -> None:
+        running = {
+            "code": call.caller.code,
+            "token": call.caller.token,
+            "function": call.function,
+            "ident": threading.get_ident(),
+            "native_id": threading.get_native_id(),
+            "used": call.seconds_used,
+            "left": call.seconds_left if call.seconds_left < math.inf else None,
+        }
+        self._tell({"began": call.number, "running": running})
+
+    def ended(self, call: "Call") -> None:
+        self._tell({"ended": call.number})
+
+    def disown(self) -> None:
+        """Let the parent outlive its owner."""
+        self._orders["owner"] = None
+        self._tell({"disown": True})
+
+    def keep_alive(self) -> None:
+        with self._lock:
+            if self._card and self._has_ended(0):
+                self._pipe.close()
+                self._start()
+                self.begin(self._card)
+                for program in list(self._programs):
+                    self.guard(program)
+
+    def close(self) -> None:
+        with self._lock:
+            self._card = None
+            self._tell({"end": True})
+        self._has_ended(10)
+
+
+class _Child:
+    def __init__(self) -> None:
+        self.news = os.fdopen(0, "rb")
+        self.orders = json.loads(self.news.readline())
+        self.card: Card | None = None
+        self.programs: set[int] = set()
+        self.ended = False
+        self.calls: dict[int, crash_cause.Running] = {}
+        self.leases = 0
+        self.stall: crash_cause.Stall | None = None
+
+    def listen(self, loop: asyncio.AbstractEventLoop, news_came: asyncio.Event) -> None:
+        for line in self.news:
+            match json.loads(line):
+                case {"began": number, "running": running}:
+                    self.calls[number] = crash_cause.Running(**running)
+                case {"ended": number}:
+                    self.calls.pop(number, None)
+                case {"tick": leases}:
+                    self.leases = leases
+                    if self.stall:
+                        self.stall.tick()
+                case {"guard": program}:
+                    self.programs.add(program)
+                case {"unguard": program}:
+                    self.programs.discard(program)
+                case {"disown": _}:
+                    self.orders["owner"] = None
+                case {"card": card}:
+                    self.card = Card(**card)
+                    loop.call_soon_threadsafe(news_came.set)
+                case _:
+                    break
+        self.ended = True
+        loop.call_soon_threadsafe(news_came.set)
+
+    async def run(self) -> None:
+        lease = self.orders["lease_seconds"]
+        processes = Processes(Connection(self.orders["url"], lease_seconds=lease, patience=0))
+        news_came = asyncio.Event()
+        listener = [asyncio.get_running_loop(), news_came]
+        listening = threading.Thread(target=self.listen, args=listener, daemon=True)
+        listening.start()
+        cause: crash_cause.Cause | None = None
+        looked = time.monotonic()
+        beat: asyncio.Task[None] | None = None
+        last = -lease
+        with contextlib.suppress(psutil.NoSuchProcess):
+            parent = psutil.Process(self.orders["parent"])
+            self.stall = stall = crash_cause.Stall(parent, self.dump)
+            while not self.ended and os.getppid() == parent.pid:
+                if self.orders["owner"] not in (None, parent.ppid()):
+                    parent.kill()
+                # A frozen parent must lose its leases as a dead one does.
+                awake = parent.status() not in (psutil.STATUS_STOPPED, psutil.STATUS_TRACING_STOP)
+                if not awake or time.monotonic() - looked > 2:  # Or the whole machine stood still.
+                    stall.tick()
+                looked = time.monotonic()
+                if cause := stall.cause([*self.calls.values()], self.leases):
+                    _say(f"Team code has held the GIL for {stall.seconds:.0f} s", cause)
+                    parent.kill()
+                    break
+                due = time.monotonic() - last >= lease / 5 and (beat is None or beat.done())
+                if self.card and awake and due:
+                    last = time.monotonic()
+                    beat = asyncio.create_task(_quietly(processes.beat(self.card)))
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(news_came.wait(), min(lease / 5, 0.4))
+                news_came.clear()
+        if self.card:
+            listening.join(0.2)
+            cause = cause or self.cause_of_crash()
+            process_trees.end(list(self.programs), f"{self.card.id}/")
+            forgotten = processes.forget(self.card.id, cause=cause and cause.stored(), patience=1)
+            await _quietly(asyncio.wait_for(forgotten, 3))
+        shutil.rmtree(self.orders["scratch"], ignore_errors=True)
+
+    def dump(self) -> str:
+        try:
+            return Path(self.orders["scratch"], DUMP).read_text(errors="replace")
+        except OSError:
+            return ""
+
+    def cause_of_crash(self) -> crash_cause.Cause | None:
+        dump = "".join(self.dump().partition("Fatal Python error")[1:])
+        with contextlib.suppress(OSError):
+            os.write(2, dump.encode())
+        if cause := crash_cause.of_crash(dump, [*self.calls.values()]):
+            _say("The process has crashed", cause)
+        return cause
+
+
+def _say(what: str, cause: crash_cause.Cause) -> None:
+    names = ", ".join(sorted({each.code.rpartition(":")[0] for each in cause.suspects}))
+    with contextlib.suppress(OSError):
+        os.write(2, f"{what}. From now on, the code of {names} runs isolated.\n".encode())
+
+
+async def _quietly(step: Any) -> None:
+    """The parent reports trouble with Redis."""
+    with contextlib.suppress(ChordalError, TimeoutError):
+        await step
+
+
+def _live() -> NoReturn:
+    try:
+        logging.disable()
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            signal.signal(number, signal.SIG_IGN)  # The parent is still finishing its steps.
+        asyncio.run(_Child().run())
+    except BaseException:
+        traceback.print_exc()
+    os._exit(0)  # The listener may be blocked on stdin.
+
+
+if __name__ == "__main__":
+    _live()

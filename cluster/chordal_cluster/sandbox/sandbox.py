@@ -1,0 +1,212 @@
+"""One team's sandbox, as one job uses it."""
+
+import asyncio
+import contextlib
+import os
+import re
+import shutil
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from chordal_cluster import folders, loops
+from chordal_cluster.programs import runner, server_monitor
+from chordal_cluster.programs.runner import Ended
+from chordal_cluster.runtime import erased_copies
+from chordal_cluster.runtime.node import Node
+from chordal_cluster.sandbox import bubblewrap
+from chordal_cluster.store.blobs import Blobs
+from chordal_cluster.store.lease import Lease
+from chordal_cluster.team.loaded_team import Team
+from chordal_cluster.workspace import tree, working_copy
+from chordal_schemas.errors import SetupError
+
+SETUP_SECONDS = 1800
+SYSTEM_PATH = ["/usr/local/bin", "/usr/bin", "/bin", "/usr/local/sbin", "/usr/sbin", "/sbin"]
+# A change to one of these calls for another setup.
+DEPENDENCIES = re.compile(
+    r"(^|/)(package\.json|.*[.-]lock(\.\w+|b)?|(requirements|constraints)[^/]*(/.*)?\.txt"
+    r"|pyproject\.toml|setup\.(py|cfg)|go\.(mod|sum)|Cargo\.toml|Gemfile|composer\.json)$"
+)
+# What an installer needs to find its registry.
+REGISTRY = re.compile(
+    r"(https?|no)_proxy|(pip|uv|npm_config)_(.*index.*|registry|cert|cafile)|ssl_cert_(file|dir)"
+    r"|.*_ca_(bundle|certs)",
+    re.IGNORECASE,
+)
+
+
+class Box:
+    """Raises `SetupError` if there is no sandbox, or the team's `setup` fails."""
+
+    def __init__(self, node: Node, team: Team, lease: Lease) -> None:
+        self._node = node
+        self._team = team
+        self._lease = lease
+        self._spec = team.spec.sandbox
+        self._installed: dict[str, Path] | None = None
+
+    async def set_up(self) -> None:
+        if self._installed is None:
+            with self._lease.stopwatch.stopped():
+                self._installed = await self._set_up()
+
+    async def run(
+        self,
+        command: Sequence[str],
+        workspace: Path,
+        stdin: bytes = b"",
+        lent: Mapping[str, Path] | None = None,
+        variables: Mapping[str, str] | None = None,
+    ) -> Ended:
+        await self.set_up()
+        real = {k: v for k, v in (self._installed or {}).items() if _is_vacant(workspace / k)}
+        lent = {**real, **(lent or {})}
+        return await self._run(command, workspace, stdin, lent, variables or {}, self._spec.network)
+
+    async def _run(
+        self,
+        command: Sequence[str],
+        workspace: Path,
+        stdin: bytes,
+        lent: Mapping[str, Path],
+        variables: Mapping[str, str],
+        network: bool,
+    ) -> Ended:
+        """The keys of `lent` are where its folders appear: absolute, or within the workspace."""
+        lent = {**self._read_only(workspace), **lent}
+        root = tree.SEEN_AT if self._spec.enabled else str(workspace)
+        places = {os.path.join(root, place): source for place, source in lent.items()}
+        bins = [f"{p}/{b}" for p, s in places.items() for b in ("bin", ".bin") if (s / b).is_dir()]
+        own = [*SYSTEM_PATH] if self._spec.enabled else os.get_exec_path()
+        environment = {
+            "PATH": os.pathsep.join([*bins, os.path.dirname(sys.executable), *own]),
+            "HOME": "/tmp" if self._spec.enabled else str(Path.home()),
+            "LANG": "C.UTF-8",
+            # An edit within the second, of the same size, would otherwise run stale bytecode.
+            "PYTHONDONTWRITEBYTECODE": "1",
+            **({} if self._spec.enabled else _import_path(workspace, list(lent.values()))),
+            **variables,
+            **self._spec.env,
+        }
+        inside = {workspace / k: source for k, source in lent.items() if not os.path.isabs(k)}
+        if self._spec.enabled:
+            command = await loops.in_thread(
+                lambda: [*self._walls(workspace, places, network), "--", *command]
+            )
+        with _standing_in(inside, linked=not self._spec.enabled):
+            return await runner.run(self._node, command, workspace, stdin, environment, True)
+
+    def _walls(self, workspace: Path, places: dict[str, Path], network: bool) -> list[str]:
+        read = [source for place, source in places.items() if place == str(source)]
+        pythons = {str(each): each for each in bubblewrap.interpreters(read)}
+        pythons = {k: v for k, v in pythons.items() if k != "/" and not v.is_relative_to("/usr")}
+        inner = bubblewrap.inner(workspace, self._lease.setting.folder, pythons | places)
+        return [*bubblewrap.outer(), *(["--share-net"] if network else []), *inner]
+
+    def _read_only(self, workspace: Path) -> dict[str, Path]:
+        lent = {}
+        for name in self._spec.read:
+            source = Path(os.path.normpath(self._team.folder / os.path.expanduser(name)))
+            if not source.exists():
+                raise SetupError(f"`sandbox.read` lends {source}, which is not on this machine.")
+            lent[str(source)] = source
+            # So that `.venv/bin/pytest` and `node_modules` are found as in the user's own folder.
+            tops = map(Path, filter(None, [self._lease.setting.folder, self._team.folder]))
+            top = next((each for each in tops if each in source.parents), None)
+            if top and _is_vacant(workspace / source.relative_to(top)):
+                lent[str(source.relative_to(top))] = source
+        return lent
+
+    async def _set_up(self) -> dict[str, Path]:
+        """What `setup` added to the job's files. It has the network, so it sees no agent's edit."""
+        if self._spec.setup is None:
+            return {}
+        shelf, blobs = self._node.shelf, Blobs(self._lease.connection, self._lease.home)
+        files = await shelf.tree(blobs, self._lease.setting.origin)
+        named = {os.path.normpath(word) for each in self._spec.setup for word in each.split()}
+        deciding = {p: f for p, f in files.items() if DEPENDENCIES.search(p) or p in named}
+        about = self._team.address, self._spec.model_dump(), sys.prefix, deciding
+        # An installer runs the workspace's own code, so what it leaves is that scope's alone.
+        home = folders.private(erased_copies.folder("setups", self._lease.scope_id, *about))
+        folder, record = home / "files", home / "added"
+        with (home / "lock").open("w") as lock:
+            while not record.exists() and not server_monitor.try_lock(lock.fileno()):
+                await asyncio.sleep(0.1)
+            if not record.exists():
+                await shelf.fetch(blobs, (file.blob for file in files.values()))
+                await loops.in_thread(lambda: shutil.rmtree(folder, ignore_errors=True))
+                folder.mkdir()
+                await loops.in_thread(lambda: working_copy.write(folder, files, shelf))
+                await self._install(self._spec.setup, folder)
+                (home / "draft").write_text("\0".join(_added(folder, set(files))))
+                (home / "draft").replace(record)
+        return {each: folder / each for each in record.read_text().split("\0") if each}
+
+    async def _install(self, command: list[str], folder: Path) -> None:
+        variables = {name: value for name, value in os.environ.items() if REGISTRY.fullmatch(name)}
+        certificates = {
+            v: Path(v) for v in variables.values() if v[:1] == "/" and os.path.exists(v)
+        }
+        lent = {
+            k: v for k, v in certificates.items() if not k.startswith(("/etc/ssl/certs", "/usr"))
+        }
+        try:
+            async with asyncio.timeout(SETUP_SECONDS):
+                ended = await self._run(command, folder, b"", lent, variables, network=True)
+        except TimeoutError:
+            raise SetupError(f"`sandbox.setup` did not end within {SETUP_SECONDS} s.") from None
+        if ended.status:
+            raise SetupError(ended.failure("`sandbox.setup`"))
+
+
+def _is_vacant(place: Path) -> bool:
+    """The workspace's own file goes first, and no link may steer where a folder is mounted."""
+    if place.resolve() != place:
+        return False
+    return not any(place.iterdir()) if place.is_dir() else not os.path.lexists(place)
+
+
+@contextlib.contextmanager
+def _standing_in(lent: Mapping[Path, Path], linked: bool) -> Iterator[None]:
+    """What is lent leaves a link or an empty mount point, which is no change of a worker's."""
+    for place, source in lent.items() if linked else ():
+        if not os.path.lexists(place):
+            place.parent.mkdir(parents=True, exist_ok=True)
+            place.symlink_to(source)
+    try:
+        yield
+    finally:
+        for place in lent:
+            with contextlib.suppress(OSError):
+                own = place.parent.resolve() == place.parent
+                if own and (place.is_symlink() or place.stat().st_size == 0):
+                    place.unlink()
+
+
+def _import_path(workspace: Path, lent: list[Path]) -> dict[str, str]:
+    """With no sandbox, the copy cannot appear where an editable install points."""
+    projects = [copy for _, copy in bubblewrap.editable(workspace, [*lent, Path(sys.prefix)])]
+    roots = [str(each / "src" if (each / "src").is_dir() else each) for each in projects]
+    return {"PYTHONPATH": os.pathsep.join(dict.fromkeys(roots))} if roots else {}
+
+
+def _added(folder: Path, given: set[str]) -> list[str]:
+    """The topmost files and folders that were not there before, links apart."""
+    known = {str(parent) for name in given for parent in Path(name).parents} | {"."}
+    found = [
+        each
+        for parent in known
+        if (folder / parent).is_dir()
+        for each in (folder / parent).iterdir()
+    ]
+    names = [
+        str(each.relative_to(folder))
+        for each in found
+        if each.resolve() == folder.resolve() / each.relative_to(folder)
+    ]
+    return [
+        name
+        for name in names
+        if name not in given and name not in known and not name.endswith("__pycache__")
+    ]

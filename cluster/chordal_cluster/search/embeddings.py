@@ -1,0 +1,142 @@
+"""Turns texts into unit vectors, with the model that `search.embeddings` names."""
+
+import asyncio
+import functools
+import inspect
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from chordal_cluster import loops
+from chordal_cluster.models import catalog, provider_errors
+from chordal_cluster.search import minilm
+from chordal_cluster.team.loaded_team import Team
+from chordal_schemas.errors import InputError, SetupError
+
+Vectors = NDArray[np.float32]
+Kind = Literal["query", "document"]
+BATCH = 64
+PARALLEL = 4
+QUERY_SECONDS = 15
+TRIES = {"query": 2, "document": 6}
+LONGEST_PAUSE = 60
+
+
+@dataclass(frozen=True)
+class Embedder:
+    choice: catalog.Choice
+
+    @classmethod
+    def of(cls, team: Team) -> "Embedder | None":
+        named, setting = team.spec.search.embeddings, f"search.embeddings in {team.path.name}"
+        if named is None:
+            return None
+        if problem := catalog.name_problem(named, team.models):
+            problem = problem.replace(catalog.DEFAULTS[0], "openai:text-embedding-3-small")
+            raise InputError(f"{setting} names {problem}")
+        choice = catalog.choose(team.models, named, setting, None)
+        if choice.is_local and choice.spec.name != catalog.LOCAL:
+            raise InputError(
+                f'{setting} names "{choice.spec.name}", but `local` takes no model here: it is '
+                f"{minilm.NAME}. Serve any other, and give its base_url under `models`."
+            )
+        return cls(choice)
+
+    def stamp(self, dimensions: int) -> str:
+        """Vectors can be compared only if their stamps are equal."""
+        name = f"local {minilm.NAME}" if self.choice.is_local else self.choice.model_name
+        return f"{name} ({dimensions} dimensions)"
+
+    async def dimensions(self) -> int:
+        if self.choice.is_local:
+            return minilm.DIMENSIONS
+        return int((await self.embed(["Chordal"], "query")).shape[1])
+
+    async def embed(self, texts: Sequence[str], kind: Kind) -> Vectors:
+        rows: Any
+        if self.choice.is_local:
+            rows = await minilm.embed(texts)
+        else:
+            # The caller may be on a loop of its own, and a client cannot be shared between loops.
+            rows = await asyncio.wrap_future(loops.chordal.start(self._from_provider(texts, kind)))
+        try:
+            vectors = np.asarray(rows, dtype=np.float32)
+        except (TypeError, ValueError):
+            raise self.misbehaved() from None
+        if vectors.ndim != 2 or len(vectors) != len(texts) or not vectors.size:
+            raise self.misbehaved()
+        if not np.isfinite(vectors).all():
+            raise self.misbehaved()
+        lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
+        return np.asarray(vectors / np.maximum(lengths, 1e-12), dtype=np.float32)
+
+    def misbehaved(self) -> SetupError:
+        return SetupError(
+            f"{self.choice.spec.name} ({self.choice.setting}) did not return one vector of the "
+            "same size for each text. Check that it is an embedding model."
+        )
+
+    async def _from_provider(self, texts: Sequence[str], kind: Kind) -> list[Sequence[float]]:
+        model = await self._model()
+        slots = asyncio.Semaphore(min(self.choice.spec.max_concurrent or PARALLEL, PARALLEL))
+
+        async def batch(start: int) -> Any:
+            async with slots:
+                return await self._request(model, texts[start : start + BATCH], kind)
+
+        try:
+            async with asyncio.TaskGroup() as group:
+                tasks = [group.create_task(batch(i)) for i in range(0, len(texts), BATCH)]
+        except ExceptionGroup as errors:
+            raise errors.exceptions[0] from None
+        return [row for task in tasks for row in task.result()]
+
+    async def _request(self, model: Any, texts: Sequence[str], kind: Kind) -> Any:
+        spec = self.choice.spec
+        seconds = min(spec.timeout, QUERY_SECONDS) if kind == "query" else spec.timeout
+        for tries in range(1, TRIES[kind] + 1):
+            try:
+                async with asyncio.timeout(seconds):
+                    return (await model.embed(list(texts), input_type=kind)).embeddings
+            except Exception as error:
+                failure = provider_errors.classify(error, self.choice)
+            if failure.kind not in ("throttled", "passing") or tries == TRIES[kind]:
+                break
+            pause = 0.25 * 3 ** (tries - 1) if failure.retry_after is None else failure.retry_after
+            await asyncio.sleep(min(pause, LONGEST_PAUSE if kind == "document" else 2))
+        raise SetupError(f"Cannot embed text. {failure.text}")
+
+    async def _model(self) -> Any:
+        choice = self.choice
+        if missing := choice.missing_key():
+            raise SetupError(missing)
+        provider = "openai" if choice.provider.startswith("openai-") else choice.provider
+        try:
+            return await loops.in_thread(
+                lambda: _client(provider, choice.model_name, choice.spec.base_url, choice.key)
+            )
+        except Exception as error:
+            raise SetupError(
+                f"{choice.spec.name} ({choice.setting}) cannot be used for embeddings: {error}"
+            ) from error
+
+
+@functools.cache
+def _client(provider: str, name: str, base_url: str | None, key: str | None) -> Any:
+    from pydantic_ai.embeddings import infer_embedding_model
+    from pydantic_ai.providers import infer_provider_class
+
+    from chordal_cluster.models.clients import NO_KEY
+
+    kind: Any = infer_provider_class(provider)
+    if base_url and "base_url" not in inspect.signature(kind.__init__).parameters:
+        raise ValueError("this provider takes no base_url. Write openai:MODEL instead.")
+    # Given no key, a provider would read its own from the environment and send it to `base_url`.
+    given = {"api_key": key or (base_url and NO_KEY), "base_url": base_url}
+    made = kind(**{setting: value for setting, value in given.items() if value})
+    if hasattr(made.client, "max_retries"):
+        made.client.max_retries = 0
+    return infer_embedding_model(f"{provider}:{name}", provider_factory=lambda _: made)

@@ -1,0 +1,1 @@
+"""The connection to Redis, which runs the scripts in `lua/`."""

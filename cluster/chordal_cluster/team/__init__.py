@@ -1,0 +1,1 @@
+"""Loads a team: its file, its code and its imports."""

@@ -1,0 +1,154 @@
+"""A loaded team: its file's contents, its folder and its sub-teams."""
+
+import functools
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from chordal_cluster.models import catalog
+from chordal_cluster.team import team_path
+from chordal_cluster.team.imports.collection import Imports
+from chordal_schemas.errors import InputError
+from chordal_schemas.team import mcp
+from chordal_schemas.team.spec import SUPERVISOR, ModelSpec, TeamSpec, TeamView, WorkerView
+from chordal_schemas.text import suggestion
+
+
+def address(home: str, name: str) -> str:
+    return name if name == home else f"{home}/{name}"
+
+
+@dataclass(eq=False)
+class Team:
+    spec: TeamSpec
+    path: Path
+    """Its file, or its folder of agents."""
+    models: dict[str, ModelSpec]
+    """Its own, and those of the teams above it."""
+    home: str
+    """The name of the team that jobs are submitted to: this one, or the one at the top."""
+    imports: Imports = field(default_factory=Imports, repr=False)
+    sub_teams: dict[str, "Team"] = field(default_factory=dict, repr=False)
+    """By the name of the worker that each stands behind."""
+
+    @property
+    def name(self) -> str:
+        return self.spec.name
+
+    @property
+    def address(self) -> str:
+        """Its name on a Redis, where other teams may have sub-teams of the same name."""
+        return address(self.home, self.name)
+
+    @functools.cached_property
+    def owner(self) -> str:
+        """The outermost team whose folder holds this one as a sub-team, or else this team."""
+        return team_path.enclosing(self.path) or self.name
+
+    @property
+    def index_name(self) -> str:
+        """By where its folder is, so that `index --team SUB-TEAM` and a job agree on it."""
+        return address(self.owner, self.name)
+
+    @property
+    def folder(self) -> Path:
+        return self.path if self.path.is_dir() else self.path.parent
+
+    def servers_used(self) -> dict[str, mcp.ServerSpec]:
+        """The MCP servers that some worker lists."""
+        uses = {tool.use for worker in self.spec.workers.values() for tool in worker.tools}
+        used = {mcp.server_of(use, self.imports.servers) for use in filter(mcp.is_mcp, uses)}
+        return {name: each.spec for name, each in self.imports.servers.items() if name in used}
+
+    def warnings(self) -> list[str]:
+        """What was skipped or changed on import, or has no effect, in the whole tree."""
+        teams = self.tree().values()
+        unused = [
+            f'The `limits` of team "{each.name}" do not hold when it works for "{self.name}". '
+            f"Only those of the top job do: set them in {self.path.name}."
+            for each in teams
+            if each is not self and each.spec.limits.model_fields_set
+        ]
+        return [*dict.fromkeys(w for each in teams for w in each.imports.warnings), *unused]
+
+    def queue(self, role: str) -> str:
+        return f"{self.address}.{role}"
+
+    def queues(self, role: str, top: "Team") -> list[str]:
+        """A process that is given only a sub-team's folder also serves it as that sub-team."""
+        return list(dict.fromkeys([self.queue(role), f"{address(top.owner, self.name)}.{role}"]))
+
+    def tool_role(self, worker: str, tool: str) -> str:
+        return f"{self.queue(worker)}:{tool}"
+
+    @functools.cached_property
+    def roster(self) -> list[str]:
+        """Every queue and tool in the tree. It tells one version of a team from another."""
+        roles = []
+        for team in self.tree().values():
+            roles.append(team.queue(SUPERVISOR))
+            for name, worker in team.spec.workers.items():
+                roles += [team.queue(name), *(team.tool_role(name, t.name) for t in worker.tools)]
+        return sorted(roles)
+
+    def tree(self) -> dict[str, "Team"]:
+        """This team and every team below it, by name."""
+        found, waiting = {}, [self]
+        for team in waiting:
+            if team.name not in found:
+                found[team.name] = team
+                waiting.extend(team.sub_teams.values())
+        return found
+
+    def workers_named(self, names: list[str]) -> list[tuple["Team", str]]:
+        """The workers that `NAME` or `TEAM.NAME` stand for; with no names, all in the tree."""
+        workers = [(team, name) for team in self.tree().values() for name in team.spec.workers]
+        every = {f"{team.name}.{name}": (team, name) for team, name in workers}
+        queues = {team.queue(name): (team, name) for team, name in workers}
+        known = {name: (self, name) for name in self.spec.workers} | every | queues
+        for name in names:
+            if name not in known:
+                choices = [each.removeprefix(f"{self.name}.") for each in every]
+                raise InputError(f'The team has no worker "{name}". {suggestion(name, choices)}')
+        return list(dict.fromkeys(known[name] for name in names or every))
+
+    def model(self, role: str, default: str | None) -> catalog.Choice:
+        """The model of the supervisor or of an agent."""
+        named = (self.spec.supervisor if role == SUPERVISOR else self.spec.workers[role]).model
+        setting = "supervisor.model" if role == SUPERVISOR else f"workers.{role}.model"
+        named = named and catalog.anchored(named, self.folder)
+        return catalog.choose(self.models, named, f"{setting} in {self.path.name}", default)
+
+    def model_roles(self, planned: bool = False) -> list[str]:
+        """The roles that may call a model, if the job comes with a plan or does not."""
+        supervisor = self.spec.supervisor
+        by_code = supervisor.merge and (planned or supervisor.plan)
+        agents = [name for name, worker in self.spec.workers.items() if worker.kind == "agent"]
+        return agents if by_code else [SUPERVISOR, *agents]
+
+    def models_used(self, default: str | None, planned: bool = False) -> list[catalog.Choice]:
+        """Every model that a job may call, in the whole tree, fallbacks included."""
+        return [
+            choice
+            for team in self.tree().values()
+            for role in team.model_roles(planned and team is self)
+            for choice in team.model(role, default).with_fallbacks()
+        ]
+
+    def view(self, default_model: str | None) -> TeamView:
+        workers = [
+            WorkerView(
+                name=name,
+                kind=worker.kind,
+                description=worker.description,
+                queue=self.queue(name),
+                model=self.model(name, default_model).spec.name if worker.kind == "agent" else None,
+                tools=[tool.name for tool in worker.tools],
+            )
+            for name, worker in self.spec.workers.items()
+        ]
+        return TeamView(
+            name=self.name,
+            workers=workers,
+            mcp_servers=list(self.imports.servers),
+            warnings=self.warnings(),
+        )

@@ -1,0 +1,210 @@
+"""Reads and checks a team file, and those of its sub-teams. Imports none of the team's code."""
+
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from chordal_cluster import secrets
+from chordal_cluster.extraction import documents
+from chordal_cluster.models import catalog
+from chordal_cluster.team import team_code
+from chordal_cluster.team.imports.agents import PLACEHOLDER
+from chordal_cluster.team.imports.collection import Imports
+from chordal_cluster.team.loaded_team import Team
+from chordal_cluster.team.team_path import document_of, expanded, find, locate, named
+from chordal_schemas import plan, size_limits
+from chordal_schemas.errors import InputError
+from chordal_schemas.records import Record
+from chordal_schemas.team import mcp
+from chordal_schemas.team.spec import (
+    BUILT_IN_TOOLS,
+    COLLECT,
+    SUPERVISOR,
+    ModelSpec,
+    TeamSpec,
+    WorkerSpec,
+)
+from chordal_schemas.text import suggestion
+from chordal_schemas.validation import Mistake, MistakesError, Place, validated
+
+BUILT_IN = Path(__file__).with_name("built_in_team.yaml")
+
+
+class _Outline(Record):
+    """The parts of a team file that it takes to bring in its imports."""
+
+    imports: list[str] = Field(default_factory=list, alias="import")
+    models: dict[str, ModelSpec] = Field(default_factory=dict)
+    workers: dict[str, Any] = Field(default_factory=dict)
+
+
+def load(path: Path | None) -> Team:
+    """The team at `path`, a file, its folder or agents to import; or the built-in one."""
+    return _load(locate(path or BUILT_IN), {}, {})
+
+
+def _load(file: Path, loaded: dict[Path, Team], inherited: dict[str, ModelSpec]) -> Team:
+    if file.resolve() in loaded:
+        return loaded[file.resolve()]
+    document = document_of(file)
+    with document.blamed():
+        # Imported prompts are joined afterwards: a ${NAME} in one is text, not a setting.
+        data, imports = _with_imports(expanded(named(document.data, file), ()), file, inherited)
+        spec = validated(TeamSpec, _with_plans(data, file))
+        models = {
+            alias: each.model_copy(update={"name": catalog.anchored(each.name, file.parent)})
+            for alias, each in spec.models.items()
+        }
+        home = next((each.home for each in loaded.values()), spec.name)
+        team = Team(spec, file.absolute(), inherited | models, home, imports)
+        if mistakes := list(_mistakes(team, loaded)):
+            raise MistakesError(mistakes)
+    _check_servers(team)
+    secrets.learn(model.api_key_env for model in spec.models.values() if model.api_key_env)
+    loaded[file.resolve()] = team
+    for name, worker in spec.workers.items():
+        if worker.team is not None:
+            team.sub_teams[name] = _load(locate(file.parent / worker.team), loaded, team.models)
+    return team
+
+
+def _with_imports(
+    data: dict[str, Any], file: Path, inherited: dict[str, ModelSpec]
+) -> tuple[dict[str, Any], Imports]:
+    imports = Imports()
+    if not data.get("import"):
+        return data, imports
+    if isinstance(data["import"], str):
+        data = data | {"import": [data["import"]]}
+    outline = validated(_Outline, {key: value for key, value in data.items() if value is not None})
+    folder = file if file.is_dir() else file.parent
+    for i, written in enumerate(outline.imports):
+        path = folder / os.path.expanduser(written)
+        if not path.exists():
+            near = (os.path.relpath(each, folder) for each in sorted(path.parent.glob("*")))
+            text = f'there is nothing to import at "{written}". {suggestion(written, near)}'
+            raise MistakesError([Mistake(("import", i), text)])
+        imports.add(path)
+    workers = imports.joined(outline.workers, inherited | outline.models)
+    if not workers:
+        text = f"{file}: the team has no workers, and its imports hold no agent."
+        raise InputError("\n".join([text, *imports.warnings[:10]]))
+    return data | {"workers": workers}, imports
+
+
+def _with_plans(data: dict[str, Any], file: Path) -> dict[str, Any]:
+    """A plan template may be the path of a file that holds it."""
+    if not isinstance(plans := data.get("plans"), dict):
+        return data
+    read, room = dict(plans), size_limits.TEAM_BYTES
+    for name, each in plans.items():
+        if isinstance(each, str):
+            read[name] = documents.read(file.parent / each, size_limits.TEAM_BYTES).data
+            if (room := room - len(json.dumps(read[name], default=str))) < 0:
+                error = size_limits.too_large("With its plans' files, it", size_limits.TEAM_BYTES)
+                raise MistakesError([Mistake(("plans", name), str(error))])
+    return data | {
+        "plans": {n: {"subtasks": p} if isinstance(p, list) else p for n, p in read.items()}
+    }
+
+
+def _check_servers(team: Team) -> None:
+    used, servers = team.servers_used(), team.imports.servers
+    if problems := [problem for name in used for problem in servers[name].problems]:
+        raise InputError("\n".join(problems))
+    for server in servers.values():
+        team.imports.warnings += [f"{problem} No worker uses it." for problem in server.problems]
+
+
+def _mistakes(team: Team, loaded: dict[Path, Team]) -> Iterator[Mistake]:
+    spec = team.spec
+    for other in loaded.values():
+        if other.name == team.name:
+            yield Mistake(("name",), f'{other.path} is also named "{team.name}". Rename one.')
+    for alias, model in spec.models.items():
+        if problem := catalog.name_problem(model.name, {}, bool(model.base_url)):
+            yield Mistake(("models", alias, "name"), f'model "{alias}" names {problem}')
+        if model.fallback and (problem := catalog.name_problem(model.fallback, team.models)):
+            yield Mistake(("models", alias, "fallback"), f'"{alias}" falls back to {problem}')
+
+    supervisor = spec.supervisor
+    if supervisor.model and (problem := catalog.name_problem(supervisor.model, team.models)):
+        yield Mistake((SUPERVISOR, "model"), f"the supervisor uses {problem}")
+    yield from _code(team, supervisor.plan, (SUPERVISOR, "plan"))
+    if supervisor.merge != COLLECT:
+        yield from _code(team, supervisor.merge, (SUPERVISOR, "merge"))
+
+    yield from _code(team, spec.notify, ("notify",))
+    for name, template in spec.plans.items():
+        try:
+            plan.check(template.subtasks, list(spec.workers), plan.Earlier(), spec.limits.subtasks)
+        except MistakesError as error:
+            yield from (Mistake(("plans", name, *m.place), m.text) for m in error.mistakes)
+
+    taken = {SUPERVISOR}
+    for name, worker in spec.workers.items():
+        if name.casefold() in taken:
+            yield Mistake(("workers", name), f'the name "{name}" is taken. Choose another.')
+        taken.add(name.casefold())
+        yield from _worker_mistakes(team, name, worker)
+
+
+def _worker_mistakes(team: Team, name: str, worker: WorkerSpec) -> Iterator[Mistake]:
+    place = ("workers", name)
+    if worker.model and (problem := catalog.name_problem(worker.model, team.models)):
+        yield Mistake((*place, "model"), f'worker "{name}" uses {problem}')
+    yield from _code(team, worker.function, (*place, "function"))
+    if isinstance(worker.output, dict):
+        yield from _schema(worker.output, (*place, "output"))
+    else:
+        yield from _code(team, worker.output, (*place, "output"))
+    if worker.team is not None and find(team.folder / worker.team) is None:
+        near = (str(p.relative_to(team.folder)) for p in team.folder.glob("*/team.y*ml"))
+        text = f'there is no team file at "{worker.team}". {suggestion(worker.team, near)}'
+        yield Mistake((*place, "team"), text)
+    agent = team.imports.agents.get(name)
+    if worker.cache and agent and agent.templated and PLACEHOLDER.search(worker.instructions):
+        text = f'"{name}" cannot be cached: its {{placeholders}} change with each job\'s input.'
+        yield Mistake((*place, "cache"), text)
+    names = set()
+    for i, tool in enumerate(worker.tools):
+        yield from _tool(team, tool.use, (*place, "tools", i))
+        if isinstance(tool.approval, str):
+            yield from _code(team, tool.approval, (*place, "tools", i, "approval"))
+        if tool.name in names:
+            yield Mistake((*place, "tools", i), f'worker "{name}" has two tools "{tool.name}".')
+        names.add(tool.name)
+
+
+def _tool(team: Team, use: str, place: Place) -> Iterator[Mistake]:
+    if mcp.is_mcp(use):
+        if mcp.server_of(use, team.imports.servers) is None:
+            known = list(map(mcp.full_name, team.imports.servers))
+            hint = suggestion(use, known) if known else "Add its config to `import`."
+            yield Mistake(place, f'"{use}" names no imported MCP server. {hint}')
+    elif ":" in use or use.endswith(".py"):
+        yield from _code(team, use, place)
+    elif use not in BUILT_IN_TOOLS:
+        text = f'"{use}" is neither a built-in tool nor a function, such as tools.py:find.'
+        yield Mistake(place, f"{text} {suggestion(use, BUILT_IN_TOOLS)}")
+
+
+def _code(team: Team, reference: str | None, place: Place) -> Iterator[Mistake]:
+    if reference is not None and (problem := team_code.problem(team.folder, reference)):
+        yield Mistake(place, problem)
+
+
+def _schema(schema: dict[str, Any], place: Place) -> Iterator[Mistake]:
+    import jsonschema
+
+    validator = jsonschema.validators.validator_for(schema)
+    try:
+        validator.check_schema(schema)
+    except jsonschema.SchemaError as error:
+        yield Mistake((*place, *error.path), f"`output` is not a JSON Schema: {error.message}.")
+    if schema and not schema.keys() & {*validator.VALIDATORS, "description", "title"}:
+        yield Mistake(place, "`output` is not a JSON Schema: it has no `type` or `properties`.")

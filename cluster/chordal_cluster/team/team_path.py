@@ -1,0 +1,147 @@
+"""Finds a team's file, or its folder of agents, and its name. That is enough to read its jobs."""
+
+import contextlib
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+from chordal_cluster.extraction import documents
+from chordal_cluster.settings import team_file_in
+from chordal_schemas import size_limits
+from chordal_schemas.errors import InputError
+from chordal_schemas.validation import Mistake, MistakesError, Place
+
+VARIABLE = re.compile(r"\$(\$?)\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}")
+
+USUAL_PLACES = (".claude/agents", "agents.yaml", "config/agents.yaml")
+
+
+def read(path: Path) -> str:
+    file = locate(path)
+    document = document_of(file)
+    with document.blamed():
+        return str(expanded(named(document.data, file)["name"], ("name",)))
+
+
+def enclosing(path: Path) -> str | None:
+    """The name of the outermost team, in a folder above, that has this team as a sub-team."""
+    inner = path.resolve()
+    for folder in inner.parents:
+        # A folder above may be closed to this user, or hold a team file that does not load.
+        with contextlib.suppress(InputError, OSError):
+            if (file := team_file_in(folder)) and _includes(file.resolve(), inner):
+                inner = file.resolve()
+    return None if inner == path.resolve() else read(inner)
+
+
+def _includes(top: Path, wanted: Path) -> bool:
+    for file in (files := [top]):
+        document = document_of(file)
+        with document.blamed():
+            workers = named(document.data, file).get("workers")
+            for worker in workers.values() if isinstance(workers, dict) else ():
+                written = expanded(worker.get("team"), ()) if isinstance(worker, dict) else None
+                found = find(file.parent / written) if isinstance(written, str) else None
+                if found and found.resolve() not in files:
+                    files.append(found.resolve())
+    return wanted in files[1:]
+
+
+def find(path: Path) -> Path | None:
+    """A team file, or else agents that make a team without one."""
+    if not path.is_dir():
+        return path if path.exists() else None
+    if file := team_file_in(path):
+        return file
+    name = Path(os.path.abspath(path)).name
+    if name == "agents" or any(map(_looks_like_agent, path.glob("*.md"))):
+        return path
+    places = ["agents"] if name == ".claude" else USUAL_PLACES
+    return next((path / each for each in places if (path / each).exists()), None)
+
+
+def _looks_like_agent(file: Path) -> bool:
+    try:
+        text = documents.read_text(file, size_limits.TEAM_BYTES)
+    except InputError:
+        return False
+    return text.lstrip().startswith("---") and bool(re.search(r"(?m)^name\s*:", text))
+
+
+def locate(path: Path) -> Path:
+    found = find(path)
+    if found is None:
+        raise InputError(f"There is no team file at {path}. Write one with: chordal init")
+    return found
+
+
+def document_of(file: Path) -> documents.Document:
+    """A team file as it is written. For agents alone, the one that would import them."""
+    if not file.is_dir() and not is_markdown(file):
+        document = documents.read(file, size_limits.TEAM_BYTES)
+        if not is_crew(document.data):
+            return document
+    whole = Path(os.path.abspath(file))
+    name = whole.name if file.is_dir() else whole.stem
+    if name == "agents":
+        projects = (p.name for p in whole.parents if p.name not in (".claude", "config"))
+        name = f"{next(projects)}-agents"
+    data = {"name": slug(name) or "agents", "import": ["." if file.is_dir() else file.name]}
+    return documents.Document(str(file), "", data)
+
+
+def is_markdown(file: Path) -> bool:
+    return file.suffix.lower() in (".md", ".markdown")
+
+
+def is_crew(data: Any) -> bool:
+    """Whether this is CrewAI's agents.yaml."""
+    if not isinstance(data, dict) or data.keys() & {"workers", "import"}:
+        return False
+    return any(isinstance(v, dict) and v.keys() & {"role", "backstory"} for v in data.values())
+
+
+def slug(text: str) -> str:
+    return re.sub(r"[^\w-]+", "-", text).strip("-")[:100]
+
+
+def named(data: Any, file: Path) -> dict[str, Any]:
+    if not isinstance(data, dict):
+        text = "A team file is a mapping with `name` and `workers`. See one with: chordal init"
+        raise MistakesError([Mistake((), text)])
+    folder = slug(file.resolve().parent.name) or "team"
+    return data | {"name": str(data.get("name") or folder)}
+
+
+def expanded(data: Any, place: Place) -> Any:
+    """`data` with ${VAR} and ${VAR:-default} filled in. $${VAR} stands for ${VAR} itself."""
+
+    room = size_limits.TEAM_BYTES
+
+    def fill(match: re.Match[str], place: Place) -> str:
+        nonlocal room
+        room -= len(os.environ.get(match[2], ""))
+        if room < 0:
+            error = size_limits.too_large(
+                "With its variables filled in, it", size_limits.TEAM_BYTES
+            )
+            raise MistakesError([Mistake(place, str(error))])
+        escaped, name, default = match.groups()
+        if escaped:
+            return match[0][1:]
+        if default is not None:
+            return os.environ.get(name) or default
+        if name not in os.environ:
+            text = f"The variable {name} is not set. Set it, or write ${{{name}:-default}}."
+            raise MistakesError([Mistake(place, text)])
+        return os.environ[name]
+
+    def expand(item: Any, place: Place) -> Any:
+        if isinstance(item, dict):
+            return {key: expand(value, (*place, key)) for key, value in item.items()}
+        if isinstance(item, list):
+            return [expand(value, (*place, i)) for i, value in enumerate(item)]
+        return VARIABLE.sub(lambda m: fill(m, place), item) if isinstance(item, str) else item
+
+    return expand(data, place)

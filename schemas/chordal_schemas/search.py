@@ -1,0 +1,49 @@
+"""What `index` and `search` take and give."""
+
+from pydantic import Field
+
+from chordal_schemas.records import Record, Written
+
+
+class SearchSpec(Written):
+    embeddings: str | None = Field(default=None, min_length=1)
+    """`local`, a provider's model or an alias under `models`. Null: search by keyword alone."""
+    results: bool = False
+    """Whether the Search tool reaches the outputs of the job's other subtasks."""
+
+
+class Hit(Record):
+    source: str
+    text: str
+    score: float
+    """From 0 to 1. It compares the hits of one search, and means nothing between searches."""
+    heading: str = ""
+    line: int | None = None
+    page: int | None = None
+
+    @property
+    def place(self) -> str:
+        if self.page:
+            return f"{self.source}, page {self.page}"
+        return f"{self.source}:{self.line}" if self.line else self.source
+
+
+class Skipped(Record):
+    source: str
+    reason: str
+
+
+class Indexed(Record):
+    """How many files one `index` added, updated, left alone and removed."""
+
+    added: int
+    updated: int
+    unchanged: int
+    removed: int
+    skipped: list[Skipped]
+    embedded_again: int
+    """Files outside the given paths whose passages had another model's vectors, or none."""
+    files: int
+    """In the whole index, as are `passages`."""
+    passages: int
+    embeddings: str | None

@@ -1,0 +1,1 @@
+"""What a team file may say."""

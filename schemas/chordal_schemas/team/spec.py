@@ -1,0 +1,243 @@
+"""What team.yaml may say."""
+
+import math
+import re
+import shlex
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+
+from chordal_schemas.records import Record, Written
+from chordal_schemas.search import SearchSpec
+from chordal_schemas.team.web import WebSpec
+
+SUPERVISOR = "supervisor"
+COLLECT = "collect"
+# Each with its module and function in the worker pool.
+BUILT_IN_TOOLS = {
+    "Read": "read_write_edit:read",
+    "Write": "read_write_edit:write",
+    "Edit": "read_write_edit:edit",
+    "Glob": "glob_grep:glob",
+    "Grep": "glob_grep:grep",
+    "Bash": "bash:bash",
+    "WebFetch": "web.fetch_search:fetch",
+    "WebSearch": "web.fetch_search:search",
+    "SQL": "sql.tool:query",
+    "Search": "search:search",
+}
+WORKSPACE_TOOLS = BUILT_IN_TOOLS.keys() - {"WebFetch", "WebSearch"}
+WorkerKind = Literal["agent", "function", "command", "team"]
+
+
+def _name(name: str) -> str:
+    if not re.fullmatch(r"\w[\w-]{0,99}", name):
+        raise ValueError("a name has up to 100 letters, digits, dashes and underscores.")
+    return name
+
+
+def _not_a_flag(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError(f"should be a number, but is {str(value).lower()}.")
+    return value
+
+
+def _word(value: object) -> object:
+    return str(value).lower() if isinstance(value, int | float) else value
+
+
+def _words(command: object) -> object:
+    if isinstance(command, str):
+        return shlex.split(command)
+    return list(map(_word, command)) if isinstance(command, list) else command
+
+
+Name = Annotated[str, AfterValidator(_name)]
+Prose = Annotated[str, BeforeValidator(lambda text: "" if text is None else text)]
+Count = Annotated[int, Field(ge=1, le=10**14), BeforeValidator(_not_a_flag)]
+Seconds = Annotated[float, Field(gt=0, le=10**9), BeforeValidator(_not_a_flag)]
+Dollars = Annotated[float, Field(ge=0, le=10**6), BeforeValidator(_not_a_flag)]
+Command = Annotated[list[str], Field(min_length=1), BeforeValidator(_words)]
+
+
+class Price(Written):
+    input: Dollars
+    output: Dollars
+
+
+class ModelSpec(Written):
+    name: str
+    base_url: str | None = None
+    api_key_env: str | None = None
+    max_output_tokens: Count = 8192
+    usd_per_million_tokens: Price | None = None
+    requests_per_minute: Count | None = None
+    tokens_per_minute: Count | None = None
+    max_concurrent: Count | None = None
+    fallback: str | None = None
+    retry_seconds: Seconds | None = None
+    timeout: Seconds = 300
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_name(cls, data: object) -> object:
+        return {"name": data} if isinstance(data, str) else data
+
+    @field_validator("base_url")
+    @classmethod
+    def _is_http(cls, url: str | None) -> str | None:
+        if url and not re.match(r"https?://[^/\s]", url):
+            raise ValueError("should start with http:// or https://.")
+        return url or None
+
+    @field_validator("api_key_env")
+    @classmethod
+    def _names_a_variable(cls, name: str | None) -> str | None:
+        # The value is not repeated in the error, since it may be the key itself.
+        if name is not None and not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
+            raise ValueError("should be the name of an environment variable, not the key.")
+        return name
+
+
+class ToolSpec(Written):
+    use: str
+    repeatable: bool = False
+    approval: bool | str = False
+    approval_expires: Seconds | None = None
+    process: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_reference(cls, data: object) -> object:
+        return {"use": data} if isinstance(data, str) else data
+
+    @property
+    def name(self) -> str:
+        return self.use.rpartition(":")[2]
+
+
+class WorkerSpec(Written):
+    description: Prose = ""
+    instructions: Prose = ""
+    model: str | None = None
+    tools: list[ToolSpec] = Field(default_factory=list)
+    output: str | dict[str, Any] | None = None
+    check: Command | None = None
+    tries: Count = 3
+    timeout: Seconds = 600
+    cache: bool = False
+    process: bool = False
+    function: str | None = None
+    command: Command | None = None
+    team: str | None = None
+
+    @property
+    def kind(self) -> WorkerKind:
+        if self.function is not None:
+            return "function"
+        if self.command is not None:
+            return "command"
+        return "agent" if self.team is None else "team"
+
+    @model_validator(mode="after")
+    def _is_of_one_kind(self) -> Self:
+        every_attempt = {"description", "output", "check", "tries", "timeout", "cache"}
+        allowed = {
+            "agent": every_attempt | {"instructions", "model", "tools"},
+            "function": every_attempt | {"function", "process"},
+            "command": every_attempt | {"command"},
+            "team": {"description", "output", "team"},
+        }[self.kind]
+        if misplaced := sorted(self.model_fields_set - allowed):
+            raise ValueError(f'{self.kind} workers take no "{misplaced[0]}".')
+        return self
+
+
+class SupervisorSpec(Written):
+    model: str | None = None
+    instructions: Prose = ""
+    plan: str | None = None
+    merge: str | None = None
+    check: Command | None = None
+    timeout: Seconds | None = None
+    approve_plan: bool = False
+    approval_expires: Seconds | None = None
+    allow_failures: str = "0"
+
+    @field_validator("allow_failures", mode="before")
+    @classmethod
+    def _count_or_share(cls, value: object) -> str:
+        text = str(value).replace(" ", "")
+        if not re.fullmatch(r"[0-9]+|(100|[0-9]{1,2}(\.[0-9]+)?)%", text):
+            raise ValueError('should be a count, or a share such as "2%".')
+        return text
+
+    def failures_allowed(self, subtasks: int) -> int:
+        if self.allow_failures.endswith("%"):
+            return math.floor(round(subtasks * float(self.allow_failures[:-1]) / 100, 9))
+        return int(self.allow_failures)
+
+
+class SandboxSpec(Written):
+    enabled: bool = True
+    read: list[str] = Field(default_factory=list)
+    env: dict[str, Annotated[str, BeforeValidator(_word)]] = Field(default_factory=dict)
+    network: bool = False
+    setup: Command | None = None
+
+
+class PlanTemplate(Written):
+    description: str = ""
+    subtasks: list[dict[str, Any]]
+
+
+class Limits(Written):
+    rounds: Count = 10
+    subtasks: Count = 10_000
+    depth: Count = 3
+    steps: Count = 50
+    usd: Dollars | None = None
+    tokens: Count | None = None
+    seconds: Seconds | None = None
+
+
+class TeamSpec(Written):
+    name: Name
+    models: dict[str, ModelSpec] = Field(default_factory=dict)
+    supervisor: SupervisorSpec = Field(default_factory=SupervisorSpec)
+    workers: dict[Name, WorkerSpec] = Field(min_length=1)
+    imports: list[str] = Field(default_factory=list, alias="import")
+    limits: Limits = Field(default_factory=Limits)
+    web: WebSpec = Field(default_factory=WebSpec)
+    sandbox: SandboxSpec = Field(default_factory=SandboxSpec)
+    search: SearchSpec = Field(default_factory=SearchSpec)
+    memory: bool = False
+    plans: dict[Name, PlanTemplate] = Field(default_factory=dict)
+    notify: str | None = None
+    retention_days: Seconds | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_empty_sections(cls, data: object) -> object:
+        """A section whose lines are all commented out reads as null."""
+        if isinstance(data, dict):
+            return {key: value for key, value in data.items() if value is not None}
+        return data
+
+
+class WorkerView(Record):
+    name: str
+    kind: WorkerKind
+    description: str
+    queue: str
+    model: str | None
+    tools: list[str]
+
+
+class TeamView(Record):
+    """What `chordal team` prints."""
+
+    name: str
+    workers: list[WorkerView]
+    mcp_servers: list[str]
+    warnings: list[str] = Field(default_factory=list)

@@ -1,0 +1,1 @@
+"""The supervisor's model: its loop, prompts, replies and review."""

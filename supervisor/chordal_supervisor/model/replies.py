@@ -1,0 +1,152 @@
+"""Reads a decision out of a reply of the supervisor's model. An `InputError` sends it back."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import Field
+
+from chordal_cluster import fingerprint
+from chordal_cluster.models import loose_json
+from chordal_schemas import size_limits
+from chordal_schemas.errors import InputError
+from chordal_schemas.journal import Call, Reply
+from chordal_schemas.plan import Ids, PlannedSubtask
+from chordal_schemas.records import Record
+from chordal_schemas.text import as_text, clip, suggestion
+from chordal_schemas.validation import validated
+from chordal_supervisor.decisions import Delegate, Fail, Finish
+from chordal_supervisor.history import History
+from chordal_supervisor.turn import Turn
+
+TOOLS = ("delegate", "finish", "ask")
+
+
+@dataclass(frozen=True)
+class Question:
+    text: str
+
+
+class _Finish(Record):
+    answer: Any = ""
+    include: Ids = Field(default_factory=list)
+    success: bool = True
+
+
+def read(reply: Reply, turn: Turn) -> Delegate | Finish | Fail | Question:
+    calls = reply.calls
+    if not calls:
+        how = "was cut off at the output limit" if reply.cut_off else "called no tool"
+        raise InputError(f"Your reply {how}, so nothing happened. Call delegate, finish or ask.")
+    for call in calls:
+        if call.tool not in TOOLS:
+            raise InputError(
+                f'There is no tool "{clip(call.tool, 80)}". You have delegate, finish and ask. '
+                "To use a worker, delegate to it."
+            )
+        if call.arguments is None:
+            raise InputError(
+                f"The arguments of {call.tool} are cut off or are not valid JSON, so nothing ran. "
+                "Send the call again, shorter if it was long."
+            )
+    if len({call.tool for call in calls}) > 1 or (calls[0].tool == "finish" and len(calls) > 1):
+        raise InputError("Nothing ran. In one reply, only delegate, only ask, or finish once.")
+    if calls[0].tool == "delegate":
+        subtasks = turn.checked({"subtasks": _subtasks(calls)}, deal=False)
+        subtasks = [_with_input(each, turn.job.submission.input) for each in subtasks]
+        inputs = [each.input for each in subtasks]
+        size_limits.plain(
+            inputs, "Nothing ran. The plan, with each $input filled in,", size_limits.PLAN_BYTES
+        )
+        return Delegate(subtasks)
+    if calls[0].tool == "ask":
+        questions = [
+            as_text((call.arguments or {}).get("question") or "").strip() for call in calls
+        ]
+        if not all(questions):
+            raise InputError("`ask` needs a `question`.")
+        return Question("\n".join(questions))
+    return _finish(calls[0].arguments or {}, turn.history)
+
+
+def _subtasks(calls: list[Call]) -> list[Any]:
+    found = []
+    for call in calls:
+        subtasks = loose_json.unwrap((call.arguments or {}).get("subtasks"))
+        if not isinstance(subtasks, list):
+            raise InputError("`delegate` needs `subtasks`: a whole JSON list of subtasks.")
+        found += size_limits.plain(
+            [loose_json.unwrap(each) for each in subtasks], "The plan", size_limits.PLAN_BYTES
+        )
+    return found
+
+
+def _with_input(subtask: PlannedSubtask, value: Any) -> PlannedSubtask:
+    """`subtask` with the part of the job's input that "$input/a/0" stands for."""
+    if not isinstance(subtask.input, str) or subtask.input.split("/")[0] != "$input":
+        return subtask
+    try:
+        for step in subtask.input.split("/")[1:]:
+            value = value[int(step) if isinstance(value, list) else step]
+    except (LookupError, TypeError, ValueError):
+        raise InputError(f'Subtask "{subtask.id}": the input has no {subtask.input}.') from None
+    return subtask.model_copy(update={"input": value})
+
+
+def _finish(arguments: dict[str, Any], history: History) -> Finish | Fail:
+    given = {key: value for key, value in arguments.items() if value is not None}
+    said = validated(_Finish, given | {"include": loose_json.unwrap(given.get("include") or [])})
+    if said.success and not history.subtasks:
+        raise InputError(
+            "No subtask has run, and you do no work yourself. You must delegate, ask, or give up "
+            "by calling finish with success false."
+        )
+    included = _included(said.include, history)
+    outputs, size = [], 0
+    for output in map(as_text, included):
+        outputs.append(output)
+        if (size := size + len(output)) > size_limits.ANSWER_BYTES:
+            raise size_limits.too_large("The answer", size_limits.ANSWER_BYTES)
+    answer = "\n\n".join(filter(None, [as_text(said.answer), *outputs])) if outputs else said.answer
+    if not said.success:
+        return Fail(
+            f"The supervisor gave up: {as_text(said.answer) or 'it gave no reason.'}", answer
+        )
+    if answer == "":
+        raise InputError("`finish` needs an `answer`, or outputs to `include`.")
+    return Finish(size_limits.plain(answer, "The answer", size_limits.ANSWER_BYTES))
+
+
+def _included(names: list[str], history: History) -> list[Any]:
+    if "*" in names and "*" not in history.by_id:
+        return [each.shown.output for each in history.current if each.shown.state == "done"]
+    for name in names:
+        if name not in history.by_id:
+            hint = suggestion(name, history.by_id)
+            raise InputError(f'`include` names "{name}", which is no subtask. {hint}')
+        if (state := history.latest(name).shown.state) != "done":
+            raise InputError(f'`include` names "{name}", which is {state} and has no output.')
+    wanted = dict.fromkeys(history.latest(name).number for name in names)
+    return [history.numbered(number).shown.output for number in wanted]
+
+
+def gist(reply: Reply) -> str | None:
+    """The same for two plans that ask the same of the same workers. Null if one is a redo."""
+    try:
+        subtasks = _subtasks([call for call in reply.calls if call.tool == "delegate"])
+    except InputError:
+        return None
+    if not subtasks or not all(
+        isinstance(each, dict) and not each.get("redo") for each in subtasks
+    ):
+        return None
+    ids = [each.get("id") for each in subtasks]
+    asked = [
+        [each.get(field) for field in ("worker", "instruction", "input", "files")]
+        + [name for name in _listed(each.get("after")) if name not in ids]
+        for each in subtasks
+    ]
+    return fingerprint.digest(sorted(map(fingerprint.digest, asked)))
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value] if value else []

@@ -1,0 +1,40 @@
+"""Decides whether a tool call needs a person's approval."""
+
+import copy
+import inspect
+import logging
+from pathlib import Path
+from typing import Any
+
+from chordal_cluster.isolation.calls import CodeFailed
+from chordal_cluster.isolation.team_function import Code
+from chordal_worker_pool.tools.python import Tool, parameters_of
+from chordal_worker_pool.worker import Attempt
+
+log = logging.getLogger("chordal")
+
+
+class Approval:
+    """A rule's function names the tool's arguments that it wants, or takes them all as one dict."""
+
+    def __init__(self, folder: Path, rule: bool | str) -> None:
+        self._rule = Code(folder, rule, bool) if isinstance(rule, str) else rule
+
+    async def needed(self, attempt: Attempt, tool: Tool, arguments: dict[str, Any]) -> bool:
+        if isinstance(self._rule, bool):
+            return self._rule
+        parameters = inspect.signature(self._rule.function).parameters
+        named = {name: each for name, each in parameters.items() if each.kind != each.VAR_KEYWORD}
+        arguments = copy.deepcopy(arguments)
+        given = {k: v for k, v in arguments.items() if k in named or len(named) < len(parameters)}
+        if "context" in named:
+            given["context"] = copy.deepcopy(attempt.lease.setting.context)
+        for name, parameter in named.items():
+            known = name in given or name in parameters_of(tool)
+            if not known and parameter.default is parameter.empty:
+                given[name] = arguments
+        try:
+            return bool(await self._rule.call(attempt.worker.node, (), given))
+        except CodeFailed as error:
+            log.warning("The approval rule failed, so a person is asked: %s", error)
+            return True

@@ -1,0 +1,255 @@
+"""Carries out the tool calls of one reply, in parallel, never repeating a side effect blindly."""
+
+import asyncio
+import contextlib
+import dataclasses
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from chordal_cluster import fingerprint, secrets, tracing
+from chordal_cluster.isolation.calls import CodeFailed
+from chordal_cluster.isolation.team_function import Crashes, ProcessDied
+from chordal_cluster.store.lease import Ask
+from chordal_schemas import size_limits
+from chordal_schemas.errors import InputError
+from chordal_schemas.job import RequestKind
+from chordal_schemas.journal import Outcome, Resolution, Result, Started
+from chordal_schemas.team.spec import WORKSPACE_TOOLS
+from chordal_schemas.text import clip, excerpt, listed
+from chordal_worker_pool import tool_history
+from chordal_worker_pool.agent import approved_arguments, canonical_arguments
+from chordal_worker_pool.agent.approval_rules import Approval
+from chordal_worker_pool.tool_history import Effect, Ledger
+from chordal_worker_pool.tools.python import Tool
+from chordal_worker_pool.worker import Attempt
+
+AGAIN = ":again"
+WRITING_TOOLS = ("Write", "Edit", "Bash")
+REPLAYED = "[An earlier attempt made this same call, so it was not run again. It returned:]\n"
+
+
+@dataclass
+class ToolCalls:
+    attempt: Attempt
+    tools: Mapping[str, Tool]
+    approvals: Mapping[str, Approval]
+    """By each tool's `use`."""
+    ledger: Ledger
+    earlier: Sequence[Effect]
+    """The side effects of this worker's earlier attempts and redos."""
+
+    async def finish_step(self) -> None:
+        """Returns once every call of the last reply has a result. Otherwise parks the subtask."""
+        lease, worker = self.attempt.lease, self.attempt.worker
+        while waiting := [each for each in self.ledger.update().last_step if each.result is None]:
+            await lease.stop_if_asked()
+            unknown = {each.call.tool for each in waiting} - self.tools.keys()
+            roles = (worker.team.tool_role(worker.name, name) for name in unknown)
+            await worker.node.leave_to_newer(lease, roles)
+            # One call's failure must not cut off another in the middle of its side effect.
+            ends = await asyncio.gather(*map(self._carry_out, waiting), return_exceptions=True)
+            for end in ends:
+                if isinstance(end, BaseException):
+                    raise end
+            if asks := [end for end in ends if isinstance(end, Ask)]:
+                lease.tools = tool_history.uses(self.ledger.update().calls)
+                await lease.ask(*asks)
+
+    async def _carry_out(self, effect: Effect) -> Ask | None:
+        lease, call = self.attempt.lease, effect.call
+        # What a person was asked, and said, holds whatever the team has come to say since.
+        request = self._last_request(effect)
+        said = lease.resolutions.get(request.about) if request else None
+        if request and said and said.verdict == "answered":
+            return await self._answer(effect, "worked", said.text)
+        if request and said and said.verdict != "approved":
+            return await self._answer(effect, *_refusal(request, said))
+        tool = self.tools.get(call.tool)
+        if request and not said:
+            expires = tool.spec.approval_expires if tool and request.kind == "approval" else None
+            return dataclasses.replace(request, expires=expires)
+        if tool is None:
+            known = (
+                f"Your tools are: {listed(self.tools, 100)}." if self.tools else "You have none."
+            )
+            return await self._not_run(effect, f'There is no tool "{clip(call.tool, 80)}". {known}')
+        try:
+            if call.arguments is None:
+                raise InputError(
+                    "The arguments are cut off or are not valid JSON. Send them again."
+                )
+            arguments = tool.checked(call.arguments)
+        except InputError as error:
+            return await self._not_run(effect, str(error))
+
+        occurrence = tool_history.occurrence(
+            effect, self._same(effect, self.ledger.of_attempt(lease.attempt))
+        )
+        # What a command prints depends on the files, so an earlier attempt's result will not do.
+        on_files = tool.spec.use in WORKSPACE_TOOLS
+        twin = None if effect.starts or on_files else self._twin(effect, occurrence)
+        if twin and twin.result and not (tool.repeatable or tool.keyed):
+            return await self._answer(effect, "replayed", REPLAYED + twin.result.text)
+        started = effect.started or (twin.started if twin and not twin.result else None)
+        checked_by_person = _cut_off_subject(effect) in lease.requests
+        if started and not checked_by_person and not _safe_to_repeat(tool, started):
+            return self._about_cut_off(effect, tool, request)
+        if request:
+            if (approved := approved_arguments.as_approved(tool, request)) is None:
+                return self._about_approval(effect, tool, request)
+            arguments = tool.checked(approved)
+        elif not effect.starts and await self._needs_approval(effect, tool, arguments):
+            return self._about_approval(effect, tool)
+
+        key = started and started.key
+        key = key or fingerprint.digest(lease.key, self._meaning(effect), occurrence)
+        copy = self.attempt.desk.copy
+        # Calls on files take turns, so that each is journaled with just what it wrote.
+        async with copy.turn if copy and on_files else contextlib.nullcontext():
+            return await self._run(effect, tool, arguments, key)
+
+    def _last_request(self, effect: Effect) -> Ask | None:
+        """The latest about this call: its approval, a cut-off start, or either asked again."""
+        requests, found = self.attempt.lease.requests, None
+        starts = range(effect.starts + 1)
+        for about in (_approval_subject(effect), *(_cut_off_subject(effect, n) for n in starts)):
+            while about in requests:
+                found, about = requests[about], about + AGAIN
+        return found
+
+    async def _needs_approval(self, effect: Effect, tool: Tool, arguments: dict[str, Any]) -> bool:
+        lease = self.attempt.lease
+        if await self.approvals[tool.spec.use].needed(self.attempt, tool, arguments):
+            return True
+        return any(
+            self._meaning(effect) == self._digest(effect.call.tool, spelling)
+            for refused in await lease.refused(effect.call.tool)
+            for spelling in (refused.arguments, refused.given)
+            if spelling is not None
+        )
+
+    async def _not_run(self, effect: Effect, why: str) -> Ask | None:
+        unsure = "The call was cut off, and may have taken effect. " if effect.starts else ""
+        return await self._answer(effect, "not_run", unsure + why)
+
+    async def _run(
+        self, effect: Effect, tool: Tool, arguments: dict[str, Any], key: str
+    ) -> Ask | None:
+        started = Started(call=effect.number, keyed=tool.keyed, key=key if tool.keyed else None)
+        marked = effect.starts or not tool.repeatable
+        if marked and not await self.attempt.lease.record(started, unless_paused=True):
+            return None
+        outcome: Outcome = "worked"
+        try:
+            with tracing.span("execute_tool", effect.call.tool) as facts:
+                facts["gen_ai.tool.name"] = effect.call.tool
+                text = await tool.run(self.attempt, arguments, key)
+        except Crashes:
+            raise
+        except (CodeFailed, InputError) as error:
+            if isinstance(error, ProcessDied) and not (tool.repeatable or tool.keyed):
+                return None  # As after any crash, a person is asked.
+            if tool.repeatable or tool.keyed:
+                await self.attempt.worker.node.check_health()
+                if self.attempt.worker.node.sick:
+                    return None  # It is handed back, and runs on a healthy machine.
+            outcome, text = "failed", f"The tool failed: {error}"
+        files, note = None, ""
+        if tool.spec.use in WRITING_TOOLS:
+            try:
+                files, note = await self.attempt.desk.save()
+            except InputError as error:
+                outcome, note = "failed", f"[Nothing can be kept until you mend this. {error}]"
+        return await self._answer(effect, outcome, f"{text}\n{note}" if note else text, files)
+
+    def _meaning(self, effect: Effect) -> str:
+        if effect.meaning is None:
+            effect.meaning = self._digest(effect.call.tool, effect.call.arguments or {})
+        return effect.meaning
+
+    def _digest(self, name: str, arguments: dict[str, Any]) -> str:
+        tool = self.tools[name]
+        schema = tool.definition.parameters_json_schema
+        return fingerprint.digest(
+            name, canonical_arguments.canonical(approved_arguments.visible(tool, arguments), schema)
+        )
+
+    def _same(self, effect: Effect, among: Sequence[Effect]) -> list[Effect]:
+        named = (each for each in among if each.call.tool == effect.call.tool)
+        return [each for each in named if self._meaning(each) == self._meaning(effect)]
+
+    def _twin(self, effect: Effect, occurrence: int) -> Effect | None:
+        """The same call in an earlier attempt, if it took effect there or may have."""
+        same = self._same(effect, self.earlier)
+        finished = [each for each in same if each.result]
+        if occurrence < len(finished):
+            return finished[occurrence]
+        return (
+            same[-1] if same and same[-1].result is None and occurrence == len(finished) else None
+        )
+
+    def _about_cut_off(self, effect: Effect, tool: Tool, approval: Ask | None) -> Ask:
+        text = (
+            f"{self.attempt.worker.name} was cut off while it called {effect.call.tool}, which "
+            "may or may not have taken effect. Find out. Then approve to run it again, reject to "
+            "tell the model that it failed, or answer with its result."
+        )
+        ask = _request(_cut_off_subject(effect), "escalation", text, effect, tool)
+        if approval and approval.given is not None:
+            return dataclasses.replace(ask, arguments=approval.arguments)
+        return ask
+
+    def _about_approval(self, effect: Effect, tool: Tool, outdated: Ask | None = None) -> Ask:
+        text = f"{self.attempt.worker.name} wants to call {effect.call.tool}."
+        if outdated:
+            text += " The tool has changed, and no longer takes the arguments that were approved."
+        about = outdated.about + AGAIN if outdated else _approval_subject(effect)
+        ask = _request(about, "approval", text, effect, tool)
+        return dataclasses.replace(ask, expires=tool.spec.approval_expires)
+
+    async def _answer(
+        self, effect: Effect, outcome: Outcome, text: str, files: str | None = None
+    ) -> Ask | None:
+        lease = self.attempt.lease
+        text = excerpt(
+            secrets.hide(size_limits.valid_text(text)), size_limits.TOOL_RESULT_CHARACTERS
+        )
+        if any(
+            each.step < effect.step and each.call == effect.call and each.result.text == text
+            for each in self.ledger.of_attempt(lease.attempt)
+            if each.result
+        ):
+            text += tool_history.REPEATED
+        event = {"kind": "tool_call", "tool": clip(effect.call.tool, 80), "outcome": outcome}
+        result = Result(call=effect.number, text=text, outcome=outcome, files=files)
+        await lease.record(result, event=event)
+        return None
+
+
+def _approval_subject(effect: Effect) -> str:
+    return f"call:{effect.step}:{effect.number}"
+
+
+def _cut_off_subject(effect: Effect, starts: int | None = None) -> str:
+    return f"cut:{effect.step}:{effect.number}:{effect.starts if starts is None else starts}"
+
+
+def _request(about: str, kind: RequestKind, text: str, effect: Effect, tool: Tool) -> Ask:
+    given = approved_arguments.visible(tool, effect.call.arguments or {})
+    shown = approved_arguments.with_defaults(tool, given)
+    return Ask(about, kind, text, effect.call.tool, shown, given=given)
+
+
+def _safe_to_repeat(tool: Tool, started: Started) -> bool:
+    """A start is journaled only if its tool was not repeatable then, so only a key will do."""
+    if started.keyed is None:
+        return tool.keyed
+    return started.keyed and (tool.keyed or tool.repeatable)
+
+
+def _refusal(ask: Ask, said: Resolution) -> tuple[Outcome, str]:
+    if ask.kind != "approval":
+        return "failed", f"The call failed. {said.text}".strip()
+    why = "was not approved in time" if said.verdict == "expired" else "was rejected"
+    return "not_run", f"The call {why}, and did not run. {said.text}".strip()

@@ -1,0 +1,1 @@
+"""A subtask's files."""

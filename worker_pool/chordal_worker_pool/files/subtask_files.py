@@ -1,0 +1,155 @@
+"""A subtask's files: what it starts from, its private copy, and the changes that it hands back."""
+
+import json
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from chordal_cluster.store import rows
+from chordal_cluster.store.blobs import Blobs
+from chordal_cluster.store.lease import Lease, Product
+from chordal_cluster.workspace import change_order, conflicts, merging, tree, working_copy
+from chordal_cluster.workspace.blob_cache import Shelf
+from chordal_cluster.workspace.change_order import Layer
+from chordal_cluster.workspace.tree import Changes, Tree
+from chordal_cluster.workspace.working_copy import WorkingCopy
+from chordal_schemas.journal import Result
+from chordal_schemas.size_limits import valid_text
+from chordal_schemas.text import listed
+from chordal_worker_pool.files import file_selection
+
+MOST_NAMED = 50
+GUIDES = ("CLAUDE.md", "AGENTS.md")
+
+
+class Desk:
+    def __init__(self, shelf: Shelf, lease: Lease) -> None:
+        self.shelf = shelf
+        self.blobs = Blobs(lease.connection, lease.home)
+        self._lease = lease
+        self.whole: Tree = {}
+        """The job's files, with the changes of earlier rounds and of its dependencies."""
+        self.start: Tree = {}
+        """Those of them that its `files` name."""
+        self.files: Tree = {}
+        """As it has made them."""
+        self.conflicts = ""
+        self.copy: WorkingCopy | None = None
+
+    @property
+    def is_bare(self) -> bool:
+        return not (self._lease.setting.workspace or self.files)
+
+    async def prepare(self) -> None:
+        lease, shelf, blobs = self._lease, self.shelf, self.blobs
+        others, own = await self._layers()
+        given = await shelf.tree(blobs, lease.setting.origin)
+        start = await shelf.tree(blobs, lease.setting.workspace)
+        merged = await merging.merge(shelf, blobs, start, others, given)
+        self.whole = merged.files
+        self.start = self.files = await self._chosen(merged.files)
+        if own:
+            merged = await merging.merge(shelf, blobs, merged.files, own, given)
+            self.files = await self._chosen(merged.files)
+        self.conflicts = conflicts.account(
+            {
+                path: told
+                for path, told in merged.conflicts.items()
+                if path in self.files or path + conflicts.ASIDE in self.files
+            }
+        )
+
+    async def _chosen(self, files: Tree) -> Tree:
+        return await file_selection.chosen(self.shelf, self.blobs, files, self._lease.subtask.files)
+
+    @property
+    def ignore_files(self) -> Tree:
+        """Those that `files` left out, whose rules hold all the same."""
+        if self.start is self.whole:
+            return {}
+        found = (path for path in self.whole if f"/{path}".endswith("/.gitignore"))
+        return {path: self.whole[path] for path in found if path not in self.start}
+
+    async def guide(self) -> tuple[str, bytes] | None:
+        """The name and content of the project's page for agents, whatever its `files` are."""
+        for name in (name for name in GUIDES if name in self.whole):
+            found = await file_selection.chosen(self.shelf, self.blobs, self.whole, [name])
+            for file in (file for file in found.values() if file.mode != tree.LINK):
+                await self.shelf.fetch(self.blobs, [file.blob])
+                return name, self.shelf.read(file.blob)
+        return None
+
+    async def _layers(self) -> tuple[list[Layer], list[Layer]]:
+        """Others' changes, and those of what it redoes if it asked to come after that."""
+        lease = self._lease
+        earlier: list[Layer] = []
+        if lease.start:
+            await self.shelf.fetch(self.blobs, [lease.start])
+            earlier = [Layer(*each) for each in json.loads(self.shelf.read(lease.start))]
+        if not lease.after_changes:
+            return earlier, []
+        ancestors = await lease.jobs.ancestors(lease.job, lease.message.number)
+        found, known = {row["number"]: row for row in ancestors}, set(earlier)
+        made = {n: Layer(row["id"], row["changes"]) for n, row in found.items() if "changes" in row}
+        new = {n for n, layer in made.items() if layer not in known and "replaced" not in found[n]}
+        late = {n for n in new if int(found[n]["round"]) < lease.round}
+        order = change_order.in_order({n: rows.needs_of(row) for n, row in found.items()}, late)
+        own = [made[n] for n in lease.lineage[-1:] if n in made and made[n] not in known]
+        return [*earlier, *(made[n] for n in order if n in new)], own
+
+    @asynccontextmanager
+    async def laid_out(self) -> AsyncIterator[WorkingCopy]:
+        """A copy on disk, with all that the journal says was written."""
+        written = [e.files for e in self._lease.journal if isinstance(e, Result) and e.files]
+        for changes in await self.shelf.changes(self.blobs, written):
+            self.files = tree.patched(self.files, changes)
+        async with working_copy.of(
+            self.shelf, self.blobs, self.files, self.ignore_files
+        ) as self.copy:
+            yield self.copy
+
+    async def save(self) -> tuple[str | None, str]:
+        """Store what was written since the last time. Returns its blob, and any warning."""
+        assert self.copy
+        told = self.copy.ignored
+        blob = await self._keep(await self._scan())
+        lost = listed(map(valid_text, sorted(self.copy.ignored - told)), 5)
+        return blob, lost and f"[Not kept beyond this subtask, being in .gitignore: {lost}]"
+
+    async def _scan(self) -> Changes:
+        if self.copy is None:
+            return {}
+        changes = await self.copy.scan()
+        self.files = self.copy.files
+        return changes
+
+    async def _keep(self, changes: Changes) -> str | None:
+        if not changes:
+            return None
+        blob = self.shelf.put(tree.encode(changes))
+        await self._lease.keep({blob, *tree.blobs_in(changes)}, self.shelf.read)
+        return blob
+
+    async def product(self, output: object) -> Product:
+        await self._scan()
+        changes = {} if self.files is self.start else tree.diff(self.start, self.files)
+        named = [valid_text(path) for path in list(changes)[:MOST_NAMED]]
+        return Product(output, await self._keep(changes), named)
+
+    async def hand_down(self) -> str | None:
+        """The blob that lists its files, for a sub-team's job."""
+        if self.is_bare:
+            return None
+        given = await self.shelf.tree(self.blobs, self._lease.setting.workspace)
+        listing = self.shelf.put(tree.encode(self.files))
+        made = tree.blobs_in(tree.diff(given, self.files))
+        await self._lease.keep({listing, *made}, self.shelf.read)
+        return listing
+
+    async def adopt(self, product: Product) -> bool:
+        """Take up a cached result's files. False if they went with the job that made them."""
+        if product.changes is None:
+            return True
+        if not await self._lease.keep([product.changes], None):
+            return False
+        [changes] = await self.shelf.changes(self.blobs, [product.changes])
+        return await self._lease.keep(tree.blobs_in(changes), None)

@@ -1,0 +1,61 @@
+"""The worker process: one Celery task, which is the header of every chord."""
+
+from typing import Any, NoReturn
+
+from celery.exceptions import Ignore
+
+from chordal_cluster.queue.celery_app import SUBTASK
+from chordal_cluster.runtime.node import Node, Post, tell_flower
+from chordal_cluster.settings import Settings
+from chordal_cluster.store.lease import Lease
+from chordal_cluster.store.rows import JobRef
+from chordal_cluster.team.loaded_team import Team
+from chordal_worker_pool import attempt
+from chordal_worker_pool.command import Command
+from chordal_worker_pool.function import Function
+from chordal_worker_pool.sub_team import SubTeam
+from chordal_worker_pool.worker import Runner, Worker
+
+
+def serve(team: Team, names: list[str], settings: Settings, post: Post) -> NoReturn:
+    served = team.workers_named(names)
+    node = Node("worker", team, settings, post)
+    try:
+        workers = {
+            (each.name, name): Worker(node, each, name, _runner(each, name))
+            for each, name in served
+        }
+        node.warm_models([(w.team, w.name) for w in workers.values() if w.spec.kind == "agent"])
+
+        async def work(lease: Lease) -> str:
+            return await attempt.run(workers[lease.job.team, lease.message.worker], lease)
+
+        def subtask(task: Any, team: str, job: str, chord: str, number: int, subtask: str) -> str:
+            """Returning fills the subtask's slot in the chord. `Ignore` leaves it open."""
+            if node.perform(task, JobRef(team, job), number, chord, work) == "done":
+                return "done"
+            # A header that raised would lose the chord's body, so failure is a value.
+            task.backend.mark_as_done(task.request.id, "failed", task.request, store_result=False)
+            tell_flower(task, "task-failed", job)
+            raise Ignore
+
+        node.app.task(subtask, name=SUBTASK, bind=True, shared=False)
+        status = node.serve([q for each, name in served for q in each.queues(name, team)])
+    except BaseException:
+        node.close()
+        raise
+    node.exit(status)
+
+
+def _runner(team: Team, name: str) -> Runner:
+    spec = team.spec.workers[name]
+    if spec.function is not None:
+        return Function(team.folder, spec.function)
+    if spec.command is not None:
+        return Command(spec.command)
+    if spec.team is not None:
+        return SubTeam(team.sub_teams[name])
+    # Imported here, so that a process with no agent never pays for the model stack.
+    from chordal_worker_pool.agent.loop import Agent
+
+    return Agent(team, spec)

@@ -1,0 +1,41 @@
+"""The tools that Chordal ships. Each is an async function of the attempt and its arguments.
+
+It returns text for the model, and raises `InputError` or `CodeFailed` to tell it of a failure.
+"""
+
+import importlib
+
+from chordal_cluster.team.loaded_team import Team
+from chordal_schemas.team.spec import BUILT_IN_TOOLS, ToolSpec
+from chordal_worker_pool.tools import paths
+from chordal_worker_pool.tools.python import TypedTool
+from chordal_worker_pool.worker import Attempt
+
+# Claude Code's Grep has arguments whose names Python's cannot have.
+FLAGS = {"ignore_case": "-i", "numbered": "-n", "after": "-A", "before": "-B", "around": "-C"}
+
+
+class BuiltInTool(TypedTool):
+    hidden = ("attempt",)
+
+    def __init__(self, team: Team, spec: ToolSpec) -> None:
+        module, _, name = BUILT_IN_TOOLS[spec.use].partition(":")
+        function = getattr(importlib.import_module(f"{__package__}.{module}"), name)
+        super().__init__(team.folder, spec, function)
+        # What a command does over the network cannot be taken back with its files.
+        sandbox = team.spec.sandbox
+        self.repeatable |= spec.use != "Bash" or (sandbox.enabled and not sandbox.network)
+        properties = self.definition.parameters_json_schema["properties"]
+        self._flags = {flag: name for name, flag in FLAGS.items() if name in properties}
+        for flag, name in self._flags.items():
+            properties[flag] = properties.pop(name)
+
+    def checked(self, arguments: dict[str, object]) -> dict[str, object]:
+        named = {self._flags.get(name, name): value for name, value in arguments.items()}
+        if self.spec.use in ("Read", "Write", "Edit") and "file_path" in named:
+            # An approval rule must see one spelling of a path, however the model wrote it.
+            named["file_path"] = paths.spelled(str(named["file_path"]))
+        return super().checked(named)
+
+    async def run(self, attempt: Attempt, arguments: dict[str, object], key: str) -> str:
+        return str(await self._function(attempt, **arguments))

@@ -1,0 +1,187 @@
+"""One connection to an MCP server. For a stdio server, that is also the life of its process."""
+
+import asyncio
+import contextlib
+import contextvars
+import itertools
+import logging
+import os
+import re
+import threading
+from collections import deque
+
+import httpx2
+import psutil
+from mcp import Client, StdioServerParameters, stdio_client
+from mcp.client.sse import sse_client
+from mcp.client.streamable_http import streamable_http_client
+from mcp.types import Tool
+
+from chordal_cluster import loops
+from chordal_cluster.isolation.calls import CodeFailed
+from chordal_cluster.programs import process_trees
+from chordal_cluster.runtime.node import Node
+from chordal_schemas.team.mcp import ServerSpec
+from chordal_schemas.text import clip
+
+log = logging.getLogger("chordal")
+# Besides the SDK's own short list: what npx and uvx need on a company's network.
+INHERITED = re.compile(
+    r"(?i)LANG|LC_\w+|TZ|TMPDIR|(HTTPS?|NO)_PROXY|SSL_CERT_(FILE|DIR)|NODE_EXTRA_CA_CERTS"
+)
+_numbers = itertools.count()
+
+
+class Connection:
+    """The SDK's contexts must be left by the task that entered them, so one task holds them."""
+
+    def __init__(self, node: Node, spec: ServerSpec) -> None:
+        self.tools: list[Tool] = []
+        self.calls = 0
+        """How many are in flight."""
+        self.retired = False
+        """It takes no more calls, and is closed after the last."""
+        self._node = node
+        self._spec = spec
+        self._tag = f"{node.id}/mcp-{next(_numbers)}/"
+        self._process: psutil.Process | None = None
+        self._said: deque[str] = deque(maxlen=10)
+        self._listener: threading.Thread | None = None
+        self._refusal: int | None = None
+        self._client: Client | None = None
+        self._failure = "It closed the connection."
+        self._settled = asyncio.Event()
+        self._closing = asyncio.Event()
+        # It outlives the subtask that first needed it, whose ids must not be in its log lines.
+        self._holder = asyncio.create_task(self._hold(), context=contextvars.Context())
+
+    async def client(self) -> Client:
+        await self._settled.wait()
+        if self._client is None:
+            verb = "started" if self._spec.transport == "stdio" else "reached"
+            raise CodeFailed(
+                f'The MCP server "{self._spec.name}" cannot be {verb}. {self._failure}'
+            )
+        return self._client
+
+    @property
+    def usable(self) -> bool:
+        if self.retired:
+            return False
+        try:
+            return self._process is None or self._process.status() != psutil.STATUS_ZOMBIE
+        except psutil.Error:
+            return False
+
+    async def close(self) -> None:
+        """Returns once a stdio server is dead, so that it can do nothing more."""
+        self.retired = True
+        self._closing.set()
+        await asyncio.shield(self._end_process())
+
+    async def _hold(self) -> None:
+        try:
+            async with contextlib.AsyncExitStack() as stack:
+                stack.push_async_callback(self._end_process)
+                async with asyncio.timeout(self._spec.start_seconds):
+                    client = await self._connect(stack)
+                    self.tools = await _tools(client)
+                if self._spec.transport == "stdio":
+                    self._process = await loops.in_thread(self._find_process)
+                if self._process:
+                    self._node.heartbeat.guard(self._process.pid)
+                    stack.callback(self._node.heartbeat.unguard, self._process.pid)
+                self._client = client
+                log.info('The MCP server "%s" is connected.', self._spec.name)
+                self._settled.set()
+                await self._closing.wait()
+        except Exception as error:
+            if listener := self._listener:
+                await loops.in_thread(lambda: listener.join(2))
+            self._failure = self._explain(error)
+            log.warning('The MCP server "%s" failed. %s', self._spec.name, self._failure)
+        finally:
+            self.retired = True
+            self._settled.set()
+
+    async def _connect(self, stack: contextlib.AsyncExitStack) -> Client:
+        spec = self._spec
+        if spec.transport == "stdio":
+            inherited = {name: v for name, v in os.environ.items() if INHERITED.fullmatch(name)}
+            # The heartbeat ends all that carries the tag if this process dies, even mid-start.
+            environment = inherited | spec.env | {process_trees.TAG: self._tag}
+            program = StdioServerParameters(
+                command=spec.command[0], args=spec.command[1:], env=environment, cwd=spec.folder
+            )
+            reader, writer = os.pipe()
+            self._listener = threading.Thread(target=self._listen, args=[reader], daemon=True)
+            self._listener.start()
+            transport = stdio_client(program, stack.enter_context(os.fdopen(writer, "w")))
+        elif spec.transport == "sse":
+            transport = sse_client(spec.url, spec.headers, spec.start_seconds, 10**8)
+        else:
+            http = httpx2.AsyncClient(
+                headers=spec.headers,
+                timeout=httpx2.Timeout(None, connect=spec.start_seconds),
+                event_hooks={"response": [self._note_refusal]},
+            )
+            await stack.enter_async_context(http)
+            transport = streamable_http_client(
+                spec.url, http_client=http, keep_open_on_network_error=True
+            )
+        # A call that took effect must not be reported as failed over the shape of its result.
+        return await stack.enter_async_context(Client(transport, validate_tool_results=False))
+
+    async def _note_refusal(self, response: httpx2.Response) -> None:
+        """The SDK's error leaves the status out."""
+        self._refusal = response.status_code if response.is_error else None
+
+    def _listen(self, descriptor: int) -> None:
+        """Takes the server's stderr through the log, which hides secrets."""
+        with open(descriptor, errors="replace") as stderr:
+            while line := stderr.readline(2**16):
+                if line.strip():
+                    self._said.append(line.rstrip())
+                    log.info("%s: %s", self._spec.name, line.rstrip())
+
+    def _find_process(self) -> psutil.Process | None:
+        """The SDK does not say which process it started."""
+        for child in psutil.Process().children():
+            with contextlib.suppress(psutil.Error, OSError):
+                if child.environ().get(process_trees.TAG) == self._tag:
+                    return child
+        return None
+
+    async def _end_process(self) -> None:
+        if self._spec.transport == "stdio":
+            # The id of a process that has gone may be another's by now.
+            leaders = [self._process.pid] if self._process and self._process.is_running() else []
+            await loops.in_thread(lambda: process_trees.end(leaders, self._tag))
+
+    def _explain(self, error: BaseException) -> str:
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        if isinstance(error, httpx2.HTTPStatusError):
+            self._refusal = error.response.status_code
+        if isinstance(error, TimeoutError):
+            text = f"It was not ready within {self._spec.start_seconds:g} s (MCP_TIMEOUT)."
+        elif isinstance(error, OSError) and error.filename:
+            text = f"{error.filename}: {error.strerror}."
+        elif self._refusal:
+            part = "headers" if self._refusal in (401, 403) else "url"
+            text = f"It answered with HTTP status {self._refusal}. Check its `{part}`."
+        else:
+            cause = error.__cause__ or error
+            text = f"{clip(str(cause) or type(cause).__name__, 500).rstrip('.')}."
+        return "\n".join([f"{text} It last printed:", *self._said]) if self._said else text
+
+
+async def _tools(client: Client) -> list[Tool]:
+    if client.server_capabilities.tools is None:
+        return []
+    page = await client.list_tools()
+    tools = list(page.tools)
+    while page.next_cursor:
+        page = await client.list_tools(cursor=page.next_cursor)
+        tools += page.tools
+    return tools

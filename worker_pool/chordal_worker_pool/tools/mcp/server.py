@@ -1,0 +1,108 @@
+"""An MCP server as a worker process uses it: started when needed, shared, and replaced."""
+
+import asyncio
+import functools
+from typing import Any
+
+import httpx2
+from mcp import Client
+from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
+from mcp.types import INVALID_PARAMS, METHOD_NOT_FOUND, CallToolResult, Tool
+
+from chordal_cluster import secrets
+from chordal_cluster.isolation.calls import CodeFailed
+from chordal_cluster.runtime.node import Node
+from chordal_cluster.team.loaded_team import Team
+from chordal_schemas.text import clip
+from chordal_worker_pool.tools.mcp.connection import Connection
+
+
+class CutOff(Exception):
+    """The call was sent, and no result came."""
+
+
+class _Lost(CutOff):
+    """The connection ended under the call."""
+
+
+class _NotSent(Exception):
+    pass
+
+
+class Server:
+    def __init__(self, node: Node, team: Team, name: str) -> None:
+        self._node = node
+        self._spec = team.imports.servers[name].spec
+        self._named = f'The MCP server "{name}"'
+        self._connection: Connection | None = None
+
+    async def tools(self) -> list[Tool]:
+        connection, _ = await self._open()
+        return connection.tools
+
+    async def call(self, tool: str, arguments: dict[str, Any], repeatable: bool) -> CallToolResult:
+        """Sends the call a second time only if it never arrived, or is safe to repeat."""
+        try:
+            return await self._send(tool, arguments)
+        except _NotSent:
+            pass
+        except _Lost:
+            if not repeatable:
+                raise
+        try:
+            return await self._send(tool, arguments)
+        except _NotSent:
+            raise CodeFailed(f"{self._named} cannot be reached. The call was not made.") from None
+
+    async def _open(self) -> tuple[Connection, Client]:
+        # Nothing is awaited before the swap, so subtasks that arrive together share one start.
+        old = connection = self._connection
+        if connection is None or not connection.usable:
+            connection = self._connection = Connection(self._node, self._spec)
+            if old:
+                old.retired = True
+                await _close_if_idle(old)
+        return connection, await connection.client()
+
+    async def _send(self, tool: str, arguments: dict[str, Any]) -> CallToolResult:
+        connection, client = await self._open()
+        if connection.retired:
+            raise _NotSent
+        seconds = self._spec.call_seconds
+        connection.calls += 1
+        try:
+            async with asyncio.timeout(seconds):
+                return await client.call_tool(tool, arguments)
+        except TimeoutError:
+            connection.retired = True
+            raise CutOff(f"The call timed out after {seconds:g} s.") from None
+        except asyncio.CancelledError:
+            # The attempt may have run out of time because the server hangs.
+            connection.retired = True
+            raise
+        except (ConnectionClosedError, SessionNotFoundError) as error:
+            connection.retired = True
+            if isinstance(error, SessionNotFoundError) or isinstance(
+                error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout
+            ):
+                raise _NotSent from None
+            raise _Lost(f"{self._named} stopped during the call.") from None
+        except Exception as error:
+            said = clip(secrets.hide(str(error)) or type(error).__name__, 2000).rstrip(".")
+            if isinstance(error, MCPError) and error.code in (INVALID_PARAMS, METHOD_NOT_FOUND):
+                raise CodeFailed(f"{self._named} refused the call: {said}.") from None
+            raise CutOff(f"{self._named} gave no result: {said}.") from None
+        finally:
+            connection.calls -= 1
+            await _close_if_idle(connection)
+
+
+async def _close_if_idle(connection: Connection) -> None:
+    """One call that hangs must not cut off its neighbours in the middle of their side effects."""
+    if connection.retired and not connection.calls:
+        await connection.close()
+
+
+@functools.cache
+def shared(node: Node, team: Team, name: str) -> Server:
+    return Server(node, team, name)

@@ -1,0 +1,135 @@
+"""The tools of MCP servers, as an agent gets them."""
+
+import asyncio
+import logging
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from typing import Any
+
+from mcp import types
+from pydantic_ai.tools import ToolDefinition
+
+from chordal_cluster import fingerprint, secrets
+from chordal_cluster.isolation.calls import CodeFailed
+from chordal_schemas.journal import Call
+from chordal_schemas.team.mcp import full_name, server_of
+from chordal_schemas.team.spec import ToolSpec
+from chordal_schemas.text import as_text, excerpt, suggestion
+from chordal_worker_pool.tool_history import Effect, Ledger
+from chordal_worker_pool.tools.mcp.server import CutOff, Server, shared
+from chordal_worker_pool.tools.python import Tool, schema_defaults
+from chordal_worker_pool.worker import Attempt, SubtaskFailed
+
+log = logging.getLogger("chordal")
+LONGEST_NAME = 64
+RESULT_CHARACTERS = 100_000
+UNSURE = "It may have taken effect. Find out whether it did before you call it again."
+
+
+class McpTool:
+    keyed = False
+
+    def __init__(self, server: Server, name: str, listed: types.Tool, spec: ToolSpec) -> None:
+        self.spec = spec
+        hints = listed.annotations or types.ToolAnnotations()
+        self.repeatable = spec.repeatable or bool(hints.read_only_hint or hints.idempotent_hint)
+        if len(name) > LONGEST_NAME:
+            name = f"{name[: LONGEST_NAME - 9]}_{fingerprint.digest(name)[:8]}"
+        self.definition = ToolDefinition(
+            name=name,
+            description=listed.description,
+            parameters_json_schema={"type": "object", "properties": {}} | listed.input_schema,
+            strict=False,
+        )
+        self._server = server
+        self._name = listed.name
+
+    def checked(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        """The server is the judge of its own schema."""
+        return arguments
+
+    def completed(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        return dict(secrets.hide_in(schema_defaults(self))) | arguments
+
+    async def run(self, attempt: Attempt, arguments: dict[str, Any], key: str) -> str:
+        call = Call(tool=self.definition.name, arguments=arguments)
+        if not self.repeatable and await _cut_off_unknown_to_model(attempt, call):
+            raise CodeFailed(
+                f"Not run: an earlier attempt made this call and was cut off. {UNSURE}"
+            )
+        try:
+            result = await self._server.call(self._name, arguments, self.repeatable)
+        except CutOff as error:
+            advice = "It is safe to call again." if self.repeatable else UNSURE
+            raise CodeFailed(f"{error} {advice}") from None
+        parts = [_text(block) for block in result.content]
+        if result.structured_content is not None and not parts:
+            parts = [as_text(result.structured_content)]
+        text = excerpt(secrets.hide("\n".join(parts)), RESULT_CHARACTERS)
+        if result.is_error:
+            raise CodeFailed(text or "The server gave no reason.")
+        return text or "Done. The tool returned nothing."
+
+
+async def _cut_off_unknown_to_model(attempt: Attempt, call: Call) -> bool:
+    """A new attempt starts a new conversation, in which the warning has yet to be given."""
+    lease = attempt.lease
+
+    def unsure(effect: Effect) -> bool:
+        return effect.call == call and effect.result is not None and UNSURE in effect.result.text
+
+    own = Ledger(lease.journal).update()
+    if any(map(unsure, own.of_attempt(lease.attempt))):
+        return False
+    calls = own.calls
+    for number in lease.lineage:
+        calls += Ledger(await lease.jobs.journal(lease.job, number)).update().calls
+    return any(map(unsure, calls))
+
+
+def _text(block: types.ContentBlock) -> str:
+    match block:
+        case types.TextContent(text=text):
+            return text
+        case types.EmbeddedResource(resource=types.TextResourceContents() as resource):
+            return f"{resource.uri}:\n{resource.text}"
+        case types.ResourceLink():
+            return f"{block.name}: {block.uri}"
+    return f"[The result also held {block.type} data, which cannot be shown.]"
+
+
+async def open_tools(attempt: Attempt, specs: Sequence[ToolSpec]) -> dict[str, Tool]:
+    """Starts the servers that `specs` name, side by side, unless they are running."""
+    by_server: dict[str, list[ToolSpec]] = {}
+    for spec in specs:
+        server = server_of(spec.use, attempt.worker.team.imports.servers)
+        assert server is not None
+        by_server.setdefault(server, []).append(spec)
+    found = await asyncio.gather(*(_of_server(attempt, *each) for each in by_server.items()))
+    return {tool.definition.name: tool for tools in found for tool in tools}
+
+
+async def _of_server(attempt: Attempt, name: str, specs: list[ToolSpec]) -> list[McpTool]:
+    worker = attempt.worker
+    server = shared(worker.node, worker.team, name)
+    offered = {full_name(name, each.name): each for each in await server.tools()}
+
+    def lists(spec: ToolSpec, tool: str) -> bool:
+        return spec.use == full_name(name) or fnmatchcase(tool, spec.use.replace(".", "_"))
+
+    for spec in specs:
+        if not any(lists(spec, tool) for tool in offered):
+            text = f'The MCP server "{name}" has no {spec.use}. {suggestion(spec.use, offered)}'
+            if spec.approval:  # The tool that was meant could otherwise run unapproved.
+                raise SubtaskFailed(text, fatal=True)
+            log.warning(text)
+    agent = worker.team.imports.agents.get(worker.name)
+    narrowest_first = sorted(
+        specs, key=lambda s: ("*" not in s.use and s.use != full_name(name), len(s.use))
+    )[::-1]
+    return [
+        McpTool(server, tool, listed, chosen)
+        for tool, listed in offered.items()
+        if (chosen := next((each for each in narrowest_first if lists(each, tool)), None))
+        and not (agent and agent.denies(tool))
+    ]

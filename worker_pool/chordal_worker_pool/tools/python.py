@@ -1,0 +1,140 @@
+"""A team's Python function as a tool: its schema, its hidden parameters, and how it is called."""
+
+import abc
+import copy
+import functools
+import inspect
+import typing
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Protocol
+
+import pydantic_ai
+from pydantic import ValidationError
+from pydantic_ai.tools import ToolDefinition
+from pydantic_core import to_jsonable_python
+
+from chordal_cluster import secrets
+from chordal_cluster.isolation.team_function import Code
+from chordal_cluster.team import team_code
+from chordal_schemas import size_limits
+from chordal_schemas.errors import InputError
+from chordal_schemas.team.spec import ToolSpec
+from chordal_worker_pool.output_schema import problems_in
+from chordal_worker_pool.worker import Attempt
+
+HIDDEN = ("context", "idempotency_key")
+
+
+class Tool(Protocol):
+    definition: ToolDefinition
+    spec: ToolSpec
+    repeatable: bool
+    keyed: bool
+    """It takes an idempotency key, so it may be run again although it has effects."""
+
+    def checked(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        """The arguments as the tool will get them, or an `InputError` for the model."""
+
+    def completed(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        """The same as JSON, with every default, under the names that the model knows."""
+
+    async def run(self, attempt: Attempt, arguments: dict[str, Any], key: str) -> str:
+        """The result. Raises `CodeFailed` if the tool failed."""
+
+
+def parameters_of(tool: Tool) -> set[str]:
+    return set(tool.definition.parameters_json_schema.get("properties", {}))
+
+
+def schema_defaults(tool: Tool) -> dict[str, Any]:
+    fields = tool.definition.parameters_json_schema.get("properties", {}).items()
+    return {k: v["default"] for k, v in fields if isinstance(v, dict) and "default" in v}
+
+
+class TypedTool(abc.ABC):
+    """Takes its schema from a function's signature and docstring."""
+
+    hidden: tuple[str, ...] = HIDDEN
+
+    def __init__(self, folder: Path, spec: ToolSpec, function: Callable[..., Any]) -> None:
+        self.spec = spec
+        self.repeatable = spec.repeatable
+        self._folder = folder
+        self._function = function
+        try:
+            self._parameters = inspect.signature(self._function).parameters
+            visible = _visible(function, self.hidden)
+            tool = pydantic_ai.Tool(visible, name=spec.name, takes_ctx=False)
+        except Exception as error:
+            raise InputError(f"{spec.use} cannot be a tool: {error}") from None
+        self.keyed = "idempotency_key" in self._parameters
+        self.definition = tool.tool_def
+        self._validator = tool.function_schema.validator
+        self._only_parameter = tool.function_schema.single_arg_name
+
+    @abc.abstractmethod
+    async def run(self, attempt: Attempt, arguments: dict[str, Any], key: str) -> str: ...
+
+    def checked(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        # A model that offers a hidden parameter is overruled.
+        hidden = self._parameters.keys() & self.hidden
+        offered = {name: value for name, value in arguments.items() if name not in hidden}
+        try:
+            return dict(self._validator.validate_python(offered))
+        except ValidationError as error:
+            raise InputError(f"Wrong arguments: {'; '.join(problems_in(error))}") from None
+        except Exception as error:
+            raise InputError(
+                f"Wrong arguments: {team_code.describe(error, self._folder)}"
+            ) from None
+
+    def completed(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        values = to_jsonable_python(
+            self.checked(arguments),
+            by_alias=True,
+            bytes_mode="base64",
+            inf_nan_mode="strings",
+            fallback=lambda value: f"<{type(value).__name__}>",
+        )
+        if self._only_parameter:  # The model is offered that one's fields.
+            values = values[self._only_parameter]
+        known = parameters_of(self)
+        found = schema_defaults(self) | {k: v for k, v in values.items() if k in known}
+        return dict(secrets.hide_in(found))
+
+
+class FunctionTool(TypedTool):
+    def __init__(self, folder: Path, spec: ToolSpec) -> None:
+        self._code = Code(folder, spec.use, size_limits.as_result)
+        super().__init__(folder, spec, self._code.function)
+
+    async def run(self, attempt: Attempt, arguments: dict[str, Any], key: str) -> str:
+        hidden = {"context": copy.deepcopy(attempt.assignment.context), "idempotency_key": key}
+        named = arguments | {name: hidden[name] for name in HIDDEN if name in self._parameters}
+        positional = [
+            named.pop(name, parameter.default)
+            for name, parameter in self._parameters.items()
+            if parameter.kind is parameter.POSITIONAL_ONLY
+        ]
+        node, isolate = attempt.worker.node, self.spec.process
+        return str(await self._code.call(node, positional, named, isolate=isolate, as_json=True))
+
+
+def _visible(function: Callable[..., Any], hidden: tuple[str, ...]) -> Callable[..., Any]:
+    """A stand-in with the function's signature and docstring, less the hidden parameters."""
+    signature = inspect.signature(function)
+    hints = typing.get_type_hints(function, include_extras=True)
+    shown = [
+        parameter.replace(annotation=hints.get(name, parameter.annotation))
+        for name, parameter in signature.parameters.items()
+        if name not in hidden
+    ]
+
+    @functools.wraps(function, assigned=("__name__", "__doc__"), updated=())
+    def stand_in() -> None: ...
+
+    del stand_in.__wrapped__
+    stand_in.__signature__ = inspect.Signature(shown)  # type: ignore[attr-defined]
+    stand_in.__annotations__ = {p.name: p.annotation for p in shown if p.annotation is not p.empty}
+    return stand_in

@@ -1,0 +1,17 @@
+"""Reads an order on stdin, and prints the result for the model. A failure exits with 2."""
+
+import json
+import sys
+from pathlib import Path
+
+from chordal_schemas.errors import InputError
+from chordal_worker_pool.tools.sql import queries
+
+order = json.load(sys.stdin)
+try:
+    text = queries.answer(Path(order["workspace"]), order["path"], order["query"], Path.cwd())
+    status = 0
+except InputError as error:
+    text, status = str(error), error.exit_status
+sys.stdout.buffer.write(text.encode(errors="replace"))
+sys.exit(status)

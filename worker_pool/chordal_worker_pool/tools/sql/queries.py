@@ -1,0 +1,197 @@
+"""Answers one query, read-only and within bounds, or lists what there is to query."""
+
+import csv
+import io
+import re
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+
+from chordal_schemas.errors import InputError
+from chordal_schemas.text import counted, listed
+from chordal_worker_pool.tools.sql import csv_files, sources
+from chordal_worker_pool.tools.sql.csv_files import Table
+from chordal_worker_pool.tools.sql.sources import Source, quoted
+
+SECONDS = 30
+MOST_ROWS = 200
+MOST_CHARACTERS = 30_000
+CELL_CHARACTERS = 2000
+MEMORY_BYTES = 2**30
+VALUE_BYTES = 2**26
+PRAGMAS = re.compile(r"(?i)(table|index)_(x?info|list)|foreign_key_list|data_version")
+QUOTED = re.compile(r"""'[^']*'|`[^`]*`|\[[^]]*]|--.*|/\*[\s\S]*?\*/|"((?:[^"]|"")*)\"""")
+HOW_TO_LIST = "Send an empty query to list the tables and their columns."
+
+
+def answer(workspace: Path, path: str, query: str, scratch: Path, seconds: float = SECONDS) -> str:
+    try:
+        found = sources.find(workspace, path)
+        if not found:
+            raise InputError(f"There is no CSV or SQLite file in {path or 'the workspace'}.")
+        if not query.strip():
+            return _overview(found, scratch)
+        return _run(found, query, scratch, seconds)
+    except MemoryError:
+        raise InputError(f"The query needs more than {MEMORY_BYTES // 2**20} MB.") from None
+    except (sqlite3.Error, OSError, ValueError) as error:
+        raise InputError(str(getattr(error, "strerror", error))) from None
+
+
+def _connect(database: Source | None, scratch: Path) -> sqlite3.Connection:
+    address = sources.address(database, scratch) if database else ":memory:"
+    connection = sqlite3.connect(address, uri=True, isolation_level=None)
+    connection.text_factory = lambda content: content.decode(errors="replace")
+    connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, VALUE_BYTES)
+    for setting in (f"hard_heap_limit={MEMORY_BYTES}", "temp_store=MEMORY", "trusted_schema=OFF"):
+        connection.execute(f"PRAGMA {setting}")
+    return connection
+
+
+def _run(found: list[Source], query: str, scratch: Path, seconds: float) -> str:
+    databases = [each for each in found if each.is_database]
+    with closing(_connect(databases[0] if len(databases) == 1 else None, scratch)) as connection:
+        own = {name.lower() for (name,) in connection.execute("SELECT name FROM sqlite_master")}
+        loaded: list[tuple[Source, Table]] = []
+        # A file's name may be in the query by chance, so its fault counts only if it is missed.
+        faults: dict[str, str] = {}
+        for source in (each for each in found if each.named_in(query)):
+            if source.is_database:
+                address = sources.address(source, scratch)
+                connection.execute(f"ATTACH ? AS {quoted(source.name)}", [address])
+            elif source.name.lower() in own:
+                raise InputError(
+                    f'"{source.name}" is both {source.shown} and a table of {databases[0].shown}. '
+                    "Choose one with `path`."
+                )
+            else:
+                try:
+                    loaded.append((source, sources.load(connection, source)))
+                except InputError as error:
+                    faults[f"no such table: {source.name.lower()}"] = str(error)
+        connection.execute("PRAGMA query_only=ON")
+        guard = _Guard(connection, seconds)
+        try:
+            _check_quoted_names(connection, query)
+            result = _rows(connection.execute(query))
+        except sqlite3.Error as error:
+            raise InputError(
+                faults.get(str(error).lower()) or guard.explain(error, found)
+            ) from None
+        notes = [note for each in loaded for note in _notes(*each, guard.columns)]
+        return "\n".join([result, *notes])
+
+
+class _Guard:
+    """Keeps a query to the open files and to its time, and sees which columns it reads."""
+
+    def __init__(self, connection: sqlite3.Connection, seconds: float) -> None:
+        self.columns: set[tuple[str, str]] = set()
+        self._seconds = seconds
+        deadline = time.monotonic() + seconds
+        connection.set_progress_handler(lambda: time.monotonic() > deadline, 10_000)
+        connection.set_authorizer(self._authorize)
+
+    def _authorize(self, action: int, first: str | None, second: str | None, *_: object) -> int:
+        if action == sqlite3.SQLITE_READ:
+            self.columns.add((first or "", second or ""))
+        # Writes are stopped by query_only. VACUUM INTO attaches its target, so it stops here.
+        if action in (sqlite3.SQLITE_ATTACH, sqlite3.SQLITE_DETACH):
+            return sqlite3.SQLITE_DENY
+        if action == sqlite3.SQLITE_PRAGMA and not PRAGMAS.fullmatch(first or ""):
+            return sqlite3.SQLITE_DENY
+        return sqlite3.SQLITE_OK
+
+    def explain(self, error: sqlite3.Error, found: list[Source]) -> str:
+        code = getattr(error, "sqlite_errorcode", None)
+        if code == sqlite3.SQLITE_INTERRUPT:
+            return f"The query was stopped after {self._seconds:g} s. Make it do less."
+        if code in (sqlite3.SQLITE_AUTH, sqlite3.SQLITE_READONLY):
+            return "This tool only reads, and only the workspace's files. Use SELECT."
+        if str(error).startswith("no such table"):
+            names = (f"{s.name}.<table>" if s.is_database else s.name for s in found)
+            return f"{error}. There are: {listed(names)}. {HOW_TO_LIST}"
+        if str(error).startswith("no such column"):
+            return f"{error}. Text goes in single quotes. {HOW_TO_LIST}"
+        return str(error)
+
+
+def _check_quoted_names(connection: sqlite3.Connection, query: str) -> None:
+    """SQLite takes a misspelt "column" for text, whose sum is 0. It never does so in backticks."""
+
+    def in_backticks(found: re.Match[str]) -> str:
+        if found[1] is None:
+            return found[0]
+        return "`{}`".format(found[1].replace('""', '"').replace("`", "``"))
+
+    try:
+        connection.execute(f"EXPLAIN {QUOTED.sub(in_backticks, query)}").close()
+    except sqlite3.Error as error:
+        if str(error).startswith("no such column"):
+            raise
+
+
+def _rows(cursor: sqlite3.Cursor) -> str:
+    if cursor.description is None:
+        return "The statement gave no result."
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(_cell(column[0]) for column in cursor.description)
+    count = 0
+    for row in cursor:
+        before = text.tell()
+        writer.writerow(map(_cell, row))
+        if count == MOST_ROWS or text.tell() > MOST_CHARACTERS:
+            shown = text.getvalue()[: min(before, MOST_CHARACTERS)]
+            advice = "Aggregate, select fewer columns, or go on with LIMIT and OFFSET."
+            return f"{shown}[Cut after {counted(count, 'row')}. {advice}]"
+        count += 1
+    return f"{text.getvalue()}[{counted(count, 'row')}]"
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, bytes):
+        return f"[{counted(len(value), 'byte')}]"
+    text = "NULL" if value is None else f"{value:.15g}" if isinstance(value, float) else str(value)
+    if len(text) > CELL_CHARACTERS:
+        return f"{text[:CELL_CHARACTERS]}[Cut from {len(text):,} characters.]"
+    return text
+
+
+def _notes(source: Source, table: Table, read: set[tuple[str, str]] | None) -> Iterator[str]:
+    """On the file, and on those of its columns that were `read`, or on all."""
+    yield from (f"[Note on {source.shown}: {note}]" for note in table.notes)
+    for name, column in table.columns.items():
+        if read is None or (source.name, name) in read:
+            yield from (f"[Note: {quoted(name)} {note}]" for note in column.notes)
+
+
+def _overview(found: list[Source], scratch: Path) -> str:
+    parts: list[str] = []
+    for number, source in enumerate(found):
+        try:
+            parts += _describe(source, scratch)
+        except (InputError, sqlite3.Error) as error:
+            parts.append(f"{source.shown} cannot be read: {error}")
+        if len(text := "\n".join(parts)) > MOST_CHARACTERS:
+            left = counted(len(found) - number - 1, "more file")
+            return f"{text[:MOST_CHARACTERS]}\n[Cut, with {left} to come. Narrow it with `path`.]"
+    return "\n".join(parts)
+
+
+def _describe(source: Source, scratch: Path) -> Iterator[str]:
+    if not source.is_database:
+        table = csv_files.read(source.file, source.shown)
+        rows = counted(len(next(iter(table.columns.values())).values), "row")
+        columns = ", ".join(f"{quoted(name)} {each.kind}" for name, each in table.columns.items())
+        yield f"{source.name} ({source.shown}, {rows}): {columns}"
+        yield from _notes(source, table, None)
+        return
+    with closing(_connect(source, scratch)) as connection:
+        tables = "SELECT name FROM sqlite_master WHERE type IN ('table', 'view') ORDER BY name"
+        for (name,) in connection.execute(tables).fetchall():
+            listing = connection.execute("SELECT name, type FROM pragma_table_info(?)", [name])
+            columns = ", ".join(f"{quoted(column)} {kind}".strip() for column, kind in listing)
+            yield f"{source.name}.{quoted(name)} ({source.shown}): {columns}"

@@ -1,0 +1,31 @@
+"""The tools that one agent has: only those that its worker lists."""
+
+from chordal_cluster.team.loaded_team import Team
+from chordal_schemas.team.mcp import is_mcp
+from chordal_schemas.team.spec import BUILT_IN_TOOLS, WorkerSpec
+from chordal_worker_pool.tools.built_in import BuiltInTool
+from chordal_worker_pool.tools.python import FunctionTool, Tool
+from chordal_worker_pool.worker import Attempt
+
+
+class Toolbox:
+    def __init__(self, team: Team, spec: WorkerSpec) -> None:
+        self._tools: dict[str, Tool] = {
+            each.name: BuiltInTool(team, each)
+            if each.use in BUILT_IN_TOOLS
+            else FunctionTool(team.folder, each)
+            for each in spec.tools
+            if not is_mcp(each.use)
+        }
+        self._from_servers = [each for each in spec.tools if is_mcp(each.use)]
+        if self._from_servers:
+            # The SDK is slow to import: do it as the process starts, and only if it is needed.
+            from chordal_worker_pool.tools.mcp.tools import open_tools
+
+            self._open_tools = open_tools
+
+    async def open(self, attempt: Attempt) -> dict[str, Tool]:
+        """By the names that the model calls them."""
+        if not self._from_servers:
+            return self._tools
+        return self._tools | await self._open_tools(attempt, self._from_servers)

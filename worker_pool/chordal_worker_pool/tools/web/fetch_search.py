@@ -1,0 +1,133 @@
+"""WebFetch and WebSearch."""
+
+import asyncio
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated
+
+from pydantic import Field
+from yarl import URL
+
+from chordal_cluster import loops
+from chordal_schemas.errors import InputError
+from chordal_schemas.size_limits import MB
+from chordal_schemas.text import clip
+from chordal_worker_pool.tools.web import downloads, page_text
+from chordal_worker_pool.worker import Attempt
+
+PAGE_CHARACTERS = 40_000
+MOST_HITS = 10
+
+
+@dataclass(frozen=True)
+class Hit:
+    title: str
+    url: str
+    summary: str
+
+
+async def fetch(
+    attempt: Attempt, url: str, prompt: str = "", offset: Annotated[int, Field(ge=0)] = 0
+) -> str:
+    """Read a web page, a text file or a PDF at a URL. Returns its text, a part at a time.
+
+    Args:
+        url: The address, starting with http:// or https://.
+        prompt: What you are looking for. The text comes back unsummarised, whatever you write.
+        offset: The character to start from, to go on with a text that was cut.
+    """
+    download = await downloads.get(url.strip(), attempt.worker.team.spec.web.allow_private)
+    text = await loops.in_thread(lambda: page_text.text_of(download))
+    if not text.strip():
+        raise InputError("There is no text there. It may need JavaScript, or be a scan.")
+    if offset >= len(text):
+        raise InputError(f"The offset is past the end: the text has {len(text)} characters.")
+    end = offset + PAGE_CHARACTERS
+    parts = [f"URL: {download.url}", text[offset:end]]
+    if end < len(text):
+        parts.append(f"[Cut at character {end} of {len(text)}. Go on with offset={end}.]")
+    if not download.whole:
+        parts.append(f"[Only the first {downloads.MOST_BYTES // MB} MB were downloaded.]")
+    return "\n\n".join(parts)
+
+
+async def search(
+    attempt: Attempt,
+    query: str,
+    allowed_domains: list[str] | None = None,
+    blocked_domains: list[str] | None = None,
+) -> str:
+    """Search the web. Returns titles, addresses and short extracts, not the pages themselves.
+
+    Args:
+        query: What to search for.
+        allowed_domains: Keep only results from these domains.
+        blocked_domains: Leave out results from these domains.
+    """
+    if not query.strip():
+        raise InputError("The query is empty.")
+    allowed, blocked = _domains(allowed_domains), _domains(blocked_domains)
+    query = f"{query} {' OR '.join(f'site:{domain}' for domain in allowed)}".strip()
+    server = attempt.worker.team.spec.web.search_url
+    hits = [
+        hit
+        for hit in await (_ask_server(server, query) if server else _ask_engines(query))
+        if (not allowed or _within(hit.url, allowed)) and not _within(hit.url, blocked)
+    ]
+    parts = [
+        f"{number}. {clip(hit.title, 200)}\n{clip(hit.url, 2000)}\n{clip(hit.summary, 500)}".strip()
+        for number, hit in enumerate(hits[:MOST_HITS], 1)
+    ]
+    if len(hits) > MOST_HITS:
+        parts.append(f"[Cut: these are the first {MOST_HITS} of {len(hits)} results.]")
+    return "\n\n".join(parts) or "Nothing was found."
+
+
+def _domains(given: list[str] | None) -> list[str]:
+    names = (re.sub(r"^\w+://|^\*?\.|/.*", "", each.strip().lower()) for each in given or [])
+    return list(filter(None, names))
+
+
+def _within(url: str, domains: Sequence[str]) -> bool:
+    try:
+        host = (URL(url).host or "").rstrip(".")
+    except ValueError:
+        return False
+    return any(f".{host}".endswith(f".{domain}") for domain in domains)
+
+
+async def _ask_server(server: str, query: str) -> list[Hit]:
+    try:
+        url = URL(server)
+        url = url.with_path("/search", keep_query=True) if url.path == "/" else url
+        # The team chose this address, not the model, so it may be private.
+        found = await downloads.get(url.update_query(q=query, format="json"), allowed=True)
+        return [
+            Hit(str(each.get("title") or ""), str(each["url"]), str(each.get("content") or ""))
+            for each in json.loads(found.content)["results"]
+            if each.get("url")
+        ]
+    except InputError as error:
+        problem = str(error)
+    except (ValueError, LookupError, TypeError, AttributeError):
+        problem = "Its answer is not SearXNG's JSON."
+    raise InputError(f"The search server (`web.search_url`) failed. {problem}")
+
+
+async def _ask_engines(query: str) -> list[Hit]:
+    def ask() -> list[Hit]:
+        from ddgs import DDGS
+        from ddgs.exceptions import DDGSException
+
+        try:
+            found = DDGS().text(query, max_results=2 * MOST_HITS)
+        except DDGSException as error:
+            raise InputError(f"The search gave nothing: {clip(str(error), 300)}") from None
+        return [Hit(e.get("title", ""), e.get("href", ""), e.get("body", "")) for e in found]
+
+    try:
+        return await asyncio.wait_for(loops.in_thread(ask), downloads.SECONDS)
+    except TimeoutError:
+        raise InputError(f"The search took longer than {downloads.SECONDS} s.") from None
