@@ -15,10 +15,10 @@ import time
 from pathlib import Path
 
 from chordal.service import search
-from chordal.service.cluster_handle import Link
+from chordal.service.cluster_handle import ClusterHandle
 from chordal_cluster.search import ranking, replica
 from chordal_cluster.search.embeddings import Embedder
-from chordal_cluster.search.stored_index import Stored
+from chordal_cluster.search.stored_index import StoredIndex
 from chordal_cluster.settings import Settings
 
 TEAM = """
@@ -36,26 +36,26 @@ async def measure(items: list[dict], folder: Path, top: int, titles: bool) -> No
         (folder / "docs" / f"{number:04}.md").write_text(f"# {title}\n\n{text}" if titles else text)
     questions = [item for item in items if item["answer"] not in ("yes", "no")]
 
-    link = Link(Settings.read(team=folder))
+    cluster = ClusterHandle(Settings.read(team=folder))
     try:
         began = time.perf_counter()
-        done = await search.index(link, [folder / "docs"], None, None)
+        done = await search.index(cluster, [folder / "docs"], None, None)
         seconds = time.perf_counter() - began
         print(f"Indexed {done.files:,} files as {done.passages:,} passages in {seconds:.0f} s.")
-        stored = Stored((await link.jobs()).connection, link.team.index_name, None)
-        shelves = [await replica.current(stored, await stored.head())]
+        stored = StoredIndex((await cluster.jobs()).connection, cluster.team.index_name, None)
+        indexes = [await replica.current(stored, await stored.head())]
         found = dict.fromkeys(["keyword", "embedding", "fused"], 0)
         for item in questions:
             question = item["question"]
-            (vector,) = await Embedder.of(link.team).embed([question], "query")
+            (vector,) = await Embedder.of(cluster.team).embed([question], "query")
             for way, hits in (
-                ("keyword", ranking.rank(shelves, question, None, top)),
-                ("embedding", ranking.rank(shelves, "", vector, top)),
-                ("fused", await search.search(link, question, top, None)),
+                ("keyword", ranking.rank(indexes, question, None, top)),
+                ("embedding", ranking.rank(indexes, "", vector, top)),
+                ("fused", await search.search(cluster, question, top, None)),
             ):
                 found[way] += any(item["answer"].lower() in hit.text.lower() for hit in hits)
     finally:
-        await link.close(grace=0)
+        await cluster.close(grace=0)
     for way, count in found.items():
         print(f"{way:10} {count} of {len(questions)} in the top {top}")
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from chordal.service import wait
-from chordal.service.cluster_handle import Link
+from chordal.service.cluster_handle import ClusterHandle
 from chordal_cluster.settings import Settings
 from chordal_cluster.store.redis.connection import FOREVER
 from chordal_cluster.store.rows import JobRef, StoredJob
@@ -37,7 +37,7 @@ class AsyncClient:
     def __init__(
         self, team: File | None = None, *, redis: str | None = None, model: str | None = None
     ) -> None:
-        self._link = Link(Settings.read(redis, team, model))
+        self._cluster = ClusterHandle(Settings.read(redis, team, model))
 
     async def __aenter__(self) -> Self:
         return self
@@ -48,14 +48,14 @@ class AsyncClient:
     @property
     def runs_processes(self) -> bool:
         """Whether this client has started local processes, which end with it."""
-        return bool(self._link.crew and self._link.crew.at_work)
+        return bool(self._cluster.own_processes and self._cluster.own_processes.at_work)
 
     async def close(self, grace: float = 10, *, cut_off: bool = False) -> None:
         """Stop what this client started, and wait up to `grace` seconds for that.
 
         Steps that are still in flight then finish in the background, unless they are `cut_off`.
         """
-        await self._link.close(grace, cut_off)
+        await self._cluster.close(grace, cut_off)
 
     async def submit(
         self,
@@ -78,18 +78,18 @@ class AsyncClient:
         """
         from chordal.service import submit
 
-        link, given = self._link, (goal, input, context, plan, workspace, limits, id, scope)
-        order = await asyncio.to_thread(
-            lambda: submit.prepare(link.team, link.settings.model, *given)
+        cluster, given = self._cluster, (goal, input, context, plan, workspace, limits, id, scope)
+        new_job = await asyncio.to_thread(
+            lambda: submit.prepare(cluster.team, cluster.settings.model, *given)
         )
-        jobs = await link.jobs()
-        if id is None or not await jobs.find([order.job.team], order.job.id):
+        jobs = await cluster.jobs()
+        if id is None or not await jobs.find([new_job.job.team], new_job.job.id):
             if follow is not None:
-                order = await submit.following(
-                    jobs, order, await link.load(follow), context is None
+                new_job = await submit.following(
+                    jobs, new_job, await cluster.load(follow), context is None
                 )
-            await submit.place(link, order, start)
-        return (await jobs.load(order.job)).shown
+            await submit.place(cluster, new_job, start)
+        return (await jobs.load(new_job.job)).shown
 
     async def run(self, /, goal: str = "", *, timeout: float | None = None, **given: Any) -> Job:
         """`submit`, with the same arguments, and `wait`."""
@@ -99,10 +99,10 @@ class AsyncClient:
 
     async def wait(self, job: str, timeout: float | None = None) -> Job:
         """The job once it can go no further by itself, or as it stands at the timeout."""
-        return await self._wait(await self._link.find(job), timeout)
+        return await self._wait(await self._cluster.find(job), timeout)
 
     async def _wait(self, job: JobRef, timeout: float | None) -> Job:
-        await wait.until_rest(self._link, job, timeout)
+        await wait.until_rest(self._cluster, job, timeout)
         return await self._last_look(job, timeout)
 
     async def watch(
@@ -115,7 +115,7 @@ class AsyncClient:
         async for event in self.stream(job, timeout=timeout):
             if on_event:
                 on_event(event)
-        return await self._last_look(await self._link.find(job), timeout)
+        return await self._last_look(await self._cluster.find(job), timeout)
 
     async def stream(
         self, job: str, after: str | None = None, timeout: float | None = None
@@ -126,34 +126,38 @@ class AsyncClient:
         no process serves.
         """
         _check_event_id(after)
-        events = wait.events(self._link, await self._link.find(job), after, timeout)
+        events = wait.events(self._cluster, await self._cluster.find(job), after, timeout)
         async with contextlib.aclosing(events):
             async for event in events:
                 yield event
 
     async def _last_look(self, job: JobRef, timeout: float | None) -> Job:
         patience = FOREVER if timeout is None else None
-        return (await (await self._link.jobs()).load(job, diagnose=True, patience=patience)).shown
+        return (
+            await (await self._cluster.jobs()).load(job, diagnose=True, patience=patience)
+        ).shown
 
     async def status(self, job: str, *, outputs: bool = True) -> Job:
         """With `outputs` false, subtasks' outputs are left out, which is quicker for a wide job."""
-        found = await self._link.find(job)
-        return (await (await self._link.jobs()).load(found, outputs=outputs, diagnose=True)).shown
+        found = await self._cluster.find(job)
+        return (
+            await (await self._cluster.jobs()).load(found, outputs=outputs, diagnose=True)
+        ).shown
 
     async def events(self, job: str, after: str | None = None) -> list[Event]:
         _check_event_id(after)
-        return await (await self._link.jobs()).events(await self._link.find(job), after)
+        return await (await self._cluster.jobs()).events(await self._cluster.find(job), after)
 
     async def jobs(
         self, *, scope: str | None = None, last: int | None = NEWEST
     ) -> list[JobSummary]:
         """The `last` newest jobs, or all for null, newest first."""
-        teams, store = await self._link.teams(), await self._link.jobs()
+        teams, store = await self._cluster.teams(), await self._cluster.jobs()
         found = [job for team in teams for job in await store.newest(team, scope, last)]
         return sorted(found, key=lambda job: job.created_at, reverse=True)[:last]
 
     async def _root(self, job: str) -> StoredJob:
-        found = await (await self._link.jobs()).load(await self._link.find(job), False, False)
+        found = await (await self._cluster.jobs()).load(await self._cluster.find(job), False, False)
         if found.root != found.ref:
             raise StateError(
                 f"Job {found.ref.id} is a sub-team's part of {found.root.id}. Name that."
@@ -163,7 +167,7 @@ class AsyncClient:
     async def pause(self, job: str) -> Job:
         """Stop at the next step, and free the slots."""
         found = await self._root(job)
-        await (await self._link.jobs()).pause(found.ref)
+        await (await self._cluster.jobs()).pause(found.ref)
         return await self.status(found.ref.id)
 
     async def resume(self, job: str, limits: Mapping[str, Any] | None = None) -> Job:
@@ -175,23 +179,25 @@ class AsyncClient:
 
         found = await self._root(job)
         changed = submit.changed_limits(found.shown.limits, limits)
-        model = self._link.settings.model
-        if self._link.team_name == found.ref.team and (model or "usd" in (limits or {})):
-            submit.check_models(self._link.team, model or found.setting.model, changed, True)
+        model = self._cluster.settings.model
+        if self._cluster.team_name == found.ref.team and (model or "usd" in (limits or {})):
+            submit.check_models(
+                self._cluster.team, model or found.job_settings.model, changed, True
+            )
         if found.shown.state not in ("done", "cancelled"):
-            await self._link.serve(found.ref)
-        await (await self._link.jobs()).resume(found.ref, changed, model)
+            await self._cluster.serve(found.ref)
+        await (await self._cluster.jobs()).resume(found.ref, changed, model)
         return await self.status(found.ref.id)
 
     async def cancel(self, job: str) -> Job:
         """End the job for good, stopping its calls and commands. Finished results are kept."""
         found = await self._root(job)
-        await (await self._link.jobs()).cancel(found.ref)
+        await (await self._cluster.jobs()).cancel(found.ref)
         return await self.status(found.ref.id)
 
     async def delete(self, job: str) -> Job:
         """Remove all that an ended job stored. Returns the job as it was."""
-        found, store = await self._link.find(job), await self._link.jobs()
+        found, store = await self._cluster.find(job), await self._cluster.jobs()
         try:
             last = await self.status((await self._root(job)).ref.id)
         except DamagedError as error:
@@ -204,7 +210,9 @@ class AsyncClient:
         """How the job's merged files differ from those that it was given."""
         from chordal.service import diff
 
-        async with diff.files_of(await self._link.jobs(), await self._link.load(job)) as files:
+        async with diff.files_of(
+            await self._cluster.jobs(), await self._cluster.load(job)
+        ) as files:
             return await diff.diff(files)
 
     async def apply(
@@ -217,26 +225,26 @@ class AsyncClient:
         from chordal.files import apply
         from chordal.service import diff
 
-        found = await self._link.load(job)
+        found = await self._cluster.load(job)
         if found.shown.state != "done" and not partial:
             raise StateError(
                 f"Job {found.ref.id} is {found.shown.state}. To apply what its finished subtasks "
                 "changed all the same, add --partial."
             )
-        async with diff.files_of(await self._link.jobs(), found) as files:
-            return await apply.apply(files, Path(folder or found.setting.folder or "."))
+        async with diff.files_of(await self._cluster.jobs(), found) as files:
+            return await apply.apply(files, Path(folder or found.job_settings.folder or "."))
 
     async def export(self, job: str, folder: File) -> Delivery:
         """Write the job's files, results and transcripts, and a page on what is done and open."""
         from chordal.files import export
 
         return await export.export(
-            await self._link.jobs(), await self._link.load(job), Path(folder)
+            await self._cluster.jobs(), await self._cluster.load(job), Path(folder)
         )
 
     async def inbox(self, *, scope: str | None = None) -> list[Request]:
         """Open requests, oldest first."""
-        teams, store = await self._link.teams(), await self._link.jobs()
+        teams, store = await self._cluster.teams(), await self._cluster.jobs()
         found = [request for team in teams for request in await store.inbox(team, scope)]
         return sorted(found, key=lambda request: request.created_at)
 
@@ -256,9 +264,9 @@ class AsyncClient:
         from chordal_schemas import size_limits
 
         text = size_limits.plain(text or "", "The text", size_limits.GOAL_BYTES)
-        found = await self._link.find(request, request=True)
+        found = await self._cluster.find(request, request=True)
         resolution = Resolution(verdict=verdict, text=text, by=by or _login_name())
-        return await (await self._link.jobs()).resolve(found.team, found.id, resolution)
+        return await (await self._cluster.jobs()).resolve(found.team, found.id, resolution)
 
     async def index(
         self,
@@ -269,20 +277,20 @@ class AsyncClient:
         """Make files searchable. Indexing again touches what changed, and drops what is gone."""
         from chordal.service import search
 
-        return await search.index(self._link, paths, scope, on_progress)
+        return await search.index(self._cluster, paths, scope, on_progress)
 
     async def search(self, query: str, top: int = 5, *, scope: str | None = None) -> list[Hit]:
         """The indexed passages that best match `query`."""
         from chordal.service import search
 
-        return await search.search(self._link, query, top, scope)
+        return await search.search(self._cluster, query, top, scope)
 
     async def plan(self, job: str) -> dict[str, Any]:
         """The job's subtasks as one plan, fit for `submit`. A redo stands in for its original."""
         from chordal.service import memory
 
-        stored = await self._link.jobs()
-        return memory.plan_of(await stored.load(await self._link.find(job), inputs=True))
+        stored = await self._cluster.jobs()
+        return memory.plan_of(await stored.load(await self._cluster.find(job), inputs=True))
 
     async def memory_list(
         self, *, scope: str | None = None, last: int | None = NEWEST
@@ -290,12 +298,12 @@ class AsyncClient:
         """The episodes of one scope, newest first."""
         from chordal.service import memory
 
-        return await memory.newest(self._link, scope, last)
+        return await memory.newest(self._cluster, scope, last)
 
     async def memory_show(self, job: str) -> Episode:
         from chordal.service import memory
 
-        return (await memory.of_job(self._link, job, forget=False))[0]
+        return (await memory.of_job(self._cluster, job, forget=False))[0]
 
     async def memory_forget(
         self, job: str | None = None, *, everything: bool = False, scope: str | None = None
@@ -306,42 +314,42 @@ class AsyncClient:
         if (job is None) != everything:
             raise InputError("Name one job to forget, or give --all, but not both.")
         if job is None:
-            return await memory.newest(self._link, scope, None, forget=True)
-        return await memory.of_job(self._link, job, forget=True)
+            return await memory.newest(self._cluster, scope, None, forget=True)
+        return await memory.of_job(self._cluster, job, forget=True)
 
     async def erase(self, scope: str) -> Erased:
         """Cancel and remove a scope's jobs, files, cache, memory and index. This is final."""
         from chordal.service import erase
 
-        return await erase.erase(self._link, scope)
+        return await erase.erase(self._cluster, scope)
 
     async def cache_clear(self, scope: str | None = None) -> Erased:
         """Remove the team's cached results, or only those of one scope."""
         from chordal.service import erase
 
-        return await erase.clear_cache(self._link, scope)
+        return await erase.clear_cache(self._cluster, scope)
 
     async def team(self) -> TeamView:
         """Check the team's files. Starts nothing, and needs no Redis or key."""
-        return self._link.team.view(self._link.settings.model)
+        return self._cluster.team.view(self._cluster.settings.model)
 
     async def workers(self) -> list[QueueLoad]:
         """For each specialty: its processes, slots, backlog and oldest wait."""
         from chordal.service import queues
 
-        return await queues.of_queues(self._link)
+        return await queues.of_queues(self._cluster)
 
     async def report(self, job: str) -> str:
         """The job as one self-contained HTML page."""
         from chordal import report
 
-        return await report.page(await self._link.jobs(), await self._link.find(job))
+        return await report.page(await self._cluster.jobs(), await self._cluster.find(job))
 
     async def doctor(self) -> Diagnosis:
         """Check Redis, the team, its keys, and which queues have no process."""
         from chordal.service import doctor
 
-        return await doctor.examine(self._link)
+        return await doctor.examine(self._cluster)
 
 
 def _check_event_id(after: str | None) -> None:

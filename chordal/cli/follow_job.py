@@ -9,7 +9,7 @@ import sys
 from collections.abc import Iterator
 
 from chordal.cli import formatting, output
-from chordal.cli.options import Common
+from chordal.cli.options import CommonFlags
 from chordal.client import Client
 from chordal.service.wait import UNSERVED
 from chordal_schemas.errors import StateError
@@ -30,7 +30,9 @@ QUIET |= {"subtask_parked", "subtask_resumed", "job_done", "job_failed", "job_pa
 NOTEWORTHY = {"model_call_failed", "model_fallback", "model_wait", "reply_sent_back", "crash"}
 
 
-def follow(client: Client, job: str, common: Common, timeout: float | None, progress: bool) -> int:
+def follow(
+    client: Client, job: str, common: CommonFlags, timeout: float | None, progress: bool
+) -> int:
     """Prints the result, and returns the exit status."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -61,9 +63,9 @@ def _show(
     """Show events until they end, or until one opens a request that can be asked here."""
     with contextlib.ExitStack() as stack:
         if terminal:
-            from chordal.cli.live_tree import Tree
+            from chordal.cli.live_tree import LiveTree
 
-            stack.enter_context(Tree(client, job).shown())
+            stack.enter_context(LiveTree(client, job).shown())
         said = set()
         for event in events:
             facts = event.model_extra or {}
@@ -128,7 +130,7 @@ def _pause(client: Client, job: str) -> Job:
     return client.status(job)
 
 
-def conclude(job: Job, common: Common, with_headline: bool = True) -> int:
+def conclude(job: Job, common: CommonFlags, with_headline: bool = True) -> int:
     lines = [formatting.headline(job)] if with_headline else []
     if job.state == "done":
         redone = {each.redo for each in job.subtasks}
@@ -147,7 +149,7 @@ def conclude(job: Job, common: Common, with_headline: bool = True) -> int:
     return EXIT_STATUS.get(job.state, STILL_RUNNING)
 
 
-def hint(text: str, common: Common) -> str:
+def hint(text: str, common: CommonFlags) -> str:
     """`text` with --team added to the commands that it suggests, if this one needed it."""
     if common.team is None:
         return text

@@ -61,7 +61,7 @@ def _cells(subtask: Subtask) -> list[str]:
     ]
 
 
-class Tree:
+class LiveTree:
     def __init__(self, client: Client, job: str) -> None:
         self._client = client
         self._job = job

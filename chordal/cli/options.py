@@ -27,7 +27,7 @@ Timeout = Annotated[float | None, typer.Option(metavar="SECONDS", help="Then exi
 
 
 @dataclass
-class Common:
+class CommonFlags:
     team: Annotated[
         Path | None, typer.Option(metavar="PATH", help="A team file, or its folder. [CHORDAL_TEAM]")
     ] = None

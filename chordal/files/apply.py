@@ -6,10 +6,10 @@ import os
 from pathlib import Path
 
 from chordal.service import diff
-from chordal.service.diff import Files
+from chordal.service.diff import JobFiles
 from chordal_cluster import fingerprint, folders
 from chordal_cluster.workspace import three_way, tree
-from chordal_cluster.workspace.blob_cache import Shelf
+from chordal_cluster.workspace.blob_cache import BlobCache
 from chordal_cluster.workspace.tree import Changes, File
 from chordal_schemas.errors import InputError, SetupError, StateError
 from chordal_schemas.job import Delivery
@@ -17,7 +17,7 @@ from chordal_schemas.size_limits import valid_text
 from chordal_schemas.text import listed
 
 
-async def apply(files: Files, folder: Path) -> Delivery:
+async def apply(files: JobFiles, folder: Path) -> Delivery:
     """All of the changes or, if any would overwrite an edit of the user's, none."""
     if files.merged.conflicts:
         raise StateError(f"Nothing was written. {files.merged.account()}\nSee: chordal export")
@@ -26,7 +26,7 @@ async def apply(files: Files, folder: Path) -> Delivery:
     folder = folder.resolve()
     try:
         changes = await unapplied(files, folder, "Nothing was written")
-        await asyncio.to_thread(_write, files.shelf, folder, changes)
+        await asyncio.to_thread(_write, files.blob_cache, folder, changes)
     except OSError as error:
         again = "Apply it again once that is mended: what was written is not written twice."
         raise InputError(f"{error.filename}: {error.strerror}. {again}") from None
@@ -37,11 +37,11 @@ async def apply(files: Files, folder: Path) -> Delivery:
     return Delivery(folder=valid_text(str(folder)), files=diff.listing(changes))
 
 
-def was_applied(files: Files, folder: Path) -> bool:
+def was_applied(files: JobFiles, folder: Path) -> bool:
     return _receipts(files, folder)[-1].exists()
 
 
-def _receipts(files: Files, folder: Path) -> list[Path]:
+def _receipts(files: JobFiles, folder: Path) -> list[Path]:
     """For each job of the conversation, a file that exists once its result is in `folder`.
 
     The folder alone cannot tell an edit that was never applied from one that the user took back.
@@ -52,22 +52,22 @@ def _receipts(files: Files, folder: Path) -> list[Path]:
     return [folders.home() / "applied" / name for name in names]
 
 
-async def unapplied(files: Files, folder: Path, refusal: str) -> Changes:
+async def unapplied(files: JobFiles, folder: Path, refusal: str) -> Changes:
     """What `folder` lacks of the conversation's changes. Their contents are on the shelf."""
     applied = [n for n, each in enumerate(_receipts(files, folder)[:-1], 1) if each.exists()]
     starts = files.starts[max(applied, default=0) :]
     paths = sorted({path for each in starts for path in tree.diff(each, files.merged.files)})
     known = {t[path].blob for t in (*starts, files.merged.files) for path in paths if path in t}
-    await files.shelf.fetch(files.blobs, known)
+    await files.blob_cache.fetch(files.blobs, known)
 
     def plan() -> tuple[Changes, list[str]]:
         changes: Changes = {}
         clashes = []
         for path in paths:
             tree.check_path(path)
-            mine, theirs = _current(files.shelf, folder, path), files.merged.files.get(path)
-            base = _base(files.shelf, [each.get(path) for each in starts], mine)
-            merged, clean = _merged(files.shelf, base, mine, theirs)
+            mine, theirs = _current(files.blob_cache, folder, path), files.merged.files.get(path)
+            base = _base(files.blob_cache, [each.get(path) for each in starts], mine)
+            merged, clean = _merged(files.blob_cache, base, mine, theirs)
             if not clean:
                 clashes.append(path)
             elif merged != mine:
@@ -85,33 +85,33 @@ async def unapplied(files: Files, folder: Path, refusal: str) -> Changes:
     return changes
 
 
-def _base(shelf: Shelf, versions: list[File | None], mine: File | None) -> File | None:
+def _base(blob_cache: BlobCache, versions: list[File | None], mine: File | None) -> File | None:
     """The newest version whose edits the user's file has, as it may by way of `git apply`."""
     base = versions[0]
     for later in versions[1:]:
-        if mine == later or _merged(shelf, base, mine, later) == (mine, True):
+        if mine == later or _merged(blob_cache, base, mine, later) == (mine, True):
             base = later
     return base
 
 
 def _merged(
-    shelf: Shelf, base: File | None, mine: File | None, theirs: File | None
+    blob_cache: BlobCache, base: File | None, mine: File | None, theirs: File | None
 ) -> tuple[File | None, bool]:
     """The file with both sides' changes, and whether they fit together."""
     if theirs in (base, mine):
         return mine, True
     if mine == base:
         return theirs, True
-    merged = base and mine and theirs and three_way.merge(shelf, base, mine, theirs, ("", ""))
+    merged = base and mine and theirs and three_way.merge(blob_cache, base, mine, theirs, ("", ""))
     return merged or (mine, False)
 
 
-def _current(shelf: Shelf, folder: Path, path: str) -> File | None:
+def _current(blob_cache: BlobCache, folder: Path, path: str) -> File | None:
     file = folder / path
     if not os.path.lexists(file) or file.parent.resolve() != file.parent:
         return None
     mode = tree.mode_of(file.lstat())
-    return File(mode, shelf.put(tree.content_of(file))) if mode else None
+    return File(mode, blob_cache.put(tree.content_of(file))) if mode else None
 
 
 def _is_blocked(folder: Path, path: str, going: set[str]) -> bool:
@@ -128,7 +128,7 @@ def _is_blocked(folder: Path, path: str, going: set[str]) -> bool:
     return any(str(each.relative_to(folder)) not in going for each in inside)
 
 
-def _write(shelf: Shelf, folder: Path, changes: Changes) -> None:
+def _write(blob_cache: BlobCache, folder: Path, changes: Changes) -> None:
     for path in (path for path, (_, new) in changes.items() if new is None):
         (folder / path).unlink()
         with contextlib.suppress(OSError):
@@ -141,9 +141,9 @@ def _write(shelf: Shelf, folder: Path, changes: Changes) -> None:
         file.parent.mkdir(parents=True, exist_ok=True)
         draft = file.with_name(f".chordal-{os.getpid()}")
         if new.mode == tree.LINK:
-            os.symlink(shelf.read(new.blob), os.fsencode(draft))
+            os.symlink(blob_cache.read(new.blob), os.fsencode(draft))
         else:
-            draft.write_bytes(shelf.read(new.blob))
+            draft.write_bytes(blob_cache.read(new.blob))
             mode = (file if old and old.mode != tree.LINK else draft).stat().st_mode & 0o666
             draft.chmod(mode | (mode >> 2 & 0o111 if new.mode == tree.EXECUTABLE else 0))
         if file.is_dir() and not file.is_symlink():

@@ -30,13 +30,15 @@ async def export(jobs: Jobs, job: StoredJob, folder: Path) -> Delivery:
     events = [event.model_dump(mode="json") for event in await jobs.events(job.ref)]
     pages |= {"job.json": job.shown.model_dump_json(indent=2), "events.json": _json(events)}
     async with diff.files_of(jobs, job) as files:
-        await files.shelf.fetch(files.blobs, (file.blob for file in files.merged.files.values()))
+        await files.blob_cache.fetch(
+            files.blobs, (file.blob for file in files.merged.files.values())
+        )
         pages["README.md"] = _summary(job.shown, files.merged.account())
 
         def write() -> None:
             (folder / "files").mkdir(parents=True)
-            working_copy.write(folder / "files", files.merged.files, files.shelf)
-            (folder / "changes.patch").write_bytes(three_way.patch(files.shelf, files.changes))
+            working_copy.write(folder / "files", files.merged.files, files.blob_cache)
+            (folder / "changes.patch").write_bytes(three_way.patch(files.blob_cache, files.changes))
             for name, text in pages.items():
                 (folder / name).parent.mkdir(parents=True, exist_ok=True)
                 (folder / name).write_text(f"{valid_text(text)}\n", encoding="utf-8")

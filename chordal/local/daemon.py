@@ -23,7 +23,7 @@ from chordal_schemas.records import Record
 GRACE_SECONDS = 30
 
 
-class Standing(Record):
+class Daemon(Record):
     """What `up` has running for one team."""
 
     team: str
@@ -42,14 +42,14 @@ def _identity(settings: Settings, concurrency: int | None) -> str:
     return fingerprint.digest(deployment, settings.redis, concurrency)
 
 
-def up(settings: Settings, concurrency: int | None) -> Standing:
+def up(settings: Settings, concurrency: int | None) -> Daemon:
     """Start the team's processes, in place of any that hold other code."""
     name = team_file.load(settings.team).name
     lock, record = _folder() / f"{name}.lock", _folder() / f"{name}.json"
     with (_folder() / "start").open("w") as turn:
         server_monitor.wait_for_lock(turn.fileno())
         if server_monitor.is_held(lock) and record.exists():
-            running = Standing.model_validate_json(record.read_text())
+            running = Daemon.model_validate_json(record.read_text())
             if running.fingerprint == _identity(settings, concurrency):
                 return running
         down(name)
@@ -61,7 +61,7 @@ def up(settings: Settings, concurrency: int | None) -> Standing:
                 kind = RedisUnavailableError if process.returncode == 5 else SetupError
                 raise kind(local_processes.log_tail(log))
             time.sleep(0.03)
-    return Standing.model_validate_json(record.read_text())
+    return Daemon.model_validate_json(record.read_text())
 
 
 def down(team: str | None) -> list[str]:
@@ -92,13 +92,13 @@ async def stand(settings: Settings, concurrency: int | None) -> None:
             local.hold()
             url = local.url
         processes = Processes(Connection(url, patience=3))
-        members = local_processes.Crew(url, team, settings, concurrency)
+        members = local_processes.LocalProcesses(url, team, settings, concurrency)
         stack.push_async_callback(members.dismiss, processes, GRACE_SECONDS, cut_off=True)
         await local_processes.tidy(processes)
         await members.fill(processes, [])
         address = await stack.enter_async_context(flower.beside(url, settings))
 
-        running = Standing(
+        running = Daemon(
             team=team.name,
             pid=os.getpid(),
             flower=address,

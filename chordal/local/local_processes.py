@@ -23,7 +23,7 @@ from chordal_cluster import fingerprint, folders
 from chordal_cluster.programs import process_trees
 from chordal_cluster.settings import Settings
 from chordal_cluster.store import ids
-from chordal_cluster.store.processes import Card, Processes
+from chordal_cluster.store.processes import Processes, ProcessInfo
 from chordal_cluster.store.rows import JobRef
 from chordal_cluster.team.loaded_team import Team
 from chordal_schemas.errors import SetupError
@@ -80,21 +80,21 @@ def log_tail(log: Path) -> str:
     return "\n".join(log.read_text(errors="replace").strip().splitlines()[-12:])
 
 
-async def tidy(processes: Processes) -> list[Card]:
+async def tidy(processes: Processes) -> list[ProcessInfo]:
     """Forget what has died on this machine, rather than wait for its lease. Returns the living."""
-    cards, lanes = await processes.read()
+    infos, lanes = await processes.read()
     here = socket.gethostname()
-    dead = [c for c in cards if c.host == here and not process_trees.is_alive(c.pid, c.started)]
-    for card in dead:
-        await processes.forget(card.id)
+    dead = [c for c in infos if c.host == here and not process_trees.is_alive(c.pid, c.started)]
+    for info in dead:
+        await processes.forget(info.id)
     for lane, owner in lanes.items():
         pid, started, *queues = owner.split()
         if not process_trees.is_alive(int(pid), float(started)):
             await processes.close_lane(lane, queues)
-    return [card for card in cards if card not in dead]
+    return [info for info in infos if info not in dead]
 
 
-class Crew:
+class LocalProcesses:
     def __init__(
         self, url: str, team: Team, settings: Settings, concurrency: int | None = None
     ) -> None:
@@ -111,18 +111,18 @@ class Crew:
     def at_work(self) -> bool:
         return bool(self._members)
 
-    def _standing(self, cards: list[Card]) -> list[Card]:
-        return [card for card in cards if not card.lane and self._queues & set(card.queues)]
+    def _standing(self, infos: list[ProcessInfo]) -> list[ProcessInfo]:
+        return [info for info in infos if not info.lane and self._queues & set(info.queues)]
 
     async def take(self, processes: Processes, jobs: Sequence[JobRef] = ()) -> None:
         """Return once every queue is served by a process with this code, and move `jobs` there."""
         async with self._turn:
-            cards = await tidy(processes)
+            infos = await tidy(processes)
             if self.lane is None:
                 mine = await asyncio.to_thread(
                     fingerprint.of_deployment, self._team, self._settings
                 )
-                if {card.fingerprint for card in self._standing(cards)} != {mine}:
+                if {info.fingerprint for info in self._standing(infos)} != {mine}:
                     self.lane = ids.fresh()[:6]
             if self.lane:
                 owner = [
@@ -131,21 +131,21 @@ class Crew:
                     *self._lane_queues(),
                 ]
                 await processes.open_lane(self.lane, " ".join(owner), jobs)
-            await self.fill(processes, cards)
+            await self.fill(processes, infos)
 
     async def tend(
         self, processes: Processes, job: JobRef, lane: str | None, others: Sequence[JobRef]
     ) -> None:
         """See that somebody serves `job`, which is on `lane`. If it must move, so do `others`."""
-        cards = await tidy(processes)
-        served = {queue for card in self._standing(cards) for queue in card.queues}
+        infos = await tidy(processes)
+        served = {queue for info in self._standing(infos) for queue in info.queues}
         if (self.lane and lane == self.lane) or (lane is None and not self._queues <= served):
             await self.take(processes, [job, *others])
 
-    async def fill(self, processes: Processes, cards: list[Card]) -> None:
+    async def fill(self, processes: Processes, infos: list[ProcessInfo]) -> None:
         """Start a process for whatever none of `cards` serves, and wait until it is ready."""
         self._members = [each for each in self._members if each.process.poll() is None]
-        served = {queue for card in cards for queue in card.queues}
+        served = {queue for info in infos for queue in info.queues}
         served |= {queue for member in self._members for queue in member.queues}
         missing = {queue for queue in self._queues if self._on_lane(queue) not in served}
         supervisors = {queue for queue in missing if queue.endswith(f".{SUPERVISOR}")}
@@ -155,7 +155,7 @@ class Crew:
             starting.append(self._start(["worker", *slots, *sorted(workers)], workers))
         while starting:
             await asyncio.sleep(0.03)
-            ready = {card.pid for card in (await processes.read())[0]}
+            ready = {info.pid for info in (await processes.read())[0]}
             starting = [each for each in starting if each.process.pid not in ready]
             for member in starting:
                 if member.process.poll() == 2:

@@ -11,7 +11,7 @@ import subprocess
 from pathlib import Path
 
 from chordal_cluster import folders, machine_health
-from chordal_cluster.programs.shared_server import Service
+from chordal_cluster.programs.shared_server import SharedServer
 from chordal_schemas.errors import RedisUnavailableError, SetupError
 
 PACKAGE = "redis-server >=7"
@@ -32,7 +32,7 @@ def program() -> str:
 
 class LocalRedis:
     def __init__(self) -> None:
-        self._service = Service("The local Redis", folders.home() / "redis")
+        self._service = SharedServer("The local Redis", folders.home() / "redis")
         self._socket = self._service.folder.resolve() / "redis.sock"
         # A socket's path is limited to about 100 bytes, and must pass through URLs unharmed.
         if not re.fullmatch(r"[\w./-]{1,95}", str(self._socket), re.ASCII):

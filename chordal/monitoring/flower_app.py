@@ -18,11 +18,11 @@ from tornado import web
 
 from chordal.monitoring.flower_tasks import Tasks
 from chordal.service import queues
-from chordal.service.cluster_handle import Link
+from chordal.service.cluster_handle import ClusterHandle
 from chordal_cluster.queue import celery_app
 from chordal_cluster.runtime import logs
 from chordal_cluster.settings import Settings
-from chordal_cluster.store.backlog import Load
+from chordal_cluster.store.backlog import ClusterLoad
 from chordal_schemas.errors import InputError, SetupError
 
 DEFAULTS = {
@@ -36,8 +36,8 @@ async def run(url: str, address: str, port: int, logins: list[str]) -> None:
     app = celery_app.build(url)
     app.set_default()
     # Flower shows every team on this Redis, so its queues are not narrowed to one.
-    link = Link(dataclasses.replace(Settings.read(url), team=None))
-    flower = Flower(capp=app, options=options, link=link, **urls.settings)
+    cluster = ClusterHandle(dataclasses.replace(Settings.read(url), team=None))
+    flower = Flower(capp=app, options=options, cluster=cluster, **urls.settings)
     pages = [
         ("/broker", _QueuesPage),
         ("/api/queues/length", _QueueLengths),
@@ -59,7 +59,7 @@ async def run(url: str, address: str, port: int, logins: list[str]) -> None:
     stop = asyncio.Event()
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop.set)
     flower.events.start()
-    following = asyncio.create_task(tasks.follow(Load((await link.jobs()).connection)))
+    following = asyncio.create_task(tasks.follow(ClusterLoad((await cluster.jobs()).connection)))
     await stop.wait()
     following.cancel()
     flower.events.stop()
@@ -88,8 +88,8 @@ def _configure(address: str, port: int, logins: list[str]) -> None:
 class _Queues:
     """In place of Flower's broker, which sees only the few messages that each job has sent."""
 
-    def __init__(self, link: Link) -> None:
-        self._link = link
+    def __init__(self, cluster: ClusterHandle) -> None:
+        self._cluster = cluster
 
     async def queues(self, _names: object) -> list[dict[str, Any]]:
         return [
@@ -100,7 +100,7 @@ class _Queues:
                 "messages_ready": each.backlog,
                 "consumers": each.processes,
             }
-            for each in await queues.of_queues(self._link)
+            for each in await queues.of_queues(self._cluster)
         ]
 
 

@@ -7,7 +7,7 @@ import time
 from typing import Any
 
 from chordal_cluster.queue import celery_app
-from chordal_cluster.store.backlog import Load
+from chordal_cluster.store.backlog import ClusterLoad
 from chordal_schemas.errors import ChordalError
 
 ENDINGS = {"failed": "task-failed", "cancelled": "task-revoked"}
@@ -37,7 +37,7 @@ class Tasks:
             event["kwargs"] += f", subtask {given['subtask']}"
             self._open[event["uuid"]] = given
 
-    async def follow(self, load: Load) -> None:
+    async def follow(self, load: ClusterLoad) -> None:
         """End the tasks that no worker will: those cancelled, and those that failed by crashing."""
         ended: dict[str, str] = {}
         while True:

@@ -10,9 +10,9 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from chordal.service import queues
-from chordal.service.cluster_handle import Link
+from chordal.service.cluster_handle import ClusterHandle
 from chordal_cluster import loops
-from chordal_cluster.store.backlog import Load
+from chordal_cluster.store.backlog import ClusterLoad
 from chordal_schemas.errors import ChordalError, SetupError
 from chordal_schemas.job import JobState
 from chordal_schemas.operations import QueueLoad
@@ -49,11 +49,11 @@ OF_USAGE: dict[str, tuple[str, float, dict[str, str]]] = {
 }
 
 
-def serve(link: Link, address: str, port: int) -> None:
+def serve(cluster: ClusterHandle, address: str, port: int) -> None:
     """Start serving, on a thread. Raises if the team or Redis cannot be read."""
-    loops.chordal.run(_read(link))
+    loops.chordal.run(_read(cluster))
     registry = CollectorRegistry()
-    registry.register(_Cluster(link))
+    registry.register(_Cluster(cluster))
     try:
         start_http_server(port, address, registry)
     except OSError as error:
@@ -62,20 +62,20 @@ def serve(link: Link, address: str, port: int) -> None:
         ) from error
 
 
-async def _read(link: Link) -> tuple[list[QueueLoad], Totals]:
-    store = Load((await link.jobs()).connection)
-    totals = {team: await store.totals(team) for team in await link.teams()}
-    return await queues.of_queues(link), totals
+async def _read(cluster: ClusterHandle) -> tuple[list[QueueLoad], Totals]:
+    store = ClusterLoad((await cluster.jobs()).connection)
+    totals = {team: await store.totals(team) for team in await cluster.teams()}
+    return await queues.of_queues(cluster), totals
 
 
 class _Cluster(Collector):
-    def __init__(self, link: Link) -> None:
-        self._link = link
+    def __init__(self, cluster: ClusterHandle) -> None:
+        self._cluster = cluster
 
     def collect(self) -> Iterator[Metric]:
         up = "Whether Redis could be read."
         try:
-            queues, totals = loops.chordal.run(_read(self._link))
+            queues, totals = loops.chordal.run(_read(self._cluster))
         except ChordalError as error:
             # Zeros would tell an autoscaler to remove every worker, so the figures are left out.
             log.warning("%s", error)

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from graphlib import TopologicalSorter
 from itertools import groupby
 
-from chordal.views.job_tree import Piece
+from chordal.views.job_tree import SubtaskView
 
 WIDTH, HEIGHT = 168, 46
 ACROSS, DOWN, PADDING, HEADING = 44, 12, 14, 34
@@ -22,7 +22,7 @@ TALLEST_GRID = 24
 
 @dataclass(eq=False)
 class Box:
-    pieces: list[Piece]
+    subtasks: list[SubtaskView]
     x: float = 0
     y: float = 0
     width: float = WIDTH
@@ -33,8 +33,8 @@ class Box:
 
     @property
     def height(self) -> float:
-        rows = math.ceil(len(self.pieces) / self.per_row)
-        return HEIGHT if len(self.pieces) == 1 else HEIGHT + rows * SQUARE + 4
+        rows = math.ceil(len(self.subtasks) / self.per_row)
+        return HEIGHT if len(self.subtasks) == 1 else HEIGHT + rows * SQUARE + 4
 
     def square(self, index: int) -> tuple[float, float]:
         row, column = divmod(index, self.per_row)
@@ -63,17 +63,17 @@ class Graph:
     height: float = 0
 
 
-def lay_out(pieces: list[Piece], critical: Collection[Piece]) -> Graph:
+def lay_out(subtasks: list[SubtaskView], critical: Collection[SubtaskView]) -> Graph:
     graph = Graph()
     box_of: dict[int, Box] = {}
     x: float = 0
-    for number, members in groupby(pieces, lambda piece: piece.shown.round):
+    for number, members in groupby(subtasks, lambda subtask: subtask.shown.round):
         left = x
         x += PADDING
         for column in _columns(list(members)):
             boxes = _boxes(column)
             _stack(boxes, x, box_of)
-            box_of |= {piece.stored.number: box for box in boxes for piece in box.pieces}
+            box_of |= {subtask.stored.number: box for box in boxes for subtask in box.subtasks}
             graph.boxes += boxes
             x += boxes[0].width + ACROSS
         x += PADDING - ACROSS
@@ -81,32 +81,34 @@ def lay_out(pieces: list[Piece], critical: Collection[Piece]) -> Graph:
         graph.width = x
         x += ACROSS - 2 * PADDING
     graph.height = max((box.y + box.height for box in graph.boxes), default=0) + PADDING
-    graph.edges = _edges(pieces, box_of, critical)
+    graph.edges = _edges(subtasks, box_of, critical)
     return graph
 
 
-def _columns(pieces: list[Piece]) -> list[list[Piece]]:
-    inside = {piece.stored.number for piece in pieces}
-    needs = {piece.stored.number: inside.intersection(piece.stored.needs) for piece in pieces}
+def _columns(subtasks: list[SubtaskView]) -> list[list[SubtaskView]]:
+    inside = {subtask.stored.number for subtask in subtasks}
+    needs = {
+        subtask.stored.number: inside.intersection(subtask.stored.needs) for subtask in subtasks
+    }
     depth: dict[int, int] = {}
     for number in TopologicalSorter(needs).static_order():
         depth[number] = max((depth[need] + 1 for need in needs[number]), default=0)
     steps = max(depth.values()) + 1
     fold = 1 if steps <= MOST_COLUMNS else math.ceil(steps / FOLDED_COLUMNS)
-    columns: dict[int, list[Piece]] = defaultdict(list)
-    for piece in pieces:
-        columns[depth[piece.stored.number] // fold].append(piece)
+    columns: dict[int, list[SubtaskView]] = defaultdict(list)
+    for subtask in subtasks:
+        columns[depth[subtask.stored.number] // fold].append(subtask)
     return [columns[place] for place in sorted(columns)]
 
 
-def _boxes(column: list[Piece]) -> list[Box]:
-    inside = {piece.stored.number for piece in column}
-    folded = any(inside.intersection(piece.stored.needs) for piece in column)
+def _boxes(column: list[SubtaskView]) -> list[Box]:
+    inside = {subtask.stored.number for subtask in column}
+    folded = any(inside.intersection(subtask.stored.needs) for subtask in column)
     if len(column) <= MOST_BOXES and not folded:
-        return [Box([piece]) for piece in column]
-    by_worker: dict[str, list[Piece]] = defaultdict(list)
-    for piece in column:
-        by_worker[piece.queue].append(piece)
+        return [Box([subtask]) for subtask in column]
+    by_worker: dict[str, list[SubtaskView]] = defaultdict(list)
+    for subtask in column:
+        by_worker[subtask.queue].append(subtask)
     squares = math.ceil(max(map(len, by_worker.values())) / TALLEST_GRID)
     width = max(WIDTH, min(squares * SQUARE + 22, 4 * WIDTH))
     return [Box(group, width=width) for group in by_worker.values()]
@@ -116,7 +118,9 @@ def _stack(boxes: list[Box], x: float, box_of: dict[int, Box]) -> None:
     """Each box stands as level as it can with those it follows, which keeps edges apart."""
 
     def wish(box: Box) -> float:
-        before = {box_of[n] for piece in box.pieces for n, _ in _sources(piece) if n in box_of}
+        before = {
+            box_of[n] for subtask in box.subtasks for n, _ in _sources(subtask) if n in box_of
+        }
         middles = [each.y + each.height / 2 for each in before]
         return round(sum(middles) / len(middles) - box.height / 2) if middles else 0
 
@@ -131,17 +135,19 @@ def _stack(boxes: list[Box], x: float, box_of: dict[int, Box]) -> None:
         box.y -= lift
 
 
-def _sources(piece: Piece) -> list[tuple[int, str]]:
-    redone = [(number, "redo") for number in piece.stored.lineage[-1:]]
-    return redone + [(number, "after") for number in piece.stored.needs]
+def _sources(subtask: SubtaskView) -> list[tuple[int, str]]:
+    redone = [(number, "redo") for number in subtask.stored.lineage[-1:]]
+    return redone + [(number, "after") for number in subtask.stored.needs]
 
 
-def _edges(pieces: list[Piece], box_of: dict[int, Box], critical: Collection[Piece]) -> list[Edge]:
+def _edges(
+    subtasks: list[SubtaskView], box_of: dict[int, Box], critical: Collection[SubtaskView]
+) -> list[Edge]:
     kinds: dict[tuple[Box, Box], str] = {}
-    for piece in pieces:
-        for number, kind in _sources(piece):
-            ends = box_of[number], box_of[piece.stored.number]
-            if kind == "after" and piece in critical and pieces[number - 1] in critical:
+    for subtask in subtasks:
+        for number, kind in _sources(subtask):
+            ends = box_of[number], box_of[subtask.stored.number]
+            if kind == "after" and subtask in critical and subtasks[number - 1] in critical:
                 kinds[ends] = "critical"
             kinds.setdefault(ends, kind)
     return [Edge(_curve(*ends), kind) for ends, kind in kinds.items() if ends[0].x < ends[1].x]

@@ -16,7 +16,7 @@ from markupsafe import Markup
 
 from chordal.report import graph
 from chordal.views import costs, critical_path, decision_log, timeline, transcript
-from chordal.views.job_tree import Account, Part
+from chordal.views.job_tree import JobTree, JobView
 from chordal_schemas.size_limits import valid_text
 from chordal_schemas.spans import span
 from chordal_schemas.terminal import inert
@@ -27,33 +27,33 @@ HUES = 8
 LONGEST_ANSWER = 500_000
 
 
-def render(account: Account) -> str:
-    top, times = account.top, timeline.lay_out(account)
-    pieces = [piece for part in top.tree() for piece in part.pieces]
-    path = critical_path.of(top, account.now)
-    troubles = decision_log.troubles(account)
+def render(job_tree: JobTree) -> str:
+    top, times = job_tree.top, timeline.lay_out(job_tree)
+    subtasks = [subtask for part in top.tree() for subtask in part.subtasks]
+    path = critical_path.of(top, job_tree.now)
+    incidents = decision_log.incidents(job_tree)
     script = (FOLDER / "script.js").read_text(encoding="utf-8")
 
     def since_start(moment: datetime) -> str:
         return span((moment - top.job.created_at).total_seconds())
 
     shared = {
-        "account": account,
+        "job_tree": job_tree,
         "critical": set(path),
-        "hues": {q: n % HUES for n, q in enumerate(dict.fromkeys(p.queue for p in pieces))},
+        "hues": {q: n % HUES for n, q in enumerate(dict.fromkeys(p.queue for p in subtasks))},
         "since_start": since_start,
         "name_of": lambda queue: queue.removeprefix(f"{top.job.team}."),
     }
     page = _environment(shared).get_template("page.html")
     text = page.render(
         job=top.job,
-        pieces=pieces,
+        subtasks=subtasks,
         path=path,
         timeline=times,
-        troubles=troubles,
-        trouble_counts=Counter(each.what for each in troubles),
+        incidents=incidents,
+        incident_counts=Counter(each.what for each in incidents),
         total=costs.Cost().add(top.job.usage),
-        costs=costs.by_queue(account, times),
+        costs=costs.by_queue(job_tree, times),
         style=Markup((FOLDER / "style.css").read_text(encoding="utf-8")),
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
@@ -84,7 +84,7 @@ def _environment(shared: dict[str, object]) -> jinja2.Environment:
     return environment
 
 
-def _answer(part: Part) -> Markup:
+def _answer(part: JobView) -> Markup:
     """A model's prose as Markdown. Anything else, such as a function's text, exactly as it is."""
     text = excerpt(transcript.pretty(part.job.answer), LONGEST_ANSWER)
     if isinstance(part.job.answer, str) and any(line.voice == "call" for line in part.transcript):

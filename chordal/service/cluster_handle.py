@@ -20,7 +20,7 @@ from chordal_schemas.errors import ChordalError, NotFoundError, StateError
 from chordal_schemas.text import clip, listed
 
 if TYPE_CHECKING:
-    from chordal.local.local_processes import Crew
+    from chordal.local.local_processes import LocalProcesses
     from chordal_cluster.team.loaded_team import Team
 
 PATIENCE = 2.0
@@ -28,11 +28,11 @@ PATIENCE = 2.0
 AFTERWORK_SECONDS = 60
 
 
-class Link:
+class ClusterHandle:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.is_local = settings.redis is None
-        self.crew: Crew | None = None
+        self.own_processes: LocalProcesses | None = None
         self.submitted: list[JobRef] = []
         """Jobs submitted to the local cluster that no crew of ours has taken yet."""
         self.served: set[JobRef] = set()
@@ -106,38 +106,38 @@ class Link:
     async def load(self, prefix: str) -> StoredJob:
         return await (await self.jobs()).load(await self.find(prefix))
 
-    async def _own_crew(self) -> "Crew":
-        from chordal.local.local_processes import Crew
+    async def _get_own_processes(self) -> "LocalProcesses":
+        from chordal.local.local_processes import LocalProcesses
 
         url = (await self.jobs()).connection.url
-        self.crew = self.crew or Crew(url, self.team, self.settings)
-        return self.crew
+        self.own_processes = self.own_processes or LocalProcesses(url, self.team, self.settings)
+        return self.own_processes
 
     async def serve(self, job: JobRef | None = None) -> str | None:
         """Have processes with this team's code ready on the local cluster. Returns their lane."""
         if not self.is_local or (job and await self._served_for_another_team(job)):
             return None
-        crew = await self._own_crew()
-        await crew.take(await self.processes(), [job] if job else [])
-        return crew.lane
+        own_processes = await self._get_own_processes()
+        await own_processes.take(await self.processes(), [job] if job else [])
+        return own_processes.lane
 
     async def tend(self, job: JobRef, lane: str | None) -> None:
         """On the local cluster, start or restart what `job` needs."""
         if self.is_local and not await self._served_for_another_team(job):
             await asyncio.to_thread(self._hold_local)
-            crew = await self._own_crew()
+            own_processes = await self._get_own_processes()
             others, self.submitted = self.submitted, []
             self.served.update([job, *others])
-            await crew.tend(await self.processes(), job, lane, others)
+            await own_processes.tend(await self.processes(), job, lane, others)
 
     async def _served_for_another_team(self, job: JobRef) -> bool:
         from chordal.local import local_processes
 
-        home = (await (await self.jobs()).pulse(job)).home
+        home = (await (await self.jobs()).progress(job)).home
         if home == self.team.name:
             return False
-        cards = await local_processes.tidy(await self.processes())
-        if any(queue.startswith(f"{home}.") for card in cards for queue in card.queues):
+        infos = await local_processes.tidy(await self.processes())
+        if any(queue.startswith(f"{home}.") for info in infos for queue in info.queues):
             return True
         raise StateError(
             f'Job {job.id} belongs to team "{home}", which nothing is running. '
@@ -151,18 +151,18 @@ class Link:
             job = self.served.pop()
             with contextlib.suppress(ChordalError):
                 jobs = await self.jobs()
-                while (await jobs.pulse(job)).afterwork and time.monotonic() < deadline:
+                while (await jobs.progress(job)).afterwork and time.monotonic() < deadline:
                     await asyncio.sleep(0.05)
 
     async def close(self, grace: float, cut_off: bool = False) -> None:
         try:
-            if self.crew:
-                crew, self.crew = self.crew, None
+            if self.own_processes:
+                own_processes, self.own_processes = self.own_processes, None
                 try:
-                    await self._see_out(AFTERWORK_SECONDS if grace and crew.at_work else 0)
+                    await self._see_out(AFTERWORK_SECONDS if grace and own_processes.at_work else 0)
                 finally:
                     with contextlib.suppress(ChordalError):
-                        await crew.dismiss(await self.processes(), grace, cut_off)
+                        await own_processes.dismiss(await self.processes(), grace, cut_off)
             if jobs := self._stores.pop(asyncio.get_running_loop(), None):
                 await jobs.connection.close()
         finally:

@@ -13,7 +13,7 @@ from chordal_cluster.store.blobs import Blobs
 from chordal_cluster.store.jobs import Jobs
 from chordal_cluster.store.rows import StoredJob
 from chordal_cluster.workspace import merging, three_way, tree
-from chordal_cluster.workspace.blob_cache import Shelf
+from chordal_cluster.workspace.blob_cache import BlobCache
 from chordal_cluster.workspace.merging import Merged
 from chordal_cluster.workspace.tree import Changes, Snapshot, Tree
 from chordal_schemas.errors import StateError
@@ -22,8 +22,8 @@ from chordal_schemas.size_limits import valid_text
 
 
 @dataclass(frozen=True)
-class Files:
-    shelf: Shelf
+class JobFiles:
+    blob_cache: BlobCache
     blobs: Blobs
     merged: Merged
     starts: list[Tree]
@@ -37,14 +37,14 @@ class Files:
 
 
 @contextlib.asynccontextmanager
-async def files_of(jobs: Jobs, job: StoredJob) -> AsyncIterator[Files]:
+async def files_of(jobs: Jobs, job: StoredJob) -> AsyncIterator[JobFiles]:
     with tempfile.TemporaryDirectory(prefix="chordal-") as scratch:
-        shelf, blobs = Shelf(Path(scratch)), Blobs(jobs.connection, job.root.team)
-        conversation = [*job.submission.followed, (job.ref.id, job.setting.workspace)]
-        starts = [await shelf.tree(blobs, listing) for _, listing in conversation]
-        merged = await merging.of_job(shelf, blobs, job)
-        files = Files(shelf, blobs, merged, starts, [name for name, _ in conversation])
-        await shelf.fetch(blobs, tree.blobs_in(files.changes))
+        blob_cache, blobs = BlobCache(Path(scratch)), Blobs(jobs.connection, job.root.team)
+        conversation = [*job.submission.followed, (job.ref.id, job.job_settings.workspace)]
+        starts = [await blob_cache.tree(blobs, listing) for _, listing in conversation]
+        merged = await merging.of_job(blob_cache, blobs, job)
+        files = JobFiles(blob_cache, blobs, merged, starts, [name for name, _ in conversation])
+        await blob_cache.fetch(blobs, tree.blobs_in(files.changes))
         yield files
 
 
@@ -57,8 +57,8 @@ def listing(changes: Changes) -> list[FileChange]:
     ]
 
 
-async def diff(files: Files) -> Diff:
-    patch = await asyncio.to_thread(three_way.patch, files.shelf, files.changes)
+async def diff(files: JobFiles) -> Diff:
+    patch = await asyncio.to_thread(three_way.patch, files.blob_cache, files.changes)
     text = patch.decode(errors="replace")
     return Diff(
         files=listing(files.changes),
@@ -68,13 +68,13 @@ async def diff(files: Files) -> Diff:
     )
 
 
-def inherit(files: Files) -> tuple[Snapshot, list[tuple[str, str]]]:
+def inherit(files: JobFiles) -> tuple[Snapshot, list[tuple[str, str]]]:
     """The files for a job that follows theirs, and that job's `followed`."""
     snapshot = Snapshot(files.merged.files)
     for blob in {file.blob for each in (*files.starts, snapshot.tree) for file in each.values()}:
         snapshot.contents[blob] = _gone
     for blob in tree.blobs_in(files.changes):
-        snapshot.add(files.shelf.read(blob))
+        snapshot.add(files.blob_cache.read(blob))
     listings = [snapshot.add(tree.encode(each)) for each in files.starts]
     return snapshot, list(zip(files.jobs, listings, strict=True))
 

@@ -7,11 +7,11 @@ import redis
 
 from chordal.local import local_processes
 from chordal.service import queues
-from chordal.service.cluster_handle import Link
+from chordal.service.cluster_handle import ClusterHandle
 from chordal_cluster import secrets
 from chordal_cluster.sandbox import bubblewrap
 from chordal_cluster.store.jobs import FULLEST
-from chordal_cluster.store.processes import Card
+from chordal_cluster.store.processes import ProcessInfo
 from chordal_cluster.store.redis.connection import eviction_warning
 from chordal_cluster.team.loaded_team import Team
 from chordal_schemas.errors import InputError, RedisUnavailableError, SetupError
@@ -21,32 +21,34 @@ from chordal_schemas.text import counted, listed
 Said = Iterator[tuple[Literal["ok", "warning", "error"], str]]
 
 
-async def examine(link: Link) -> Diagnosis:
+async def examine(cluster: ClusterHandle) -> Diagnosis:
     findings: list[Finding] = []
 
     def note(check: str, said: Said) -> None:
         findings.extend(Finding(check=check, level=level, text=text) for level, text in said)
 
-    cards = None
+    infos = None
     try:
-        processes = await link.processes()
-        cards = (
-            await local_processes.tidy(processes) if link.is_local else (await processes.read())[0]
+        processes = await cluster.processes()
+        infos = (
+            await local_processes.tidy(processes)
+            if cluster.is_local
+            else (await processes.read())[0]
         )
-        note("redis", _redis(link, *await _facts((await link.jobs()).connection.redis)))
+        note("redis", _redis(cluster, *await _facts((await cluster.jobs()).connection.redis)))
     except RedisUnavailableError as error:
         note("redis", iter([("error", str(error))]))
     try:
-        team = link.team
-        name = f'"{team.name}" ({link.settings.team or "built in"})'
+        team = cluster.team
+        name = f'"{team.name}" ({cluster.settings.team or "built in"})'
         note("team", iter([("ok", f"{name} has {counted(len(team.spec.workers), 'worker')}.")]))
         note("team", (("warning", each) for each in team.warnings()))
         note("sandbox", _sandbox(team))
-        note("keys", _keys(team, link.settings.model))
-        if cards is not None:
-            note("queues", _queues(team, cards, link.is_local))
+        note("keys", _keys(team, cluster.settings.model))
+        if infos is not None:
+            note("queues", _queues(team, infos, cluster.is_local))
             sick = dict.fromkeys(
-                said for each in await queues.of_queues(link) for said in each.sick
+                said for each in await queues.of_queues(cluster) for said in each.sick
             )
             note("processes", (("warning", each) for each in sick))
     except InputError as error:
@@ -67,8 +69,8 @@ async def _facts(client: Any) -> tuple[dict[str, Any], dict[str, str]]:
     return info, config
 
 
-def _redis(link: Link, info: dict[str, Any], config: dict[str, str]) -> Said:
-    where = secrets.without_password(link.settings.redis or "") or "the local cluster"
+def _redis(cluster: ClusterHandle, info: dict[str, Any], config: dict[str, str]) -> Said:
+    where = secrets.without_password(cluster.settings.redis or "") or "the local cluster"
     yield "ok", f"Redis {info.get('redis_version', '')} answers at {where}."
     if not info:
         yield "warning", "It does not allow INFO, so its eviction and persistence are unknown."
@@ -104,33 +106,33 @@ def _sandbox(team: Team) -> Said:
 
 
 def _keys(team: Team, model: str | None) -> Said:
-    choices = {each.spec.name: each for each in team.models_used(model)}
-    for name, choice in choices.items():
-        if missing := choice.missing_key():
+    resolved_models = {each.spec.name: each for each in team.models_used(model)}
+    for name, resolved in resolved_models.items():
+        if missing := resolved.missing_key():
             yield "error", missing
-        elif choice.is_local:
+        elif resolved.is_local:
             yield "ok", f"{name} runs on this machine, and is downloaded when first used."
-        elif choice.key:
+        elif resolved.key:
             yield (
                 "ok",
-                f"{name} has a key, from {' or '.join(choice.key_variables)}. It was not tried.",
+                f"{name} has a key, from {' or '.join(resolved.key_variables)}. It was not tried.",
             )
-        elif choice.spec.api_key_env:
+        elif resolved.spec.api_key_env:
             yield (
                 "warning",
-                f"{choice.spec.api_key_env} is not set, so {name} is called with no key.",
+                f"{resolved.spec.api_key_env} is not set, so {name} is called with no key.",
             )
-        elif choice.spec.base_url:
+        elif resolved.spec.base_url:
             yield "ok", f"{name} is called with no key."
         else:
             yield "warning", f"{name} finds its own key, which was not checked."
-    if not choices:
+    if not resolved_models:
         yield "ok", "The team calls no model."
 
 
-def _queues(team: Team, cards: list[Card], local: bool) -> Said:
+def _queues(team: Team, infos: list[ProcessInfo], local: bool) -> Said:
     unserved = sorted(
-        local_processes.queues_of(team) - {queue for card in cards for queue in card.queues}
+        local_processes.queues_of(team) - {queue for info in infos for queue in info.queues}
     )
     if not unserved:
         yield "ok", "Every queue has a process."

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from chordal.service.cluster_handle import Link
+from chordal.service.cluster_handle import ClusterHandle
 from chordal.service.search import checked_scope
 from chordal_cluster.runtime import erased_copies
 from chordal_cluster.store import ids
@@ -11,10 +11,10 @@ from chordal_schemas.errors import InputError
 from chordal_schemas.operations import Erased
 
 
-async def erase(link: Link, scope: str) -> Erased:
+async def erase(cluster: ClusterHandle, scope: str) -> Erased:
     if (checked := checked_scope(scope)) is None:
         raise InputError("Name the scope to erase.")
-    team, store = link.team, Erasure((await link.jobs()).connection)
+    team, store = cluster.team, Erasure((await cluster.jobs()).connection)
     indexes = [each.index_name for each in team.tree().values()]
     # Jobs go first, since one that still ran could fill the cache again.
     jobs = await store.jobs(team.name, checked)
@@ -28,9 +28,9 @@ async def erase(link: Link, scope: str) -> Erased:
     )
 
 
-async def clear_cache(link: Link, scope: str | None) -> Erased:
-    team, scope = link.team, checked_scope(scope)
-    cached = await Erasure((await link.jobs()).connection).cache(
+async def clear_cache(cluster: ClusterHandle, scope: str | None) -> Erased:
+    team, scope = cluster.team, checked_scope(scope)
+    cached = await Erasure((await cluster.jobs()).connection).cache(
         team.name, list(team.tree()), scope
     )
     return Erased(team=team.name, scope=scope, cache_entries=cached)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from chordal.service.cluster_handle import Link
+from chordal.service.cluster_handle import ClusterHandle
 from chordal_cluster.store.episodes import Episodes
 from chordal_cluster.store.rows import StoredJob
 from chordal_cluster.team.loaded_team import address
@@ -12,22 +12,22 @@ from chordal_schemas.text import clip
 
 
 async def newest(
-    link: Link, scope: str | None, last: int | None, forget: bool = False
+    cluster: ClusterHandle, scope: str | None, last: int | None, forget: bool = False
 ) -> list[Episode]:
-    connection, found = (await link.jobs()).connection, []
-    tree = link.team.tree().values() if link.team_name else ()
+    connection, found = (await cluster.jobs()).connection, []
+    tree = cluster.team.tree().values() if cluster.team_name else ()
     # A team that is named by its own folder may have worked as a sub-team too.
-    own = {address(home, t.name) for t in tree for home in (link.team.name, link.team.owner)}
-    for team in own or await link.teams():
+    own = {address(home, t.name) for t in tree for home in (cluster.team.name, cluster.team.owner)}
+    for team in own or await cluster.teams():
         episodes = Episodes(connection, team)
         found += await episodes.read([job for job, _ in await episodes.goals(scope, last)], forget)
     return sorted(found, key=lambda episode: episode.at, reverse=True)[:last]
 
 
-async def of_job(link: Link, prefix: str, forget: bool) -> list[Episode]:
+async def of_job(cluster: ClusterHandle, prefix: str, forget: bool) -> list[Episode]:
     """The job's own episode first, if it has one. To forget is to forget its sub-teams' too."""
-    jobs, found = await link.jobs(), []
-    for job in (family := [await link.find(prefix)]):
+    jobs, found = await cluster.jobs(), []
+    for job in (family := [await cluster.find(prefix)]):
         found += await Episodes(jobs.connection, job.team).read([job.id], forget)
         if forget:
             subtasks = (await jobs.load(job, outputs=False)).subtasks

@@ -2,17 +2,17 @@
 
 import socket
 
-from chordal.service.cluster_handle import Link
-from chordal_cluster.store.backlog import Load
-from chordal_cluster.store.processes import Card
+from chordal.service.cluster_handle import ClusterHandle
+from chordal_cluster.store.backlog import ClusterLoad
+from chordal_cluster.store.processes import ProcessInfo
 from chordal_schemas.operations import QueueLoad
 from chordal_schemas.team.spec import SUPERVISOR
 
 
-async def of_queues(link: Link) -> list[QueueLoad]:
+async def of_queues(cluster: ClusterHandle) -> list[QueueLoad]:
     """The queues of the team and its sub-teams. With no team named, all that are in use."""
-    teams = {t.address: t for t in link.team.tree().values()} if link.settings.team else {}
-    load = Load((await link.jobs()).connection)
+    teams = {t.address: t for t in cluster.team.tree().values()} if cluster.settings.team else {}
+    load = ClusterLoad((await cluster.jobs()).connection)
     processes, backlog = await load.processes(), await load.backlog()
     named = [
         team.queue(role) for team in teams.values() for role in (SUPERVISOR, *team.spec.workers)
@@ -21,17 +21,17 @@ async def of_queues(link: Link) -> list[QueueLoad]:
 
     def of_queue(queue: str) -> QueueLoad:
         team, _, name = queue.partition(".")
-        same = teams[team].queues(name, link.team) if team in teams else [queue]
+        same = teams[team].queues(name, cluster.team) if team in teams else [queue]
         servers = [each for each in processes if queue in each.queues]
         return QueueLoad(
             name=name,
             team=team.rpartition("/")[2],
             queue=queue,
             processes=len(servers),
-            slots=sum(each.card.slots for each in servers),
+            slots=sum(each.info.slots for each in servers),
             busy=sum(running in same for each in servers for running in each.running),
             free=sum(
-                max(each.card.slots - len(each.running), 0) for each in servers if not each.sick
+                max(each.info.slots - len(each.running), 0) for each in servers if not each.sick
             ),
             backlog=sum(backlog.sizes[each] for each in same),
             oldest_wait_seconds=max(backlog.longest_waits.get(each, 0) for each in same),
@@ -42,7 +42,7 @@ async def of_queues(link: Link) -> list[QueueLoad]:
     return [each for each in found if not teams or each.queue.partition(".")[0] in teams]
 
 
-async def on_this_host(link: Link) -> list[Card]:
+async def on_this_host(cluster: ClusterHandle) -> list[ProcessInfo]:
     """This host's supervisor and worker processes whose heartbeats reach Redis."""
-    processes = await Load((await link.jobs()).connection).processes()
-    return [each.card for each in processes if each.card.host == socket.gethostname()]
+    processes = await ClusterLoad((await cluster.jobs()).connection).processes()
+    return [each.info for each in processes if each.info.host == socket.gethostname()]

@@ -4,9 +4,9 @@ import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from chordal.service.cluster_handle import Link
+from chordal.service.cluster_handle import ClusterHandle
 from chordal_cluster.search import retrieval
-from chordal_cluster.search.stored_index import Stored
+from chordal_cluster.search.stored_index import StoredIndex
 from chordal_schemas.errors import InputError
 from chordal_schemas.search import Hit, Indexed
 from chordal_schemas.size_limits import valid_text
@@ -15,7 +15,7 @@ MOST_HITS = 1000
 
 
 async def index(
-    link: Link,
+    cluster: ClusterHandle,
     paths: Sequence[str | os.PathLike[str]],
     scope: str | None,
     on_progress: Callable[[int, int], object] | None,
@@ -28,21 +28,21 @@ async def index(
         # An unset shell variable would otherwise stand for the whole current folder.
         if not os.fspath(path) or "\0" in os.fspath(path):
             raise InputError(f"{os.fspath(path)!r} is not a path.")
-    team, scope = link.team, checked_scope(scope)
-    stored = Stored((await link.jobs()).connection, team.index_name, scope)
+    team, scope = cluster.team, checked_scope(scope)
+    stored = StoredIndex((await cluster.jobs()).connection, team.index_name, scope)
     await retrieval.imported("indexing")
     from chordal_cluster.search import indexing
 
     return await indexing.index(stored, team, [Path(path) for path in paths], on_progress)
 
 
-async def search(link: Link, query: str, top: int, scope: str | None) -> list[Hit]:
+async def search(cluster: ClusterHandle, query: str, top: int, scope: str | None) -> list[Hit]:
     if not isinstance(query, str) or not query.strip():
         raise InputError('Say what to look for, as in: chordal search "refund policy"')
     if type(top) is not int or not 1 <= top <= MOST_HITS:
         raise InputError(f"top should be a whole number from 1 to {MOST_HITS:,}, but is {top!r}.")
-    team, scope = link.team, checked_scope(scope)
-    return (await retrieval.search((await link.jobs()).connection, team, scope, query, top)).hits
+    team, scope = cluster.team, checked_scope(scope)
+    return (await retrieval.search((await cluster.jobs()).connection, team, scope, query, top)).hits
 
 
 def checked_scope(scope: str | None) -> str | None:

@@ -9,7 +9,7 @@ from typing import Any
 
 from chordal.files import apply
 from chordal.service import diff
-from chordal.service.cluster_handle import Link
+from chordal.service.cluster_handle import ClusterHandle
 from chordal_cluster.extraction import documents
 from chordal_cluster.models import catalog, prices
 from chordal_cluster.store import ids
@@ -21,8 +21,8 @@ from chordal_cluster.workspace import snapshot, tree
 from chordal_cluster.workspace.tree import Snapshot
 from chordal_schemas import plan, size_limits
 from chordal_schemas.errors import InputError, NotFoundError, StateError
-from chordal_schemas.plan import Earlier, PlannedSubtask
-from chordal_schemas.submission import Setting, Submission
+from chordal_schemas.plan import EarlierRounds, PlannedSubtask
+from chordal_schemas.submission import JobSettings, Submission
 from chordal_schemas.team.spec import Limits
 from chordal_schemas.text import as_text, clip, excerpt
 from chordal_schemas.validation import MistakesError, validated
@@ -32,10 +32,10 @@ FOLLOWED_RESULTS = 40
 
 
 @dataclass(frozen=True)
-class Order:
+class NewJob:
     job: JobRef
     submission: Submission
-    setting: Setting
+    job_settings: JobSettings
     limits: Limits
     files: Snapshot
 
@@ -55,7 +55,7 @@ def prepare(
     limits: Mapping[str, Any] | None = None,
     id: str | None = None,
     scope: str | None = None,
-) -> Order:
+) -> NewJob:
     if not isinstance(goal, str):
         raise InputError(f"The goal should be text, not {type(goal).__name__}. Give data as input.")
     for what, name in (("id", id), ("scope", scope)):
@@ -77,7 +77,7 @@ def prepare(
     listing = None if workspace is None else files.add(tree.encode(files.tree))
     scope = scope and size_limits.valid_text(scope)
     folder = None if workspace is None else size_limits.valid_text(str(Path(workspace).resolve()))
-    setting = Setting(
+    job_settings = JobSettings(
         context=_context(context),
         model=model,
         scope=scope,
@@ -87,41 +87,49 @@ def prepare(
         left_out=list(map(size_limits.valid_text, files.left_out)),
     )
     job = JobRef(team.name, ids.fresh() if id is None else job_id(team.name, scope, id))
-    return Order(job, submission, setting, chosen, files)
+    return NewJob(job, submission, job_settings, chosen, files)
 
 
 def check_models(team: Team, model: str | None, limits: Limits, planned: bool) -> None:
     if model:
         catalog.choose(team.models, None, "", model)
     if limits.usd is not None:
-        for choice in team.models_used(model, planned):
-            prices.require(choice)
+        for resolved in team.models_used(model, planned):
+            prices.require(resolved)
 
 
-async def place(link: Link, order: Order, start: bool) -> None:
+async def place(cluster: ClusterHandle, new_job: NewJob, start: bool) -> None:
     """Store the job. With `start`, the local cluster's missing parts are started first."""
-    jobs, spec = await link.jobs(), link.team.spec
+    jobs, spec = await cluster.jobs(), cluster.team.spec
     await jobs.check_room()
-    lane = link.crew.lane if link.crew else None
-    if start and link.is_local:
-        await asyncio.to_thread(_start_local_models, link, order.submission.plan is not None)
-        lane = await link.serve()
-    await Blobs(jobs.connection, order.job.team).put(order.files.contents)
-    given = order.job, order.submission, order.setting, order.limits, list(order.files.contents)
-    await jobs.submit(*given, spec.retention_days, lane, spec.notify is not None, link.team.roster)
-    if link.is_local and lane is None:
-        link.submitted.append(order.job)
-    elif link.is_local:
-        link.served.add(order.job)
+    lane = cluster.own_processes.lane if cluster.own_processes else None
+    if start and cluster.is_local:
+        await asyncio.to_thread(_start_local_models, cluster, new_job.submission.plan is not None)
+        lane = await cluster.serve()
+    await Blobs(jobs.connection, new_job.job.team).put(new_job.files.contents)
+    given = (
+        new_job.job,
+        new_job.submission,
+        new_job.job_settings,
+        new_job.limits,
+        list(new_job.files.contents),
+    )
+    await jobs.submit(
+        *given, spec.retention_days, lane, spec.notify is not None, cluster.team.roster
+    )
+    if cluster.is_local and lane is None:
+        cluster.submitted.append(new_job.job)
+    elif cluster.is_local:
+        cluster.served.add(new_job.job)
 
 
-def _start_local_models(link: Link, planned: bool) -> None:
+def _start_local_models(cluster: ClusterHandle, planned: bool) -> None:
     """Here rather than in a worker, so that the user sees the download."""
-    for choice in link.team.models_used(link.settings.model, planned):
-        if choice.is_local:
+    for resolved in cluster.team.models_used(cluster.settings.model, planned):
+        if resolved.is_local:
             from chordal_cluster.models import local
 
-            local.serve(choice.spec.name)
+            local.serve(resolved.spec.name)
 
 
 def changed_limits(limits: Limits, changes: Mapping[str, Any] | None) -> Limits:
@@ -137,7 +145,7 @@ def changed_limits(limits: Limits, changes: Mapping[str, Any] | None) -> Limits:
 def _plan(given: Any, team: Team, limits: Limits) -> list[PlannedSubtask]:
     def checked(data: Any) -> list[PlannedSubtask]:
         data = size_limits.plain(data, "The plan", size_limits.PLAN_BYTES)
-        return plan.check(data, list(team.spec.workers), Earlier(), limits.subtasks)
+        return plan.check(data, list(team.spec.workers), EarlierRounds(), limits.subtasks)
 
     if not isinstance(given, str | os.PathLike):
         return checked(given)
@@ -161,37 +169,43 @@ def _context(given: Any) -> dict[str, Any]:
     return dict(size_limits.plain(dict(given), "The context", size_limits.CONTEXT_BYTES))
 
 
-async def following(jobs: Jobs, order: Order, earlier: StoredJob, keep_context: bool) -> Order:
+async def following(jobs: Jobs, new_job: NewJob, earlier: StoredJob, keep_context: bool) -> NewJob:
     """`order` as the next job of a conversation. It has the earlier one's files, or its changes."""
-    if earlier.setting.scope != order.setting.scope or earlier.root.team != order.job.team:
+    if (
+        earlier.job_settings.scope != new_job.job_settings.scope
+        or earlier.root.team != new_job.job.team
+    ):
         raise NotFoundError(f"There is no job {earlier.ref.id} in this team and scope to follow.")
     if not earlier.shown.ended:
         raise StateError(f"Job {earlier.ref.id} is {earlier.shown.state}. Follow it once it ends.")
-    setting: dict[str, Any] = {"context": earlier.setting.context} if keep_context else {}
+    job_settings: dict[str, Any] = {"context": earlier.job_settings.context} if keep_context else {}
     submission: dict[str, Any] = {"background": _account_of(earlier)}
-    files = order.files
-    had_files = earlier.setting.workspace or any(each.changes for each in earlier.subtasks)
-    if had_files and order.setting.workspace is None:
+    files = new_job.files
+    had_files = earlier.job_settings.workspace or any(each.changes for each in earlier.subtasks)
+    if had_files and new_job.job_settings.workspace is None:
         async with diff.files_of(jobs, earlier) as merged:
             files, submission["followed"] = diff.inherit(merged)
-        setting |= {"origin": submission["followed"][0][1], "folder": earlier.setting.folder}
-    elif order.setting.folder and order.setting.folder == earlier.setting.folder:
+        job_settings |= {
+            "origin": submission["followed"][0][1],
+            "folder": earlier.job_settings.folder,
+        }
+    elif new_job.job_settings.folder and new_job.job_settings.folder == earlier.job_settings.folder:
         async with diff.files_of(jobs, earlier) as merged:
             refusal = f"Job {earlier.ref.id} cannot be followed with this --workspace"
-            folder, changes = Path(order.setting.folder), {}
+            folder, changes = Path(new_job.job_settings.folder), {}
             if not apply.was_applied(merged, folder):
                 changes = await apply.unapplied(merged, folder, refusal)
             files = Snapshot(tree.patched(files.tree, changes), files.contents)
             for file in filter(None, (new for _, new in changes.values())):
-                files.add(merged.shelf.read(file.blob))
-        submission["followed"] = [(earlier.ref.id, order.setting.workspace)]
+                files.add(merged.blob_cache.read(file.blob))
+        submission["followed"] = [(earlier.ref.id, new_job.job_settings.workspace)]
     if "followed" in submission:
-        setting["workspace"] = files.add(tree.encode(files.tree))
-    return Order(
-        order.job,
-        order.submission.model_copy(update=submission),
-        order.setting.model_copy(update=setting),
-        order.limits,
+        job_settings["workspace"] = files.add(tree.encode(files.tree))
+    return NewJob(
+        new_job.job,
+        new_job.submission.model_copy(update=submission),
+        new_job.job_settings.model_copy(update=job_settings),
+        new_job.limits,
         files,
     )
 

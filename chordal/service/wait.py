@@ -7,8 +7,8 @@ import time
 from collections.abc import AsyncGenerator
 from datetime import UTC, datetime
 
-from chordal.service.cluster_handle import Link
-from chordal_cluster.store.jobs import Pulse
+from chordal.service.cluster_handle import ClusterHandle
+from chordal_cluster.store.jobs import JobProgress
 from chordal_cluster.store.redis.connection import FOREVER
 from chordal_cluster.store.rows import JobRef
 from chordal_schemas.errors import InputError, RedisUnavailableError
@@ -27,62 +27,66 @@ def check_timeout(timeout: float | None) -> None:
         raise InputError(f"The timeout should be 0 seconds or more, but is {timeout}.")
 
 
-async def until_rest(link: Link, job: JobRef, timeout: float | None) -> None:
-    async with contextlib.aclosing(_pulses(link, job, timeout, False)) as pulses:
-        async for pulse in pulses:
-            if _rests(pulse):
+async def until_rest(cluster: ClusterHandle, job: JobRef, timeout: float | None) -> None:
+    async with contextlib.aclosing(_progress_updates(cluster, job, timeout, False)) as updates:
+        async for progress in updates:
+            if _rests(progress):
                 return
 
 
 async def events(
-    link: Link, job: JobRef, after: str | None, timeout: float | None
+    cluster: ClusterHandle, job: JobRef, after: str | None, timeout: float | None
 ) -> AsyncGenerator[Event]:
-    jobs, told = await link.jobs(), set[str]()
-    async with contextlib.aclosing(_pulses(link, job, timeout, True)) as pulses:
-        async for pulse in pulses:
+    jobs, told = await cluster.jobs(), set[str]()
+    async with contextlib.aclosing(_progress_updates(cluster, job, timeout, True)) as updates:
+        async for progress in updates:
             for event in (fresh := await jobs.events(job, after, patience=timeout or FOREVER)):
                 after = event.id
                 yield event
-            for queue in sorted(set(pulse.unserved) - told):
+            for queue in sorted(set(progress.unserved) - told):
                 told.add(queue)
                 fields = {"id": after or "0-0", "at": datetime.now(UTC), "queue": queue}
                 yield Event.model_validate(fields | {"kind": UNSERVED})
             # Whoever is handed an event may act on it, and so set the job going again.
-            if _rests(pulse) and not fresh:
+            if _rests(progress) and not fresh:
                 return
 
 
-async def _pulses(
-    link: Link, job: JobRef, timeout: float | None, by_event: bool
-) -> AsyncGenerator[Pulse]:
+async def _progress_updates(
+    cluster: ClusterHandle, job: JobRef, timeout: float | None, by_event: bool
+) -> AsyncGenerator[JobProgress]:
     check_timeout(timeout)
-    jobs, bell, tended = await link.jobs(), None, -math.inf
+    jobs, subscription, tended = await cluster.jobs(), None, -math.inf
     searched = -math.inf
     deadline = time.monotonic() + (math.inf if timeout is None else timeout)
     with contextlib.ExitStack() as stack:
         while True:
             now = time.monotonic()
             thorough = now - tended >= POLL_SECONDS
-            queues = by_event and thorough and tended > 0 and not link.is_local
+            queues = by_event and thorough and tended > 0 and not cluster.is_local
             search = now - searched >= SEARCH_SECONDS
             searched = now if search else searched
-            pulse = await jobs.pulse(job, queues, search=search, patience=max(deadline - now, 2))
-            yield pulse
+            progress = await jobs.progress(
+                job, queues, search=search, patience=max(deadline - now, 2)
+            )
+            yield progress
             if now >= deadline:
                 return
-            if _rests(pulse):
+            if _rests(progress):
                 continue
             if thorough:
                 with contextlib.suppress(RedisUnavailableError):
-                    await link.tend(job, pulse.lane)
+                    await cluster.tend(job, progress.lane)
                 tended = time.monotonic()
-            channel = pulse.on_event if by_event else pulse.on_state
-            bell = bell or stack.enter_context(jobs.connection.bells.on(channel))
-            await bell.rung(min(POLL_SECONDS, deadline - time.monotonic()))
+            channel = progress.on_event if by_event else progress.on_state
+            subscription = subscription or stack.enter_context(
+                jobs.connection.subscriptions.on(channel)
+            )
+            await subscription.wait_for_message(min(POLL_SECONDS, deadline - time.monotonic()))
             await asyncio.sleep(now + EVENT_GAP - time.monotonic() if by_event else 0)
 
 
-def _rests(pulse: Pulse) -> bool:
-    if pulse.state == "paused":
-        return pulse.leased == 0
-    return pulse.state not in ("pending", "running")
+def _rests(progress: JobProgress) -> bool:
+    if progress.state == "paused":
+        return progress.leased == 0
+    return progress.state not in ("pending", "running")

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from chordal.views.job_tree import Account
+from chordal.views.job_tree import JobTree
 from chordal.views.timeline import Timeline
 from chordal_schemas.job import Usage
 from chordal_schemas.team.spec import SUPERVISOR
@@ -28,19 +28,19 @@ class Cost:
         return self
 
 
-def by_queue(account: Account, timeline: Timeline) -> dict[str, Cost]:
+def by_queue(job_tree: JobTree, timeline: Timeline) -> dict[str, Cost]:
     """Dearest first."""
     costs: dict[str, Cost] = defaultdict(Cost)
-    for part in account.top.tree():
+    for part in job_tree.top.tree():
         # The supervisor used whatever the job did and no subtask did.
         supervisor = costs[f"{part.job.team}.{SUPERVISOR}"].add(part.job.usage)
-        for piece in part.pieces:
-            supervisor.add(piece.shown.usage, -1)
-            if not piece.child:
-                costs[piece.queue].add(piece.shown.usage).subtasks += 1
+        for subtask in part.subtasks:
+            supervisor.add(subtask.shown.usage, -1)
+            if not subtask.child:
+                costs[subtask.queue].add(subtask.shown.usage).subtasks += 1
     for row in timeline.rows:
         for bar in row.bars:
-            if bar.piece and not bar.piece.child:
-                costs[bar.piece.queue].seconds += bar.seconds
+            if bar.subtask and not bar.subtask.child:
+                costs[bar.subtask.queue].seconds += bar.seconds
     used = [(queue, cost) for queue, cost in costs.items() if cost.subtasks or cost.calls > 0]
     return dict(sorted(used, key=lambda each: (-each[1].usd, -each[1].tokens, -each[1].seconds)))

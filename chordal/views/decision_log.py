@@ -4,12 +4,12 @@ from collections import Counter
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from chordal.views.job_tree import Account, Asked, Part, Piece, fact
+from chordal.views.job_tree import JobTree, JobView, RequestView, SubtaskView, fact
 from chordal.views.transcript import Line
 from chordal_schemas.job import Event
 from chordal_schemas.text import as_text, clip, counted
 
-TROUBLES = {
+INCIDENTS = {
     "attempt_failed": "Retry",
     "subtask_failed": "Failure",
     "crash": "Crash",
@@ -28,27 +28,27 @@ NO_REASON = "The plan gives it to this worker."
 
 
 @dataclass
-class Decision:
+class LoggedDecision:
     at: datetime
     title: str
     tone: str = ""
     text: str = ""
     reviewed: str = ""
     """The results that the supervisor's model was shown."""
-    routed: list[tuple[Piece, str]] = field(default_factory=list)
-    asked: Asked | None = None
+    routed: list[tuple[SubtaskView, str]] = field(default_factory=list)
+    asked: RequestView | None = None
 
 
 @dataclass(frozen=True)
-class Trouble:
+class Incident:
     at: datetime
     what: str
-    piece: Piece | None
+    subtask: SubtaskView | None
     team: str
     detail: str
 
 
-def decisions(part: Part, account: Account) -> list[Decision]:
+def decisions(part: JobView, job_tree: JobTree) -> list[LoggedDecision]:
     found = []
     reviews = _reviews(part)
     rounds = 0
@@ -58,37 +58,39 @@ def decisions(part: Part, account: Account) -> list[Decision]:
             rounds = fact(event, "round")
         elif event.kind == "round_reopened":
             title = f"Resumed: {counted(fact(event, 'subtasks'), 'subtask')} to run again"
-            found.append(Decision(event.at, title))
+            found.append(LoggedDecision(event.at, title))
         elif event.kind in TITLES:
             text = fact(event, "error") or fact(event, "reason") or ""
-            decision = Decision(event.at, TITLES[event.kind], event.kind.removeprefix("job_"), text)
+            decision = LoggedDecision(
+                event.at, TITLES[event.kind], event.kind.removeprefix("job_"), text
+            )
             if event.at == part.job.finished_at:
                 decision.reviewed, said = reviews.pop(rounds, ("", ""))
                 decision.text = "\n\n".join(filter(None, [said, text]))
             found.append(decision)
-    for each in account.requests:
+    for each in job_tree.requests:
         if each.asker == part.job.id:
             title = f"{each.request.kind.capitalize()} for a person"
-            found.append(Decision(each.request.created_at, title, "waiting", asked=each))
+            found.append(LoggedDecision(each.request.created_at, title, "waiting", asked=each))
     return sorted(found, key=lambda decision: decision.at)
 
 
-def _planned(part: Part, event: Event, reviewed: str, said: str) -> Decision:
-    pieces = [piece for piece in part.pieces if piece.shown.round == fact(event, "round")]
+def _planned(part: JobView, event: Event, reviewed: str, said: str) -> LoggedDecision:
+    subtasks = [subtask for subtask in part.subtasks if subtask.shown.round == fact(event, "round")]
     title = f"Round {fact(event, 'round')}: delegated {counted(fact(event, 'subtasks'), 'subtask')}"
-    routed = [(piece, reason(piece)) for piece in pieces]
-    return Decision(event.at, title, "", said, reviewed, routed)
+    routed = [(subtask, reason(subtask)) for subtask in subtasks]
+    return LoggedDecision(event.at, title, "", said, reviewed, routed)
 
 
-def reason(piece: Piece) -> str:
+def reason(subtask: SubtaskView) -> str:
     """Why the subtask went to its worker, if the plan says."""
-    given = next((fact(e, "reason") for e in piece.events if e.kind == "subtask_routed"), None)
+    given = next((fact(e, "reason") for e in subtask.events if e.kind == "subtask_routed"), None)
     return "" if given in (None, NO_REASON) else str(given)
 
 
-def _reviews(part: Part) -> dict[int, tuple[str, str]]:
+def _reviews(part: JobView) -> dict[int, tuple[str, str]]:
     """By round: the results that the model was shown, and what it said next. 0 is the plan."""
-    round_of = {piece.stored.chord: piece.shown.round for piece in part.pieces}
+    round_of = {subtask.stored.chord: subtask.shown.round for subtask in part.subtasks}
     talk: dict[int, list[Line]] = {0: []}
     current = 0
     for line in part.transcript:
@@ -105,16 +107,18 @@ def _reviews(part: Part) -> dict[int, tuple[str, str]]:
     }
 
 
-def troubles(account: Account) -> list[Trouble]:
+def incidents(job_tree: JobTree) -> list[Incident]:
     found = []
-    for part in account.top.tree():
-        pieces = {piece.shown.id: piece for piece in part.pieces}
+    for part in job_tree.top.tree():
+        subtasks = {subtask.shown.id: subtask for subtask in part.subtasks}
         found += [
-            Trouble(e.at, TROUBLES[e.kind], pieces.get(fact(e, "subtask")), part.job.team, _how(e))
+            Incident(
+                e.at, INCIDENTS[e.kind], subtasks.get(fact(e, "subtask")), part.job.team, _how(e)
+            )
             for e in part.events
-            if e.kind in TROUBLES
+            if e.kind in INCIDENTS
         ]
-    return sorted(found, key=lambda trouble: trouble.at)
+    return sorted(found, key=lambda incident: incident.at)
 
 
 def _how(event: Event) -> str:
@@ -140,6 +144,6 @@ def facts(event: Event) -> str:
     return clip(f"{error} ({rest})" if error and rest else str(error or rest), 400)
 
 
-def tally(pieces: list[Piece], by: str) -> str:
-    counts = Counter(getattr(piece.shown, by) for piece in pieces)
+def tally(subtasks: list[SubtaskView], by: str) -> str:
+    counts = Counter(getattr(subtask.shown, by) for subtask in subtasks)
     return ", ".join(f"{count:,} {name}" for name, count in counts.most_common())

@@ -22,7 +22,7 @@ LONGEST_EXCERPT = 40_000
 
 
 @dataclass(eq=False)
-class Piece:
+class SubtaskView:
     """A subtask."""
 
     stored: StoredSubtask
@@ -32,7 +32,7 @@ class Piece:
     output: str = ""
     transcript: list[Line] = field(default_factory=list)
     events: list[Event] = field(default_factory=list)
-    child: "Part | None" = None
+    child: "JobView | None" = None
 
     @property
     def shown(self) -> Subtask:
@@ -40,27 +40,27 @@ class Piece:
 
 
 @dataclass(eq=False)
-class Part:
+class JobView:
     """One team's job."""
 
     stored: StoredJob
     events: list[Event]
-    pieces: list[Piece]
+    subtasks: list[SubtaskView]
     transcript: list[Line] = field(default_factory=list)
 
     @property
     def job(self) -> Job:
         return self.stored.shown
 
-    def tree(self) -> Iterator["Part"]:
+    def tree(self) -> Iterator["JobView"]:
         yield self
-        for piece in self.pieces:
-            if piece.child:
-                yield from piece.child.tree()
+        for subtask in self.subtasks:
+            if subtask.child:
+                yield from subtask.child.tree()
 
 
 @dataclass(frozen=True)
-class Asked:
+class RequestView:
     request: Request
     asker: str
     """The job, which may be a sub-team's."""
@@ -69,9 +69,9 @@ class Asked:
 
 
 @dataclass(frozen=True)
-class Account:
-    top: Part
-    requests: list[Asked]
+class JobTree:
+    top: JobView
+    requests: list[RequestView]
     now: datetime
     excerpt_size: int
 
@@ -80,14 +80,14 @@ class Account:
         return self.top.job.finished_at or self.now
 
 
-async def read(jobs: Jobs, job: JobRef) -> Account:
+async def read(jobs: Jobs, job: JobRef) -> JobTree:
     top = await _part(jobs, job)
     parts = list(top.tree())
-    works = [(part, piece) for part in parts for piece in (None, *part.pieces)]
+    works = [(part, subtask) for part in parts for subtask in (None, *part.subtasks)]
     size = max(SHORTEST_EXCERPT, min(CHARACTERS // len(works), LONGEST_EXCERPT))
     for start in range(0, len(works), AT_ONCE):
         batch = works[start : start + AT_ONCE]
-        await asyncio.gather(*(_fill(jobs, part, piece, size) for part, piece in batch))
+        await asyncio.gather(*(_fill(jobs, part, subtask, size) for part, subtask in batch))
     # The supervisor's own reasoning is worth its room, however wide the job is.
     await _fill(jobs, top, None, LONGEST_EXCERPT)
 
@@ -98,7 +98,7 @@ async def read(jobs: Jobs, job: JobRef) -> Account:
     said = {fact(each, "request"): fact(each, "text") for each in events if fact(each, "text")}
     askers = {part.job.id for part in parts}
     requests = [
-        Asked(
+        RequestView(
             rows.request(row),
             row["asker"],
             rows.moment(row.get("closed_at")),
@@ -107,36 +107,38 @@ async def read(jobs: Jobs, job: JobRef) -> Account:
         for row in sorted(found["requests"], key=lambda row: int(row["created_at"]))
         if row["asker"] in askers
     ]
-    return Account(top, requests, rows.moment(found["now"]), size)
+    return JobTree(top, requests, rows.moment(found["now"]), size)
 
 
 def fact(event: Event, name: str) -> Any:
     return (event.model_extra or {}).get(name)
 
 
-async def _part(jobs: Jobs, job: JobRef) -> Part:
+async def _part(jobs: Jobs, job: JobRef) -> JobView:
     stored = await jobs.load(job)
-    pieces = {
-        each.shown.id: Piece(each, f"s-{job.id}-{each.number}", f"{job.team}.{each.shown.worker}")
+    subtasks = {
+        each.shown.id: SubtaskView(
+            each, f"s-{job.id}-{each.number}", f"{job.team}.{each.shown.worker}"
+        )
         for each in stored.subtasks
     }
     events = await jobs.events(job)
     for event in events:
         # A sub-team's requests are among these too, under the ids of its own subtasks.
-        if not event.kind.startswith("request_") and fact(event, "subtask") in pieces:
-            pieces[fact(event, "subtask")].events.append(event)
-    for piece in pieces.values():
-        if piece.stored.child:
-            piece.child = await _part(jobs, piece.stored.child)
-    return Part(stored, events, list(pieces.values()))
+        if not event.kind.startswith("request_") and fact(event, "subtask") in subtasks:
+            subtasks[fact(event, "subtask")].events.append(event)
+    for subtask in subtasks.values():
+        if subtask.stored.child:
+            subtask.child = await _part(jobs, subtask.stored.child)
+    return JobView(stored, events, list(subtasks.values()))
 
 
-async def _fill(jobs: Jobs, part: Part, piece: Piece | None, size: int) -> None:
-    job, number = part.stored.ref, piece.stored.number if piece else 0
+async def _fill(jobs: Jobs, part: JobView, subtask: SubtaskView | None, size: int) -> None:
+    job, number = part.stored.ref, subtask.stored.number if subtask else 0
     trail = await jobs.connection.run(
         "monitoring/transcript", team=job.team, job=job.id, number=number
     )
-    (piece or part).transcript = transcript.read(trail["journal"], size)
-    if piece:
-        piece.input = excerpt(transcript.pretty(rows.loads(trail.get("input"))), size)
-        piece.output = excerpt(transcript.pretty(piece.shown.output), size)
+    (subtask or part).transcript = transcript.read(trail["journal"], size)
+    if subtask:
+        subtask.input = excerpt(transcript.pretty(rows.loads(trail.get("input"))), size)
+        subtask.output = excerpt(transcript.pretty(subtask.shown.output), size)

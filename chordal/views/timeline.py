@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
-from chordal.views.job_tree import Account, Part, Piece, fact
+from chordal.views.job_tree import JobTree, JobView, SubtaskView, fact
 from chordal_schemas.spans import span
 
 SUPERVISOR, PEOPLE = "Supervisor", "Waiting for a person"
@@ -36,7 +36,7 @@ class Bar:
     start: datetime
     end: datetime
     outcome: str
-    piece: Piece | None = None
+    subtask: SubtaskView | None = None
     attempt: int = 0
     lane: int = 0
     left: float = 0
@@ -69,12 +69,12 @@ class Timeline:
     cuts: list[tuple[float, float, str]]
 
 
-def lay_out(account: Account) -> Timeline:
-    bars = [*_turns(account.top, account), *_waits(account)]
-    for part in account.top.tree():
-        bars += (bar for piece in part.pieces for bar in _runs(part, piece, account))
+def lay_out(job_tree: JobTree) -> Timeline:
+    bars = [*_turns(job_tree.top, job_tree), *_waits(job_tree)]
+    for part in job_tree.top.tree():
+        bars += (bar for subtask in part.subtasks for bar in _runs(part, subtask, job_tree))
     bars.sort(key=lambda bar: bar.start)
-    scale = _Scale(account.top.job.created_at, account.end, bars)
+    scale = _Scale(job_tree.top.job.created_at, job_tree.end, bars)
     rows: dict[str, list[Bar]] = defaultdict(list)
     for bar in bars:
         bar.left = scale.place(bar.start)
@@ -84,21 +84,21 @@ def lay_out(account: Account) -> Timeline:
     return Timeline([_packed(name, rows[name]) for name in order], scale.ticks(), scale.cuts)
 
 
-def _runs(part: Part, piece: Piece, account: Account) -> Iterator[Bar]:
+def _runs(part: JobView, subtask: SubtaskView, job_tree: JobTree) -> Iterator[Bar]:
     """A bar for each time that a process held the subtask."""
     asked = [
         each.request.created_at
-        for each in account.requests
-        if (each.asker, each.request.subtask) == (part.job.id, piece.shown.id)
+        for each in job_tree.requests
+        if (each.asker, each.request.subtask) == (part.job.id, subtask.shown.id)
     ]
     bars: list[Bar] = []
-    for event in piece.events:
+    for event in subtask.events:
         if event.kind in STARTS:
             process, attempt = fact(event, "process"), fact(event, "attempt")
             if bars and bars[-1].outcome == "running":
                 bars[-1].end, bars[-1].outcome = event.at, "handed back"
             bars.append(
-                Bar(process, piece.shown.id, event.at, account.end, "running", piece, attempt)
+                Bar(process, subtask.shown.id, event.at, job_tree.end, "running", subtask, attempt)
             )
         elif event.kind in ENDS and bars and bars[-1].outcome == "running":
             bars[-1].end, bars[-1].outcome = event.at, ENDS[event.kind]
@@ -110,9 +110,9 @@ def _runs(part: Part, piece: Piece, account: Account) -> Iterator[Bar]:
         yield bar
 
 
-def _turns(part: Part, account: Account) -> Iterator[Bar]:
+def _turns(part: JobView, job_tree: JobTree) -> Iterator[Bar]:
     """From when the supervisor had something to decide until it had, less its waits for people."""
-    waits = [e for e in account.requests if e.asker == part.job.id and not e.request.subtask]
+    waits = [e for e in job_tree.requests if e.asker == part.job.id and not e.request.subtask]
     turns: list[tuple[str, datetime, datetime]] = []
     label, unsettled = "plan", 0
     since: datetime | None = None
@@ -126,22 +126,22 @@ def _turns(part: Part, account: Account) -> Iterator[Bar]:
         elif event.kind == "job_running" and unsettled == 0:
             since = since or event.at
     if since and part.job.state in ("running", "waiting"):
-        turns.append((label, since, account.end))
+        turns.append((label, since, job_tree.end))
     for label, start, end in turns:
         for wait in waits:
             if start <= wait.request.created_at <= end:
                 yield Bar(SUPERVISOR, label, start, wait.request.created_at, "asked a person")
                 start = wait.closed_at or end
         if start < end:
-            yield Bar(SUPERVISOR, label, start, end, "running" if end == account.now else "done")
+            yield Bar(SUPERVISOR, label, start, end, "running" if end == job_tree.now else "done")
 
 
-def _waits(account: Account) -> Iterator[Bar]:
-    for each in account.requests:
+def _waits(job_tree: JobTree) -> Iterator[Bar]:
+    for each in job_tree.requests:
         request = each.request
         label = f"{request.kind}: {request.tool}" if request.tool else request.kind
         outcome = request.verdict or ("withdrawn" if each.closed_at else "open")
-        yield Bar(PEOPLE, label, request.created_at, each.closed_at or account.end, outcome)
+        yield Bar(PEOPLE, label, request.created_at, each.closed_at or job_tree.end, outcome)
 
 
 def _packed(name: str, bars: list[Bar]) -> Row:

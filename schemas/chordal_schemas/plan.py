@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from chordal_schemas.records import Written
+from chordal_schemas.records import StrictRecord
 from chordal_schemas.text import clip, listed, suggestion
 from chordal_schemas.validation import Mistake, MistakesError, validated
 
@@ -36,7 +36,7 @@ Id = Annotated[str, Field(min_length=1, max_length=500), BeforeValidator(_id)]
 Ids = Annotated[list[Id], BeforeValidator(_one_or_many)]
 
 
-class PlannedSubtask(Written):
+class PlannedSubtask(StrictRecord):
     """One piece of a plan. `check` fills in a missing id or worker."""
 
     id: Id = ""
@@ -58,13 +58,13 @@ class PlannedSubtask(Written):
         return {k: v for k, v in given.items() if v != "" or k not in ("id", "redo", "after")}
 
 
-class Plan(Written):
+class Plan(StrictRecord):
     description: str = ""
     subtasks: list[PlannedSubtask]
 
 
 @dataclass(frozen=True)
-class Earlier:
+class EarlierRounds:
     """What a new plan must know of the job's earlier rounds."""
 
     states: Mapping[str, str] = field(default_factory=dict)
@@ -79,7 +79,7 @@ def latest(subtask_id: str, replaced_by: Mapping[str, str]) -> str:
 
 
 def check(
-    data: object, workers: Sequence[str], earlier: Earlier, room: int, deal: bool = True
+    data: object, workers: Sequence[str], earlier: EarlierRounds, room: int, deal: bool = True
 ) -> list[PlannedSubtask]:
     """The subtasks of a plan, each with an id and a worker, or a `MistakesError`.
 
@@ -110,7 +110,7 @@ def _folded(name: str) -> str:
 
 
 def _completed(
-    planned: list[PlannedSubtask], workers: Sequence[str], earlier: Earlier, deal: bool
+    planned: list[PlannedSubtask], workers: Sequence[str], earlier: EarlierRounds, deal: bool
 ) -> list[PlannedSubtask]:
     by_folded_name = {_folded(name): name for name in workers}
     taken = {*earlier.states, *(subtask.id for subtask in planned)}
@@ -128,7 +128,7 @@ def _completed(
 
 
 def _wrong_names(
-    planned: list[PlannedSubtask], workers: Sequence[str], earlier: Earlier
+    planned: list[PlannedSubtask], workers: Sequence[str], earlier: EarlierRounds
 ) -> list[Mistake]:
     mistakes: list[Mistake] = []
     known = dict.fromkeys([*earlier.states, *(subtask.id for subtask in planned)])
@@ -164,7 +164,7 @@ def _wrong_names(
     return mistakes
 
 
-def dependencies(planned: Sequence[PlannedSubtask], earlier: Earlier) -> list[dict[str, str]]:
+def dependencies(planned: Sequence[PlannedSubtask], earlier: EarlierRounds) -> list[dict[str, str]]:
     """For each subtask, the names in its `after` and the subtask that each stands for.
 
     A name stands for its latest redo. A redo that names what it replaces gets the old output.
@@ -178,7 +178,7 @@ def dependencies(planned: Sequence[PlannedSubtask], earlier: Earlier) -> list[di
     return found
 
 
-def _wrong_order(planned: list[PlannedSubtask], earlier: Earlier) -> list[Mistake]:
+def _wrong_order(planned: list[PlannedSubtask], earlier: EarlierRounds) -> list[Mistake]:
     positions = {subtask.id: position for position, subtask in enumerate(planned)}
     targets = (each.values() for each in dependencies(planned, earlier))
     graph = dict(zip(positions, targets, strict=True))

@@ -9,7 +9,7 @@ class Record(BaseModel):
     model_config = ConfigDict(defer_build=True, frozen=True)
 
 
-class Written(Record):
+class StrictRecord(Record):
     """Written by a person or a model, so an unknown field is a mistake."""
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)

@@ -2,10 +2,10 @@
 
 from pydantic import Field
 
-from chordal_schemas.records import Record, Written
+from chordal_schemas.records import Record, StrictRecord
 
 
-class SearchSpec(Written):
+class SearchSpec(StrictRecord):
     embeddings: str | None = Field(default=None, min_length=1)
     """`local`, a provider's model or an alias under `models`. Null: search by keyword alone."""
     results: bool = False

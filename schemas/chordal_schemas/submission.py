@@ -18,7 +18,7 @@ class Submission(Record):
     """Each earlier job of the conversation, with the blob that lists what it started from."""
 
 
-class Setting(Record):
+class JobSettings(Record):
     """What a job shares with its subtasks and sub-teams."""
 
     context: dict[str, Any] = Field(default_factory=dict)

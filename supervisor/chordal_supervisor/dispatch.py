@@ -9,7 +9,7 @@ import redis
 from chordal_cluster import fingerprint, loops
 from chordal_cluster.queue import chords
 from chordal_cluster.store import ids
-from chordal_cluster.store.lease import Slot, dumps
+from chordal_cluster.store.lease import ChordSlot, dumps
 from chordal_cluster.workspace import change_order
 from chordal_schemas import plan
 from chordal_schemas.plan import PlannedSubtask
@@ -36,34 +36,36 @@ async def dispatch(turn: Turn, work: Delegate | Reopen) -> bool:
     return await turn.lease.open_chord(chord, key, slots, await _start(turn, slots))
 
 
-async def _start(turn: Turn, slots: list[Slot]) -> str | None:
+async def _start(turn: Turn, slots: list[ChordSlot]) -> str | None:
     """Stores the list of earlier changes to files that the round starts from."""
     redone = [number for slot in slots for number in slot.lineage]
     if not (
-        kept := await change_order.of(turn.node.shelf, turn.blobs, turn.history.subtasks, redone)
+        kept := await change_order.of(
+            turn.node.blob_cache, turn.blobs, turn.history.subtasks, redone
+        )
     ):
         return None
-    blob = turn.node.shelf.put(dumps(kept).encode())
-    await turn.lease.keep([blob], turn.node.shelf.read)
+    blob = turn.node.blob_cache.put(dumps(kept).encode())
+    await turn.lease.keep([blob], turn.node.blob_cache.read)
     return blob
 
 
-def slots_for(work: Delegate | Reopen, history: History, job_key: str) -> list[Slot]:
+def slots_for(work: Delegate | Reopen, history: History, job_key: str) -> list[ChordSlot]:
     if isinstance(work, Reopen):
-        slots = [Slot(each.number, [], 0) for each in work.subtasks]
+        slots = [ChordSlot(each.number, [], 0) for each in work.subtasks]
         return _linked(slots, [each.needs for each in work.subtasks])
     slots = _new_slots(work.subtasks, history, job_key)
     return _linked(slots, [[number for _, number in slot.needs] for slot in slots])
 
 
-def _new_slots(planned: list[PlannedSubtask], history: History, job_key: str) -> list[Slot]:
+def _new_slots(planned: list[PlannedSubtask], history: History, job_key: str) -> list[ChordSlot]:
     numbers = {name: each.number for name, each in history.by_id.items()}
     numbers |= {subtask.id: n for n, subtask in enumerate(planned, len(numbers) + 1)}
     slots = []
     for subtask, after in zip(planned, plan.dependencies(planned, history.earlier), strict=True):
         old = history.latest(subtask.redo) if subtask.redo else None
         slots.append(
-            Slot(
+            ChordSlot(
                 number=numbers[subtask.id],
                 dependents=[],
                 unmet=0,
@@ -76,7 +78,7 @@ def _new_slots(planned: list[PlannedSubtask], history: History, job_key: str) ->
     return slots
 
 
-def _linked(slots: list[Slot], needs: Sequence[Sequence[int]]) -> list[Slot]:
+def _linked(slots: list[ChordSlot], needs: Sequence[Sequence[int]]) -> list[ChordSlot]:
     """Each slot with those that wait for it. What is outside the chord is already done."""
     inside = {slot.number: slot for slot in slots}
     linked = []

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Sequence
 
 from chordal_cluster.store.rows import StoredJob, StoredSubtask
-from chordal_schemas.plan import Earlier, PlannedSubtask, latest
+from chordal_schemas.plan import EarlierRounds, PlannedSubtask, latest
 
 REDOS_BEFORE_ASKING = 2
 
@@ -19,7 +19,7 @@ class History:
             for each in job.subtasks
             if each.lineage
         }
-        self.earlier = Earlier(
+        self.earlier = EarlierRounds(
             {each.shown.id: each.shown.state for each in job.subtasks}, replaced_by
         )
 

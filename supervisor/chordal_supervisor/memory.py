@@ -82,10 +82,10 @@ async def reflect(turn: Turn) -> None:
         if not lease.journal:
             await lease.record(Opening(attempt=lease.attempt, text=_record_of(turn)))
         if not isinstance(reply := lease.journal[-1], Reply):
-            choice = turn.team.model(SUPERVISOR, turn.node.default_model(lease))
-            cap = {"max_output_tokens": min(choice.spec.max_output_tokens, LESSON_TOKENS)}
-            choice = dataclasses.replace(choice, spec=choice.spec.model_copy(update=cap))
-            reply = await gateway.ask(lease, choice, Conversation(REFLECT, [], lease.journal))
+            resolved = turn.team.model(SUPERVISOR, turn.node.default_model(lease))
+            cap = {"max_output_tokens": min(resolved.spec.max_output_tokens, LESSON_TOKENS)}
+            resolved = dataclasses.replace(resolved, spec=resolved.spec.model_copy(update=cap))
+            reply = await gateway.ask(lease, resolved, Conversation(REFLECT, [], lease.journal))
         lesson = clip(reply.text, 600)
     except (ModelFailure, InputError) as failure:
         log.warning("No lesson was drawn from the job: %s", failure)
@@ -108,7 +108,7 @@ def _record_of(turn: Turn) -> str:
 
 async def recall(turn: Turn) -> list[str]:
     """Parts of the planning prompt: what worked, what did not, and what the index says."""
-    goal, scope = turn.job.submission.goal, turn.job.setting.scope
+    goal, scope = turn.job.submission.goal, turn.job.job_settings.scope
     connection, similar, passages = turn.lease.connection, [], []
     if turn.team.spec.memory and goal.strip():
         similar = await _similar(

@@ -8,7 +8,7 @@ from typing import Any
 
 from chordal_cluster.isolation import calls
 from chordal_cluster.isolation.calls import CodeFailed
-from chordal_cluster.isolation.team_function import Code
+from chordal_cluster.isolation.team_function import TeamFunction
 from chordal_cluster.runtime.node import Node
 from chordal_cluster.stopwatch import Stopwatch
 from chordal_cluster.store import rows
@@ -22,12 +22,12 @@ AT_ONCE = 16
 TIMEOUT = 60
 
 
-class Crier:
+class Notifier:
     def __init__(self, node: Node, team: Team) -> None:
         assert team.spec.notify
         self._node = node
         self._team = team
-        self._code = Code(team.folder, team.spec.notify, _ignored)
+        self._code = TeamFunction(team.folder, team.spec.notify, _ignored)
         self._name = f"{team.queue('notify')}:{node.claimant.code}"
         self._takes_event = "event" in inspect.signature(self._code.function).parameters
         self._busy: dict[str, asyncio.Task[None]] = {}

@@ -16,14 +16,16 @@ log = logging.getLogger("chordal")
 
 async def run(node: Node) -> None:
     roles = {name: [SUPERVISOR, *team.spec.workers] for name, team in node.teams.items()}
-    bell = None
+    subscription = None
     with contextlib.ExitStack() as stack:
         while not node.draining:
             try:
                 pause, channel = await node.processes.sweep(node.team.name, node.version, roles)
-                bell = bell or stack.enter_context(node.connection.bells.on(channel))
+                subscription = subscription or stack.enter_context(
+                    node.connection.subscriptions.on(channel)
+                )
             except Exception as error:
                 unexpected = not isinstance(error, ChordalError)
                 log.error("Could not reconcile: %s", error, exc_info=unexpected)
                 pause = 5
-            await (bell.rung(pause) if bell else asyncio.sleep(pause))
+            await (subscription.wait_for_message(pause) if subscription else asyncio.sleep(pause))

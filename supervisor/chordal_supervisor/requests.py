@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from chordal_cluster import fingerprint
-from chordal_cluster.store.lease import Ask
+from chordal_cluster.store.lease import NewRequest
 from chordal_cluster.store.rows import StoredSubtask
 from chordal_schemas.journal import Resolution
 from chordal_schemas.plan import PlannedSubtask
@@ -15,7 +15,7 @@ from chordal_supervisor.turn import Turn
 MOST_LISTED = 50
 
 
-async def _resolution(turn: Turn, ask: Ask) -> Resolution:
+async def _resolution(turn: Turn, ask: NewRequest) -> Resolution:
     if ask.about not in turn.lease.resolutions:
         await turn.lease.ask(ask)
     return turn.lease.resolutions[ask.about]
@@ -40,7 +40,7 @@ async def plan_refusal(turn: Turn, subtasks: Sequence[PlannedSubtask], about: st
         lines.append(f"  and {len(subtasks) - MOST_LISTED:,} more")
     text = "\n".join([f"Run this plan of {counted(len(subtasks), 'subtask')}?", *lines])
     whole = {"subtasks": [each.model_dump(exclude_defaults=True) for each in subtasks]}
-    ask = Ask(about, "approval", text, "delegate", whole, turn.spec.approval_expires)
+    ask = NewRequest(about, "approval", text, "delegate", whole, turn.spec.approval_expires)
     said = await _resolution(turn, ask)
     if said.verdict == "approved":
         return None
@@ -63,7 +63,7 @@ async def _was_refused(turn: Turn, subtasks: Sequence[PlannedSubtask]) -> bool:
 
 
 async def answer(turn: Turn, question: str, about: str) -> str:
-    said = await _resolution(turn, Ask(about, "question", question))
+    said = await _resolution(turn, NewRequest(about, "question", question))
     if said.verdict == "answered":
         return f"The answer is: {said.text}"
     return f"The person declined to answer. {said.text}".strip()
@@ -71,4 +71,4 @@ async def answer(turn: Turn, question: str, about: str) -> str:
 
 async def escalate(turn: Turn, worn: Sequence[StoredSubtask], about: str) -> Resolution:
     text = review.escalation(turn.history, worn)
-    return await _resolution(turn, Ask(about, "escalation", text))
+    return await _resolution(turn, NewRequest(about, "escalation", text))

@@ -4,7 +4,7 @@ from typing import Any, NoReturn
 
 from chordal_cluster import secrets
 from chordal_cluster.queue.celery_app import MERGE, PLAN
-from chordal_cluster.runtime.node import Node, Post
+from chordal_cluster.runtime.node import Node, ProcessOptions
 from chordal_cluster.settings import Settings
 from chordal_cluster.store.lease import Lease
 from chordal_cluster.store.rows import JobRef
@@ -14,8 +14,8 @@ from chordal_supervisor import memory, merge, notify, reconcile
 from chordal_supervisor.turn import Functions, Turn
 
 
-def serve(team: Team, settings: Settings, post: Post) -> NoReturn:
-    node = Node("supervisor", team, settings, post)
+def serve(team: Team, settings: Settings, options: ProcessOptions) -> NoReturn:
+    node = Node("supervisor", team, settings, options)
     try:
         functions = {name: Functions.load(each) for name, each in node.teams.items()}
         teams = node.teams.values()
@@ -40,7 +40,7 @@ def serve(team: Team, settings: Settings, post: Post) -> NoReturn:
         node.app.task(merge_task, name=MERGE, bind=True, shared=False)
         chores = [
             reconcile.run(node),
-            *([notify.Crier(node, team).run()] if team.spec.notify else []),
+            *([notify.Notifier(node, team).run()] if team.spec.notify else []),
         ]
         status = node.serve([q for t in teams for q in t.queues(SUPERVISOR, team)], *chores)
     except BaseException:

@@ -10,7 +10,7 @@ from typing import Any
 
 from chordal_cluster import secrets
 from chordal_cluster.isolation.calls import CodeFailed
-from chordal_cluster.isolation.team_function import Code
+from chordal_cluster.isolation.team_function import TeamFunction
 from chordal_cluster.runtime.node import Node
 from chordal_cluster.sandbox import checks
 from chordal_cluster.store.blobs import Blobs
@@ -31,14 +31,14 @@ CHECK_SECONDS = 1800
 
 @dataclass(frozen=True)
 class Functions:
-    plan: Code | None
-    merge: Code | None
+    plan: TeamFunction | None
+    merge: TeamFunction | None
 
     @classmethod
     def load(cls, team: Team) -> "Functions":
-        def code(reference: str | None, what: str, limit: int) -> Code | None:
+        def code(reference: str | None, what: str, limit: int) -> TeamFunction | None:
             shape = functools.partial(size_limits.plain, what=what, limit=limit)
-            return Code(team.folder, reference, shape) if reference else None
+            return TeamFunction(team.folder, reference, shape) if reference else None
 
         spec = team.spec.supervisor
         merge = "builtins:list" if spec.merge == COLLECT else spec.merge
@@ -77,12 +77,12 @@ class Turn:
     async def merged(self) -> Merged:
         """The job's files, with the changes of its subtasks so far."""
         if self._merged is None:
-            self._merged = await merging.of_job(self.node.shelf, self.blobs, self.job)
+            self._merged = await merging.of_job(self.node.blob_cache, self.blobs, self.job)
         return self._merged
 
     async def files(self) -> Tree | None:
         files = (await self.merged()).files
-        return files if files or self.job.setting.workspace else None
+        return files if files or self.job.job_settings.workspace else None
 
     async def objection(self, answer: Any) -> str | None:
         """Why the job may not finish with its files as they are."""
@@ -94,7 +94,7 @@ class Turn:
         subtasks = [(each.number, each.shown.id) for each in self.history.subtasks]
         try:
             async with (
-                working_copy.of(self.node.shelf, self.blobs, merged.files) as copy,
+                working_copy.of(self.node.blob_cache, self.blobs, merged.files) as copy,
                 self.lease.stopwatch.limit(self.lease.stopwatch.used + CHECK_SECONDS),
             ):
                 where = self.node, self.team, self.lease
@@ -111,28 +111,28 @@ class Turn:
             id=job.ref.id,
             goal=job.submission.goal,
             input=job.submission.input,
-            context=job.setting.context,
+            context=job.job_settings.context,
             background=job.submission.background,
             subtasks=job.shown.subtasks,
         )
         if (files := await self.files()) is None:
             yield brief
             return
-        async with working_copy.of(self.node.shelf, self.blobs, files) as copy:
+        async with working_copy.of(self.node.blob_cache, self.blobs, files) as copy:
             yield brief.model_copy(update={"workspace": str(copy.folder)})
 
-    async def call_plan(self, code: Code) -> Any:
+    async def call_plan(self, code: TeamFunction) -> Any:
         async with self._brief() as brief:
             return await self._call(code, [brief])
 
-    async def call_merge(self, code: Code, outputs: list[Any]) -> Any:
+    async def call_merge(self, code: TeamFunction, outputs: list[Any]) -> Any:
         names = _parameters(code.function)
         if "job" not in names:
             return await self._call(code, [outputs])
         async with self._brief() as brief:
             return await self._call(code, [outputs] if len(names) > 1 else [], job=brief)
 
-    async def _call(self, code: Code, args: list[Any], **kwargs: Any) -> Any:
+    async def _call(self, code: TeamFunction, args: list[Any], **kwargs: Any) -> Any:
         stopwatch, seconds = self.lease.stopwatch, self.spec.timeout
         stopwatch.turn_back(0)
         try:

@@ -29,7 +29,11 @@ def plan(count, text="Work"):
     ids=["concurrency", "rate", "budget"],
 )
 def test_each_subtask_is_woken_about_once(cluster, model, limit, budget):
-    model.worker = lambda asked: time.sleep(0.15) or Reply("Done.", input_tokens=1, output_tokens=1)
+    def work(asked):
+        time.sleep(10 if len(model.asked) == 1 and "requests" not in limit else 0.02)
+        return Reply("Done.", input_tokens=1, output_tokens=1)
+
+    model.worker = work
     cluster.team(TEAM.replace("LIMIT", limit)).start()
     job = cluster.run(plan=plan(60), limits=budget)
     assert (job.state, len(model.asked)) == ("done", 60)

@@ -5,7 +5,7 @@ from pydantic_ai.messages import ModelRequest, SystemPromptPart, UserPromptPart
 
 from chordal_cluster import loops
 from chordal_cluster.models import clients
-from chordal_cluster.models.catalog import Choice
+from chordal_cluster.models.catalog import ResolvedModel
 from chordal_cluster.models.provider_errors import ModelFailure
 from chordal_schemas.team.spec import ModelSpec
 from harness.model import Failure
@@ -92,7 +92,7 @@ CASES = [
 @pytest.mark.parametrize(("name", "failure", "kind", "wait"), CASES)
 def test_an_error_is_understood_and_no_sdk_retries_it_unseen(model, name, failure, kind, wait):
     model.worker = lambda asked: failure
-    choice = Choice(ModelSpec(name=name, base_url=model.url), "a setting")
+    choice = ResolvedModel(ModelSpec(name=name, base_url=model.url), "a setting")
     messages = [ModelRequest([SystemPromptPart("Rules."), UserPromptPart("Go.")])]
     with pytest.raises(ModelFailure) as raised:
         loops.chordal.run(clients.request(choice, messages, []))

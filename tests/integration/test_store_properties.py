@@ -8,7 +8,7 @@ from collections import Counter
 import pytest
 
 from chordal_cluster.store.jobs import Jobs
-from chordal_cluster.store.lease import Ask, Claimant, Lease, LeaseEnded, Product
+from chordal_cluster.store.lease import Claimant, Lease, LeaseEnded, NewRequest, SubtaskResult
 from chordal_cluster.store.message import Message
 from chordal_cluster.store.processes import Processes
 from chordal_cluster.store.redis.connection import Connection
@@ -16,7 +16,7 @@ from chordal_cluster.store.rows import JobRef
 from chordal_schemas import plan
 from chordal_schemas.errors import StateError
 from chordal_schemas.journal import Resolution
-from chordal_schemas.submission import Setting, Submission
+from chordal_schemas.submission import JobSettings, Submission
 from chordal_schemas.team.spec import Limits
 from chordal_supervisor.decisions import Delegate
 from chordal_supervisor.dispatch import slots_for
@@ -40,7 +40,7 @@ class World:
     def __init__(self, redis, seed):
         self.random = random.Random(seed)
         self.redis = redis
-        self.connection = Connection(redis.url, lease_seconds=3600, courier=self.carry)
+        self.connection = Connection(redis.url, lease_seconds=3600, publisher=self.carry)
         self.jobs, self.processes = Jobs(self.connection), Processes(self.connection)
         self.job = JobRef(f"t{seed}", "job")
         self.mail, self.delivered, self.leases = [], [], []
@@ -98,8 +98,8 @@ class World:
         elif roll < 0.2:
             await lease.park("later")
         elif roll < 0.3:
-            await lease.ask(Ask(lease.token, "approval", "May I?"))
-        await (lease.fail("no") if roll < 0.4 else lease.succeed(Product(name)))
+            await lease.ask(NewRequest(lease.token, "approval", "May I?"))
+        await (lease.fail("no") if roll < 0.4 else lease.succeed(SubtaskResult(name)))
         assert name not in self.outcomes, "a subtask settled twice"
         self.outcomes[name] = "failed" if roll < 0.4 else "done"
 
@@ -112,7 +112,7 @@ class World:
             planned = plan.check(
                 self.random_plan(number),
                 WORKERS,
-                plan.Earlier(dict.fromkeys(self.needs, "done")),
+                plan.EarlierRounds(dict.fromkeys(self.needs, "done")),
                 1000,
             )
             if lease.token in self.dead:
@@ -167,14 +167,14 @@ class World:
         self.dead |= {lease.token for lease, _ in self.leases}
 
     async def play(self):
-        await self.jobs.submit(self.job, Submission(), Setting(), Limits())
+        await self.jobs.submit(self.job, Submission(), JobSettings(), Limits())
         chances = {self.deliver: 30, self.work: 25, self.duplicate: 15, self.sweep: 10}
         chances |= {self.lose: 4, self.expire: 3, self.approve: 5}
         chances |= {self.pause: 1, self.resume: 4, self.cancel: 0.1}
         for _ in range(5000):
             with contextlib.suppress(StateError):
                 await self.random.choices(list(chances), list(chances.values()))[0]()
-            state = (await self.jobs.pulse(self.job)).state
+            state = (await self.jobs.progress(self.job)).state
             if state in ("done", "cancelled") and not self.leases:
                 return (await self.jobs.load(self.job)).shown, await self.jobs.events(self.job)
         raise AssertionError(f"the job is stuck: {state}")

@@ -45,7 +45,7 @@ def write(tmp_path):
 
 @pytest.fixture
 def find(tmp_path):
-    index = temporary_index.Scratch()
+    index = temporary_index.TemporaryIndex()
 
     def find(query):
         shelf = index.update(temporary_index.files_in(tmp_path, ""))

@@ -7,14 +7,14 @@ from typing import Any
 
 from chordal_cluster import fingerprint, secrets
 from chordal_cluster.isolation.calls import CodeFailed
-from chordal_cluster.isolation.team_function import Crashes
+from chordal_cluster.isolation.team_function import CrashesAlone
 from chordal_cluster.models.provider_errors import ModelFailure
 from chordal_cluster.sandbox import checks
-from chordal_cluster.store.lease import Lease, Product
+from chordal_cluster.store.lease import Lease, SubtaskResult
 from chordal_schemas.assignment import Assignment
 from chordal_schemas.errors import InputError, SetupError
 from chordal_schemas.team.spec import WORKSPACE_TOOLS, WorkerSpec
-from chordal_worker_pool.files.subtask_files import GUIDES, Desk
+from chordal_worker_pool.files.subtask_files import GUIDES, SubtaskFiles
 from chordal_worker_pool.worker import Attempt, AttemptFailed, SubtaskFailed, Worker
 
 log = logging.getLogger("chordal")
@@ -26,7 +26,7 @@ async def run(worker: Worker, lease: Lease) -> str:
     """Returns the state in which the subtask settled. Raises `LeaseEnded` if it has not."""
     try:
         await _succeed(worker, lease)
-    except Crashes as error:
+    except CrashesAlone as error:
         await lease.fail(str(error))
     except (AttemptFailed, CodeFailed, InputError) as error:
         log.info("Attempt %d failed.", lease.attempt)
@@ -50,16 +50,16 @@ async def run(worker: Worker, lease: Lease) -> str:
 
 async def _succeed(worker: Worker, lease: Lease) -> None:
     try:
-        desk = Desk(worker.node.shelf, lease)
+        task_files = SubtaskFiles(worker.node.blob_cache, lease)
         with lease.stopwatch.stopped():
-            await desk.prepare()
-        cache_id = _cache_id(worker, lease, desk)
+            await task_files.prepare()
+        cache_id = _cache_id(worker, lease, task_files)
         # A redo means that the last result was not good enough.
         found = await lease.cached(cache_id) if cache_id and not lease.lineage else None
-        if found and await desk.adopt(found):
+        if found and await task_files.adopt(found):
             await lease.succeed(found, cached=True)
         else:
-            await lease.succeed(await _attempt(worker, lease, desk), cache_id)
+            await lease.succeed(await _attempt(worker, lease, task_files), cache_id)
     except (
         AttemptFailed,
         CodeFailed,
@@ -77,25 +77,25 @@ def backoff(tries_used: int) -> float:
     return longest * random.uniform(0.5, 1)
 
 
-async def _attempt(worker: Worker, lease: Lease, desk: Desk) -> Product:
+async def _attempt(worker: Worker, lease: Lease, task_files: SubtaskFiles) -> SubtaskResult:
     spec = worker.spec
     async with AsyncExitStack() as stack:
         workspace = None
-        if _needs_copy(spec, desk):
+        if _needs_copy(spec, task_files):
             with lease.stopwatch.stopped():
-                workspace = str((await stack.enter_async_context(desk.laid_out())).folder)
+                workspace = str((await stack.enter_async_context(task_files.laid_out())).folder)
         assignment = Assignment(
             instruction=lease.subtask.instruction,
             input=lease.input,
             criteria=lease.subtask.criteria,
             results=lease.results,
-            context=lease.setting.context,
+            context=lease.job_settings.context,
             attempt=lease.attempt,
             feedback=lease.feedback,
             key=lease.key,
             workspace=workspace,
         )
-        attempt = Attempt(worker, lease, assignment, desk)
+        attempt = Attempt(worker, lease, assignment, task_files)
         try:
             async with lease.stopwatch.limit(spec.timeout):
                 output = await worker.runner.run(attempt)
@@ -105,16 +105,16 @@ async def _attempt(worker: Worker, lease: Lease, desk: Desk) -> Product:
                 if spec.kind in ("function", "command"):
                     output = secrets.hide_in(output)
                 # Taken before the check, whose leavings are not the worker's changes.
-                product = await desk.product(output)
+                result = await task_files.result(output)
                 await _check(attempt, output)
         except TimeoutError:
             text = f"The attempt timed out after {spec.timeout:g} s, its worker's `timeout`."
             raise AttemptFailed(text) from None
-    return product
+    return result
 
 
-def _needs_copy(spec: WorkerSpec, desk: Desk) -> bool:
-    if spec.kind in ("function", "command") and not desk.is_bare:
+def _needs_copy(spec: WorkerSpec, task_files: SubtaskFiles) -> bool:
+    if spec.kind in ("function", "command") and not task_files.is_bare:
         return True
     return bool(spec.check) or any(tool.use in WORKSPACE_TOOLS for tool in spec.tools)
 
@@ -132,7 +132,7 @@ async def _check(attempt: Attempt, output: Any) -> None:
             raise AttemptFailed(said)
 
 
-def _cache_id(worker: Worker, lease: Lease, desk: Desk) -> str | None:
+def _cache_id(worker: Worker, lease: Lease, task_files: SubtaskFiles) -> str | None:
     if not worker.spec.cache:
         return None
     model = None
@@ -143,13 +143,13 @@ def _cache_id(worker: Worker, lease: Lease, desk: Desk) -> str | None:
     unused = {"tries", "timeout", *(["description"] if worker.spec.instructions.strip() else [])}
     definition = worker.spec.model_dump(exclude=unused)
     asked = lease.subtask.instruction, lease.subtask.criteria, lease.input, lease.results
-    setting = (
-        lease.setting.context,
-        lease.setting.scope,
-        desk.start,
-        [desk.whole.get(name) for name in GUIDES] if worker.spec.kind == "agent" else [],
+    job_settings = (
+        lease.job_settings.context,
+        lease.job_settings.scope,
+        task_files.start,
+        [task_files.whole.get(name) for name in GUIDES] if worker.spec.kind == "agent" else [],
         worker.team.spec.sandbox.model_dump(),
     )
     return fingerprint.digest(
-        lease.home, worker.name, definition, worker.code, model, asked, setting
+        lease.home, worker.name, definition, worker.code, model, asked, job_settings
     )

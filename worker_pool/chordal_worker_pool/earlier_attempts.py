@@ -7,7 +7,7 @@ from chordal_cluster.store.rows import JobRef, StoredSubtask
 async def of(lease: Lease) -> list[tuple[JobRef, StoredSubtask]]:
     """Oldest first."""
     found = []
-    for team, name in lease.setting.tried:
+    for team, name in lease.job_settings.tried:
         job = await lease.jobs.load(JobRef(team, name), outputs=False)
         # A model may plan the same work under other ids, so all that this worker did then counts.
         same = [each for each in job.subtasks if each.key == lease.key] or [

@@ -5,7 +5,7 @@ import inspect
 from pathlib import Path
 from typing import Any
 
-from chordal_cluster.isolation.team_function import Code
+from chordal_cluster.isolation.team_function import TeamFunction
 from chordal_schemas import size_limits
 from chordal_schemas.errors import InputError
 from chordal_worker_pool.worker import Attempt
@@ -16,7 +16,7 @@ class Function:
         shape = functools.partial(
             size_limits.plain, what="The output", limit=size_limits.OUTPUT_BYTES
         )
-        self._code = Code(folder, reference, shape)
+        self._code = TeamFunction(folder, reference, shape)
         try:
             inspect.signature(self._code.function).bind(None)
         except TypeError:

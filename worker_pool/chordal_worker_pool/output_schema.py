@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
 
-from chordal_cluster.isolation.team_function import Code
+from chordal_cluster.isolation.team_function import TeamFunction
 from chordal_cluster.models import loose_json
 from chordal_cluster.runtime.node import Node
 from chordal_cluster.store.lease import dumps
@@ -16,13 +16,13 @@ from chordal_schemas.errors import InputError
 from chordal_schemas.text import clip
 
 
-class OutputRule:
+class OutputSchema:
     def __init__(self, folder: Path, output: str | dict[str, Any] | None) -> None:
         self._given = folder, output
         self._type: TypeAdapter[Any] | None = None
         self.schema: dict[str, Any] | None = None
         named = team_code.load(folder, output) if isinstance(output, str) else output
-        self._code = Code(folder, f"{__name__}:validated", list)
+        self._code = TeamFunction(folder, f"{__name__}:validated", list)
         if named is None or isinstance(named, dict):
             self.schema = named
             return
@@ -33,7 +33,7 @@ class OutputRule:
             raise InputError(f"{output} is not a Pydantic model: {error.message}") from None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return OutputRule, self._given
+        return OutputSchema, self._given
 
     async def check(self, node: Node, output: Any, written: bool) -> Any:
         """`output` as plain JSON. With `written`, it is a model's text, to be parsed if typed."""
@@ -79,7 +79,7 @@ class OutputRule:
         return jsonschema.validators.validator_for(schema)(schema, registry=referencing.Registry())
 
 
-def validated(rule: OutputRule, output: Any) -> tuple[list[str], Any]:
+def validated(rule: OutputSchema, output: Any) -> tuple[list[str], Any]:
     return rule.validated(output)
 
 

@@ -17,7 +17,7 @@ class SubTeam:
         self._team = team
 
     async def run(self, attempt: Attempt) -> Any:
-        lease, desk = attempt.lease, attempt.desk
+        lease, task_files = attempt.lease, attempt.task_files
         if lease.child is None:
             await self._start(attempt)
         child = await lease.jobs.load(lease.child, outputs=False)
@@ -28,7 +28,9 @@ class SubTeam:
             raise SubtaskFailed(text, fatal=child.fatal, resumable=True)
         if lease.child_attempt < lease.attempt:
             await self._start(attempt)  # Its answer has been refused already.
-        desk.files = (await merging.of_job(desk.shelf, desk.blobs, child)).files
+        task_files.files = (
+            await merging.of_job(task_files.blob_cache, task_files.blobs, child)
+        ).files
         return child.shown.answer
 
     async def _start(self, attempt: Attempt) -> NoReturn:
@@ -43,12 +45,15 @@ class SubTeam:
         tried: list[tuple[str, str]] = []
         for job in filter(None, [*(each.child for each in before), lease.child]):
             earlier = await lease.jobs.load(job, outputs=False)
-            tried += [*earlier.setting.tried, (job.team, job.id)]
+            tried += [*earlier.job_settings.tried, (job.team, job.id)]
             if job == lease.child:  # The others' tools are in `lines` already.
                 lines += await earlier_attempts.tools_run(lease, earlier.subtasks)
         told = [f"Its last answer was refused: {lease.feedback}"] if lease.child else []
         told += [RAN_BEFORE, *lines[:200]] if lines else []
         goal = prompts.task(attempt.assignment, with_input=False)
         submission = Submission(goal=goal, input=lease.input, background="\n".join(told))
-        own = {"workspace": await attempt.desk.hand_down(), "tried": list(dict.fromkeys(tried))}
-        await lease.spawn(self._team.name, submission, lease.setting.model_copy(update=own))
+        own = {
+            "workspace": await attempt.task_files.hand_down(),
+            "tried": list(dict.fromkeys(tried)),
+        }
+        await lease.spawn(self._team.name, submission, lease.job_settings.model_copy(update=own))

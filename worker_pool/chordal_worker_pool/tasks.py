@@ -5,7 +5,7 @@ from typing import Any, NoReturn
 from celery.exceptions import Ignore
 
 from chordal_cluster.queue.celery_app import SUBTASK
-from chordal_cluster.runtime.node import Node, Post, tell_flower
+from chordal_cluster.runtime.node import Node, ProcessOptions, tell_flower
 from chordal_cluster.settings import Settings
 from chordal_cluster.store.lease import Lease
 from chordal_cluster.store.rows import JobRef
@@ -17,9 +17,9 @@ from chordal_worker_pool.sub_team import SubTeam
 from chordal_worker_pool.worker import Runner, Worker
 
 
-def serve(team: Team, names: list[str], settings: Settings, post: Post) -> NoReturn:
+def serve(team: Team, names: list[str], settings: Settings, options: ProcessOptions) -> NoReturn:
     served = team.workers_named(names)
-    node = Node("worker", team, settings, post)
+    node = Node("worker", team, settings, options)
     try:
         workers = {
             (each.name, name): Worker(node, each, name, _runner(each, name))

@@ -10,7 +10,7 @@ from chordal_schemas.journal import Call, Entry, Opening, Reply, Result, Started
 
 
 @dataclass
-class Effect:
+class ToolCallRecord:
     """One tool call, and how far it got."""
 
     call: Call
@@ -36,12 +36,12 @@ class Effect:
 
 
 @dataclass
-class Ledger:
+class ToolHistory:
     """Follows a journal as it grows, reading each entry once."""
 
     journal: Sequence[Entry]
-    calls: list[Effect] = field(default_factory=list)
-    last_step: list[Effect] = field(default_factory=list)
+    calls: list[ToolCallRecord] = field(default_factory=list)
+    last_step: list[ToolCallRecord] = field(default_factory=list)
     steps: Counter[int] = field(default_factory=Counter)
     """Model calls, by attempt."""
     reply: Reply | None = None
@@ -49,7 +49,7 @@ class Ledger:
     """The last attempt that has begun its conversation."""
     _read: int = 0
 
-    def update(self) -> "Ledger":
+    def update(self) -> "ToolHistory":
         for position in range(self._read, len(self.journal)):
             match self.journal[position]:
                 case Opening(attempt=attempt):
@@ -58,7 +58,9 @@ class Ledger:
                     self.reply = reply
                     self.steps[attempt] += 1
                     calls = enumerate(reply.calls)
-                    self.last_step = [Effect(call, position, n, attempt) for n, call in calls]
+                    self.last_step = [
+                        ToolCallRecord(call, position, n, attempt) for n, call in calls
+                    ]
                     self.calls += self.last_step
                 case Started(call=number) as started:
                     self.last_step[number].starts += 1
@@ -68,11 +70,11 @@ class Ledger:
         self._read = len(self.journal)
         return self
 
-    def of_attempt(self, attempt: int) -> list[Effect]:
+    def of_attempt(self, attempt: int) -> list[ToolCallRecord]:
         return [each for each in self.calls if each.attempt == attempt]
 
 
-def uses(calls: Iterable[Effect]) -> list[ToolUse]:
+def uses(calls: Iterable[ToolCallRecord]) -> list[ToolUse]:
     counts: dict[str, Counter[str]] = {}
     for each in calls:
         outcome = each.result.outcome if each.result else "unknown" if each.starts else "not_run"
@@ -84,21 +86,21 @@ def uses(calls: Iterable[Effect]) -> list[ToolUse]:
     return [ToolUse(tool=tool, **count) for tool, count in counts.items()]
 
 
-def occurrence(effect: Effect, same: Sequence[Effect]) -> int:
+def occurrence(entry: ToolCallRecord, same: Sequence[ToolCallRecord]) -> int:
     """How many of the `same` calls in its attempt come before it, not counting any that failed.
 
     So a call that is tried again after an error is the same call, and a deliberate second is not.
     """
     return sum(
-        each.number < effect.number
-        if each.step == effect.step
+        each.number < entry.number
+        if each.step == entry.step
         else each.result is not None and each.result.outcome in ("worked", "replayed")
         for each in same
-        if each.step <= effect.step
+        if each.step <= entry.step
     )
 
 
-def steps_without_news(attempt: Sequence[Effect]) -> int:
+def steps_without_news(attempt: Sequence[ToolCallRecord]) -> int:
     """How many of the last steps only made calls, and got results, that had been seen before."""
     seen: set[tuple[str, str]] = set()
     news: dict[int, bool] = {}

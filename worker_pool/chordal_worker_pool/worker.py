@@ -9,8 +9,8 @@ from chordal_cluster.runtime.node import Node
 from chordal_cluster.store.lease import Lease
 from chordal_cluster.team.loaded_team import Team
 from chordal_schemas.assignment import Assignment
-from chordal_worker_pool.files.subtask_files import Desk
-from chordal_worker_pool.output_schema import OutputRule
+from chordal_worker_pool.files.subtask_files import SubtaskFiles
+from chordal_worker_pool.output_schema import OutputSchema
 
 
 class AttemptFailed(Exception):
@@ -31,7 +31,7 @@ class Attempt:
     worker: "Worker"
     lease: Lease
     assignment: Assignment
-    desk: Desk
+    task_files: SubtaskFiles
 
     @property
     def workspace(self) -> Path | None:
@@ -51,5 +51,5 @@ class Worker:
         self.spec = team.spec.workers[name]
         # Of the code as it was loaded, whatever is on the disk later.
         self.code = fingerprint.of_worker(team, name) if self.spec.cache else None
-        self.output = OutputRule(team.folder, self.spec.output)
+        self.output = OutputSchema(team.folder, self.spec.output)
         self.runner = runner

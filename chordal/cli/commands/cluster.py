@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from chordal.cli import output
-from chordal.cli.options import Common, command
+from chordal.cli.options import CommonFlags, command
 
 if TYPE_CHECKING:
-    from chordal_cluster.runtime.node import Post
+    from chordal_cluster.runtime.node import ProcessOptions
     from chordal_cluster.settings import Settings
     from chordal_schemas.team.spec import TeamView
 
@@ -34,13 +34,13 @@ def _redis_url(settings: "Settings") -> str:
 
 
 @dataclass
-class Process:
+class ProcessFlags:
     concurrency: Slots = None
     lane: Annotated[str | None, typer.Option(hidden=True)] = None
     owner: Owner = None
 
-    def post(self, settings: "Settings") -> "Post":
-        from chordal_cluster.runtime.node import Post
+    def options(self, settings: "Settings") -> "ProcessOptions":
+        from chordal_cluster.runtime.node import ProcessOptions
 
         if self.owner and (settings.redis or "").startswith("unix://"):
             from chordal.local.redis_server import LocalRedis
@@ -48,12 +48,14 @@ class Process:
             # It may finish its last step after its owner has gone.
             if (local := LocalRedis()).url == settings.redis:
                 local.hold()
-        return Post(_redis_url(settings), self.concurrency or DEFAULT_SLOTS, self.lane, self.owner)
+        return ProcessOptions(
+            _redis_url(settings), self.concurrency or DEFAULT_SLOTS, self.lane, self.owner
+        )
 
 
 @command(commands)
 def init(
-    common: Common,
+    common: CommonFlags,
     example: Annotated[
         str | None, typer.Argument(metavar="[EXAMPLE]", help="Such as review.")
     ] = None,
@@ -67,7 +69,7 @@ def init(
 
 
 @command(commands)
-def team(common: Common) -> None:
+def team(common: CommonFlags) -> None:
     """Check the team's files, and list its workers."""
     from chordal_cluster.team import team_file
     from chordal_schemas.text import clip
@@ -94,7 +96,7 @@ def team(common: Common) -> None:
 
 
 @command(commands)
-def doctor(common: Common) -> int:
+def doctor(common: CommonFlags) -> int:
     """Check Redis, the team, its keys, and which queues have no worker."""
     with common.client() as client:
         found = client.doctor()
@@ -105,19 +107,19 @@ def doctor(common: Common) -> int:
 
 
 @command(commands)
-def supervisor(common: Common, process: Process) -> None:
+def supervisor(common: CommonFlags, process: ProcessFlags) -> None:
     """Run a supervisor process, for the team and its sub-teams."""
     from chordal_cluster.team import team_file
     from chordal_supervisor.tasks import serve
 
     settings = common.settings()
-    serve(team_file.load(settings.team), settings, process.post(settings))
+    serve(team_file.load(settings.team), settings, process.options(settings))
 
 
 @command(commands)
 def worker(
-    common: Common,
-    process: Process,
+    common: CommonFlags,
+    process: ProcessFlags,
     names: Annotated[
         list[str] | None, typer.Argument(metavar="[NAME]...", help="Default: all.")
     ] = None,
@@ -127,11 +129,11 @@ def worker(
     from chordal_worker_pool.tasks import serve
 
     settings = common.settings()
-    serve(team_file.load(settings.team), names or [], settings, process.post(settings))
+    serve(team_file.load(settings.team), names or [], settings, process.options(settings))
 
 
 @command(commands)
-def up(common: Common, concurrency: Slots = None) -> None:
+def up(common: CommonFlags, concurrency: Slots = None) -> None:
     """Start a supervisor, a worker and Flower in the background."""
     from chordal.local import daemon
 
@@ -142,7 +144,7 @@ def up(common: Common, concurrency: Slots = None) -> None:
 
 
 @command(commands)
-def down(common: Common) -> None:
+def down(common: CommonFlags) -> None:
     """Stop what `up` started. Jobs are kept."""
     from chordal.local import daemon
     from chordal_cluster.team import team_path
@@ -154,7 +156,7 @@ def down(common: Common) -> None:
 
 
 @command(commands, hidden=True)
-def stand(common: Common, concurrency: Slots = None) -> None:
+def stand(common: CommonFlags, concurrency: Slots = None) -> None:
     import asyncio
 
     from chordal.local import daemon
@@ -164,7 +166,7 @@ def stand(common: Common, concurrency: Slots = None) -> None:
 
 @command(commands)
 def flower(
-    common: Common,
+    common: CommonFlags,
     port: Annotated[int, typer.Option(metavar="N", min=1, max=65535)] = 5555,
     address: Annotated[
         str, typer.Option(metavar="HOST", help="Any but loopback needs FLOWER_BASIC_AUTH.")

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from chordal.cli import output
-from chordal.cli.options import Common, Scope, command
+from chordal.cli.options import CommonFlags, Scope, command
 from chordal_schemas.errors import InputError
 from chordal_schemas.text import counted
 
@@ -16,7 +16,7 @@ commands.add_typer(cache, name="cache")
 
 @command(commands)
 def erase(
-    common: Common,
+    common: CommonFlags,
     scope: Annotated[str, typer.Option(metavar="NAME", help="The customer to erase.")],
     yes: Annotated[bool, typer.Option("--yes", help="Confirm it. It cannot be undone.")] = False,
 ) -> None:
@@ -37,7 +37,7 @@ def erase(
 
 
 @command(cache)
-def clear(common: Common, scope: Scope = None) -> None:
+def clear(common: CommonFlags, scope: Scope = None) -> None:
     """Remove the team's cached results, or only those of one scope."""
     with common.client() as client:
         gone = client.cache_clear(scope)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from chordal.cli import output
-from chordal.cli.options import Common, JobId, command
+from chordal.cli.options import CommonFlags, JobId, command
 
 if TYPE_CHECKING:
     from chordal_schemas.job import Delivery
@@ -17,7 +17,7 @@ commands = typer.Typer()
 
 
 @command(commands)
-def diff(common: Common, job: JobId) -> None:
+def diff(common: CommonFlags, job: JobId) -> None:
     """Show what a job changed in its workspace."""
     with common.client() as client:
         found = client.diff(job)
@@ -35,7 +35,7 @@ def diff(common: Common, job: JobId) -> None:
 
 @command(commands)
 def apply(
-    common: Common,
+    common: CommonFlags,
     job: JobId,
     folder: Annotated[
         Path | None, typer.Argument(metavar="[DIR]", help="Default: its --workspace, else here.")
@@ -54,7 +54,7 @@ def apply(
 
 @command(commands)
 def export(
-    common: Common, job: JobId, folder: Annotated[Path, typer.Argument(metavar="DIR")]
+    common: CommonFlags, job: JobId, folder: Annotated[Path, typer.Argument(metavar="DIR")]
 ) -> None:
     """Hand a job over to a person: its files, results, transcripts and what is open."""
     with common.client() as client:

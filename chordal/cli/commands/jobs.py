@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from chordal.cli import options, output
-from chordal.cli.options import Common, JobId, Limits, Scope, Timeout, command
+from chordal.cli.options import CommonFlags, JobId, Limits, Scope, Timeout, command
 from chordal_schemas.errors import InputError
 from chordal_schemas.text import listed
 
@@ -20,7 +20,7 @@ SHOWN_IN_TABLE = 30
 
 
 @dataclass
-class NewJob:
+class JobFlags:
     goal: Annotated[str, typer.Argument(metavar="[GOAL]", help="What to do. - reads stdin.")] = ""
     input: Annotated[Path | None, typer.Option(metavar="FILE", help="JSON, YAML or text.")] = None
     context: Annotated[
@@ -68,7 +68,7 @@ class NewJob:
 
 
 @command(commands)
-def run(common: Common, new: NewJob, timeout: Timeout = None) -> int:
+def run(common: CommonFlags, new: JobFlags, timeout: Timeout = None) -> int:
     """Submit a job, watch it, and print its answer."""
     from chordal.cli import follow_job
     from chordal.service import wait
@@ -83,14 +83,14 @@ def run(common: Common, new: NewJob, timeout: Timeout = None) -> int:
 
 
 @command(commands)
-def submit(common: Common, new: NewJob) -> None:
+def submit(common: CommonFlags, new: JobFlags) -> None:
     """Submit a job, and print its id."""
     with common.client() as client:
         output.report(new.submit(client, start=False), common.json, lambda job: job.id)
 
 
 @command(commands)
-def watch(common: Common, job: JobId, timeout: Timeout = None) -> int:
+def watch(common: CommonFlags, job: JobId, timeout: Timeout = None) -> int:
     """Show a job's progress, then its answer."""
     from chordal.cli import follow_job
 
@@ -99,7 +99,7 @@ def watch(common: Common, job: JobId, timeout: Timeout = None) -> int:
 
 
 @command(commands)
-def wait(common: Common, job: JobId, timeout: Timeout = None) -> int:
+def wait(common: CommonFlags, job: JobId, timeout: Timeout = None) -> int:
     """Print a job's answer once it can go no further by itself."""
     from chordal.cli import follow_job
 
@@ -108,7 +108,7 @@ def wait(common: Common, job: JobId, timeout: Timeout = None) -> int:
 
 
 @command(commands)
-def status(common: Common, job: JobId) -> None:
+def status(common: CommonFlags, job: JobId) -> None:
     """Show what is complete, in progress and pending."""
     from chordal.cli import formatting
 
@@ -117,7 +117,7 @@ def status(common: Common, job: JobId) -> None:
 
 
 @command(commands)
-def events(common: Common, job: JobId) -> None:
+def events(common: CommonFlags, job: JobId) -> None:
     """List all that has happened in a job."""
     from chordal.cli import formatting
 
@@ -129,7 +129,7 @@ def events(common: Common, job: JobId) -> None:
 
 @command(commands)
 def jobs(
-    common: Common,
+    common: CommonFlags,
     scope: Scope = None,
     last: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="Default 30, or 500 with --json.")
@@ -151,14 +151,14 @@ def jobs(
 
 
 @command(commands)
-def pause(common: Common, job: JobId) -> None:
+def pause(common: CommonFlags, job: JobId) -> None:
     """Stop a job at its next step, and free its slots."""
     with common.client() as client:
         output.report(client.pause(job), common.json, lambda job: f"Job {job.id} is {job.state}.")
 
 
 @command(commands)
-def resume(common: Common, job: JobId, limit: Limits = None) -> int:
+def resume(common: CommonFlags, job: JobId, limit: Limits = None) -> int:
     """Go on with a paused job, or run what failed in a failed one."""
     from chordal.cli import follow_job
 
@@ -171,14 +171,14 @@ def resume(common: Common, job: JobId, limit: Limits = None) -> int:
 
 
 @command(commands)
-def cancel(common: Common, job: JobId) -> None:
+def cancel(common: CommonFlags, job: JobId) -> None:
     """End a job for good, with its calls and commands."""
     with common.client() as client:
         output.report(client.cancel(job), common.json, lambda job: f"Job {job.id} is cancelled.")
 
 
 @command(commands)
-def delete(common: Common, job: JobId) -> None:
+def delete(common: CommonFlags, job: JobId) -> None:
     """Remove all that an ended job stored."""
     with common.client() as client:
         output.report(client.delete(job), common.json, lambda job: f"Job {job.id} is deleted.")

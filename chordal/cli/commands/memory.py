@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from chordal.cli import output
-from chordal.cli.options import Common, JobId, Scope, command
+from chordal.cli.options import CommonFlags, JobId, Scope, command
 from chordal_schemas.errors import InputError
 from chordal_schemas.text import clip, counted
 
@@ -20,7 +20,7 @@ commands.add_typer(episodes, name="memory")
 
 
 @command(episodes)
-def list_(common: Common, scope: Scope = None) -> None:
+def list_(common: CommonFlags, scope: Scope = None) -> None:
     """List the episodes of one scope, newest first."""
     with common.client() as client:
         found = client.memory_list(scope=scope, last=None)
@@ -30,7 +30,7 @@ def list_(common: Common, scope: Scope = None) -> None:
 
 
 @command(episodes)
-def show(common: Common, job: JobId) -> None:
+def show(common: CommonFlags, job: JobId) -> None:
     """Show one job's episode."""
     from chordal.cli import formatting
 
@@ -47,7 +47,7 @@ def show(common: Common, job: JobId) -> None:
 
 @command(episodes)
 def forget(
-    common: Common,
+    common: CommonFlags,
     job: Annotated[str | None, typer.Argument(metavar="[JOB]")] = None,
     everything: Annotated[bool, typer.Option("--all", help="Every episode of one scope.")] = False,
     scope: Scope = None,
@@ -60,7 +60,7 @@ def forget(
 
 @command(commands)
 def plan(
-    common: Common,
+    common: CommonFlags,
     job: JobId,
     file: Annotated[
         Path | None, typer.Option("--output", metavar="FILE", help="Default: stdout.")

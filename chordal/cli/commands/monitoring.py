@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from chordal.cli import output
-from chordal.cli.options import Common, JobId, command
+from chordal.cli.options import CommonFlags, JobId, command
 from chordal_schemas.errors import InputError
 
 if TYPE_CHECKING:
@@ -16,7 +16,7 @@ commands = typer.Typer()
 
 
 @command(commands)
-def workers(common: Common) -> None:
+def workers(common: CommonFlags) -> None:
     """Show each specialty's processes, slots, backlog and oldest wait."""
     with common.client() as client:
         output.report(client.workers(), common.json, _describe)
@@ -38,7 +38,7 @@ def _describe(queues: "list[QueueLoad]") -> str:
 
 @command(commands)
 def metrics(
-    common: Common,
+    common: CommonFlags,
     port: Annotated[int, typer.Option(metavar="N", min=1, max=65535, help="Default 9555.")] = 9555,
     address: Annotated[str, typer.Option(metavar="HOST", help="Default: loopback.")] = "127.0.0.1",
 ) -> None:
@@ -47,11 +47,11 @@ def metrics(
     import sys
 
     from chordal.monitoring import metrics
-    from chordal.service.cluster_handle import Link
+    from chordal.service.cluster_handle import ClusterHandle
     from chordal_cluster.runtime import logs
 
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    metrics.serve(Link(common.settings()), address, port)
+    metrics.serve(ClusterHandle(common.settings()), address, port)
     logs.start()
     output.note(f"Metrics are at http://{address}:{port}/metrics")
     while True:
@@ -59,13 +59,15 @@ def metrics(
 
 
 @command(commands)
-def alive(common: Common) -> int:
+def alive(common: CommonFlags) -> int:
     """Exit 0 if a supervisor or worker on this host has a live heartbeat, else 1."""
     from chordal.service import queues
-    from chordal.service.cluster_handle import Link
+    from chordal.service.cluster_handle import ClusterHandle
     from chordal_cluster import loops
 
-    found = [card.id for card in loops.chordal.run(queues.on_this_host(Link(common.settings())))]
+    found = [
+        card.id for card in loops.chordal.run(queues.on_this_host(ClusterHandle(common.settings())))
+    ]
     text = "\n".join(found) or "No supervisor or worker on this host has a live heartbeat."
     output.report({"alive": bool(found), "processes": found}, common.json, lambda _: text)
     return 0 if found else 1
@@ -73,7 +75,7 @@ def alive(common: Common) -> int:
 
 @command(commands)
 def report(
-    common: Common,
+    common: CommonFlags,
     job: JobId,
     file: Annotated[
         Path | None,

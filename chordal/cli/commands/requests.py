@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from chordal.cli import output
-from chordal.cli.options import Common, Scope, command
+from chordal.cli.options import CommonFlags, Scope, command
 
 if TYPE_CHECKING:
     from chordal_schemas.job import Request
@@ -16,7 +16,7 @@ By = Annotated[str | None, typer.Option(metavar="NAME", help="Who decided. Defau
 
 
 @command(commands)
-def inbox(common: Common, scope: Scope = None) -> None:
+def inbox(common: CommonFlags, scope: Scope = None) -> None:
     """List the approvals and questions that wait for a person."""
     from chordal.cli import follow_job, formatting
 
@@ -27,7 +27,7 @@ def inbox(common: Common, scope: Scope = None) -> None:
 
 
 @command(commands)
-def approve(common: Common, request: RequestId, by: By = None) -> None:
+def approve(common: CommonFlags, request: RequestId, by: By = None) -> None:
     """Let a call or a plan go ahead."""
     with common.client() as client:
         _confirm(client.approve(request, by=by), common)
@@ -35,7 +35,7 @@ def approve(common: Common, request: RequestId, by: By = None) -> None:
 
 @command(commands)
 def reject(
-    common: Common,
+    common: CommonFlags,
     request: RequestId,
     reason: Annotated[str, typer.Argument(metavar="[REASON]", help="The model is told.")] = "",
     by: By = None,
@@ -47,7 +47,7 @@ def reject(
 
 @command(commands)
 def answer(
-    common: Common,
+    common: CommonFlags,
     request: RequestId,
     text: Annotated[str, typer.Argument(metavar="TEXT")],
     by: By = None,
@@ -57,7 +57,7 @@ def answer(
         _confirm(client.answer(request, text, by=by), common)
 
 
-def _confirm(request: "Request", common: Common) -> None:
+def _confirm(request: "Request", common: CommonFlags) -> None:
     from chordal.cli import follow_job
 
     output.report(request, common.json, lambda _: f"Request {request.id} is {request.verdict}.")

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from chordal.cli import output
-from chordal.cli.options import Common, Scope, command
+from chordal.cli.options import CommonFlags, Scope, command
 from chordal_schemas.text import counted
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ LOG_SECONDS = 10
 
 @command(commands)
 def index(
-    common: Common,
+    common: CommonFlags,
     paths: Annotated[list[str], typer.Argument(metavar="PATH...", help="Files or folders.")],
     scope: Scope = None,
 ) -> None:
@@ -40,7 +40,7 @@ def index(
 
 @command(commands)
 def search(
-    common: Common,
+    common: CommonFlags,
     query: Annotated[list[str], typer.Argument(metavar="QUERY", help="Words, or a question.")],
     top: Annotated[int, typer.Option(metavar="N", help="How many passages.")] = 5,
     scope: Scope = None,

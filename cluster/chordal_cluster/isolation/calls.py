@@ -32,10 +32,10 @@ class CutOff(Exception):
 
 
 class Watcher(Protocol):
-    def began(self, call: "Call") -> None:
+    def began(self, call: "CodeCall") -> None:
         """On the thread that is about to run the code."""
 
-    def ended(self, call: "Call") -> None: ...
+    def ended(self, call: "CodeCall") -> None: ...
 
 
 @dataclass(eq=False)
@@ -52,13 +52,13 @@ class Caller:
 
 
 caller: ContextVar[Caller] = ContextVar("caller")
-running: ContextVar["Call"] = ContextVar("call")
+running: ContextVar["CodeCall"] = ContextVar("call")
 """Tasks that team code starts inherit it."""
 _numbers = itertools.count()
 
 
 @dataclass(eq=False)
-class Call:
+class CodeCall:
     """One stay of team code on a thread, or on the team's event loop."""
 
     caller: Caller
@@ -113,7 +113,7 @@ class Call:
                 ctypes.pythonapi.PyThreadState_SetAsyncExc(thread, ctypes.py_object(SystemExit))
 
 
-on_loop: set[Call] = set()
+on_loop: set[CodeCall] = set()
 """The async calls that somebody waits for, begun or not."""
 
 
@@ -128,9 +128,11 @@ async def call(folder: Path, function: Callable[..., Any], /, *args: Any, **kwar
     return await _on_loop(_new_call(function, loops.team.current), folder, start)
 
 
-def _new_call(function: object, loop: asyncio.AbstractEventLoop | None = None) -> Call:
+def _new_call(function: object, loop: asyncio.AbstractEventLoop | None = None) -> CodeCall:
     by = caller.get()
-    return Call(by, getattr(function, "__name__", ""), by.stopwatch.used, by.stopwatch.left, loop)
+    return CodeCall(
+        by, getattr(function, "__name__", ""), by.stopwatch.used, by.stopwatch.left, loop
+    )
 
 
 def _failure(error: BaseException, folder: Path) -> CodeFailed:
@@ -139,7 +141,7 @@ def _failure(error: BaseException, folder: Path) -> CodeFailed:
 
 
 # Both catch everything: a SystemExit that reached an event loop would end it.
-async def _on_thread(this: Call, folder: Path, start: Callable[[], Any]) -> Any:
+async def _on_thread(this: CodeCall, folder: Path, start: Callable[[], Any]) -> Any:
     def run() -> Any:
         try:
             return start() if this.begin() else None
@@ -154,7 +156,7 @@ async def _on_thread(this: Call, folder: Path, start: Callable[[], Any]) -> Any:
         this.abandon()
 
 
-async def _on_loop(this: Call, folder: Path, start: Callable[[], Any]) -> Any:
+async def _on_loop(this: CodeCall, folder: Path, start: Callable[[], Any]) -> Any:
     async def run() -> None:
         try:
             if this.begin():

@@ -27,11 +27,11 @@ class ProcessDied(CodeFailed):
     """Nobody knows how far the code got."""
 
 
-class Crashes(ProcessDied):
+class CrashesAlone(ProcessDied):
     """It was isolated because of crashes, and has crashed alone. Another try would not help."""
 
 
-class Code:
+class TeamFunction:
     """`shape` turns what the function returns into JSON data, or raises `InputError`."""
 
     def __init__(self, folder: Path, reference: str, shape: Callable[[Any], Any]) -> None:
@@ -87,7 +87,7 @@ class Code:
             if not caller.isolate:
                 raise ProcessDied(ended.failure(f"The process of {self.reference} crashed: it"))
             node.watchdog.isolate([caller.code])
-            raise Crashes(
+            raise CrashesAlone(
                 f"{self.reference} crashes the process that runs it. It was run alone, "
                 f"and that process {ended.how}."
             )
@@ -97,7 +97,7 @@ class Code:
         return outcome["output"]
 
 
-async def _run(node: Node, order: bytes, caller: calls.Caller) -> runner.Ended:
+async def _run(node: Node, order: bytes, caller: calls.Caller) -> runner.ProgramResult:
     """The time that the process takes to start is not the code's own."""
     with tempfile.NamedTemporaryFile(dir=node.scratch) as ready:
 

@@ -24,11 +24,11 @@ DEFAULTS = ["anthropic:claude-sonnet-5-5", "openai:gpt-6.1-sol", "google:gemini-
 
 
 @dataclass(frozen=True)
-class Choice:
+class ResolvedModel:
     spec: ModelSpec
     setting: str
     """Where the model was named, for error messages."""
-    fallback: "Choice | None" = None
+    fallback: "ResolvedModel | None" = None
 
     @property
     def is_local(self) -> bool:
@@ -61,7 +61,7 @@ class Choice:
         variables = " or ".join(self.key_variables)
         return f"The model {self.spec.name} ({self.setting}) needs a key. Set {variables}."
 
-    def with_fallbacks(self) -> Iterator["Choice"]:
+    def with_fallbacks(self) -> Iterator["ResolvedModel"]:
         yield self
         if self.fallback:
             yield from self.fallback.with_fallbacks()
@@ -69,7 +69,7 @@ class Choice:
 
 def choose(
     models: Mapping[str, ModelSpec], named: str | None, setting: str, default: str | None
-) -> Choice:
+) -> ResolvedModel:
     """The model that a role names, else `default`, else one whose key is set, else `local`."""
     if named:
         return _resolve(models, named, setting, set())
@@ -78,8 +78,11 @@ def choose(
             raise InputError(f"{DEFAULT_SETTING} names {problem}")
         return _resolve(models, default, DEFAULT_SETTING, set())
     setting = f"the default; choose another with {DEFAULT_SETTING}"
-    choices = (Choice(ModelSpec(name=name), setting) for name in DEFAULTS)
-    return next((each for each in choices if each.key), Choice(ModelSpec(name=LOCAL), setting))
+    resolved_models = (ResolvedModel(ModelSpec(name=name), setting) for name in DEFAULTS)
+    return next(
+        (each for each in resolved_models if each.key),
+        ResolvedModel(ModelSpec(name=LOCAL), setting),
+    )
 
 
 def anchored(name: str, folder: Path) -> str:
@@ -92,13 +95,17 @@ def anchored(name: str, folder: Path) -> str:
     return f"{LOCAL}:{path}" if path else name
 
 
-def _resolve(models: Mapping[str, ModelSpec], name: str, setting: str, seen: set[str]) -> Choice:
+def _resolve(
+    models: Mapping[str, ModelSpec], name: str, setting: str, seen: set[str]
+) -> ResolvedModel:
     if name not in models:
-        return Choice(ModelSpec(name=name), setting)
+        return ResolvedModel(ModelSpec(name=name), setting)
     spec, setting, seen = models[name], f"models.{name}", {*seen, name}
     if spec.fallback is None or spec.fallback in seen:
-        return Choice(spec, setting)
-    return Choice(spec, setting, _resolve(models, spec.fallback, f"{setting}.fallback", seen))
+        return ResolvedModel(spec, setting)
+    return ResolvedModel(
+        spec, setting, _resolve(models, spec.fallback, f"{setting}.fallback", seen)
+    )
 
 
 def name_problem(name: str, models: Mapping[str, ModelSpec], served: bool = False) -> str | None:

@@ -16,7 +16,7 @@ from pydantic_ai.tools import ToolDefinition
 
 from chordal_cluster import loops
 from chordal_cluster.models import prices, provider_errors
-from chordal_cluster.models.catalog import Choice
+from chordal_cluster.models.catalog import ResolvedModel
 from chordal_cluster.models.provider_errors import ModelFailure
 from chordal_schemas.errors import ChordalError
 
@@ -25,41 +25,41 @@ NO_KEY = "no-key"
 _models: dict[tuple[str, str | None, str | None], Model] = {}
 
 
-async def warm(choices: Sequence[Choice]) -> None:
+async def warm(resolved_models: Sequence[ResolvedModel]) -> None:
     ModelMessagesTypeAdapter.validate_json("[]")  # Its schema is built on first use, and slowly.
-    for choice in choices:
-        prices.worst_case(choice, 1)
-        if not choice.is_local:
+    for resolved in resolved_models:
+        prices.worst_case(resolved, 1)
+        if not resolved.is_local:
             with contextlib.suppress(ModelFailure):
-                await model_for(choice)
+                await model_for(resolved)
 
 
-async def model_for(choice: Choice) -> Model:
-    identity = choice.spec.name, choice.spec.base_url, choice.spec.api_key_env
+async def model_for(resolved: ResolvedModel) -> Model:
+    identity = resolved.spec.name, resolved.spec.base_url, resolved.spec.api_key_env
     if identity not in _models:
-        if missing := choice.missing_key():
+        if missing := resolved.missing_key():
             raise ModelFailure("setting", missing)
         try:
-            base_url, key = choice.spec.base_url, choice.key
-            if choice.is_local:
+            base_url, key = resolved.spec.base_url, resolved.key
+            if resolved.is_local:
                 from chordal_cluster.models import local
 
-                server = await loops.in_thread(lambda: local.serve(choice.spec.name))
+                server = await loops.in_thread(lambda: local.serve(resolved.spec.name))
                 base_url, key = server.base_url, server.api_key
-            _models.setdefault(identity, _build(choice, base_url, key))
+            _models.setdefault(identity, _build(resolved, base_url, key))
         except ChordalError as error:
             raise ModelFailure("setting", str(error)) from error
         except Exception as error:
-            text = f"The model {choice.spec.name} ({choice.setting}) cannot be used: {error}"
+            text = f"The model {resolved.spec.name} ({resolved.setting}) cannot be used: {error}"
             raise ModelFailure("setting", text) from error
     return _models[identity]
 
 
-def _build(choice: Choice, base_url: str | None, key: str | None) -> Model:
-    provider: Any = infer_provider_class(choice.provider)
+def _build(resolved: ResolvedModel, base_url: str | None, key: str | None) -> Model:
+    provider: Any = infer_provider_class(resolved.provider)
     # Given no key, a provider would read its own from the environment and send it to `base_url`.
     given: dict[str, Any] = {"api_key": key or (NO_KEY if base_url else None), "base_url": base_url}
-    if choice.provider in ("openai", "openai-chat", "openai-responses"):
+    if resolved.provider in ("openai", "openai-chat", "openai-responses"):
         import openai
 
         given["http_client"] = openai.DefaultAioHttpClient()
@@ -69,29 +69,29 @@ def _build(choice: Choice, base_url: str | None, key: str | None) -> Model:
     if hasattr(made.client, "max_retries"):
         made.client.max_retries = 0
     if (
-        choice.provider == "openai-chat"
+        resolved.provider == "openai-chat"
         and base_url
-        and not re.match(r"gpt-|o\d", choice.model_name)
+        and not re.match(r"gpt-|o\d", resolved.model_name)
     ):
         from pydantic_ai.models.openai import OpenAIChatModel
         from pydantic_ai.profiles.openai import OpenAIModelProfile
 
         # Some servers ignore max_completion_tokens, and the budget rests on the output cap.
         profile = OpenAIModelProfile(openai_chat_supports_max_completion_tokens=False)
-        return OpenAIChatModel(choice.model_name, provider=made, profile=profile)
-    return infer_model(f"{choice.provider}:{choice.model_name}", lambda _: made)
+        return OpenAIChatModel(resolved.model_name, provider=made, profile=profile)
+    return infer_model(f"{resolved.provider}:{resolved.model_name}", lambda _: made)
 
 
 async def request(
-    choice: Choice, messages: list[ModelMessage], tools: list[ToolDefinition]
+    resolved: ResolvedModel, messages: list[ModelMessage], tools: list[ToolDefinition]
 ) -> ModelResponse:
     """One HTTP request. The SDK's own retries are off: they would pass the gateway unseen."""
-    model = await model_for(choice)
-    spec = choice.spec
+    model = await model_for(resolved)
+    spec = resolved.spec
     # Calls to the local model take turns on a CPU.
     timeout = (
         LOCAL_TIMEOUT
-        if choice.is_local and "timeout" not in spec.model_fields_set
+        if resolved.is_local and "timeout" not in spec.model_fields_set
         else spec.timeout
     )
     settings = ModelSettings(max_tokens=spec.max_output_tokens, timeout=timeout)
@@ -107,4 +107,4 @@ async def request(
                 model_request_parameters=ModelRequestParameters(function_tools=tools),
             )
     except Exception as error:
-        raise provider_errors.classify(error, choice) from error
+        raise provider_errors.classify(error, resolved) from error

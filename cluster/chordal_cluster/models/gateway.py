@@ -9,7 +9,7 @@ from typing import Any
 
 from chordal_cluster import fingerprint, tracing
 from chordal_cluster.models import clients, prices
-from chordal_cluster.models.catalog import Choice
+from chordal_cluster.models.catalog import ResolvedModel
 from chordal_cluster.models.conversation import Conversation, as_traced
 from chordal_cluster.models.provider_errors import ModelFailure
 from chordal_cluster.store.lease import Lease
@@ -26,42 +26,42 @@ MOST_FAILURES = 12
 _waiters: weakref.WeakValueDictionary[tuple[str, str], asyncio.Lock] = weakref.WeakValueDictionary()
 
 
-async def ask(lease: Lease, choice: Choice, conversation: Conversation) -> Reply:
+async def ask(lease: Lease, resolved: ResolvedModel, conversation: Conversation) -> Reply:
     """The model's next reply, already journaled. May park the work, or raise `ModelFailure`."""
     while True:
         try:
-            return await _Call(lease, choice, conversation).until_answered()
+            return await _Call(lease, resolved, conversation).until_answered()
         except ModelFailure as failure:
             if failure.kind == "too_long" and conversation.trim():
                 continue
-            if choice.fallback is None or failure.kind not in ("quota", "throttled", "passing"):
+            if resolved.fallback is None or failure.kind not in ("quota", "throttled", "passing"):
                 raise
-            event = {"kind": "model_fallback", "model": choice.fallback.spec.name}
+            event = {"kind": "model_fallback", "model": resolved.fallback.spec.name}
             await lease.record(event=event | {"error": failure.text})
-            choice = choice.fallback
+            resolved = resolved.fallback
 
 
 class _Call:
-    def __init__(self, lease: Lease, choice: Choice, conversation: Conversation) -> None:
-        self.lease, self.choice, self.conversation = lease, choice, conversation
-        spec = choice.spec
+    def __init__(self, lease: Lease, resolved: ResolvedModel, conversation: Conversation) -> None:
+        self.lease, self.resolved, self.conversation = lease, resolved, conversation
+        spec = resolved.spec
         self.gate = fingerprint.digest(spec.name, spec.base_url, spec.api_key_env)
         self.token_ms = spec.tokens_per_minute and 60_000 / spec.tokens_per_minute
-        default = RETRY_SECONDS_WITH_FALLBACK if choice.fallback else RETRY_SECONDS
+        default = RETRY_SECONDS_WITH_FALLBACK if resolved.fallback else RETRY_SECONDS
         self.patience = spec.retry_seconds or default
         self.most_input = conversation.most_input_tokens(spec.name)
-        self.worst_case = prices.worst_case(choice, self.most_input)
+        self.worst_case = prices.worst_case(resolved, self.most_input)
 
     async def until_answered(self) -> Reply:
         if self.lease.limits.usd is not None and self.worst_case is None:
             try:
-                prices.require(self.choice)
+                prices.require(self.resolved)
             except InputError as error:
                 raise ModelFailure("setting", str(error)) from None
         stopwatch = self.lease.stopwatch
         while True:
             with stopwatch.stopped():
-                await clients.model_for(self.choice)
+                await clients.model_for(self.resolved)
                 await self._wait_for_turn()
             before = stopwatch.used
             try:
@@ -74,12 +74,12 @@ class _Call:
                 return await self._settle(response)
 
     async def _request(self) -> Any:
-        choice, messages = self.choice, self.conversation.messages()
-        with tracing.span("chat", choice.model_name) as facts:
-            facts["gen_ai.provider.name"] = choice.provider.partition("-")[0]
-            facts["gen_ai.request.model"] = choice.model_name
-            facts["gen_ai.request.max_tokens"] = choice.spec.max_output_tokens
-            response = await clients.request(choice, messages, self.conversation.tools)
+        resolved, messages = self.resolved, self.conversation.messages()
+        with tracing.span("chat", resolved.model_name) as facts:
+            facts["gen_ai.provider.name"] = resolved.provider.partition("-")[0]
+            facts["gen_ai.request.model"] = resolved.model_name
+            facts["gen_ai.request.max_tokens"] = resolved.spec.max_output_tokens
+            response = await clients.request(resolved, messages, self.conversation.tools)
             facts["gen_ai.response.model"] = response.model_name
             facts["gen_ai.usage.input_tokens"] = response.usage.input_tokens
             facts["gen_ai.usage.output_tokens"] = response.usage.output_tokens
@@ -110,7 +110,7 @@ class _Call:
     async def _admitted(self, or_park: bool = False) -> float | None:
         """Reserve the call. If it cannot go yet, the seconds after which to ask again."""
         await self.lease.stop_if_asked()
-        spec, has_fallback = self.choice.spec, bool(self.choice.fallback)
+        spec, has_fallback = self.resolved.spec, bool(self.resolved.fallback)
         tokens = self.most_input + spec.max_output_tokens
         request_ms = spec.requests_per_minute and 60_000 / spec.requests_per_minute
         terms: dict[str, Any] = {
@@ -164,7 +164,7 @@ class _Call:
             token_ms=self.token_ms,
             patience_ms=self.patience * 1000,
             most_troubles=MOST_FAILURES,
-            event={"model": self.choice.spec.name, "error": failure.text},
+            event={"model": self.resolved.spec.name, "error": failure.text},
         )
         if said["give_up"] or not passing:
             raise failure
@@ -178,14 +178,14 @@ class _Call:
             await asyncio.sleep(pause)
 
     async def _settle(self, response: Any) -> Reply:
-        spec, usage = self.choice.spec, response.usage
+        spec, usage = self.resolved.spec, response.usage
         reply = self.conversation.entry_for(response, spec.name, self.lease.attempt)
         if not usage.total_tokens:
             # The server reported no usage. Limits must hold all the same.
             usage.input_tokens = self.most_input
             written = len(str(reply.message["parts"]).encode())
             usage.output_tokens = min(written, spec.max_output_tokens)
-        cost = prices.cost(self.choice, usage)
+        cost = prices.cost(self.resolved, usage)
         tokens = {"input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens}
         await self.lease.write(
             "models/call_answered",

@@ -15,7 +15,7 @@ from pathlib import Path
 from chordal_cluster import folders
 from chordal_cluster.models import local_files
 from chordal_cluster.programs import install, server_monitor
-from chordal_cluster.programs.shared_server import Service
+from chordal_cluster.programs.shared_server import SharedServer
 from chordal_schemas.errors import SetupError
 
 HOST = "127.0.0.1"
@@ -46,7 +46,7 @@ class Server:
 _lock = threading.Lock()
 _turns: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 _servers: dict[str, Server] = {}
-_services: list[Service] = []
+_services: list[SharedServer] = []
 
 
 def serve(name: str) -> Server:
@@ -72,7 +72,7 @@ atexit.register(release)
 
 def _join(name: str, model: Path) -> Server:
     folder = _folder(model)
-    service = Service("llama-server", folder)
+    service = SharedServer("llama-server", folder)
     launches: set[str] = set()
 
     def ready() -> bool:

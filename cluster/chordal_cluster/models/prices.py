@@ -6,7 +6,7 @@ import math
 from decimal import Decimal
 from typing import Any
 
-from chordal_cluster.models.catalog import Choice
+from chordal_cluster.models.catalog import ResolvedModel
 from chordal_schemas.errors import InputError
 
 
@@ -14,21 +14,21 @@ def nano(usd: float | Decimal) -> int:
     return math.ceil(Decimal(str(usd)) * 10**9)
 
 
-def cost(choice: Choice, usage: Any) -> int | None:
+def cost(resolved: ResolvedModel, usage: Any) -> int | None:
     """`usage` has `input_tokens`, `output_tokens` and perhaps counts of cached tokens."""
-    if price := choice.spec.usd_per_million_tokens:
+    if price := resolved.spec.usd_per_million_tokens:
         per_million = Decimal(str(price.input)) * usage.input_tokens
         return nano((per_million + Decimal(str(price.output)) * usage.output_tokens) / 10**6)
-    if choice.is_local:
+    if resolved.is_local:
         return 0
     import genai_prices
 
-    seller = _seller(choice.provider, choice.model_name, choice.spec.base_url)
+    seller = _seller(resolved.provider, resolved.model_name, resolved.spec.base_url)
     try:
         return (
             None
             if seller is None
-            else nano(genai_prices.calc_price(usage, choice.model_name, **seller).total_price)
+            else nano(genai_prices.calc_price(usage, resolved.model_name, **seller).total_price)
         )
     except ValueError:
         return None
@@ -50,22 +50,22 @@ def _seller(provider: str, model: str, base_url: str | None) -> Any:
     return None
 
 
-def worst_case(choice: Choice, input_tokens: int) -> int | None:
+def worst_case(resolved: ResolvedModel, input_tokens: int) -> int | None:
     import genai_prices
 
-    tokens = {"input_tokens": input_tokens, "output_tokens": choice.spec.max_output_tokens}
-    plain = cost(choice, genai_prices.Usage(**tokens))
+    tokens = {"input_tokens": input_tokens, "output_tokens": resolved.spec.max_output_tokens}
+    plain = cost(resolved, genai_prices.Usage(**tokens))
     if plain is None:
         return None
     # Writing to a provider's prompt cache can cost more than plain input.
-    written = cost(choice, genai_prices.Usage(**tokens, cache_write_tokens=input_tokens))
+    written = cost(resolved, genai_prices.Usage(**tokens, cache_write_tokens=input_tokens))
     return max(plain, written or 0)
 
 
-def require(choice: Choice) -> None:
+def require(resolved: ResolvedModel) -> None:
     """A `usd` limit can hold only if every model's price is known."""
-    if worst_case(choice, 1) is None:
+    if worst_case(resolved, 1) is None:
         raise InputError(
-            f"The job has a `usd` limit, but the price of {choice.spec.name} ({choice.setting}) "
+            f"The job has a `usd` limit, but the price of {resolved.spec.name} ({resolved.setting}) "
             "is not known. Give it `usd_per_million_tokens` under `models`, or limit `tokens`."
         )

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from chordal_cluster.models.catalog import Choice
+from chordal_cluster.models.catalog import ResolvedModel
 from chordal_cluster.secrets import HIDDEN, hide_all, without_password
 from chordal_schemas.text import clip
 
@@ -27,23 +27,23 @@ class ModelFailure(Exception):
         return self.kind in ("setting", "quota")
 
 
-def classify(error: Exception, choice: Choice) -> ModelFailure:
+def classify(error: Exception, resolved: ResolvedModel) -> ModelFailure:
     from pydantic_ai import exceptions as kinds
 
     status = getattr(error, "status_code", None)
     said = str(getattr(error, "body", None) or error)
-    if choice.key and len(choice.key) > 3:
-        said = said.replace(choice.key, HIDDEN)
+    if resolved.key and len(resolved.key) > 3:
+        said = said.replace(resolved.key, HIDDEN)
     said = hide_all(said)
     said = clip(f"HTTP {status}: {said}" if status else said, 500)
-    server = f" at {without_password(choice.spec.base_url)}" if choice.spec.base_url else ""
-    model = f"{choice.spec.name} ({choice.setting}){server}"
+    server = f" at {without_password(resolved.spec.base_url)}" if resolved.spec.base_url else ""
+    model = f"{resolved.spec.name} ({resolved.setting}){server}"
     retry_after = getattr(error, "retry_after", None)
 
     if isinstance(error, kinds.ModelQuotaExceededError) or status == 402:
         return ModelFailure("quota", f"The quota or credit for {model} is used up. {said}")
     if isinstance(error, kinds.ModelAuthenticationError) or status in (401, 403):
-        variables = " or ".join(choice.key_variables)
+        variables = " or ".join(resolved.key_variables)
         remedy = f"Check {variables}" if variables else "Name its variable with `api_key_env`"
         return ModelFailure("setting", f"The key for {model} was refused. {remedy}. {said}")
     if isinstance(error, kinds.ModelNotFoundError) or status == 404:

@@ -22,7 +22,7 @@ _numbers = itertools.count()
 
 
 @dataclass(frozen=True)
-class Ended:
+class ProgramResult:
     status: int
     stdout: str
     stderr: str
@@ -46,7 +46,7 @@ async def run(
     environment: Mapping[str, str] | None = None,
     merge_stderr: bool = False,
     most_bytes: int = size_limits.OUTPUT_BYTES,
-) -> Ended:
+) -> ProgramResult:
     tag = f"{node.id}/{next(_numbers)}/"
     # Files rather than pipes: a child left in the background cannot hold one open.
     with (
@@ -83,7 +83,9 @@ async def run(
             raise
         finally:
             node.heartbeat.unguard(process.pid)
-        return Ended(process.returncode, _text(stdout, most_bytes), _text(stderr, most_bytes))
+        return ProgramResult(
+            process.returncode, _text(stdout, most_bytes), _text(stderr, most_bytes)
+        )
 
 
 async def _watch(process: subprocess.Popen[bytes], outputs: list[IO[bytes]], most: int) -> None:

@@ -1,4 +1,4 @@
-"""The process behind a `Service`: keeps one program running for as long as it has users.
+"""The process behind a `SharedServer`: keeps one program running for as long as it has users.
 
 It runs as a bare script, `python -I -S keeper.py FOLDER COMMAND...`, so it starts in milliseconds
 and may import only the standard library.

@@ -19,7 +19,7 @@ from chordal_schemas.errors import SetupError
 _keepers: list[subprocess.Popen[bytes]] = []
 
 
-class Service:
+class SharedServer:
     def __init__(self, name: str, folder: Path) -> None:
         self.name = name
         self.folder = folders.private(folder)

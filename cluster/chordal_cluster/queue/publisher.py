@@ -16,7 +16,7 @@ log = logging.getLogger("chordal")
 Rows = list[dict[str, Any]]
 
 
-class Courier:
+class Publisher:
     def __init__(self, app: Any) -> None:
         self._app = app
         # Apart, since one failure can skip thousands of subtasks, whose slots are filled singly.

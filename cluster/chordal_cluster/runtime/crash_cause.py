@@ -20,7 +20,7 @@ LONGEST_STALL = 20
 
 
 @dataclass(frozen=True)
-class Running:
+class RunningCall:
     """A call of team code, as its process has described it."""
 
     code: str
@@ -39,7 +39,7 @@ class Running:
 
 @dataclass(frozen=True)
 class Cause:
-    suspects: list[Running]
+    suspects: list[RunningCall]
 
     def stored(self) -> dict[str, Any]:
         cause: dict[str, Any] = {"codes": sorted({each.code for each in self.suspects})}
@@ -51,7 +51,7 @@ class Cause:
         return cause
 
 
-def of_crash(dump: str, running: list[Running]) -> Cause | None:
+def of_crash(dump: str, running: list[RunningCall]) -> Cause | None:
     """`dump` is what faulthandler wrote. A process that was killed, or exited, leaves none."""
     if not dump:
         return None
@@ -60,7 +60,7 @@ def of_crash(dump: str, running: list[Running]) -> Cause | None:
     return Cause(suspects) if (suspects := _on_stack(dump, on_thread) or running) else None
 
 
-def _on_stack(dump: str, running: list[Running]) -> list[Running]:
+def _on_stack(dump: str, running: list[RunningCall]) -> list[RunningCall]:
     """Async calls share a thread. The one that is at work is on that thread's stack."""
     stacks = dict(re.findall(r"hread (0x[0-9a-f]+).*\n((?:  .*\n)*)", dump))
     by_ident = {int(ident, 16): stack for ident, stack in stacks.items()}
@@ -84,7 +84,7 @@ class Stall:
     def seconds(self) -> float:
         return time.monotonic() - self._ticked
 
-    def cause(self, running: list[Running], leases: int) -> Cause | None:
+    def cause(self, running: list[RunningCall], leases: int) -> Cause | None:
         """What holds the process, once that has gone on for long enough to end it."""
         if self.seconds < STALLED_AFTER / 2 or not running:
             return None
@@ -102,7 +102,9 @@ class Stall:
         ends = too_long or (any(overdue) if certain else all(overdue))
         return Cause(suspects) if suspects and ends else None
 
-    def _suspects(self, running: list[Running], first: "_Look", last: "_Look") -> list[Running]:
+    def _suspects(
+        self, running: list[RunningCall], first: "_Look", last: "_Look"
+    ) -> list[RunningCall]:
         used = last.cpu - first.cpu
         if used and max(used.values()) > (last.time - first.time) / 10:
             busiest = used.most_common(1)[0][0]
@@ -125,7 +127,7 @@ class _Look:
     wakes: Counter[int]
 
     @classmethod
-    def at(cls, process: psutil.Process, running: list[Running]) -> "_Look":
+    def at(cls, process: psutil.Process, running: list[RunningCall]) -> "_Look":
         cpu, wakes = Counter[int](), Counter[int]()
         with contextlib.suppress(psutil.AccessDenied):
             cpu.update({t.id: t.user_time + t.system_time for t in process.threads()})

@@ -24,12 +24,12 @@ import psutil
 
 from chordal_cluster.programs import process_trees
 from chordal_cluster.runtime import crash_cause
-from chordal_cluster.store.processes import Card, Processes
+from chordal_cluster.store.processes import Processes, ProcessInfo
 from chordal_cluster.store.redis.connection import Connection
 from chordal_schemas.errors import ChordalError
 
 if TYPE_CHECKING:
-    from chordal_cluster.isolation.calls import Call
+    from chordal_cluster.isolation.calls import CodeCall
 
 DUMP = "stacks.txt"
 
@@ -47,7 +47,7 @@ class Heartbeat:
             "owner": owner,
         }
         self.leases = 0
-        self._card: Card | None = None
+        self._info: ProcessInfo | None = None
         self._programs: set[int] = set()
         self._lock = threading.RLock()
         self._start()
@@ -85,9 +85,9 @@ class Heartbeat:
             return False
         return True
 
-    def begin(self, card: Card) -> None:
-        self._card = card
-        self._tell({"card": card.model_dump()})
+    def begin(self, info: ProcessInfo) -> None:
+        self._info = info
+        self._tell({"info": info.model_dump()})
 
     def guard(self, program: int) -> None:
         self._programs.add(program)
@@ -100,7 +100,7 @@ class Heartbeat:
     def tick(self) -> None:
         self._tell({"tick": self.leases})
 
-    def began(self, call: "Call") -> None:
+    def began(self, call: "CodeCall") -> None:
         running = {
             "code": call.caller.code,
             "token": call.caller.token,
@@ -112,7 +112,7 @@ class Heartbeat:
         }
         self._tell({"began": call.number, "running": running})
 
-    def ended(self, call: "Call") -> None:
+    def ended(self, call: "CodeCall") -> None:
         self._tell({"ended": call.number})
 
     def disown(self) -> None:
@@ -122,16 +122,16 @@ class Heartbeat:
 
     def keep_alive(self) -> None:
         with self._lock:
-            if self._card and self._has_ended(0):
+            if self._info and self._has_ended(0):
                 self._pipe.close()
                 self._start()
-                self.begin(self._card)
+                self.begin(self._info)
                 for program in list(self._programs):
                     self.guard(program)
 
     def close(self) -> None:
         with self._lock:
-            self._card = None
+            self._info = None
             self._tell({"end": True})
         self._has_ended(10)
 
@@ -140,10 +140,10 @@ class _Child:
     def __init__(self) -> None:
         self.news = os.fdopen(0, "rb")
         self.orders = json.loads(self.news.readline())
-        self.card: Card | None = None
+        self.info: ProcessInfo | None = None
         self.programs: set[int] = set()
         self.ended = False
-        self.calls: dict[int, crash_cause.Running] = {}
+        self.calls: dict[int, crash_cause.RunningCall] = {}
         self.leases = 0
         self.stall: crash_cause.Stall | None = None
 
@@ -151,7 +151,7 @@ class _Child:
         for line in self.news:
             match json.loads(line):
                 case {"began": number, "running": running}:
-                    self.calls[number] = crash_cause.Running(**running)
+                    self.calls[number] = crash_cause.RunningCall(**running)
                 case {"ended": number}:
                     self.calls.pop(number, None)
                 case {"tick": leases}:
@@ -164,8 +164,8 @@ class _Child:
                     self.programs.discard(program)
                 case {"disown": _}:
                     self.orders["owner"] = None
-                case {"card": card}:
-                    self.card = Card(**card)
+                case {"info": info}:
+                    self.info = ProcessInfo(**info)
                     loop.call_soon_threadsafe(news_came.set)
                 case _:
                     break
@@ -199,17 +199,17 @@ class _Child:
                     parent.kill()
                     break
                 due = time.monotonic() - last >= lease / 5 and (beat is None or beat.done())
-                if self.card and awake and due:
+                if self.info and awake and due:
                     last = time.monotonic()
-                    beat = asyncio.create_task(_quietly(processes.beat(self.card)))
+                    beat = asyncio.create_task(_quietly(processes.beat(self.info)))
                 with contextlib.suppress(TimeoutError):
                     await asyncio.wait_for(news_came.wait(), min(lease / 5, 0.4))
                 news_came.clear()
-        if self.card:
+        if self.info:
             listening.join(0.2)
             cause = cause or self.cause_of_crash()
-            process_trees.end(list(self.programs), f"{self.card.id}/")
-            forgotten = processes.forget(self.card.id, cause=cause and cause.stored(), patience=1)
+            process_trees.end(list(self.programs), f"{self.info.id}/")
+            forgotten = processes.forget(self.info.id, cause=cause and cause.stored(), patience=1)
             await _quietly(asyncio.wait_for(forgotten, 3))
         shutil.rmtree(self.orders["scratch"], ignore_errors=True)
 

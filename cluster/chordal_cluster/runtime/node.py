@@ -23,7 +23,7 @@ from celery.exceptions import Ignore
 from chordal_cluster import fingerprint, loops, machine_health, secrets, tracing
 from chordal_cluster.isolation.calls import Caller, CodeFailed, CutOff, caller
 from chordal_cluster.queue import celery_app, consumer
-from chordal_cluster.queue.publisher import Courier
+from chordal_cluster.queue.publisher import Publisher
 from chordal_cluster.runtime import erased_copies, logs
 from chordal_cluster.runtime.heartbeat import Heartbeat
 from chordal_cluster.runtime.watchdog import Watchdog
@@ -31,11 +31,11 @@ from chordal_cluster.settings import Settings
 from chordal_cluster.store import ids
 from chordal_cluster.store.erasure import Erasure
 from chordal_cluster.store.lease import NEEDS_NEWER_CHORDAL, Claimant, Lease, LeaseEnded
-from chordal_cluster.store.processes import Card, Processes
+from chordal_cluster.store.processes import Processes, ProcessInfo
 from chordal_cluster.store.redis.connection import Connection, eviction_warning
 from chordal_cluster.store.rows import JobRef
 from chordal_cluster.team.loaded_team import Team
-from chordal_cluster.workspace.blob_cache import Shelf
+from chordal_cluster.workspace.blob_cache import BlobCache
 from chordal_schemas.errors import ChordalError, DamagedError, FormatError
 from chordal_schemas.text import listed
 
@@ -45,7 +45,7 @@ UNFIT_SECONDS = 10
 
 
 @dataclass(frozen=True)
-class Post:
+class ProcessOptions:
     """Where a process stands in the cluster."""
 
     url: str
@@ -57,13 +57,17 @@ class Post:
 
 class Node:
     def __init__(
-        self, role: Literal["supervisor", "worker"], team: Team, settings: Settings, post: Post
+        self,
+        role: Literal["supervisor", "worker"],
+        team: Team,
+        settings: Settings,
+        options: ProcessOptions,
     ) -> None:
         self.role = role
         self.team = team
         self.teams = team.tree()
         self.settings = settings
-        self.post = post
+        self.options = options
         self.id = f"{role}-{ids.fresh()[:8]}@{socket.gethostname()}"
         self.draining = False
         self.sick: str | None = None
@@ -72,22 +76,22 @@ class Node:
         """Of its team, among the versions that Redis has seen."""
         # First, since they check the settings.
         logs.start()
-        self.app = celery_app.build(post.url)
+        self.app = celery_app.build(options.url)
         self.scratch = Path(tempfile.mkdtemp(prefix="chordal-")).resolve()
-        self.heartbeat = Heartbeat(post.url, settings.lease_seconds, self.scratch, post.owner)
-        secrets.learn_settings([("redis", post.url)])
+        self.heartbeat = Heartbeat(options.url, settings.lease_seconds, self.scratch, options.owner)
+        secrets.learn_settings([("redis", options.url)])
         tracing.start()
         # Taken before the team's code is imported, which may change the environment.
         self._fingerprint = fingerprint.of_deployment(team, settings)
-        self._courier = Courier(self.app)
+        self._publisher = Publisher(self.app)
         self.connection = Connection(
-            post.url, lease_seconds=settings.lease_seconds, courier=self._courier
+            options.url, lease_seconds=settings.lease_seconds, publisher=self._publisher
         )
         self.processes = Processes(self.connection)
         self.watchdog = Watchdog(self.heartbeat, self.processes)
         code = fingerprint.digest([fingerprint.of_code(each) for each in self.teams.values()])
         self.claimant = Claimant(self.id, [team.name, team.owner], code)
-        self.shelf = Shelf(self.scratch)
+        self.blob_cache = BlobCache(self.scratch)
         self._running: dict[Lease, asyncio.Task[Any]] = {}
 
     def default_model(self, lease: Lease) -> str | None:
@@ -128,12 +132,14 @@ class Node:
     def warm_models(self, roles: Sequence[tuple[Team, str]]) -> None:
         """Import the model stack now, if these roles need it, rather than in a job's first call."""
         named = [team.model(role, self.settings.model) for team, role in roles]
-        if choices := [each for choice in named for each in choice.with_fallbacks()]:
+        if resolved_models := [each for resolved in named for each in resolved.with_fallbacks()]:
             from chordal_cluster.models import clients
 
-            for warning in dict.fromkeys(filter(None, (each.missing_key() for each in choices))):
+            for warning in dict.fromkeys(
+                filter(None, (each.missing_key() for each in resolved_models))
+            ):
                 log.warning(warning)
-            loops.chordal.run(clients.warm(choices))
+            loops.chordal.run(clients.warm(resolved_models))
 
     def perform(
         self,
@@ -180,7 +186,7 @@ class Node:
             await lease.stop_if_asked()
             name = lease.message.worker
             with (
-                self.shelf.in_use(lease.scope_id),
+                self.blob_cache.in_use(lease.scope_id),
                 tracing.span("invoke_agent", name, lease) as facts,
             ):
                 outcome = await work(lease)
@@ -230,21 +236,21 @@ class Node:
             with contextlib.suppress(ChordalError, OSError):
                 await self.check_health()
                 erased, now = await erasure.announced(since)
-                busy = {each for each in {*busy, *erased} if not self.shelf.forget(each)}
+                busy = {each for each in {*busy, *erased} if not self.blob_cache.forget(each)}
                 if erased:
                     await loops.in_thread(functools.partial(erased_copies.drop_folders, erased))
                 since = now
             await asyncio.sleep(1)
 
-    async def _register(self, card: Card) -> None:
+    async def _register(self, info: ProcessInfo) -> None:
         await self.processes.read(patience=5)
         self.version = await self.processes.enrol(self.team.name, self.team.roster)
         with contextlib.suppress(redis.RedisError):  # Some hosts forbid INFO.
             if warning := eviction_warning(await self.connection.redis.info("memory")):
                 log.warning("%s", warning)
-        self.heartbeat.begin(card)
+        self.heartbeat.begin(info)
         # Claiming before the heartbeat runs could let a short lease expire.
-        while card not in (await self.processes.read())[0]:
+        while info not in (await self.processes.read())[0]:
             self.heartbeat.keep_alive()
             await asyncio.sleep(0.02)
 
@@ -259,17 +265,17 @@ class Node:
             self.heartbeat.disown()
             state.should_stop = 0  # type: ignore[assignment]
 
-        lane = f".{self.post.lane}" if self.post.lane else ""
-        card = Card(
+        lane = f".{self.options.lane}" if self.options.lane else ""
+        info = ProcessInfo(
             id=self.id,
             role=self.role,
             host=socket.gethostname(),
             pid=os.getpid(),
             started=psutil.Process().create_time(),
             queues=[queue + lane for queue in queues],
-            slots=self.post.slots,
+            slots=self.options.slots,
             fingerprint=self._fingerprint,
-            lane=self.post.lane,
+            lane=self.options.lane,
         )
         # Team code runs on other threads, where its own Celery app must be the current one too.
         celery.current_app.set_default()
@@ -278,13 +284,13 @@ class Node:
             hostname=self.id,
             pool_cls=consumer.Pool,
             consumer_cls="chordal_cluster.queue.consumer:Consumer",
-            concurrency=self.post.slots,
-            queues=card.queues,
+            concurrency=self.options.slots,
+            queues=info.queues,
             without_gossip=True,
             without_mingle=True,
             heartbeat_interval=5,
         )
-        loops.chordal.run(self._register(card))
+        loops.chordal.run(self._register(info))
         own = self._watch_leases(), self._keep_house(), self.watchdog.run()
         running = [loops.chordal.start(chore) for chore in (*own, *chores)]
         for number in (signal.SIGTERM, signal.SIGINT):
@@ -292,7 +298,7 @@ class Node:
         # What was imported lives for ever, so collections need not walk it.
         gc.freeze()
         gc.set_threshold(20_000, 20, 50)
-        log.info("%s is ready, with %d slots for %s", self.id, card.slots, ", ".join(card.queues))
+        log.info("%s is ready, with %d slots for %s", self.id, info.slots, ", ".join(info.queues))
         worker.start()
         for chore in running:
             chore.cancel()
@@ -300,7 +306,7 @@ class Node:
 
     def close(self) -> None:
         tracing.stop()
-        self._courier.close()
+        self._publisher.close()
         self.heartbeat.close()
 
     def exit(self, status: int) -> NoReturn:

@@ -14,7 +14,7 @@ import psutil
 
 from chordal_cluster import loops
 from chordal_cluster.isolation import calls
-from chordal_cluster.isolation.calls import Call
+from chordal_cluster.isolation.calls import CodeCall
 from chordal_cluster.runtime.crash_cause import LONGEST_STALL
 from chordal_cluster.runtime.heartbeat import Heartbeat
 from chordal_cluster.stopwatch import clock
@@ -31,16 +31,18 @@ class Watchdog:
     def __init__(self, heartbeat: Heartbeat, processes: Processes) -> None:
         self._heartbeat = heartbeat
         self._processes = processes
-        self._running: set[Call] = set()
-        self._owners: weakref.WeakKeyDictionary[object, Call] = weakref.WeakKeyDictionary()
-        self._cpu_when_left: weakref.WeakKeyDictionary[Call, float] = weakref.WeakKeyDictionary()
+        self._running: set[CodeCall] = set()
+        self._owners: weakref.WeakKeyDictionary[object, CodeCall] = weakref.WeakKeyDictionary()
+        self._cpu_when_left: weakref.WeakKeyDictionary[CodeCall, float] = (
+            weakref.WeakKeyDictionary()
+        )
         self._loop: asyncio.AbstractEventLoop | None = None
         self._answered = True
         self._blocker: object = None
         self._blocked_seconds = 0.0
         self._reports: set[asyncio.Task[None]] = set()
 
-    def began(self, call: Call) -> None:
+    def began(self, call: CodeCall) -> None:
         assert call.thread
         self._running.add(call)
         if call.loop:
@@ -48,7 +50,7 @@ class Watchdog:
             self._owners[asyncio.current_task()] = call
         self._heartbeat.began(call)
 
-    def ended(self, call: Call) -> None:
+    def ended(self, call: CodeCall) -> None:
         self._running.discard(call)
         self._heartbeat.ended(call)
 
@@ -115,7 +117,7 @@ class Watchdog:
                 if call.timed_out:
                     self.isolate([call.caller.code])
 
-    def _is_stuck(self, call: Call) -> bool:
+    def _is_stuck(self, call: CodeCall) -> bool:
         task = asyncio.current_task(call.loop)
         return call.loop is not self._loop and bool(task) and self._owners.get(task) is call
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from chordal_cluster import loops
 from chordal_cluster.runtime.node import Node
-from chordal_cluster.sandbox.sandbox import Box
+from chordal_cluster.sandbox.sandbox import Sandbox
 from chordal_cluster.store.blobs import Blobs
 from chordal_cluster.store.jobs import Jobs
 from chordal_cluster.store.lease import Lease, dumps
@@ -41,7 +41,9 @@ async def failure(
             _copies[team] = await loops.in_thread(lambda: _copy_code(team, node.scratch))
         code = _copies[team]
     # Not by what the workspace holds now, or an agent could put its own file in the team's place.
-    users = await node.shelf.tree(Blobs(lease.connection, lease.home), lease.setting.origin)
+    users = await node.blob_cache.tree(
+        Blobs(lease.connection, lease.home), lease.job_settings.origin
+    )
     words = [
         os.path.join(seen_at, word)
         if os.path.isfile(code / word) and os.path.normpath(word) not in users
@@ -49,7 +51,7 @@ async def failure(
         for word in command
     ]
     given = dumps({"output": output, "calls": calls}).encode()
-    ended = await Box(node, team, lease).run(
+    ended = await Sandbox(node, team, lease).run(
         words, workspace, given, {seen_at: code}, {"CHORDAL_TEAM_FOLDER": seen_at}
     )
     return ended.failure(f"The check `{shlex.join(command)}`") if ended.status else None

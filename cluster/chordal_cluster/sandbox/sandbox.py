@@ -11,7 +11,7 @@ from pathlib import Path
 
 from chordal_cluster import folders, loops
 from chordal_cluster.programs import runner, server_monitor
-from chordal_cluster.programs.runner import Ended
+from chordal_cluster.programs.runner import ProgramResult
 from chordal_cluster.runtime import erased_copies
 from chordal_cluster.runtime.node import Node
 from chordal_cluster.sandbox import bubblewrap
@@ -36,7 +36,7 @@ REGISTRY = re.compile(
 )
 
 
-class Box:
+class Sandbox:
     """Raises `SetupError` if there is no sandbox, or the team's `setup` fails."""
 
     def __init__(self, node: Node, team: Team, lease: Lease) -> None:
@@ -58,7 +58,7 @@ class Box:
         stdin: bytes = b"",
         lent: Mapping[str, Path] | None = None,
         variables: Mapping[str, str] | None = None,
-    ) -> Ended:
+    ) -> ProgramResult:
         await self.set_up()
         real = {k: v for k, v in (self._installed or {}).items() if _is_vacant(workspace / k)}
         lent = {**real, **(lent or {})}
@@ -72,7 +72,7 @@ class Box:
         lent: Mapping[str, Path],
         variables: Mapping[str, str],
         network: bool,
-    ) -> Ended:
+    ) -> ProgramResult:
         """The keys of `lent` are where its folders appear: absolute, or within the workspace."""
         lent = {**self._read_only(workspace), **lent}
         root = tree.SEEN_AT if self._spec.enabled else str(workspace)
@@ -101,7 +101,7 @@ class Box:
         read = [source for place, source in places.items() if place == str(source)]
         pythons = {str(each): each for each in bubblewrap.interpreters(read)}
         pythons = {k: v for k, v in pythons.items() if k != "/" and not v.is_relative_to("/usr")}
-        inner = bubblewrap.inner(workspace, self._lease.setting.folder, pythons | places)
+        inner = bubblewrap.inner(workspace, self._lease.job_settings.folder, pythons | places)
         return [*bubblewrap.outer(), *(["--share-net"] if network else []), *inner]
 
     def _read_only(self, workspace: Path) -> dict[str, Path]:
@@ -112,7 +112,7 @@ class Box:
                 raise SetupError(f"`sandbox.read` lends {source}, which is not on this machine.")
             lent[str(source)] = source
             # So that `.venv/bin/pytest` and `node_modules` are found as in the user's own folder.
-            tops = map(Path, filter(None, [self._lease.setting.folder, self._team.folder]))
+            tops = map(Path, filter(None, [self._lease.job_settings.folder, self._team.folder]))
             top = next((each for each in tops if each in source.parents), None)
             if top and _is_vacant(workspace / source.relative_to(top)):
                 lent[str(source.relative_to(top))] = source
@@ -122,8 +122,8 @@ class Box:
         """What `setup` added to the job's files. It has the network, so it sees no agent's edit."""
         if self._spec.setup is None:
             return {}
-        shelf, blobs = self._node.shelf, Blobs(self._lease.connection, self._lease.home)
-        files = await shelf.tree(blobs, self._lease.setting.origin)
+        blob_cache, blobs = self._node.blob_cache, Blobs(self._lease.connection, self._lease.home)
+        files = await blob_cache.tree(blobs, self._lease.job_settings.origin)
         named = {os.path.normpath(word) for each in self._spec.setup for word in each.split()}
         deciding = {p: f for p, f in files.items() if DEPENDENCIES.search(p) or p in named}
         about = self._team.address, self._spec.model_dump(), sys.prefix, deciding
@@ -134,10 +134,10 @@ class Box:
             while not record.exists() and not server_monitor.try_lock(lock.fileno()):
                 await asyncio.sleep(0.1)
             if not record.exists():
-                await shelf.fetch(blobs, (file.blob for file in files.values()))
+                await blob_cache.fetch(blobs, (file.blob for file in files.values()))
                 await loops.in_thread(lambda: shutil.rmtree(folder, ignore_errors=True))
                 folder.mkdir()
-                await loops.in_thread(lambda: working_copy.write(folder, files, shelf))
+                await loops.in_thread(lambda: working_copy.write(folder, files, blob_cache))
                 await self._install(self._spec.setup, folder)
                 (home / "draft").write_text("\0".join(_added(folder, set(files))))
                 (home / "draft").replace(record)

@@ -27,7 +27,7 @@ LONGEST_PAUSE = 60
 
 @dataclass(frozen=True)
 class Embedder:
-    choice: catalog.Choice
+    resolved: catalog.ResolvedModel
 
     @classmethod
     def of(cls, team: Team) -> "Embedder | None":
@@ -37,27 +37,27 @@ class Embedder:
         if problem := catalog.name_problem(named, team.models):
             problem = problem.replace(catalog.DEFAULTS[0], "openai:text-embedding-3-small")
             raise InputError(f"{setting} names {problem}")
-        choice = catalog.choose(team.models, named, setting, None)
-        if choice.is_local and choice.spec.name != catalog.LOCAL:
+        resolved = catalog.choose(team.models, named, setting, None)
+        if resolved.is_local and resolved.spec.name != catalog.LOCAL:
             raise InputError(
-                f'{setting} names "{choice.spec.name}", but `local` takes no model here: it is '
+                f'{setting} names "{resolved.spec.name}", but `local` takes no model here: it is '
                 f"{minilm.NAME}. Serve any other, and give its base_url under `models`."
             )
-        return cls(choice)
+        return cls(resolved)
 
     def stamp(self, dimensions: int) -> str:
         """Vectors can be compared only if their stamps are equal."""
-        name = f"local {minilm.NAME}" if self.choice.is_local else self.choice.model_name
+        name = f"local {minilm.NAME}" if self.resolved.is_local else self.resolved.model_name
         return f"{name} ({dimensions} dimensions)"
 
     async def dimensions(self) -> int:
-        if self.choice.is_local:
+        if self.resolved.is_local:
             return minilm.DIMENSIONS
         return int((await self.embed(["Chordal"], "query")).shape[1])
 
     async def embed(self, texts: Sequence[str], kind: Kind) -> Vectors:
         rows: Any
-        if self.choice.is_local:
+        if self.resolved.is_local:
             rows = await minilm.embed(texts)
         else:
             # The caller may be on a loop of its own, and a client cannot be shared between loops.
@@ -75,13 +75,13 @@ class Embedder:
 
     def misbehaved(self) -> SetupError:
         return SetupError(
-            f"{self.choice.spec.name} ({self.choice.setting}) did not return one vector of the "
+            f"{self.resolved.spec.name} ({self.resolved.setting}) did not return one vector of the "
             "same size for each text. Check that it is an embedding model."
         )
 
     async def _from_provider(self, texts: Sequence[str], kind: Kind) -> list[Sequence[float]]:
         model = await self._model()
-        slots = asyncio.Semaphore(min(self.choice.spec.max_concurrent or PARALLEL, PARALLEL))
+        slots = asyncio.Semaphore(min(self.resolved.spec.max_concurrent or PARALLEL, PARALLEL))
 
         async def batch(start: int) -> Any:
             async with slots:
@@ -95,14 +95,14 @@ class Embedder:
         return [row for task in tasks for row in task.result()]
 
     async def _request(self, model: Any, texts: Sequence[str], kind: Kind) -> Any:
-        spec = self.choice.spec
+        spec = self.resolved.spec
         seconds = min(spec.timeout, QUERY_SECONDS) if kind == "query" else spec.timeout
         for tries in range(1, TRIES[kind] + 1):
             try:
                 async with asyncio.timeout(seconds):
                     return (await model.embed(list(texts), input_type=kind)).embeddings
             except Exception as error:
-                failure = provider_errors.classify(error, self.choice)
+                failure = provider_errors.classify(error, self.resolved)
             if failure.kind not in ("throttled", "passing") or tries == TRIES[kind]:
                 break
             pause = 0.25 * 3 ** (tries - 1) if failure.retry_after is None else failure.retry_after
@@ -110,17 +110,17 @@ class Embedder:
         raise SetupError(f"Cannot embed text. {failure.text}")
 
     async def _model(self) -> Any:
-        choice = self.choice
-        if missing := choice.missing_key():
+        resolved = self.resolved
+        if missing := resolved.missing_key():
             raise SetupError(missing)
-        provider = "openai" if choice.provider.startswith("openai-") else choice.provider
+        provider = "openai" if resolved.provider.startswith("openai-") else resolved.provider
         try:
             return await loops.in_thread(
-                lambda: _client(provider, choice.model_name, choice.spec.base_url, choice.key)
+                lambda: _client(provider, resolved.model_name, resolved.spec.base_url, resolved.key)
             )
         except Exception as error:
             raise SetupError(
-                f"{choice.spec.name} ({choice.setting}) cannot be used for embeddings: {error}"
+                f"{resolved.spec.name} ({resolved.setting}) cannot be used for embeddings: {error}"
             ) from error
 
 

@@ -10,7 +10,7 @@ from chordal_cluster.extraction import html_text
 from chordal_cluster.extraction.plain_text import CONTROL, SNIFFED, decode, is_binary
 from chordal_cluster.search import passages
 from chordal_cluster.search.passages import Passage
-from chordal_cluster.search.walk import Found, Unreadable
+from chordal_cluster.search.walk import FoundFile, Unreadable
 from chordal_schemas.size_limits import valid_text
 
 LARGEST_TEXT = 10 * 2**20
@@ -24,7 +24,7 @@ PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY( BLOCK)?-----(\s|\
 _pdfium = threading.Lock()  # PDFium is not thread-safe, even across documents.
 
 
-def content(file: Found) -> bytes:
+def content(file: FoundFile) -> bytes:
     """All of a file that may be worth reading. Raises `Unreadable` or `OSError`."""
     name, start = file.path.name.lower(), file.read(SNIFFED)
     pdf = _is_pdf(name, start)

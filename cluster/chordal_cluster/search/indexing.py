@@ -12,7 +12,7 @@ from chordal_cluster import folders, loops
 from chordal_cluster.search import file_passages, replica, walk
 from chordal_cluster.search.embeddings import Embedder
 from chordal_cluster.search.passages import Passage
-from chordal_cluster.search.stored_index import Document, Entry, Stored
+from chordal_cluster.search.stored_index import Document, Entry, StoredIndex
 from chordal_cluster.team.loaded_team import Team
 from chordal_cluster.team.team_file import BUILT_IN
 from chordal_schemas.errors import InputError, SetupError
@@ -27,7 +27,7 @@ Progress = Callable[[int, int], object]
 
 
 async def index(
-    stored: Stored, team: Team, paths: Sequence[Path], on_progress: Progress | None = None
+    stored: StoredIndex, team: Team, paths: Sequence[Path], on_progress: Progress | None = None
 ) -> Indexed:
     embedder = Embedder.of(team)
     # Read before the disk is, so that a file that someone else adds meanwhile is not dropped.
@@ -39,12 +39,12 @@ async def index(
 
 class _Run:
     def __init__(
-        self, stored: Stored, team: Team, embedder: Embedder | None, known: dict[str, Entry]
+        self, stored: StoredIndex, team: Team, embedder: Embedder | None, known: dict[str, Entry]
     ) -> None:
         self._stored, self._embedder, self._known = stored, embedder, known
         self._base = None if team.path == BUILT_IN else os.path.join(team.folder.resolve(), "")
         self._model = ""
-        self._found: dict[str, walk.Found] = {}
+        self._found: dict[str, walk.FoundFile] = {}
         self._gone: dict[str, Entry] = {}
         self._skipped: list[Skipped] = []
         self._counts: Counter[str] = Counter()
@@ -128,7 +128,7 @@ class _Run:
         while self._gone:
             del self._known[self._gone.popitem()[0]]
 
-    def _read_some(self, waiting: Iterator[tuple[str, walk.Found]]) -> list[Document]:
+    def _read_some(self, waiting: Iterator[tuple[str, walk.FoundFile]]) -> list[Document]:
         documents: list[Document] = []
         size = 0
         for source, file in waiting:
@@ -148,7 +148,7 @@ class _Run:
                 break
         return documents
 
-    def _read(self, source: str, file: walk.Found) -> Document | None:
+    def _read(self, source: str, file: walk.FoundFile) -> Document | None:
         data = file_passages.content(file)
         digest = hashlib.sha256(RECIPE + data).hexdigest()[:32]
         entry = self._known.get(source)

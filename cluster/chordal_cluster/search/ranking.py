@@ -11,7 +11,7 @@ from tantivy import Occur, Query
 
 from chordal_cluster.search import tokenizer
 from chordal_cluster.search.embeddings import Vectors
-from chordal_cluster.search.search_index import SCHEMA, Shelf
+from chordal_cluster.search.search_index import SCHEMA, SearchIndex
 from chordal_schemas.search import Hit
 
 CANDIDATES = 100
@@ -28,25 +28,25 @@ RARE = math.log(100)
 """The IDF of a word that one passage in a hundred holds."""
 
 T = TypeVar("T")
-Scores = dict[tuple[Shelf, int], float]
+Scores = dict[tuple[SearchIndex, int], float]
 
 
-def rank(shelves: Sequence[Shelf], query: str, vector: Vectors | None, top: int) -> list[Hit]:
+def rank(indexes: Sequence[SearchIndex], query: str, vector: Vectors | None, top: int) -> list[Hit]:
     depth = max(CANDIDATES, top * 2)
-    scores = _by_keyword(shelves, query, depth)
+    scores = _by_keyword(indexes, query, depth)
     if vector is not None:
-        scores = _fused(scores, shelves, vector, depth)
+        scores = _fused(scores, indexes, vector, depth)
     hits: dict[tuple[str, str], Hit] = {}
-    for (shelf, row), score in sorted(scores.items(), key=lambda each: (-each[1], each[0][1])):
+    for (index, row), score in sorted(scores.items(), key=lambda each: (-each[1], each[0][1])):
         # A workspace often holds copies of indexed files.
-        if hit := shelf.hit(row, score):
+        if hit := index.hit(row, score):
             hits.setdefault((hit.heading, hit.text), hit)
         if len(hits) == depth:
             break
-    return _with_references(list(hits.values()), shelves)[:top]
+    return _with_references(list(hits.values()), indexes)[:top]
 
 
-def _with_references(hits: list[Hit], shelves: Sequence[Shelf]) -> list[Hit]:
+def _with_references(hits: list[Hit], indexes: Sequence[SearchIndex]) -> list[Hit]:
     """A document that a leading hit names, as in "see the Escalation Policy", rises halfway to it.
 
     The rest of an answer is often there, in other words than the query's.
@@ -55,7 +55,7 @@ def _with_references(hits: list[Hit], shelves: Sequence[Shelf]) -> list[Hit]:
     seen = set()
     lifted = []
     for position, hit in enumerate(hits):
-        if hit.source not in seen and (name := _name(hit, shelves)):
+        if hit.source not in seen and (name := _name(hit, indexes)):
             naming = (leader for leader, text in leaders[:position] if f" {name} " in text)
             if leader := next(naming, None):
                 hit = hit.model_copy(update={"score": round((hit.score + leader.score) / 2, 4)})
@@ -64,32 +64,32 @@ def _with_references(hits: list[Hit], shelves: Sequence[Shelf]) -> list[Hit]:
     return sorted(lifted, key=lambda hit: -hit.score)
 
 
-def _name(hit: Hit, shelves: Sequence[Shelf]) -> str | None:
+def _name(hit: Hit, indexes: Sequence[SearchIndex]) -> str | None:
     """The terms of its document's title, unless a text might hold them by chance."""
     title = hit.heading.partition(" > ")[0].partition(" (")[0] or PurePosixPath(hit.source).stem
     telling = [term for term in tokenizer.telling_terms(title) if term.isalpha()]
-    if len(telling) == 1 and _idf(shelves, "body", telling[0]) < RARE:
+    if len(telling) == 1 and _idf(indexes, "body", telling[0]) < RARE:
         return None
     return " ".join(tokenizer.terms(title)) if telling else None
 
 
-def _by_keyword(shelves: Sequence[Shelf], query: str, depth: int) -> Scores:
+def _by_keyword(indexes: Sequence[SearchIndex], query: str, depth: int) -> Scores:
     """BM25 on words, titles and neighbouring words, as a share of the best score."""
-    clauses = _clauses(shelves, query)
+    clauses = _clauses(indexes, query)
     scores: Scores = {}
-    for shelf in shelves:
-        queries = [(Occur.Should, each) for each in _queries(shelf, shelves, clauses)]
-        found = shelf.best(Query.boolean_query(queries), depth)
-        scores |= {(shelf, row): score for row, score in found.items()}
+    for index in indexes:
+        queries = [(Occur.Should, each) for each in _queries(index, indexes, clauses)]
+        found = index.best(Query.boolean_query(queries), depth)
+        scores |= {(index, row): score for row, score in found.items()}
     best = max(scores.values(), default=0) or 1
     return {place: score / best for place, score in scores.items()}
 
 
-def _clauses(shelves: Sequence[Shelf], query: str) -> dict[tuple[str, ...], float]:
+def _clauses(indexes: Sequence[SearchIndex], query: str) -> dict[tuple[str, ...], float]:
     """The weight of each field and its term, or pair of terms."""
     every = tokenizer.terms(query)
     telling = tokenizer.telling_terms(query) or every
-    counts = {term: _count(shelves, "body", term) for term in dict.fromkeys(telling)}
+    counts = {term: _count(indexes, "body", term) for term in dict.fromkeys(telling)}
     chosen = _rarest(counts, TERM_POSTINGS) or _rarest(counts, math.inf)[:1]
     pairs = {
         pair: min(counts[term] for term in pair)
@@ -112,12 +112,12 @@ def _rarest(counts: dict[T, int], postings: float) -> list[T]:
 
 
 def _queries(
-    shelf: Shelf, shelves: Sequence[Shelf], clauses: dict[tuple[str, ...], float]
+    index: SearchIndex, indexes: Sequence[SearchIndex], clauses: dict[tuple[str, ...], float]
 ) -> Iterator[Query]:
     for (field, *terms), weight in clauses.items():
         # Tantivy weighs a term by its rarity on one shelf, and in a small one nothing is rare.
-        overall = sum(_idf(shelves, "body", term) for term in terms)
-        own = sum(_idf([shelf], field, term) for term in terms)
+        overall = sum(_idf(indexes, "body", term) for term in terms)
+        own = sum(_idf([index], field, term) for term in terms)
         query = (
             Query.phrase_query(SCHEMA, field, [*terms])
             if len(terms) > 1
@@ -126,23 +126,25 @@ def _queries(
         yield Query.boost_query(query, weight * overall / own)
 
 
-def _count(shelves: Sequence[Shelf], field: str, term: str) -> int:
-    return sum(shelf.searcher.doc_freq(field, term) for shelf in shelves)
+def _count(indexes: Sequence[SearchIndex], field: str, term: str) -> int:
+    return sum(index.searcher.doc_freq(field, term) for index in indexes)
 
 
-def _idf(shelves: Sequence[Shelf], field: str, term: str) -> float:
-    count, size = _count(shelves, field, term), sum(shelf.size for shelf in shelves)
+def _idf(indexes: Sequence[SearchIndex], field: str, term: str) -> float:
+    count, size = _count(indexes, field, term), sum(index.size for index in indexes)
     return math.log(1 + (max(size - count, 0) + 0.5) / (count + 0.5))
 
 
-def _fused(by_keyword: Scores, shelves: Sequence[Shelf], vector: Vectors, depth: int) -> Scores:
+def _fused(
+    by_keyword: Scores, indexes: Sequence[SearchIndex], vector: Vectors, depth: int
+) -> Scores:
     """A weighted mean. Unlike a fusion of ranks, it keeps how far ahead a clear winner is."""
     # Not `@`: BLAS threads spin while they wait, which is slower on a machine that is busy.
-    cosines = {s: np.einsum("ij,j->i", s.vectors, vector) for s in shelves if s.vectors is not None}
+    cosines = {s: np.einsum("ij,j->i", s.vectors, vector) for s in indexes if s.vectors is not None}
     nearest: Scores = {}
-    for shelf, each in cosines.items():
+    for index, each in cosines.items():
         rows = np.argpartition(-each, min(depth, len(each) - 1))[:depth]
-        nearest |= {(shelf, int(row)): float(each[row]) for row in rows}
+        nearest |= {(index, int(row)): float(each[row]) for row in rows}
     leaders = sorted(nearest.values(), reverse=True)[:depth]
     if not leaders:
         return by_keyword
@@ -150,9 +152,9 @@ def _fused(by_keyword: Scores, shelves: Sequence[Shelf], vector: Vectors, depth:
     floor = leaders[-1] if len(leaders) == depth and leaders[-1] < best else 0
     fused: Scores = {}
     for place in [*by_keyword, *(place for place in nearest if nearest[place] >= UNRELATED)]:
-        (shelf, row), keyword = place, by_keyword.get(place, 0)
-        if shelf in cosines:
-            meaning = max(0, (float(cosines[shelf][row]) - floor) / (best - floor))
+        (index, row), keyword = place, by_keyword.get(place, 0)
+        if index in cosines:
+            meaning = max(0, (float(cosines[index][row]) - floor) / (best - floor))
             fused[place] = MEANING_WEIGHT * meaning + (1 - MEANING_WEIGHT) * keyword
         else:
             fused[place] = keyword

@@ -22,8 +22,8 @@ import tantivy
 
 from chordal_cluster import folders, loops
 from chordal_cluster.search import search_index
-from chordal_cluster.search.search_index import Shelf
-from chordal_cluster.search.stored_index import Changes, Head, Stored
+from chordal_cluster.search.search_index import SearchIndex
+from chordal_cluster.search.stored_index import Changes, Head, StoredIndex
 from chordal_schemas.errors import SetupError
 
 LAYOUT = 1
@@ -31,7 +31,7 @@ LAYOUT = 1
 SPARE_ROWS = 1000
 OPEN_REPLICAS = 32
 Fetch = Callable[[str | None, int], Changes | None]
-Held = dict[tuple[str | None, str], Shelf]
+Held = dict[tuple[str | None, str], SearchIndex]
 """The latest shelf, if any, by its mark and model."""
 
 
@@ -47,7 +47,7 @@ class _Position:
     dimensions: int = 0
 
 
-async def current(stored: Stored, head: Head) -> Shelf:
+async def current(stored: StoredIndex, head: Head) -> SearchIndex:
     """A shelf that holds every change up to `head`."""
     replica = _replica(stored.local_folder)
     if held := replica.held.get((head.mark, head.model)):
@@ -82,7 +82,7 @@ class _Replica:
                 fcntl.flock(turn, fcntl.LOCK_EX)
                 yield
 
-    def sync(self, head: Head, fetch: Fetch) -> Shelf:
+    def sync(self, head: Head, fetch: Fetch) -> SearchIndex:
         try:
             with self.locked():
                 if (head.mark, head.model) not in self.held:
@@ -136,10 +136,10 @@ class _Replica:
             vectors = np.asarray(np.memmap(self._folder / "vectors", np.float32, "r", shape=shape))
         segments = json.loads((self._folder / "words" / "meta.json").read_text())["segments"]
         size = sum(each["max_doc"] for each in segments)
-        return {(position.mark, position.model): Shelf(index.searcher(), size, vectors)}
+        return {(position.mark, position.model): SearchIndex(index.searcher(), size, vectors)}
 
     def _apply(self, changes: Changes, index: tantivy.Index, position: _Position) -> None:
-        before = Shelf(index.searcher(), 0)
+        before = SearchIndex(index.searcher(), 0)
         with search_index.writing(index) as writer, (self._folder / "vectors").open("r+b") as file:
             for source in changes.sources:
                 if rows := before.rows_of(source):

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from chordal_cluster import loops, secrets
-from chordal_cluster.search.stored_index import Head, Stored
+from chordal_cluster.search.stored_index import Head, StoredIndex
 from chordal_cluster.store.redis.connection import Connection
 from chordal_cluster.team.loaded_team import Team
 from chordal_schemas.errors import InputError, SetupError, StateError
@@ -20,7 +20,7 @@ from chordal_schemas.text import clip, listed
 
 if TYPE_CHECKING:
     from chordal_cluster.search.embeddings import Vectors
-    from chordal_cluster.search.search_index import Shelf
+    from chordal_cluster.search.search_index import SearchIndex
 
 log = logging.getLogger("chordal")
 LONGEST_QUERY = 2000
@@ -41,11 +41,13 @@ async def search(
     query: str,
     top: int,
     *,
-    also: Sequence["Shelf"] = (),
+    also: Sequence["SearchIndex"] = (),
     strict: bool = True,
 ) -> Findings:
     """Covers the scope's index, the team's unscoped one, and the shelves in `also`."""
-    stores = [Stored(connection, team.index_name, each) for each in dict.fromkeys([scope, None])]
+    stores = [
+        StoredIndex(connection, team.index_name, each) for each in dict.fromkeys([scope, None])
+    ]
     heads = dict(zip(stores, await asyncio.gather(*(s.head() for s in stores)), strict=True))
     filled = {stored: head for stored, head in heads.items() if head}
     stale = [s.local_folder for s in stores if s not in filled and s.local_folder.exists()]
@@ -66,8 +68,8 @@ async def search(
             raise
         problem = str(error)
         log.warning("Searching by keyword alone. %s", problem)
-    shelves = [*also, *[await replica.current(stored, head) for stored, head in filled.items()]]
-    hits = await loops.in_thread(lambda: ranking.rank(shelves, query, vector, top))
+    indexes = [*also, *[await replica.current(stored, head) for stored, head in filled.items()]]
+    hits = await loops.in_thread(lambda: ranking.rank(indexes, query, vector, top))
     return Findings(hits, problem)
 
 
@@ -100,7 +102,7 @@ async def imported(*modules: str) -> None:
     await loops.in_thread(lambda: [importlib.import_module(f".{m}", __package__) for m in modules])
 
 
-async def _embedded(team: Team, query: str, heads: dict[Stored, Head]) -> "Vectors | None":
+async def _embedded(team: Team, query: str, heads: dict[StoredIndex, Head]) -> "Vectors | None":
     from chordal_cluster.search.embeddings import Embedder
 
     if (embedder := Embedder.of(team)) is None:

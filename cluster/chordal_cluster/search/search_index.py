@@ -64,7 +64,7 @@ def add(writer: tantivy.IndexWriter, source: str, passages: list[Passage], first
 
 
 @dataclass(frozen=True, eq=False)
-class Shelf:
+class SearchIndex:
     """A snapshot, which any number of threads may search. A passage is known by its row."""
 
     searcher: tantivy.Searcher

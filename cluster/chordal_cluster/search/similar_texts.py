@@ -70,5 +70,5 @@ def _is_related(one: Mapping[str, float], other: Mapping[str, float]) -> bool:
 
 
 def _cosine(one: Mapping[str, float], other: Mapping[str, float]) -> float:
-    product = sum(one[term] * other[term] for term in one.keys() & other.keys())
-    return product / (math.hypot(*one.values()) * math.hypot(*other.values()))
+    result = sum(one[term] * other[term] for term in one.keys() & other.keys())
+    return result / (math.hypot(*one.values()) * math.hypot(*other.values()))

@@ -78,7 +78,7 @@ class Changes:
 
 
 @dataclass(frozen=True)
-class Stored:
+class StoredIndex:
     connection: Connection
     team: str
     scope: str | None

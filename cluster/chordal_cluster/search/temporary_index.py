@@ -8,14 +8,14 @@ from pathlib import Path
 
 from chordal_cluster.search import file_passages, search_index, walk
 from chordal_cluster.search.passages import Passage
-from chordal_cluster.search.search_index import Shelf
+from chordal_cluster.search.search_index import SearchIndex
 
 MOST_PASSAGES = 50_000
 Sources = Mapping[str, tuple[Hashable, Callable[[], list[Passage]]]]
 """For each source, a stamp that changes when it does, and how to read it."""
 
 
-class Scratch:
+class TemporaryIndex:
     def __init__(self) -> None:
         self._index = search_index.open_index()
         self._held: dict[str, tuple[Hashable, int]] = {}
@@ -24,7 +24,7 @@ class Scratch:
         self.left_out = 0
         """Sources for which the last update had no room."""
 
-    def update(self, sources: Sources) -> Shelf:
+    def update(self, sources: Sources) -> SearchIndex:
         """Reads only what changed since the last call."""
         with self._lock:
             kept = {
@@ -35,7 +35,7 @@ class Scratch:
             if not len(kept) == len(self._held) == len(sources):
                 self._rewrite(kept, sources)
             searcher = self._index.searcher()
-            return Shelf(searcher, searcher.num_docs)
+            return SearchIndex(searcher, searcher.num_docs)
 
     def _rewrite(self, kept: dict[str, tuple[Hashable, int]], sources: Sources) -> None:
         room = MOST_PASSAGES - sum(size for _, size in kept.values())
@@ -63,7 +63,7 @@ def files_in(folder: Path, prefix: str) -> Sources:
     }
 
 
-def _read(file: walk.Found) -> list[Passage]:
+def _read(file: walk.FoundFile) -> list[Passage]:
     with contextlib.suppress(walk.Unreadable, OSError):
         return file_passages.passages_of(file.path.name, file_passages.content(file))
     return []

@@ -27,7 +27,7 @@ class Unreadable(Exception):
 
 
 @dataclass(frozen=True)
-class Found:
+class FoundFile:
     root: Path
     parts: tuple[str, ...]
     stamp: tuple[int, ...] = ()
@@ -51,7 +51,7 @@ class Found:
             return file.read(min(most, status.st_size))
 
 
-def files(root: Path, without: Path | None = None) -> Iterator[Found]:
+def files(root: Path, without: Path | None = None) -> Iterator[FoundFile]:
     """`root` is a resolved path, of a folder or of one file. `without` is a folder to pass by."""
     if root.is_dir() and NAMES.isdisjoint(root.parts):
         yield from _under(root, (), _inherited(root), without)
@@ -74,9 +74,9 @@ def _opened(root: Path, parts: tuple[str, ...]) -> Iterator[int]:
 
 def _under(
     root: Path, parts: tuple[str, ...], rules: Rules, without: Path | None
-) -> Iterator[Found]:
+) -> Iterator[FoundFile]:
     if len(parts) > DEEPEST:
-        yield Found(root, parts, problem=Unreadable(f"it is over {DEEPEST} folders deep"))
+        yield FoundFile(root, parts, problem=Unreadable(f"it is over {DEEPEST} folders deep"))
         return
     entries: dict[str, os.stat_result] = {}
     try:
@@ -85,7 +85,7 @@ def _under(
                 with contextlib.suppress(FileNotFoundError):
                     entries[name] = os.lstat(name, dir_fd=folder)
     except OSError as error:
-        yield Found(root, parts, problem=error)
+        yield FoundFile(root, parts, problem=error)
         return
     if parts and ("pyvenv.cfg" in entries or root.joinpath(*parts) == without):
         return
@@ -103,14 +103,14 @@ def _under(
             yield _found(root, (*parts, name), status)
 
 
-def _found(root: Path, parts: tuple[str, ...], status: os.stat_result) -> Found:
+def _found(root: Path, parts: tuple[str, ...], status: os.stat_result) -> FoundFile:
     try:
         if is_credential(parts[-1]) or not NAMES.isdisjoint(root.parts):
             raise Unreadable("files of this name hold secrets")
         _check_kind(status.st_mode)
     except Unreadable as problem:
-        return Found(root, parts, problem=problem)
-    return Found(root, parts, (status.st_ino, status.st_size, status.st_ctime_ns))
+        return FoundFile(root, parts, problem=problem)
+    return FoundFile(root, parts, (status.st_ino, status.st_size, status.st_ctime_ns))
 
 
 def _check_kind(mode: int) -> None:
@@ -128,7 +128,7 @@ def _rules_of(root: Path, parts: tuple[str, ...]) -> Rules:
     patterns: list[str] = []
     for file in ((".git", "info", "exclude"), (".gitignore",)):
         with contextlib.suppress(OSError, Unreadable):
-            text = Found(root, (*parts, *file)).read(LARGEST_IGNORE_FILE)
+            text = FoundFile(root, (*parts, *file)).read(LARGEST_IGNORE_FILE)
             patterns += filter(_is_valid, text.decode("utf-8-sig", "replace").splitlines())
     folder = _as_prefix(root.joinpath(*parts))
     return [(folder, GitIgnoreSpec.from_lines(patterns))] if patterns else []

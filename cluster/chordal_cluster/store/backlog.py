@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
-from chordal_cluster.store.processes import Card
+from chordal_cluster.store.processes import ProcessInfo
 from chordal_cluster.store.redis.connection import Connection
 
 PAGE = 500
@@ -12,7 +12,7 @@ PAGE = 500
 
 @dataclass(frozen=True)
 class LiveProcess:
-    card: Card
+    info: ProcessInfo
     running: list[str]
     """The queue of each piece of work that it holds."""
     sick: str | None
@@ -20,13 +20,13 @@ class LiveProcess:
 
     @property
     def complaint(self) -> str | None:
-        return self.sick and f"{self.card.id} takes no work: {self.sick}."
+        return self.sick and f"{self.info.id} takes no work: {self.sick}."
 
     @property
     def queues(self) -> list[str]:
         """Without its lane, if it has one."""
-        lane = f".{self.card.lane}" if self.card.lane else ""
-        return [queue.removesuffix(lane) for queue in self.card.queues]
+        lane = f".{self.info.lane}" if self.info.lane else ""
+        return [queue.removesuffix(lane) for queue in self.info.queues]
 
 
 @dataclass(frozen=True)
@@ -37,14 +37,14 @@ class Backlog:
     longest_waits: dict[str, float]
 
 
-class Load:
+class ClusterLoad:
     def __init__(self, connection: Connection) -> None:
         self._run = connection.run
 
     async def processes(self) -> list[LiveProcess]:
         return [
             LiveProcess(
-                Card.model_validate_json(row["card"]), list(row["running"]), row.get("sick")
+                ProcessInfo.model_validate_json(row["card"]), list(row["running"]), row.get("sick")
             )
             for row in await self._run("monitoring/processes")
         ]

@@ -16,7 +16,7 @@ from chordal_cluster.store.rows import JobRef, StoredJob, StoredSubtask
 from chordal_schemas.errors import FormatError, NotFoundError, RedisFullError, StateError
 from chordal_schemas.job import Event, JobState, JobSummary, Request
 from chordal_schemas.journal import Entry, Resolution
-from chordal_schemas.submission import Setting, Submission
+from chordal_schemas.submission import JobSettings, Submission
 from chordal_schemas.team.spec import Limits
 from chordal_schemas.text import clip
 
@@ -28,7 +28,7 @@ MISFITS = {"approved": ("question", "answer"), "answered": ("approval", "approve
 
 
 @dataclass(frozen=True)
-class Pulse:
+class JobProgress:
     state: JobState
     home: str
     leased: int
@@ -61,13 +61,13 @@ def written_by_chordal() -> Iterator[None]:
 
 
 def new_job_fields(
-    submission: Submission, setting: Setting, key: str, depth: int
+    submission: Submission, job_settings: JobSettings, key: str, depth: int
 ) -> dict[str, Any]:
     return {
         "goal": submission.goal if len(submission.goal) <= 500 else clip(submission.goal, 500),
         "submission": submission.model_dump_json(exclude_defaults=True),
-        "setting": setting.model_dump_json(exclude_defaults=True),
-        "scope": setting.scope,
+        "setting": job_settings.model_dump_json(exclude_defaults=True),
+        "scope": job_settings.scope,
         "key": key,
         "depth": depth,
     }
@@ -107,7 +107,7 @@ class Jobs:
         self,
         job: JobRef,
         submission: Submission,
-        setting: Setting,
+        job_settings: JobSettings,
         limits: Limits,
         blobs: list[str] | None = None,
         retention_days: float | None = None,
@@ -116,7 +116,7 @@ class Jobs:
         roster: Sequence[str] = (),
     ) -> None:
         """Create the job, unless one with its id exists."""
-        fields = new_job_fields(submission, setting, key=f"{job.team}:{job.id}", depth=1)
+        fields = new_job_fields(submission, job_settings, key=f"{job.team}:{job.id}", depth=1)
         fields |= _limit_fields(limits) | {"lane": lane, "notify": int(notify) or None}
         fields["retention_ms"] = retention_days and round(retention_days * 86_400_000)
         if not await self._run(
@@ -148,9 +148,9 @@ class Jobs:
         with written_by_chordal():
             return rows.job(row, found)
 
-    async def pulse(self, job: JobRef, queues: bool = False, **how: Any) -> Pulse:
+    async def progress(self, job: JobRef, queues: bool = False, **how: Any) -> JobProgress:
         row = await self._run("jobs/progress", job, queues=queues, **how)
-        return Pulse(**{"lane": None} | row | {"unserved": sorted(set(row["unserved"]))})
+        return JobProgress(**{"lane": None} | row | {"unserved": sorted(set(row["unserved"]))})
 
     async def ancestors(self, job: JobRef, number: int) -> list[rows.Row]:
         """Each has a `number`, `id` and `round`, and perhaps `needs`, `changes` and `replaced`."""

@@ -18,7 +18,7 @@ from chordal_schemas.job import RequestKind, ToolUse
 from chordal_schemas.journal import Entry, Opening, Resolution, Result
 from chordal_schemas.memory import Episode
 from chordal_schemas.plan import PlannedSubtask
-from chordal_schemas.submission import Setting, Submission
+from chordal_schemas.submission import JobSettings, Submission
 from chordal_schemas.team.spec import Limits
 from chordal_schemas.text import excerpt
 
@@ -42,7 +42,7 @@ class Claimant:
 
 
 @dataclass(frozen=True)
-class Ask:
+class NewRequest:
     """A request to open. `about` names its subject within this piece of work."""
 
     about: str
@@ -56,12 +56,12 @@ class Ask:
     """As the model gave them, without defaults. Null in format 1, which showed no defaults."""
 
     @classmethod
-    def read(cls, about: str, body: str) -> "Ask":
+    def read(cls, about: str, body: str) -> "NewRequest":
         return cls(about, **{k: v for k, v in json.loads(body).items() if k in REQUEST_BODY})
 
 
 @dataclass(frozen=True)
-class Slot:
+class ChordSlot:
     """A subtask's place in a chord."""
 
     number: int
@@ -75,7 +75,7 @@ class Slot:
 
 
 @dataclass(frozen=True)
-class Product:
+class SubtaskResult:
     """What a subtask made."""
 
     output: Any
@@ -107,9 +107,9 @@ class Lease:
         self.home: str = row["home"]
         self.root: str = row["root"]
         self.depth = int(row["depth"])
-        self.setting = Setting.model_validate_json(row["setting"])
-        self.scope_id = ids.of_scope(self.home, self.setting.scope)
-        self.model: str | None = row.get("model", self.setting.model)
+        self.job_settings = JobSettings.model_validate_json(row["setting"])
+        self.scope_id = ids.of_scope(self.home, self.job_settings.scope)
+        self.model: str | None = row.get("model", self.job_settings.model)
         """The job's default, which a resume may have changed."""
         self.limits = Limits.model_validate_json(row["limits"])
         self.attempt = int(row["attempt"])
@@ -119,7 +119,7 @@ class Lease:
             for about, said in rows.loads(row.get("resolutions"), {}).items()
         }
         self.requests = {
-            about: Ask.read(about, body) for about, body in dict(row["requests"]).items()
+            about: NewRequest.read(about, body) for about, body in dict(row["requests"]).items()
         }
         """What this attempt has asked. Code that resumes goes by these, and decides nothing."""
         self.isolate = "isolate" in row
@@ -184,7 +184,7 @@ class Lease:
 
     def given(self) -> list[object]:
         """All that this work has been told."""
-        told = [self.subtask, self.input, self.results, self.setting, self.feedback]
+        told = [self.subtask, self.input, self.results, self.job_settings, self.feedback]
         return [*told, self.resolutions, self.journal]
 
     async def write(self, script: str, raw: Sequence[bytes] = (), **arguments: Any) -> Any:
@@ -253,7 +253,7 @@ class Lease:
         await self._end("leases/defer", reason=reason, ms=seconds and seconds * 1000)
         raise LeaseEnded(reason)
 
-    async def ask(self, *asks: Ask) -> NoReturn:
+    async def ask(self, *asks: NewRequest) -> NoReturn:
         """Park until a person answers. The answer is then in `resolutions`."""
         requests = [
             {
@@ -268,20 +268,20 @@ class Lease:
         await self._end("requests/open", requests=requests)
         raise LeaseEnded("it waits for a person")
 
-    async def refused(self, tool: str) -> list[Ask]:
+    async def refused(self, tool: str) -> list[NewRequest]:
         """The approvals of `tool` that were rejected, or expired, in the whole job."""
         with self.stopwatch.stopped():
             bodies = await self.connection.run(
                 "requests/read_refused", team=self.home, job=self.root
             )
-        return [ask for body in bodies if (ask := Ask.read("", body)).tool == tool]
+        return [ask for body in bodies if (ask := NewRequest.read("", body)).tool == tool]
 
     async def retry(self, error: str, seconds: float) -> NoReturn:
         await self._end("subtasks/retry", error=error, delay_ms=round(seconds * 1000))
         raise LeaseEnded("it will be tried again")
 
-    async def spawn(self, team: str, submission: Submission, setting: Setting) -> NoReturn:
-        fields = new_job_fields(submission, setting, self.key, self.depth + 1)
+    async def spawn(self, team: str, submission: Submission, job_settings: JobSettings) -> NoReturn:
+        fields = new_job_fields(submission, job_settings, self.key, self.depth + 1)
         await self._end("subtasks/start_sub_job", child_team=team, child=ids.fresh(), fields=fields)
         raise LeaseEnded("its sub-team is at work")
 
@@ -298,22 +298,22 @@ class Lease:
     def _cache_entry(self, cache_id: str) -> dict[str, Any]:
         return {"id": cache_id, "scope_id": self.scope_id, "ms": CACHE_DAYS * 86_400_000}
 
-    async def cached(self, cache_id: str) -> Product | None:
+    async def cached(self, cache_id: str) -> SubtaskResult | None:
         entry = self._cache_entry(cache_id)
         found = await self.connection.run(
             "subtasks/read_cache", team=self.job.team, job=self.job.id, cache=entry
         )
-        return None if found is None else Product(**json.loads(found))
+        return None if found is None else SubtaskResult(**json.loads(found))
 
     async def succeed(
-        self, product: Product, cache_id: str | None = None, cached: bool = False
+        self, result: SubtaskResult, cache_id: str | None = None, cached: bool = False
     ) -> None:
-        cache = cache_id and self._cache_entry(cache_id) | {"result": dumps(vars(product))}
+        cache = cache_id and self._cache_entry(cache_id) | {"result": dumps(vars(result))}
         fields = {
-            "output": dumps(product.output),
+            "output": dumps(result.output),
             "cached": int(cached) or None,
-            "changes": product.changes,
-            "changed": dumps(product.changed) if product.changed else None,
+            "changes": result.changes,
+            "changed": dumps(result.changed) if result.changed else None,
         }
         await self._end("subtasks/settle", fields=fields, cache=cache)
 
@@ -323,7 +323,7 @@ class Lease:
         await self._end("subtasks/settle", error=error, fields=fields)
 
     async def open_chord(
-        self, chord: str, chord_key: str, slots: Sequence[Slot], start: str | None = None
+        self, chord: str, chord_key: str, slots: Sequence[ChordSlot], start: str | None = None
     ) -> bool:
         """End the supervisor's turn. Returns false, and does not, if `subtasks` leaves no room."""
         said = await self._end(
@@ -359,7 +359,7 @@ class Lease:
         await self._end("rounds/finish_job", lesson=lesson)
 
 
-def _slot_fields(slot: Slot) -> dict[str, Any]:
+def _slot_fields(slot: ChordSlot) -> dict[str, Any]:
     fields = {"dependents": " ".join(map(str, slot.dependents)), "unmet": slot.unmet}
     if slot.new is None:
         return {"number": slot.number, "fields": fields}

@@ -8,7 +8,7 @@ from chordal_cluster.store.rows import JobRef
 from chordal_schemas.records import Record
 
 
-class Card(Record):
+class ProcessInfo(Record):
     """What a supervisor or worker process says of itself."""
 
     id: str
@@ -26,14 +26,14 @@ class Processes:
     def __init__(self, connection: Connection) -> None:
         self._run = connection.run
 
-    async def beat(self, card: Card, **how: Any) -> None:
-        described = card.model_dump_json()
+    async def beat(self, info: ProcessInfo, **how: Any) -> None:
+        described = info.model_dump_json()
         await self._run(
             "processes/heartbeat",
-            process=card.id,
-            card=described,
-            queues=card.queues,
-            slots=card.slots,
+            process=info.id,
+            info=described,
+            queues=info.queues,
+            slots=info.slots,
             **how,
         )
 
@@ -52,10 +52,12 @@ class Processes:
     async def forget(self, process: str, **how: Any) -> None:
         await self._run("processes/leave", process=process, **how)
 
-    async def read(self, **how: Any) -> tuple[list[Card], dict[str, str]]:
+    async def read(self, **how: Any) -> tuple[list[ProcessInfo], dict[str, str]]:
         """Every process's card, and each open lane's owner."""
         found = await self._run("processes/list", **how)
-        return [Card.model_validate_json(card) for card in found["cards"]], dict(found["lanes"])
+        return [ProcessInfo.model_validate_json(info) for info in found["cards"]], dict(
+            found["lanes"]
+        )
 
     async def open_lane(self, lane: str, owner: str, jobs: Sequence[JobRef]) -> None:
         await self._run(

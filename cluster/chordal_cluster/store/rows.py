@@ -8,7 +8,7 @@ from typing import Any
 
 from chordal_cluster.store.redis.connection import DAMAGED
 from chordal_schemas.job import Event, Job, JobSummary, Request, Subtask, Usage
-from chordal_schemas.submission import Setting, Submission
+from chordal_schemas.submission import JobSettings, Submission
 from chordal_schemas.team.spec import Limits
 from chordal_schemas.text import dollars
 
@@ -57,7 +57,7 @@ class StoredJob:
     room: int
     """How many more subtasks the limit allows."""
     fatal: bool
-    setting: Setting
+    job_settings: JobSettings
     submission: Submission
     subtasks: list[StoredSubtask]
 
@@ -199,7 +199,7 @@ def _why_blocked(row: Row) -> list[str]:
 def job(row: Row, subtasks: list[StoredSubtask]) -> StoredJob:
     limits = Limits.model_validate_json(row["limits"])
     submission = Submission.model_validate_json(row.get("submission", "{}"))
-    setting = Setting.model_validate_json(row["setting"])
+    job_settings = JobSettings.model_validate_json(row["setting"])
     requests = sorted(
         map(request, row["open_requests"]), key=lambda each: (each.created_at, each.id)
     )
@@ -210,7 +210,7 @@ def job(row: Row, subtasks: list[StoredSubtask]) -> StoredJob:
         requests=requests,
         limits=limits,
         parent=row.get("parent"),
-        left_out=setting.left_out,
+        left_out=job_settings.left_out,
         blocked=_why_blocked(row),
     )
     return StoredJob(
@@ -221,7 +221,9 @@ def job(row: Row, subtasks: list[StoredSubtask]) -> StoredJob:
         chord=row.get("chord"),
         room=limits.subtasks - int(row.get("tree_size", 0)),
         fatal="fatal" in row,
-        setting=setting.model_copy(update={"model": row.get("model", setting.model)}),
+        job_settings=job_settings.model_copy(
+            update={"model": row.get("model", job_settings.model)}
+        ),
         submission=submission,
         subtasks=subtasks,
     )

@@ -111,7 +111,7 @@ class Team:
                 raise InputError(f'The team has no worker "{name}". {suggestion(name, choices)}')
         return list(dict.fromkeys(known[name] for name in names or every))
 
-    def model(self, role: str, default: str | None) -> catalog.Choice:
+    def model(self, role: str, default: str | None) -> catalog.ResolvedModel:
         """The model of the supervisor or of an agent."""
         named = (self.spec.supervisor if role == SUPERVISOR else self.spec.workers[role]).model
         setting = "supervisor.model" if role == SUPERVISOR else f"workers.{role}.model"
@@ -125,7 +125,9 @@ class Team:
         agents = [name for name, worker in self.spec.workers.items() if worker.kind == "agent"]
         return agents if by_code else [SUPERVISOR, *agents]
 
-    def models_used(self, default: str | None, planned: bool = False) -> list[catalog.Choice]:
+    def models_used(
+        self, default: str | None, planned: bool = False
+    ) -> list[catalog.ResolvedModel]:
         """Every model that a job may call, in the whole tree, fallbacks included."""
         return [
             choice

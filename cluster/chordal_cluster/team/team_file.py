@@ -141,7 +141,9 @@ def _mistakes(team: Team, loaded: dict[Path, Team]) -> Iterator[Mistake]:
     yield from _code(team, spec.notify, ("notify",))
     for name, template in spec.plans.items():
         try:
-            plan.check(template.subtasks, list(spec.workers), plan.Earlier(), spec.limits.subtasks)
+            plan.check(
+                template.subtasks, list(spec.workers), plan.EarlierRounds(), spec.limits.subtasks
+            )
         except MistakesError as error:
             yield from (Mistake(("plans", name, *m.place), m.text) for m in error.mistakes)
 

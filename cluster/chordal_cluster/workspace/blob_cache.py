@@ -19,7 +19,7 @@ KEPT_TREES = 8
 _scope: ContextVar[str] = ContextVar("scope", default="")
 
 
-class Shelf:
+class BlobCache:
     """Each blob is fetched once, and kept until the process is idle and holds too much."""
 
     def __init__(self, scratch: Path) -> None:

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 from chordal_cluster.store.blobs import Blobs
 from chordal_cluster.store.rows import StoredSubtask
-from chordal_cluster.workspace.blob_cache import Shelf
+from chordal_cluster.workspace.blob_cache import BlobCache
 
 
-class Layer(NamedTuple):
+class SubtaskChanges(NamedTuple):
     subtask: str
     changes: str
     """The id of their blob."""
@@ -33,8 +33,11 @@ def in_order(needs: Mapping[int, Collection[int]], late: Collection[int] = ()) -
 
 
 async def of(
-    shelf: Shelf, blobs: Blobs, subtasks: Sequence[StoredSubtask], redone: Collection[int] = ()
-) -> list[Layer]:
+    blob_cache: BlobCache,
+    blobs: Blobs,
+    subtasks: Sequence[StoredSubtask],
+    redone: Collection[int] = (),
+) -> list[SubtaskChanges]:
     """A redo that is done stands in for what it replaces. What was built on that moves after it.
 
     Leaves out the subtasks in `redone`, which are about to be, and all that was built on them.
@@ -44,7 +47,7 @@ async def of(
         return []
     paths: dict[int, Collection[str]] = {}
     if redone or any(each.lineage for each in subtasks):
-        paths = dict(zip(made, await shelf.changes(blobs, list(made.values())), strict=True))
+        paths = dict(zip(made, await blob_cache.changes(blobs, list(made.values())), strict=True))
 
     order: list[int] = []
     needs: dict[int, list[int]] = {}
@@ -58,7 +61,7 @@ async def of(
         coming = late | {each.number for each in new if each.changes}
         order += [number for number in in_order(needs, late) if number in coming]
     lifted = _built_on(set(redone), order, subtasks, paths)
-    return [Layer(subtasks[n - 1].shown.id, made[n]) for n in order if n not in lifted]
+    return [SubtaskChanges(subtasks[n - 1].shown.id, made[n]) for n in order if n not in lifted]
 
 
 def _built_on(

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from chordal_cluster.workspace.blob_cache import Shelf
+from chordal_cluster.workspace.blob_cache import BlobCache
 from chordal_cluster.workspace.tree import Tree
 from chordal_schemas.text import excerpt
 
@@ -16,7 +16,7 @@ MOST_DESCRIBED = 10
 
 
 def standing(
-    shelf: Shelf, files: Tree, changed: list[str], sides: Mapping[str, tuple[str, str]]
+    blob_cache: BlobCache, files: Tree, changed: list[str], sides: Mapping[str, tuple[str, str]]
 ) -> dict[str, str]:
     """By path, an account of each among the `changed` files. `sides` are by the file put aside."""
     found = {}
@@ -26,8 +26,8 @@ def standing(
             other = "is at that path" if path in files else "has no file there"
             told = f"one side is in {name}, the other {other}."
             found[path] = f"{_heading(path, sides.get(name))}: {told}"
-        elif shelf.holds(files[name].blob, MARKER):
-            hunks = list(HUNK.finditer(shelf.read(files[name].blob).decode(errors="replace")))
+        elif blob_cache.holds(files[name].blob, MARKER):
+            hunks = list(HUNK.finditer(blob_cache.read(files[name].blob).decode(errors="replace")))
             told = excerpt("\n".join(hunk[0] for hunk in hunks), 2000) or "A marker is left in it."
             found[name] = (
                 f"{_heading(name, (hunks[0][1], hunks[0][2]) if hunks else None)}:\n{told}"

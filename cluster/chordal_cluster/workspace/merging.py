@@ -9,8 +9,8 @@ from chordal_cluster import loops
 from chordal_cluster.store.blobs import Blobs
 from chordal_cluster.store.rows import StoredJob
 from chordal_cluster.workspace import change_order, conflicts, three_way, tree
-from chordal_cluster.workspace.blob_cache import Shelf
-from chordal_cluster.workspace.change_order import Layer
+from chordal_cluster.workspace.blob_cache import BlobCache
+from chordal_cluster.workspace.change_order import SubtaskChanges
 from chordal_cluster.workspace.tree import Changes, File, Tree
 from chordal_schemas.text import clip
 
@@ -25,33 +25,35 @@ class Merged:
         return conflicts.account(self.conflicts)
 
 
-async def of_job(shelf: Shelf, blobs: Blobs, job: StoredJob) -> Merged:
-    start = await shelf.tree(blobs, job.setting.workspace)
+async def of_job(blob_cache: BlobCache, blobs: Blobs, job: StoredJob) -> Merged:
+    start = await blob_cache.tree(blobs, job.job_settings.workspace)
     # A sub-team does not answer for a conflict that it was handed.
-    given = await shelf.tree(blobs, job.setting.origin) if job.ref == job.root else start
+    given = await blob_cache.tree(blobs, job.job_settings.origin) if job.ref == job.root else start
     return await merge(
-        shelf, blobs, start, await change_order.of(shelf, blobs, job.subtasks), given
+        blob_cache, blobs, start, await change_order.of(blob_cache, blobs, job.subtasks), given
     )
 
 
 async def merge(
-    shelf: Shelf, blobs: Blobs, files: Tree, applied: Sequence[Layer], given: Tree
+    blob_cache: BlobCache, blobs: Blobs, files: Tree, applied: Sequence[SubtaskChanges], given: Tree
 ) -> Merged:
     """Conflicts are looked for in all that then differs from `given`."""
     inherited = [] if files is given else _changed(given, files)
     if not applied and not inherited:
         return Merged(files, {})
-    every = await shelf.changes(blobs, [layer.changes for layer in applied])
+    every = await blob_cache.changes(blobs, [layer.changes for layer in applied])
     touched = (path for paths in (inherited, *every) for path in paths)
     wanted = {files[path].blob for path in touched if path in files}
-    await shelf.fetch(blobs, wanted.union(*map(tree.blobs_in, every)))
+    await blob_cache.fetch(blobs, wanted.union(*map(tree.blobs_in, every)))
 
     def fold() -> Merged:
-        merger = _Merger(shelf, files)
+        merger = _Merger(blob_cache, files)
         for layer, changes in zip(applied, every, strict=True):
-            merger.apply(_Edits(shelf, clip(layer.subtask, 80), changes))
+            merger.apply(_Edits(blob_cache, clip(layer.subtask, 80), changes))
         changed = _changed(given, merger.files)
-        return Merged(merger.files, conflicts.standing(shelf, merger.files, changed, merger.sides))
+        return Merged(
+            merger.files, conflicts.standing(blob_cache, merger.files, changed, merger.sides)
+        )
 
     return await loops.in_thread(fold)
 
@@ -62,19 +64,19 @@ def _changed(before: Tree, after: Tree) -> list[str]:
 
 @dataclass
 class _Edits:
-    shelf: Shelf
+    blob_cache: BlobCache
     author: str
     changes: Changes
 
     @functools.cached_property
     def renames(self) -> dict[str, str]:
         adds = any(old is None for old, _ in self.changes.values())
-        return three_way.renames(self.shelf, self.changes) if adds else {}
+        return three_way.renames(self.blob_cache, self.changes) if adds else {}
 
 
 class _Merger:
-    def __init__(self, shelf: Shelf, files: Tree) -> None:
-        self._shelf = shelf
+    def __init__(self, blob_cache: BlobCache, files: Tree) -> None:
+        self._shelf = blob_cache
         self.files = dict(files)
         self.sides: dict[str, tuple[str, str]] = {}
         """The authors in each conflict, by the file that was put aside."""

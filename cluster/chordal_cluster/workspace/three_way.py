@@ -7,40 +7,40 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from chordal_cluster.workspace import git, tree
-from chordal_cluster.workspace.blob_cache import Shelf
+from chordal_cluster.workspace.blob_cache import BlobCache
 from chordal_cluster.workspace.tree import Changes, File
 
 
 def merge(
-    shelf: Shelf, base: File | None, ours: File, theirs: File, labels: tuple[str, str]
+    blob_cache: BlobCache, base: File | None, ours: File, theirs: File, labels: tuple[str, str]
 ) -> tuple[File, bool] | None:
     """The merged file, and whether it is free of conflict markers. Null if it is not text."""
     if tree.LINK in (ours.mode, theirs.mode):
         return None
     mode = ours.mode if base and theirs.mode == base.mode else theirs.mode
-    old = base.blob if base else shelf.put(b"")
+    old = base.blob if base else blob_cache.put(b"")
     if theirs.blob in (old, ours.blob) or ours.blob == old:
         return File(mode, theirs.blob if ours.blob == old else ours.blob), True
     named = ["-L", labels[0], "-L", "before", "-L", labels[1]]
-    paths = [str(shelf.path(blob)) for blob in (ours.blob, old, theirs.blob)]
+    paths = [str(blob_cache.path(blob)) for blob in (ours.blob, old, theirs.blob)]
     with git.no_repository() as options:
-        done = git.run(shelf.scratch, *options, "merge-file", "--stdout", *named, *paths)
+        done = git.run(blob_cache.scratch, *options, "merge-file", "--stdout", *named, *paths)
     if not 0 <= done.returncode <= 127:
         return None
-    return File(mode, shelf.put(done.stdout)), done.returncode == 0
+    return File(mode, blob_cache.put(done.stdout)), done.returncode == 0
 
 
 @contextmanager
-def _as_trees(shelf: Shelf, changes: Changes) -> Iterator[Path]:
+def _as_trees(blob_cache: BlobCache, changes: Changes) -> Iterator[Path]:
     """A repository whose branches `before` and `after` hold only the files that changed."""
-    with tempfile.TemporaryDirectory(dir=shelf.scratch) as name:
+    with tempfile.TemporaryDirectory(dir=blob_cache.scratch) as name:
         stream = []
         for side, branch in enumerate((b"before", b"after")):
             stream.append(b"commit refs/heads/%s\ncommitter - <-> 0 +0000\ndata 0\n" % branch)
             for path, pair in changes.items():
                 if file := pair[side]:
                     quoted = b"".join(b"\\%03o" % byte for byte in os.fsencode(path))
-                    content = shelf.read(file.blob)
+                    content = blob_cache.read(file.blob)
                     heading = b'M %s inline "%s"\n' % (file.mode.encode(), quoted)
                     stream += [heading, b"data %d\n" % len(content), content, b"\n"]
         git.output(Path(name), "init", "-q", "--bare", "--template=")
@@ -48,16 +48,16 @@ def _as_trees(shelf: Shelf, changes: Changes) -> Iterator[Path]:
         yield Path(name)
 
 
-def renames(shelf: Shelf, changes: Changes) -> dict[str, str]:
+def renames(blob_cache: BlobCache, changes: Changes) -> dict[str, str]:
     moved = {path: pair for path, pair in changes.items() if None in pair}
-    with _as_trees(shelf, moved) as repository:
+    with _as_trees(blob_cache, moved) as repository:
         wanted = ("diff-tree", "-r", "-z", "-M", "--diff-filter=R", "--name-status")
         words = os.fsdecode(git.output(repository, *wanted, "before", "after")).split("\0")
     return dict(zip(words[1::3], words[2::3], strict=True))
 
 
-def patch(shelf: Shelf, changes: Changes) -> bytes:
+def patch(blob_cache: BlobCache, changes: Changes) -> bytes:
     """What `git apply` would take."""
-    with _as_trees(shelf, changes) as repository:
+    with _as_trees(blob_cache, changes) as repository:
         wanted = ("-c", "core.quotePath=false", "diff-tree", "-r", "-p", "-M", "--binary")
         return git.output(repository, *wanted, "before", "after")

@@ -12,7 +12,7 @@ from pathlib import Path
 from chordal_cluster import loops
 from chordal_cluster.store.blobs import Blobs
 from chordal_cluster.workspace import git, tree
-from chordal_cluster.workspace.blob_cache import Shelf
+from chordal_cluster.workspace.blob_cache import BlobCache
 from chordal_cluster.workspace.tree import Changes, File, Tree
 
 # What running code leaves behind, which no project wants back, whatever its .gitignore says.
@@ -23,19 +23,19 @@ Stamp = tuple[int, int, int, int]
 
 @asynccontextmanager
 async def of(
-    shelf: Shelf, blobs: Blobs, files: Tree, rules: Tree | None = None
+    blob_cache: BlobCache, blobs: Blobs, files: Tree, rules: Tree | None = None
 ) -> AsyncIterator["WorkingCopy"]:
     """`rules` are .gitignore files that count, although the copy does not have them."""
     rules = rules or {}
-    folder = Path(tempfile.mkdtemp(prefix="workspace-", dir=shelf.scratch))
+    folder = Path(tempfile.mkdtemp(prefix="workspace-", dir=blob_cache.scratch))
     try:
-        await shelf.fetch(blobs, (file.blob for file in (*files.values(), *rules.values())))
-        yield await loops.in_thread(lambda: WorkingCopy(folder, files, shelf, rules))
+        await blob_cache.fetch(blobs, (file.blob for file in (*files.values(), *rules.values())))
+        yield await loops.in_thread(lambda: WorkingCopy(folder, files, blob_cache, rules))
     finally:
         asyncio.get_running_loop().run_in_executor(None, shutil.rmtree, folder, True)
 
 
-def write(folder: Path, files: Tree, shelf: Shelf) -> dict[str, Stamp]:
+def write(folder: Path, files: Tree, blob_cache: BlobCache) -> dict[str, Stamp]:
     """Write `files` into an empty folder."""
     for name in files:
         tree.check_path(name)
@@ -47,12 +47,12 @@ def write(folder: Path, files: Tree, shelf: Shelf) -> dict[str, Stamp]:
     stamps = {}
     for name, file in files.items():
         if file.mode == tree.LINK:
-            os.symlink(shelf.read(file.blob), os.fsencode(f"{folder}/{name}"))
+            os.symlink(blob_cache.read(file.blob), os.fsencode(f"{folder}/{name}"))
             continue
         mode = 0o755 if file.mode == tree.EXECUTABLE else 0o644
         descriptor = os.open(f"{folder}/{name}", os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
         try:
-            content = memoryview(shelf.read(file.blob))
+            content = memoryview(blob_cache.read(file.blob))
             while content:
                 content = content[os.write(descriptor, content) :]
             os.utime(descriptor, ns=(past, past))
@@ -67,7 +67,7 @@ def _stamp(status: os.stat_result) -> Stamp:
 
 
 class WorkingCopy:
-    def __init__(self, folder: Path, files: Tree, shelf: Shelf, rules: Tree) -> None:
+    def __init__(self, folder: Path, files: Tree, blob_cache: BlobCache, rules: Tree) -> None:
         self.folder = folder
         self.files = files
         """As of the last scan."""
@@ -77,8 +77,8 @@ class WorkingCopy:
         """The new files that .gitignore kept out of the last scan."""
         self._rules = rules
         self.turn = asyncio.Lock()
-        self._shelf = shelf
-        self._stamps = write(folder, files, shelf)
+        self._shelf = blob_cache
+        self._stamps = write(folder, files, blob_cache)
         self._dates = {name: stamp[:2] for name, stamp in self._stamps.items()}
 
     async def scan(self) -> Changes:

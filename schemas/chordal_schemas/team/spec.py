@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
-from chordal_schemas.records import Record, Written
+from chordal_schemas.records import Record, StrictRecord
 from chordal_schemas.search import SearchSpec
 from chordal_schemas.team.web import WebSpec
 
@@ -60,12 +60,12 @@ Dollars = Annotated[float, Field(ge=0, le=10**6), BeforeValidator(_not_a_flag)]
 Command = Annotated[list[str], Field(min_length=1), BeforeValidator(_words)]
 
 
-class Price(Written):
+class Price(StrictRecord):
     input: Dollars
     output: Dollars
 
 
-class ModelSpec(Written):
+class ModelSpec(StrictRecord):
     name: str
     base_url: str | None = None
     api_key_env: str | None = None
@@ -99,7 +99,7 @@ class ModelSpec(Written):
         return name
 
 
-class ToolSpec(Written):
+class ToolSpec(StrictRecord):
     use: str
     repeatable: bool = False
     approval: bool | str = False
@@ -116,7 +116,7 @@ class ToolSpec(Written):
         return self.use.rpartition(":")[2]
 
 
-class WorkerSpec(Written):
+class WorkerSpec(StrictRecord):
     description: Prose = ""
     instructions: Prose = ""
     model: str | None = None
@@ -153,7 +153,7 @@ class WorkerSpec(Written):
         return self
 
 
-class SupervisorSpec(Written):
+class SupervisorSpec(StrictRecord):
     model: str | None = None
     instructions: Prose = ""
     plan: str | None = None
@@ -178,7 +178,7 @@ class SupervisorSpec(Written):
         return int(self.allow_failures)
 
 
-class SandboxSpec(Written):
+class SandboxSpec(StrictRecord):
     enabled: bool = True
     read: list[str] = Field(default_factory=list)
     env: dict[str, Annotated[str, BeforeValidator(_word)]] = Field(default_factory=dict)
@@ -186,12 +186,12 @@ class SandboxSpec(Written):
     setup: Command | None = None
 
 
-class PlanTemplate(Written):
+class PlanTemplate(StrictRecord):
     description: str = ""
     subtasks: list[dict[str, Any]]
 
 
-class Limits(Written):
+class Limits(StrictRecord):
     rounds: Count = 10
     subtasks: Count = 10_000
     depth: Count = 3
@@ -201,7 +201,7 @@ class Limits(Written):
     seconds: Seconds | None = None
 
 
-class TeamSpec(Written):
+class TeamSpec(StrictRecord):
     name: Name
     models: dict[str, ModelSpec] = Field(default_factory=dict)
     supervisor: SupervisorSpec = Field(default_factory=SupervisorSpec)

@@ -5,10 +5,10 @@ import re
 
 from pydantic import field_validator
 
-from chordal_schemas.records import Written
+from chordal_schemas.records import StrictRecord
 
 
-class WebSpec(Written):
+class WebSpec(StrictRecord):
     allow_private: bool | list[str] = False
     """Every private address, or those in these networks."""
     search_url: str | None = None

@@ -33,12 +33,12 @@ async def decide(turn: Turn) -> Decision:
         return stopped
 
     conversation = Conversation(prompts.system(team), prompts.tools(team), lease.journal)
-    choice = team.model(SUPERVISOR, turn.node.default_model(lease))
+    resolved = team.model(SUPERVISOR, turn.node.default_model(lease))
     while True:
         if not isinstance(reply := lease.journal[-1], Reply):
             if _calls_this_round(turn) >= lease.limits.steps:
                 return Fail(_over_limit(turn, "steps", lease.limits.steps))
-            reply = await gateway.ask(lease, choice, conversation)
+            reply = await gateway.ask(lease, resolved, conversation)
         try:
             if decision := await _deal_with(turn, reply):
                 return decision

@@ -7,18 +7,18 @@ from pathlib import Path
 from typing import Any
 
 from chordal_cluster.isolation.calls import CodeFailed
-from chordal_cluster.isolation.team_function import Code
+from chordal_cluster.isolation.team_function import TeamFunction
 from chordal_worker_pool.tools.python import Tool, parameters_of
 from chordal_worker_pool.worker import Attempt
 
 log = logging.getLogger("chordal")
 
 
-class Approval:
+class ApprovalRule:
     """A rule's function names the tool's arguments that it wants, or takes them all as one dict."""
 
     def __init__(self, folder: Path, rule: bool | str) -> None:
-        self._rule = Code(folder, rule, bool) if isinstance(rule, str) else rule
+        self._rule = TeamFunction(folder, rule, bool) if isinstance(rule, str) else rule
 
     async def needed(self, attempt: Attempt, tool: Tool, arguments: dict[str, Any]) -> bool:
         if isinstance(self._rule, bool):
@@ -28,7 +28,7 @@ class Approval:
         arguments = copy.deepcopy(arguments)
         given = {k: v for k, v in arguments.items() if k in named or len(named) < len(parameters)}
         if "context" in named:
-            given["context"] = copy.deepcopy(attempt.lease.setting.context)
+            given["context"] = copy.deepcopy(attempt.lease.job_settings.context)
         for name, parameter in named.items():
             known = name in given or name in parameters_of(tool)
             if not known and parameter.default is parameter.empty:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from chordal_cluster.store.lease import Ask
+from chordal_cluster.store.lease import NewRequest
 from chordal_schemas.errors import InputError
 from chordal_worker_pool.tools.python import HIDDEN, Tool, parameters_of
 
@@ -28,7 +28,7 @@ def _filled(given: Any, complete: Any) -> Any:
     return given
 
 
-def as_approved(tool: Tool, request: Ask) -> Arguments | None:
+def as_approved(tool: Tool, request: NewRequest) -> Arguments | None:
     """The arguments that make `tool` do just what `request` showed, or null if none would."""
     shown = request.arguments or {}
     try:

@@ -7,7 +7,7 @@ from chordal_cluster import loops
 from chordal_cluster.workspace import tree
 from chordal_schemas.journal import Attachment
 from chordal_schemas.size_limits import MB, valid_text
-from chordal_worker_pool.files.subtask_files import Desk
+from chordal_worker_pool.files.subtask_files import SubtaskFiles
 from chordal_worker_pool.worker import SubtaskFailed
 
 PDF = "application/pdf"
@@ -22,17 +22,24 @@ def kind_of(path: str) -> str | None:
     return MEDIA_TYPES.get(PurePosixPath(path).suffix.lower())
 
 
-async def of(desk: Desk) -> list[Attachment]:
-    kinds = {path: kind_of(path) for path, file in desk.start.items() if file.mode != tree.LINK}
-    chosen = {path: (desk.start[path].blob, kind) for path, kind in sorted(kinds.items()) if kind}
-    await desk.shelf.fetch(desk.blobs, (blob for blob, _ in chosen.values()))
-    if sum(desk.shelf.path(blob).stat().st_size for blob, _ in chosen.values()) > MOST_BYTES:
+async def of(task_files: SubtaskFiles) -> list[Attachment]:
+    kinds = {
+        path: kind_of(path) for path, file in task_files.start.items() if file.mode != tree.LINK
+    }
+    chosen = {
+        path: (task_files.start[path].blob, kind) for path, kind in sorted(kinds.items()) if kind
+    }
+    await task_files.blob_cache.fetch(task_files.blobs, (blob for blob, _ in chosen.values()))
+    if (
+        sum(task_files.blob_cache.path(blob).stat().st_size for blob, _ in chosen.values())
+        > MOST_BYTES
+    ):
         raise SubtaskFailed(
             f"Its `files` hold more than {MOST_BYTES // MB} MB of images and PDFs. Give it fewer."
         )
 
     def attach(path: str, blob: str, kind: str) -> Attachment:
-        pages = pages_of(desk.shelf.read(blob), path) if kind == PDF else [""]
+        pages = pages_of(task_files.blob_cache.read(blob), path) if kind == PDF else [""]
         most = sum(TOKENS_PER_PICTURE + len(page.encode()) for page in pages)
         return Attachment(path=valid_text(path), blob=blob, media_type=kind, most_tokens=most)
 

@@ -11,8 +11,8 @@ from chordal_schemas.size_limits import valid_text
 from chordal_schemas.text import as_text, clip, excerpt, listed
 from chordal_worker_pool.agent import attachments
 from chordal_worker_pool.files import file_selection
-from chordal_worker_pool.files.subtask_files import Desk
-from chordal_worker_pool.tool_history import Effect
+from chordal_worker_pool.files.subtask_files import SubtaskFiles
+from chordal_worker_pool.tool_history import ToolCallRecord
 from chordal_worker_pool.worker import Attempt, SubtaskFailed
 
 FILES_SHOWN = 60
@@ -41,7 +41,7 @@ def task(assignment: Assignment, with_input: bool = True) -> str:
     return "\n\n".join(filter(None, parts))
 
 
-def opening(assignment: Assignment, own: Sequence[Effect], others: Sequence[str]) -> str:
+def opening(assignment: Assignment, own: Sequence[ToolCallRecord], others: Sequence[str]) -> str:
     """`own` are this worker's earlier side effects. Of `others`, only the tools' names are told."""
     parts = [task(assignment) or "Do your job."]
     if assignment.feedback:
@@ -52,52 +52,54 @@ def opening(assignment: Assignment, own: Sequence[Effect], others: Sequence[str]
     return "\n\n".join(parts)
 
 
-def _describe(effect: Effect) -> str:
-    call = f"- {effect.call.tool}({clip(as_text(effect.call.arguments), 1000)})"
-    if effect.result is None:
+def _describe(entry: ToolCallRecord) -> str:
+    call = f"- {entry.call.tool}({clip(as_text(entry.call.arguments), 1000)})"
+    if entry.result is None:
         return f"{call} was cut off, and may have taken effect."
-    return f"{call} returned: {clip(effect.result.text, 1000)}"
+    return f"{call} returned: {clip(entry.result.text, 1000)}"
 
 
 async def about_files(attempt: Attempt) -> list[str]:
     """The workspace, as far as the model needs to know of it before its first call."""
-    desk, chosen = attempt.desk, attempt.lease.subtask.files or []
-    unmatched = listed(name for name in chosen if not file_selection.matching(desk.start, [name]))
-    if not desk.copy:
+    task_files, chosen = attempt.task_files, attempt.lease.subtask.files or []
+    unmatched = listed(
+        name for name in chosen if not file_selection.matching(task_files.start, [name])
+    )
+    if not task_files.copy:
         if unmatched:
             raise SubtaskFailed(f"Its `files` name what the workspace does not have: {unmatched}.")
-        return await _texts(desk, chosen) if chosen else []
-    names = listed(map(valid_text, sorted(desk.files)), FILES_SHOWN) or "none yet"
+        return await _texts(task_files, chosen) if chosen else []
+    names = listed(map(valid_text, sorted(task_files.files)), FILES_SHOWN) or "none yet"
     parts = [f"Your workspace is a private copy. Give paths relative to it. Files: {names}."]
     if unmatched:
         parts.append(f"You were given these too, but there are no such files yet: {unmatched}.")
-    if changed := tree.diff(desk.start, desk.files):
+    if changed := tree.diff(task_files.start, task_files.files):
         parts.append(f"Your earlier changes are there, in: {listed(map(valid_text, changed))}.")
-    if desk.conflicts:
-        parts.append(f"Other workers' edits conflict in it:\n{valid_text(desk.conflicts)}")
-    if guide := await desk.guide():
+    if task_files.conflicts:
+        parts.append(f"Other workers' edits conflict in it:\n{valid_text(task_files.conflicts)}")
+    if guide := await task_files.guide():
         parts.append(f"The project's {guide[0]}:\n{_excerpt(guide[1], TEXT_SHOWN)}")
     return parts
 
 
-async def _texts(desk: Desk, chosen: list[str]) -> list[str]:
+async def _texts(task_files: SubtaskFiles, chosen: list[str]) -> list[str]:
     """With no tool to read them, the text files that it was given are put in its prompt."""
     blobs = {
         name: file.blob
-        for name, file in sorted(desk.start.items())
+        for name, file in sorted(task_files.start.items())
         if file.mode != tree.LINK and not attachments.kind_of(name)
     }
-    await desk.shelf.fetch(desk.blobs, blobs.values())
+    await task_files.blob_cache.fetch(task_files.blobs, blobs.values())
     parts, unread = [], []
     for name, blob in blobs.items():
-        content = desk.shelf.read(blob)
+        content = task_files.blob_cache.read(blob)
         if plain_text.is_binary(content) or content.startswith(b"%PDF"):
             unread.append(name)
         else:
             text = _excerpt(content, TEXT_SHOWN // len(blobs))
             parts.append(f"The file {valid_text(name)}:\n{text}")
     names = listed(map(valid_text, unread))
-    if unread and (len(unread) == len(desk.start) or not set(chosen).isdisjoint(unread)):
+    if unread and (len(unread) == len(task_files.start) or not set(chosen).isdisjoint(unread)):
         raise SubtaskFailed(f"Its model can be shown only text, images and PDFs, and not {names}.")
     return (
         [*parts, f"These are not text, and you are not shown them: {names}."] if unread else parts

@@ -9,8 +9,8 @@ from typing import Any
 
 from chordal_cluster import fingerprint, secrets, tracing
 from chordal_cluster.isolation.calls import CodeFailed
-from chordal_cluster.isolation.team_function import Crashes, ProcessDied
-from chordal_cluster.store.lease import Ask
+from chordal_cluster.isolation.team_function import CrashesAlone, ProcessDied
+from chordal_cluster.store.lease import NewRequest
 from chordal_schemas import size_limits
 from chordal_schemas.errors import InputError
 from chordal_schemas.job import RequestKind
@@ -19,8 +19,8 @@ from chordal_schemas.team.spec import WORKSPACE_TOOLS
 from chordal_schemas.text import clip, excerpt, listed
 from chordal_worker_pool import tool_history
 from chordal_worker_pool.agent import approved_arguments, canonical_arguments
-from chordal_worker_pool.agent.approval_rules import Approval
-from chordal_worker_pool.tool_history import Effect, Ledger
+from chordal_worker_pool.agent.approval_rules import ApprovalRule
+from chordal_worker_pool.tool_history import ToolCallRecord, ToolHistory
 from chordal_worker_pool.tools.python import Tool
 from chordal_worker_pool.worker import Attempt
 
@@ -33,16 +33,16 @@ REPLAYED = "[An earlier attempt made this same call, so it was not run again. It
 class ToolCalls:
     attempt: Attempt
     tools: Mapping[str, Tool]
-    approvals: Mapping[str, Approval]
+    approvals: Mapping[str, ApprovalRule]
     """By each tool's `use`."""
-    ledger: Ledger
-    earlier: Sequence[Effect]
+    history: ToolHistory
+    earlier: Sequence[ToolCallRecord]
     """The side effects of this worker's earlier attempts and redos."""
 
     async def finish_step(self) -> None:
         """Returns once every call of the last reply has a result. Otherwise parks the subtask."""
         lease, worker = self.attempt.lease, self.attempt.worker
-        while waiting := [each for each in self.ledger.update().last_step if each.result is None]:
+        while waiting := [each for each in self.history.update().last_step if each.result is None]:
             await lease.stop_if_asked()
             unknown = {each.call.tool for each in waiting} - self.tools.keys()
             roles = (worker.team.tool_role(worker.name, name) for name in unknown)
@@ -52,19 +52,19 @@ class ToolCalls:
             for end in ends:
                 if isinstance(end, BaseException):
                     raise end
-            if asks := [end for end in ends if isinstance(end, Ask)]:
-                lease.tools = tool_history.uses(self.ledger.update().calls)
+            if asks := [end for end in ends if isinstance(end, NewRequest)]:
+                lease.tools = tool_history.uses(self.history.update().calls)
                 await lease.ask(*asks)
 
-    async def _carry_out(self, effect: Effect) -> Ask | None:
-        lease, call = self.attempt.lease, effect.call
+    async def _carry_out(self, entry: ToolCallRecord) -> NewRequest | None:
+        lease, call = self.attempt.lease, entry.call
         # What a person was asked, and said, holds whatever the team has come to say since.
-        request = self._last_request(effect)
+        request = self._last_request(entry)
         said = lease.resolutions.get(request.about) if request else None
         if request and said and said.verdict == "answered":
-            return await self._answer(effect, "worked", said.text)
+            return await self._answer(entry, "worked", said.text)
         if request and said and said.verdict != "approved":
-            return await self._answer(effect, *_refusal(request, said))
+            return await self._answer(entry, *_refusal(request, said))
         tool = self.tools.get(call.tool)
         if request and not said:
             expires = tool.spec.approval_expires if tool and request.kind == "approval" else None
@@ -73,7 +73,7 @@ class ToolCalls:
             known = (
                 f"Your tools are: {listed(self.tools, 100)}." if self.tools else "You have none."
             )
-            return await self._not_run(effect, f'There is no tool "{clip(call.tool, 80)}". {known}')
+            return await self._not_run(entry, f'There is no tool "{clip(call.tool, 80)}". {known}')
         try:
             if call.arguments is None:
                 raise InputError(
@@ -81,71 +81,73 @@ class ToolCalls:
                 )
             arguments = tool.checked(call.arguments)
         except InputError as error:
-            return await self._not_run(effect, str(error))
+            return await self._not_run(entry, str(error))
 
         occurrence = tool_history.occurrence(
-            effect, self._same(effect, self.ledger.of_attempt(lease.attempt))
+            entry, self._same(entry, self.history.of_attempt(lease.attempt))
         )
         # What a command prints depends on the files, so an earlier attempt's result will not do.
         on_files = tool.spec.use in WORKSPACE_TOOLS
-        twin = None if effect.starts or on_files else self._twin(effect, occurrence)
+        twin = None if entry.starts or on_files else self._twin(entry, occurrence)
         if twin and twin.result and not (tool.repeatable or tool.keyed):
-            return await self._answer(effect, "replayed", REPLAYED + twin.result.text)
-        started = effect.started or (twin.started if twin and not twin.result else None)
-        checked_by_person = _cut_off_subject(effect) in lease.requests
+            return await self._answer(entry, "replayed", REPLAYED + twin.result.text)
+        started = entry.started or (twin.started if twin and not twin.result else None)
+        checked_by_person = _cut_off_subject(entry) in lease.requests
         if started and not checked_by_person and not _safe_to_repeat(tool, started):
-            return self._about_cut_off(effect, tool, request)
+            return self._about_cut_off(entry, tool, request)
         if request:
             if (approved := approved_arguments.as_approved(tool, request)) is None:
-                return self._about_approval(effect, tool, request)
+                return self._about_approval(entry, tool, request)
             arguments = tool.checked(approved)
-        elif not effect.starts and await self._needs_approval(effect, tool, arguments):
-            return self._about_approval(effect, tool)
+        elif not entry.starts and await self._needs_approval(entry, tool, arguments):
+            return self._about_approval(entry, tool)
 
         key = started and started.key
-        key = key or fingerprint.digest(lease.key, self._meaning(effect), occurrence)
-        copy = self.attempt.desk.copy
+        key = key or fingerprint.digest(lease.key, self._meaning(entry), occurrence)
+        copy = self.attempt.task_files.copy
         # Calls on files take turns, so that each is journaled with just what it wrote.
         async with copy.turn if copy and on_files else contextlib.nullcontext():
-            return await self._run(effect, tool, arguments, key)
+            return await self._run(entry, tool, arguments, key)
 
-    def _last_request(self, effect: Effect) -> Ask | None:
+    def _last_request(self, entry: ToolCallRecord) -> NewRequest | None:
         """The latest about this call: its approval, a cut-off start, or either asked again."""
         requests, found = self.attempt.lease.requests, None
-        starts = range(effect.starts + 1)
-        for about in (_approval_subject(effect), *(_cut_off_subject(effect, n) for n in starts)):
+        starts = range(entry.starts + 1)
+        for about in (_approval_subject(entry), *(_cut_off_subject(entry, n) for n in starts)):
             while about in requests:
                 found, about = requests[about], about + AGAIN
         return found
 
-    async def _needs_approval(self, effect: Effect, tool: Tool, arguments: dict[str, Any]) -> bool:
+    async def _needs_approval(
+        self, entry: ToolCallRecord, tool: Tool, arguments: dict[str, Any]
+    ) -> bool:
         lease = self.attempt.lease
         if await self.approvals[tool.spec.use].needed(self.attempt, tool, arguments):
             return True
         return any(
-            self._meaning(effect) == self._digest(effect.call.tool, spelling)
-            for refused in await lease.refused(effect.call.tool)
+            self._meaning(entry) == self._digest(entry.call.tool, spelling)
+            for refused in await lease.refused(entry.call.tool)
             for spelling in (refused.arguments, refused.given)
             if spelling is not None
         )
 
-    async def _not_run(self, effect: Effect, why: str) -> Ask | None:
-        unsure = "The call was cut off, and may have taken effect. " if effect.starts else ""
-        return await self._answer(effect, "not_run", unsure + why)
+    async def _not_run(self, entry: ToolCallRecord, why: str) -> NewRequest | None:
+        unsure = "The call was cut off, and may have taken effect. " if entry.starts else ""
+        return await self._answer(entry, "not_run", unsure + why)
 
     async def _run(
-        self, effect: Effect, tool: Tool, arguments: dict[str, Any], key: str
-    ) -> Ask | None:
-        started = Started(call=effect.number, keyed=tool.keyed, key=key if tool.keyed else None)
-        marked = effect.starts or not tool.repeatable
+        self, entry: ToolCallRecord, tool: Tool, arguments: dict[str, Any], key: str
+    ) -> NewRequest | None:
+        started = Started(call=entry.number, keyed=tool.keyed, key=key if tool.keyed else None)
+        marked = entry.starts or not tool.repeatable
         if marked and not await self.attempt.lease.record(started, unless_paused=True):
             return None
         outcome: Outcome = "worked"
         try:
-            with tracing.span("execute_tool", effect.call.tool) as facts:
-                facts["gen_ai.tool.name"] = effect.call.tool
+            with tracing.span("execute_tool", entry.call.tool) as facts:
+                facts["gen_ai.tool.name"] = entry.call.tool
                 text = await tool.run(self.attempt, arguments, key)
-        except Crashes:
+        except CrashesAlone:
             raise
         except (CodeFailed, InputError) as error:
             if isinstance(error, ProcessDied) and not (tool.repeatable or tool.keyed):
@@ -158,15 +160,15 @@ class ToolCalls:
         files, note = None, ""
         if tool.spec.use in WRITING_TOOLS:
             try:
-                files, note = await self.attempt.desk.save()
+                files, note = await self.attempt.task_files.save()
             except InputError as error:
                 outcome, note = "failed", f"[Nothing can be kept until you mend this. {error}]"
-        return await self._answer(effect, outcome, f"{text}\n{note}" if note else text, files)
+        return await self._answer(entry, outcome, f"{text}\n{note}" if note else text, files)
 
-    def _meaning(self, effect: Effect) -> str:
-        if effect.meaning is None:
-            effect.meaning = self._digest(effect.call.tool, effect.call.arguments or {})
-        return effect.meaning
+    def _meaning(self, entry: ToolCallRecord) -> str:
+        if entry.meaning is None:
+            entry.meaning = self._digest(entry.call.tool, entry.call.arguments or {})
+        return entry.meaning
 
     def _digest(self, name: str, arguments: dict[str, Any]) -> str:
         tool = self.tools[name]
@@ -175,13 +177,13 @@ class ToolCalls:
             name, canonical_arguments.canonical(approved_arguments.visible(tool, arguments), schema)
         )
 
-    def _same(self, effect: Effect, among: Sequence[Effect]) -> list[Effect]:
-        named = (each for each in among if each.call.tool == effect.call.tool)
-        return [each for each in named if self._meaning(each) == self._meaning(effect)]
+    def _same(self, entry: ToolCallRecord, among: Sequence[ToolCallRecord]) -> list[ToolCallRecord]:
+        named = (each for each in among if each.call.tool == entry.call.tool)
+        return [each for each in named if self._meaning(each) == self._meaning(entry)]
 
-    def _twin(self, effect: Effect, occurrence: int) -> Effect | None:
+    def _twin(self, entry: ToolCallRecord, occurrence: int) -> ToolCallRecord | None:
         """The same call in an earlier attempt, if it took effect there or may have."""
-        same = self._same(effect, self.earlier)
+        same = self._same(entry, self.earlier)
         finished = [each for each in same if each.result]
         if occurrence < len(finished):
             return finished[occurrence]
@@ -189,56 +191,62 @@ class ToolCalls:
             same[-1] if same and same[-1].result is None and occurrence == len(finished) else None
         )
 
-    def _about_cut_off(self, effect: Effect, tool: Tool, approval: Ask | None) -> Ask:
+    def _about_cut_off(
+        self, entry: ToolCallRecord, tool: Tool, approval: NewRequest | None
+    ) -> NewRequest:
         text = (
-            f"{self.attempt.worker.name} was cut off while it called {effect.call.tool}, which "
+            f"{self.attempt.worker.name} was cut off while it called {entry.call.tool}, which "
             "may or may not have taken effect. Find out. Then approve to run it again, reject to "
             "tell the model that it failed, or answer with its result."
         )
-        ask = _request(_cut_off_subject(effect), "escalation", text, effect, tool)
+        ask = _request(_cut_off_subject(entry), "escalation", text, entry, tool)
         if approval and approval.given is not None:
             return dataclasses.replace(ask, arguments=approval.arguments)
         return ask
 
-    def _about_approval(self, effect: Effect, tool: Tool, outdated: Ask | None = None) -> Ask:
-        text = f"{self.attempt.worker.name} wants to call {effect.call.tool}."
+    def _about_approval(
+        self, entry: ToolCallRecord, tool: Tool, outdated: NewRequest | None = None
+    ) -> NewRequest:
+        text = f"{self.attempt.worker.name} wants to call {entry.call.tool}."
         if outdated:
             text += " The tool has changed, and no longer takes the arguments that were approved."
-        about = outdated.about + AGAIN if outdated else _approval_subject(effect)
-        ask = _request(about, "approval", text, effect, tool)
+        about = outdated.about + AGAIN if outdated else _approval_subject(entry)
+        ask = _request(about, "approval", text, entry, tool)
         return dataclasses.replace(ask, expires=tool.spec.approval_expires)
 
     async def _answer(
-        self, effect: Effect, outcome: Outcome, text: str, files: str | None = None
-    ) -> Ask | None:
+        self, entry: ToolCallRecord, outcome: Outcome, text: str, files: str | None = None
+    ) -> NewRequest | None:
         lease = self.attempt.lease
         text = excerpt(
             secrets.hide(size_limits.valid_text(text)), size_limits.TOOL_RESULT_CHARACTERS
         )
         if any(
-            each.step < effect.step and each.call == effect.call and each.result.text == text
-            for each in self.ledger.of_attempt(lease.attempt)
+            each.step < entry.step and each.call == entry.call and each.result.text == text
+            for each in self.history.of_attempt(lease.attempt)
             if each.result
         ):
             text += tool_history.REPEATED
-        event = {"kind": "tool_call", "tool": clip(effect.call.tool, 80), "outcome": outcome}
-        result = Result(call=effect.number, text=text, outcome=outcome, files=files)
+        event = {"kind": "tool_call", "tool": clip(entry.call.tool, 80), "outcome": outcome}
+        result = Result(call=entry.number, text=text, outcome=outcome, files=files)
         await lease.record(result, event=event)
         return None
 
 
-def _approval_subject(effect: Effect) -> str:
-    return f"call:{effect.step}:{effect.number}"
+def _approval_subject(entry: ToolCallRecord) -> str:
+    return f"call:{entry.step}:{entry.number}"
 
 
-def _cut_off_subject(effect: Effect, starts: int | None = None) -> str:
-    return f"cut:{effect.step}:{effect.number}:{effect.starts if starts is None else starts}"
+def _cut_off_subject(entry: ToolCallRecord, starts: int | None = None) -> str:
+    return f"cut:{entry.step}:{entry.number}:{entry.starts if starts is None else starts}"
 
 
-def _request(about: str, kind: RequestKind, text: str, effect: Effect, tool: Tool) -> Ask:
-    given = approved_arguments.visible(tool, effect.call.arguments or {})
+def _request(
+    about: str, kind: RequestKind, text: str, entry: ToolCallRecord, tool: Tool
+) -> NewRequest:
+    given = approved_arguments.visible(tool, entry.call.arguments or {})
     shown = approved_arguments.with_defaults(tool, given)
-    return Ask(about, kind, text, effect.call.tool, shown, given=given)
+    return NewRequest(about, kind, text, entry.call.tool, shown, given=given)
 
 
 def _safe_to_repeat(tool: Tool, started: Started) -> bool:
@@ -248,7 +256,7 @@ def _safe_to_repeat(tool: Tool, started: Started) -> bool:
     return started.keyed and (tool.keyed or tool.repeatable)
 
 
-def _refusal(ask: Ask, said: Resolution) -> tuple[Outcome, str]:
+def _refusal(ask: NewRequest, said: Resolution) -> tuple[Outcome, str]:
     if ask.kind != "approval":
         return "failed", f"The call failed. {said.text}".strip()
     why = "was not approved in time" if said.verdict == "expired" else "was rejected"

@@ -8,13 +8,15 @@ from wcmatch import glob
 
 from chordal_cluster.store.blobs import Blobs
 from chordal_cluster.workspace import conflicts, tree
-from chordal_cluster.workspace.blob_cache import Shelf
+from chordal_cluster.workspace.blob_cache import BlobCache
 from chordal_cluster.workspace.tree import Tree
 
 GLOB = glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB
 
 
-async def chosen(shelf: Shelf, blobs: Blobs, files: Tree, wanted: list[str] | None) -> Tree:
+async def chosen(
+    blob_cache: BlobCache, blobs: Blobs, files: Tree, wanted: list[str] | None
+) -> Tree:
     """With what their links lead to, and the other side of their conflicts."""
     if wanted is None or "." in wanted:
         return files
@@ -24,8 +26,8 @@ async def chosen(shelf: Shelf, blobs: Blobs, files: Tree, wanted: list[str] | No
     }:
         found |= new
         links = {path: file.blob for path, file in new.items() if file.mode == tree.LINK}
-        await shelf.fetch(blobs, links.values())
-        wanted = [target_of(path, shelf.read(blob)) for path, blob in links.items()]
+        await blob_cache.fetch(blobs, links.values())
+        wanted = [target_of(path, blob_cache.read(blob)) for path, blob in links.items()]
         wanted += [aside for path in new if (aside := path + conflicts.ASIDE) in files]
     return found
 

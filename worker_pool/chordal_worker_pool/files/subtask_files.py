@@ -6,10 +6,10 @@ from contextlib import asynccontextmanager
 
 from chordal_cluster.store import rows
 from chordal_cluster.store.blobs import Blobs
-from chordal_cluster.store.lease import Lease, Product
+from chordal_cluster.store.lease import Lease, SubtaskResult
 from chordal_cluster.workspace import change_order, conflicts, merging, tree, working_copy
-from chordal_cluster.workspace.blob_cache import Shelf
-from chordal_cluster.workspace.change_order import Layer
+from chordal_cluster.workspace.blob_cache import BlobCache
+from chordal_cluster.workspace.change_order import SubtaskChanges
 from chordal_cluster.workspace.tree import Changes, Tree
 from chordal_cluster.workspace.working_copy import WorkingCopy
 from chordal_schemas.journal import Result
@@ -21,9 +21,9 @@ MOST_NAMED = 50
 GUIDES = ("CLAUDE.md", "AGENTS.md")
 
 
-class Desk:
-    def __init__(self, shelf: Shelf, lease: Lease) -> None:
-        self.shelf = shelf
+class SubtaskFiles:
+    def __init__(self, blob_cache: BlobCache, lease: Lease) -> None:
+        self.blob_cache = blob_cache
         self.blobs = Blobs(lease.connection, lease.home)
         self._lease = lease
         self.whole: Tree = {}
@@ -37,18 +37,18 @@ class Desk:
 
     @property
     def is_bare(self) -> bool:
-        return not (self._lease.setting.workspace or self.files)
+        return not (self._lease.job_settings.workspace or self.files)
 
     async def prepare(self) -> None:
-        lease, shelf, blobs = self._lease, self.shelf, self.blobs
+        lease, blob_cache, blobs = self._lease, self.blob_cache, self.blobs
         others, own = await self._layers()
-        given = await shelf.tree(blobs, lease.setting.origin)
-        start = await shelf.tree(blobs, lease.setting.workspace)
-        merged = await merging.merge(shelf, blobs, start, others, given)
+        given = await blob_cache.tree(blobs, lease.job_settings.origin)
+        start = await blob_cache.tree(blobs, lease.job_settings.workspace)
+        merged = await merging.merge(blob_cache, blobs, start, others, given)
         self.whole = merged.files
         self.start = self.files = await self._chosen(merged.files)
         if own:
-            merged = await merging.merge(shelf, blobs, merged.files, own, given)
+            merged = await merging.merge(blob_cache, blobs, merged.files, own, given)
             self.files = await self._chosen(merged.files)
         self.conflicts = conflicts.account(
             {
@@ -59,7 +59,9 @@ class Desk:
         )
 
     async def _chosen(self, files: Tree) -> Tree:
-        return await file_selection.chosen(self.shelf, self.blobs, files, self._lease.subtask.files)
+        return await file_selection.chosen(
+            self.blob_cache, self.blobs, files, self._lease.subtask.files
+        )
 
     @property
     def ignore_files(self) -> Tree:
@@ -72,24 +74,30 @@ class Desk:
     async def guide(self) -> tuple[str, bytes] | None:
         """The name and content of the project's page for agents, whatever its `files` are."""
         for name in (name for name in GUIDES if name in self.whole):
-            found = await file_selection.chosen(self.shelf, self.blobs, self.whole, [name])
+            found = await file_selection.chosen(self.blob_cache, self.blobs, self.whole, [name])
             for file in (file for file in found.values() if file.mode != tree.LINK):
-                await self.shelf.fetch(self.blobs, [file.blob])
-                return name, self.shelf.read(file.blob)
+                await self.blob_cache.fetch(self.blobs, [file.blob])
+                return name, self.blob_cache.read(file.blob)
         return None
 
-    async def _layers(self) -> tuple[list[Layer], list[Layer]]:
+    async def _layers(self) -> tuple[list[SubtaskChanges], list[SubtaskChanges]]:
         """Others' changes, and those of what it redoes if it asked to come after that."""
         lease = self._lease
-        earlier: list[Layer] = []
+        earlier: list[SubtaskChanges] = []
         if lease.start:
-            await self.shelf.fetch(self.blobs, [lease.start])
-            earlier = [Layer(*each) for each in json.loads(self.shelf.read(lease.start))]
+            await self.blob_cache.fetch(self.blobs, [lease.start])
+            earlier = [
+                SubtaskChanges(*each) for each in json.loads(self.blob_cache.read(lease.start))
+            ]
         if not lease.after_changes:
             return earlier, []
         ancestors = await lease.jobs.ancestors(lease.job, lease.message.number)
         found, known = {row["number"]: row for row in ancestors}, set(earlier)
-        made = {n: Layer(row["id"], row["changes"]) for n, row in found.items() if "changes" in row}
+        made = {
+            n: SubtaskChanges(row["id"], row["changes"])
+            for n, row in found.items()
+            if "changes" in row
+        }
         new = {n for n, layer in made.items() if layer not in known and "replaced" not in found[n]}
         late = {n for n in new if int(found[n]["round"]) < lease.round}
         order = change_order.in_order({n: rows.needs_of(row) for n, row in found.items()}, late)
@@ -100,10 +108,10 @@ class Desk:
     async def laid_out(self) -> AsyncIterator[WorkingCopy]:
         """A copy on disk, with all that the journal says was written."""
         written = [e.files for e in self._lease.journal if isinstance(e, Result) and e.files]
-        for changes in await self.shelf.changes(self.blobs, written):
+        for changes in await self.blob_cache.changes(self.blobs, written):
             self.files = tree.patched(self.files, changes)
         async with working_copy.of(
-            self.shelf, self.blobs, self.files, self.ignore_files
+            self.blob_cache, self.blobs, self.files, self.ignore_files
         ) as self.copy:
             yield self.copy
 
@@ -125,31 +133,31 @@ class Desk:
     async def _keep(self, changes: Changes) -> str | None:
         if not changes:
             return None
-        blob = self.shelf.put(tree.encode(changes))
-        await self._lease.keep({blob, *tree.blobs_in(changes)}, self.shelf.read)
+        blob = self.blob_cache.put(tree.encode(changes))
+        await self._lease.keep({blob, *tree.blobs_in(changes)}, self.blob_cache.read)
         return blob
 
-    async def product(self, output: object) -> Product:
+    async def result(self, output: object) -> SubtaskResult:
         await self._scan()
         changes = {} if self.files is self.start else tree.diff(self.start, self.files)
         named = [valid_text(path) for path in list(changes)[:MOST_NAMED]]
-        return Product(output, await self._keep(changes), named)
+        return SubtaskResult(output, await self._keep(changes), named)
 
     async def hand_down(self) -> str | None:
         """The blob that lists its files, for a sub-team's job."""
         if self.is_bare:
             return None
-        given = await self.shelf.tree(self.blobs, self._lease.setting.workspace)
-        listing = self.shelf.put(tree.encode(self.files))
+        given = await self.blob_cache.tree(self.blobs, self._lease.job_settings.workspace)
+        listing = self.blob_cache.put(tree.encode(self.files))
         made = tree.blobs_in(tree.diff(given, self.files))
-        await self._lease.keep({listing, *made}, self.shelf.read)
+        await self._lease.keep({listing, *made}, self.blob_cache.read)
         return listing
 
-    async def adopt(self, product: Product) -> bool:
+    async def adopt(self, result: SubtaskResult) -> bool:
         """Take up a cached result's files. False if they went with the job that made them."""
-        if product.changes is None:
+        if result.changes is None:
             return True
-        if not await self._lease.keep([product.changes], None):
+        if not await self._lease.keep([result.changes], None):
             return False
-        [changes] = await self.shelf.changes(self.blobs, [product.changes])
+        [changes] = await self.blob_cache.changes(self.blobs, [result.changes])
         return await self._lease.keep(tree.blobs_in(changes), None)

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from chordal_cluster import secrets
 from chordal_cluster.isolation.calls import CodeFailed
-from chordal_cluster.sandbox.sandbox import Box
+from chordal_cluster.sandbox.sandbox import Sandbox
 from chordal_schemas.errors import SetupError
 from chordal_schemas.text import excerpt
 from chordal_worker_pool.tools import paths
@@ -29,11 +29,11 @@ async def bash(
         timeout: Milliseconds after which it is ended.
         description: What it does, in a few words.
     """
-    box = Box(attempt.worker.node, attempt.worker.team, attempt.lease)
+    sandbox = Sandbox(attempt.worker.node, attempt.worker.team, attempt.lease)
     try:
-        await box.set_up()
+        await sandbox.set_up()
         async with asyncio.timeout(timeout / 1000):
-            ended = await box.run(["bash", "-c", command], paths.copy_of(attempt).folder)
+            ended = await sandbox.run(["bash", "-c", command], paths.copy_of(attempt).folder)
     except SetupError as error:
         raise CodeFailed(str(error)) from None
     except TimeoutError:

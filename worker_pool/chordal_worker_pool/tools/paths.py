@@ -18,8 +18,8 @@ def spelled(given: str) -> str:
 
 
 def copy_of(attempt: Attempt) -> WorkingCopy:
-    assert attempt.desk.copy
-    return attempt.desk.copy
+    assert attempt.task_files.copy
+    return attempt.task_files.copy
 
 
 def inside(attempt: Attempt, given: str, writing: bool = False) -> Path:

@@ -15,7 +15,7 @@ from pydantic_ai.tools import ToolDefinition
 from pydantic_core import to_jsonable_python
 
 from chordal_cluster import secrets
-from chordal_cluster.isolation.team_function import Code
+from chordal_cluster.isolation.team_function import TeamFunction
 from chordal_cluster.team import team_code
 from chordal_schemas import size_limits
 from chordal_schemas.errors import InputError
@@ -106,7 +106,7 @@ class TypedTool(abc.ABC):
 
 class FunctionTool(TypedTool):
     def __init__(self, folder: Path, spec: ToolSpec) -> None:
-        self._code = Code(folder, spec.use, size_limits.as_result)
+        self._code = TeamFunction(folder, spec.use, size_limits.as_result)
         super().__init__(folder, spec, self._code.function)
 
     async def run(self, attempt: Attempt, arguments: dict[str, Any], key: str) -> str:

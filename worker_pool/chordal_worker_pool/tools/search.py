@@ -12,12 +12,12 @@ from chordal_schemas.text import as_text, counted
 from chordal_worker_pool.worker import Attempt
 
 if TYPE_CHECKING:
-    from chordal_cluster.search.temporary_index import Scratch, Sources
+    from chordal_cluster.search.temporary_index import Sources
 
 MOST_HITS = 20
 MOST_CHARACTERS = 30_000
 
-_scratches: "weakref.WeakKeyDictionary[Lease, Scratch]" = weakref.WeakKeyDictionary()
+_indexes: "weakref.WeakKeyDictionary[Lease, TemporaryIndex]" = weakref.WeakKeyDictionary()
 
 
 async def search(attempt: Attempt, query: str, top: int = 5) -> str:
@@ -36,7 +36,7 @@ async def search(attempt: Attempt, query: str, top: int = 5) -> str:
         await retrieval.imported("temporary_index")
         from chordal_cluster.search import temporary_index
 
-        own = _scratches.get(lease) or _scratches.setdefault(lease, temporary_index.Scratch())
+        own = _indexes.get(lease) or _indexes.setdefault(lease, temporary_index.TemporaryIndex())
         sources = dict(await _results(lease) if team.spec.search.results else {})
         if folder := attempt.workspace:
             sources |= await loops.in_thread(
@@ -47,7 +47,7 @@ async def search(attempt: Attempt, query: str, top: int = 5) -> str:
             notes.append(f"{counted(own.left_out, 'source')} went unsearched: there are too many.")
     try:
         found = await retrieval.search(
-            lease.connection, team, lease.setting.scope, query, top, also=also, strict=False
+            lease.connection, team, lease.job_settings.scope, query, top, also=also, strict=False
         )
     except SetupError as error:
         raise InputError(str(error)) from None

@@ -20,7 +20,7 @@ from redis.backoff import NoBackoff
 
 from chordal_cluster import secrets
 from chordal_cluster.store.redis import scripts
-from chordal_cluster.store.redis.subscriptions import Bells
+from chordal_cluster.store.redis.subscriptions import Subscriptions
 from chordal_schemas.errors import (
     DamagedError,
     FormatError,
@@ -31,7 +31,7 @@ from chordal_schemas.errors import (
 from chordal_schemas.size_limits import valid_text
 
 log = logging.getLogger("chordal")
-Courier = Callable[[list[dict[str, Any]], list[dict[str, Any]]], None]
+Publisher = Callable[[list[dict[str, Any]], list[dict[str, Any]]], None]
 """Takes the messages to send, and the chord slots to fill."""
 
 FOREVER = math.inf
@@ -64,7 +64,7 @@ class Connection:
         url: str,
         patience: float = FOREVER,
         lease_seconds: float = 10,
-        courier: Courier | None = None,
+        publisher: Publisher | None = None,
         diagnose: Callable[[], str | None] = lambda: None,
     ) -> None:
         """`diagnose` says why Redis is out of reach, if the caller can tell."""
@@ -72,7 +72,7 @@ class Connection:
         self.url = url
         self.patience = patience
         self.lease_seconds = lease_seconds
-        self._courier = courier
+        self._publisher = publisher
         self._waiting: list[_Run] = []
         self._sender: asyncio.Task[None] | None = None
         self._loaded: set[str] = set()
@@ -90,7 +90,7 @@ class Connection:
                 "The Redis URL (--redis, CHORDAL_REDIS_URL) cannot be read. Its form is "
                 "redis://:password@host:6379/0, with the password percent-encoded."
             ) from None
-        self.bells = Bells(self.redis)
+        self.subscriptions = Subscriptions(self.redis)
 
     async def run(self, script: str, patience: float | None = None, **arguments: Any) -> Any:
         return (await self.run_raw(script, (), patience, **arguments))[0]
@@ -99,7 +99,10 @@ class Connection:
         self, script: str, raw: Sequence[bytes], patience: float | None = None, **arguments: Any
     ) -> tuple[Any, list[bytes | None]]:
         """Like `run`, with bytes passed in and out beside the JSON."""
-        arguments |= {"lease_ms": round(self.lease_seconds * 1000), "courier": bool(self._courier)}
+        arguments |= {
+            "lease_ms": round(self.lease_seconds * 1000),
+            "publisher": bool(self._publisher),
+        }
         text = valid_text(json.dumps(_without_nulls(arguments), ensure_ascii=False))
         reply = asyncio.get_running_loop().create_future()
         patience = self.patience if patience is None else patience
@@ -126,7 +129,7 @@ class Connection:
             self._sender.cancel()
         for run in self._waiting:
             run.reply.cancel()
-        await self.bells.close()
+        await self.subscriptions.close()
         await self.redis.aclose()
 
     def unavailable(self, error: Exception) -> RedisUnavailableError:
@@ -175,8 +178,8 @@ class Connection:
         """Hand `reply` to its caller, or return false if the script must be run again."""
         if not isinstance(reply, Exception):
             outcome = json.loads(reply[0])
-            if self._courier and (outcome["messages"] or outcome["fills"]):
-                self._courier(list(outcome["messages"]), list(outcome["fills"]))
+            if self._publisher and (outcome["messages"] or outcome["fills"]):
+                self._publisher(list(outcome["messages"]), list(outcome["fills"]))
             if run.reply.done():
                 return True
             if damaged := outcome.get("damaged"):

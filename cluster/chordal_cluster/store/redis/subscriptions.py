@@ -11,8 +11,8 @@ ALWAYS = "chordal::nothing"
 """Keeps the connection subscribed while no channel is wanted."""
 
 
-class Bell(asyncio.Event):
-    async def rung(self, within: float) -> None:
+class Subscription(asyncio.Event):
+    async def wait_for_message(self, within: float) -> None:
         """Returns when it has rung since the last time, or after `within` seconds."""
         timer = asyncio.get_running_loop().call_later(within, self.set)
         try:
@@ -22,29 +22,29 @@ class Bell(asyncio.Event):
         self.clear()
 
 
-class Bells:
+class Subscriptions:
     def __init__(self, client: Any) -> None:
         self._client = client
-        self._bells: dict[str, set[Bell]] = {}
+        self._subscriptions: dict[str, set[Subscription]] = {}
         self._changed = asyncio.Event()
         self._listener: asyncio.Task[None] | None = None
 
     @contextlib.contextmanager
-    def on(self, channel: str) -> Iterator[Bell]:
+    def on(self, channel: str) -> Iterator[Subscription]:
         """It also rings once it is subscribed, for whatever happened until then."""
-        bell = Bell()
-        if channel in self._bells:
-            bell.set()
-        self._bells.setdefault(channel, set()).add(bell)
+        subscription = Subscription()
+        if channel in self._subscriptions:
+            subscription.set()
+        self._subscriptions.setdefault(channel, set()).add(subscription)
         self._changed.set()
         if self._listener is None or self._listener.done():
             self._listener = asyncio.create_task(self._listen())
         try:
-            yield bell
+            yield subscription
         finally:
-            self._bells[channel].discard(bell)
-            if not self._bells[channel]:
-                del self._bells[channel]
+            self._subscriptions[channel].discard(subscription)
+            if not self._subscriptions[channel]:
+                del self._subscriptions[channel]
                 self._changed.set()
 
     async def close(self) -> None:
@@ -53,7 +53,7 @@ class Bells:
             await asyncio.wait([self._listener])
 
     async def _listen(self) -> None:
-        while self._bells:
+        while self._subscriptions:
             with contextlib.suppress(redis.RedisError, OSError, ExceptionGroup):
                 async with self._client.pubsub() as subscription, asyncio.TaskGroup() as group:
                     await subscription.subscribe(ALWAYS)
@@ -65,7 +65,7 @@ class Bells:
         subscribed: set[str] = set()
         while True:
             self._changed.clear()
-            wanted = set(self._bells)
+            wanted = set(self._subscriptions)
             if new := wanted - subscribed:
                 await subscription.subscribe(*new)
             if old := subscribed - wanted:
@@ -78,5 +78,5 @@ class Bells:
             if (message := await subscription.get_message(timeout=30)) is None:
                 await subscription.ping()
             elif message["channel"]:
-                for bell in self._bells.get(message["channel"].decode(), ()):
-                    bell.set()
+                for subscription in self._subscriptions.get(message["channel"].decode(), ()):
+                    subscription.set()

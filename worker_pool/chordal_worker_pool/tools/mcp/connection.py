@@ -32,7 +32,7 @@ INHERITED = re.compile(
 _numbers = itertools.count()
 
 
-class Connection:
+class McpConnection:
     """The SDK's contexts must be left by the task that entered them, so one task holds them."""
 
     def __init__(self, node: Node, spec: ServerSpec) -> None:

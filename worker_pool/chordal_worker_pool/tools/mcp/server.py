@@ -14,14 +14,14 @@ from chordal_cluster.isolation.calls import CodeFailed
 from chordal_cluster.runtime.node import Node
 from chordal_cluster.team.loaded_team import Team
 from chordal_schemas.text import clip
-from chordal_worker_pool.tools.mcp.connection import Connection
+from chordal_worker_pool.tools.mcp.connection import McpConnection
 
 
-class CutOff(Exception):
+class ConnectionLost(Exception):
     """The call was sent, and no result came."""
 
 
-class _Lost(CutOff):
+class _Lost(ConnectionLost):
     """The connection ended under the call."""
 
 
@@ -29,12 +29,12 @@ class _NotSent(Exception):
     pass
 
 
-class Server:
+class McpServer:
     def __init__(self, node: Node, team: Team, name: str) -> None:
         self._node = node
         self._spec = team.imports.servers[name].spec
         self._named = f'The MCP server "{name}"'
-        self._connection: Connection | None = None
+        self._connection: McpConnection | None = None
 
     async def tools(self) -> list[Tool]:
         connection, _ = await self._open()
@@ -54,11 +54,11 @@ class Server:
         except _NotSent:
             raise CodeFailed(f"{self._named} cannot be reached. The call was not made.") from None
 
-    async def _open(self) -> tuple[Connection, Client]:
+    async def _open(self) -> tuple[McpConnection, Client]:
         # Nothing is awaited before the swap, so subtasks that arrive together share one start.
         old = connection = self._connection
         if connection is None or not connection.usable:
-            connection = self._connection = Connection(self._node, self._spec)
+            connection = self._connection = McpConnection(self._node, self._spec)
             if old:
                 old.retired = True
                 await _close_if_idle(old)
@@ -75,7 +75,7 @@ class Server:
                 return await client.call_tool(tool, arguments)
         except TimeoutError:
             connection.retired = True
-            raise CutOff(f"The call timed out after {seconds:g} s.") from None
+            raise ConnectionLost(f"The call timed out after {seconds:g} s.") from None
         except asyncio.CancelledError:
             # The attempt may have run out of time because the server hangs.
             connection.retired = True
@@ -91,18 +91,18 @@ class Server:
             said = clip(secrets.hide(str(error)) or type(error).__name__, 2000).rstrip(".")
             if isinstance(error, MCPError) and error.code in (INVALID_PARAMS, METHOD_NOT_FOUND):
                 raise CodeFailed(f"{self._named} refused the call: {said}.") from None
-            raise CutOff(f"{self._named} gave no result: {said}.") from None
+            raise ConnectionLost(f"{self._named} gave no result: {said}.") from None
         finally:
             connection.calls -= 1
             await _close_if_idle(connection)
 
 
-async def _close_if_idle(connection: Connection) -> None:
+async def _close_if_idle(connection: McpConnection) -> None:
     """One call that hangs must not cut off its neighbours in the middle of their side effects."""
     if connection.retired and not connection.calls:
         await connection.close()
 
 
 @functools.cache
-def shared(node: Node, team: Team, name: str) -> Server:
-    return Server(node, team, name)
+def shared(node: Node, team: Team, name: str) -> McpServer:
+    return McpServer(node, team, name)

@@ -15,8 +15,8 @@ from chordal_schemas.journal import Call
 from chordal_schemas.team.mcp import full_name, server_of
 from chordal_schemas.team.spec import ToolSpec
 from chordal_schemas.text import as_text, excerpt, suggestion
-from chordal_worker_pool.tool_history import Effect, Ledger
-from chordal_worker_pool.tools.mcp.server import CutOff, Server, shared
+from chordal_worker_pool.tool_history import ToolCallRecord, ToolHistory
+from chordal_worker_pool.tools.mcp.server import ConnectionLost, McpServer, shared
 from chordal_worker_pool.tools.python import Tool, schema_defaults
 from chordal_worker_pool.worker import Attempt, SubtaskFailed
 
@@ -29,7 +29,7 @@ UNSURE = "It may have taken effect. Find out whether it did before you call it a
 class McpTool:
     keyed = False
 
-    def __init__(self, server: Server, name: str, listed: types.Tool, spec: ToolSpec) -> None:
+    def __init__(self, server: McpServer, name: str, listed: types.Tool, spec: ToolSpec) -> None:
         self.spec = spec
         hints = listed.annotations or types.ToolAnnotations()
         self.repeatable = spec.repeatable or bool(hints.read_only_hint or hints.idempotent_hint)
@@ -59,7 +59,7 @@ class McpTool:
             )
         try:
             result = await self._server.call(self._name, arguments, self.repeatable)
-        except CutOff as error:
+        except ConnectionLost as error:
             advice = "It is safe to call again." if self.repeatable else UNSURE
             raise CodeFailed(f"{error} {advice}") from None
         parts = [_text(block) for block in result.content]
@@ -75,15 +75,15 @@ async def _cut_off_unknown_to_model(attempt: Attempt, call: Call) -> bool:
     """A new attempt starts a new conversation, in which the warning has yet to be given."""
     lease = attempt.lease
 
-    def unsure(effect: Effect) -> bool:
-        return effect.call == call and effect.result is not None and UNSURE in effect.result.text
+    def unsure(entry: ToolCallRecord) -> bool:
+        return entry.call == call and entry.result is not None and UNSURE in entry.result.text
 
-    own = Ledger(lease.journal).update()
+    own = ToolHistory(lease.journal).update()
     if any(map(unsure, own.of_attempt(lease.attempt))):
         return False
     calls = own.calls
     for number in lease.lineage:
-        calls += Ledger(await lease.jobs.journal(lease.job, number)).update().calls
+        calls += ToolHistory(await lease.jobs.journal(lease.job, number)).update().calls
     return any(map(unsure, calls))
 
 

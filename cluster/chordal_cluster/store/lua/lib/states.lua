@@ -94,7 +94,7 @@ local function still_queued(work, queue)
 end
 
 local function send(work)
-  if arg.courier then
+  if arg.publisher then
     local message = describe(work)
     expect(work, message.queue)
     messages[#messages + 1] = message

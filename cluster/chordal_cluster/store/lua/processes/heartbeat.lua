@@ -3,6 +3,6 @@ hear(arg.lease_ms)
 call('ZADD', key.processes, now + arg.lease_ms, arg.process)
 local process = key.process(arg.process)
 if not get(process, 'card') then
-  set(process, 'card', arg.card, 'lease_ms', arg.lease_ms, 'queues', table.concat(arg.queues, ' '))
+  set(process, 'card', arg.info, 'lease_ms', arg.lease_ms, 'queues', table.concat(arg.queues, ' '))
   for _, queue in ipairs(arg.queues) do set(key.servers(queue), arg.process, arg.slots) end
 end
