@@ -14,6 +14,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from chordal.files import index
 from chordal.service import search
 from chordal.service.cluster_handle import ClusterHandle
 from chordal_cluster.search import ranking, replica
@@ -39,7 +40,7 @@ async def measure(items: list[dict], folder: Path, top: int, titles: bool) -> No
     cluster = ClusterHandle(Settings.read(team=folder))
     try:
         began = time.perf_counter()
-        done = await search.index(cluster, [folder / "docs"], None, None)
+        done = await index.index(cluster, [folder / "docs"], None, None)
         seconds = time.perf_counter() - began
         print(f"Indexed {done.files:,} files as {done.passages:,} passages in {seconds:.0f} s.")
         stored = StoredIndex((await cluster.jobs()).connection, cluster.team.index_name, None)

@@ -15,10 +15,12 @@ if TYPE_CHECKING:
         NotFoundError,
         RedisFullError,
         RedisUnavailableError,
+        Remedy,
         SetupError,
         StateError,
     )
-    from chordal_schemas.job import Delivery, Diff, Event, Job, JobSummary, Request, Subtask, Usage
+    from chordal_schemas.events import Event
+    from chordal_schemas.job import Delivery, Diff, Job, JobSummary, Request, Subtask, Usage
     from chordal_schemas.memory import Episode
     from chordal_schemas.search import Hit
 
@@ -41,6 +43,7 @@ __all__ = [
     "NotFoundError",
     "RedisFullError",
     "RedisUnavailableError",
+    "Remedy",
     "Request",
     "SetupError",
     "StateError",
@@ -51,6 +54,7 @@ __all__ = [
 _SOURCES = (
     "chordal_schemas.errors",
     "chordal_schemas.job",
+    "chordal_schemas.events",
     "chordal_schemas.assignment",
     "chordal.async_client",
     "chordal.client",

@@ -6,7 +6,8 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from chordal.async_client import AsyncClient, File
 from chordal_cluster import loops
-from chordal_schemas.job import Event, Job
+from chordal_schemas.events import Event
+from chordal_schemas.job import Job
 
 P = ParamSpec("P")
 T = TypeVar("T")

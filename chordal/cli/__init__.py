@@ -45,7 +45,11 @@ def _run(words: list[str]) -> int:
     try:
         return int(app(_command_first(words), prog_name="chordal", standalone_mode=False) or 0)
     except ChordalError as error:
-        output.fail(str(error), as_json)
+        from chordal.remedies import with_remedy
+
+        # A client has added the remedy already.
+        bare = str(error) == error.message
+        output.fail(with_remedy(str(error), error.remedy if bare else None), as_json)
         return error.exit_status
     except typer.TyperException as error:
         command = getattr(getattr(error, "ctx", None), "command_path", "chordal")

@@ -1,9 +1,7 @@
-"""Follows a job to where it rests: shows progress, asks on the spot, and handles Ctrl-C."""
+"""Follows a job until it stops: shows progress, asks on the spot, and handles Ctrl-C."""
 
 import contextlib
 import os
-import re
-import shlex
 import signal
 import sys
 from collections.abc import Iterator
@@ -11,18 +9,16 @@ from collections.abc import Iterator
 from chordal.cli import formatting, output
 from chordal.cli.options import CommonFlags
 from chordal.client import Client
-from chordal.service.wait import UNSERVED
+from chordal.remedies import team_flag
+from chordal.views import summary
 from chordal_schemas.errors import StateError
-from chordal_schemas.job import Event, Job, Request
-from chordal_schemas.terminal import inert
+from chordal_schemas.events import Event, QueueUnserved, RequestOpened
+from chordal_schemas.job import Job, Request
+from chordal_schemas.text import inert
 
 EXIT_STATUS = {"done": 0, "failed": 1, "cancelled": 1, "waiting": 3, "paused": 3}
 STILL_RUNNING = 4
 STOPS_WITH_US = "Steps in flight will finish. The rest goes on while you wait, or with: chordal up"
-COMMAND = re.compile(
-    r"chordal (resume|watch|diff|apply|approve|reject|answer) [a-z2-7]+"
-    r"( TEXT| \[REASON\]| --limit \S+)?"
-)
 # Too many to be progress. `events` shows them.
 QUIET = {"job_submitted", "job_running", "subtask_routed", "model_call", "tool_call"}
 QUIET |= {"subtask_parked", "subtask_resumed", "job_done", "job_failed", "job_paused"}
@@ -47,7 +43,7 @@ def follow(
     except KeyboardInterrupt:
         if not client.runs_processes:
             output.note(
-                f"\nThe job goes on. Follow it with: {hint(f'chordal watch {job}', common)}"
+                f"\nThe job goes on. Follow it with: chordal watch {job}{team_flag(common.team)}"
             )
             raise
         ended, terminal = _pause(client, job), False
@@ -68,19 +64,19 @@ def _show(
             stack.enter_context(LiveTree(client, job).shown())
         said = set()
         for event in events:
-            facts = event.model_extra or {}
-            if event.kind == UNSERVED:
-                output.note(formatting.unserved(facts["queue"]))
+            if isinstance(event, QueueUnserved):
+                output.note(formatting.unserved(event.queue))
             elif not terminal and event.kind not in QUIET:
                 output.note(formatting.event(event))
             elif (
-                event.kind in NOTEWORTHY and (gist := (event.kind, facts.get("error"))) not in said
+                event.kind in NOTEWORTHY
+                and (gist := (event.kind, event.model_extra.get("error"))) not in said
             ):
                 said.add(gist)
                 output.note(formatting.event(event))
-            if event.kind == "request_opened" and asking:
+            if isinstance(event, RequestOpened) and asking:
                 for request in client.status(job, outputs=False).requests:
-                    if request.id == facts["request"]:
+                    if request.id == event.request:
                         return request
     return None
 
@@ -131,27 +127,21 @@ def _pause(client: Client, job: str) -> Job:
 
 
 def conclude(job: Job, common: CommonFlags, with_headline: bool = True) -> int:
-    lines = [formatting.headline(job)] if with_headline else []
+    flag = team_flag(common.team)
+    lines = [summary.headline(job)] if with_headline else []
     if job.state == "done":
         redone = {each.redo for each in job.subtasks}
         failed = [each for each in job.subtasks if each.state == "failed" and each.id not in redone]
-        lines += [f'Subtask "{each.id}" failed: {formatting.detail(each)}' for each in failed[:10]]
+        lines += [f'Subtask "{each.id}" failed: {summary.detail(each)}' for each in failed[:10]]
         lines += [f"And {len(failed) - 10:,} more failed."] if len(failed) > 10 else []
     if job.state == "done" and any(each.changed for each in job.subtasks):
-        lines.append(f"It changed files. See: chordal diff {job.id}, then: chordal apply {job.id}")
+        see, apply = f"chordal diff {job.id}{flag}", f"chordal apply {job.id}{flag}"
+        lines.append(f"It changed files. See: {see}, then: {apply}")
     lines += [job.error] if job.error else []
-    lines += map(formatting.request, job.requests)
+    lines += [formatting.request(each, flag=flag) for each in job.requests]
     if job.state == "waiting":
-        lines.append(f"Then go on with: chordal watch {job.id}")
+        lines.append(f"Then go on with: chordal watch {job.id}{flag}")
     if lines:
-        output.note(hint("\n".join(lines), common))
+        output.note("\n".join(lines))
     output.report(job, common.json, lambda job: formatting.answer(job.answer))
     return EXIT_STATUS.get(job.state, STILL_RUNNING)
-
-
-def hint(text: str, common: CommonFlags) -> str:
-    """`text` with --team added to the commands that it suggests, if this one needed it."""
-    if common.team is None:
-        return text
-    flag = f" --team {shlex.quote(str(common.team))}"
-    return COMMAND.sub(lambda found: found[0] + flag, text)

@@ -9,13 +9,12 @@ from rich.console import Console, Group
 from rich.live import Live
 from rich.text import Text
 
-from chordal.cli import formatting
 from chordal.cli.output import table
 from chordal.client import Client
+from chordal.views import summary
 from chordal_schemas.errors import ChordalError
 from chordal_schemas.job import Job, Subtask
-from chordal_schemas.terminal import inert
-from chordal_schemas.text import clip
+from chordal_schemas.text import clip, inert
 
 LOOKS = {
     "pending": ("·", "dim"),
@@ -31,11 +30,11 @@ LOOKS = {
 
 def draw(job: Job, children: dict[str, Job], height: int) -> list[tuple[str, str]]:
     """Lines with their styles. `children` are the jobs of sub-teams, by id."""
-    shown = formatting.most_telling(job.subtasks, max(height - job.rounds - 3, 1))
+    shown = summary.most_telling(job.subtasks, max(height - job.rounds - 3, 1))
     rows = table([_cells(each) for each in shown]).split("\n") if shown else []
-    lines = [(formatting.headline(job), "bold")]
+    lines = [(summary.headline(job), "bold")]
     for number in range(1, job.rounds + 1):
-        tally = formatting.tally([each for each in job.subtasks if each.round == number])
+        tally = summary.tally([each for each in job.subtasks if each.round == number])
         lines.append((f"Round {number}: {tally}", ""))
         members = [
             (each, row) for each, row in zip(shown, rows, strict=False) if each.round == number
@@ -53,11 +52,10 @@ def draw(job: Job, children: dict[str, Job], height: int) -> list[tuple[str, str
 
 
 def _cells(subtask: Subtask) -> list[str]:
-    took = formatting.duration(subtask.started_at, subtask.finished_at)
+    took = summary.duration(subtask.started_at, subtask.finished_at)
     about = [f"{LOOKS[subtask.state][0]} {clip(subtask.id, 24)}", subtask.worker, subtask.state]
     return [
-        inert(cell)
-        for cell in (*about, took, formatting.cost(subtask.usage), formatting.detail(subtask))
+        inert(cell) for cell in (*about, took, summary.cost(subtask.usage), summary.detail(subtask))
     ]
 
 

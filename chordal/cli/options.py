@@ -1,7 +1,6 @@
 """The flags that commands share."""
 
 import inspect
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -48,21 +47,10 @@ class CommonFlags:
     def client(self) -> "Client":
         import logging
 
-        _import_redis_alone()
         from chordal.client import Client
 
         logging.getLogger("chordal").addHandler(logging.NullHandler())
         return Client(self.team, redis=self.redis, model=self.model)
-
-
-def _import_redis_alone() -> None:
-    """Where OpenTelemetry is installed, redis-py would load its SDK, for metrics that are off."""
-    if "opentelemetry" not in sys.modules:
-        sys.modules["opentelemetry"] = None  # type: ignore[assignment]
-        try:
-            import redis  # noqa: F401
-        finally:
-            del sys.modules["opentelemetry"]
 
 
 def command(group: typer.Typer, **how: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from chordal_schemas.terminal import inert
+from chordal_schemas.text import inert
 
 T = TypeVar("T")
 

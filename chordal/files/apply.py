@@ -6,23 +6,35 @@ import os
 from pathlib import Path
 
 from chordal.service import diff
+from chordal.service.cluster_handle import ClusterHandle
 from chordal.service.diff import JobFiles
 from chordal_cluster import fingerprint, folders
 from chordal_cluster.workspace import three_way, tree
 from chordal_cluster.workspace.blob_cache import BlobCache
 from chordal_cluster.workspace.tree import Changes, File
-from chordal_schemas.errors import InputError, SetupError, StateError
+from chordal_schemas.errors import InputError, Remedy, SetupError, StateError
 from chordal_schemas.job import Delivery
 from chordal_schemas.size_limits import valid_text
 from chordal_schemas.text import listed
 
 
-async def apply(files: JobFiles, folder: Path) -> Delivery:
+async def apply(cluster: ClusterHandle, job: str, folder: Path | None, partial: bool) -> Delivery:
+    found = await cluster.load(job)
+    if found.shown.state != "done" and not partial:
+        text = f"Job {found.ref.id} is {found.shown.state}."
+        raise StateError(text, Remedy("apply_partial", found.ref.id))
+    async with diff.files_of(await cluster.jobs(), found) as files:
+        return await _apply(files, folder or Path(found.job_settings.folder or "."))
+
+
+async def _apply(files: JobFiles, folder: Path) -> Delivery:
     """All of the changes or, if any would overwrite an edit of the user's, none."""
     if files.merged.conflicts:
-        raise StateError(f"Nothing was written. {files.merged.account()}\nSee: chordal export")
+        raise StateError(
+            f"Nothing was written. {files.merged.account()}", Remedy("export", files.jobs[-1])
+        )
     if not folder.is_dir():
-        raise InputError(f"{folder} is not a folder. Name one: chordal apply JOB DIR")
+        raise InputError(f"{folder} is not a folder. Name one.")
     folder = folder.resolve()
     try:
         changes = await unapplied(files, folder, "Nothing was written")
@@ -80,7 +92,8 @@ async def unapplied(files: JobFiles, folder: Path, refusal: str) -> Changes:
     if clashes:
         raise StateError(
             f"{refusal}, since these have changed in {folder} in ways that conflict with the "
-            f"job's edits: {listed(sorted(clashes))}. To merge by hand: chordal export JOB DIR"
+            f"job's edits: {listed(sorted(clashes))}.",
+            Remedy("export", files.jobs[-1]),
         )
     return changes
 

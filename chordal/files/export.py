@@ -3,15 +3,18 @@
 import asyncio
 import json
 import re
+import sys
 from pathlib import Path
 
 from chordal.service import diff
+from chordal.service.cluster_handle import ClusterHandle
+from chordal.views import transcript
 from chordal_cluster.store.jobs import Jobs
 from chordal_cluster.store.rows import StoredJob
 from chordal_cluster.workspace import three_way, working_copy
 from chordal_schemas.errors import InputError
 from chordal_schemas.job import Delivery, Job
-from chordal_schemas.journal import Entry, Note, Opening, Reply, Result
+from chordal_schemas.journal import Entry
 from chordal_schemas.size_limits import valid_text
 from chordal_schemas.text import as_text, clip, counted, dollars, excerpt
 
@@ -23,7 +26,8 @@ CONTENTS = """\
 - `job.json`, `events.json`: as `chordal status` and `chordal events` print them"""
 
 
-async def export(jobs: Jobs, job: StoredJob, folder: Path) -> Delivery:
+async def export(cluster: ClusterHandle, name: str, folder: Path) -> Delivery:
+    jobs, job = await cluster.jobs(), await cluster.load(name)
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} is not an empty folder. Name a new one.")
     pages = await _records(jobs, job, "")
@@ -78,18 +82,8 @@ async def _records(jobs: Jobs, job: StoredJob, below: str) -> dict[str, str]:
 
 
 def _transcript(journal: list[Entry]) -> str:
-    parts = []
-    for entry in journal:
-        if isinstance(entry, Opening):
-            parts.append(f"## Prompt, attempt {entry.attempt}\n\n{entry.text}")
-        elif isinstance(entry, Reply):
-            calls = [f"{n}. {c.tool}({as_text(c.arguments)})" for n, c in enumerate(entry.calls, 1)]
-            parts.append("\n\n".join(filter(None, [f"## {entry.model}", entry.text, *calls])))
-        elif isinstance(entry, Result):
-            parts.append(f"## Call {entry.call + 1}: {entry.outcome}\n\n{entry.text}")
-        elif isinstance(entry, Note):
-            parts.append(f"## Told ({entry.reason})\n\n{entry.text}")
-    return "\n\n".join(parts)
+    lines = transcript.read([entry.model_dump_json() for entry in journal], sys.maxsize)
+    return "\n\n".join(f"## {line.label}\n\n{line.text}" for line in lines)
 
 
 def _summary(job: Job, conflicts: str) -> str:

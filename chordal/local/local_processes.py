@@ -19,12 +19,13 @@ from typing import Any
 
 import psutil
 
-from chordal_cluster import fingerprint, folders
+from chordal_cluster import folders
 from chordal_cluster.programs import process_trees
 from chordal_cluster.settings import Settings
 from chordal_cluster.store import ids
 from chordal_cluster.store.processes import Processes, ProcessInfo
 from chordal_cluster.store.rows import JobRef
+from chordal_cluster.team import code_version
 from chordal_cluster.team.loaded_team import Team
 from chordal_schemas.errors import SetupError
 from chordal_schemas.team.spec import SUPERVISOR
@@ -120,7 +121,7 @@ class LocalProcesses:
             infos = await tidy(processes)
             if self.lane is None:
                 mine = await asyncio.to_thread(
-                    fingerprint.of_deployment, self._team, self._settings
+                    code_version.of_deployment, self._team, self._settings
                 )
                 if {info.fingerprint for info in self._standing(infos)} != {mine}:
                     self.lane = ids.fresh()[:6]

@@ -3,10 +3,10 @@
 import asyncio
 
 from chordal.report import html
+from chordal.service.cluster_handle import ClusterHandle
 from chordal.views import job_tree
-from chordal_cluster.store.jobs import Jobs
-from chordal_cluster.store.rows import JobRef
 
 
-async def page(jobs: Jobs, job: JobRef) -> str:
-    return await asyncio.to_thread(html.render, await job_tree.read(jobs, job))
+async def page(cluster: ClusterHandle, job: str) -> str:
+    tree = await job_tree.read(await cluster.jobs(), await cluster.find(job))
+    return await asyncio.to_thread(html.render, tree)

@@ -18,9 +18,7 @@ from chordal.report import graph
 from chordal.views import costs, critical_path, decision_log, timeline, transcript
 from chordal.views.job_tree import JobTree, JobView
 from chordal_schemas.size_limits import valid_text
-from chordal_schemas.spans import span
-from chordal_schemas.terminal import inert
-from chordal_schemas.text import clip, counted, dollars, excerpt
+from chordal_schemas.text import clip, counted, dollars, excerpt, inert, span
 
 FOLDER = Path(__file__).with_name("templates")
 HUES = 8

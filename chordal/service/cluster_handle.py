@@ -16,7 +16,7 @@ from chordal_cluster.store.jobs import Jobs
 from chordal_cluster.store.processes import Processes
 from chordal_cluster.store.redis.connection import Connection
 from chordal_cluster.store.rows import JobRef, StoredJob
-from chordal_schemas.errors import ChordalError, NotFoundError, StateError
+from chordal_schemas.errors import ChordalError, NotFoundError, Remedy, StateError
 from chordal_schemas.text import clip, listed
 
 if TYPE_CHECKING:
@@ -83,9 +83,11 @@ class ClusterHandle:
 
     async def find(self, prefix: str, request: bool = False) -> JobRef:
         """The one job, or request, whose id starts with `prefix`."""
-        what, see = ("request", "inbox") if request else ("job", "jobs")
+        what, see = (
+            ("request", Remedy("list_requests")) if request else ("job", Remedy("list_jobs"))
+        )
         if not isinstance(prefix, str) or not prefix.strip():
-            raise NotFoundError(f"Name a {what} by its id. See: chordal {see}")
+            raise NotFoundError(f"Name a {what} by its id.", see)
         teams, jobs, start = await self.teams(), await self.jobs(), prefix.strip().lower()
         found = await jobs.find(teams, start, request)
         if len(found) == 1:
@@ -98,10 +100,8 @@ class ClusterHandle:
         for team in others:
             if await jobs.find([team], start, request):
                 text = f'The {what} {prefix} belongs to team "{team}", not "{self.team_name}".'
-                raise NotFoundError(f"{text} Name that team's file with --team.")
-        raise NotFoundError(
-            f'No {what} has an id that starts with "{clip(prefix, 60)}". See: chordal {see}'
-        )
+                raise NotFoundError(text, Remedy("name_team"))
+        raise NotFoundError(f'No {what} has an id that starts with "{clip(prefix, 60)}".', see)
 
     async def load(self, prefix: str) -> StoredJob:
         return await (await self.jobs()).load(await self.find(prefix))
@@ -140,8 +140,7 @@ class ClusterHandle:
         if any(queue.startswith(f"{home}.") for info in infos for queue in info.queues):
             return True
         raise StateError(
-            f'Job {job.id} belongs to team "{home}", which nothing is running. '
-            "Name that team's file with --team."
+            f'Job {job.id} belongs to team "{home}", which nothing is running.', Remedy("name_team")
         )
 
     async def _see_out(self, seconds: float) -> None:

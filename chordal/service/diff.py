@@ -9,6 +9,7 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from chordal.service.cluster_handle import ClusterHandle
 from chordal_cluster.store.blobs import Blobs
 from chordal_cluster.store.jobs import Jobs
 from chordal_cluster.store.rows import StoredJob
@@ -57,8 +58,9 @@ def listing(changes: Changes) -> list[FileChange]:
     ]
 
 
-async def diff(files: JobFiles) -> Diff:
-    patch = await asyncio.to_thread(three_way.patch, files.blob_cache, files.changes)
+async def diff(cluster: ClusterHandle, job: str) -> Diff:
+    async with files_of(await cluster.jobs(), await cluster.load(job)) as files:
+        patch = await asyncio.to_thread(three_way.patch, files.blob_cache, files.changes)
     text = patch.decode(errors="replace")
     return Diff(
         files=listing(files.changes),

@@ -8,13 +8,14 @@ from collections.abc import AsyncGenerator
 from datetime import UTC, datetime
 
 from chordal.service.cluster_handle import ClusterHandle
+from chordal.service.jobs import check_event_id
 from chordal_cluster.store.jobs import JobProgress
 from chordal_cluster.store.redis.connection import FOREVER
 from chordal_cluster.store.rows import JobRef
 from chordal_schemas.errors import InputError, RedisUnavailableError
-from chordal_schemas.job import Event
+from chordal_schemas.events import Event, QueueUnserved
+from chordal_schemas.job import Job
 
-UNSERVED = "queue_unserved"
 POLL_SECONDS = 1
 SEARCH_SECONDS = 5
 """How often a job is searched for keys that Redis has lost."""
@@ -27,16 +28,22 @@ def check_timeout(timeout: float | None) -> None:
         raise InputError(f"The timeout should be 0 seconds or more, but is {timeout}.")
 
 
-async def until_rest(cluster: ClusterHandle, job: JobRef, timeout: float | None) -> None:
-    async with contextlib.aclosing(_progress_updates(cluster, job, timeout, False)) as updates:
+async def wait(cluster: ClusterHandle, job: str, timeout: float | None) -> Job:
+    """The job once it has ended, paused or waits for a person, or as it stands at the timeout."""
+    found = await cluster.find(job)
+    async with contextlib.aclosing(_progress_updates(cluster, found, timeout, False)) as updates:
         async for progress in updates:
-            if _rests(progress):
-                return
+            if _has_stopped(progress):
+                break
+    patience = FOREVER if timeout is None else None
+    return (await (await cluster.jobs()).load(found, diagnose=True, patience=patience)).shown
 
 
-async def events(
-    cluster: ClusterHandle, job: JobRef, after: str | None, timeout: float | None
+async def stream(
+    cluster: ClusterHandle, name: str, after: str | None, timeout: float | None
 ) -> AsyncGenerator[Event]:
+    check_event_id(after)
+    job = await cluster.find(name)
     jobs, told = await cluster.jobs(), set[str]()
     async with contextlib.aclosing(_progress_updates(cluster, job, timeout, True)) as updates:
         async for progress in updates:
@@ -45,10 +52,9 @@ async def events(
                 yield event
             for queue in sorted(set(progress.unserved) - told):
                 told.add(queue)
-                fields = {"id": after or "0-0", "at": datetime.now(UTC), "queue": queue}
-                yield Event.model_validate(fields | {"kind": UNSERVED})
+                yield QueueUnserved(id=after or "0-0", at=datetime.now(UTC), queue=queue)
             # Whoever is handed an event may act on it, and so set the job going again.
-            if _rests(progress) and not fresh:
+            if _has_stopped(progress) and not fresh:
                 return
 
 
@@ -72,7 +78,7 @@ async def _progress_updates(
             yield progress
             if now >= deadline:
                 return
-            if _rests(progress):
+            if _has_stopped(progress):
                 continue
             if thorough:
                 with contextlib.suppress(RedisUnavailableError):
@@ -86,7 +92,7 @@ async def _progress_updates(
             await asyncio.sleep(now + EVENT_GAP - time.monotonic() if by_event else 0)
 
 
-def _rests(progress: JobProgress) -> bool:
+def _has_stopped(progress: JobProgress) -> bool:
     if progress.state == "paused":
         return progress.leased == 0
     return progress.state not in ("pending", "running")

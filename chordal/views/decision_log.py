@@ -4,9 +4,19 @@ from collections import Counter
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from chordal.views.job_tree import JobTree, JobView, RequestView, SubtaskView, fact
+from chordal.views.job_tree import JobTree, JobView, RequestView, SubtaskView
 from chordal.views.transcript import Line
-from chordal_schemas.job import Event
+from chordal_schemas.events import (
+    AttemptRetried,
+    Crashed,
+    Event,
+    JobChanged,
+    ModelCallLost,
+    ReplySentBack,
+    RoundBegan,
+    SubtaskRouted,
+    WorkEvent,
+)
 from chordal_schemas.text import as_text, clip, counted
 
 INCIDENTS = {
@@ -24,7 +34,6 @@ TITLES = {
     "job_paused": "The job was paused",
     "reply_sent_back": "The supervisor's reply was sent back",
 }
-NO_REASON = "The plan gives it to this worker."
 
 
 @dataclass
@@ -53,14 +62,14 @@ def decisions(part: JobView, job_tree: JobTree) -> list[LoggedDecision]:
     reviews = _reviews(part)
     rounds = 0
     for event in part.events:
-        if event.kind == "round_planned":
+        if isinstance(event, RoundBegan) and event.kind == "round_planned":
             found.append(_planned(part, event, *reviews.pop(rounds, ("", ""))))
-            rounds = fact(event, "round")
-        elif event.kind == "round_reopened":
-            title = f"Resumed: {counted(fact(event, 'subtasks'), 'subtask')} to run again"
+            rounds = event.round
+        elif isinstance(event, RoundBegan):
+            title = f"Resumed: {counted(event.subtasks, 'subtask')} to run again"
             found.append(LoggedDecision(event.at, title))
-        elif event.kind in TITLES:
-            text = fact(event, "error") or fact(event, "reason") or ""
+        elif isinstance(event, JobChanged | ReplySentBack) and event.kind in TITLES:
+            text = event.reason if isinstance(event, ReplySentBack) else event.error or ""
             decision = LoggedDecision(
                 event.at, TITLES[event.kind], event.kind.removeprefix("job_"), text
             )
@@ -75,17 +84,16 @@ def decisions(part: JobView, job_tree: JobTree) -> list[LoggedDecision]:
     return sorted(found, key=lambda decision: decision.at)
 
 
-def _planned(part: JobView, event: Event, reviewed: str, said: str) -> LoggedDecision:
-    subtasks = [subtask for subtask in part.subtasks if subtask.shown.round == fact(event, "round")]
-    title = f"Round {fact(event, 'round')}: delegated {counted(fact(event, 'subtasks'), 'subtask')}"
+def _planned(part: JobView, event: RoundBegan, reviewed: str, said: str) -> LoggedDecision:
+    subtasks = [subtask for subtask in part.subtasks if subtask.shown.round == event.round]
+    title = f"Round {event.round}: delegated {counted(event.subtasks, 'subtask')}"
     routed = [(subtask, reason(subtask)) for subtask in subtasks]
     return LoggedDecision(event.at, title, "", said, reviewed, routed)
 
 
 def reason(subtask: SubtaskView) -> str:
     """Why the subtask went to its worker, if the plan says."""
-    given = next((fact(e, "reason") for e in subtask.events if e.kind == "subtask_routed"), None)
-    return "" if given in (None, NO_REASON) else str(given)
+    return str(subtask.stored.planned.get("reason", ""))
 
 
 def _reviews(part: JobView) -> dict[int, tuple[str, str]]:
@@ -112,34 +120,34 @@ def incidents(job_tree: JobTree) -> list[Incident]:
     for part in job_tree.top.tree():
         subtasks = {subtask.shown.id: subtask for subtask in part.subtasks}
         found += [
-            Incident(
-                e.at, INCIDENTS[e.kind], subtasks.get(fact(e, "subtask")), part.job.team, _how(e)
-            )
+            Incident(e.at, INCIDENTS[e.kind], subtasks.get(e.subtask or ""), part.job.team, _how(e))
             for e in part.events
-            if e.kind in INCIDENTS
+            if isinstance(e, WorkEvent) and e.kind in INCIDENTS
         ]
     return sorted(found, key=lambda incident: incident.at)
 
 
 def _how(event: Event) -> str:
-    match event.kind:
-        case "attempt_failed":
-            return clip(f"Attempt {fact(event, 'attempt')} failed: {fact(event, 'error')}", 400)
-        case "crash":
-            return f"{fact(event, 'process')} died, or was cut off from Redis."
-        case "model_call_lost":
-            return f"It was in flight, and counts as {counted(fact(event, 'tokens'), 'token')}."
+    match event:
+        case AttemptRetried():
+            return clip(f"Attempt {event.attempt} failed: {event.error}", 400)
+        case Crashed():
+            return f"{event.process} died, or was cut off from Redis."
+        case ModelCallLost():
+            return f"It was in flight, and counts as {counted(event.tokens, 'token')}."
     return facts(event)
 
 
 def facts(event: Event) -> str:
     """The fields of an event of any kind, in one line."""
-    fields = dict(event.model_extra or {})
+    fields = event.model_extra
+    if isinstance(event, SubtaskRouted):
+        fields.pop("reason")  # It is shown with the subtask.
     error = fields.pop("error", None)
     rest = ", ".join(
         f"{name.replace('_', ' ')} {f'{value:.3g}' if type(value) is float else as_text(value)}"
         for name, value in fields.items()
-        if value is not None and name not in ("subtask", "worker") and value != NO_REASON
+        if value is not None and name not in ("subtask", "worker")
     )
     return clip(f"{error} ({rest})" if error and rest else str(error or rest), 400)
 

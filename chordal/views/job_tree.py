@@ -4,14 +4,14 @@ import asyncio
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any
 
 from chordal.views import transcript
 from chordal.views.transcript import Line
 from chordal_cluster.store import rows
 from chordal_cluster.store.jobs import Jobs
 from chordal_cluster.store.rows import JobRef, StoredJob, StoredSubtask
-from chordal_schemas.job import Event, Job, Request, Subtask
+from chordal_schemas.events import Event, RequestClosed, WorkEvent
+from chordal_schemas.job import Job, Request, Subtask
 from chordal_schemas.text import excerpt
 
 AT_ONCE = 100
@@ -95,7 +95,7 @@ async def read(jobs: Jobs, job: JobRef) -> JobTree:
     found = await jobs.connection.run("monitoring/requests", team=root.team, job=root.id)
     # Answers are recorded among the root job's events.
     events = top.events if root == job else await jobs.events(root)
-    said = {fact(each, "request"): fact(each, "text") for each in events if fact(each, "text")}
+    said = {each.request: each.text or "" for each in events if isinstance(each, RequestClosed)}
     askers = {part.job.id for part in parts}
     requests = [
         RequestView(
@@ -110,10 +110,6 @@ async def read(jobs: Jobs, job: JobRef) -> JobTree:
     return JobTree(top, requests, rows.moment(found["now"]), size)
 
 
-def fact(event: Event, name: str) -> Any:
-    return (event.model_extra or {}).get(name)
-
-
 async def _part(jobs: Jobs, job: JobRef) -> JobView:
     stored = await jobs.load(job)
     subtasks = {
@@ -124,9 +120,8 @@ async def _part(jobs: Jobs, job: JobRef) -> JobView:
     }
     events = await jobs.events(job)
     for event in events:
-        # A sub-team's requests are among these too, under the ids of its own subtasks.
-        if not event.kind.startswith("request_") and fact(event, "subtask") in subtasks:
-            subtasks[fact(event, "subtask")].events.append(event)
+        if isinstance(event, WorkEvent) and event.subtask in subtasks:
+            subtasks[event.subtask].events.append(event)
     for subtask in subtasks.values():
         if subtask.stored.child:
             subtask.child = await _part(jobs, subtask.stored.child)

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
-from chordal.views.job_tree import JobTree, JobView, SubtaskView, fact
-from chordal_schemas.spans import span
+from chordal.views.job_tree import JobTree, JobView, SubtaskView
+from chordal_schemas.events import RoundBegan, SubtaskClaimed
+from chordal_schemas.text import span
 
 SUPERVISOR, PEOPLE = "Supervisor", "Waiting for a person"
-STARTS = ("subtask_started", "subtask_resumed")
 ENDS = {
     "subtask_done": "done",
     "subtask_failed": "failed",
@@ -93,8 +93,8 @@ def _runs(part: JobView, subtask: SubtaskView, job_tree: JobTree) -> Iterator[Ba
     ]
     bars: list[Bar] = []
     for event in subtask.events:
-        if event.kind in STARTS:
-            process, attempt = fact(event, "process"), fact(event, "attempt")
+        if isinstance(event, SubtaskClaimed):
+            process, attempt = event.process, event.attempt
             if bars and bars[-1].outcome == "running":
                 bars[-1].end, bars[-1].outcome = event.at, "handed back"
             bars.append(
@@ -119,7 +119,11 @@ def _turns(part: JobView, job_tree: JobTree) -> Iterator[Bar]:
     for event in part.events:
         if event.kind in TURN_ENDS:
             turns += [(label, since, event.at)] if since else []
-            label, since, unsettled = "review", None, fact(event, "subtasks") or 0
+            label, since, unsettled = (
+                "review",
+                None,
+                event.subtasks if isinstance(event, RoundBegan) else 0,
+            )
         elif event.kind in SETTLES:
             unsettled -= 1
             since = event.at if unsettled == 0 else None

@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from chordal_cluster import fingerprint
 from chordal_schemas.errors import SetupError
 
 
@@ -34,3 +35,7 @@ def private(folder: Path) -> Path:
             f"Cannot use {folder}: {error.strerror}. Set CHORDAL_HOME to a folder you can write."
         ) from error
     return folder
+
+
+def of_scope(kind: str, scope_id: str, *deciding: object) -> Path:
+    return home() / kind / f"{scope_id}-{fingerprint.digest(*deciding)}"

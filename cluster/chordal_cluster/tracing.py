@@ -12,8 +12,8 @@ from contextlib import contextmanager
 from typing import Any
 
 from chordal_cluster import secrets
-from chordal_cluster.store.lease import Lease, LeaseEnded, dumps
-from chordal_cluster.store.rows import StoredJob
+from chordal_cluster.store.lease import Lease, LeaseEnded
+from chordal_cluster.store.rows import StoredJob, dumps
 
 log = logging.getLogger("chordal")
 CAPTURE = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"

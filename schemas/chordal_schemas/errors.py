@@ -1,41 +1,98 @@
 """The errors that callers see. Each says what went wrong, where, and what to do."""
 
+from dataclasses import dataclass, field
+from typing import Literal
+
+Action = Literal[
+    "apply_partial",
+    "cancel",
+    "delete",
+    "export",
+    "follow",
+    "index",
+    "init",
+    "list_jobs",
+    "list_requests",
+    "name_team",
+    "resume",
+]
+
+
+@dataclass(frozen=True)
+class Remedy:
+    """What the user can do next. Each face words it in its own terms, such as a command."""
+
+    action: Action
+    job: str | None = None
+    limits: dict[str, float] = field(default_factory=dict)
+    scope: str | None = None
+
 
 class ChordalError(Exception):
     """The base of every error that Chordal raises on purpose."""
 
+    code = "error"
     exit_status = 2
+
+    def __init__(self, message: str = "", remedy: Remedy | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        """Without the remedy, which a face adds."""
+        self.remedy = remedy
 
 
 class InputError(ChordalError):
     """A team, plan, input or argument is wrong. Nothing was changed."""
 
+    code = "bad_input"
+
 
 class NotFoundError(InputError):
     """No job or request, or more than one, matches an id."""
+
+    code = "not_found"
 
 
 class StateError(ChordalError):
     """The job or request is not in a state that allows this."""
 
+    code = "wrong_state"
+
 
 class DamagedError(StateError):
     """Redis has lost some of a job's keys. The job can only be listed and deleted."""
+
+    code = "damaged"
 
 
 class SetupError(ChordalError):
     """This machine lacks a program, a model or a key, or could not start one."""
 
+    code = "setup"
+
 
 class FormatError(ChordalError):
     """Redis holds data written by a newer Chordal."""
+
+    code = "newer_format"
 
 
 class RedisUnavailableError(ChordalError):
     """Redis is out of reach."""
 
+    code = "redis_unavailable"
     exit_status = 5
 
 
 class RedisFullError(RedisUnavailableError):
     """Redis has no memory for another job."""
+
+    code = "redis_full"
+
+
+class CodeFailed(Exception):
+    """Team code raised, or its process failed. The message is fit to show."""
+
+
+class Unreadable(Exception):
+    """The message is the reason to skip a file."""

@@ -3,8 +3,9 @@
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import ConfigDict, Field, PlainSerializer
+from pydantic import Field, PlainSerializer
 
+from chordal_schemas.errors import Remedy
 from chordal_schemas.records import Record
 from chordal_schemas.team.spec import Limits
 
@@ -83,6 +84,8 @@ class JobSummary(Record):
     scope: str | None = None
     created_at: Time
     finished_at: Time | None = None
+    remedy: Remedy | None = None
+    """What can be done about its `error`."""
 
     @property
     def ended(self) -> bool:
@@ -115,16 +118,6 @@ class Job(JobSummary):
     """The credential files of its workspace that were not stored."""
     blocked: list[str] = Field(default_factory=list)
     """Why some of its work cannot start: there is no process, or no healthy or new enough one."""
-
-
-class Event(Record):
-    """One change to a job. Each kind has further fields of its own."""
-
-    model_config = ConfigDict(extra="allow")
-
-    id: str
-    at: Time
-    kind: str
 
 
 class FileChange(Record):

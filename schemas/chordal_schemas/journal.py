@@ -81,6 +81,8 @@ class Result(Record):
     outcome: Outcome
     files: str | None = None
     """The blob that holds what the call changed in the workspace."""
+    repeated: bool = False
+    """An earlier step made the same call, and got the same result."""
 
 
 class Note(Record):

@@ -92,7 +92,7 @@ def check(
     if isinstance(items, list) and len(items) > room:
         text = (
             f"The plan has {len(items):,} subtasks, but the `subtasks` limit leaves room for "
-            f"{room:,}. Plan fewer, or raise it with --limit subtasks=N."
+            f"{room:,}. Plan fewer, or raise that limit."
         )
         raise MistakesError([Mistake(("subtasks",), text)])
     planned = validated(Plan, data).subtasks

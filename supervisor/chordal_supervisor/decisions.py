@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from chordal_cluster.store.rows import StoredSubtask
+from chordal_schemas.errors import Remedy
 from chordal_schemas.plan import PlannedSubtask
 
 
@@ -29,6 +30,7 @@ class Fail:
     error: str
     answer: Any = None
     fatal: bool = False
+    remedy: Remedy | None = None
 
 
 Decision = Delegate | Reopen | Finish | Fail

@@ -8,45 +8,48 @@ import redis
 
 from chordal_cluster import fingerprint, loops
 from chordal_cluster.queue import chords
+from chordal_cluster.runtime.node import Node
 from chordal_cluster.store import ids
-from chordal_cluster.store.lease import ChordSlot, dumps
+from chordal_cluster.store.blobs import Blobs, keep_blobs
+from chordal_cluster.store.lease import Lease
+from chordal_cluster.store.rounds import ChordSlot, open_chord
+from chordal_cluster.store.rows import dumps
 from chordal_cluster.workspace import change_order
 from chordal_schemas import plan
 from chordal_schemas.plan import PlannedSubtask
+from chordal_schemas.text import counted
 from chordal_supervisor.decisions import Delegate, Reopen
 from chordal_supervisor.history import History
-from chordal_supervisor.turn import Turn
 
 log = logging.getLogger("chordal")
 
 
-async def dispatch(turn: Turn, work: Delegate | Reopen) -> bool:
-    """Declare the chord, then store it. The store sends each subtask once it can run.
-
-    Returns false if the `subtasks` limit no longer leaves room.
-    """
-    slots = slots_for(work, turn.history, turn.job.key)
+async def dispatch(node: Node, lease: Lease, history: History, work: Delegate | Reopen) -> None:
+    """Declare the chord, then store it. The store sends each subtask once it can run."""
+    log.info("Dispatching %s.", counted(len(work.subtasks), "subtask"))
+    slots = slots_for(work, history, history.job.key)
     # Random, so that a supervisor which has lost its lease cannot resize the real chord.
-    chord = f"{turn.job.ref.id}.{ids.fresh()[:6]}"
+    chord = f"{lease.job.id}.{ids.fresh()[:6]}"
     try:
-        key = await loops.in_thread(lambda: chords.declare(turn.node.app, chord, len(slots)))
+        key = await loops.in_thread(lambda: chords.declare(node.app, chord, len(slots)))
     except redis.RedisError as error:
         log.warning("Could not declare the chord: %s", error)
-        await turn.lease.park("Redis refused its chord", seconds=1)
-    return await turn.lease.open_chord(chord, key, slots, await _start(turn, slots))
+        await lease.park("Redis refused its chord", seconds=1)
+    if not await open_chord(lease, chord, key, slots, await _start(node, lease, history, slots)):
+        await lease.park("another team of the job took the room for its subtasks")
 
 
-async def _start(turn: Turn, slots: list[ChordSlot]) -> str | None:
+async def _start(node: Node, lease: Lease, history: History, slots: list[ChordSlot]) -> str | None:
     """Stores the list of earlier changes to files that the round starts from."""
     redone = [number for slot in slots for number in slot.lineage]
     if not (
         kept := await change_order.of(
-            turn.node.blob_cache, turn.blobs, turn.history.subtasks, redone
+            node.blob_cache, Blobs(lease.connection, lease.home), history.subtasks, redone
         )
     ):
         return None
-    blob = turn.node.blob_cache.put(dumps(kept).encode())
-    await turn.lease.keep([blob], turn.node.blob_cache.read)
+    blob = node.blob_cache.put(dumps(kept).encode())
+    await keep_blobs(lease, [blob], node.blob_cache.read)
     return blob
 
 

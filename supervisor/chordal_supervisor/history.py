@@ -1,16 +1,20 @@
 """What a job's subtasks so far add up to. Pure functions of the job's state."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
-from chordal_cluster.store.rows import StoredJob, StoredSubtask
+from chordal_cluster.store.rows import NewRequest, StoredJob, StoredSubtask
+from chordal_schemas import plan
+from chordal_schemas.job import Subtask
 from chordal_schemas.plan import EarlierRounds, PlannedSubtask, latest
 
 REDOS_BEFORE_ASKING = 2
 
 
 class History:
-    def __init__(self, job: StoredJob) -> None:
+    def __init__(self, job: StoredJob, workers: Sequence[str]) -> None:
+        self.job = job
+        self._workers = workers
         self.subtasks = job.subtasks
         self.by_id = {each.shown.id: each for each in job.subtasks}
         self.last_chord = [each for each in job.subtasks if each.chord == job.chord]
@@ -22,6 +26,15 @@ class History:
         self.earlier = EarlierRounds(
             {each.shown.id: each.shown.state for each in job.subtasks}, replaced_by
         )
+
+    def checked_plan(self, data: object, deal: bool = True) -> list[PlannedSubtask]:
+        return plan.check(data, self._workers, self.earlier, self.job.room, deal)
+
+    def workers_named(self, asked: Iterable[NewRequest]) -> set[str]:
+        """By the job's own plan, its subtasks, and any plan that a person was asked about."""
+        shown = (each for ask in asked for each in (ask.arguments or {}).get("subtasks", ()))
+        planned = [*(self.job.submission.plan or ()), *self.job.shown.subtasks]
+        return {each.worker for each in planned} | {each["worker"] for each in shown}
 
     def numbered(self, number: int) -> StoredSubtask:
         return self.subtasks[number - 1]
@@ -68,13 +81,22 @@ class History:
 
     def failed_again(self) -> list[StoredSubtask]:
         """Subtasks of the last chord that failed in their second redo, or fourth, and so on."""
-        return [each for each in self.last_chord if each.shown.state == "failed" and _worn(each)]
+        return [
+            each
+            for each in self.last_chord
+            if each.shown.state == "failed" and _is_second_redo(each)
+        ]
 
     def rejected_again(self, planned: Sequence[PlannedSubtask]) -> list[StoredSubtask]:
         """The same, for redos that ran to their end and that this plan redoes all the same."""
         redone = (self.latest(subtask.redo) for subtask in planned if subtask.redo)
-        return [each for each in redone if each.shown.state == "done" and _worn(each)]
+        return [each for each in redone if each.shown.state == "done" and _is_second_redo(each)]
 
 
-def _worn(subtask: StoredSubtask) -> bool:
+def worst_first(subtasks: Iterable[StoredSubtask]) -> list[Subtask]:
+    order = {"failed": 0, "cancelled": 1, "skipped": 1, "done": 2}
+    return sorted((each.shown for each in subtasks), key=lambda each: order[each.state])
+
+
+def _is_second_redo(subtask: StoredSubtask) -> bool:
     return bool(subtask.lineage) and len(subtask.lineage) % REDOS_BEFORE_ASKING == 0

@@ -7,7 +7,6 @@ import logging
 from typing import Any
 
 from chordal_cluster.isolation import calls
-from chordal_cluster.isolation.calls import CodeFailed
 from chordal_cluster.isolation.team_function import TeamFunction
 from chordal_cluster.runtime.node import Node
 from chordal_cluster.stopwatch import Stopwatch
@@ -15,7 +14,7 @@ from chordal_cluster.store import rows
 from chordal_cluster.store.jobs import Jobs
 from chordal_cluster.store.rows import JobRef
 from chordal_cluster.team.loaded_team import Team
-from chordal_schemas.errors import ChordalError
+from chordal_schemas.errors import ChordalError, CodeFailed
 
 log = logging.getLogger("chordal")
 AT_ONCE = 16
@@ -54,10 +53,12 @@ class Notifier:
                 {"event": rows.event(notice["id"], notice["event"])} if self._takes_event else {}
             )
             isolate = await self._node.processes.is_isolated(self._name)
-            caller = calls.Caller(self._node.watchdog, self._name, isolate, Stopwatch(0))
+            caller = calls.Caller(
+                self._node.watchdog, self._node, self._name, isolate, Stopwatch(0)
+            )
             calls.caller.set(caller)
             async with caller.stopwatch.limit(TIMEOUT):
-                await self._code.call(self._node, [job.shown], event)
+                await self._code.call([job.shown], event)
         except (CodeFailed, calls.CutOff, OSError, ChordalError) as error:
             log.warning(
                 "`notify` failed for job %s, and will be tried again: %r", notice["job"], error

@@ -4,32 +4,35 @@ from collections.abc import Sequence
 from typing import Any
 
 from chordal_cluster import fingerprint
-from chordal_cluster.store.lease import NewRequest
-from chordal_cluster.store.rows import StoredSubtask
+from chordal_cluster.store.lease import Lease
+from chordal_cluster.store.requests import ask_person, refused_approvals
+from chordal_cluster.store.rows import NewRequest, StoredSubtask
 from chordal_schemas.journal import Resolution
 from chordal_schemas.plan import PlannedSubtask
-from chordal_schemas.text import clip, counted
-from chordal_supervisor.model import review
-from chordal_supervisor.turn import Turn
+from chordal_schemas.team.spec import SupervisorSpec
+from chordal_schemas.text import as_text, clip, counted
+from chordal_supervisor.history import History
 
 MOST_LISTED = 50
 
 
-async def _resolution(turn: Turn, ask: NewRequest) -> Resolution:
-    if ask.about not in turn.lease.resolutions:
-        await turn.lease.ask(ask)
-    return turn.lease.resolutions[ask.about]
+async def _resolution(lease: Lease, ask: NewRequest) -> Resolution:
+    if ask.about not in lease.resolutions:
+        await ask_person(lease, ask)
+    return lease.resolutions[ask.about]
 
 
-def plan_shown(turn: Turn, about: str) -> Any:
+def plan_shown(lease: Lease, about: str) -> Any:
     """The plan that a person was asked about, if any. It is the only one that may run."""
-    return asked.arguments if (asked := turn.lease.requests.get(about)) else None
+    return asked.arguments if (asked := lease.requests.get(about)) else None
 
 
-async def plan_refusal(turn: Turn, subtasks: Sequence[PlannedSubtask], about: str) -> str | None:
+async def plan_refusal(
+    lease: Lease, spec: SupervisorSpec, subtasks: Sequence[PlannedSubtask], about: str
+) -> str | None:
     """Why the plan may not run, or null if it may."""
-    asked = about in turn.lease.requests
-    if not (asked or turn.spec.approve_plan or await _was_refused(turn, subtasks)):
+    asked = about in lease.requests
+    if not (asked or spec.approve_plan or await _was_refused(lease, subtasks)):
         return None
     lines = [
         f"  {each.id} → {each.worker}: {clip(each.instruction, 200)}"
@@ -40,8 +43,8 @@ async def plan_refusal(turn: Turn, subtasks: Sequence[PlannedSubtask], about: st
         lines.append(f"  and {len(subtasks) - MOST_LISTED:,} more")
     text = "\n".join([f"Run this plan of {counted(len(subtasks), 'subtask')}?", *lines])
     whole = {"subtasks": [each.model_dump(exclude_defaults=True) for each in subtasks]}
-    ask = NewRequest(about, "approval", text, "delegate", whole, turn.spec.approval_expires)
-    said = await _resolution(turn, ask)
+    ask = NewRequest(about, "approval", text, "delegate", whole, spec.approval_expires)
+    said = await _resolution(lease, ask)
     if said.verdict == "approved":
         return None
     if said.verdict == "expired":
@@ -49,26 +52,45 @@ async def plan_refusal(turn: Turn, subtasks: Sequence[PlannedSubtask], about: st
     return f"A person rejected the plan. {said.text}".strip()
 
 
-async def _was_refused(turn: Turn, subtasks: Sequence[PlannedSubtask]) -> bool:
-    def gist(plan: list[dict[str, Any]]) -> list[str]:
+async def _was_refused(lease: Lease, subtasks: Sequence[PlannedSubtask]) -> bool:
+    def plan_digest(plan: list[dict[str, Any]]) -> list[str]:
         fields = ("worker", "instruction", "input", "files")
         return sorted(fingerprint.digest([each.get(name) for name in fields]) for each in plan)
 
     refused = [
-        (ask.arguments or {}).get("subtasks") for ask in await turn.lease.refused("delegate")
+        (ask.arguments or {}).get("subtasks") for ask in await refused_approvals(lease, "delegate")
     ]
-    if not (plans := [gist(each) for each in refused if isinstance(each, list)]):
+    if not (plans := [plan_digest(each) for each in refused if isinstance(each, list)]):
         return False
-    return gist([each.model_dump(exclude_defaults=True) for each in subtasks]) in plans
+    return plan_digest([each.model_dump(exclude_defaults=True) for each in subtasks]) in plans
 
 
-async def answer(turn: Turn, question: str, about: str) -> str:
-    said = await _resolution(turn, NewRequest(about, "question", question))
+async def answer(lease: Lease, question: str, about: str) -> str:
+    said = await _resolution(lease, NewRequest(about, "question", question))
     if said.verdict == "answered":
         return f"The answer is: {said.text}"
     return f"The person declined to answer. {said.text}".strip()
 
 
-async def escalate(turn: Turn, worn: Sequence[StoredSubtask], about: str) -> Resolution:
-    text = review.escalation(turn.history, worn)
-    return await _resolution(turn, NewRequest(about, "escalation", text))
+async def escalate(
+    lease: Lease, history: History, redone: Sequence[StoredSubtask], about: str
+) -> Resolution:
+    text = _account_of_redos(history, redone)
+    return await _resolution(lease, NewRequest(about, "escalation", text))
+
+
+def _account_of_redos(history: History, redone: Sequence[StoredSubtask]) -> str:
+    lines = []
+    for subtask in redone[:10]:
+        tried = [history.numbered(number).shown for number in (*subtask.lineage, subtask.number)]
+        lines.append(f'"{tried[0].id}" has not succeeded after {len(tried) - 1} redos. Tried:')
+        for each in tried:
+            why = each.error or f"not accepted: {as_text(each.output)}"
+            lines.append(f"  {each.id} on {each.worker}: {clip(each.instruction, 200)}")
+            lines.append(f"    {clip(why, 400)}")
+    if len(redone) > 10:
+        lines.append(f"And {len(redone) - 10:,} more subtasks.")
+    lines.append(
+        "Answer to advise the supervisor, approve to let it go on, reject to fail the job."
+    )
+    return "\n".join(lines)

@@ -1,49 +1,81 @@
-"""The supervisor process: two Celery tasks, and the reconciler."""
+"""The supervisor process: two Celery tasks, each of which decides and then carries that out."""
 
+import logging
+from collections.abc import Awaitable, Callable
 from typing import Any, NoReturn
 
-from chordal_cluster import secrets
+from chordal_cluster import secrets, tracing
 from chordal_cluster.queue.celery_app import MERGE, PLAN
-from chordal_cluster.runtime.node import Node, ProcessOptions
+from chordal_cluster.runtime import leased_task, lifecycle, rollouts, sick_machine
+from chordal_cluster.runtime.node import ProcessOptions
 from chordal_cluster.settings import Settings
 from chordal_cluster.store.lease import Lease
+from chordal_cluster.store.rounds import finish_job
 from chordal_cluster.store.rows import JobRef
 from chordal_cluster.team.loaded_team import Team
+from chordal_schemas.errors import SetupError
 from chordal_schemas.team.spec import SUPERVISOR
-from chordal_supervisor import memory, merge, notify, reconcile
-from chordal_supervisor.turn import Functions, Turn
+from chordal_supervisor import memory, reconcile
+from chordal_supervisor.decisions import Decision, Delegate, Fail, Finish, Reopen
+from chordal_supervisor.dispatch import dispatch
+from chordal_supervisor.merge import merge
+from chordal_supervisor.notify import Notifier
+from chordal_supervisor.plan import plan
+from chordal_supervisor.team_functions import TeamFunctions
+from chordal_supervisor.turn import Turn
+
+log = logging.getLogger("chordal")
+Decide = Callable[[Turn], Awaitable[Decision]]
 
 
 def serve(team: Team, settings: Settings, options: ProcessOptions) -> NoReturn:
-    node = Node("supervisor", team, settings, options)
-    try:
-        functions = {name: Functions.load(each) for name, each in node.teams.items()}
+    with lifecycle.started("supervisor", team, settings, options) as node:
         teams = node.teams.values()
+        functions = {each.name: TeamFunctions(each) for each in teams}
         node.warm_models([(t, SUPERVISOR) for t in teams if not t.spec.supervisor.merge])
 
-        def take_turn(task: Any, job: JobRef, chord: str | None, step: merge.Step) -> None:
+        def register(name: str, decide: Decide) -> None:
             async def work(lease: Lease) -> bool:
-                turn = Turn(node, lease, await lease.jobs.load(job), functions[job.team])
-                secrets.given.set(turn.given)
-                await (memory.reflect(turn) if lease.reflecting else merge.take(step, turn))
+                job = await lease.jobs.load(lease.job)
+                turn = Turn.of(node, lease, job, functions[job.ref.team])
+                secrets.given.set(lambda: [*lease.given(), job.submission, job.shown.subtasks])
+                await (memory.reflect(turn) if lease.reflecting else _take(turn, decide))
                 return True
 
-            node.perform(task, job, 0, chord, work)
+            def task(self: Any, team: str, job: str, chord: str | None = None) -> None:
+                leased_task.perform(node, self, JobRef(team, job), 0, chord, work)
 
-        def plan(task: Any, team: str, job: str, chord: None = None) -> None:
-            take_turn(task, JobRef(team, job), chord, merge.plan)
+            node.app.task(task, name=name, bind=True, shared=False)
 
-        def merge_task(task: Any, team: str, job: str, chord: str) -> None:
-            take_turn(task, JobRef(team, job), chord, merge.merge)
+        register(PLAN, plan)
+        register(MERGE, merge)
+        chores = [reconcile.run(node), *([Notifier(node, team).run()] if team.spec.notify else [])]
+        lifecycle.serve(node, [q for t in teams for q in t.queues(SUPERVISOR, team)], *chores)
 
-        node.app.task(plan, name=PLAN, bind=True, shared=False)
-        node.app.task(merge_task, name=MERGE, bind=True, shared=False)
-        chores = [
-            reconcile.run(node),
-            *([notify.Notifier(node, team).run()] if team.spec.notify else []),
-        ]
-        status = node.serve([q for t in teams for q in t.queues(SUPERVISOR, team)], *chores)
-    except BaseException:
-        node.close()
-        raise
-    node.exit(status)
+
+async def _take(turn: Turn, decide: Decide) -> None:
+    named = turn.history.workers_named(turn.lease.requests.values())
+    await rollouts.leave_to_newer(turn.node, turn.lease, map(turn.team.queue, named))
+    try:
+        decision = await decide(turn)
+    except SetupError as lack:
+        decision = Fail(str(lack), fatal=True)
+    match decision:
+        case Delegate() | Reopen():
+            await dispatch(turn.node, turn.lease, turn.history, decision)
+        case Finish(answer):
+            await _end(turn, answer, None)
+        case Fail():
+            await sick_machine.hand_back_if_at_fault(turn.node, turn.lease)
+            await _end(turn, decision.answer, decision)
+
+
+async def _end(turn: Turn, answer: Any, failure: Fail | None) -> None:
+    log.info("The job failed." if failure else "The job is done.")
+    error, fatal = (secrets.hide(failure.error), failure.fatal) if failure else (None, False)
+    episode = memory.episode(turn.job.shown, error) if turn.team.spec.memory else None
+    # A wrong key or an empty account would only fail again.
+    reflect = bool(episode) and not fatal and memory.can_reflect(turn.spec, turn.default_model)
+    remedy = failure.remedy if failure else None
+    await finish_job(turn.lease, answer, error, fatal, remedy, episode, reflect)
+    tracing.end_job(turn.job, failed=bool(failure))

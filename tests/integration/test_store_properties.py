@@ -8,11 +8,18 @@ from collections import Counter
 import pytest
 
 from chordal_cluster.store.jobs import Jobs
-from chordal_cluster.store.lease import Claimant, Lease, LeaseEnded, NewRequest, SubtaskResult
-from chordal_cluster.store.message import Message
+from chordal_cluster.store.lease import Claimant, Lease, LeaseEnded
 from chordal_cluster.store.processes import Processes
 from chordal_cluster.store.redis.connection import Connection
-from chordal_cluster.store.rows import JobRef
+from chordal_cluster.store.requests import ask_person
+from chordal_cluster.store.rounds import finish_job, open_chord
+from chordal_cluster.store.rows import JobRef, Message, NewRequest
+from chordal_cluster.store.subtasks import (
+    SubtaskResult,
+    fail_subtask,
+    finish_subtask,
+    retry_subtask,
+)
 from chordal_schemas import plan
 from chordal_schemas.errors import StateError
 from chordal_schemas.journal import Resolution
@@ -94,20 +101,22 @@ class World:
     async def end_attempt(self, lease):
         name, roll = lease.message.subtask, self.random.random()
         if roll < 0.1:
-            await lease.retry("again", 0)
+            await retry_subtask(lease, "again", 0)
         elif roll < 0.2:
             await lease.park("later")
         elif roll < 0.3:
-            await lease.ask(NewRequest(lease.token, "approval", "May I?"))
-        await (lease.fail("no") if roll < 0.4 else lease.succeed(SubtaskResult(name)))
+            await ask_person(lease, NewRequest(lease.token, "approval", "May I?"))
+        await (
+            fail_subtask(lease, "no") if roll < 0.4 else finish_subtask(lease, SubtaskResult(name))
+        )
         assert name not in self.outcomes, "a subtask settled twice"
         self.outcomes[name] = "failed" if roll < 0.4 else "done"
 
     async def take_turn(self, lease):
         job = await self.jobs.load(self.job)
-        number, history = lease.message.round, History(job)
+        number, history = lease.message.round, History(job, WORKERS)
         if number == ROUNDS:
-            await lease.finish("the end")
+            await finish_job(lease, "the end")
         else:
             planned = plan.check(
                 self.random_plan(number),
@@ -118,7 +127,7 @@ class World:
             if lease.token in self.dead:
                 await lease.park("stale")
             slots = slots_for(Delegate(planned), history, "key")
-            await lease.open_chord(f"chord{number}", f"celery{number}", slots)
+            await open_chord(lease, f"chord{number}", f"celery{number}", slots)
             self.needs |= {each.id: each.after for each in planned}
         assert all(each.state in ("done", "failed", "skipped") for each in job.shown.subtasks)
         self.turns[number] += 1

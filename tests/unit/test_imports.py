@@ -8,9 +8,9 @@ import textwrap
 
 import pytest
 
-from chordal_cluster import fingerprint, secrets
+from chordal_cluster import secrets
 from chordal_cluster.settings import Settings
-from chordal_cluster.team import team_file, team_path
+from chordal_cluster.team import code_version, team_file, team_path
 from chordal_schemas.errors import InputError
 from chordal_schemas.team.spec import BUILT_IN_TOOLS
 from harness.processes import Process, clean_environment
@@ -250,7 +250,7 @@ def test_both_fingerprints_follow_imported_files_and_mcp_servers(write, monkeypa
 
     def prints():
         team = team_file.load(path)
-        return {fingerprint.of_code(team), fingerprint.of_deployment(team, Settings.read())}
+        return {code_version.of_code(team), code_version.of_deployment(team, Settings.read())}
 
     first = prints()
     assert prints() == first

@@ -6,6 +6,7 @@ import pytest
 
 from chordal_cluster.search import file_passages, passages, ranking, temporary_index, walk
 from chordal_cluster.search.similar_texts import related
+from chordal_schemas import errors
 
 
 def pdf(*pages):
@@ -85,7 +86,7 @@ def test_text_is_read_however_it_was_saved(read, encoding, text):
     ],
 )
 def test_a_file_that_cannot_serve_is_skipped_with_the_reason(read, name, data, reason):
-    with pytest.raises(walk.Unreadable, match=reason):
+    with pytest.raises(errors.Unreadable, match=reason):
         read(name, data() if callable(data) else data)
 
 

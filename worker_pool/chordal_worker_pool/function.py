@@ -25,4 +25,4 @@ class Function:
 
     async def run(self, attempt: Attempt) -> Any:
         worker = attempt.worker
-        return await self._code.call(worker.node, [attempt.assignment], isolate=worker.spec.process)
+        return await self._code.call([attempt.assignment], isolate=worker.spec.process)

@@ -8,8 +8,7 @@ from pydantic import PydanticUserError, TypeAdapter, ValidationError
 
 from chordal_cluster.isolation.team_function import TeamFunction
 from chordal_cluster.models import loose_json
-from chordal_cluster.runtime.node import Node
-from chordal_cluster.store.lease import dumps
+from chordal_cluster.store.rows import dumps
 from chordal_cluster.team import team_code
 from chordal_schemas import size_limits
 from chordal_schemas.errors import InputError
@@ -35,7 +34,7 @@ class OutputSchema:
     def __reduce__(self) -> tuple[Any, ...]:
         return OutputSchema, self._given
 
-    async def check(self, node: Node, output: Any, written: bool) -> Any:
+    async def check(self, output: Any, written: bool) -> Any:
         """`output` as plain JSON. With `written`, it is a model's text, to be parsed if typed."""
         if written and isinstance(output, str) and self.schema is not None:
             output = self._parsed(output)
@@ -43,7 +42,7 @@ class OutputSchema:
         if self.schema is None:
             return output
         # A type's validators are team code.
-        problems, output = await self._code.call(node, [self, output])
+        problems, output = await self._code.call([self, output])
         if problems:
             raise InputError(f"The output does not match `output`: {'; '.join(problems[:10])}")
         return size_limits.plain(output, "The output", size_limits.OUTPUT_BYTES)

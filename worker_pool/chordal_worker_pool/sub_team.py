@@ -2,6 +2,7 @@
 
 from typing import Any, NoReturn
 
+from chordal_cluster.store.subtasks import start_sub_job
 from chordal_cluster.team.loaded_team import Team
 from chordal_cluster.workspace import merging
 from chordal_schemas.submission import Submission
@@ -38,7 +39,7 @@ class SubTeam:
         if lease.depth >= lease.limits.depth:
             raise SubtaskFailed(
                 f'Team "{self._team.name}" would be level {lease.depth + 1}, past the `depth` '
-                f"limit of {lease.limits.depth}. Raise it with --limit depth=N."
+                f"limit of {lease.limits.depth}. Resume the job with a higher limit."
             )
         before = [each for _, each in await earlier_attempts.of(lease)]
         lines = await earlier_attempts.tools_run(lease, before)
@@ -56,4 +57,6 @@ class SubTeam:
             "workspace": await attempt.task_files.hand_down(),
             "tried": list(dict.fromkeys(tried)),
         }
-        await lease.spawn(self._team.name, submission, lease.job_settings.model_copy(update=own))
+        await start_sub_job(
+            lease, self._team.name, submission, lease.job_settings.model_copy(update=own)
+        )

@@ -5,7 +5,8 @@ from typing import Any, NoReturn
 from celery.exceptions import Ignore
 
 from chordal_cluster.queue.celery_app import SUBTASK
-from chordal_cluster.runtime.node import Node, ProcessOptions, tell_flower
+from chordal_cluster.runtime import leased_task, lifecycle
+from chordal_cluster.runtime.node import ProcessOptions
 from chordal_cluster.settings import Settings
 from chordal_cluster.store.lease import Lease
 from chordal_cluster.store.rows import JobRef
@@ -19,8 +20,7 @@ from chordal_worker_pool.worker import Runner, Worker
 
 def serve(team: Team, names: list[str], settings: Settings, options: ProcessOptions) -> NoReturn:
     served = team.workers_named(names)
-    node = Node("worker", team, settings, options)
-    try:
+    with lifecycle.started("worker", team, settings, options) as node:
         workers = {
             (each.name, name): Worker(node, each, name, _runner(each, name))
             for each, name in served
@@ -32,19 +32,15 @@ def serve(team: Team, names: list[str], settings: Settings, options: ProcessOpti
 
         def subtask(task: Any, team: str, job: str, chord: str, number: int, subtask: str) -> str:
             """Returning fills the subtask's slot in the chord. `Ignore` leaves it open."""
-            if node.perform(task, JobRef(team, job), number, chord, work) == "done":
+            if leased_task.perform(node, task, JobRef(team, job), number, chord, work) == "done":
                 return "done"
             # A header that raised would lose the chord's body, so failure is a value.
             task.backend.mark_as_done(task.request.id, "failed", task.request, store_result=False)
-            tell_flower(task, "task-failed", job)
+            leased_task.tell_flower(task, "task-failed", job)
             raise Ignore
 
         node.app.task(subtask, name=SUBTASK, bind=True, shared=False)
-        status = node.serve([q for each, name in served for q in each.queues(name, team)])
-    except BaseException:
-        node.close()
-        raise
-    node.exit(status)
+        lifecycle.serve(node, [q for each, name in served for q in each.queues(name, team)])
 
 
 def _runner(team: Team, name: str) -> Runner:

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from chordal_cluster import fingerprint
 from chordal_schemas.job import ToolUse
 from chordal_schemas.journal import Call, Entry, Opening, Reply, Result, Started
 
@@ -22,12 +21,8 @@ class ToolCallRecord:
     started: Started | None = None
     """The first of its starts."""
     result: Result | None = None
-    meaning: str | None = None
-    """Like `gist`, but the same for any spelling of the arguments. Set when first needed."""
-
-    @property
-    def gist(self) -> str:
-        return fingerprint.digest(self.call.tool, self.call.arguments)
+    digest: str | None = None
+    """A digest of the tool and its arguments, however spelled. Set when first needed."""
 
     @property
     def took_effect(self) -> bool:
@@ -102,16 +97,7 @@ def occurrence(entry: ToolCallRecord, same: Sequence[ToolCallRecord]) -> int:
 
 def steps_without_news(attempt: Sequence[ToolCallRecord]) -> int:
     """How many of the last steps only made calls, and got results, that had been seen before."""
-    seen: set[tuple[str, str]] = set()
     news: dict[int, bool] = {}
     for each in attempt:
-        pair = each.gist, each.result.text.removesuffix(REPEATED) if each.result else ""
-        news[each.step] = news.get(each.step, False) or pair not in seen
-        seen.add(pair)
+        news[each.step] = news.get(each.step, False) or not (each.result and each.result.repeated)
     return next((count for count, new in enumerate(reversed(news.values())) if new), 0)
-
-
-REPEATED = (
-    "\n\n[You have repeated the same call and got the same result. "
-    "Do something else or finish, or you will be stopped.]"
-)

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
-from chordal_cluster import fingerprint
 from chordal_cluster.runtime.node import Node
 from chordal_cluster.store.lease import Lease
+from chordal_cluster.team import code_version
 from chordal_cluster.team.loaded_team import Team
 from chordal_schemas.assignment import Assignment
 from chordal_worker_pool.files.subtask_files import SubtaskFiles
@@ -50,6 +50,6 @@ class Worker:
         self.name = name
         self.spec = team.spec.workers[name]
         # Of the code as it was loaded, whatever is on the disk later.
-        self.code = fingerprint.of_worker(team, name) if self.spec.cache else None
+        self.code = code_version.of_worker(team, name) if self.spec.cache else None
         self.output = OutputSchema(team.folder, self.spec.output)
         self.runner = runner

@@ -135,7 +135,7 @@ def worker(
 @command(commands)
 def up(common: CommonFlags, concurrency: Slots = None) -> None:
     """Start a supervisor, a worker and Flower in the background."""
-    from chordal.local import daemon
+    from chordal import daemon
 
     running = daemon.up(common.settings(), concurrency)
     flower = f" Flower is at {running.flower}." if running.flower else ""
@@ -146,7 +146,7 @@ def up(common: CommonFlags, concurrency: Slots = None) -> None:
 @command(commands)
 def down(common: CommonFlags) -> None:
     """Stop what `up` started. Jobs are kept."""
-    from chordal.local import daemon
+    from chordal import daemon
     from chordal_cluster.team import team_path
 
     named = common.settings().team
@@ -159,7 +159,7 @@ def down(common: CommonFlags) -> None:
 def stand(common: CommonFlags, concurrency: Slots = None) -> None:
     import asyncio
 
-    from chordal.local import daemon
+    from chordal import daemon
 
     asyncio.run(daemon.stand(common.settings(), concurrency))
 

@@ -32,13 +32,13 @@ def list_(common: CommonFlags, scope: Scope = None) -> None:
 @command(episodes)
 def show(common: CommonFlags, job: JobId) -> None:
     """Show one job's episode."""
-    from chordal.cli import formatting
+    from chordal.views import summary
 
     def describe(episode: "Episode") -> str:
         rows = [[f"  {s['id']}", s["worker"], s["state"], s["instruction"]] for s in episode.plan]
         lines = [f"Goal: {episode.goal}", f"Outcome: {episode.outcome}. {episode.error or ''}"]
         lines += [f"Plan, of {counted(episode.subtasks, 'subtask')}:", output.table(rows)]
-        lines += [f"Cost: {formatting.cost(episode.usage) or 'none'}"]
+        lines += [f"Cost: {summary.cost(episode.usage) or 'none'}"]
         return "\n".join(filter(None, [*lines, f"Lesson: {episode.lesson or 'none'}"]))
 
     with common.client() as client:

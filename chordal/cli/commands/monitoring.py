@@ -23,7 +23,7 @@ def workers(common: CommonFlags) -> None:
 
 
 def _describe(queues: "list[QueueLoad]") -> str:
-    from chordal_schemas.spans import span
+    from chordal_schemas.text import span
 
     rows = [
         [each.queue, *(f"{n:,}" for n in (each.processes, each.busy, each.free, each.backlog))]

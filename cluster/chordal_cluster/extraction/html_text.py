@@ -3,7 +3,7 @@
 import re
 from html.parser import HTMLParser
 
-from chordal_cluster.search.walk import Unreadable
+from chordal_schemas.errors import Unreadable
 
 UNSEEN = {"script", "style", "template", "noscript", "svg", "nav"}
 HEADINGS = {"title": 1} | {f"h{level}": level for level in range(1, 7)}

@@ -1,44 +1,23 @@
-"""Tells text from other bytes, and decodes it however it was saved."""
+"""Turns bytes into text, however they were saved. Nothing else guesses at an encoding."""
 
-import contextlib
-import re
+from collections.abc import Sequence
 
-from chordal_cluster.extraction.documents import MARKS
-
-SNIFFED = 8192
-CONTROL = re.compile("[\x00-\x08\x0e-\x1a\x1c-\x1f]")
-
-
-def wide_encoding(data: bytes) -> str | None:
-    for mark, encoding in MARKS.items():
-        if data.startswith(mark):
-            return encoding
-    even, odd = (data[start:SNIFFED:2] for start in (0, 1))
-    for encoding, high, low in (("utf-16-le", odd, even), ("utf-16-be", even, odd)):
-        if high.count(0) > len(high) * 0.7 and low.count(0) <= len(low) * 0.02:
-            return encoding
-    return None
+# With fewer to choose from, short Western texts are read rightly.
+USUAL = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
+    *("cp1252", "cp1251", "cp932", "euc-jp", "gb18030", "big5", "cp949"),
+)
 
 
-def is_binary(start: bytes) -> bool:
-    text = start[:SNIFFED].decode(wide_encoding(start) or "latin-1", "replace")
-    return "\0" in text or len(CONTROL.findall(text)) > 1 + len(text) / 20
+def encoding_of(content: bytes, among: Sequence[str] | None = USUAL) -> str:
+    import chardet
+
+    whole = max(len(content), 1)
+    found = chardet.detect(content, max_bytes=whole, include_encodings=among, prefer_superset=True)
+    return found["encoding"] or "utf-8"
 
 
-def decode(data: bytes) -> str:
-    if wide := wide_encoding(data):
-        return data.decode(wide, "replace")
-    with contextlib.suppress(UnicodeDecodeError):
-        return data.decode()
-    text = data.decode(errors="replace")
-    beyond_ascii = len(text) - len(text.encode("ascii", "ignore"))
-    if text.count("\ufffd") < beyond_ascii / 4:
-        return text
-    # Western text has its accents one or two at a time, which is too little for a detector.
-    runs = re.findall(rb"[\x80-\xff]+", data[: 2**20])
-    if sum(len(run) for run in runs if len(run) > 2) > sum(map(len, runs)) / 4:
-        import charset_normalizer
-
-        if guess := charset_normalizer.from_bytes(data).best():
-            return str(guess)
-    return data.decode("cp1252", "replace")
+def decode(content: bytes, among: Sequence[str] | None = USUAL) -> str | None:
+    """Null for what is not text."""
+    text = content.decode(encoding_of(content, among), "replace").lstrip("\ufeff")
+    return None if "\0" in text else text

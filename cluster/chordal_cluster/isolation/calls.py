@@ -14,14 +14,12 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from chordal_cluster import loops
+from chordal_cluster.programs.runner import Host
 from chordal_cluster.stopwatch import Stopwatch
 from chordal_cluster.team import team_code
+from chordal_schemas.errors import CodeFailed
 
 log = logging.getLogger("chordal")
-
-
-class CodeFailed(Exception):
-    """Team code raised, or its process failed. The message is fit to show."""
 
 
 class CutOff(Exception):
@@ -37,12 +35,15 @@ class Watcher(Protocol):
 
     def ended(self, call: "CodeCall") -> None: ...
 
+    def isolate(self, codes: list[str]) -> None: ...
+
 
 @dataclass(eq=False)
 class Caller:
     """The work on whose behalf team code runs."""
 
     watcher: Watcher
+    host: Host
     code: str
     """Names this version of the worker's code."""
     isolate: bool

@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import Any
 
 from chordal_cluster.isolation import calls
-from chordal_cluster.isolation.calls import CodeFailed, CutOff
+from chordal_cluster.isolation.calls import CutOff
 from chordal_cluster.programs import runner
-from chordal_cluster.runtime.node import Node
 from chordal_cluster.team import team_code
 from chordal_schemas import size_limits
+from chordal_schemas.errors import CodeFailed
 
 log = logging.getLogger("chordal")
 LONGEST_START = 120
@@ -42,7 +42,6 @@ class TeamFunction:
 
     async def call(
         self,
-        node: Node,
         args: Sequence[Any] = (),
         kwargs: Mapping[str, Any] | None = None,
         *,
@@ -61,10 +60,10 @@ class TeamFunction:
                 if isinstance(result, Iterator):  # Team code runs as it is read.
                     return await calls.call(self.folder, self._shape, result)
                 return self._shape(result)
-        return await self._call_isolated(node, args, kwargs, as_json)
+        return await self._call_isolated(args, kwargs, as_json)
 
     async def _call_isolated(
-        self, node: Node, args: Sequence[Any], kwargs: Mapping[str, Any], as_json: bool
+        self, args: Sequence[Any], kwargs: Mapping[str, Any], as_json: bool
     ) -> Any:
         from pydantic_core import to_jsonable_python
 
@@ -76,17 +75,17 @@ class TeamFunction:
         except Exception as error:
             raise CodeFailed(f"The arguments cannot be sent to a process: {error}") from None
         try:
-            ended = await _run(node, pickle.dumps(order), caller)
+            ended = await _run(pickle.dumps(order), caller)
         except asyncio.CancelledError:
             if caller.isolate and caller.stopwatch.left <= 0:
-                node.watchdog.isolate([caller.code])
+                caller.watcher.isolate([caller.code])
             raise
         if ended.stderr.strip():
             log.info("%s printed:\n%s", self.reference, ended.stderr.rstrip())
         if not ended.stdout.endswith("\n"):
             if not caller.isolate:
                 raise ProcessDied(ended.failure(f"The process of {self.reference} crashed: it"))
-            node.watchdog.isolate([caller.code])
+            caller.watcher.isolate([caller.code])
             raise CrashesAlone(
                 f"{self.reference} crashes the process that runs it. It was run alone, "
                 f"and that process {ended.how}."
@@ -97,9 +96,9 @@ class TeamFunction:
         return outcome["output"]
 
 
-async def _run(node: Node, order: bytes, caller: calls.Caller) -> runner.ProgramResult:
+async def _run(order: bytes, caller: calls.Caller) -> runner.ProgramResult:
     """The time that the process takes to start is not the code's own."""
-    with tempfile.NamedTemporaryFile(dir=node.scratch) as ready:
+    with tempfile.NamedTemporaryFile(dir=caller.host.scratch) as ready:
 
         async def starting() -> None:
             with caller.stopwatch.stopped(), contextlib.suppress(TimeoutError):
@@ -116,6 +115,6 @@ async def _run(node: Node, order: bytes, caller: calls.Caller) -> runner.Program
                 "chordal_cluster.isolation.child_process",
                 ready.name,
             ]
-            return await runner.run(node, command, None, order, most_bytes=MOST_BYTES)
+            return await runner.run(caller.host, command, None, order, most_bytes=MOST_BYTES)
         finally:
             start.cancel()

@@ -12,8 +12,11 @@ from chordal_cluster.models import clients, prices
 from chordal_cluster.models.catalog import ResolvedModel
 from chordal_cluster.models.conversation import Conversation, as_traced
 from chordal_cluster.models.provider_errors import ModelFailure
+from chordal_cluster.store.journal import record
 from chordal_cluster.store.lease import Lease
+from chordal_schemas import events
 from chordal_schemas.errors import InputError
+from chordal_schemas.events import ModelAnswered, ModelFailed, ModelFellBack, ModelWaited
 from chordal_schemas.journal import Reply
 
 PARK_AFTER = 2.5
@@ -36,8 +39,9 @@ async def ask(lease: Lease, resolved: ResolvedModel, conversation: Conversation)
                 continue
             if resolved.fallback is None or failure.kind not in ("quota", "throttled", "passing"):
                 raise
-            event = {"kind": "model_fallback", "model": resolved.fallback.spec.name}
-            await lease.record(event=event | {"error": failure.text})
+            await record(
+                lease, event=ModelFellBack(model=resolved.fallback.spec.name, error=failure.text)
+            )
             resolved = resolved.fallback
 
 
@@ -143,8 +147,8 @@ class _Call:
                 await self.lease.park("calls in flight hold the rest of the budget", crowded=True)
             case "line" | "wait" if or_park or said["verdict"] == "line":
                 if said["ms"] > 60_000:
-                    event = {"kind": "model_wait", "model": spec.name}
-                    await self.lease.record(event=event | {"seconds": round(said["ms"] / 1000)})
+                    waits = ModelWaited(model=spec.name, seconds=round(said["ms"] / 1000))
+                    await record(self.lease, event=waits)
                 line = terms | {"gap_ms": max(request_ms or 0, (self.token_ms or 0) * tokens)}
                 await self.lease.park("it waits for its turn at the model", line=line)
             case "down":
@@ -164,7 +168,7 @@ class _Call:
             token_ms=self.token_ms,
             patience_ms=self.patience * 1000,
             most_troubles=MOST_FAILURES,
-            event={"model": self.resolved.spec.name, "error": failure.text},
+            event=events.stored(ModelFailed(model=self.resolved.spec.name, error=failure.text)),
         )
         if said["give_up"] or not passing:
             raise failure
@@ -193,7 +197,7 @@ class _Call:
             usage=tokens
             | {"requests": 1, "nano": cost or 0, "unpriced_requests": int(cost is None)},
             token_ms=self.token_ms,
-            event=tokens | {"model": spec.name, "usd": cost and cost / 1e9},
+            event=events.stored(ModelAnswered(model=spec.name, usd=cost and cost / 1e9, **tokens)),
         )
         self.lease.journal.append(reply)
         return reply

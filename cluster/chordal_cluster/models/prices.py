@@ -2,16 +2,12 @@
 
 import contextlib
 import functools
-import math
 from decimal import Decimal
 from typing import Any
 
 from chordal_cluster.models.catalog import ResolvedModel
+from chordal_cluster.store.rows import nano
 from chordal_schemas.errors import InputError
-
-
-def nano(usd: float | Decimal) -> int:
-    return math.ceil(Decimal(str(usd)) * 10**9)
 
 
 def cost(resolved: ResolvedModel, usage: Any) -> int | None:
@@ -66,6 +62,7 @@ def require(resolved: ResolvedModel) -> None:
     """A `usd` limit can hold only if every model's price is known."""
     if worst_case(resolved, 1) is None:
         raise InputError(
-            f"The job has a `usd` limit, but the price of {resolved.spec.name} ({resolved.setting}) "
+            "The job has a `usd` limit, but the price of "
+            f"{resolved.spec.name} ({resolved.setting}) "
             "is not known. Give it `usd_per_million_tokens` under `models`, or limit `tokens`."
         )

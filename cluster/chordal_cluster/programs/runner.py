@@ -9,13 +9,12 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
+from typing import IO, Protocol
 
 from chordal_cluster import loops, machine_health, secrets
-from chordal_cluster.isolation.calls import CodeFailed
 from chordal_cluster.programs import process_trees
-from chordal_cluster.runtime.node import Node
 from chordal_schemas import size_limits
+from chordal_schemas.errors import CodeFailed
 from chordal_schemas.text import excerpt
 
 _numbers = itertools.count()
@@ -38,8 +37,19 @@ class ProgramResult:
         return f"{name} {self.how}" + (f": {said}" if said else ".")
 
 
+class Host(Protocol):
+    """The process that runs a program, and whose death must end it."""
+
+    id: str
+    scratch: Path
+
+    def guard(self, program: int) -> None: ...
+
+    def unguard(self, program: int) -> None: ...
+
+
 async def run(
-    node: Node,
+    host: Host,
     command: Sequence[str],
     folder: Path | None,
     stdin: bytes = b"",
@@ -47,12 +57,12 @@ async def run(
     merge_stderr: bool = False,
     most_bytes: int = size_limits.OUTPUT_BYTES,
 ) -> ProgramResult:
-    tag = f"{node.id}/{next(_numbers)}/"
+    tag = f"{host.id}/{next(_numbers)}/"
     # Files rather than pipes: a child left in the background cannot hold one open.
     with (
-        tempfile.TemporaryFile(dir=node.scratch) as given,
-        tempfile.TemporaryFile(dir=node.scratch) as stdout,
-        tempfile.TemporaryFile(dir=node.scratch) as stderr,
+        tempfile.TemporaryFile(dir=host.scratch) as given,
+        tempfile.TemporaryFile(dir=host.scratch) as stdout,
+        tempfile.TemporaryFile(dir=host.scratch) as stderr,
     ):
         given.write(stdin)
         given.seek(0)
@@ -74,7 +84,7 @@ async def run(
                 raise
             reason = getattr(error, "strerror", None) or error
             raise CodeFailed(f'The program "{command[0]}" cannot be started: {reason}.') from None
-        node.heartbeat.guard(process.pid)
+        host.guard(process.pid)
         try:
             await _watch(process, [stdout, stderr], most_bytes)
             process_trees.end_groups([process.pid])
@@ -82,7 +92,7 @@ async def run(
             await asyncio.shield(loops.in_thread(lambda: process_trees.end([process.pid], tag)))
             raise
         finally:
-            node.heartbeat.unguard(process.pid)
+            host.unguard(process.pid)
         return ProgramResult(
             process.returncode, _text(stdout, most_bytes), _text(stderr, most_bytes)
         )

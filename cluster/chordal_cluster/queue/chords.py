@@ -9,7 +9,7 @@ from typing import Any
 from celery.app.task import Context
 
 from chordal_cluster.queue.celery_app import MERGE, PLAN, SUBTASK
-from chordal_cluster.store.message import Message
+from chordal_cluster.store.rows import Message
 
 
 def declare(app: Any, chord: str, size: int) -> str:

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 from chordal_cluster.queue import chords
-from chordal_cluster.store.message import Message
+from chordal_cluster.store.rows import Message
 
 log = logging.getLogger("chordal")
 Rows = list[dict[str, Any]]

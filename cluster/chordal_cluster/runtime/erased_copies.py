@@ -1,16 +1,30 @@
-"""What this machine keeps for one scope, such as its index, and how that is dropped."""
+"""Drops this machine's copies of an erased scope's files, index and sandbox setups."""
 
+import asyncio
 import contextlib
+import functools
 import shutil
 import time
 from collections.abc import Mapping
 from pathlib import Path
 
-from chordal_cluster import fingerprint, folders
+from chordal_cluster import folders, loops
+from chordal_cluster.store.erasure import Erasure
+from chordal_cluster.store.redis.connection import Connection
+from chordal_cluster.workspace.blob_cache import BlobCache
+from chordal_schemas.errors import ChordalError
 
 
-def folder(kind: str, scope_id: str, *deciding: object) -> Path:
-    return folders.home() / kind / f"{scope_id}-{fingerprint.digest(*deciding)}"
+async def watch(connection: Connection, blob_cache: BlobCache) -> None:
+    erasure, since, in_use = Erasure(connection), 0, set[str]()
+    while True:
+        with contextlib.suppress(ChordalError, OSError):
+            erased, now = await erasure.announced(since)
+            in_use = {each for each in {*in_use, *erased} if not blob_cache.forget(each)}
+            if erased:
+                await loops.in_thread(functools.partial(drop_folders, erased))
+            since = now
+        await asyncio.sleep(1)
 
 
 def drop_folders(erased: Mapping[str, float]) -> None:

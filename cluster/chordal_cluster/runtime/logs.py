@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 
 from chordal_cluster import secrets
 from chordal_schemas.errors import InputError
-from chordal_schemas.terminal import inert
+from chordal_schemas.text import inert
 
 FORMAT = "CHORDAL_LOG_FORMAT"
 working_on: contextvars.ContextVar[dict[str, str]] = contextvars.ContextVar("working_on")

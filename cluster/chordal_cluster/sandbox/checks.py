@@ -13,8 +13,8 @@ from chordal_cluster.runtime.node import Node
 from chordal_cluster.sandbox.sandbox import Sandbox
 from chordal_cluster.store.blobs import Blobs
 from chordal_cluster.store.jobs import Jobs
-from chordal_cluster.store.lease import Lease, dumps
-from chordal_cluster.store.rows import JobRef
+from chordal_cluster.store.lease import Lease
+from chordal_cluster.store.rows import JobRef, dumps
 from chordal_cluster.team import team_code
 from chordal_cluster.team.loaded_team import Team
 from chordal_schemas.journal import Call, Reply, Result

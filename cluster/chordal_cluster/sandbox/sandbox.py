@@ -12,7 +12,6 @@ from pathlib import Path
 from chordal_cluster import folders, loops
 from chordal_cluster.programs import runner, server_monitor
 from chordal_cluster.programs.runner import ProgramResult
-from chordal_cluster.runtime import erased_copies
 from chordal_cluster.runtime.node import Node
 from chordal_cluster.sandbox import bubblewrap
 from chordal_cluster.store.blobs import Blobs
@@ -128,7 +127,7 @@ class Sandbox:
         deciding = {p: f for p, f in files.items() if DEPENDENCIES.search(p) or p in named}
         about = self._team.address, self._spec.model_dump(), sys.prefix, deciding
         # An installer runs the workspace's own code, so what it leaves is that scope's alone.
-        home = folders.private(erased_copies.folder("setups", self._lease.scope_id, *about))
+        home = folders.private(folders.of_scope("setups", self._lease.scope_id, *about))
         folder, record = home / "files", home / "added"
         with (home / "lock").open("w") as lock:
             while not record.exists() and not server_monitor.try_lock(lock.fileno()):

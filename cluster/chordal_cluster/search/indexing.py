@@ -15,6 +15,7 @@ from chordal_cluster.search.passages import Passage
 from chordal_cluster.search.stored_index import Document, Entry, StoredIndex
 from chordal_cluster.team.loaded_team import Team
 from chordal_cluster.team.team_file import BUILT_IN
+from chordal_schemas import errors
 from chordal_schemas.errors import InputError, SetupError
 from chordal_schemas.search import Indexed, Skipped
 
@@ -140,7 +141,7 @@ class _Run:
                 self._current.add(source)
             except OSError as error:
                 self._skipped.append(Skipped(source=source, reason=str(error.strerror).lower()))
-            except walk.Unreadable as error:
+            except errors.Unreadable as error:
                 self._skipped.append(Skipped(source=source, reason=str(error)))
                 if source in self._known:
                     self._gone[source] = self._known[source]

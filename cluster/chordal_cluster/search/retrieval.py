@@ -1,5 +1,6 @@
 """Answers a query from a team's index. Nothing heavy is imported until something is indexed."""
 
+from chordal_schemas.errors import Remedy
 import asyncio
 import importlib
 import json
@@ -111,10 +112,9 @@ async def _embedded(team: Team, query: str, heads: dict[StoredIndex, Head]) -> "
     stamp = embedder.stamp(len(vector))
     for stored, head in heads.items():
         if others := [model or "no model" for model in head.models if model != stamp]:
-            flag = f" --scope {shlex.quote(clip(stored.scope, 100))}" if stored.scope else ""
             raise StateError(
                 f"The index has passages embedded with {listed(others)}, but search.embeddings "
-                f"is now {stamp}. Change it back, or embed them all again by indexing any one "
-                f"of their paths: chordal index PATH{flag}"
+                f"is now {stamp}. Change it back, or embed them all again.",
+                Remedy("index", scope=stored.scope),
             )
     return vector

@@ -11,8 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from chordal_cluster import secrets
-from chordal_cluster.runtime import erased_copies
+from chordal_cluster import folders, secrets
 from chordal_cluster.search.passages import Passage
 from chordal_cluster.store import ids
 from chordal_cluster.store.jobs import Jobs
@@ -87,7 +86,7 @@ class StoredIndex:
     def local_folder(self) -> Path:
         """Where this machine keeps its copy."""
         server = secrets.without_password(self.connection.url)
-        return erased_copies.folder("knowledge", ids.of_scope(self.team, self.scope), server)
+        return folders.of_scope("knowledge", ids.of_scope(self.team, self.scope), server)
 
     async def _run(
         self, script: str, raw: Sequence[bytes] = (), **arguments: Any

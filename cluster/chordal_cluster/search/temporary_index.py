@@ -9,6 +9,7 @@ from pathlib import Path
 from chordal_cluster.search import file_passages, search_index, walk
 from chordal_cluster.search.passages import Passage
 from chordal_cluster.search.search_index import SearchIndex
+from chordal_schemas import errors
 
 MOST_PASSAGES = 50_000
 Sources = Mapping[str, tuple[Hashable, Callable[[], list[Passage]]]]
@@ -64,6 +65,6 @@ def files_in(folder: Path, prefix: str) -> Sources:
 
 
 def _read(file: walk.FoundFile) -> list[Passage]:
-    with contextlib.suppress(walk.Unreadable, OSError):
+    with contextlib.suppress(errors.Unreadable, OSError):
         return file_passages.passages_of(file.path.name, file_passages.content(file))
     return []

@@ -14,16 +14,13 @@ from pathlib import Path
 from pathspec import GitIgnoreSpec
 
 from chordal_cluster.credential_files import NAMES, is_credential
+from chordal_schemas.errors import Unreadable
 
 LARGEST_IGNORE_FILE = 2**20
 DEEPEST = 100
 NEVER = {".git", ".hg", ".svn", "node_modules", "__pycache__"}
 Rules = list[tuple[str, GitIgnoreSpec]]
 """Each with the folder that it speaks for, outermost first."""
-
-
-class Unreadable(Exception):
-    """The message is the reason to skip a file."""
 
 
 @dataclass(frozen=True)

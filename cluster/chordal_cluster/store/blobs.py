@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping, Sequence
 
+from chordal_cluster.store.lease import Lease
 from chordal_cluster.store.redis.connection import Connection
 from chordal_schemas.errors import NotFoundError
 
@@ -53,3 +54,16 @@ class Blobs:
                 raise NotFoundError("A file of the job's workspace is missing from Redis.")
             done += len(raw)
             yield {blob: content or b"" for blob, content in zip(page, raw, strict=False)}
+
+
+async def keep_blobs(
+    lease: Lease, wanted: Iterable[str], read: Callable[[str], bytes] | None
+) -> bool:
+    """Make blobs the job's own. False if Redis lacks some, and there is no way to `read`."""
+    for page in pages(list(wanted)):
+        missing = list(await lease.write("blobs/keep", ids=page))
+        if missing and read is None:
+            return False
+        for batch in batches(missing, read) if read else ():
+            await lease.write("blobs/keep", list(batch.values()), ids=list(batch))
+    return True

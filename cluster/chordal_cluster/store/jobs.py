@@ -1,21 +1,25 @@
 """Submits, reads and steers jobs. None of this needs a lease."""
 
 import contextlib
-import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import redis
-from pydantic import TypeAdapter, ValidationError
 
-from chordal_cluster.models import prices
-from chordal_cluster.store import ids, rows
-from chordal_cluster.store.redis.connection import FULL, Connection
-from chordal_cluster.store.rows import JobRef, StoredJob, StoredSubtask
-from chordal_schemas.errors import FormatError, NotFoundError, RedisFullError, StateError
-from chordal_schemas.job import Event, JobState, JobSummary, Request
-from chordal_schemas.journal import Entry, Resolution
+from chordal_cluster.store import rows
+from chordal_cluster.store.redis.connection import Connection, full
+from chordal_cluster.store.rows import (
+    JobRef,
+    StoredJob,
+    StoredSubtask,
+    read_entries,
+    written_by_chordal,
+)
+from chordal_schemas.errors import NotFoundError, Remedy, StateError
+from chordal_schemas.events import Event
+from chordal_schemas.job import JobState, JobSummary
+from chordal_schemas.journal import Entry
 from chordal_schemas.submission import JobSettings, Submission
 from chordal_schemas.team.spec import Limits
 from chordal_schemas.text import clip
@@ -23,8 +27,6 @@ from chordal_schemas.text import clip
 PAGE = 500
 # Jobs that are under way need room for their results, and Celery for its messages.
 FULLEST = 0.9
-# For each verdict, the kind of request that it does not suit, and what does.
-MISFITS = {"approved": ("question", "answer"), "answered": ("approval", "approve")}
 
 
 @dataclass(frozen=True)
@@ -39,25 +41,6 @@ class JobProgress:
     on_event: str
     on_state: str
     """The channels that tell of a change."""
-
-
-@functools.cache
-def _entry() -> TypeAdapter[Entry]:
-    return TypeAdapter(Entry)
-
-
-def read_entries(stored: list[str]) -> list[Entry]:
-    with written_by_chordal():
-        return [_entry().validate_json(text) for text in stored]
-
-
-@contextlib.contextmanager
-def written_by_chordal() -> Iterator[None]:
-    """What is stored was valid when it was written, so a newer Chordal wrote what is not now."""
-    try:
-        yield
-    except ValidationError:
-        raise FormatError("The job holds data from a newer Chordal. Upgrade to read it.") from None
 
 
 def new_job_fields(
@@ -78,7 +61,7 @@ def _limit_fields(limits: Limits) -> dict[str, Any]:
         "limits": limits.model_dump_json(),
         "max_subtasks": limits.subtasks,
         "max_tokens": limits.tokens,
-        "max_nano": None if limits.usd is None else prices.nano(limits.usd),
+        "max_nano": None if limits.usd is None else rows.nano(limits.usd),
         "max_ms": None if limits.seconds is None else round(limits.seconds * 1000),
     }
 
@@ -101,7 +84,7 @@ class Jobs:
             memory = await self.connection.redis.info("memory")
         used = memory.get("used_memory", 0) - memory.get("mem_not_counted_for_evict", 0)
         if 0 < memory.get("maxmemory", 0) * FULLEST < used:
-            raise RedisFullError(FULL)
+            raise full()
 
     async def submit(
         self,
@@ -190,8 +173,7 @@ class Jobs:
             == "cancelled"
         ):
             raise StateError(
-                f"Job {job.id} was cancelled, which is final. "
-                f"Start from its results with: chordal run --follow {job.id} GOAL"
+                f"Job {job.id} was cancelled, which is final.", Remedy("follow", job.id)
             )
 
     async def cancel(self, job: JobRef) -> None:
@@ -204,28 +186,6 @@ class Jobs:
             await self.connection.purge(leftovers)
             found = dict(await self._run("jobs/delete", job, purged=True))
         if (state := found.get("state")) not in (None, "done", "failed", "cancelled"):
-            raise StateError(f"Job {job.id} is {state}. End it first with: chordal cancel {job.id}")
-
-    async def inbox(self, team: str, scope: str | None = None) -> list[Request]:
-        found = await self.connection.run("requests/inbox", team=team, scope=scope)
-        return [rows.request(row) for row in found]
-
-    async def resolve(self, team: str, request_id: str, resolution: Resolution) -> Request:
-        misfit, remedy = MISFITS.get(resolution.verdict, (None, None))
-        row = await self.connection.run(
-            "requests/resolve",
-            team=team,
-            request=request_id,
-            resolution=resolution.model_dump(),
-            unless_kind=misfit,
-            receipt=ids.fresh(),
-        )
-        if row is None:
-            raise NotFoundError(f"There is no request {request_id}. See: chordal inbox")
-        request = rows.request(row)
-        if row["accepted"]:
-            return request
-        if "closed_at" not in row:
-            raise StateError(f"Request {request_id} is of kind {misfit}. Use {remedy} or reject.")
-        how = f"{request.verdict or 'withdrawn'}{f' by {request.by}' if request.by else ''}"
-        raise StateError(f"Request {request_id} is closed: it was already {how}.")
+            raise StateError(
+                f"Job {job.id} is {state}, and must end first.", Remedy("cancel", job.id)
+            )

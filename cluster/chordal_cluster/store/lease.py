@@ -1,31 +1,34 @@
-"""The right to do one piece of work, and every write that needs it."""
+"""The right to do one piece of work: claiming it, writing under it, and handing it back."""
 
 import asyncio
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from chordal_cluster import secrets
 from chordal_cluster.stopwatch import Stopwatch
-from chordal_cluster.store import blobs, ids, rows
-from chordal_cluster.store.jobs import Jobs, new_job_fields, read_entries, written_by_chordal
-from chordal_cluster.store.message import Message
+from chordal_cluster.store import ids, rows
+from chordal_cluster.store.jobs import Jobs
 from chordal_cluster.store.redis.connection import Connection
-from chordal_cluster.store.rows import JobRef
+from chordal_cluster.store.rows import (
+    JobRef,
+    Message,
+    NewRequest,
+    dumps,
+    read_entries,
+    written_by_chordal,
+)
 from chordal_schemas.errors import FormatError
-from chordal_schemas.job import RequestKind, ToolUse
-from chordal_schemas.journal import Entry, Opening, Resolution, Result
-from chordal_schemas.memory import Episode
+from chordal_schemas.job import ToolUse
+from chordal_schemas.journal import Resolution
 from chordal_schemas.plan import PlannedSubtask
-from chordal_schemas.submission import JobSettings, Submission
+from chordal_schemas.submission import JobSettings
 from chordal_schemas.team.spec import Limits
 from chordal_schemas.text import excerpt
 
-CACHE_DAYS = 30
 LONGEST_ERROR = 8000
 NEEDS_NEWER_CHORDAL = "It waits for a process with a newer Chordal, which can read its work."
-REQUEST_BODY = ("kind", "text", "tool", "arguments", "given")
 
 
 class LeaseEnded(Exception):
@@ -39,54 +42,6 @@ class Claimant:
     """The teams whose jobs it works on."""
     code: str = ""
     """A digest of its team's code."""
-
-
-@dataclass(frozen=True)
-class NewRequest:
-    """A request to open. `about` names its subject within this piece of work."""
-
-    about: str
-    kind: RequestKind
-    text: str
-    tool: str | None = None
-    arguments: dict[str, Any] | None = None
-    """As the person is shown them."""
-    expires: float | None = None
-    given: dict[str, Any] | None = None
-    """As the model gave them, without defaults. Null in format 1, which showed no defaults."""
-
-    @classmethod
-    def read(cls, about: str, body: str) -> "NewRequest":
-        return cls(about, **{k: v for k, v in json.loads(body).items() if k in REQUEST_BODY})
-
-
-@dataclass(frozen=True)
-class ChordSlot:
-    """A subtask's place in a chord."""
-
-    number: int
-    dependents: list[int]
-    unmet: int
-    new: PlannedSubtask | None = None
-    """Null for a subtask that is reopened. The remaining fields go with a new one."""
-    key: str = ""
-    needs: Sequence[tuple[str, int]] = ()
-    lineage: Sequence[int] = ()
-
-
-@dataclass(frozen=True)
-class SubtaskResult:
-    """What a subtask made."""
-
-    output: Any
-    changes: str | None = None
-    """The blob that holds its changes to files."""
-    changed: Sequence[str] = ()
-    """The first few of their paths."""
-
-
-def dumps(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 
 class Lease:
@@ -206,7 +161,8 @@ class Lease:
         self._paused = self._paused or result in ("paused", "refused")
         return result
 
-    async def _end(self, script: str, **arguments: Any) -> Any:
+    async def end(self, script: str, **arguments: Any) -> Any:
+        """A write that gives the lease up."""
         self.ending = True
         tools = dumps([each.model_dump() for each in self.tools]) if self.tools else None
         ran_ms = round(self.stopwatch.used * 1000)
@@ -223,155 +179,12 @@ class Lease:
         if reason := "the job is paused" if self._paused else self._unwilling():
             await self.park(reason)
 
-    async def record(
-        self, *entries: Entry, event: dict[str, Any] | None = None, unless_paused: bool = False
-    ) -> bool:
-        """Append to the journal. Returns false if that was refused because of a pause."""
-        said = await self.write(
-            "journal/append",
-            entries=[entry.model_dump_json() for entry in entries],
-            progress=any(isinstance(entry, Result) for entry in entries),
-            event=event,
-            unless_paused=unless_paused,
-        )
-        if said != "refused":
-            self.journal += entries
-        return bool(said != "refused")
-
-    def begin(self, opening: Opening) -> None:
-        """Open a conversation. It is stored with its first call, and until then is not missed."""
-        self.journal.append(opening)
-        self.unstored = opening.model_dump_json()
-
     async def park(self, reason: str, seconds: float = 0, **until: Any) -> NoReturn:
         """`until` may say what it waits for instead of a time. See park.lua."""
-        await self._end("leases/park", reason=reason, delay_ms=round(seconds * 1000), **until)
+        await self.end("leases/park", reason=reason, delay_ms=round(seconds * 1000), **until)
         raise LeaseEnded(reason)
 
     async def defer(self, reason: str, seconds: float | None = None) -> NoReturn:
         """Leave the work to another process. `status` shows the reason until one takes it."""
-        await self._end("leases/defer", reason=reason, ms=seconds and seconds * 1000)
+        await self.end("leases/defer", reason=reason, ms=seconds and seconds * 1000)
         raise LeaseEnded(reason)
-
-    async def ask(self, *asks: NewRequest) -> NoReturn:
-        """Park until a person answers. The answer is then in `resolutions`."""
-        requests = [
-            {
-                "id": ids.fresh(),
-                "about": ask.about,
-                "kind": ask.kind,
-                "expires_ms": ask.expires and round(ask.expires * 1000),
-                "body": dumps({k: getattr(ask, k) for k in REQUEST_BODY}),
-            }
-            for ask in asks
-        ]
-        await self._end("requests/open", requests=requests)
-        raise LeaseEnded("it waits for a person")
-
-    async def refused(self, tool: str) -> list[NewRequest]:
-        """The approvals of `tool` that were rejected, or expired, in the whole job."""
-        with self.stopwatch.stopped():
-            bodies = await self.connection.run(
-                "requests/read_refused", team=self.home, job=self.root
-            )
-        return [ask for body in bodies if (ask := NewRequest.read("", body)).tool == tool]
-
-    async def retry(self, error: str, seconds: float) -> NoReturn:
-        await self._end("subtasks/retry", error=error, delay_ms=round(seconds * 1000))
-        raise LeaseEnded("it will be tried again")
-
-    async def spawn(self, team: str, submission: Submission, job_settings: JobSettings) -> NoReturn:
-        fields = new_job_fields(submission, job_settings, self.key, self.depth + 1)
-        await self._end("subtasks/start_sub_job", child_team=team, child=ids.fresh(), fields=fields)
-        raise LeaseEnded("its sub-team is at work")
-
-    async def keep(self, wanted: Iterable[str], read: Callable[[str], bytes] | None) -> bool:
-        """Make blobs the job's own. False if Redis lacks some, and there is no way to `read`."""
-        for page in blobs.pages(list(wanted)):
-            missing = list(await self.write("blobs/keep", ids=page))
-            if missing and read is None:
-                return False
-            for batch in blobs.batches(missing, read) if read else ():
-                await self.write("blobs/keep", list(batch.values()), ids=list(batch))
-        return True
-
-    def _cache_entry(self, cache_id: str) -> dict[str, Any]:
-        return {"id": cache_id, "scope_id": self.scope_id, "ms": CACHE_DAYS * 86_400_000}
-
-    async def cached(self, cache_id: str) -> SubtaskResult | None:
-        entry = self._cache_entry(cache_id)
-        found = await self.connection.run(
-            "subtasks/read_cache", team=self.job.team, job=self.job.id, cache=entry
-        )
-        return None if found is None else SubtaskResult(**json.loads(found))
-
-    async def succeed(
-        self, result: SubtaskResult, cache_id: str | None = None, cached: bool = False
-    ) -> None:
-        cache = cache_id and self._cache_entry(cache_id) | {"result": dumps(vars(result))}
-        fields = {
-            "output": dumps(result.output),
-            "cached": int(cached) or None,
-            "changes": result.changes,
-            "changed": dumps(result.changed) if result.changed else None,
-        }
-        await self._end("subtasks/settle", fields=fields, cache=cache)
-
-    async def fail(self, error: str, fatal: bool = False, resumable: bool = False) -> None:
-        """With `resumable`, resuming the job goes on with this attempt rather than a new one."""
-        fields = {"fatal": int(fatal) or None, "resumable": int(resumable) or None}
-        await self._end("subtasks/settle", error=error, fields=fields)
-
-    async def open_chord(
-        self, chord: str, chord_key: str, slots: Sequence[ChordSlot], start: str | None = None
-    ) -> bool:
-        """End the supervisor's turn. Returns false, and does not, if `subtasks` leaves no room."""
-        said = await self._end(
-            "rounds/open_chord",
-            chord=chord,
-            chord_key=chord_key,
-            start=start,
-            new_round=slots[0].new is not None,
-            subtasks=[_slot_fields(slot) for slot in slots],
-        )
-        self.ending = bool(said != "full")
-        return self.ending
-
-    async def finish(
-        self,
-        answer: Any = None,
-        error: str | None = None,
-        fatal: bool = False,
-        episode: Episode | None = None,
-        reflect: bool = False,
-    ) -> None:
-        """With `reflect`, the supervisor gets one more turn, to draw a lesson for the episode."""
-        fields = {"answer": dumps(answer), "fatal": int(fatal) or None}
-        kept = episode and {"goal": episode.goal, "record": episode.model_dump_json()}
-        await self._end(
-            "rounds/finish_job",
-            error=error,
-            fields=fields,
-            episode=kept and kept | {"reflect": reflect},
-        )
-
-    async def learn(self, lesson: str | None) -> None:
-        await self._end("rounds/finish_job", lesson=lesson)
-
-
-def _slot_fields(slot: ChordSlot) -> dict[str, Any]:
-    fields = {"dependents": " ".join(map(str, slot.dependents)), "unmet": slot.unmet}
-    if slot.new is None:
-        return {"number": slot.number, "fields": fields}
-    fields |= {
-        "id": slot.new.id,
-        "worker": slot.new.worker,
-        "spec": slot.new.model_dump_json(exclude={"input"}, exclude_defaults=True),
-        "input": None if slot.new.input is None else dumps(slot.new.input),
-        "key": slot.key,
-        "needs": dumps(slot.needs) if slot.needs else None,
-        "lineage": dumps(slot.lineage) if slot.lineage else None,
-    }
-    reason = slot.new.reason or "The plan gives it to this worker."
-    redo = {"redo": slot.new.redo, "replaces": slot.lineage[-1] if slot.lineage else None}
-    return {"number": slot.number, "fields": fields, "reason": reason} | redo

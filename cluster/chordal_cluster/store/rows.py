@@ -1,13 +1,33 @@
 """Turns stored fields into the models that users see."""
 
+import contextlib
+import functools
 import json
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from decimal import Decimal
 from typing import Any
 
-from chordal_cluster.store.redis.connection import DAMAGED
-from chordal_schemas.job import Event, Job, JobSummary, Request, Subtask, Usage
+from pydantic import TypeAdapter, ValidationError
+
+from chordal_cluster.store.redis.connection import damaged
+from chordal_schemas import events
+from chordal_schemas.errors import (
+    FormatError,
+    Remedy,
+)
+from chordal_schemas.events import Event
+from chordal_schemas.job import (
+    Job,
+    JobSummary,
+    Request,
+    RequestKind,
+    Subtask,
+    Usage,
+)
+from chordal_schemas.journal import Entry
 from chordal_schemas.submission import JobSettings, Submission
 from chordal_schemas.team.spec import Limits
 from chordal_schemas.text import dollars
@@ -136,7 +156,7 @@ def request(row: Row) -> Request:
 
 def event(event_id: str, text: str) -> Event:
     fields = json.loads(text)
-    return Event(id=event_id, at=moment(fields.pop("at")), **dict(sorted(fields.items())))
+    return events.parse(fields | {"id": event_id, "at": moment(fields["at"])})
 
 
 def _summary_fields(row: Row) -> Row:
@@ -145,6 +165,7 @@ def _summary_fields(row: Row) -> Row:
         "state": row["state"],
         "goal": row["goal"],
         "error": row.get("error"),
+        "remedy": loads(row.get("remedy")),
         "rounds": row["round"],
         "usage": _usage(row),
         "team": row["team"],
@@ -153,37 +174,40 @@ def _summary_fields(row: Row) -> Row:
         "finished_at": moment(row.get("finished_at")),
     }
     if "paused" in row and "finished_at" not in row:
-        fields |= {"state": "paused", "error": _why_paused(row, fields["usage"])}
+        why, higher = _why_paused(row, fields["usage"])
+        remedy = Remedy("resume", row.get("root_id", row["id"]), higher)
+        fields |= {"state": "paused", "error": why, "remedy": remedy}
     return fields
 
 
-def _why_paused(row: Row, usage: Usage) -> str:
+def _why_paused(row: Row, usage: Usage) -> tuple[str, dict[str, float]]:
+    """The reason, and a limit that would let it go on."""
     limits = Limits.model_validate_json(row["limits"])
-    resume = f"Go on with: chordal resume {row.get('root_id', row['id'])}"
     needed = int(float(row.get("needed", 0)))
     match row["paused"]:
         case "usd" if limits.usd is not None:
-            usd = usage.usd + usage.lost_usd
-            spent = f"{dollars(usd)} of its usd limit of {dollars(limits.usd)}"
-            more = f"usd={max(limits.usd * 2, math.ceil(needed * 2 / 1e9), 1):.10g}"
+            spent = (
+                f"{dollars(usage.usd + usage.lost_usd)} of its usd limit of {dollars(limits.usd)}"
+            )
+            higher = max(limits.usd * 2, math.ceil(needed * 2 / 1e9), 1)
         case "tokens" if limits.tokens is not None:
             used = usage.input_tokens + usage.output_tokens + usage.lost_tokens
             spent = f"{used:,} of its limit of {limits.tokens:,} tokens"
-            more = f"tokens={max(limits.tokens * 2, needed * 2, 50_000)}"
+            higher = max(limits.tokens * 2, needed * 2, 50_000)
         case "seconds" if limits.seconds is not None:
-            ran = f"It has run for its limit of {limits.seconds:g} seconds."
-            longer = max(limits.seconds * 2, math.ceil(int(row.get("ran_ms", 0)) / 500))
-            return f"{ran} {resume} --limit seconds={longer:.10g}"
+            higher = max(limits.seconds * 2, math.ceil(int(row.get("ran_ms", 0)) / 500))
+            return f"It has run for its limit of {limits.seconds:g} seconds.", {"seconds": higher}
         case _:
-            return f"It was paused on request. {resume}"
-    return f"It has spent {spent}, and the next call might pass it. {resume} --limit {more}"
+            return "It was paused on request.", {}
+    return f"It has spent {spent}, and the next call might pass it.", {row["paused"]: higher}
 
 
 def summary(row: Row) -> JobSummary:
-    if "damaged" in row:
-        error = DAMAGED.format(job=row["id"], lost=row["damaged"])
-        row = {"goal": "", "round": 0} | row | {"error": error}
-    return JobSummary(**_summary_fields(row))
+    if "damaged" not in row:
+        return JobSummary(**_summary_fields(row))
+    error = damaged(row["id"], row["damaged"])
+    fields = _summary_fields({"goal": "", "round": 0} | row)
+    return JobSummary(**fields | {"error": error.message, "remedy": error.remedy})
 
 
 def _why_blocked(row: Row) -> list[str]:
@@ -227,3 +251,71 @@ def job(row: Row, subtasks: list[StoredSubtask]) -> StoredJob:
         submission=submission,
         subtasks=subtasks,
     )
+
+
+def nano(usd: float | Decimal) -> int:
+    return math.ceil(Decimal(str(usd)) * 10**9)
+
+
+REQUEST_BODY = ("kind", "text", "tool", "arguments", "given")
+
+
+@dataclass(frozen=True)
+class NewRequest:
+    """A request to open. `about` names its subject within this piece of work."""
+
+    about: str
+    kind: RequestKind
+    text: str
+    tool: str | None = None
+    arguments: dict[str, Any] | None = None
+    """As the person is shown them."""
+    expires: float | None = None
+    given: dict[str, Any] | None = None
+    """As the model gave them, without defaults. Null in format 1, which showed no defaults."""
+
+    @classmethod
+    def read(cls, about: str, body: str) -> "NewRequest":
+        return cls(about, **{k: v for k, v in json.loads(body).items() if k in REQUEST_BODY})
+
+
+def dumps(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+@functools.cache
+def _entry() -> TypeAdapter[Entry]:
+    return TypeAdapter(Entry)
+
+
+def read_entries(stored: list[str]) -> list[Entry]:
+    with written_by_chordal():
+        return [_entry().validate_json(text) for text in stored]
+
+
+@contextlib.contextmanager
+def written_by_chordal() -> Iterator[None]:
+    """What is stored was valid when it was written, so a newer Chordal wrote what is not now."""
+    try:
+        yield
+    except ValidationError:
+        raise FormatError("The job holds data from a newer Chordal. Upgrade to read it.") from None
+
+
+@dataclass(frozen=True)
+class Message:
+    team: str
+    job: str
+    number: int
+    """Of the subtask in its job, or 0 for the supervisor's turn."""
+    worker: str
+    round: int
+    queue: str
+    merge_queue: str
+    subtask: str | None = None
+    chord: str | None = None
+    slot: int | None = None
+
+    @property
+    def ref(self) -> JobRef:
+        return JobRef(self.team, self.job)

@@ -9,7 +9,7 @@ from typing import Any
 from chordal_cluster.extraction import documents
 from chordal_cluster.settings import team_file_in
 from chordal_schemas import size_limits
-from chordal_schemas.errors import InputError
+from chordal_schemas.errors import InputError, Remedy
 from chordal_schemas.validation import Mistake, MistakesError, Place
 
 VARIABLE = re.compile(r"\$(\$?)\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}")
@@ -72,7 +72,7 @@ def _looks_like_agent(file: Path) -> bool:
 def locate(path: Path) -> Path:
     found = find(path)
     if found is None:
-        raise InputError(f"There is no team file at {path}. Write one with: chordal init")
+        raise InputError(f"There is no team file at {path}.", Remedy("init"))
     return found
 
 
@@ -108,7 +108,7 @@ def slug(text: str) -> str:
 
 def named(data: Any, file: Path) -> dict[str, Any]:
     if not isinstance(data, dict):
-        text = "A team file is a mapping with `name` and `workers`. See one with: chordal init"
+        text = "A team file is a mapping with `name` and `workers`."
         raise MistakesError([Mistake((), text)])
     folder = slug(file.resolve().parent.name) or "team"
     return data | {"name": str(data.get("name") or folder)}

@@ -16,7 +16,6 @@ from chordal_schemas.text import as_text, clip, suggestion
 from chordal_schemas.validation import validated
 from chordal_supervisor.decisions import Delegate, Fail, Finish
 from chordal_supervisor.history import History
-from chordal_supervisor.turn import Turn
 
 TOOLS = ("delegate", "finish", "ask")
 
@@ -32,7 +31,7 @@ class _Finish(Record):
     success: bool = True
 
 
-def read(reply: Reply, turn: Turn) -> Delegate | Finish | Fail | Question:
+def read(reply: Reply, history: History) -> Delegate | Finish | Fail | Question:
     calls = reply.calls
     if not calls:
         how = "was cut off at the output limit" if reply.cut_off else "called no tool"
@@ -51,8 +50,8 @@ def read(reply: Reply, turn: Turn) -> Delegate | Finish | Fail | Question:
     if len({call.tool for call in calls}) > 1 or (calls[0].tool == "finish" and len(calls) > 1):
         raise InputError("Nothing ran. In one reply, only delegate, only ask, or finish once.")
     if calls[0].tool == "delegate":
-        subtasks = turn.checked({"subtasks": _subtasks(calls)}, deal=False)
-        subtasks = [_with_input(each, turn.job.submission.input) for each in subtasks]
+        subtasks = history.checked_plan({"subtasks": _subtasks(calls)}, deal=False)
+        subtasks = [_with_input(each, history.job.submission.input) for each in subtasks]
         inputs = [each.input for each in subtasks]
         size_limits.plain(
             inputs, "Nothing ran. The plan, with each $input filled in,", size_limits.PLAN_BYTES
@@ -65,7 +64,7 @@ def read(reply: Reply, turn: Turn) -> Delegate | Finish | Fail | Question:
         if not all(questions):
             raise InputError("`ask` needs a `question`.")
         return Question("\n".join(questions))
-    return _finish(calls[0].arguments or {}, turn.history)
+    return _finish(calls[0].arguments or {}, history)
 
 
 def _subtasks(calls: list[Call]) -> list[Any]:
@@ -129,7 +128,7 @@ def _included(names: list[str], history: History) -> list[Any]:
     return [history.numbered(number).shown.output for number in wanted]
 
 
-def gist(reply: Reply) -> str | None:
+def plan_digest(reply: Reply) -> str | None:
     """The same for two plans that ask the same of the same workers. Null if one is a redo."""
     try:
         subtasks = _subtasks([call for call in reply.calls if call.tool == "delegate"])

@@ -1,23 +1,18 @@
 """Describes a round's results, in a bounded number of characters however wide the round."""
 
 from collections import Counter
-from collections.abc import Sequence
 
-from chordal_cluster.store.rows import StoredSubtask
 from chordal_schemas.job import Subtask, ToolUse
 from chordal_schemas.text import as_text, clip, counted, excerpt, listed
-from chordal_supervisor.history import History
+from chordal_supervisor.history import History, worst_first
 
 SIZE = 32_000
 SMALLEST_EXCERPT = 200
-WORST_FIRST = {"failed": 0, "cancelled": 1, "skipped": 1, "done": 2}
 
 
 def of_round(history: History, agents: set[str]) -> str:
     """Failures first, then plan order. `agents` are the workers that could have used tools."""
-    subtasks = sorted(
-        (each.shown for each in history.last_chord), key=lambda s: WORST_FIRST[s.state]
-    )
+    subtasks = worst_first(history.last_chord)
     counts = Counter(subtask.state for subtask in subtasks)
     totals = ", ".join(f"{count:,} {state}" for state, count in counts.items())
 
@@ -83,33 +78,3 @@ def _heading(subtask: Subtask, agent: bool) -> str:
 def describe_use(use: ToolUse) -> str:
     counts = {"worked": use.worked, "failed": use.failed, "cut off": use.unknown}
     return f"{use.tool} ({', '.join(f'{n} {how}' for how, n in counts.items() if n)})"
-
-
-def too_many_failures(history: History, allowed: int, job_id: str) -> str:
-    unfinished = sorted(
-        (each.shown for each in history.unfinished), key=lambda s: WORST_FIRST[s.state]
-    )
-    limit = f", and `allow_failures` allows {allowed:,}" if allowed else ""
-    lines = [
-        f"{len(unfinished):,} of {counted(len(history.current), 'subtask')} did not finish{limit}."
-    ]
-    lines += [f'  "{s.id}" {s.state}: {clip(s.error or "", 500)}' for s in unfinished[:5]]
-    lines.append(f"The other results are kept. Run only these again with: chordal resume {job_id}")
-    return "\n".join(lines)
-
-
-def escalation(history: History, worn: Sequence[StoredSubtask]) -> str:
-    lines = []
-    for subtask in worn[:10]:
-        tried = [history.numbered(number).shown for number in (*subtask.lineage, subtask.number)]
-        lines.append(f'"{tried[0].id}" has not succeeded after {len(tried) - 1} redos. Tried:')
-        for each in tried:
-            why = each.error or f"not accepted: {as_text(each.output)}"
-            lines.append(f"  {each.id} on {each.worker}: {clip(each.instruction, 200)}")
-            lines.append(f"    {clip(why, 400)}")
-    if len(worn) > 10:
-        lines.append(f"And {len(worn) - 10:,} more subtasks.")
-    lines.append(
-        "Answer to advise the supervisor, approve to let it go on, reject to fail the job."
-    )
-    return "\n".join(lines)

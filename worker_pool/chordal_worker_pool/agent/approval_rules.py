@@ -6,8 +6,8 @@ import logging
 from pathlib import Path
 from typing import Any
 
-from chordal_cluster.isolation.calls import CodeFailed
 from chordal_cluster.isolation.team_function import TeamFunction
+from chordal_schemas.errors import CodeFailed
 from chordal_worker_pool.tools.python import Tool, parameters_of
 from chordal_worker_pool.worker import Attempt
 
@@ -34,7 +34,7 @@ class ApprovalRule:
             if not known and parameter.default is parameter.empty:
                 given[name] = arguments
         try:
-            return bool(await self._rule.call(attempt.worker.node, (), given))
+            return bool(await self._rule.call((), given))
         except CodeFailed as error:
             log.warning("The approval rule failed, so a person is asked: %s", error)
             return True

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from chordal_cluster.store.lease import NewRequest
+from chordal_cluster.store.rows import NewRequest
 from chordal_schemas.errors import InputError
 from chordal_worker_pool.tools.python import HIDDEN, Tool, parameters_of
 

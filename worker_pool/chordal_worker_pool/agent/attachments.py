@@ -1,10 +1,11 @@
 """The images and PDFs among a subtask's `files`, which its model is shown as they are."""
 
-import io
 from pathlib import PurePosixPath
 
 from chordal_cluster import loops
+from chordal_cluster.extraction import pdf
 from chordal_cluster.workspace import tree
+from chordal_schemas.errors import Unreadable
 from chordal_schemas.journal import Attachment
 from chordal_schemas.size_limits import MB, valid_text
 from chordal_worker_pool.files.subtask_files import SubtaskFiles
@@ -39,17 +40,15 @@ async def of(task_files: SubtaskFiles) -> list[Attachment]:
         )
 
     def attach(path: str, blob: str, kind: str) -> Attachment:
-        pages = pages_of(task_files.blob_cache.read(blob), path) if kind == PDF else [""]
+        pages = _pages(task_files.blob_cache.read(blob), path) if kind == PDF else [""]
         most = sum(TOKENS_PER_PICTURE + len(page.encode()) for page in pages)
         return Attachment(path=valid_text(path), blob=blob, media_type=kind, most_tokens=most)
 
     return await loops.in_thread(lambda: [attach(path, *each) for path, each in chosen.items()])
 
 
-def pages_of(pdf: bytes, path: str) -> list[str]:
-    import pypdf
-
+def _pages(content: bytes, path: str) -> list[str]:
     try:
-        return [valid_text(page.extract_text()) for page in pypdf.PdfReader(io.BytesIO(pdf)).pages]
-    except Exception as error:  # A damaged file can raise almost anything.
-        raise SubtaskFailed(f"{path} cannot be read as a PDF: {error}") from None
+        return list(pdf.pages(content))
+    except Unreadable as why:
+        raise SubtaskFailed(f"{path} cannot be read as a PDF: {why}.") from None

@@ -3,6 +3,7 @@
 from chordal_cluster import secrets
 from chordal_cluster.models import gateway
 from chordal_cluster.models.conversation import Conversation
+from chordal_cluster.store.journal import begin_conversation
 from chordal_cluster.team.loaded_team import Team
 from chordal_schemas.journal import Opening, Reply
 from chordal_schemas.team.spec import WorkerSpec
@@ -39,7 +40,9 @@ class Agent:
             parts += await prompts.about_files(attempt)
             attached = await attachments.of(task_files) if lease.subtask.files else []
             text = secrets.hide("\n\n".join(parts))
-            lease.begin(Opening(attempt=lease.attempt, text=text, attachments=attached))
+            begin_conversation(
+                lease, Opening(attempt=lease.attempt, text=text, attachments=attached)
+            )
         system = prompts.system(await placeholders.instructions(attempt), worker.output.schema)
         tools = await self._toolbox.open(attempt)
         definitions = [tool.definition for tool in tools.values()]
@@ -86,7 +89,7 @@ def _check_progress(attempt: Attempt, own: ToolHistory) -> None:
     if own.steps[lease.attempt] >= lease.limits.steps:
         raise SubtaskFailed(
             f"It did not finish within the `steps` limit of {lease.limits.steps} model calls. "
-            "Give it less to do, or raise the limit with --limit steps=N.",
+            "Give it less to do, or resume the job with a higher limit.",
             resumable=True,
         )
     if tool_history.steps_without_news(own.of_attempt(lease.attempt)) >= MOST_STEPS_WITHOUT_NEWS:

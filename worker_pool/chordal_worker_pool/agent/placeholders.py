@@ -21,7 +21,7 @@ async def instructions(attempt: Attempt) -> str:
         example = json.dumps(dict.fromkeys(missing, "..."))
         raise SubtaskFailed(
             f'Worker "{worker.name}" needs {listed(missing)} from the job\'s input. '
-            f"Give --input a file such as: {example}",
+            f"Give the job an input such as: {example}",
             fatal=True,
         )
     return PLACEHOLDER.sub(lambda found: as_text(values[found[1]]), text)

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from chordal_cluster.extraction import plain_text
+from chordal_cluster.extraction import pdf, plain_text
 from chordal_cluster.workspace import tree
 from chordal_schemas.assignment import Assignment
 from chordal_schemas.size_limits import valid_text
@@ -78,7 +78,9 @@ async def about_files(attempt: Attempt) -> list[str]:
     if task_files.conflicts:
         parts.append(f"Other workers' edits conflict in it:\n{valid_text(task_files.conflicts)}")
     if guide := await task_files.guide():
-        parts.append(f"The project's {guide[0]}:\n{_excerpt(guide[1], TEXT_SHOWN)}")
+        parts.append(
+            f"The project's {guide[0]}:\n{excerpt(plain_text.decode(guide[1]) or '', TEXT_SHOWN)}"
+        )
     return parts
 
 
@@ -93,10 +95,10 @@ async def _texts(task_files: SubtaskFiles, chosen: list[str]) -> list[str]:
     parts, unread = [], []
     for name, blob in blobs.items():
         content = task_files.blob_cache.read(blob)
-        if plain_text.is_binary(content) or content.startswith(b"%PDF"):
+        if pdf.is_pdf(content) or (text := plain_text.decode(content)) is None:
             unread.append(name)
         else:
-            text = _excerpt(content, TEXT_SHOWN // len(blobs))
+            text = excerpt(text, TEXT_SHOWN // len(blobs))
             parts.append(f"The file {valid_text(name)}:\n{text}")
     names = listed(map(valid_text, unread))
     if unread and (len(unread) == len(task_files.start) or not set(chosen).isdisjoint(unread)):
@@ -104,7 +106,3 @@ async def _texts(task_files: SubtaskFiles, chosen: list[str]) -> list[str]:
     return (
         [*parts, f"These are not text, and you are not shown them: {names}."] if unread else parts
     )
-
-
-def _excerpt(content: bytes, size: int) -> str:
-    return valid_text(excerpt(plain_text.decode(content).removeprefix("\ufeff"), size))

@@ -8,11 +8,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from chordal_cluster import fingerprint, secrets, tracing
-from chordal_cluster.isolation.calls import CodeFailed
 from chordal_cluster.isolation.team_function import CrashesAlone, ProcessDied
-from chordal_cluster.store.lease import NewRequest
+from chordal_cluster.runtime import rollouts, sick_machine
+from chordal_cluster.store.journal import record
+from chordal_cluster.store.requests import ask_person, refused_approvals
+from chordal_cluster.store.rows import NewRequest
 from chordal_schemas import size_limits
-from chordal_schemas.errors import InputError
+from chordal_schemas.errors import CodeFailed, InputError
+from chordal_schemas.events import ToolCalled
 from chordal_schemas.job import RequestKind
 from chordal_schemas.journal import Outcome, Resolution, Result, Started
 from chordal_schemas.team.spec import WORKSPACE_TOOLS
@@ -26,6 +29,10 @@ from chordal_worker_pool.worker import Attempt
 
 AGAIN = ":again"
 WRITING_TOOLS = ("Write", "Edit", "Bash")
+REPEATED = (
+    "\n\n[You have repeated the same call and got the same result. "
+    "Do something else or finish, or you will be stopped.]"
+)
 REPLAYED = "[An earlier attempt made this same call, so it was not run again. It returned:]\n"
 
 
@@ -46,7 +53,7 @@ class ToolCalls:
             await lease.stop_if_asked()
             unknown = {each.call.tool for each in waiting} - self.tools.keys()
             roles = (worker.team.tool_role(worker.name, name) for name in unknown)
-            await worker.node.leave_to_newer(lease, roles)
+            await rollouts.leave_to_newer(worker.node, lease, roles)
             # One call's failure must not cut off another in the middle of its side effect.
             ends = await asyncio.gather(*map(self._carry_out, waiting), return_exceptions=True)
             for end in ends:
@@ -54,7 +61,7 @@ class ToolCalls:
                     raise end
             if asks := [end for end in ends if isinstance(end, NewRequest)]:
                 lease.tools = tool_history.uses(self.history.update().calls)
-                await lease.ask(*asks)
+                await ask_person(lease, *asks)
 
     async def _carry_out(self, entry: ToolCallRecord) -> NewRequest | None:
         lease, call = self.attempt.lease, entry.call
@@ -103,7 +110,7 @@ class ToolCalls:
             return self._about_approval(entry, tool)
 
         key = started and started.key
-        key = key or fingerprint.digest(lease.key, self._meaning(entry), occurrence)
+        key = key or fingerprint.digest(lease.key, self._digest_of(entry), occurrence)
         copy = self.attempt.task_files.copy
         # Calls on files take turns, so that each is journaled with just what it wrote.
         async with copy.turn if copy and on_files else contextlib.nullcontext():
@@ -125,8 +132,8 @@ class ToolCalls:
         if await self.approvals[tool.spec.use].needed(self.attempt, tool, arguments):
             return True
         return any(
-            self._meaning(entry) == self._digest(entry.call.tool, spelling)
-            for refused in await lease.refused(entry.call.tool)
+            self._digest_of(entry) == self._digest(entry.call.tool, spelling)
+            for refused in await refused_approvals(lease, entry.call.tool)
             for spelling in (refused.arguments, refused.given)
             if spelling is not None
         )
@@ -140,7 +147,7 @@ class ToolCalls:
     ) -> NewRequest | None:
         started = Started(call=entry.number, keyed=tool.keyed, key=key if tool.keyed else None)
         marked = entry.starts or not tool.repeatable
-        if marked and not await self.attempt.lease.record(started, unless_paused=True):
+        if marked and not await record(self.attempt.lease, started, unless_paused=True):
             return None
         outcome: Outcome = "worked"
         try:
@@ -153,7 +160,7 @@ class ToolCalls:
             if isinstance(error, ProcessDied) and not (tool.repeatable or tool.keyed):
                 return None  # As after any crash, a person is asked.
             if tool.repeatable or tool.keyed:
-                await self.attempt.worker.node.check_health()
+                await sick_machine.check(self.attempt.worker.node)
                 if self.attempt.worker.node.sick:
                     return None  # It is handed back, and runs on a healthy machine.
             outcome, text = "failed", f"The tool failed: {error}"
@@ -165,13 +172,14 @@ class ToolCalls:
                 outcome, note = "failed", f"[Nothing can be kept until you mend this. {error}]"
         return await self._answer(entry, outcome, f"{text}\n{note}" if note else text, files)
 
-    def _meaning(self, entry: ToolCallRecord) -> str:
-        if entry.meaning is None:
-            entry.meaning = self._digest(entry.call.tool, entry.call.arguments or {})
-        return entry.meaning
+    def _digest_of(self, entry: ToolCallRecord) -> str:
+        if entry.digest is None:
+            entry.digest = self._digest(entry.call.tool, entry.call.arguments or {})
+        return entry.digest
 
     def _digest(self, name: str, arguments: dict[str, Any]) -> str:
-        tool = self.tools[name]
+        if (tool := self.tools.get(name)) is None:
+            return fingerprint.digest(name, arguments)
         schema = tool.definition.parameters_json_schema
         return fingerprint.digest(
             name, canonical_arguments.canonical(approved_arguments.visible(tool, arguments), schema)
@@ -179,7 +187,7 @@ class ToolCalls:
 
     def _same(self, entry: ToolCallRecord, among: Sequence[ToolCallRecord]) -> list[ToolCallRecord]:
         named = (each for each in among if each.call.tool == entry.call.tool)
-        return [each for each in named if self._meaning(each) == self._meaning(entry)]
+        return [each for each in named if self._digest_of(each) == self._digest_of(entry)]
 
     def _twin(self, entry: ToolCallRecord, occurrence: int) -> ToolCallRecord | None:
         """The same call in an earlier attempt, if it took effect there or may have."""
@@ -221,15 +229,14 @@ class ToolCalls:
         text = excerpt(
             secrets.hide(size_limits.valid_text(text)), size_limits.TOOL_RESULT_CHARACTERS
         )
-        if any(
-            each.step < entry.step and each.call == entry.call and each.result.text == text
-            for each in self.history.of_attempt(lease.attempt)
-            if each.result
-        ):
-            text += tool_history.REPEATED
-        event = {"kind": "tool_call", "tool": clip(entry.call.tool, 80), "outcome": outcome}
-        result = Result(call=entry.number, text=text, outcome=outcome, files=files)
-        await lease.record(result, event=event)
+        before = [e for e in self.history.of_attempt(lease.attempt) if e.step < entry.step]
+        repeated = any(e.result and e.result.text == text for e in self._same(entry, before))
+        text += REPEATED if repeated else ""
+        event = ToolCalled(tool=clip(entry.call.tool, 80), outcome=outcome)
+        result = Result(
+            call=entry.number, text=text, outcome=outcome, files=files, repeated=repeated
+        )
+        await record(lease, result, event=event)
         return None
 
 

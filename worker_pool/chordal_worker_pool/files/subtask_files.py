@@ -5,8 +5,9 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from chordal_cluster.store import rows
-from chordal_cluster.store.blobs import Blobs
-from chordal_cluster.store.lease import Lease, SubtaskResult
+from chordal_cluster.store.blobs import Blobs, keep_blobs
+from chordal_cluster.store.lease import Lease
+from chordal_cluster.store.subtasks import SubtaskResult
 from chordal_cluster.workspace import change_order, conflicts, merging, tree, working_copy
 from chordal_cluster.workspace.blob_cache import BlobCache
 from chordal_cluster.workspace.change_order import SubtaskChanges
@@ -134,7 +135,7 @@ class SubtaskFiles:
         if not changes:
             return None
         blob = self.blob_cache.put(tree.encode(changes))
-        await self._lease.keep({blob, *tree.blobs_in(changes)}, self.blob_cache.read)
+        await keep_blobs(self._lease, {blob, *tree.blobs_in(changes)}, self.blob_cache.read)
         return blob
 
     async def result(self, output: object) -> SubtaskResult:
@@ -150,14 +151,14 @@ class SubtaskFiles:
         given = await self.blob_cache.tree(self.blobs, self._lease.job_settings.workspace)
         listing = self.blob_cache.put(tree.encode(self.files))
         made = tree.blobs_in(tree.diff(given, self.files))
-        await self._lease.keep({listing, *made}, self.blob_cache.read)
+        await keep_blobs(self._lease, {listing, *made}, self.blob_cache.read)
         return listing
 
     async def adopt(self, result: SubtaskResult) -> bool:
         """Take up a cached result's files. False if they went with the job that made them."""
         if result.changes is None:
             return True
-        if not await self._lease.keep([result.changes], None):
+        if not await keep_blobs(self._lease, [result.changes], None):
             return False
         [changes] = await self.blob_cache.changes(self.blobs, [result.changes])
-        return await self._lease.keep(tree.blobs_in(changes), None)
+        return await keep_blobs(self._lease, tree.blobs_in(changes), None)

@@ -6,9 +6,8 @@ from typing import Annotated
 from pydantic import Field
 
 from chordal_cluster import secrets
-from chordal_cluster.isolation.calls import CodeFailed
 from chordal_cluster.sandbox.sandbox import Sandbox
-from chordal_schemas.errors import SetupError
+from chordal_schemas.errors import CodeFailed, SetupError
 from chordal_schemas.text import excerpt
 from chordal_worker_pool.tools import paths
 from chordal_worker_pool.worker import Attempt

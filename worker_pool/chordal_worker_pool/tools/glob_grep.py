@@ -10,6 +10,7 @@ from pydantic import Field
 from wcmatch import glob as patterns
 
 from chordal_cluster import loops
+from chordal_cluster.extraction import plain_text
 from chordal_cluster.workspace import tree
 from chordal_schemas.errors import InputError
 from chordal_worker_pool.files.file_selection import GLOB
@@ -110,10 +111,9 @@ async def grep(
 def _hits(
     file: Path, wanted: "regex.Pattern[str]", multiline: bool, deadline: float
 ) -> tuple[list[str], set[int]]:
-    content = file.read_bytes()
-    if b"\0" in content[:8000]:
+    if (text := plain_text.decode(file.read_bytes())) is None:
         return [], set()
-    text = content.decode("utf-8-sig", "replace").replace("\r\n", "\n").removesuffix("\n")
+    text = text.replace("\r\n", "\n").removesuffix("\n")
     left = max(deadline - time.monotonic(), 0.001)
     if not wanted.search(text, concurrent=True, timeout=left):
         return [], set()

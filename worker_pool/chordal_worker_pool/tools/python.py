@@ -117,8 +117,9 @@ class FunctionTool(TypedTool):
             for name, parameter in self._parameters.items()
             if parameter.kind is parameter.POSITIONAL_ONLY
         ]
-        node, isolate = attempt.worker.node, self.spec.process
-        return str(await self._code.call(node, positional, named, isolate=isolate, as_json=True))
+        return str(
+            await self._code.call(positional, named, isolate=self.spec.process, as_json=True)
+        )
 
 
 def _visible(function: Callable[..., Any], hidden: tuple[str, ...]) -> Callable[..., Any]:

@@ -1,5 +1,6 @@
 """Read, Write and Edit."""
 
+import codecs
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -8,12 +9,12 @@ from typing import Annotated, TypeVar
 from pydantic import Field
 
 from chordal_cluster import loops
+from chordal_cluster.extraction import pdf, plain_text
 from chordal_schemas import size_limits
-from chordal_schemas.errors import InputError
+from chordal_schemas.errors import InputError, Unreadable
 from chordal_schemas.text import counted, suggestion
-from chordal_worker_pool.agent import attachments
 from chordal_worker_pool.tools import paths
-from chordal_worker_pool.worker import Attempt, SubtaskFailed
+from chordal_worker_pool.worker import Attempt
 
 T = TypeVar("T")
 LONGEST_LINE = 2000
@@ -51,23 +52,13 @@ async def read(
 
 def _lines(path: Path, name: str) -> list[str]:
     content = _content(path, name)
-    if content.startswith(b"%PDF"):
-        try:
-            text = "\n".join(attachments.pages_of(content, name))
-        except SubtaskFailed as error:
-            raise InputError(str(error)) from None
-    elif wide := _wide(content):
-        text = content.decode(wide, "replace").removeprefix("\ufeff")
-    elif b"\0" in content[:8000]:
+    try:
+        text = "\n".join(pdf.pages(content)) if pdf.is_pdf(content) else plain_text.decode(content)
+    except Unreadable as why:
+        raise InputError(f"{name} cannot be read: {why}.") from None
+    if text is None:
         raise InputError(f"{name} is a binary file, of {len(content):,} bytes.")
-    else:
-        text = content.decode("utf-8-sig", "replace")
     return text.replace("\r\n", "\n").removesuffix("\n").split("\n") if text else []
-
-
-def _wide(content: bytes) -> str | None:
-    """The encoding of a UTF-16 file, named so that its mark is kept."""
-    return {b"\xff\xfe": "utf-16-le", b"\xfe\xff": "utf-16-be"}.get(content[:2])
 
 
 async def write(attempt: Attempt, file_path: str, content: str) -> str:
@@ -100,32 +91,40 @@ async def edit(
     if not old_string or old_string == new_string:
         raise InputError("old_string should not be empty, nor the same as new_string.")
     content = await _on_disk(file_path, lambda: _content(path, file_path))
-    if wide := _wide(content):
-        content = _recoded(content, wide, "utf-8", file_path)
-    old, new = old_string.encode(), new_string.encode()
+    encoding = await loops.in_thread(lambda: plain_text.encoding_of(content))
+    # Bytes that the encoding lacks are carried through, so that only the edit changes the file.
+    try:
+        text, old, new = content.decode(encoding, "surrogateescape"), old_string, new_string
+    except UnicodeError:
+        raise InputError(f"{file_path} is not valid {encoding}.") from None
     # Read shows every line as ending in LF, and the file keeps its own line ends.
-    if content.count(b"\r\n") * 2 > content.count(b"\n") or old not in content:
-        windows = [each.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n") for each in (old, new)]
-        old, new = windows if windows[0] in content else (old, new)
-    count = content.count(old)
+    if text.count("\r\n") * 2 > text.count("\n") or old not in text:
+        windows = [each.replace("\r\n", "\n").replace("\n", "\r\n") for each in (old, new)]
+        old, new = windows if windows[0] in text else (old, new)
+    count = text.count(old)
     if count == 0:
         raise InputError(f"old_string is not in {file_path}. Read it, and copy the text exactly.")
     if count > 1 and not replace_all:
         raise InputError(
             f"old_string occurs {count} times in {file_path}. Quote more, or set replace_all."
         )
-    edited = content.replace(old, new)
-    edited = _recoded(edited, "utf-8", wide, file_path) if wide else edited
+    try:
+        edited = _encoded(text.replace(old, new), encoding, content)
+    except UnicodeError:
+        raise InputError(
+            f"{file_path} is in {encoding}, which lacks a character of new_string."
+        ) from None
     await _on_disk(file_path, lambda: _store(path, file_path, edited))
     paths.copy_of(attempt).wanted.add(file_path)
     return f"Made {counted(count, 'replacement')} in {file_path}."
 
 
-def _recoded(content: bytes, source: str, target: str, name: str) -> bytes:
-    try:
-        return content.decode(source).encode(target)
-    except UnicodeError:
-        raise InputError(f"{name} starts as UTF-16 does, but is not valid UTF-16.") from None
+def _encoded(text: str, encoding: str, original: bytes) -> bytes:
+    """As the original was. ASCII fits many encodings, of which UTF-8 is the one to go on in."""
+    if original.startswith(codecs.BOM_UTF16_BE):
+        return codecs.BOM_UTF16_BE + text.encode("utf-16-be")
+    plain = original.isascii() and b"\0" not in original
+    return text.encode("utf-8" if plain else encoding, "surrogateescape")
 
 
 def _content(path: Path, name: str) -> bytes:

@@ -12,7 +12,7 @@ from chordal_schemas.text import as_text, counted
 from chordal_worker_pool.worker import Attempt
 
 if TYPE_CHECKING:
-    from chordal_cluster.search.temporary_index import Sources
+    from chordal_cluster.search.temporary_index import Sources, TemporaryIndex
 
 MOST_HITS = 20
 MOST_CHARACTERS = 30_000

@@ -27,6 +27,7 @@ from chordal_schemas.errors import (
     InputError,
     RedisFullError,
     RedisUnavailableError,
+    Remedy,
 )
 from chordal_schemas.size_limits import valid_text
 
@@ -37,14 +38,22 @@ Publisher = Callable[[list[dict[str, Any]], list[dict[str, Any]]], None]
 FOREVER = math.inf
 BATCH = 200
 PASSING = ("BUSY", "MISCONF", "LOADING", "NOREPLICAS", "MASTERDOWN", "READONLY")
-FULL = (
-    "Redis is out of memory, so the job was not submitted. Jobs already there are unharmed. "
-    "Free some with `chordal delete JOB`, or raise Redis's maxmemory."
-)
-DAMAGED = (
-    "Job {job} is damaged: Redis has lost {lost}, most likely by evicting keys. Set Redis's "
-    "maxmemory-policy to noeviction, and remove the job with: chordal delete {job}"
-)
+
+
+def full() -> RedisFullError:
+    return RedisFullError(
+        "Redis is out of memory, so the job was not submitted. Jobs already there are unharmed. "
+        "Raise Redis's maxmemory, or delete some jobs.",
+        Remedy("delete"),
+    )
+
+
+def damaged(job: str, lost: str) -> DamagedError:
+    return DamagedError(
+        f"Job {job} is damaged: Redis has lost {lost}, most likely by evicting keys. Set Redis's "
+        "maxmemory-policy to noeviction.",
+        Remedy("delete", job),
+    )
 
 
 @dataclass
@@ -182,8 +191,8 @@ class Connection:
                 self._publisher(list(outcome["messages"]), list(outcome["fills"]))
             if run.reply.done():
                 return True
-            if damaged := outcome.get("damaged"):
-                run.reply.set_exception(DamagedError(DAMAGED.format(**damaged)))
+            if damage := outcome.get("damaged"):
+                run.reply.set_exception(damaged(**damage))
             else:
                 run.reply.set_result((outcome.get("result"), reply[1]))
             return True
@@ -208,7 +217,7 @@ class Connection:
                 f"to {scripts.FORMAT}. Upgrade Chordal. Nothing was changed."
             )
         if isinstance(error, redis.exceptions.OutOfMemoryError):
-            return RedisFullError(FULL)
+            return full()
         if "unexpected symbol near '#'" in text:
             return self.unavailable(Exception("Chordal needs Redis 7 or later"))
         return error if "user_script" in text else self.unavailable(error)

@@ -18,9 +18,9 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.types import Tool
 
 from chordal_cluster import loops
-from chordal_cluster.isolation.calls import CodeFailed
 from chordal_cluster.programs import process_trees
 from chordal_cluster.runtime.node import Node
+from chordal_schemas.errors import CodeFailed
 from chordal_schemas.team.mcp import ServerSpec
 from chordal_schemas.text import clip
 
@@ -89,8 +89,8 @@ class McpConnection:
                 if self._spec.transport == "stdio":
                     self._process = await loops.in_thread(self._find_process)
                 if self._process:
-                    self._node.heartbeat.guard(self._process.pid)
-                    stack.callback(self._node.heartbeat.unguard, self._process.pid)
+                    self._node.guard(self._process.pid)
+                    stack.callback(self._node.unguard, self._process.pid)
                 self._client = client
                 log.info('The MCP server "%s" is connected.', self._spec.name)
                 self._settled.set()

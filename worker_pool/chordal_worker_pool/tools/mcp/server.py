@@ -10,9 +10,9 @@ from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFou
 from mcp.types import INVALID_PARAMS, METHOD_NOT_FOUND, CallToolResult, Tool
 
 from chordal_cluster import secrets
-from chordal_cluster.isolation.calls import CodeFailed
 from chordal_cluster.runtime.node import Node
 from chordal_cluster.team.loaded_team import Team
+from chordal_schemas.errors import CodeFailed
 from chordal_schemas.text import clip
 from chordal_worker_pool.tools.mcp.connection import McpConnection
 

@@ -10,7 +10,7 @@ from mcp import types
 from pydantic_ai.tools import ToolDefinition
 
 from chordal_cluster import fingerprint, secrets
-from chordal_cluster.isolation.calls import CodeFailed
+from chordal_schemas.errors import CodeFailed
 from chordal_schemas.journal import Call
 from chordal_schemas.team.mcp import full_name, server_of
 from chordal_schemas.team.spec import ToolSpec

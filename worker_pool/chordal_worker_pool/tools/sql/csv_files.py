@@ -1,6 +1,5 @@
 """Reads a CSV file as people and spreadsheets save it."""
 
-import codecs
 import csv
 import io
 import itertools
@@ -9,6 +8,7 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
+from chordal_cluster.extraction import plain_text
 from chordal_schemas.errors import InputError
 from chordal_worker_pool.tools.sql import numbers
 from chordal_worker_pool.tools.sql.numbers import Column
@@ -17,12 +17,6 @@ MOST_BYTES = 100 * 2**20
 DELIMITERS = "\t;,|"
 SAMPLE_ROWS = 100
 MOST_TITLE_ROWS = 10
-MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
 Row = list[str]
 
 
@@ -37,8 +31,8 @@ def read(file: Path, shown: str) -> Table:
     if file.stat().st_size > MOST_BYTES:
         raise InputError(f"{shown} is larger than the limit of {MOST_BYTES // 2**20} MB.")
     csv.field_size_limit(MOST_BYTES)
-    text = _decoded(file.read_bytes())
-    if "\0" in text:
+    # DOS ended a file with this mark, and some exports still do.
+    if (text := plain_text.decode(file.read_bytes().removesuffix(b"\x1a"))) is None:
         raise InputError(f"{shown} is not a text file.")
     if declared := re.match(r'"?sep=(.)"?\r?\n', text):
         text = "\n" + text[declared.end() :]
@@ -70,17 +64,6 @@ def read(file: Path, shown: str) -> Table:
     elif len(rows) > 1 and sum(map(bool, rows[-1])) == 1 < min(map(len, rows[:-1])) - 1:
         notes.append(f'Its last row holds only "{last[:60]}", and may be a footnote.')
     return Table(_columns(header, rows, delimiter), notes)
-
-
-def _decoded(content: bytes) -> str:
-    encoding = next((name for mark, name in MARKS.items() if content.startswith(mark)), None)
-    if not encoding and len(content) > 1 and (content[0] == 0) != (content[1] == 0):
-        encoding = "utf-16-be" if content[0] == 0 else "utf-16-le"
-    try:
-        text = content.decode(encoding or "utf-8")
-    except UnicodeDecodeError:
-        text = content.decode(encoding or "cp1252", "replace")
-    return text.lstrip("\ufeff").rstrip("\x1a")
 
 
 def _fit(text: str, delimiter: str) -> tuple[float, int]:

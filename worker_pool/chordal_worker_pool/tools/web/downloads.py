@@ -30,7 +30,6 @@ class Download:
     url: str
     """After any redirects."""
     kind: str
-    charset: str | None
     content: bytes
     whole: bool
 
@@ -106,7 +105,6 @@ async def _read(response: aiohttp.ClientResponse) -> Download:
     return Download(
         url=str(response.url),
         kind=response.content_type,
-        charset=response.charset,
         content=bytes(content[:MOST_BYTES]),
         whole=len(content) <= MOST_BYTES,
     )

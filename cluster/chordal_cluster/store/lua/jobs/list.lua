@@ -5,7 +5,7 @@ for i = 1, #listed, 2 do
   local job = listed[i]
   if get(job, 'setting') or damage_of(job) then
     local found = pick(job, {
-      'state', 'goal', 'error', 'paused', 'round', 'scope', 'finished_at', 'limits', 'needed',
+      'state', 'goal', 'error', 'remedy', 'paused', 'round', 'scope', 'finished_at', 'limits', 'needed',
       'ran_ms', 'damaged', unpack(USAGE),
     })
     found.created_at = tonumber(listed[i + 1])

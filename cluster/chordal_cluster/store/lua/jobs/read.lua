@@ -4,7 +4,7 @@ require_whole(arg.diagnose)
 if call('EXISTS', job) == 0 then return nil end
 local root = root_of(job)
 local found = pick(job, {
-  'state', 'goal', 'answer', 'error', 'fatal', 'round', 'size', 'chord', 'scope', 'depth', 'key',
+  'state', 'goal', 'answer', 'error', 'remedy', 'fatal', 'round', 'size', 'chord', 'scope', 'depth', 'key',
   'created_at', 'finished_at', 'setting', unpack(USAGE),
 })
 found.team, found.id = arg.team, arg.job

@@ -125,7 +125,7 @@ end
 local function revive(job)
   local turn = key.work(job, 0)
   stop_reflecting(job)
-  unset(job, 'error', 'answer', 'finished_at', 'fatal')
+  unset(job, 'error', 'remedy', 'answer', 'finished_at', 'fatal')
   unset(turn, 'in_attempt', 'streak', 'troubles', 'trouble_since')
   set(turn, 'revived', 1)
   unschedule(job, 'delete', job)

@@ -16,7 +16,7 @@ from chordal_cluster.programs import server_monitor
 from chordal_cluster.settings import Settings
 from chordal_cluster.store.processes import Processes
 from chordal_cluster.store.redis.connection import Connection
-from chordal_cluster.team import team_file
+from chordal_cluster.team import code_version, team_file
 from chordal_schemas.errors import RedisUnavailableError, SetupError
 from chordal_schemas.records import Record
 
@@ -38,7 +38,7 @@ def _folder() -> Path:
 
 
 def _identity(settings: Settings, concurrency: int | None) -> str:
-    deployment = fingerprint.of_deployment(team_file.load(settings.team), settings)
+    deployment = code_version.of_deployment(team_file.load(settings.team), settings)
     return fingerprint.digest(deployment, settings.redis, concurrency)
 
 

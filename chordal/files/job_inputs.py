@@ -1,0 +1,60 @@
+"""Reads a new job's input, context, plan and workspace from the paths that a caller gave."""
+
+import asyncio
+import contextlib
+import dataclasses
+import os
+from pathlib import Path
+from typing import Any
+
+from chordal.files import apply
+from chordal.service import submit as service
+from chordal.service.cluster_handle import ClusterHandle
+from chordal.service.diff import JobFiles
+from chordal.service.new_job import JobRequest, Workspace
+from chordal_cluster.extraction import documents
+from chordal_cluster.extraction.documents import Document
+from chordal_cluster.team.loaded_team import Team
+from chordal_cluster.workspace import snapshot
+from chordal_cluster.workspace.tree import Changes
+from chordal_schemas import size_limits
+from chordal_schemas.errors import InputError
+from chordal_schemas.job import Job
+
+
+async def submit(cluster: ClusterHandle, request: JobRequest, folder: Any, start: bool) -> Job:
+    request, plan_file = await asyncio.to_thread(lambda: _read(cluster.team, request, folder))
+    with plan_file.blamed() if plan_file else contextlib.nullcontext():
+        return await service.submit(cluster, request, start)
+
+
+def _read(team: Team, request: JobRequest, folder: Any) -> tuple[JobRequest, Document | None]:
+    read: dict[str, Any] = {}
+    if isinstance(request.input, os.PathLike):
+        read["input"] = documents.read_any(Path(request.input), size_limits.INPUT_BYTES)
+    if isinstance(request.context, os.PathLike):
+        data = documents.read(Path(request.context), size_limits.CONTEXT_BYTES).data
+        try:
+            read["context"] = service.checked_context([] if data is None else data)
+        except InputError as error:
+            raise InputError(f"{request.context}:1: {error}") from None
+    plan_file = None
+    if isinstance(request.plan, str | os.PathLike):
+        read["plan"] = str(request.plan)
+        if read["plan"] not in team.spec.plans or os.path.isfile(request.plan):
+            plan_file = documents.read(Path(request.plan), size_limits.PLAN_BYTES)
+            read["plan"] = plan_file.data if isinstance(plan_file.data, dict | list) else {}
+    if folder is not None:
+        read["workspace"] = _workspace(Path(folder))
+    return dataclasses.replace(request, **read), plan_file
+
+
+def _workspace(folder: Path) -> Workspace:
+    async def unapplied(files: JobFiles) -> Changes:
+        if apply.was_applied(files, resolved):
+            return {}
+        refusal = f"Job {files.jobs[-1]} cannot be followed with this workspace"
+        return await apply.unapplied(files, resolved, refusal)
+
+    files, resolved = snapshot.take(folder), folder.resolve()
+    return Workspace(files, size_limits.valid_text(str(resolved)), unapplied)

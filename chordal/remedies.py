@@ -1,0 +1,34 @@
+"""Words a `Remedy` as a command, for the CLI and the Python clients."""
+
+import os
+import shlex
+
+from chordal_schemas.errors import Action, Remedy
+
+WORDING: dict[Action, str] = {
+    "apply_partial": "To apply what its finished subtasks changed: chordal apply {job} --partial",
+    "cancel": "End it with: chordal cancel {job}",
+    "delete": "Remove it with: chordal delete {job}",
+    "export": "To merge by hand: chordal export {job} DIR",
+    "follow": "Start from its results with: chordal run --follow {job} GOAL",
+    "index": "Index any of its paths again with: chordal index PATH",
+    "init": "Write one with: chordal init",
+    "list_jobs": "See: chordal jobs",
+    "list_requests": "See: chordal inbox",
+    "name_team": "Name that team's file with --team.",
+    "resume": "Go on with: chordal resume {job}",
+}
+
+
+def team_flag(team: os.PathLike[str] | str | None) -> str:
+    """A command that needed --team suggests commands that have it too."""
+    return "" if team is None else f" --team {shlex.quote(os.fspath(team))}"
+
+
+def with_remedy(message: str, remedy: Remedy | None, flag: str = "") -> str:
+    if remedy is None:
+        return message
+    words = WORDING[remedy.action].format(job=remedy.job or "JOB")
+    words += "".join(f" --limit {name}={value:.10g}" for name, value in remedy.limits.items())
+    words += f" --scope {shlex.quote(remedy.scope)}" if remedy.scope else ""
+    return f"{message} {words}{'' if remedy.action in ('init', 'name_team') else flag}"

@@ -1,0 +1,67 @@
+"""Gives a job that follows another that one's context, files and an account of it."""
+
+import dataclasses
+from typing import Any
+
+from chordal.service import diff
+from chordal.service.new_job import JobRequest, NewJob
+from chordal_cluster.store.jobs import Jobs
+from chordal_cluster.store.rows import StoredJob
+from chordal_cluster.workspace import tree
+from chordal_cluster.workspace.tree import Snapshot
+from chordal_schemas.errors import NotFoundError, StateError
+from chordal_schemas.text import as_text, clip, excerpt
+
+FOLLOWED_RESULTS = 40
+
+
+async def continued(jobs: Jobs, new: NewJob, earlier: StoredJob, request: JobRequest) -> NewJob:
+    """`new` as the next job of a conversation. It has the earlier one's files, or its changes."""
+    before, given = earlier.job_settings, request.workspace
+    if before.scope != new.job_settings.scope or earlier.root.team != new.job.team:
+        raise NotFoundError(f"There is no job {earlier.ref.id} in this team and scope to follow.")
+    if not earlier.shown.ended:
+        raise StateError(f"Job {earlier.ref.id} is {earlier.shown.state}. Follow it once it ends.")
+    settings: dict[str, Any] = {"context": before.context} if request.context is None else {}
+    submission: dict[str, Any] = {"background": _account_of(earlier)}
+    files = new.files
+    if given is None and (before.workspace or any(each.changes for each in earlier.subtasks)):
+        async with diff.files_of(jobs, earlier) as merged:
+            files, submission["followed"] = diff.inherit(merged)
+        settings |= {"origin": submission["followed"][0][1], "folder": before.folder}
+    elif given and given.unapplied and given.origin == before.folder:
+        async with diff.files_of(jobs, earlier) as merged:
+            changes = await given.unapplied(merged)
+            files = Snapshot(tree.patched(files.tree, changes), files.contents)
+            for file in filter(None, (after for _, after in changes.values())):
+                files.add(merged.blob_cache.read(file.blob))
+        submission["followed"] = [(earlier.ref.id, new.job_settings.workspace)]
+    if "followed" in submission:
+        settings["workspace"] = files.add(tree.encode(files.tree))
+    return dataclasses.replace(
+        new,
+        submission=new.submission.model_copy(update=submission),
+        job_settings=new.job_settings.model_copy(update=settings),
+        files=files,
+    )
+
+
+def _account_of(job: StoredJob) -> str:
+    """What a job that follows this one is told of it."""
+    shown = job.shown
+    parts = [
+        excerpt(job.submission.background, 16_000),
+        f"An earlier goal: {excerpt(shown.goal, 8000)}",
+    ]
+    if job.submission.input is not None:
+        parts.append(f"Its input: {excerpt(as_text(job.submission.input), 2000)}")
+    subtasks = shown.subtasks[-FOLLOWED_RESULTS:]
+    for each in subtasks:
+        result = as_text(each.output) if each.state == "done" else each.error or ""
+        heading = f"Its subtask for {each.worker} ({clip(each.instruction, 100)}), {each.state}"
+        parts.append(f"{heading}: {excerpt(result, 16_000 // len(subtasks))}")
+    if shown.state == "done":
+        parts.append(f"Its answer: {excerpt(as_text(shown.answer), 8000)}")
+    else:
+        parts.append(f"It ended as {shown.state}: {shown.error}")
+    return "\n\n".join(filter(None, parts))

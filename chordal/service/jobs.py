@@ -1,0 +1,76 @@
+"""Reads and steers jobs. A job is named by its id, or by any unique start of it."""
+
+import re
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+from chordal.service.cluster_handle import ClusterHandle
+from chordal_cluster.store.rows import StoredJob
+from chordal_schemas.errors import DamagedError, InputError, StateError
+from chordal_schemas.events import Event
+from chordal_schemas.job import Job, JobSummary
+
+
+async def status(cluster: ClusterHandle, job: str, outputs: bool = True) -> Job:
+    found = await cluster.find(job)
+    return (await (await cluster.jobs()).load(found, outputs=outputs, diagnose=True)).shown
+
+
+async def events(cluster: ClusterHandle, job: str, after: str | None) -> list[Event]:
+    check_event_id(after)
+    return await (await cluster.jobs()).events(await cluster.find(job), after)
+
+
+def check_event_id(after: str | None) -> None:
+    if after is not None and not re.fullmatch(r"\d{1,18}-\d{1,18}", after):
+        raise InputError(f'"{after}" is not the id of an event.')
+
+
+async def newest(cluster: ClusterHandle, scope: str | None, last: int | None) -> list[JobSummary]:
+    teams, store = await cluster.teams(), await cluster.jobs()
+    found = [job for team in teams for job in await store.newest(team, scope, last)]
+    return sorted(found, key=lambda job: job.created_at, reverse=True)[:last]
+
+
+async def pause(cluster: ClusterHandle, job: str) -> Job:
+    found = await _root(cluster, job)
+    await (await cluster.jobs()).pause(found.ref)
+    return await status(cluster, found.ref.id)
+
+
+async def resume(cluster: ClusterHandle, job: str, limits: Mapping[str, Any] | None) -> Job:
+    from chordal.service.limits import changed_limits, check_models
+
+    found, model = await _root(cluster, job), cluster.settings.model
+    changed = changed_limits(found.shown.limits, limits)
+    if cluster.team_name == found.ref.team and (model or "usd" in (limits or {})):
+        check_models(cluster.team, model or found.job_settings.model, changed, True)
+    if found.shown.state not in ("done", "cancelled"):
+        await cluster.serve(found.ref)
+    await (await cluster.jobs()).resume(found.ref, changed, model)
+    return await status(cluster, found.ref.id)
+
+
+async def cancel(cluster: ClusterHandle, job: str) -> Job:
+    found = await _root(cluster, job)
+    await (await cluster.jobs()).cancel(found.ref)
+    return await status(cluster, found.ref.id)
+
+
+async def delete(cluster: ClusterHandle, job: str) -> Job:
+    found = await cluster.find(job)
+    try:
+        last = await status(cluster, (await _root(cluster, job)).ref.id)
+    except DamagedError as error:
+        lost: dict[str, Any] = {"goal": "", "created_at": datetime.now(UTC)}
+        last = Job(id=found.id, team=found.team, state="failed", error=error.message, **lost)
+    await (await cluster.jobs()).delete(found)
+    return last
+
+
+async def _root(cluster: ClusterHandle, job: str) -> StoredJob:
+    found = await (await cluster.jobs()).load(await cluster.find(job), False, False)
+    if found.root != found.ref:
+        raise StateError(f"Job {found.ref.id} is a sub-team's part of {found.root.id}. Name that.")
+    return found

@@ -1,0 +1,54 @@
+"""A job and its subtasks in a few words."""
+
+from collections import Counter
+from datetime import UTC, datetime
+
+from chordal_schemas.job import JobSummary, Subtask, Usage
+from chordal_schemas.text import clip, counted, dollars
+
+URGENCY = ["failed", "waiting", "running", "queued", "skipped", "cancelled", "pending", "done"]
+
+
+def duration(start: datetime | None, end: datetime | None) -> str:
+    if start is None:
+        return ""
+    seconds = max(((end or datetime.now(UTC)) - start).total_seconds(), 0)
+    if seconds < 100:
+        return f"{seconds:.1f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"
+
+
+def cost(usage: Usage) -> str:
+    if not usage.requests:
+        return ""
+    if usage.unpriced_requests:
+        return counted(usage.input_tokens + usage.output_tokens, "token")
+    return dollars(usage.usd)
+
+
+def headline(job: JobSummary) -> str:
+    usage = job.usage
+    facts = [counted(job.rounds, "round"), duration(job.created_at, job.finished_at)]
+    if usage.requests:
+        facts += [counted(usage.requests, "model call"), cost(usage)]
+    if usage.lost_requests:
+        facts.append(f"{counted(usage.lost_requests, 'call')} lost in flight")
+    return f"Job {job.id} is {job.state} ({', '.join(facts)})."
+
+
+def tally(subtasks: list[Subtask]) -> str:
+    counts = Counter(each.state for each in subtasks)
+    return ", ".join(f"{counts[state]:,} {state}" for state in reversed(URGENCY) if counts[state])  # type: ignore[index]
+
+
+def most_telling(subtasks: list[Subtask], most: int) -> list[Subtask]:
+    """Up to `most`, in plan order, preferring those that need attention."""
+    chosen = {each.id for each in sorted(subtasks, key=lambda s: URGENCY.index(s.state))[:most]}
+    return [each for each in subtasks if each.id in chosen]
+
+
+def detail(subtask: Subtask) -> str:
+    facts = [f"attempt {subtask.attempts}"] if subtask.attempts > 1 else []
+    facts += ["cached"] if subtask.cached else []
+    facts += [f"job {subtask.job}"] if subtask.job else []
+    return ", ".join([*facts, clip(subtask.error or subtask.instruction, 70)]).strip(", ")

@@ -1,0 +1,120 @@
+"""Runs a Celery task under a lease, and ends the lease whatever happens."""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeVar
+
+from celery.exceptions import Ignore
+
+from chordal_cluster import loops, secrets, tracing
+from chordal_cluster.isolation.calls import Caller, CutOff, caller
+from chordal_cluster.runtime import logs, sick_machine
+from chordal_cluster.runtime.node import Node
+from chordal_cluster.store.lease import NEEDS_NEWER_CHORDAL, Lease, LeaseEnded
+from chordal_cluster.store.rounds import finish_job
+from chordal_cluster.store.rows import JobRef
+from chordal_cluster.store.subtasks import fail_subtask
+from chordal_schemas.errors import ChordalError, DamagedError, FormatError
+
+log = logging.getLogger("chordal")
+T = TypeVar("T")
+
+
+def perform(
+    node: Node,
+    task: Any,
+    job: JobRef,
+    number: int,
+    chord: str | None,
+    work: Callable[[Lease], Awaitable[T]],
+) -> T:
+    """Claim the work and do it, on behalf of a Celery task.
+
+    Raises `Ignore`, which leaves its slot in the chord open, unless this call finished it.
+    """
+    # The threads pool gives only the host's name, which Flower would list as a worker.
+    task.request.hostname = node.id
+    try:
+        outcome = loops.chordal.run(_perform(node, job, number, chord, work))
+    except LeaseEnded:
+        tell_flower(task, "task-retried", job.id)
+        raise Ignore from None
+    if outcome is None:
+        raise Ignore
+    return outcome
+
+
+async def _perform(
+    node: Node, job: JobRef, number: int, chord: str | None, work: Callable[[Lease], Awaitable[T]]
+) -> T | None:
+    lease = None
+    with contextlib.suppress(DamagedError):
+        lease = await Lease.claim(
+            node.connection, node.claimant, job, number, chord, node.unwilling
+        )
+    if lease is None:
+        return None
+    subtask = lease.message.subtask
+    logs.working_on.set({"job": job.id} | ({"subtask": subtask} if subtask else {}))
+    secrets.given.set(lease.given)
+    caller.set(Caller(node.watchdog, node, lease.code, lease.isolate, lease.stopwatch, lease.token))
+    task = asyncio.current_task()
+    assert task
+    node.running[lease] = task
+    node.heartbeat.leases = len(node.running)
+    try:
+        await lease.stop_if_asked()
+        name = lease.message.worker
+        with (
+            node.blob_cache.in_use(lease.scope_id),
+            tracing.span("invoke_agent", name, lease) as facts,
+        ):
+            outcome = await work(lease)
+            facts["error.type"] = "failed" if outcome == "failed" else None
+            return outcome
+    except asyncio.CancelledError:
+        log.info("Stopped: the job was cancelled, or the lease ran out.")
+        raise LeaseEnded("its lease is gone") from None
+    except LeaseEnded:
+        raise
+    except DamagedError as error:
+        log.error("%s", error)
+        raise LeaseEnded("its job is damaged") from None
+    except CutOff:
+        await lease.park("other code blocked the event loop that its own was on")
+    except FormatError:
+        await lease.defer(NEEDS_NEWER_CHORDAL)
+    except Exception as error:
+        # The lease lives as long as the process, so it must be ended whatever went wrong.
+        await sick_machine.hand_back_if_at_fault(node, lease, error)
+        log.exception("Unexpected error")
+        text = f"Chordal hit an unexpected error: {error!r}. See the log of {node.id}."
+        await (
+            fail_subtask(lease, text, resumable=True) if number else finish_job(lease, error=text)
+        )
+        raise LeaseEnded(text) from None
+    finally:
+        del node.running[lease]
+        node.heartbeat.leases = len(node.running)
+
+
+async def watch_leases(node: Node) -> None:
+    """Stop work whose lease has gone, within half a second."""
+    while True:
+        await asyncio.sleep(0.4)
+        node.heartbeat.keep_alive()
+        if before := list(node.running):
+            with contextlib.suppress(ChordalError):
+                held = await node.processes.tokens(node.id)
+                for lease in before:
+                    task = node.running.get(lease)
+                    if task and lease.token not in held and not lease.ending:
+                        lease.ending = True
+                        task.cancel()
+
+
+def tell_flower(task: Any, kind: str, job: str) -> None:
+    """With no error's text, which may quote a goal or a result."""
+    task.send_event(kind, retry=False, exception=f"See: chordal status {job}", traceback="")

@@ -1,0 +1,107 @@
+"""Starts a process, serves its queues until it is told to stop, and ends it."""
+
+import asyncio
+import contextlib
+import gc
+import logging
+import os
+import signal
+import socket
+import sys
+from collections.abc import Coroutine, Iterator, Sequence
+from typing import Any, Literal, NoReturn
+
+import celery
+import psutil
+import redis
+
+from chordal_cluster import loops
+from chordal_cluster.queue import consumer
+from chordal_cluster.runtime import erased_copies, leased_task, sick_machine
+from chordal_cluster.runtime.node import Node, ProcessOptions
+from chordal_cluster.settings import Settings
+from chordal_cluster.store.processes import ProcessInfo
+from chordal_cluster.store.redis.connection import eviction_warning
+from chordal_cluster.team.loaded_team import Team
+
+log = logging.getLogger("chordal")
+
+
+@contextlib.contextmanager
+def started(
+    role: Literal["supervisor", "worker"], team: Team, settings: Settings, options: ProcessOptions
+) -> Iterator[Node]:
+    node = Node(role, team, settings, options)
+    try:
+        yield node
+    finally:
+        node.close()
+
+
+def serve(node: Node, queues: Sequence[str], *chores: Coroutine[Any, Any, None]) -> NoReturn:
+    """Take tasks until SIGTERM or SIGINT, with `chores` running beside them."""
+    from celery.worker import state
+
+    def stop(*_: object) -> None:
+        if node.draining:
+            os._exit(1)
+        node.draining = True
+        node.heartbeat.disown()
+        state.should_stop = 0  # type: ignore[assignment]
+
+    lane = f".{node.options.lane}" if node.options.lane else ""
+    info = ProcessInfo(
+        id=node.id,
+        role=node.role,
+        host=socket.gethostname(),
+        pid=os.getpid(),
+        started=psutil.Process().create_time(),
+        queues=[queue + lane for queue in queues],
+        slots=node.options.slots,
+        fingerprint=node.fingerprint,
+        lane=node.options.lane,
+    )
+    # Team code runs on other threads, where its own Celery app must be the current one too.
+    celery.current_app.set_default()
+    assert node.app.backend  # Made now, rather than in the first task.
+    worker = node.app.WorkController(
+        hostname=node.id,
+        pool_cls=consumer.Pool,
+        consumer_cls="chordal_cluster.queue.consumer:Consumer",
+        concurrency=node.options.slots,
+        queues=info.queues,
+        without_gossip=True,
+        without_mingle=True,
+        heartbeat_interval=5,
+    )
+    loops.chordal.run(_register(node, info))
+    own = [leased_task.watch_leases(node), sick_machine.watch(node), node.watchdog.run()]
+    own.append(erased_copies.watch(node.connection, node.blob_cache))
+    running = [loops.chordal.start(chore) for chore in (*own, *chores)]
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, stop)
+    # What was imported lives for ever, so collections need not walk it.
+    gc.freeze()
+    gc.set_threshold(20_000, 20, 50)
+    log.info("%s is ready, with %d slots for %s", node.id, info.slots, ", ".join(info.queues))
+    worker.start()
+    for chore in running:
+        chore.cancel()
+    node.close()
+    log.info("%s has stopped.", node.id)
+    sys.stdout.flush()
+    # Team code that timed out may still be running on a thread.
+    os._exit(int(worker.exitcode or not node.draining))
+
+
+async def _register(node: Node, info: ProcessInfo) -> None:
+    await node.processes.read(patience=5)
+    node.version = await node.processes.enrol(node.team.name, node.team.roster)
+    with contextlib.suppress(redis.RedisError):  # Some hosts forbid INFO.
+        if warning := eviction_warning(await node.connection.redis.info("memory")):
+            log.warning("%s", warning)
+    node.heartbeat.begin(info)
+    # Claiming before the heartbeat runs could let a short lease expire.
+    while info not in (await node.processes.read())[0]:
+        node.heartbeat.keep_alive()
+        await asyncio.sleep(0.02)

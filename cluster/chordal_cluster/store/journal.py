@@ -1,0 +1,28 @@
+"""Appends to a journal: the finished steps of an attempt, which are also its transcript."""
+
+from chordal_cluster.store.lease import Lease
+from chordal_schemas import events
+from chordal_schemas.events import Event
+from chordal_schemas.journal import Entry, Opening, Result
+
+
+async def record(
+    lease: Lease, *entries: Entry, event: Event | None = None, unless_paused: bool = False
+) -> bool:
+    """Append to the journal. Returns false if that was refused because of a pause."""
+    said = await lease.write(
+        "journal/append",
+        entries=[entry.model_dump_json() for entry in entries],
+        progress=any(isinstance(entry, Result) for entry in entries),
+        event=event and events.stored(event),
+        unless_paused=unless_paused,
+    )
+    if said != "refused":
+        lease.journal += entries
+    return bool(said != "refused")
+
+
+def begin_conversation(lease: Lease, opening: Opening) -> None:
+    """Open a conversation. It is stored with its first call, and until then is not missed."""
+    lease.journal.append(opening)
+    lease.unstored = opening.model_dump_json()

@@ -1,0 +1,86 @@
+"""Ends a supervisor's turn: with a round's chord, or with the end of the job."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from chordal_cluster.store.lease import Lease
+from chordal_cluster.store.rows import (
+    dumps,
+)
+from chordal_schemas.errors import Remedy
+from chordal_schemas.memory import Episode
+from chordal_schemas.plan import PlannedSubtask
+
+
+@dataclass(frozen=True)
+class ChordSlot:
+    """A subtask's place in a chord."""
+
+    number: int
+    dependents: list[int]
+    unmet: int
+    new: PlannedSubtask | None = None
+    """Null for a subtask that is reopened. The remaining fields go with a new one."""
+    key: str = ""
+    needs: Sequence[tuple[str, int]] = ()
+    lineage: Sequence[int] = ()
+
+
+def _slot_fields(slot: ChordSlot) -> dict[str, Any]:
+    fields = {"dependents": " ".join(map(str, slot.dependents)), "unmet": slot.unmet}
+    if slot.new is None:
+        return {"number": slot.number, "fields": fields}
+    fields |= {
+        "id": slot.new.id,
+        "worker": slot.new.worker,
+        "spec": slot.new.model_dump_json(exclude={"input"}, exclude_defaults=True),
+        "input": None if slot.new.input is None else dumps(slot.new.input),
+        "key": slot.key,
+        "needs": dumps(slot.needs) if slot.needs else None,
+        "lineage": dumps(slot.lineage) if slot.lineage else None,
+    }
+    reason = slot.new.reason or "The plan gives it to this worker."
+    redo = {"redo": slot.new.redo, "replaces": slot.lineage[-1] if slot.lineage else None}
+    return {"number": slot.number, "fields": fields, "reason": reason} | redo
+
+
+async def open_chord(
+    lease: Lease, chord: str, chord_key: str, slots: Sequence[ChordSlot], start: str | None = None
+) -> bool:
+    """End the supervisor's turn. Returns false, and does not, if `subtasks` leaves no room."""
+    said = await lease.end(
+        "rounds/open_chord",
+        chord=chord,
+        chord_key=chord_key,
+        start=start,
+        new_round=slots[0].new is not None,
+        subtasks=[_slot_fields(slot) for slot in slots],
+    )
+    lease.ending = bool(said != "full")
+    return lease.ending
+
+
+async def finish_job(
+    lease: Lease,
+    answer: Any = None,
+    error: str | None = None,
+    fatal: bool = False,
+    remedy: Remedy | None = None,
+    episode: Episode | None = None,
+    reflect: bool = False,
+) -> None:
+    """With `reflect`, the supervisor gets one more turn, to draw a lesson for the episode."""
+    fields = {"answer": dumps(answer), "fatal": int(fatal) or None}
+    fields["remedy"] = dumps(vars(remedy)) if remedy else None
+    kept = episode and {"goal": episode.goal, "record": episode.model_dump_json()}
+    await lease.end(
+        "rounds/finish_job",
+        error=error,
+        fields=fields,
+        episode=kept and kept | {"reflect": reflect},
+    )
+
+
+async def store_lesson(lease: Lease, lesson: str | None) -> None:
+    await lease.end("rounds/finish_job", lesson=lesson)

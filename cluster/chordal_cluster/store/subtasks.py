@@ -1,0 +1,71 @@
+"""Ends an attempt at a subtask, and keeps results in the cache."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+from chordal_cluster.store import ids
+from chordal_cluster.store.jobs import new_job_fields
+from chordal_cluster.store.lease import Lease, LeaseEnded
+from chordal_cluster.store.rows import dumps
+from chordal_schemas.submission import JobSettings, Submission
+
+CACHE_DAYS = 30
+
+
+@dataclass(frozen=True)
+class SubtaskResult:
+    """What a subtask made."""
+
+    output: Any
+    changes: str | None = None
+    """The blob that holds its changes to files."""
+    changed: Sequence[str] = ()
+    """The first few of their paths."""
+
+
+async def retry_subtask(lease: Lease, error: str, seconds: float) -> NoReturn:
+    await lease.end("subtasks/retry", error=error, delay_ms=round(seconds * 1000))
+    raise LeaseEnded("it will be tried again")
+
+
+async def start_sub_job(
+    lease: Lease, team: str, submission: Submission, job_settings: JobSettings
+) -> NoReturn:
+    fields = new_job_fields(submission, job_settings, lease.key, lease.depth + 1)
+    await lease.end("subtasks/start_sub_job", child_team=team, child=ids.fresh(), fields=fields)
+    raise LeaseEnded("its sub-team is at work")
+
+
+def _cache_entry(lease: Lease, cache_id: str) -> dict[str, Any]:
+    return {"id": cache_id, "scope_id": lease.scope_id, "ms": CACHE_DAYS * 86_400_000}
+
+
+async def cached_result(lease: Lease, cache_id: str) -> SubtaskResult | None:
+    entry = _cache_entry(lease, cache_id)
+    found = await lease.connection.run(
+        "subtasks/read_cache", team=lease.job.team, job=lease.job.id, cache=entry
+    )
+    return None if found is None else SubtaskResult(**json.loads(found))
+
+
+async def finish_subtask(
+    lease: Lease, result: SubtaskResult, cache_id: str | None = None, cached: bool = False
+) -> None:
+    cache = cache_id and _cache_entry(lease, cache_id) | {"result": dumps(vars(result))}
+    fields = {
+        "output": dumps(result.output),
+        "cached": int(cached) or None,
+        "changes": result.changes,
+        "changed": dumps(result.changed) if result.changed else None,
+    }
+    await lease.end("subtasks/settle", fields=fields, cache=cache)
+
+
+async def fail_subtask(
+    lease: Lease, error: str, fatal: bool = False, resumable: bool = False
+) -> None:
+    """With `resumable`, resuming the job goes on with this attempt rather than a new one."""
+    fields = {"fatal": int(fatal) or None, "resumable": int(resumable) or None}
+    await lease.end("subtasks/settle", error=error, fields=fields)

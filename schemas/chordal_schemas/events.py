@@ -1,0 +1,183 @@
+"""Each kind of event, with its fields. To add one, subclass `Event` here."""
+
+from datetime import UTC, datetime
+from typing import Any, Literal, get_args
+
+from pydantic import ConfigDict, SerializerFunctionWrapHandler, model_serializer
+
+from chordal_schemas.job import RequestKind, Time
+from chordal_schemas.journal import Outcome
+from chordal_schemas.records import Record
+
+
+class Event(Record):
+    """One change to a job. A kind that this version does not know is a plain `Event`."""
+
+    model_config = ConfigDict(extra="allow")
+
+    id: str = ""
+    at: Time = datetime.fromtimestamp(0, UTC)
+    """The store sets these two."""
+    kind: str
+
+    @property
+    def model_extra(self) -> dict[str, Any]:
+        """The fields of its own kind that it has, by name."""
+        own = self.model_fields_set - Event.model_fields.keys()
+        return {name: getattr(self, name) for name in sorted(own)}
+
+    @model_serializer(mode="wrap")
+    def _with_own_fields(self, serialize: SerializerFunctionWrapHandler):  # type: ignore[no-untyped-def]
+        """Also where only `Event` is declared. A return type would replace the JSON schema."""
+        common = {k: v for k, v in serialize(self).items() if k in Event.model_fields}
+        return common | self.model_extra
+
+
+class WorkEvent(Event):
+    """About a subtask or, with no `subtask`, about the supervisor's own work."""
+
+    subtask: str | None = None
+    worker: str | None = None
+
+
+class JobChanged(Event):
+    kind: Literal[
+        "job_submitted",
+        "job_pending",
+        "job_running",
+        "job_waiting",
+        "job_paused",
+        "job_done",
+        "job_failed",
+        "job_cancelled",
+    ]
+    error: str | None = None
+
+
+class RoundBegan(Event):
+    kind: Literal["round_planned", "round_reopened"]
+    round: int
+    subtasks: int
+
+
+class SubtaskRouted(WorkEvent):
+    kind: Literal["subtask_routed"]
+    reason: str
+    redo: str | None = None
+
+
+class SubtaskClaimed(WorkEvent):
+    kind: Literal["subtask_started", "subtask_resumed"]
+    attempt: int
+    process: str
+
+
+class SubtaskParked(WorkEvent):
+    kind: Literal["subtask_parked"]
+    reason: str
+
+
+class SubtaskDelegated(WorkEvent):
+    kind: Literal["subtask_delegated"]
+    job: str
+    team: str
+
+
+class SubtaskSettled(WorkEvent):
+    kind: Literal["subtask_done", "subtask_failed", "subtask_skipped", "subtask_cancelled"]
+    error: str | None = None
+
+
+class AttemptRetried(WorkEvent):
+    kind: Literal["attempt_failed"]
+    attempt: int
+    error: str
+    retry_in: int | float
+
+
+class Crashed(WorkEvent):
+    kind: Literal["crash"]
+    process: str
+
+
+class ModelAnswered(WorkEvent):
+    kind: Literal["model_call"] = "model_call"
+    model: str
+    input_tokens: int
+    output_tokens: int
+    usd: int | float | None = None
+
+
+class ModelFailed(WorkEvent):
+    kind: Literal["model_call_failed"] = "model_call_failed"
+    model: str
+    error: str
+
+
+class ModelCallLost(WorkEvent):
+    kind: Literal["model_call_lost"]
+    tokens: int
+    usd: int | float
+
+
+class ModelFellBack(WorkEvent):
+    kind: Literal["model_fallback"] = "model_fallback"
+    model: str
+    error: str
+
+
+class ModelWaited(WorkEvent):
+    kind: Literal["model_wait"] = "model_wait"
+    model: str
+    seconds: int
+
+
+class ReplySentBack(WorkEvent):
+    kind: Literal["reply_sent_back"] = "reply_sent_back"
+    reason: str
+
+
+class ToolCalled(WorkEvent):
+    kind: Literal["tool_call"] = "tool_call"
+    tool: str
+    outcome: Outcome
+
+
+class RequestOpened(Event):
+    """Requests' events are the root job's, so `subtask` may be one of a sub-team."""
+
+    kind: Literal["request_opened"]
+    request: str
+    asks: RequestKind
+    subtask: str | None = None
+
+
+class RequestClosed(Event):
+    kind: Literal["request_approved", "request_rejected", "request_answered", "request_expired"]
+    request: str
+    subtask: str | None = None
+    by: str | None = None
+    text: str | None = None
+
+
+class QueueUnserved(Event):
+    """Only streamed, and never stored."""
+
+    kind: Literal["queue_unserved"] = "queue_unserved"
+    queue: str
+
+
+_BY_KIND = {
+    kind: model
+    for model in (*Event.__subclasses__(), *WorkEvent.__subclasses__())
+    for kind in get_args(model.model_fields["kind"].annotation)
+}
+
+
+def parse(fields: dict[str, Any]) -> Event:
+    return _BY_KIND.get(fields["kind"], Event).model_validate(fields)
+
+
+def stored(event: Event) -> dict[str, Any]:
+    """As a script takes it."""
+    return {"kind": event.kind, **event.model_extra}

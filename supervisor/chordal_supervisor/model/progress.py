@@ -1,0 +1,63 @@
+"""Tells from a supervisor's journal whether its model is getting anywhere. Pure functions."""
+
+import itertools
+from collections.abc import Sequence
+
+from chordal_cluster.store.rows import StoredJob
+from chordal_schemas.errors import Remedy
+from chordal_schemas.journal import Entry, Note, Reply
+from chordal_supervisor.decisions import Fail
+from chordal_supervisor.model import replies
+
+BAD_TRIES = 3
+SAME_PLAN_ROUNDS = 3
+
+
+class Progress:
+    """Counts only since the job was last resumed from a failure, which starts a new attempt."""
+
+    def __init__(self, job: StoredJob, journal: Sequence[Entry], attempt: int) -> None:
+        self._job = job
+        self._attempt = attempt
+        talk = (entry for entry in reversed(journal) if isinstance(entry, Reply | Note))
+        self._newest_first = list(itertools.takewhile(lambda e: e.attempt == attempt, talk))
+
+    def before_call(self) -> Fail | None:
+        this_round = itertools.takewhile(
+            lambda entry: isinstance(entry, Reply) or not entry.chord, self._newest_first
+        )
+        calls, limit = sum(isinstance(e, Reply) for e in this_round), self._job.shown.limits.steps
+        return self._over_limit("steps", limit) if calls >= limit else None
+
+    def before_round(self, reply: Reply) -> Fail | None:
+        if self._job.shown.rounds >= (limit := self._job.shown.limits.rounds):
+            return self._over_limit("rounds", limit)
+        if self.times_run(reply) >= SAME_PLAN_ROUNDS:
+            repeated = f"repeated the same plan after it had run in {SAME_PLAN_ROUNDS} rounds"
+            return Fail(f"The supervisor was stopped: it {repeated}. Its results are kept.")
+        return None
+
+    def after_bad_reply(self, reply: Reply, why: str) -> Fail | None:
+        tries = int(reply.attempt == self._attempt)
+        for note, earlier in itertools.pairwise(self._newest_first):
+            if isinstance(note, Note):
+                if note.reason != "refusal" or not isinstance(earlier, Reply):
+                    break
+                tries += 1
+        text = f"The supervisor made {BAD_TRIES} bad tries in a row. The last: {why}"
+        return Fail(text) if tries >= BAD_TRIES else None
+
+    def times_run(self, reply: Reply) -> int:
+        """In how many reviewed rounds this reply's plan has run."""
+        digest = replies.plan_digest(reply)
+        return sum(
+            replies.plan_digest(earlier) == digest
+            for note, earlier in itertools.pairwise(self._newest_first)
+            if digest and isinstance(earlier, Reply)
+            if isinstance(note, Note) and note.reason == "review"
+        )
+
+    def _over_limit(self, limit: str, value: int) -> Fail:
+        text = f"The supervisor did not finish within the `{limit}` limit of {value:,}."
+        remedy = Remedy("resume", self._job.root.id, {limit: value * 2})
+        return Fail(f"{text} Its results are kept.", remedy=remedy)

@@ -1,0 +1,45 @@
+"""Plans a job's first round: it comes with the job, from the team's function, or from the model."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+from chordal_cluster.store.rows import NewRequest
+from chordal_schemas.errors import CodeFailed, InputError
+from chordal_schemas.submission import Submission
+from chordal_schemas.team.spec import SupervisorSpec
+from chordal_supervisor import model, requests
+from chordal_supervisor.decisions import Decision, Delegate, Fail
+from chordal_supervisor.turn import Turn
+
+Source = Literal["request", "submission", "function", "model"]
+
+
+async def plan(turn: Turn) -> Decision:
+    job, asked, about = turn.job, turn.lease.requests, f"plan:{turn.lease.attempt}"
+    if (source := source_of(job.submission, turn.spec, asked, about)) == "model":
+        return await model.decide(turn)
+    try:
+        match source:
+            case "request":
+                name, data = "The plan", requests.plan_shown(turn.lease, about)
+            case "submission":
+                name, data = "The job's plan", [s.model_dump() for s in job.submission.plan or ()]
+            case "function":
+                name = f"The plan function {turn.spec.plan}"
+                data = await turn.functions.plan(job, turn.files)
+        subtasks = turn.history.checked_plan(data)
+    except (CodeFailed, InputError) as error:
+        return Fail(f"{name} failed: {error}")
+    refusal = await requests.plan_refusal(turn.lease, turn.spec, subtasks, about)
+    return Fail(refusal) if refusal else Delegate(subtasks)
+
+
+def source_of(
+    submission: Submission, spec: SupervisorSpec, asked: Mapping[str, NewRequest], about: str
+) -> Source:
+    """A turn that has asked a person goes on as it began, whatever the team says now."""
+    if about in asked and asked[about].arguments:
+        return "request"
+    if submission.plan is not None:
+        return "submission"
+    return "function" if spec.plan and not asked else "model"

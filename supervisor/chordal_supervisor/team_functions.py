@@ -1,0 +1,74 @@
+"""Calls a team's own `plan` and `merge` functions."""
+
+import functools
+import inspect
+import math
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+from chordal_cluster import secrets
+from chordal_cluster.isolation import calls
+from chordal_cluster.isolation.team_function import TeamFunction
+from chordal_cluster.store.rows import StoredJob
+from chordal_cluster.team.loaded_team import Team
+from chordal_schemas import size_limits
+from chordal_schemas.assignment import Brief
+from chordal_schemas.errors import CodeFailed
+from chordal_schemas.team.spec import COLLECT
+from chordal_supervisor.job_files import MergedFiles
+
+
+class TeamFunctions:
+    def __init__(self, team: Team) -> None:
+        def load(reference: str | None, what: str, limit: int) -> TeamFunction | None:
+            shape = functools.partial(size_limits.plain, what=what, limit=limit)
+            return TeamFunction(team.folder, reference, shape) if reference else None
+
+        spec = team.spec.supervisor
+        merge = "builtins:list" if spec.merge == COLLECT else spec.merge
+        self._plan = load(spec.plan, "The plan", size_limits.PLAN_BYTES)
+        self._merge = load(merge, "The answer", size_limits.ANSWER_BYTES)
+        self._timeout = spec.timeout or math.inf
+
+    async def plan(self, job: StoredJob, files: MergedFiles) -> Any:
+        assert self._plan
+        async with _brief(job, files) as brief:
+            return await self._call(self._plan, [brief])
+
+    async def merge(self, outputs: list[Any], job: StoredJob, files: MergedFiles) -> Any:
+        assert self._merge
+        try:
+            names = list(inspect.signature(self._merge.function).parameters)
+        except ValueError:
+            names = []  # A built-in, such as `max`.
+        if "job" not in names:
+            return await self._call(self._merge, [outputs])
+        async with _brief(job, files) as brief:
+            return await self._call(self._merge, [outputs] if len(names) > 1 else [], job=brief)
+
+    async def _call(self, function: TeamFunction, args: list[Any], **kwargs: Any) -> Any:
+        stopwatch = calls.caller.get().stopwatch
+        stopwatch.turn_back(0)
+        try:
+            async with stopwatch.limit(self._timeout):
+                return secrets.hide_in(await function.call(args, kwargs))
+        except TimeoutError:
+            raise CodeFailed(f"it timed out after {self._timeout:g} s, the `timeout`.") from None
+
+
+@asynccontextmanager
+async def _brief(job: StoredJob, files: MergedFiles) -> AsyncIterator[Brief]:
+    brief = Brief(
+        id=job.ref.id,
+        goal=job.submission.goal,
+        input=job.submission.input,
+        context=job.job_settings.context,
+        background=job.submission.background,
+        subtasks=job.shown.subtasks,
+    )
+    if (tree := await files.tree()) is None:
+        yield brief
+        return
+    async with files.copy(tree) as copy:
+        yield brief.model_copy(update={"workspace": str(copy.folder)})

@@ -1,0 +1,39 @@
+"""After a failed attempt: tries the subtask again with backoff, or fails it."""
+
+import logging
+import random
+
+from chordal_cluster.isolation.team_function import CrashesAlone
+from chordal_cluster.models.provider_errors import ModelFailure
+from chordal_cluster.store.lease import Lease
+from chordal_cluster.store.subtasks import fail_subtask, retry_subtask
+from chordal_schemas.errors import CodeFailed, InputError, SetupError
+from chordal_schemas.team.spec import WorkerSpec
+from chordal_worker_pool.worker import AttemptFailed, SubtaskFailed
+
+FIRST_BACKOFF = 1.0
+LONGEST_BACKOFF = 60.0
+log = logging.getLogger("chordal")
+FAILURES = AttemptFailed, CodeFailed, InputError, SubtaskFailed, SetupError, ModelFailure
+
+
+async def retry_or_fail(lease: Lease, spec: WorkerSpec, error: Exception) -> None:
+    match error:
+        case SubtaskFailed():
+            await fail_subtask(lease, str(error), error.fatal, error.resumable)
+        case SetupError():
+            await fail_subtask(lease, str(error), fatal=True, resumable=True)
+        case ModelFailure():
+            resumable = error.kind not in ("too_long", "refused")
+            await fail_subtask(lease, str(error), error.fatal, resumable)
+        case _:
+            log.info("Attempt %d failed.", lease.attempt)
+            may_help = spec.kind != "team" and not isinstance(error, CrashesAlone)
+            if may_help and lease.tries_used < spec.tries:
+                await retry_subtask(lease, str(error), backoff(lease.tries_used))
+            await fail_subtask(lease, str(error))
+
+
+def backoff(tries_used: int) -> float:
+    longest = min(FIRST_BACKOFF * 2.0 ** min(tries_used - 1, 20), LONGEST_BACKOFF)
+    return longest * random.uniform(0.5, 1)
