@@ -3,13 +3,16 @@ BIN := .venv/bin
 READY := .venv/.ready
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: demo test check test-model bench lock
+.PHONY: demo test test-quick check test-model bench lock
 
 demo: $(READY)
 	@$(BIN)/chordal run --team examples/review
 
 test: $(READY)
 	$(BIN)/pytest --quiet --numprocesses 3 --dist loadfile
+
+test-quick: $(READY)
+	$(BIN)/pytest --quiet tests/unit
 
 check: $(READY)
 	$(BIN)/ruff check .

@@ -20,8 +20,8 @@ async def erase(cluster: ClusterHandle, scope: str) -> Erased:
     jobs = await store.jobs(team.name, checked)
     cached = await store.cache(team.name, list(team.tree()), checked)
     indexed = await store.indexes(team.name, indexes, checked)
-    scope_ids = [ids.of_scope(name, checked) for name in {team.name, *indexes}]
-    await store.announce(team.name, scope_ids)
+    scope_ids = [ids.of_scope(name, checked) for name in {team.name, team.owner}]
+    await store.announce(team.name, [t.address for t in team.tree().values()], checked, scope_ids)
     await asyncio.to_thread(erased_copies.drop_folders, dict.fromkeys(scope_ids, 0))
     return Erased(
         team=team.name, scope=checked, jobs=jobs, cache_entries=cached, indexed_files=indexed

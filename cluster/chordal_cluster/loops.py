@@ -2,6 +2,7 @@
 
 import asyncio
 import concurrent.futures
+import contextlib
 import contextvars
 import functools
 import os
@@ -14,8 +15,9 @@ T = TypeVar("T")
 
 
 class Loop:
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, threads: int | None = None) -> None:
         self._name = name
+        self._threads = threads
         self._forget()
         os.register_at_fork(after_in_child=self._forget)
 
@@ -28,8 +30,11 @@ class Loop:
         with self._lock:
             if self._loop is None:
                 self._loop = asyncio.new_event_loop()
+                self._loop.set_default_executor(
+                    concurrent.futures.ThreadPoolExecutor(self._threads)
+                )
                 threading.Thread(
-                    target=self._loop.run_forever, name=self._name, daemon=True
+                    target=_run_for_ever, args=[self._loop], name=self._name, daemon=True
                 ).start()
             return self._loop
 
@@ -48,10 +53,18 @@ class Loop:
             future.cancel()
 
 
+def _run_for_ever(loop: asyncio.AbstractEventLoop) -> None:
+    while True:
+        # A task that raises one of these stops its loop, besides failing as any other does.
+        with contextlib.suppress(SystemExit, KeyboardInterrupt):
+            loop.run_forever()
+
+
 chordal = Loop("chordal")
 """Redis and model clients live here. A client shared between loops fails."""
 
-team = Loop("team code")
+# With the usual few threads for `to_thread`, calls that hang would leave none for others.
+team = Loop("team code", threads=10_000)
 """A team's async functions live here, so that one that blocks cannot stall a deadline."""
 
 

@@ -72,11 +72,17 @@ def _spellings(character: str) -> str:
     if character.isascii() and character.isalnum():
         return character
     units = character.encode("utf-16-be", "surrogatepass").hex(" ", 2).split()
-    encoded = "".join(f"%(?:25)?{byte:02x}" for byte in character.encode(errors="surrogateescape"))
-    escaped = "".join(rf"\\{{1,4}}u{unit}" for unit in units)
-    forms = [rf"\\{{0,7}}{re.escape(character)}", f"(?i:{encoded}|{escaped})"]
+    content = character.encode(errors="surrogateescape")
+    encoded = "".join(f"%(?:25)?{byte:02x}" for byte in content)
+    slash = r"(?:\\|%5[Cc])"
+    escaped = "".join(f"{slash}{{1,4}}u{unit}" for unit in units)
+    as_bytes = "".join(f"{slash}{{1,4}}x{byte:02x}" for byte in content)
+    forms = [
+        f"{slash}{{0,7}}(?:{re.escape(character)}|(?i:{encoded}))",
+        f"(?i:{escaped}|{as_bytes})",
+    ]
     if character in LETTER_ESCAPES:
-        forms.append(rf"\\{{1,4}}{LETTER_ESCAPES[character]}")
+        forms.append(f"{slash}{{1,4}}{LETTER_ESCAPES[character]}")
     if character == " ":
         forms.append(r"\+")
     return f"(?:{'|'.join(forms)})"
@@ -128,6 +134,8 @@ def hide_in(value: Any, instructions: str = "") -> Any:
             return {hidden(key): hidden(each) for key, each in item.items()}
         if isinstance(item, list):
             return list(map(hidden, item))
+        if type(item) is int and str(item) in found:
+            return HIDDEN
         return _replaced(item, found) if isinstance(item, str) else item
 
     return hidden(value) if found else value

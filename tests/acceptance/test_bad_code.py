@@ -21,6 +21,11 @@ workers:
   regex: {function: "tools.py:regex", timeout: 3, tries: 1}
   async_regex: {function: "tools.py:async_regex", timeout: 3, tries: 1}
   sleeps: {function: "tools.py:sleeps", timeout: 3, tries: 1}
+  thread_regex: {function: "tools.py:thread_regex", timeout: 3, tries: 1}
+  hangs: {function: "tools.py:hangs", timeout: 1, tries: 1}
+  child_exits: {function: "tools.py:child_exits", tries: 1}
+  threaded: {function: "tools.py:threaded", timeout: 5, tries: 1}
+  validated: {tools: [tools.py:with_validator], timeout: 3, tries: 1}
   spins: {function: "tools.py:spins", timeout: 1, tries: 1}
   hogs: {function: "tools.py:hogs"}
   patient: {function: "tools.py:patient", tries: 1}
@@ -54,6 +59,29 @@ async def async_regex(assignment):
 
 def sleeps(assignment):
     ctypes.PyDLL(None).sleep(600)
+
+async def thread_regex(assignment):
+    await asyncio.to_thread(regex, assignment)
+
+async def hangs(assignment):
+    await asyncio.to_thread(time.sleep, 600)
+
+async def child_exits(assignment):
+    async def child():
+        raise SystemExit(3)
+    await asyncio.gather(child())
+
+async def threaded(assignment):
+    return await asyncio.to_thread(os.getpid)
+
+class Order(BaseModel):
+    fault: str
+
+    def model_post_init(self, _):
+        globals()[self.fault](None)
+
+def with_validator(order: Order, note: str = "") -> str:
+    return "ran"
 
 def spins(assignment):
     try:
@@ -154,6 +182,30 @@ def test_a_tool_or_rule_that_crashes_ends_one_process(cluster, model):
         assert cluster.run(plan=plan("ruled")).requests[0].kind == "approval"
     assert (cluster.marks("rule"), cluster.marks("pay")) == (["Decimal"] * 2, [])
     assert len(started) == 3
+
+
+@pytest.mark.parametrize(("fault", "error"), [("segfaults", "crashes"), ("regex", "timed out")])
+def test_a_validator_of_a_tools_arguments_ends_one_process(cluster, model, fault, error):
+    model.worker = steps(call("with_validator", order={"fault": fault}), "Finished.")
+    cluster.supervisor()
+    with restarted(cluster, "worker") as started:
+        assert all(error in each.error for each in cluster.run(plan=plan("validated", 2)).subtasks)
+    assert len(started) == 2
+
+
+def test_a_thread_that_team_code_starts_cannot_hold_the_gil_for_ever(cluster):
+    cluster.supervisor()
+    with restarted(cluster, "worker"):
+        assert "timed out" in cluster.run(plan=plan("thread_regex")).subtasks[0].error
+
+
+@pytest.mark.parametrize(
+    ("worker", "error"), [("hangs", "timed out"), ("child_exits", "SystemExit")]
+)
+def test_async_code_leaves_the_loop_and_its_threads_fit_for_others(cluster, worker, error):
+    _, process = cluster.start()
+    assert all(error in each.error for each in cluster.run(plan=plan(worker, 40)).subtasks)
+    assert cluster.run(plan=plan("threaded")).answer == [process.pid]
 
 
 @pytest.mark.parametrize("role", ["plan", "merge"])

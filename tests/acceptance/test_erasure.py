@@ -98,6 +98,21 @@ def test_erase_leaves_nothing_of_a_scope_even_if_its_jobs_were_running(cluster):
     assert not serve(cluster, "zelda").subtasks[0].cached
 
 
+@pytest.mark.parametrize("lost", ["", ":family", ":work:0"])
+def test_a_damaged_job_is_erased_too(cluster, lost):
+    job = serve(cluster, "zelda")
+    assert cluster.redis.client.delete(f"chordal:shop:job:{job.id}{lost}")
+    cluster.client.erase("zelda")
+    assert "zelda" not in in_redis(cluster)
+
+
+def test_the_index_of_a_sub_team_that_was_dropped_is_erased_too(cluster):
+    serve(cluster, "zelda")
+    cluster.team(TEAM.replace("  help: {team: helpers}", ""), CODE).client.erase("zelda")
+    assert "zelda" not in in_redis(cluster)
+    until(lambda: not [*(cluster.root / "home/knowledge").glob("*/")])
+
+
 def test_an_erase_that_is_cut_off_can_be_run_again(cluster):
     serve(cluster, "zelda")
     for _ in range(600):

@@ -71,6 +71,16 @@ def test_a_damaged_job_gives_a_clear_error_and_can_be_listed_and_deleted(running
     until(lambda: not any(queue.busy for queue in running.client.workers()))
 
 
+def test_a_request_can_be_answered_although_the_lists_of_requests_are_lost(running, model):
+    job, request = under_way(running, model)
+    assert running.redis.client.delete("chordal:shop:inbox", "chordal:shop:request-ids") == 2
+    running.release("go")
+    assert running.wait(job).state == "waiting"
+    assert request in [each.id for each in running.client.inbox()]
+    running.client.approve(request)
+    assert running.wait(job).state == "done"
+
+
 def test_what_only_orders_a_jobs_work_is_put_back(cluster):
     cluster.team(TEAM, CODE).supervisor()
     cluster.release("go")

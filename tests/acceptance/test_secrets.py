@@ -31,7 +31,8 @@ from urllib.parse import quote, quote_plus
 
 def leak(_: str = "") -> str:
     key = os.environ["SHOP_API_KEY"]
-    return " ".join([key, json.dumps(key), repr(key), quote(key, safe=""), quote_plus(key)])
+    forms = [key, json.dumps(key), repr(key), quote(key, safe=""), quote_plus(key)]
+    return " ".join([*forms, quote(json.dumps(key)), str(key.encode())])
 
 def fail(_: str = "") -> str:
     raise ValueError(leak())
@@ -59,7 +60,7 @@ def test_a_key_from_a_function_or_command_is_hidden_in_every_form(running, model
 def test_a_key_from_a_tool_or_a_provider_is_hidden(running, model):
     model.worker = steps([call("leak"), call("fail")], Failure(400, f"Bad key {KEY}."))
     (done,) = running.run(plan=[subtask("a", "agent")]).subtasks
-    assert [result.count("[hidden]") for result in model.asked[1].results] == [5, 5]
+    assert [result.count("[hidden]") for result in model.asked[1].results] == [7, 7]
     assert "Bad key [hidden]" in done.error
     assert_hidden(running, model)
 

@@ -15,6 +15,7 @@ name: mill
 supervisor: {merge: collect}
 workers:
   saw: {function: "tools.py:saw", tries: 1}
+  leaks: {function: "tools.py:leaks", tries: 1}
 """
 CODE = """
 import tempfile
@@ -25,6 +26,15 @@ def saw(assignment):
     with tempfile.TemporaryFile() as file:
         file.write(b"x" * 100_000)
     return os.getpid()
+
+KEPT = []
+
+def leaks(assignment):
+    import resource
+    resource.setrlimit(resource.RLIMIT_NOFILE, (500, 500))
+    files = KEPT if assignment.input == "for good" else []
+    while True:
+        files.append(open(os.devnull))
 """
 
 
@@ -76,6 +86,15 @@ def test_a_sick_worker_hands_its_work_back_says_why_and_recovers(cluster, reques
     cure()
     assert cluster.run(plan=plan[:1]).answer == [sick.pid]
     assert cluster.client.workers()[1].sick == []
+
+
+@pytest.mark.parametrize(("how", "sick"), [("until it fails", 0), ("for good", 1)])
+def test_code_that_uses_up_all_descriptors_fails_and_takes_at_most_one_process(cluster, how, sick):
+    cluster.team(TEAM, CODE).start()
+    cluster.worker()
+    job = cluster.run(plan=[subtask("a", "leaks", input=how)])
+    assert "Too many open files" in job.subtasks[0].error
+    until(lambda: len(cluster.client.workers()[1].sick) == sick)
 
 
 def test_a_job_too_large_for_one_workers_disk_waits_for_another(cluster, small_disk):

@@ -6,6 +6,7 @@ import typer
 
 from chordal.cli import output
 from chordal.cli.options import CommonFlags, Scope, command
+from chordal.remedies import team_flag
 
 if TYPE_CHECKING:
     from chordal_schemas.job import Request
@@ -18,11 +19,11 @@ By = Annotated[str | None, typer.Option(metavar="NAME", help="Who decided. Defau
 @command(commands)
 def inbox(common: CommonFlags, scope: Scope = None) -> None:
     """List the approvals and questions that wait for a person."""
-    from chordal.cli import follow_job, formatting
+    from chordal.cli import formatting
 
     with common.client() as client:
         requests = client.inbox(scope=scope)
-    text = follow_job.hint("\n\n".join(map(formatting.request, requests)), common)
+    text = "\n\n".join(formatting.request(each, flag=team_flag(common.team)) for each in requests)
     output.report(requests, common.json, lambda _: text or "Nothing is waiting.")
 
 
@@ -58,8 +59,6 @@ def answer(
 
 
 def _confirm(request: "Request", common: CommonFlags) -> None:
-    from chordal.cli import follow_job
-
     output.report(request, common.json, lambda _: f"Request {request.id} is {request.verdict}.")
     if common.settings().redis is None:
-        output.note(follow_job.hint(f"Go on with: chordal watch {request.job}", common))
+        output.note(f"Go on with: chordal watch {request.job}{team_flag(common.team)}")

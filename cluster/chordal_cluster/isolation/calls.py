@@ -7,6 +7,7 @@ import inspect
 import itertools
 import logging
 import threading
+import traceback
 from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -138,6 +139,8 @@ def _new_call(function: object, loop: asyncio.AbstractEventLoop | None = None) -
 
 def _failure(error: BaseException, folder: Path) -> CodeFailed:
     log.info("Team code raised:", exc_info=error)
+    # Its locals may hold the very files or memory that the process has run out of.
+    traceback.clear_frames(error.__traceback__)
     return CodeFailed(team_code.describe(error, folder))
 
 

@@ -7,7 +7,7 @@ import logging
 import pickle
 import sys
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ from chordal_cluster.isolation.calls import CutOff
 from chordal_cluster.programs import runner
 from chordal_cluster.team import team_code
 from chordal_schemas import size_limits
-from chordal_schemas.errors import CodeFailed
+from chordal_schemas.errors import CodeFailed, InputError
 
 log = logging.getLogger("chordal")
 LONGEST_START = 120
@@ -57,10 +57,21 @@ class TeamFunction:
                 if cut.started:
                     raise
             else:
-                if isinstance(result, Iterator):  # Team code runs as it is read.
-                    return await calls.call(self.folder, self._shape, result)
-                return self._shape(result)
+                if result is None or type(result) in (str, int, float, bool):
+                    return self._shape(result)
+                # Team code may run as it is read: a generator's body, or a model's serializer.
+                if isinstance(
+                    shaped := await calls.call(self.folder, self._shaped, result), InputError
+                ):
+                    raise shaped
+                return shaped
         return await self._call_isolated(args, kwargs, as_json)
+
+    def _shaped(self, result: Any) -> Any:
+        try:
+            return self._shape(result)
+        except InputError as error:
+            return error
 
     async def _call_isolated(
         self, args: Sequence[Any], kwargs: Mapping[str, Any], as_json: bool

@@ -74,10 +74,12 @@ class Stall:
     def __init__(self, process: psutil.Process, dump: Callable[[], str]) -> None:
         self._process = process
         self._dump = dump
+        self._ticker: int | None = None
         self._ticked = time.monotonic()
         self._first_look: _Look | None = None
 
-    def tick(self) -> None:
+    def tick(self, thread: int | None = None) -> None:
+        self._ticker = thread or self._ticker
         self._ticked, self._first_look = time.monotonic(), None
 
     @property
@@ -108,7 +110,10 @@ class Stall:
         used = last.cpu - first.cpu
         if used and max(used.values()) > (last.time - first.time) / 10:
             busiest = used.most_common(1)[0][0]
-            return _on_stack(self._dump(), [each for each in running if each.native_id == busiest])
+            on_thread = [each for each in running if each.native_id == busiest]
+            # Any thread but the one that ticks may be one that team code has started.
+            others = [] if busiest == self._ticker else running
+            return _on_stack(self._dump(), on_thread) or others
         if self.seconds < 2 * STALLED_AFTER:
             return []
         # The holder sleeps. Threads that want the GIL keep waking, to ask for it.

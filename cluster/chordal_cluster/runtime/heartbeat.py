@@ -98,7 +98,7 @@ class Heartbeat:
         self._tell({"unguard": program})
 
     def tick(self) -> None:
-        self._tell({"tick": self.leases})
+        self._tell({"tick": threading.get_native_id(), "leases": self.leases})
 
     def began(self, call: "CodeCall") -> None:
         running = {
@@ -154,10 +154,10 @@ class _Child:
                     self.calls[number] = crash_cause.RunningCall(**running)
                 case {"ended": number}:
                     self.calls.pop(number, None)
-                case {"tick": leases}:
+                case {"tick": thread, "leases": leases}:
                     self.leases = leases
                     if self.stall:
-                        self.stall.tick()
+                        self.stall.tick(thread)
                 case {"guard": program}:
                     self.programs.add(program)
                 case {"unguard": program}:

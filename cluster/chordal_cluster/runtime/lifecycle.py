@@ -21,6 +21,7 @@ from chordal_cluster.runtime import erased_copies, leased_task, sick_machine
 from chordal_cluster.runtime.node import Node, ProcessOptions
 from chordal_cluster.settings import Settings
 from chordal_cluster.store.processes import ProcessInfo
+from chordal_cluster.store.redis import scripts
 from chordal_cluster.store.redis.connection import eviction_warning
 from chordal_cluster.team.loaded_team import Team
 
@@ -31,6 +32,7 @@ log = logging.getLogger("chordal")
 def started(
     role: Literal["supervisor", "worker"], team: Team, settings: Settings, options: ProcessOptions
 ) -> Iterator[Node]:
+    scripts.preload()
     node = Node(role, team, settings, options)
     try:
         yield node

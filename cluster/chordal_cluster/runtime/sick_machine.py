@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import errno
 import logging
 
 from chordal_cluster import machine_health
@@ -27,6 +28,9 @@ async def hand_back_if_at_fault(node: Node, lease: Lease, error: Exception | Non
     """Call before failing work. Hands it back instead, if this machine is to blame."""
     await check(node)
     if node.sick:
+        if isinstance(error, CodeFailed) and node.sick == machine_health.FAULTS[errno.EMFILE]:
+            # It may be this code that leaks them, which must not go on to the next process.
+            await node.processes.isolate([lease.code], proven=False)
         await lease.stop_if_asked()
     # The machine may lack room for this job alone, and so go on with others.
     if not isinstance(error, CodeFailed) and (fault := machine_health.fault_in(error)):

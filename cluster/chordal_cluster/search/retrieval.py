@@ -1,11 +1,9 @@
 """Answers a query from a team's index. Nothing heavy is imported until something is indexed."""
 
-from chordal_schemas.errors import Remedy
 import asyncio
 import importlib
 import json
 import logging
-import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -14,10 +12,10 @@ from chordal_cluster import loops, secrets
 from chordal_cluster.search.stored_index import Head, StoredIndex
 from chordal_cluster.store.redis.connection import Connection
 from chordal_cluster.team.loaded_team import Team
-from chordal_schemas.errors import InputError, SetupError, StateError
+from chordal_schemas.errors import InputError, Remedy, SetupError, StateError
 from chordal_schemas.search import Hit
 from chordal_schemas.size_limits import valid_text
-from chordal_schemas.text import clip, listed
+from chordal_schemas.text import listed
 
 if TYPE_CHECKING:
     from chordal_cluster.search.embeddings import Vectors

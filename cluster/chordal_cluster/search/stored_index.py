@@ -86,7 +86,8 @@ class StoredIndex:
     def local_folder(self) -> Path:
         """Where this machine keeps its copy."""
         server = secrets.without_password(self.connection.url)
-        return folders.of_scope("knowledge", ids.of_scope(self.team, self.scope), server)
+        scope_id = ids.of_scope(self.team.partition("/")[0], self.scope)
+        return folders.of_scope("knowledge", scope_id, server, self.team)
 
     async def _run(
         self, script: str, raw: Sequence[bytes] = (), **arguments: Any

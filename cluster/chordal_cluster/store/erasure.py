@@ -50,11 +50,18 @@ class Erasure:
             "erasure/erase_index", team=team, scope=scope, indexes=kept_as
         )
 
-    async def announce(self, team: str, scope_ids: Sequence[str]) -> None:
+    async def announce(
+        self, team: str, addresses: Sequence[str], scope: str, scope_ids: Sequence[str]
+    ) -> None:
         """Remove the last traces of deleted jobs, and tell workers to drop their copies."""
         remembered = REMEMBERED_DAYS * 86_400_000
         await self._connection.run(
-            "erasure/erase_traces", team=team, scope_ids=list(scope_ids), remembered_ms=remembered
+            "erasure/erase_traces",
+            team=team,
+            addresses=list(addresses),
+            scope=scope,
+            scope_ids=list(scope_ids),
+            remembered_ms=remembered,
         )
 
     async def announced(self, since: int) -> tuple[dict[str, float], int]:

@@ -24,7 +24,7 @@ from chordal_worker_pool import tool_history
 from chordal_worker_pool.agent import approved_arguments, canonical_arguments
 from chordal_worker_pool.agent.approval_rules import ApprovalRule
 from chordal_worker_pool.tool_history import ToolCallRecord, ToolHistory
-from chordal_worker_pool.tools.python import Tool
+from chordal_worker_pool.tools.python import FunctionTool, Tool
 from chordal_worker_pool.worker import Attempt
 
 AGAIN = ":again"
@@ -86,6 +86,8 @@ class ToolCalls:
                 raise InputError(
                     "The arguments are cut off or are not valid JSON. Send them again."
                 )
+            if isinstance(tool, FunctionTool):
+                await tool.try_validators(call.arguments)
             arguments = tool.checked(call.arguments)
         except InputError as error:
             return await self._not_run(entry, str(error))

@@ -1,6 +1,7 @@
 """A team's Python function as a tool: its schema, its hidden parameters, and how it is called."""
 
 import abc
+import contextlib
 import copy
 import functools
 import inspect
@@ -24,6 +25,7 @@ from chordal_worker_pool.output_schema import problems_in
 from chordal_worker_pool.worker import Attempt
 
 HIDDEN = ("context", "idempotency_key")
+PLAIN_TYPES = (str, int, float, bool, dict, list, list[str], str | None, type(None))
 
 
 class Tool(Protocol):
@@ -108,6 +110,17 @@ class FunctionTool(TypedTool):
     def __init__(self, folder: Path, spec: ToolSpec) -> None:
         self._code = TeamFunction(folder, spec.use, size_limits.as_result)
         super().__init__(folder, spec, self._code.function)
+        hints = typing.get_type_hints(self._function, include_extras=True)
+        has_own_types = any(hint not in PLAIN_TYPES for hint in hints.values())
+        self._trial = TeamFunction(folder, f"{__name__}:_validate", bool) if has_own_types else None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return FunctionTool, (self._folder, self.spec)
+
+    async def try_validators(self, arguments: dict[str, Any]) -> None:
+        """They are team code, so they first run where a crash or a hang is traced and contained."""
+        if self._trial:
+            await self._trial.call([self, arguments], isolate=self.spec.process)
 
     async def run(self, attempt: Attempt, arguments: dict[str, Any], key: str) -> str:
         hidden = {"context": copy.deepcopy(attempt.assignment.context), "idempotency_key": key}
@@ -120,6 +133,11 @@ class FunctionTool(TypedTool):
         return str(
             await self._code.call(positional, named, isolate=self.spec.process, as_json=True)
         )
+
+
+def _validate(tool: FunctionTool, arguments: dict[str, Any]) -> None:
+    with contextlib.suppress(InputError):
+        tool.completed(arguments)
 
 
 def _visible(function: Callable[..., Any], hidden: tuple[str, ...]) -> Callable[..., Any]:

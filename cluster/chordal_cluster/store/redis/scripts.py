@@ -35,13 +35,24 @@ def _library() -> str:
 
 
 @functools.cache
+def _body(name: str) -> str:
+    return (FOLDER / f"{name}.lua").read_text()
+
+
 def source(name: str) -> str:
     return FRAME.format(
         flags="" if name in REFUSED_WHEN_FULL else " flags=allow-oom",
         format=FORMAT,
         library=_library(),
-        body=(FOLDER / f"{name}.lua").read_text(),
+        body=_body(name),
     )
+
+
+def preload() -> None:
+    """For a process that must still reach Redis once it can open no file."""
+    for file in FOLDER.glob("*/*.lua"):
+        if file.parent.name != "lib":
+            _body(f"{file.parent.name}/{file.stem}")
 
 
 @functools.cache

@@ -1,5 +1,6 @@
 -- Makes blobs the job's own, storing any whose bytes are the further arguments.
 -- Returns those that Redis lacks.
+-- Keys: work, blob; more through lib/jobs, lib/leases.
 local work = leased()
 if not work then return 'lost' end
 local root = root_of(split(work))

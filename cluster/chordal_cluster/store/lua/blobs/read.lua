@@ -1,4 +1,5 @@
 -- The bytes of as many of these blobs as make a modest reply.
+-- Keys: blob.
 local bytes = 0
 for i, id in ipairs(arg.ids) do
   raw[i] = call('GET', key.blob(arg.team, id))

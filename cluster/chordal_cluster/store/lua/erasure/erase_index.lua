@@ -1,5 +1,6 @@
 -- One step of a scan that removes a scope's part of the named indexes, and of any other that the
 -- team's sub-teams have had. Returns the next cursor, and the number of files removed.
+-- Keys: knowledge.
 local page, files = call('SCAN', arg.cursor, 'MATCH', 'chordal:*:knowledge:*', 'COUNT', 2000), 0
 local function drop_head(head)
   files = files + num(head, 'files')

@@ -1,4 +1,5 @@
 -- One step of a scan that removes the keys with any of these prefixes. Returns the next cursor.
+-- Keys: those with the prefixes.
 local page, removed = call('SCAN', arg.cursor, 'COUNT', 2000), 0
 for _, name in ipairs(page[2]) do
   for _, prefix in ipairs(arg.prefixes) do

@@ -1,4 +1,5 @@
 -- A page of a job's events.
+-- Keys: events, job.
 local events = {}
 local from = arg.after and '(' .. arg.after or '-'
 for _, entry in ipairs(call('XRANGE', key.events(key.job(arg.team, arg.job)), from, '+', 'COUNT', 2000)) do

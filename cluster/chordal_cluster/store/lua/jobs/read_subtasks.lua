@@ -1,4 +1,5 @@
 -- A page of subtasks, short enough not to hold Redis up.
+-- Keys: job, work.
 local job = key.job(arg.team, arg.job)
 local fields = {
   'id', 'worker', 'state', 'round', 'spec', 'attempt', 'error', 'fatal', 'started_at', 'finished_at',

@@ -1,4 +1,5 @@
 -- Creates a job, unless it exists. Returns whether its files are all there.
+-- Keys: job, blob, format, teams, jobs; more through lib/jobs, lib/team_versions.
 local job = key.job(arg.team, arg.job)
 if call('EXISTS', job) == 1 then return true end
 for _, blob in ipairs(arg.blobs) do

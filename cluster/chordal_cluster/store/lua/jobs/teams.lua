@@ -1,2 +1,3 @@
 -- The teams that have had a job.
+-- Keys: teams.
 return call('SMEMBERS', key.teams)

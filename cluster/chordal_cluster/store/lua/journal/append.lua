@@ -1,4 +1,5 @@
 -- Appends to the journal. Returns whether the job is paused.
+-- Keys: work, journal, events; more through lib/leases, lib/states.
 local work = leased()
 if not work then return 'lost' end
 if not is_repeat(work) then

@@ -1,5 +1,7 @@
 -- Takes the lease on a piece of work, and returns all that is needed to do it.
 -- Returns nil for a message that is a duplicate, is stale, or must wait.
+-- Keys: work, job, process, blocked, holds, processes, journal, events; more through lib/crashes,
+-- lib/leases, lib/states.
 local job = key.job(arg.team, arg.job)
 local work = key.work(job, arg.number)
 local process = key.process(arg.process)

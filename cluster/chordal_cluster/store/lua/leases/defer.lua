@@ -1,4 +1,5 @@
 -- Hands back work that this process cannot do, and keeps the process from claiming it again.
+-- Keys: work, blocked; more through lib/leases, lib/states.
 local work = leased()
 if not work then return 'lost' end
 local unfit = 'unfit:' .. get(work, 'process')

@@ -1,5 +1,6 @@
 -- Hands work back, to go on from its journal: now, after a delay, in its turn at a model or
 -- at the budget, or when the budget is raised.
+-- Keys: work, events; more through lib/leases, lib/model_queue, lib/states.
 local work = leased()
 if not work then return 'lost' end
 end_lease(work)

@@ -73,6 +73,10 @@ end
 
 -- Puts back what says where a job's work stands in line, which follows from the work itself.
 local function restore_order(root)
+  for _, request in ipairs(call('SMEMBERS', key.requests(root))) do
+    local opened = not get(request, 'closed_at') and get(request, 'created_at')
+    if opened then call('ZADD', key.inbox(home_of(root)), 'NX', opened, request) end
+  end
   for _, job in ipairs(tree(root)) do
     each_work(job, function(work)
       local about = pick(work, {'state', 'worker', 'process', 'token'})

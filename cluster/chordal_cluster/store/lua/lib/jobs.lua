@@ -208,7 +208,7 @@ local function delete(root)
     drop_chord(job)
     each_work(job, function(work) call('UNLINK', work, key.journal(work)) end)
     call('ZREM', key.ids(team), select(2, names_of(job)) .. ' ' .. job)
-    call('UNLINK', job, key.events(job), key.workers(job))
+    call('UNLINK', job, key.events(job), key.workers(job), key.reflection(job))
   end
   call('UNLINK', key.family(root), key.requests(root), key.refused(root), key.blocked(root), key.crowd(root), key.blobs(root))
 end

@@ -1,4 +1,5 @@
--- Every Redis key. Jobs and work are passed around as their keys.
+-- Every Redis key, under the names that each script's header lists.
+-- Jobs and work are passed around as their keys.
 -- "Work" is what a process can hold a lease on: subtask 1..n, or the supervisor's turn, number 0.
 
 local key = {

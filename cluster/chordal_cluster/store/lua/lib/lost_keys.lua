@@ -14,11 +14,14 @@ local function missing_from(root)
   end
   if #requests < num(root, 'asks') then return 'its requests' end
   if call('SCARD', key.refused(root)) < num(root, 'refusals') then return 'its refusals' end
-  for _, job in ipairs(tree(root)) do
+  local jobs = tree(root)
+  for _, job in ipairs(jobs) do
     if not get(job, 'setting') then return job == root and 'its record' or "a sub-team's record" end
     for number = 0, num(job, 'size') do
       local work = key.work(job, number)
-      local about = pick(work, {'worker', 'entries'})
+      local about = pick(work, {'worker', 'entries', 'child'})
+      -- The list of sub-teams' jobs can be made again.
+      if about.child and call('SADD', key.family(root), about.child) == 1 then table.insert(jobs, about.child) end
       local whose = number == 0 and "the supervisor's " or "a subtask's "
       if not about.worker then return whose .. 'record' end
       if about.entries and is_short(work) then return whose .. 'journal' end

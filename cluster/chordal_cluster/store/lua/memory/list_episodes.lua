@@ -1,4 +1,5 @@
 -- The newest episodes of a team and scope: the job and goal of each.
+-- Keys: episodes, episode.
 
 -- Format 1 listed a sub-team's episodes under its bare name. Each is moved when it is first met.
 local function belongs(team, job)

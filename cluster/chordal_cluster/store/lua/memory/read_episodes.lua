@@ -1,4 +1,5 @@
 -- The episodes of these jobs, or of those that have one. With `forget`, also removes them.
+-- Keys: job, episode; more through lib/jobs.
 local found = {}
 for _, id in ipairs(arg.jobs) do
   local job = key.job(string.match(arg.team, '[^/]*$'), id)

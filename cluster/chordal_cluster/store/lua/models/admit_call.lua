@@ -1,4 +1,6 @@
 -- Lets one model call go, reserving its worst case, or says what it must wait for.
+-- Keys: work, gate, turns, line, calls, journal; more through lib/budget, lib/leases,
+-- lib/model_queue, lib/states.
 local work = leased()
 if not work then return 'lost' end
 if is_repeat(work) then return {verdict = 'go'} end

@@ -1,4 +1,5 @@
 -- Journals a model's reply, and replaces the call's reservation with what it really used.
+-- Keys: work, gate, journal, events; more through lib/budget, lib/leases, lib/states.
 local work = leased()
 if not work then return 'lost' end
 if not is_repeat(work) then

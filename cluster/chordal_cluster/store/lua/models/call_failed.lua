@@ -1,5 +1,6 @@
 -- Ends a call that got no reply. After a 429, slows every process that uses the model.
 -- Returns whether the model has been failing for longer than the caller's patience.
+-- Keys: work, gate, events; more through lib/budget, lib/leases, lib/model_queue.
 local work = leased()
 if not work then return 'lost' end
 local gate = key.gate(arg.gate)

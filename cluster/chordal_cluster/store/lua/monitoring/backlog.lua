@@ -1,4 +1,5 @@
 -- A page of a team's active jobs, with what each has waiting for a slot, held or sent.
+-- Keys: active, workers, ready; more through lib/states.
 local page = call('SSCAN', key.active(arg.team), arg.cursor, 'COUNT', 100)
 -- Held work is in plan order, so in a long list only the two ends are searched for the oldest.
 local ENDS = 100

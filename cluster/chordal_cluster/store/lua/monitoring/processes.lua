@@ -1,4 +1,5 @@
 -- Each process whose heartbeat is live, with the queue of every piece of work that it is running.
+-- Keys: processes, holds, process.
 local live = {}
 for _, process in ipairs(call('ZRANGE', key.processes, '(' .. now, '+inf', 'BYSCORE')) do
   local running = {}

@@ -1,4 +1,5 @@
 -- For each message given, the state of its subtask. 'cancelled' if its job has been deleted.
+-- Keys: work, job.
 local fates = {}
 for i, message in ipairs(arg.messages) do
   local about = pick(key.work(key.job(message.team, message.job), message.number), {'state', 'chord'})

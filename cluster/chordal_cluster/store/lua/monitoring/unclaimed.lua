@@ -1,4 +1,5 @@
 -- A page of a team's unclaimed messages, with how long each one's work has waited for a slot.
+-- Keys: due; more through lib/states.
 local page = call('ZSCAN', key.due(arg.team), arg.cursor, 'MATCH', 'send *', 'COUNT', 500)
 local found = {}
 for i = 1, #page[2], 2 do

@@ -1,4 +1,5 @@
 -- Ends a notice that was delivered, or has one that failed tried again, later each time.
+-- Keys: notices.
 local job, id = string.match(arg.notice, '^(.*) (%S+)$')
 local notices, failures = key.notices(arg.team), 'failures:' .. id
 if not call('ZSCORE', notices, arg.notice) or call('EXISTS', job) == 0 then return end

@@ -1,5 +1,6 @@
 -- Takes the notices that are due, and renews those being delivered. One whose supervisor dies
 -- comes due again after a lease.
+-- Keys: notices, events.
 local notices, taken = key.notices(arg.team), {}
 for _, notice in ipairs(arg.busy) do call('ZADD', notices, 'XX', 'GT', now + arg.lease_ms, notice) end
 for _, notice in ipairs(call('ZRANGE', notices, '-inf', now, 'BYSCORE', 'LIMIT', 0, arg.room)) do

@@ -1,4 +1,5 @@
 -- Renews every lease of a process, and registers it if Redis does not know it.
+-- Keys: processes, process, servers; more through lib/leases.
 hear(arg.lease_ms)
 call('ZADD', key.processes, now + arg.lease_ms, arg.process)
 local process = key.process(arg.process)

@@ -1,4 +1,5 @@
 -- Every registered process, and every open lane.
+-- Keys: processes, process, lanes.
 local cards = {}
 for _, process in ipairs(call('ZRANGE', key.processes, 0, -1)) do
   cards[#cards + 1] = get(key.process(process), 'card')

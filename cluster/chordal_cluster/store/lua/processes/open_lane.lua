@@ -1,4 +1,5 @@
 -- Opens a lane, and moves jobs onto it.
+-- Keys: lanes, job; more through lib/crashes, lib/states.
 set(key.lanes, arg.lane, arg.owner)
 for _, named in ipairs(arg.jobs) do
   local job = key.job(named.team, named.id)

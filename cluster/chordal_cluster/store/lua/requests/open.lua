@@ -1,4 +1,5 @@
 -- Parks work until a person answers one of its requests, opening those that are not open yet.
+-- Keys: work, request, requests, inbox, request_ids, events; more through lib/leases, lib/states.
 local work = leased()
 if not work then return 'lost' end
 local root = root_of(split(work))

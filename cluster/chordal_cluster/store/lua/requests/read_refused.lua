@@ -1,4 +1,5 @@
 -- The body of each approval that was rejected, or expired, anywhere in a root job.
+-- Keys: job, requests, format, refused; more through lib/requests.
 local root = key.job(arg.team, arg.job)
 -- Format 1 kept no such set, and its clients can give verdicts until the format is raised.
 if get(root, 'refusals_noted') == nil and call('EXISTS', key.requests(root)) == 1 then

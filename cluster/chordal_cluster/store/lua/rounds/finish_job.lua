@@ -1,4 +1,5 @@
 -- Ends the supervisor's turn, and with it the job. An episode may call for one more turn.
+-- Keys: work, episode, episodes; more through lib/jobs, lib/leases, lib/states.
 local turn = leased()
 if not turn then return 'lost' end
 local job = split(turn)

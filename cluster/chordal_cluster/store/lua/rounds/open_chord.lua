@@ -1,4 +1,5 @@
 -- Ends the supervisor's turn with a chord: of a new round's subtasks, or of reopened ones.
+-- Keys: work, workers, events; more through lib/jobs, lib/leases, lib/requests, lib/states.
 local turn = leased()
 if not turn then return 'lost' end
 local job = split(turn)

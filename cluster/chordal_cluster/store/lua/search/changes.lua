@@ -1,5 +1,6 @@
 -- A page of what changed after a change number. Nothing, if the caller's mark is not in this
 -- history: Redis was flushed, replaced or restored from a backup, and the numbers mean other things.
+-- Keys: knowledge.
 local mark = get(named('head'), 'mark')
 if not mark or (arg.mark and not call('ZSCORE', named('marks'), arg.mark)) then return nil end
 

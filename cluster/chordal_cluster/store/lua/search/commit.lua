@@ -1,4 +1,5 @@
 -- Swaps staged files into the index, or drops files. Returns the sources whose parts were gone.
+-- Keys: knowledge; more through lib/jobs.
 local head = named('head')       -- hash: the last mark and change number, totals and owner
 local models = named('models')   -- hash: embedding model, or '' -> number of files
 local files = named('files')     -- hash: source -> its entry, as JSON

@@ -1,4 +1,5 @@
 -- The bytes of as many of these parts as make a modest reply.
+-- Keys: knowledge.
 local bytes = 0
 for i, id in ipairs(arg.ids) do
   raw[i] = call('GET', named('part:' .. id))

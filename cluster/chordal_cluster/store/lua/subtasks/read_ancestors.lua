@@ -1,4 +1,5 @@
 -- The subtasks that one depends on, directly or not.
+-- Keys: job, work.
 local job = key.job(arg.team, arg.job)
 local found, seen = {{number = arg.number}}, {}
 for _, each in ipairs(found) do

@@ -1,4 +1,5 @@
 -- Ends a failed attempt, and schedules the next.
+-- Keys: work, events; more through lib/leases, lib/requests, lib/states.
 local work = leased()
 if not work then return 'lost' end
 end_lease(work)

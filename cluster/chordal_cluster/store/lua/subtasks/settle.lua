@@ -1,4 +1,5 @@
 -- Settles a subtask as done or failed. Its own task then fills its slot in the chord.
+-- Keys: work, cache; more through lib/jobs, lib/leases.
 local work = leased()
 if not work then return 'lost' end
 set_all(work, arg.fields)

@@ -1,4 +1,5 @@
 -- Starts a sub-team's job for a subtask, which holds no lease until that job ends.
+-- Keys: work, job, family, events; more through lib/jobs, lib/leases, lib/states.
 local work = leased()
 if not work then return 'lost' end
 local root = root_of(split(work))
