@@ -11,8 +11,8 @@ STARTER = "starter"
 
 def examples() -> Path:
     """Inside the package when installed from a wheel, else in the checkout."""
-    packaged = Path(__file__).with_name("examples")
-    return packaged if packaged.is_dir() else Path(__file__).parent.with_name("examples")
+    packaged = Path(__file__).parent.with_name("examples")
+    return packaged if packaged.is_dir() else packaged.parent.with_name("examples")
 
 
 def write(example: str | None, folder: Path) -> list[Path]:

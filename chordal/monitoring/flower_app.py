@@ -106,12 +106,12 @@ class _Queues:
 
 class _QueuesPage(BrokerView):  # type: ignore[misc]
     def get_broker(self) -> _Queues:
-        return _Queues(self.settings["link"])
+        return _Queues(self.settings["cluster"])
 
 
 class _QueueLengths(GetQueueLengths):  # type: ignore[misc]
     def get_broker(self) -> _Queues:
-        return _Queues(self.settings["link"])
+        return _Queues(self.settings["cluster"])
 
 
 class _Workers(ListWorkers):  # type: ignore[misc]

@@ -10,7 +10,7 @@ from chordal.views.transcript import Line
 from chordal_cluster.store import rows
 from chordal_cluster.store.jobs import Jobs
 from chordal_cluster.store.rows import JobRef, StoredJob, StoredSubtask
-from chordal_schemas.events import Event, RequestClosed, WorkEvent
+from chordal_schemas.events import Event, RequestClosed, RequestOpened
 from chordal_schemas.job import Job, Request, Subtask
 from chordal_schemas.text import excerpt
 
@@ -120,8 +120,10 @@ async def _part(jobs: Jobs, job: JobRef) -> JobView:
     }
     events = await jobs.events(job)
     for event in events:
-        if isinstance(event, WorkEvent) and event.subtask in subtasks:
-            subtasks[event.subtask].events.append(event)
+        # A sub-team's requests are among these too, under the ids of its own subtasks.
+        about = event.model_extra.get("subtask")
+        if not isinstance(event, RequestOpened | RequestClosed) and about in subtasks:
+            subtasks[about].events.append(event)
     for subtask in subtasks.values():
         if subtask.stored.child:
             subtask.child = await _part(jobs, subtask.stored.child)

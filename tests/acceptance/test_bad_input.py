@@ -109,7 +109,7 @@ def test_files_as_windows_saves_them_read_like_clean_ones(running, encoding):
     folder = running.folder / f"é {encoding}"
     folder.mkdir()
     team = "name: fine\nsupervisor: {merge: collect}\nworkers:\n  adder: {description: Añade.}\n"
-    files = {"team.yaml": team, "plan.json": '[{"input":\n"café"}]', "in.txt": "a\nb"}
+    files = {"team.yaml": team, "plan.json": '[{"input":\n"café"}]', "in.txt": "one\ntwo"}
     for name, text in files.items():
         (folder / name).write_bytes(text.replace("\n", "\r\n").encode(encoding))
 

@@ -142,5 +142,5 @@ def test_a_health_check_imports_nothing_heavy(cluster):
         text=True,
     )
     imported = {line.rpartition("|")[2].strip() for line in ran.stderr.splitlines()}
-    assert "chordal.load" in imported
+    assert "chordal.service.queues" in imported
     assert not imported & {"celery", "flower", "jinja2", "prometheus_client", "pydantic_ai"}

@@ -11,7 +11,7 @@ from chordal_cluster.store.jobs import Jobs
 from chordal_cluster.store.lease import Claimant, Lease, LeaseEnded
 from chordal_cluster.store.processes import Processes
 from chordal_cluster.store.redis.connection import Connection
-from chordal_cluster.store.requests import ask_person
+from chordal_cluster.store.requests import ask_person, open_requests, resolve
 from chordal_cluster.store.rounds import finish_job, open_chord
 from chordal_cluster.store.rows import JobRef, Message, NewRequest
 from chordal_cluster.store.subtasks import (
@@ -159,8 +159,10 @@ class World:
         await self.processes.sweep(self.job.team, 0, {self.job.team: ["supervisor", *WORKERS]})
 
     async def approve(self):
-        for request in (await self.jobs.inbox(self.job.team))[:1]:
-            await self.jobs.resolve(self.job.team, request.id, Resolution(verdict="approved"))
+        for request in (await open_requests(self.connection, self.job.team))[:1]:
+            await resolve(
+                self.connection, self.job.team, request.id, Resolution(verdict="approved")
+            )
 
     async def pause(self):
         await self.jobs.pause(self.job)

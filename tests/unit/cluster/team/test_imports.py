@@ -265,12 +265,12 @@ def test_a_worker_imports_neither_the_mcp_sdk_nor_a_page_reader_until_it_needs_o
     path = write("team.yaml", USER.replace("mcp__shop", "WebFetch, WebSearch, SQL"))
     code = f"""if True:
         import pathlib, sys
-        from chordal_cluster import team_file
-        from chordal_worker_pool.agent import Agent
+        from chordal_cluster.team import team_file
+        from chordal_worker_pool.agent.loop import Agent
         team = team_file.load(pathlib.Path({str(path)!r}))
         Agent(team, team.spec.workers["w"])
         print(*sys.modules)
     """
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
     assert "chordal_worker_pool.tools.web.fetch_search" in loaded
-    assert not loaded & {"mcp", "trafilatura", "pypdf", "ddgs"}
+    assert not loaded & {"mcp", "trafilatura", "pypdfium2", "ddgs"}
