@@ -13,7 +13,7 @@ ALWAYS = "chordal::nothing"
 
 class Subscription(asyncio.Event):
     async def wait_for_message(self, within: float) -> None:
-        """Returns when it has rung since the last time, or after `within` seconds."""
+        """Returns when a message has come since the last time, or after `within` seconds."""
         timer = asyncio.get_running_loop().call_later(within, self.set)
         try:
             await self.wait()
@@ -27,11 +27,12 @@ class Subscriptions:
         self._client = client
         self._subscriptions: dict[str, set[Subscription]] = {}
         self._changed = asyncio.Event()
+        self._closed = False
         self._listener: asyncio.Task[None] | None = None
 
     @contextlib.contextmanager
     def on(self, channel: str) -> Iterator[Subscription]:
-        """It also rings once it is subscribed, for whatever happened until then."""
+        """It is also woken once it is subscribed, for whatever happened until then."""
         subscription = Subscription()
         if channel in self._subscriptions:
             subscription.set()
@@ -49,34 +50,36 @@ class Subscriptions:
 
     async def close(self) -> None:
         if self._listener:
+            # So that it ends even if a connection error swallows the cancellation.
+            self._closed = True
             self._listener.cancel()
             await asyncio.wait([self._listener])
 
     async def _listen(self) -> None:
-        while self._subscriptions:
+        while self._subscriptions and not self._closed:
             with contextlib.suppress(redis.RedisError, OSError, ExceptionGroup):
-                async with self._client.pubsub() as subscription, asyncio.TaskGroup() as group:
-                    await subscription.subscribe(ALWAYS)
-                    group.create_task(self._keep_up(subscription))
-                    await self._ring(subscription)
+                async with self._client.pubsub() as pubsub, asyncio.TaskGroup() as group:
+                    await pubsub.subscribe(ALWAYS)
+                    group.create_task(self._keep_up(pubsub))
+                    await self._deliver(pubsub)
             await asyncio.sleep(0.5)
 
-    async def _keep_up(self, subscription: Any) -> None:
+    async def _keep_up(self, pubsub: Any) -> None:
         subscribed: set[str] = set()
         while True:
             self._changed.clear()
             wanted = set(self._subscriptions)
             if new := wanted - subscribed:
-                await subscription.subscribe(*new)
+                await pubsub.subscribe(*new)
             if old := subscribed - wanted:
-                await subscription.unsubscribe(*old)
+                await pubsub.unsubscribe(*old)
             subscribed = wanted
             await self._changed.wait()
 
-    async def _ring(self, subscription: Any) -> None:
+    async def _deliver(self, pubsub: Any) -> None:
         while True:
-            if (message := await subscription.get_message(timeout=30)) is None:
-                await subscription.ping()
+            if (message := await pubsub.get_message(timeout=30)) is None:
+                await pubsub.ping()
             elif message["channel"]:
                 for subscription in self._subscriptions.get(message["channel"].decode(), ()):
                     subscription.set()
