@@ -27,7 +27,7 @@ test-model: $(READY)
 bench: $(READY) .venv/langgraph/.ready
 	$(BIN)/python -m compileall -q chordal cluster schemas supervisor worker_pool
 	$(BIN)/python benchmarks/speed/compare.py --langgraph .venv/langgraph/bin/python \
-		--chart docs/performance.svg
+		--chart docs/explanation/performance.svg
 	$(BIN)/python benchmarks/speed/scale.py
 
 .venv/langgraph/.ready: benchmarks/speed/langgraph.lock

@@ -19,7 +19,8 @@ from harness.model import delegate, finish, subtask
 
 ROOT = Path(__file__).parents[2]
 BLOCK = re.compile(r'^```(\w+)(?: title="(.*?)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
-PAGES = ["quickstart", "team-file", "cli", "workspace", "memory", "python", "one-agent"]
+PAGES = ["quickstart", "how-to/python", "explanation/one-agent"]
+PAGES += [f"reference/{name}" for name in ("team-file", "cli", "workspace", "memory")]
 
 
 def supervise(asked):
@@ -55,12 +56,16 @@ def start_when_needed(cluster, page, script):
     files = [line for line in script if line.startswith("printf")]
     subprocess.run(["bash", "-c", "\n".join(files)], cwd=cluster.folder, check=True)
     own = cluster.folder if (cluster.folder / "team.yaml").exists() else ""
-    if page != "team-file":
-        cluster.use(ROOT / "examples/arithmetic" if page == "cli" else own).start()
+    if page != "reference/team-file":
+        cluster.use(ROOT / "examples/arithmetic" if page == "reference/cli" else own).start()
 
 
 def test_every_link_leads_to_a_file_and_a_heading():
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("examples/*/README.md")]:
+    for page in [
+        ROOT / "README.md",
+        *ROOT.glob("docs/**/*.md"),
+        *ROOT.glob("examples/*/README.md"),
+    ]:
         for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
             target = page.parent / path if path else page
             assert target.exists(), f"{page.name}: {path}"
@@ -80,6 +85,6 @@ def test_every_command_and_setting_is_in_the_docs():
         f.alias or name for s in [*specs, spec.SandboxSpec] for name, f in s.model_fields.items()
     ]
     reference = "".join(
-        (ROOT / f"docs/{n}.md").read_text() for n in ("cli", "team-file", "workspace")
+        (ROOT / f"docs/reference/{n}.md").read_text() for n in ("cli", "team-file", "workspace")
     )
     assert [n for n in commands + fields if not re.search(rf"`{n}\b|^{n}:", reference, re.M)] == []

@@ -23,8 +23,8 @@ def tool(name):
 
 
 def documented(start):
-    """The commands in docs/operations.md that start so."""
-    page = (ROOT / "docs/operations.md").read_text()
+    """The commands in docs/how-to/operations.md that start so."""
+    page = (ROOT / "docs/how-to/operations.md").read_text()
     blocks = "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL))
     return re.findall(rf"^{re.escape(start)}(?:.|\n(?=FLOWER))*", blocks, re.MULTILINE)
 
