@@ -1,4 +1,4 @@
-# The team in examples/review, which needs no model. See docs/how-to/operations.md.
+# The team in examples/review, which needs no model. See docs/how-to/deploy.md.
 name: chordal
 
 x-chordal: &chordal
@@ -12,7 +12,7 @@ x-chordal: &chordal
   depends_on:
     redis: {condition: service_healthy}
   environment: &redis-url
-    CHORDAL_REDIS_URL: redis://:${REDIS_PASSWORD:?write it in .env, as docs/how-to/operations.md shows}@redis:6379/0
+    CHORDAL_REDIS_URL: redis://:${REDIS_PASSWORD:?write it in .env, as docs/how-to/deploy.md shows}@redis:6379/0
 
 x-checks: &checks {interval: 30s, timeout: 10s, start_period: 60s, start_interval: 2s}
 
@@ -69,7 +69,7 @@ services:
     ports: ["127.0.0.1:5555:5555"]
     environment:
       <<: *redis-url
-      FLOWER_BASIC_AUTH: ${FLOWER_BASIC_AUTH:?write it in .env, as docs/how-to/operations.md shows}
+      FLOWER_BASIC_AUTH: ${FLOWER_BASIC_AUTH:?write it in .env, as docs/how-to/deploy.md shows}
     healthcheck:
       <<: *checks
       test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:5555/healthcheck')"]

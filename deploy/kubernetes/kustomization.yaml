@@ -1,4 +1,4 @@
-# The team in examples/review. Needs KEDA, and a secret named `chordal`. See docs/how-to/operations.md.
+# The team in examples/review. Needs KEDA, and a secret named `chordal`. See docs/how-to/deploy.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: chordal

@@ -23,9 +23,10 @@ def tool(name):
 
 
 def documented(start):
-    """The commands in docs/how-to/operations.md that start so."""
-    page = (ROOT / "docs/how-to/operations.md").read_text()
-    blocks = "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL))
+    """The commands in the guides to deploying and backing up that begin with `start`."""
+    pages = [ROOT / "docs/how-to" / name for name in ("deploy.md", "upgrade-and-back-up.md")]
+    text = "".join(page.read_text() for page in pages)
+    blocks = "".join(re.findall(r"```sh\n(.*?)```", text, re.DOTALL))
     return re.findall(rf"^{re.escape(start)}(?:.|\n(?=FLOWER))*", blocks, re.MULTILINE)
 
 
