@@ -4,6 +4,7 @@ A block with a title is a file to write, an `sh` block is run, and a `text` bloc
 its output ends.
 """
 
+import json
 import os
 import re
 import shlex
@@ -15,11 +16,12 @@ import pytest
 
 from chordal.cli import app
 from chordal_schemas.team import spec
-from harness.model import delegate, finish, subtask
+from harness.model import call, delegate, finish, steps, subtask
 
 ROOT = Path(__file__).parents[2]
 BLOCK = re.compile(r'^```(\w+)(?: title="(.*?)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
 PAGES = ["quickstart", "how-to/python", "explanation/one-agent"]
+PAGES += ["how-to/process-documents", "how-to/approve-a-payment", "how-to/fix-a-repository"]
 PAGES += [f"reference/{name}" for name in ("team-file", "cli", "workspace", "memory")]
 
 
@@ -28,9 +30,33 @@ def supervise(asked):
     return finish() if "round has ended" in asked.last else delegate(subtask("a", worker))
 
 
+def read_invoice(asked):
+    supplier, total = re.search(r"Invoice from (\w+)\. Total: ([\d.]+)", asked.prompt).groups()
+    return json.dumps({"supplier": supplier, "total": float(total)})
+
+
+def fix_cart(asked):
+    """Changes nothing until the page's `check` has failed."""
+    if "AssertionError" in asked.text and not asked.results:
+        return [
+            call("Read", file_path="cart.py"),
+            call("Edit", file_path="cart.py", old_string="prices[1:]", new_string="prices"),
+            call("Bash", command="python test_cart.py"),
+        ]
+    return "Done."
+
+
+WORKERS = {
+    "how-to/process-documents": read_invoice,
+    "how-to/approve-a-payment": steps(call("refund", order="A1", euros=80), "Refunded."),
+    "how-to/fix-a-repository": fix_cart,
+}
+
+
 @pytest.mark.parametrize("page", PAGES)
 def test_a_pages_examples_run(cluster, model, page):
     model.supervisor = supervise
+    model.worker = WORKERS.get(page, model.worker)
     script = ["set -e"]
     for language, title, text in BLOCK.findall((ROOT / "docs" / f"{page}.md").read_text()):
         if title:
@@ -38,7 +64,8 @@ def test_a_pages_examples_run(cluster, model, page):
         elif language == "sh":
             script.append(f"{{\n{text}}} > {cluster.root}/said")
         else:
-            script.append(f'test "$(tail -n 1 {cluster.root}/said)" = {shlex.quote(text.strip())}')
+            ending = f"tail -n {len(text.splitlines())} {cluster.root}/said"
+            script.append(f"diff <(printf %s {shlex.quote(text)}) <({ending})")
     environment = cluster.environment | {
         "PATH": os.path.dirname(sys.executable) + os.pathsep + os.environ["PATH"]
     }
@@ -49,7 +76,7 @@ def test_a_pages_examples_run(cluster, model, page):
         # The pages' own commands only submit here, so that each does not start a cluster.
         start_when_needed(cluster, page, script)
     ran = subprocess.run(["bash", "-c", "\n".join(script)], cwd=cluster.folder, env=environment)
-    assert ran.returncode == 0
+    assert ran.returncode == 0, model.errors
 
 
 def start_when_needed(cluster, page, script):
