@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mappin
 from pathlib import Path
 from typing import Any, Self, TypeVar, cast
 
-from chordal.remedies import team_flag, with_remedy
+from chordal.remedies import with_remedy
 from chordal.service import jobs, requests, wait
 from chordal.service.cluster_handle import ClusterHandle
 from chordal_cluster.settings import Settings
@@ -35,7 +35,6 @@ class AsyncClient:
         self, team: File | None = None, *, redis: str | None = None, model: str | None = None
     ) -> None:
         self._cluster = ClusterHandle(Settings.read(redis, team, model))
-        self._team_flag = team_flag(team)
 
     async def __aenter__(self) -> Self:
         return self
@@ -282,7 +281,7 @@ class AsyncClient:
     def _job_worded(self, job: object) -> object:
         if not (isinstance(job, JobSummary) and job.error and job.remedy):
             return job
-        return job.model_copy(update={"error": with_remedy(job.error, job.remedy, self._team_flag)})
+        return job.model_copy(update={"error": with_remedy(job.error, job.remedy)})
 
     @contextlib.contextmanager
     def _wording_errors(self) -> Iterator[None]:
@@ -290,7 +289,7 @@ class AsyncClient:
             yield
         except ChordalError as error:
             if error.remedy:
-                error.args = (with_remedy(error.message, error.remedy, self._team_flag),)
+                error.args = (with_remedy(error.message, error.remedy),)
             raise
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Coroutine, Iterator
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from chordal.async_client import AsyncClient, File
-from chordal_cluster import loops
+from chordal_cluster import event_loops
 from chordal_schemas.events import Event
 from chordal_schemas.job import Job
 
@@ -18,7 +18,7 @@ def _blocking(
 ) -> Callable[Concatenate["Client", P], T]:
     @functools.wraps(method)
     def call(client: "Client", /, *args: P.args, **kwargs: P.kwargs) -> T:
-        return loops.chordal.run(method(client._async, *args, **kwargs))
+        return event_loops.chordal.run(method(client._async, *args, **kwargs))
 
     return call
 
@@ -82,7 +82,7 @@ class Client:
         async def following() -> Event | None:
             return await anext(events, None)
 
-        while event := loops.chordal.run(following()):
+        while event := event_loops.chordal.run(following()):
             yield event
 
     def watch(

@@ -53,7 +53,7 @@ def up(settings: Settings, concurrency: int | None) -> Daemon:
             if running.fingerprint == _identity(settings, concurrency):
                 return running
         down(name)
-        words = ["stand", *(["--concurrency", str(concurrency)] if concurrency else [])]
+        words = ["run_daemon", *(["--concurrency", str(concurrency)] if concurrency else [])]
         log = local_processes.new_log(f"{name}-up")
         process = local_processes.launch(words, settings.redis, settings, log)
         while not record.exists():
@@ -75,7 +75,7 @@ def down(team: str | None) -> list[str]:
     return stopped
 
 
-async def stand(settings: Settings, concurrency: int | None) -> None:
+async def run_daemon(settings: Settings, concurrency: int | None) -> None:
     """The background process: restarts whatever dies, until SIGTERM."""
     team = team_file.load(settings.team)
     lock = server_monitor.open_lock(_folder() / f"{team.name}.lock")
@@ -92,10 +92,10 @@ async def stand(settings: Settings, concurrency: int | None) -> None:
             local.hold()
             url = local.url
         processes = Processes(Connection(url, patience=3))
-        members = local_processes.LocalProcesses(url, team, settings, concurrency)
-        stack.push_async_callback(members.dismiss, processes, GRACE_SECONDS, cut_off=True)
-        await local_processes.tidy(processes)
-        await members.fill(processes, [])
+        own = local_processes.LocalProcesses(url, team, settings, concurrency)
+        stack.push_async_callback(own.stop, processes, GRACE_SECONDS, cut_off=True)
+        await local_processes.forget_dead(processes)
+        await own.fill(processes, [])
         address = await stack.enter_async_context(flower.beside(url, settings))
 
         running = Daemon(
@@ -110,8 +110,8 @@ async def stand(settings: Settings, concurrency: int | None) -> None:
         draft.replace(draft.with_suffix(".json"))
         while not stop.is_set():
             try:
-                await local_processes.tidy(processes)
-                await members.fill(processes, [])
+                await local_processes.forget_dead(processes)
+                await own.fill(processes, [])
             except (SetupError, RedisUnavailableError) as error:
                 print(error, flush=True)
             with contextlib.suppress(TimeoutError):

@@ -25,10 +25,10 @@ def team_flag(team: os.PathLike[str] | str | None) -> str:
     return "" if team is None else f" --team {shlex.quote(os.fspath(team))}"
 
 
-def with_remedy(message: str, remedy: Remedy | None, flag: str = "") -> str:
+def with_remedy(message: str, remedy: Remedy | None) -> str:
     if remedy is None:
         return message
     words = WORDING[remedy.action].format(job=remedy.job or "JOB")
     words += "".join(f" --limit {name}={value:.10g}" for name, value in remedy.limits.items())
     words += f" --scope {shlex.quote(remedy.scope)}" if remedy.scope else ""
-    return f"{message} {words}{'' if remedy.action in ('init', 'name_team') else flag}"
+    return f"{message} {words}"

@@ -137,7 +137,7 @@ def conclude(job: Job, common: CommonFlags, with_headline: bool = True) -> int:
     if job.state == "done" and any(each.changed for each in job.subtasks):
         see, apply = f"chordal diff {job.id}{flag}", f"chordal apply {job.id}{flag}"
         lines.append(f"It changed files. See: {see}, then: {apply}")
-    lines += [job.error] if job.error else []
+    lines += [job.error + (flag if job.remedy else "")] if job.error else []
     lines += [formatting.request(each, flag=flag) for each in job.requests]
     if job.state == "waiting":
         lines.append(f"Then go on with: chordal watch {job.id}{flag}")

@@ -65,7 +65,7 @@ def _receipts(files: JobFiles, folder: Path) -> list[Path]:
 
 
 async def unapplied(files: JobFiles, folder: Path, refusal: str) -> Changes:
-    """What `folder` lacks of the conversation's changes. Their contents are on the shelf."""
+    """What `folder` lacks of the conversation's changes. Their contents are in the blob cache."""
     applied = [n for n, each in enumerate(_receipts(files, folder)[:-1], 1) if each.exists()]
     starts = files.starts[max(applied, default=0) :]
     paths = sorted({path for each in starts for path in tree.diff(each, files.merged.files)})

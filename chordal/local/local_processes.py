@@ -34,7 +34,7 @@ LOGS_KEPT = 40
 
 
 @dataclass
-class _Member:
+class _Child:
     process: subprocess.Popen[bytes]
     queues: set[str]
     log: Path
@@ -81,7 +81,7 @@ def log_tail(log: Path) -> str:
     return "\n".join(log.read_text(errors="replace").strip().splitlines()[-12:])
 
 
-async def tidy(processes: Processes) -> list[ProcessInfo]:
+async def forget_dead(processes: Processes) -> list[ProcessInfo]:
     """Forget what has died on this machine, rather than wait for its lease. Returns the living."""
     infos, lanes = await processes.read()
     here = socket.gethostname()
@@ -105,25 +105,25 @@ class LocalProcesses:
         self._settings = settings
         self._concurrency = concurrency
         self._queues = queues_of(team)
-        self._members: list[_Member] = []
+        self._children: list[_Child] = []
         self._turn = asyncio.Lock()
 
     @property
     def at_work(self) -> bool:
-        return bool(self._members)
+        return bool(self._children)
 
-    def _standing(self, infos: list[ProcessInfo]) -> list[ProcessInfo]:
+    def _permanent(self, infos: list[ProcessInfo]) -> list[ProcessInfo]:
         return [info for info in infos if not info.lane and self._queues & set(info.queues)]
 
     async def take(self, processes: Processes, jobs: Sequence[JobRef] = ()) -> None:
         """Return once every queue is served by a process with this code, and move `jobs` there."""
         async with self._turn:
-            infos = await tidy(processes)
+            infos = await forget_dead(processes)
             if self.lane is None:
                 mine = await asyncio.to_thread(
                     code_version.of_deployment, self._team, self._settings
                 )
-                if {info.fingerprint for info in self._standing(infos)} != {mine}:
+                if {info.fingerprint for info in self._permanent(infos)} != {mine}:
                     self.lane = ids.fresh()[:6]
             if self.lane:
                 owner = [
@@ -134,20 +134,20 @@ class LocalProcesses:
                 await processes.open_lane(self.lane, " ".join(owner), jobs)
             await self.fill(processes, infos)
 
-    async def tend(
+    async def ensure_running(
         self, processes: Processes, job: JobRef, lane: str | None, others: Sequence[JobRef]
     ) -> None:
         """See that somebody serves `job`, which is on `lane`. If it must move, so do `others`."""
-        infos = await tidy(processes)
-        served = {queue for info in self._standing(infos) for queue in info.queues}
+        infos = await forget_dead(processes)
+        served = {queue for info in self._permanent(infos) for queue in info.queues}
         if (self.lane and lane == self.lane) or (lane is None and not self._queues <= served):
             await self.take(processes, [job, *others])
 
     async def fill(self, processes: Processes, infos: list[ProcessInfo]) -> None:
         """Start a process for whatever none of `cards` serves, and wait until it is ready."""
-        self._members = [each for each in self._members if each.process.poll() is None]
+        self._children = [each for each in self._children if each.process.poll() is None]
         served = {queue for info in infos for queue in info.queues}
-        served |= {queue for member in self._members for queue in member.queues}
+        served |= {queue for child in self._children for queue in child.queues}
         missing = {queue for queue in self._queues if self._on_lane(queue) not in served}
         supervisors = {queue for queue in missing if queue.endswith(f".{SUPERVISOR}")}
         starting = [self._start(["supervisor"], supervisors)] if supervisors else []
@@ -158,12 +158,12 @@ class LocalProcesses:
             await asyncio.sleep(0.03)
             ready = {info.pid for info in (await processes.read())[0]}
             starting = [each for each in starting if each.process.pid not in ready]
-            for member in starting:
-                if member.process.poll() == 2:
-                    raise SetupError(log_tail(member.log))
-                if member.process.returncode is not None:
+            for child in starting:
+                if child.process.poll() == 2:
+                    raise SetupError(log_tail(child.log))
+                if child.process.returncode is not None:
                     raise SetupError(
-                        f"A process did not start. {member.log}:\n{log_tail(member.log)}"
+                        f"A process did not start. {child.log}:\n{log_tail(child.log)}"
                     )
 
     def _on_lane(self, queue: str) -> str:
@@ -172,27 +172,27 @@ class LocalProcesses:
     def _lane_queues(self) -> list[str]:
         return sorted(map(self._on_lane, self._queues))
 
-    def _start(self, words: list[str], queues: set[str]) -> _Member:
+    def _start(self, words: list[str], queues: set[str]) -> _Child:
         words += ["--owner", str(os.getpid()), *(["--lane", self.lane] if self.lane else [])]
         log = new_log(f"{self._team.name}-{words[0]}")
         process = launch(words, self._url, self._settings, log)
-        self._members.append(_Member(process, set(map(self._on_lane, queues)), log))
-        return self._members[-1]
+        self._children.append(_Child(process, set(map(self._on_lane, queues)), log))
+        return self._children[-1]
 
-    async def dismiss(self, processes: Processes, grace: float, cut_off: bool) -> None:
+    async def stop(self, processes: Processes, grace: float, cut_off: bool) -> None:
         """Have the processes stop after their current steps, and wait `grace` seconds for that."""
-        members, self._members = self._members, []
+        own, self._children = self._children, []
         children: dict[int, list[psutil.Process]] = {}
         try:
-            for process in (each.process for each in members if each.process.poll() is None):
+            for process in (each.process for each in own if each.process.poll() is None):
                 children[process.pid] = psutil.Process(process.pid).children()
                 process.terminate()
             # One that has not yet seen the signal would be ended with its owner.
             deadline = time.monotonic() + (grace if cut_off else max(grace, 1))
-            while time.monotonic() < deadline and any(m.process.poll() is None for m in members):
+            while time.monotonic() < deadline and any(m.process.poll() is None for m in own):
                 await asyncio.sleep(0.01)
         finally:
-            for process in (each.process for each in members if each.process.poll() is None):
+            for process in (each.process for each in own if each.process.poll() is None):
                 if cut_off:
                     process.kill()
                     process.wait()

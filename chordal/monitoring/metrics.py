@@ -11,7 +11,7 @@ from prometheus_client.registry import Collector
 
 from chordal.service import queues
 from chordal.service.cluster_handle import ClusterHandle
-from chordal_cluster import loops
+from chordal_cluster import event_loops
 from chordal_cluster.store.backlog import ClusterLoad
 from chordal_schemas.errors import ChordalError, SetupError
 from chordal_schemas.job import JobState
@@ -51,7 +51,7 @@ OF_USAGE: dict[str, tuple[str, float, dict[str, str]]] = {
 
 def serve(cluster: ClusterHandle, address: str, port: int) -> None:
     """Start serving, on a thread. Raises if the team or Redis cannot be read."""
-    loops.chordal.run(_read(cluster))
+    event_loops.chordal.run(_read(cluster))
     registry = CollectorRegistry()
     registry.register(_Cluster(cluster))
     try:
@@ -75,7 +75,7 @@ class _Cluster(Collector):
     def collect(self) -> Iterator[Metric]:
         up = "Whether Redis could be read."
         try:
-            queues, totals = loops.chordal.run(_read(self._cluster))
+            queues, totals = event_loops.chordal.run(_read(self._cluster))
         except ChordalError as error:
             # Zeros would tell an autoscaler to remove every worker, so the figures are left out.
             log.warning("%s", error)

@@ -34,9 +34,9 @@ class ClusterHandle:
         self.is_local = settings.redis is None
         self.own_processes: LocalProcesses | None = None
         self.submitted: list[JobRef] = []
-        """Jobs submitted to the local cluster that no crew of ours has taken yet."""
+        """Jobs submitted to the local cluster that none of our processes has taken yet."""
         self.served: set[JobRef] = set()
-        """Jobs that our own crew may have worked on."""
+        """Jobs that our own processes may have worked on."""
         self._local: LocalRedis | None = None
         self._starting = threading.Lock()
         self._stores: weakref.WeakKeyDictionary[object, Jobs] = weakref.WeakKeyDictionary()
@@ -121,14 +121,14 @@ class ClusterHandle:
         await own_processes.take(await self.processes(), [job] if job else [])
         return own_processes.lane
 
-    async def tend(self, job: JobRef, lane: str | None) -> None:
+    async def ensure_running(self, job: JobRef, lane: str | None) -> None:
         """On the local cluster, start or restart what `job` needs."""
         if self.is_local and not await self._served_for_another_team(job):
             await asyncio.to_thread(self._hold_local)
             own_processes = await self._get_own_processes()
             others, self.submitted = self.submitted, []
             self.served.update([job, *others])
-            await own_processes.tend(await self.processes(), job, lane, others)
+            await own_processes.ensure_running(await self.processes(), job, lane, others)
 
     async def _served_for_another_team(self, job: JobRef) -> bool:
         from chordal.local import local_processes
@@ -136,14 +136,14 @@ class ClusterHandle:
         home = (await (await self.jobs()).progress(job)).home
         if home == self.team.name:
             return False
-        infos = await local_processes.tidy(await self.processes())
+        infos = await local_processes.forget_dead(await self.processes())
         if any(queue.startswith(f"{home}.") for info in infos for queue in info.queues):
             return True
         raise StateError(
             f'Job {job.id} belongs to team "{home}", which nothing is running.', Remedy("name_team")
         )
 
-    async def _see_out(self, seconds: float) -> None:
+    async def _finish_afterwork(self, seconds: float) -> None:
         """Let our processes draw their lessons and send their notices before they stop."""
         deadline = time.monotonic() + seconds
         while self.served and time.monotonic() < deadline:
@@ -158,10 +158,12 @@ class ClusterHandle:
             if self.own_processes:
                 own_processes, self.own_processes = self.own_processes, None
                 try:
-                    await self._see_out(AFTERWORK_SECONDS if grace and own_processes.at_work else 0)
+                    await self._finish_afterwork(
+                        AFTERWORK_SECONDS if grace and own_processes.at_work else 0
+                    )
                 finally:
                     with contextlib.suppress(ChordalError):
-                        await own_processes.dismiss(await self.processes(), grace, cut_off)
+                        await own_processes.stop(await self.processes(), grace, cut_off)
             if jobs := self._stores.pop(asyncio.get_running_loop(), None):
                 await jobs.connection.close()
         finally:
@@ -173,6 +175,6 @@ class ClusterHandle:
 
     def _at_exit(self, pid: int) -> None:
         if pid == os.getpid():
-            from chordal_cluster import loops
+            from chordal_cluster import event_loops
 
-            loops.chordal.run(self.close(grace=10))
+            event_loops.chordal.run(self.close(grace=10))

@@ -31,7 +31,7 @@ async def examine(cluster: ClusterHandle) -> Diagnosis:
     try:
         processes = await cluster.processes()
         infos = (
-            await local_processes.tidy(processes)
+            await local_processes.forget_dead(processes)
             if cluster.is_local
             else (await processes.read())[0]
         )

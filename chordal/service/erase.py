@@ -4,7 +4,7 @@ import asyncio
 
 from chordal.service.cluster_handle import ClusterHandle
 from chordal.service.search import checked_scope
-from chordal_cluster.runtime import erased_copies
+from chordal_cluster.runtime import erase_local_data
 from chordal_cluster.store import ids
 from chordal_cluster.store.erasure import Erasure
 from chordal_schemas.errors import InputError
@@ -22,7 +22,7 @@ async def erase(cluster: ClusterHandle, scope: str) -> Erased:
     indexed = await store.indexes(team.name, indexes, checked)
     scope_ids = [ids.of_scope(name, checked) for name in {team.name, team.owner}]
     await store.announce(team.name, [t.address for t in team.tree().values()], checked, scope_ids)
-    await asyncio.to_thread(erased_copies.drop_folders, dict.fromkeys(scope_ids, 0))
+    await asyncio.to_thread(erase_local_data.drop_folders, dict.fromkeys(scope_ids, 0))
     return Erased(
         team=team.name, scope=checked, jobs=jobs, cache_entries=cached, indexed_files=indexed
     )

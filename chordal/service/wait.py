@@ -62,14 +62,14 @@ async def _progress_updates(
     cluster: ClusterHandle, job: JobRef, timeout: float | None, by_event: bool
 ) -> AsyncGenerator[JobProgress]:
     check_timeout(timeout)
-    jobs, subscription, tended = await cluster.jobs(), None, -math.inf
+    jobs, subscription, checked = await cluster.jobs(), None, -math.inf
     searched = -math.inf
     deadline = time.monotonic() + (math.inf if timeout is None else timeout)
     with contextlib.ExitStack() as stack:
         while True:
             now = time.monotonic()
-            thorough = now - tended >= POLL_SECONDS
-            queues = by_event and thorough and tended > 0 and not cluster.is_local
+            thorough = now - checked >= POLL_SECONDS
+            queues = by_event and thorough and checked > 0 and not cluster.is_local
             search = now - searched >= SEARCH_SECONDS
             searched = now if search else searched
             progress = await jobs.progress(
@@ -82,8 +82,8 @@ async def _progress_updates(
                 continue
             if thorough:
                 with contextlib.suppress(RedisUnavailableError):
-                    await cluster.tend(job, progress.lane)
-                tended = time.monotonic()
+                    await cluster.ensure_running(job, progress.lane)
+                checked = time.monotonic()
             channel = progress.on_event if by_event else progress.on_state
             subscription = subscription or stack.enter_context(
                 jobs.connection.subscriptions.on(channel)

@@ -73,11 +73,11 @@ def _follow(model: type[BaseModel], location: Place) -> tuple[Place, list[str]]:
     place: list[str | int] = []
     fields: list[str] = []
     for step in location:
-        members = _members(kind)
-        if len(members) > 1 or step == "[key]":
+        children = _children(kind)
+        if len(children) > 1 or step == "[key]":
             break
         place.append(step)
-        kind = members[0]
+        kind = children[0]
         if isinstance(kind, type) and issubclass(kind, BaseModel):
             known = {field.alias or name: field for name, field in kind.model_fields.items()}
             fields = list(known)
@@ -87,9 +87,9 @@ def _follow(model: type[BaseModel], location: Place) -> tuple[Place, list[str]]:
     return tuple(place), fields
 
 
-def _members(kind: Any) -> list[Any]:
+def _children(kind: Any) -> list[Any]:
     if typing.get_origin(kind) is typing.Annotated:
-        return _members(typing.get_args(kind)[0])
+        return _children(typing.get_args(kind)[0])
     if typing.get_origin(kind) in (typing.Union, types.UnionType):
         return [each for each in typing.get_args(kind) if each is not type(None)]
     return [kind]

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import redis
 
-from chordal_cluster import fingerprint, loops
+from chordal_cluster import event_loops, fingerprint
 from chordal_cluster.queue import chords
 from chordal_cluster.runtime.node import Node
 from chordal_cluster.store import ids
@@ -14,7 +14,7 @@ from chordal_cluster.store.blobs import Blobs, keep_blobs
 from chordal_cluster.store.lease import Lease
 from chordal_cluster.store.rounds import ChordSlot, open_chord
 from chordal_cluster.store.rows import dumps
-from chordal_cluster.workspace import change_order
+from chordal_cluster.workspace import merge_order
 from chordal_schemas import plan
 from chordal_schemas.plan import PlannedSubtask
 from chordal_schemas.text import counted
@@ -31,7 +31,7 @@ async def dispatch(node: Node, lease: Lease, history: History, work: Delegate | 
     # Random, so that a supervisor which has lost its lease cannot resize the real chord.
     chord = f"{lease.job.id}.{ids.fresh()[:6]}"
     try:
-        key = await loops.in_thread(lambda: chords.declare(node.app, chord, len(slots)))
+        key = await event_loops.in_thread(lambda: chords.declare(node.app, chord, len(slots)))
     except redis.RedisError as error:
         log.warning("Could not declare the chord: %s", error)
         await lease.park("Redis refused its chord", seconds=1)
@@ -43,7 +43,7 @@ async def _start(node: Node, lease: Lease, history: History, slots: list[ChordSl
     """Stores the list of earlier changes to files that the round starts from."""
     redone = [number for slot in slots for number in slot.lineage]
     if not (
-        kept := await change_order.of(
+        kept := await merge_order.of(
             node.blob_cache, Blobs(lease.connection, lease.home), history.subtasks, redone
         )
     ):

@@ -6,7 +6,7 @@ import dataclasses
 import logging
 from datetime import UTC, datetime
 
-from chordal_cluster import loops
+from chordal_cluster import event_loops
 from chordal_cluster.models import catalog
 from chordal_cluster.models.provider_errors import ModelFailure
 from chordal_cluster.search import retrieval
@@ -132,7 +132,7 @@ async def _similar(episodes: Episodes, scope: str | None, goal: str) -> list[Epi
     await retrieval.imported("similar_texts")
     from chordal_cluster.search import similar_texts
 
-    best = await loops.in_thread(
+    best = await event_loops.in_thread(
         lambda: similar_texts.related(goal, [text for _, text in known], 30)
     )
     return await episodes.read([known[position][0] for position, _ in best])

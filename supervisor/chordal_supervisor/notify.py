@@ -36,7 +36,7 @@ class Notifier:
             due = []
             with contextlib.suppress(ChordalError):
                 due = await self._run(
-                    "notices/take", busy=[*self._busy], room=AT_ONCE - len(self._busy)
+                    "notify/take", busy=[*self._busy], room=AT_ONCE - len(self._busy)
                 )
             for each in (each for each in due if each["notice"] not in self._busy):
                 self._busy[each["notice"]] = asyncio.create_task(self._deliver(each))
@@ -66,7 +66,7 @@ class Notifier:
             failed = True
         finally:
             del self._busy[notice["notice"]]
-        await self._run("notices/end", notice=notice["notice"], failed=failed)
+        await self._run("notify/end", notice=notice["notice"], failed=failed)
 
 
 def _ignored(_result: object) -> None:

@@ -43,14 +43,17 @@ def serve(team: Team, settings: Settings, options: ProcessOptions) -> NoReturn:
                 return True
 
             def task(self: Any, team: str, job: str, chord: str | None = None) -> None:
-                leased_task.perform(node, self, JobRef(team, job), 0, chord, work)
+                leased_task.run_leased(node, self, JobRef(team, job), 0, chord, work)
 
             node.app.task(task, name=name, bind=True, shared=False)
 
         register(PLAN, plan)
         register(MERGE, merge)
-        chores = [reconcile.run(node), *([Notifier(node, team).run()] if team.spec.notify else [])]
-        lifecycle.serve(node, [q for t in teams for q in t.queues(SUPERVISOR, team)], *chores)
+        background = [
+            reconcile.run(node),
+            *([Notifier(node, team).run()] if team.spec.notify else []),
+        ]
+        lifecycle.serve(node, [q for t in teams for q in t.queues(SUPERVISOR, team)], *background)
 
 
 async def _take(turn: Turn, decide: Decide) -> None:

@@ -3,17 +3,13 @@
 Run as a script, it records them with the installed version, as that format's second fixture.
 """
 
-import json
-import socket
 import sys
-import tempfile
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from chordal_cluster.store.redis.scripts import FORMAT
-from harness.cluster import Cluster
-from harness.model import Model, call, steps, subtask
+from harness.model import call, steps, subtask
 from harness.waiting import until
 from migration import stored_jobs
 
@@ -76,13 +72,4 @@ def record(cluster, model):
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        model = Model()
-        cluster = Cluster(Path(scratch), model)
-        try:
-            text = json.dumps(record(cluster, model), indent=1)
-        finally:
-            cluster.close()
-    text = stored_jobs.HOST.sub("@host", text).replace(scratch, "/scratch")
-    text = text.replace(f'\\"{socket.gethostname()}\\"', '\\"host\\"')
-    Path(__file__).with_name(f"format-{FORMAT}-interrupted.json").write_text(text + "\n")
+    stored_jobs.write_fixture(record, f"format-{FORMAT}-interrupted.json")

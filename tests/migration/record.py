@@ -1,15 +1,11 @@
 """Stores jobs with this version, and writes what Redis then holds as this format's fixture."""
 
-import json
 import sys
-import tempfile
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from chordal_cluster.store.redis.scripts import FORMAT
-from harness.cluster import Cluster
-from harness.model import Model
 from harness.waiting import until
 from migration import stored_jobs
 
@@ -37,13 +33,4 @@ def record(cluster, model):
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        model = Model()
-        cluster = Cluster(Path(scratch), model)
-        try:
-            text = json.dumps(record(cluster, model), indent=1)
-        finally:
-            cluster.close()
-    # Ids of processes name their host, and a job names the folder that it came from.
-    text = stored_jobs.HOST.sub("@host", text).replace(scratch, "/scratch")
-    Path(__file__).with_name(f"format-{FORMAT}.json").write_text(text + "\n")
+    stored_jobs.write_fixture(record, f"format-{FORMAT}.json")

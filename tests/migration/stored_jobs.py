@@ -1,8 +1,13 @@
 """The team behind the stored fixtures, and a form for Redis's contents that any Redis can load."""
 
+import json
 import re
+import socket
+import tempfile
+from pathlib import Path
 
-from harness.model import call, delegate, finish, steps, subtask
+from harness.cluster import Cluster
+from harness.model import Model, call, delegate, finish, steps, subtask
 
 HOST = re.compile(r"(?<=-[a-z2-7]{8})@[\w.-]+")
 TEAM = """
@@ -74,3 +79,16 @@ def load(redis, keys):
     }
     for key, (kind, value) in keys.items():
         writers[kind](key, _raw(value))
+
+
+def write_fixture(record, name):
+    with tempfile.TemporaryDirectory() as scratch:
+        model = Model()
+        cluster = Cluster(Path(scratch), model)
+        try:
+            text = json.dumps(record(cluster, model), indent=1)
+        finally:
+            cluster.close()
+    # Processes name their host, and a job names the folder that it came from.
+    text = HOST.sub("@host", text).replace(f'\\"{socket.gethostname()}\\"', '\\"host\\"')
+    Path(__file__).with_name(name).write_text(text.replace(scratch, "/scratch") + "\n")

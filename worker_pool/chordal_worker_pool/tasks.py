@@ -32,7 +32,7 @@ def serve(team: Team, names: list[str], settings: Settings, options: ProcessOpti
 
         def subtask(task: Any, team: str, job: str, chord: str, number: int, subtask: str) -> str:
             """Returning fills the subtask's slot in the chord. `Ignore` leaves it open."""
-            if leased_task.perform(node, task, JobRef(team, job), number, chord, work) == "done":
+            if leased_task.run_leased(node, task, JobRef(team, job), number, chord, work) == "done":
                 return "done"
             # A header that raised would lose the chord's body, so failure is a value.
             task.backend.mark_as_done(task.request.id, "failed", task.request, store_result=False)

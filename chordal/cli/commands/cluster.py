@@ -156,12 +156,12 @@ def down(common: CommonFlags) -> None:
 
 
 @command(commands, hidden=True)
-def stand(common: CommonFlags, concurrency: Slots = None) -> None:
+def run_daemon(common: CommonFlags, concurrency: Slots = None) -> None:
     import asyncio
 
     from chordal import daemon
 
-    asyncio.run(daemon.stand(common.settings(), concurrency))
+    asyncio.run(daemon.run_daemon(common.settings(), concurrency))
 
 
 @command(commands)

@@ -63,10 +63,11 @@ def alive(common: CommonFlags) -> int:
     """Exit 0 if a supervisor or worker on this host has a live heartbeat, else 1."""
     from chordal.service import queues
     from chordal.service.cluster_handle import ClusterHandle
-    from chordal_cluster import loops
+    from chordal_cluster import event_loops
 
     found = [
-        card.id for card in loops.chordal.run(queues.on_this_host(ClusterHandle(common.settings())))
+        info.id
+        for info in event_loops.chordal.run(queues.on_this_host(ClusterHandle(common.settings())))
     ]
     text = "\n".join(found) or "No supervisor or worker on this host has a live heartbeat."
     output.report({"alive": bool(found), "processes": found}, common.json, lambda _: text)

@@ -5,7 +5,7 @@ from html.parser import HTMLParser
 
 from chordal_schemas.errors import Unreadable
 
-UNSEEN = {"script", "style", "template", "noscript", "svg", "nav"}
+HIDDEN_TAGS = {"script", "style", "template", "noscript", "svg", "nav"}
 HEADINGS = {"title": 1} | {f"h{level}": level for level in range(1, 7)}
 BREAKS = (
     dict.fromkeys(["p", "div", "section", "article", "blockquote", "table", "ul", "ol"], "\n\n")
@@ -35,7 +35,7 @@ class _Page(HTMLParser):
         self._verbatim = False
 
     def handle_starttag(self, tag: str, attrs: object) -> None:
-        self._unseen += tag in UNSEEN
+        self._unseen += tag in HIDDEN_TAGS
         self._verbatim |= tag == "pre"
         self._put(f"\n\n{'#' * HEADINGS[tag]} " if tag in HEADINGS else BREAKS.get(tag, ""))
 
@@ -45,7 +45,7 @@ class _Page(HTMLParser):
             self._put("\n\n")
         elif BREAKS.get(tag) != "\n":
             self._put(BREAKS.get(tag, ""))
-        self._unseen = max(0, self._unseen - (tag in UNSEEN))
+        self._unseen = max(0, self._unseen - (tag in HIDDEN_TAGS))
 
     def handle_data(self, data: str) -> None:
         if not self._verbatim:

@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
-from chordal_cluster import loops
+from chordal_cluster import event_loops
 from chordal_cluster.programs.runner import Host
 from chordal_cluster.stopwatch import Stopwatch
 from chordal_cluster.team import team_code
@@ -127,7 +127,7 @@ async def call(folder: Path, function: Callable[..., Any], /, *args: Any, **kwar
         if not inspect.isawaitable(result):
             return result
         start = functools.partial(lambda: result)
-    return await _on_loop(_new_call(function, loops.team.current), folder, start)
+    return await _on_loop(_new_call(function, event_loops.team.current), folder, start)
 
 
 def _new_call(function: object, loop: asyncio.AbstractEventLoop | None = None) -> CodeCall:
@@ -155,7 +155,7 @@ async def _on_thread(this: CodeCall, folder: Path, start: Callable[[], Any]) -> 
             this.end()
 
     try:
-        return await loops.in_thread(run)
+        return await event_loops.in_thread(run)
     finally:
         this.abandon()
 
@@ -173,7 +173,7 @@ async def _on_loop(this: CodeCall, folder: Path, start: Callable[[], Any]) -> An
 
     this.outcome.set_running_or_notify_cancel()
     on_loop.add(this)
-    task = loops.team.start(run())
+    task = event_loops.team.start(run())
     try:
         return await asyncio.wrap_future(this.outcome)
     finally:

@@ -14,7 +14,7 @@ from pydantic_ai.providers import infer_provider_class
 from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
 
-from chordal_cluster import loops
+from chordal_cluster import event_loops
 from chordal_cluster.models import prices, provider_errors
 from chordal_cluster.models.catalog import ResolvedModel
 from chordal_cluster.models.provider_errors import ModelFailure
@@ -44,7 +44,7 @@ async def model_for(resolved: ResolvedModel) -> Model:
             if resolved.is_local:
                 from chordal_cluster.models import local
 
-                server = await loops.in_thread(lambda: local.serve(resolved.spec.name))
+                server = await event_loops.in_thread(lambda: local.serve(resolved.spec.name))
                 base_url, key = server.base_url, server.api_key
             _models.setdefault(identity, _build(resolved, base_url, key))
         except ChordalError as error:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Protocol
 
-from chordal_cluster import loops, machine_health, secrets
+from chordal_cluster import event_loops, machine_health, secrets
 from chordal_cluster.programs import process_trees
 from chordal_schemas import size_limits
 from chordal_schemas.errors import CodeFailed
@@ -89,7 +89,9 @@ async def run(
             await _watch(process, [stdout, stderr], most_bytes)
             process_trees.end_groups([process.pid])
         except BaseException:
-            await asyncio.shield(loops.in_thread(lambda: process_trees.end([process.pid], tag)))
+            await asyncio.shield(
+                event_loops.in_thread(lambda: process_trees.end([process.pid], tag))
+            )
             raise
         finally:
             host.unguard(process.pid)
@@ -99,7 +101,7 @@ async def run(
 
 
 async def _watch(process: subprocess.Popen[bytes], outputs: list[IO[bytes]], most: int) -> None:
-    ended = asyncio.ensure_future(loops.in_thread(process.wait))
+    ended = asyncio.ensure_future(event_loops.in_thread(process.wait))
     while not ended.done():
         await asyncio.wait([ended], timeout=0.1)
         if any(os.fstat(file.fileno()).st_size > most for file in outputs):

@@ -6,7 +6,7 @@ from typing import Any
 from kombu.transport import redis
 from kombu.utils.json import loads
 
-resting = threading.Event()
+paused = threading.Event()
 """While it is set, the process takes no message from its queues."""
 MOST_AT_ONCE = 16
 # Only a share of a long queue, so that a short one is still dealt evenly between processes.
@@ -27,7 +27,7 @@ class _Channel(redis.Channel):
 
     @property
     def active_queues(self) -> Any:
-        return [] if resting.is_set() else super().active_queues
+        return [] if paused.is_set() else super().active_queues
 
     def _update_queue_cycle(self) -> None:
         channel: Any = self

@@ -20,12 +20,12 @@ class Publisher:
     def __init__(self, app: Any) -> None:
         self._app = app
         # Apart, since one failure can skip thousands of subtasks, whose slots are filled singly.
-        self._messages, self._fills = _Round(self._send), _Round(self._fill)
+        self._messages, self._fills = _Sender(self._send), _Sender(self._fill)
 
     def __call__(self, messages: Rows, fills: Rows) -> None:
         for each, rows in ((self._messages, messages), (self._fills, fills)):
             if rows:
-                each.parcels.put(rows)
+                each.batches.put(rows)
 
     def close(self) -> None:
         self._messages.close()
@@ -41,25 +41,25 @@ class Publisher:
             chords.fill(self._app, message, "skipped")
 
 
-class _Round:
+class _Sender:
     """A thread that delivers all that has piled up in one go."""
 
     def __init__(self, deliver: Callable[[list[Message]], None]) -> None:
-        self.parcels: queue.SimpleQueue[Rows | None] = queue.SimpleQueue()
+        self.batches: queue.SimpleQueue[Rows | None] = queue.SimpleQueue()
         self._deliver = deliver
-        self._thread = threading.Thread(target=self._deliver_all, name="courier", daemon=True)
+        self._thread = threading.Thread(target=self._deliver_all, name="publisher", daemon=True)
         self._thread.start()
 
     def close(self) -> None:
-        self.parcels.put(None)
+        self.batches.put(None)
         self._thread.join(timeout=3)
 
     def _deliver_all(self) -> None:
         waiting: list[Rows | None] = []
         while None not in waiting:
-            waiting = [self.parcels.get()]
-            while not self.parcels.empty():
-                waiting.append(self.parcels.get())
+            waiting = [self.batches.get()]
+            while not self.batches.empty():
+                waiting.append(self.batches.get())
             try:
                 if messages := [Message(**row) for rows in waiting for row in rows or []]:
                     self._deliver(messages)

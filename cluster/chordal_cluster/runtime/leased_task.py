@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from celery.exceptions import Ignore
 
-from chordal_cluster import loops, secrets, tracing
+from chordal_cluster import event_loops, secrets, tracing
 from chordal_cluster.isolation.calls import Caller, CutOff, caller
 from chordal_cluster.runtime import logs, sick_machine
 from chordal_cluster.runtime.node import Node
@@ -22,7 +22,7 @@ log = logging.getLogger("chordal")
 T = TypeVar("T")
 
 
-def perform(
+def run_leased(
     node: Node,
     task: Any,
     job: JobRef,
@@ -37,7 +37,7 @@ def perform(
     # The threads pool gives only the host's name, which Flower would list as a worker.
     task.request.hostname = node.id
     try:
-        outcome = loops.chordal.run(_perform(node, job, number, chord, work))
+        outcome = event_loops.chordal.run(_run_leased(node, job, number, chord, work))
     except LeaseEnded:
         tell_flower(task, "task-retried", job.id)
         raise Ignore from None
@@ -46,7 +46,7 @@ def perform(
     return outcome
 
 
-async def _perform(
+async def _run_leased(
     node: Node, job: JobRef, number: int, chord: str | None, work: Callable[[Lease], Awaitable[T]]
 ) -> T | None:
     lease = None

@@ -15,9 +15,9 @@ import celery
 import psutil
 import redis
 
-from chordal_cluster import loops
+from chordal_cluster import event_loops
 from chordal_cluster.queue import consumer
-from chordal_cluster.runtime import erased_copies, leased_task, sick_machine
+from chordal_cluster.runtime import erase_local_data, leased_task, sick_machine
 from chordal_cluster.runtime.node import Node, ProcessOptions
 from chordal_cluster.settings import Settings
 from chordal_cluster.store.processes import ProcessInfo
@@ -40,8 +40,8 @@ def started(
         node.close()
 
 
-def serve(node: Node, queues: Sequence[str], *chores: Coroutine[Any, Any, None]) -> NoReturn:
-    """Take tasks until SIGTERM or SIGINT, with `chores` running beside them."""
+def serve(node: Node, queues: Sequence[str], *background: Coroutine[Any, Any, None]) -> NoReturn:
+    """Take tasks until SIGTERM or SIGINT, with `background` running beside them."""
     from celery.worker import state
 
     def stop(*_: object) -> None:
@@ -76,10 +76,10 @@ def serve(node: Node, queues: Sequence[str], *chores: Coroutine[Any, Any, None])
         without_mingle=True,
         heartbeat_interval=5,
     )
-    loops.chordal.run(_register(node, info))
+    event_loops.chordal.run(_register(node, info))
     own = [leased_task.watch_leases(node), sick_machine.watch(node), node.watchdog.run()]
-    own.append(erased_copies.watch(node.connection, node.blob_cache))
-    running = [loops.chordal.start(chore) for chore in (*own, *chores)]
+    own.append(erase_local_data.watch(node.connection, node.blob_cache))
+    running = [event_loops.chordal.start(each) for each in (*own, *background)]
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, stop)
     # What was imported lives for ever, so collections need not walk it.
@@ -87,8 +87,8 @@ def serve(node: Node, queues: Sequence[str], *chores: Coroutine[Any, Any, None])
     gc.set_threshold(20_000, 20, 50)
     log.info("%s is ready, with %d slots for %s", node.id, info.slots, ", ".join(info.queues))
     worker.start()
-    for chore in running:
-        chore.cancel()
+    for each in running:
+        each.cancel()
     node.close()
     log.info("%s has stopped.", node.id)
     sys.stdout.flush()
@@ -98,7 +98,7 @@ def serve(node: Node, queues: Sequence[str], *chores: Coroutine[Any, Any, None])
 
 async def _register(node: Node, info: ProcessInfo) -> None:
     await node.processes.read(patience=5)
-    node.version = await node.processes.enrol(node.team.name, node.team.roster)
+    node.version = await node.processes.register_team(node.team.name, node.team.roster)
     with contextlib.suppress(redis.RedisError):  # Some hosts forbid INFO.
         if warning := eviction_warning(await node.connection.redis.info("memory")):
             log.warning("%s", warning)

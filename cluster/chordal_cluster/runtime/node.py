@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from chordal_cluster import fingerprint, loops, secrets, tracing
+from chordal_cluster import event_loops, fingerprint, secrets, tracing
 from chordal_cluster.queue import celery_app
 from chordal_cluster.queue.publisher import Publisher
 from chordal_cluster.runtime import logs
@@ -93,7 +93,7 @@ class Node:
                 filter(None, (each.missing_key() for each in resolved_models))
             ):
                 log.warning(warning)
-            loops.chordal.run(clients.warm(resolved_models))
+            event_loops.chordal.run(clients.warm(resolved_models))
 
     def guard(self, program: int) -> None:
         """Have this program ended if the process dies."""

@@ -17,7 +17,7 @@ UNFIT_SECONDS = 10
 
 async def check(node: Node) -> None:
     was, node.sick = node.sick, machine_health.probe(node.scratch)
-    (kombu_patches.resting.set if node.sick else kombu_patches.resting.clear)()
+    (kombu_patches.paused.set if node.sick else kombu_patches.paused.clear)()
     if node.sick != was:
         log.warning(f"Taking no work: {node.sick}." if node.sick else "Taking work again.")
     if node.sick or was:

@@ -12,7 +12,7 @@ from typing import Any
 
 import psutil
 
-from chordal_cluster import loops
+from chordal_cluster import event_loops
 from chordal_cluster.isolation import calls
 from chordal_cluster.isolation.calls import CodeCall
 from chordal_cluster.runtime.crash_cause import LONGEST_STALL
@@ -73,7 +73,7 @@ class Watchdog:
 
     def _watch_loop(self, passed: float) -> None:
         if self._loop is None or self._answered:
-            self._loop = loops.team.current if calls.on_loop else self._loop
+            self._loop = event_loops.team.current if calls.on_loop else self._loop
             self._blocked_seconds, self._blocker = 0, None
             if self._loop:
                 self._answered = False
@@ -93,7 +93,7 @@ class Watchdog:
             log.warning("Async team code blocks its event loop. Other code moves to a new one.")
             suspects = [culprit] if culprit else [each for each in waiting if each.thread]
             self.isolate(sorted({each.caller.code for each in suspects}))
-            loops.team.replace()
+            event_loops.team.replace()
             self._loop = None
             for each in others:
                 each.caller.isolate |= bool(culprit and each.caller.code == culprit.caller.code)

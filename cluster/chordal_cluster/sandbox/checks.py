@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from chordal_cluster import loops
+from chordal_cluster import event_loops
 from chordal_cluster.runtime.node import Node
 from chordal_cluster.sandbox.sandbox import Sandbox
 from chordal_cluster.store.blobs import Blobs
@@ -38,7 +38,7 @@ async def failure(
     seen_at = TEAM_FOLDER if team.spec.sandbox.enabled else str(code)
     if team.spec.sandbox.enabled:
         if team not in _copies:
-            _copies[team] = await loops.in_thread(lambda: _copy_code(team, node.scratch))
+            _copies[team] = await event_loops.in_thread(lambda: _copy_code(team, node.scratch))
         code = _copies[team]
     # Not by what the workspace holds now, or an agent could put its own file in the team's place.
     users = await node.blob_cache.tree(

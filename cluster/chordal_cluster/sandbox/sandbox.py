@@ -9,7 +9,7 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from chordal_cluster import folders, loops
+from chordal_cluster import event_loops, folders
 from chordal_cluster.programs import runner, server_monitor
 from chordal_cluster.programs.runner import ProgramResult
 from chordal_cluster.runtime.node import Node
@@ -90,7 +90,7 @@ class Sandbox:
         }
         inside = {workspace / k: source for k, source in lent.items() if not os.path.isabs(k)}
         if self._spec.enabled:
-            command = await loops.in_thread(
+            command = await event_loops.in_thread(
                 lambda: [*self._walls(workspace, places, network), "--", *command]
             )
         with _standing_in(inside, linked=not self._spec.enabled):
@@ -134,9 +134,9 @@ class Sandbox:
                 await asyncio.sleep(0.1)
             if not record.exists():
                 await blob_cache.fetch(blobs, (file.blob for file in files.values()))
-                await loops.in_thread(lambda: shutil.rmtree(folder, ignore_errors=True))
+                await event_loops.in_thread(lambda: shutil.rmtree(folder, ignore_errors=True))
                 folder.mkdir()
-                await loops.in_thread(lambda: working_copy.write(folder, files, blob_cache))
+                await event_loops.in_thread(lambda: working_copy.write(folder, files, blob_cache))
                 await self._install(self._spec.setup, folder)
                 (home / "draft").write_text("\0".join(_added(folder, set(files))))
                 (home / "draft").replace(record)

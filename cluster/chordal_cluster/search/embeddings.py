@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from chordal_cluster import loops
+from chordal_cluster import event_loops
 from chordal_cluster.models import catalog, provider_errors
 from chordal_cluster.search import minilm
 from chordal_cluster.team.loaded_team import Team
@@ -61,7 +61,9 @@ class Embedder:
             rows = await minilm.embed(texts)
         else:
             # The caller may be on a loop of its own, and a client cannot be shared between loops.
-            rows = await asyncio.wrap_future(loops.chordal.start(self._from_provider(texts, kind)))
+            rows = await asyncio.wrap_future(
+                event_loops.chordal.start(self._from_provider(texts, kind))
+            )
         try:
             vectors = np.asarray(rows, dtype=np.float32)
         except (TypeError, ValueError):
@@ -115,7 +117,7 @@ class Embedder:
             raise SetupError(missing)
         provider = "openai" if resolved.provider.startswith("openai-") else resolved.provider
         try:
-            return await loops.in_thread(
+            return await event_loops.in_thread(
                 lambda: _client(provider, resolved.model_name, resolved.spec.base_url, resolved.key)
             )
         except Exception as error:

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from chordal_cluster import folders, loops
+from chordal_cluster import event_loops, folders
 from chordal_cluster.search import file_passages, replica, walk
 from chordal_cluster.search.embeddings import Embedder
 from chordal_cluster.search.passages import Passage
@@ -34,7 +34,7 @@ async def index(
     # Read before the disk is, so that a file that someone else adds meanwhile is not dropped.
     known = await stored.entries()
     run = _Run(stored, team, embedder, known)
-    await loops.in_thread(lambda: run.survey(paths))
+    await event_loops.in_thread(lambda: run.survey(paths))
     return await run.carry_out(on_progress or (lambda done, total: None))
 
 
@@ -88,7 +88,7 @@ class _Run:
         await self._drop_gone()
         waiting = iter(self._found.items())
         while self._seen < len(self._found):
-            await self._store(await loops.in_thread(lambda: self._read_some(waiting)))
+            await self._store(await event_loops.in_thread(lambda: self._read_some(waiting)))
             await self._drop_gone()
             tell(self._seen, total)
         for batch in _batches(self._outdated()):
@@ -98,7 +98,7 @@ class _Run:
 
         head = await self._stored.head()
         if head is None:
-            await loops.in_thread(lambda: replica.discard(self._stored.local_folder))
+            await event_loops.in_thread(lambda: replica.discard(self._stored.local_folder))
         else:
             # It only spares the first search the wait, and that search reports any failure.
             with contextlib.suppress(SetupError):

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from chordal_cluster import loops
+from chordal_cluster import event_loops
 from chordal_schemas.errors import SetupError
 from chordal_schemas.text import clip
 
@@ -25,7 +25,7 @@ _loading = threading.Lock()
 
 
 async def embed(texts: Sequence[str]) -> list[NDArray[np.float32]]:
-    files = await loops.in_thread(_files)
+    files = await event_loops.in_thread(_files)
     # On the loop's pool, which is waited for: ONNX Runtime aborts a process that exits under it.
     # One text at a time keeps that wait short, and on a CPU a batch gains less than padding costs.
     return [await asyncio.to_thread(_embed, files, text) for text in texts]

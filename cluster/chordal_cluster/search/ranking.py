@@ -1,4 +1,4 @@
-"""Ranks the passages of several shelves as one collection, by keyword and by meaning."""
+"""Ranks the passages of several indexes as one collection, by keyword and by meaning."""
 
 import itertools
 import math
@@ -115,7 +115,7 @@ def _queries(
     index: SearchIndex, indexes: Sequence[SearchIndex], clauses: dict[tuple[str, ...], float]
 ) -> Iterator[Query]:
     for (field, *terms), weight in clauses.items():
-        # Tantivy weighs a term by its rarity on one shelf, and in a small one nothing is rare.
+        # Tantivy weighs a term by its rarity in one index, and in a small one nothing is rare.
         overall = sum(_idf(indexes, "body", term) for term in terms)
         own = sum(_idf([index], field, term) for term in terms)
         query = (

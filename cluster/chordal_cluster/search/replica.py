@@ -20,7 +20,7 @@ from typing import BinaryIO
 import numpy as np
 import tantivy
 
-from chordal_cluster import folders, loops
+from chordal_cluster import event_loops, folders
 from chordal_cluster.search import search_index
 from chordal_cluster.search.search_index import SearchIndex
 from chordal_cluster.search.stored_index import Changes, Head, StoredIndex
@@ -32,7 +32,7 @@ SPARE_ROWS = 1000
 OPEN_REPLICAS = 32
 Fetch = Callable[[str | None, int], Changes | None]
 Held = dict[tuple[str | None, str], SearchIndex]
-"""The latest shelf, if any, by its mark and model."""
+"""The latest index, if any, by its mark and model."""
 
 
 @dataclass
@@ -48,7 +48,7 @@ class _Position:
 
 
 async def current(stored: StoredIndex, head: Head) -> SearchIndex:
-    """A shelf that holds every change up to `head`."""
+    """An index that holds every change up to `head`."""
     replica = _replica(stored.local_folder)
     if held := replica.held.get((head.mark, head.model)):
         return held
@@ -58,7 +58,7 @@ async def current(stored: StoredIndex, head: Head) -> SearchIndex:
         return asyncio.run_coroutine_threadsafe(stored.changes(mark, after), loop).result()
 
     # The thread outlives a caller that gives up, so a first sync need not fit one attempt.
-    return await loops.in_thread(lambda: replica.sync(head, fetch))
+    return await event_loops.in_thread(lambda: replica.sync(head, fetch))
 
 
 def discard(folder: Path) -> None:

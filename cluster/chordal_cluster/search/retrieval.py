@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from chordal_cluster import loops, secrets
+from chordal_cluster import event_loops, secrets
 from chordal_cluster.search.stored_index import Head, StoredIndex
 from chordal_cluster.store.redis.connection import Connection
 from chordal_cluster.team.loaded_team import Team
@@ -43,7 +43,7 @@ async def search(
     also: Sequence["SearchIndex"] = (),
     strict: bool = True,
 ) -> Findings:
-    """Covers the scope's index, the team's unscoped one, and the shelves in `also`."""
+    """Covers the scope's index, the team's unscoped one, and the indexes in `also`."""
     stores = [
         StoredIndex(connection, team.index_name, each) for each in dict.fromkeys([scope, None])
     ]
@@ -57,7 +57,7 @@ async def search(
     from chordal_cluster.search import ranking, replica
 
     if stale:
-        await loops.in_thread(lambda: [*map(replica.discard, stale)])
+        await event_loops.in_thread(lambda: [*map(replica.discard, stale)])
     query = valid_text(query[:LONGEST_QUERY])
     vector, problem = None, None
     try:
@@ -68,7 +68,7 @@ async def search(
         problem = str(error)
         log.warning("Searching by keyword alone. %s", problem)
     indexes = [*also, *[await replica.current(stored, head) for stored, head in filled.items()]]
-    hits = await loops.in_thread(lambda: ranking.rank(indexes, query, vector, top))
+    hits = await event_loops.in_thread(lambda: ranking.rank(indexes, query, vector, top))
     return Findings(hits, problem)
 
 
@@ -98,7 +98,9 @@ def quoted(hits: Sequence[Hit], characters: int) -> str:
 
 async def imported(*modules: str) -> None:
     """Import modules of this package off the event loop, which they would stall."""
-    await loops.in_thread(lambda: [importlib.import_module(f".{m}", __package__) for m in modules])
+    await event_loops.in_thread(
+        lambda: [importlib.import_module(f".{m}", __package__) for m in modules]
+    )
 
 
 async def _embedded(team: Team, query: str, heads: dict[StoredIndex, Head]) -> "Vectors | None":

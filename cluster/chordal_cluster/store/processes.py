@@ -53,7 +53,7 @@ class Processes:
         await self._run("processes/leave", process=process, **how)
 
     async def read(self, **how: Any) -> tuple[list[ProcessInfo], dict[str, str]]:
-        """Every process's card, and each open lane's owner."""
+        """Every process's info, and each open lane's owner."""
         found = await self._run("processes/list", **how)
         return [ProcessInfo.model_validate_json(info) for info in found["cards"]], dict(
             found["lanes"]
@@ -67,7 +67,7 @@ class Processes:
     async def close_lane(self, lane: str, queues: Sequence[str]) -> None:
         await self._run("processes/close_lane", lane=lane, queues=list(queues))
 
-    async def enrol(self, home: str, roster: Sequence[str]) -> int:
+    async def register_team(self, home: str, roster: Sequence[str]) -> int:
         """Record a version of a team. A version that Redis saw later has a higher number."""
         return int(await self._run("processes/register_team", team=home, roster=list(roster)))
 

@@ -15,7 +15,7 @@ MARKER = re.compile(rf"^(<{{7}}|>{{7}}) {LABEL}".encode(), re.M)
 MOST_DESCRIBED = 10
 
 
-def standing(
+def unresolved(
     blob_cache: BlobCache, files: Tree, changed: list[str], sides: Mapping[str, tuple[str, str]]
 ) -> dict[str, str]:
     """By path, an account of each among the `changed` files. `sides` are by the file put aside."""

@@ -5,12 +5,12 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from chordal_cluster import loops
+from chordal_cluster import event_loops
 from chordal_cluster.store.blobs import Blobs
 from chordal_cluster.store.rows import StoredJob
-from chordal_cluster.workspace import change_order, conflicts, three_way, tree
+from chordal_cluster.workspace import conflicts, merge_order, three_way, tree
 from chordal_cluster.workspace.blob_cache import BlobCache
-from chordal_cluster.workspace.change_order import SubtaskChanges
+from chordal_cluster.workspace.merge_order import SubtaskChanges
 from chordal_cluster.workspace.tree import Changes, File, Tree
 from chordal_schemas.text import clip
 
@@ -30,7 +30,7 @@ async def of_job(blob_cache: BlobCache, blobs: Blobs, job: StoredJob) -> Merged:
     # A sub-team does not answer for a conflict that it was handed.
     given = await blob_cache.tree(blobs, job.job_settings.origin) if job.ref == job.root else start
     return await merge(
-        blob_cache, blobs, start, await change_order.of(blob_cache, blobs, job.subtasks), given
+        blob_cache, blobs, start, await merge_order.of(blob_cache, blobs, job.subtasks), given
     )
 
 
@@ -52,10 +52,10 @@ async def merge(
             merger.apply(_Edits(blob_cache, clip(layer.subtask, 80), changes))
         changed = _changed(given, merger.files)
         return Merged(
-            merger.files, conflicts.standing(blob_cache, merger.files, changed, merger.sides)
+            merger.files, conflicts.unresolved(blob_cache, merger.files, changed, merger.sides)
         )
 
-    return await loops.in_thread(fold)
+    return await event_loops.in_thread(fold)
 
 
 def _changed(before: Tree, after: Tree) -> list[str]:

@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from chordal_cluster import loops
+from chordal_cluster import event_loops
 from chordal_cluster.store.blobs import Blobs
 from chordal_cluster.workspace import git, tree
 from chordal_cluster.workspace.blob_cache import BlobCache
@@ -30,7 +30,7 @@ async def of(
     folder = Path(tempfile.mkdtemp(prefix="workspace-", dir=blob_cache.scratch))
     try:
         await blob_cache.fetch(blobs, (file.blob for file in (*files.values(), *rules.values())))
-        yield await loops.in_thread(lambda: WorkingCopy(folder, files, blob_cache, rules))
+        yield await event_loops.in_thread(lambda: WorkingCopy(folder, files, blob_cache, rules))
     finally:
         asyncio.get_running_loop().run_in_executor(None, shutil.rmtree, folder, True)
 
@@ -82,8 +82,8 @@ class WorkingCopy:
         self._dates = {name: stamp[:2] for name, stamp in self._stamps.items()}
 
     async def scan(self) -> Changes:
-        """What has changed since the last scan. Its contents are put on the shelf."""
-        before, self.files = self.files, await loops.in_thread(self._read)
+        """What has changed since the last scan. Its contents are put in the blob cache."""
+        before, self.files = self.files, await event_loops.in_thread(self._read)
         return tree.diff(before, self.files)
 
     def _read(self) -> Tree:

@@ -2,7 +2,7 @@
 
 from pathlib import PurePosixPath
 
-from chordal_cluster import loops
+from chordal_cluster import event_loops
 from chordal_cluster.extraction import pdf
 from chordal_cluster.workspace import tree
 from chordal_schemas.errors import Unreadable
@@ -44,7 +44,9 @@ async def of(task_files: SubtaskFiles) -> list[Attachment]:
         most = sum(TOKENS_PER_PICTURE + len(page.encode()) for page in pages)
         return Attachment(path=valid_text(path), blob=blob, media_type=kind, most_tokens=most)
 
-    return await loops.in_thread(lambda: [attach(path, *each) for path, each in chosen.items()])
+    return await event_loops.in_thread(
+        lambda: [attach(path, *each) for path, each in chosen.items()]
+    )
 
 
 def _pages(content: bytes, path: str) -> list[str]:

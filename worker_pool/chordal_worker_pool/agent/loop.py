@@ -8,7 +8,7 @@ from chordal_cluster.team.loaded_team import Team
 from chordal_schemas.journal import Opening, Reply
 from chordal_schemas.team.spec import WorkerSpec
 from chordal_worker_pool import earlier_attempts, tool_history
-from chordal_worker_pool.agent import attachments, placeholders, prompts
+from chordal_worker_pool.agent import attachments, crewai_placeholders, prompts
 from chordal_worker_pool.agent.approval_rules import ApprovalRule
 from chordal_worker_pool.agent.tool_calls import ToolCalls
 from chordal_worker_pool.tool_history import ToolCallRecord, ToolHistory
@@ -43,7 +43,9 @@ class Agent:
             begin_conversation(
                 lease, Opening(attempt=lease.attempt, text=text, attachments=attached)
             )
-        system = prompts.system(await placeholders.instructions(attempt), worker.output.schema)
+        system = prompts.system(
+            await crewai_placeholders.instructions(attempt), worker.output.schema
+        )
         tools = await self._toolbox.open(attempt)
         definitions = [tool.definition for tool in tools.values()]
         conversation = Conversation(system, definitions, lease.journal, await _attached(attempt))

@@ -171,7 +171,7 @@ class ToolCalls:
             try:
                 files, note = await self.attempt.task_files.save()
             except InputError as error:
-                outcome, note = "failed", f"[Nothing can be kept until you mend this. {error}]"
+                outcome, note = "failed", f"[Nothing can be kept until you fix this. {error}]"
         return await self._answer(entry, outcome, f"{text}\n{note}" if note else text, files)
 
     def _digest_of(self, entry: ToolCallRecord) -> str:

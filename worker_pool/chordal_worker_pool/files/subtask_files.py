@@ -8,9 +8,9 @@ from chordal_cluster.store import rows
 from chordal_cluster.store.blobs import Blobs, keep_blobs
 from chordal_cluster.store.lease import Lease
 from chordal_cluster.store.subtasks import SubtaskResult
-from chordal_cluster.workspace import change_order, conflicts, merging, tree, working_copy
+from chordal_cluster.workspace import conflicts, merge_order, merging, tree, working_copy
 from chordal_cluster.workspace.blob_cache import BlobCache
-from chordal_cluster.workspace.change_order import SubtaskChanges
+from chordal_cluster.workspace.merge_order import SubtaskChanges
 from chordal_cluster.workspace.tree import Changes, Tree
 from chordal_cluster.workspace.working_copy import WorkingCopy
 from chordal_schemas.journal import Result
@@ -101,7 +101,7 @@ class SubtaskFiles:
         }
         new = {n for n, layer in made.items() if layer not in known and "replaced" not in found[n]}
         late = {n for n in new if int(found[n]["round"]) < lease.round}
-        order = change_order.in_order({n: rows.needs_of(row) for n, row in found.items()}, late)
+        order = merge_order.in_order({n: rows.needs_of(row) for n, row in found.items()}, late)
         own = [made[n] for n in lease.lineage[-1:] if n in made and made[n] not in known]
         return [*earlier, *(made[n] for n in order if n in new)], own
 

@@ -9,7 +9,7 @@ import regex
 from pydantic import Field
 from wcmatch import glob as patterns
 
-from chordal_cluster import loops
+from chordal_cluster import event_loops
 from chordal_cluster.extraction import plain_text
 from chordal_cluster.workspace import tree
 from chordal_schemas.errors import InputError
@@ -102,7 +102,7 @@ async def grep(
 
     try:
         remedy = "Narrow the search, or use offset."
-        found = await loops.in_thread(lambda: _bounded(search(), offset, head_limit, remedy))
+        found = await event_loops.in_thread(lambda: _bounded(search(), offset, head_limit, remedy))
     except TimeoutError:
         raise InputError(f"The search took over {SECONDS} s. Simplify the pattern.") from None
     return found or "Nothing matches."

@@ -8,7 +8,7 @@ from typing import Annotated, TypeVar
 
 from pydantic import Field
 
-from chordal_cluster import loops
+from chordal_cluster import event_loops
 from chordal_cluster.extraction import pdf, plain_text
 from chordal_schemas import size_limits
 from chordal_schemas.errors import InputError, Unreadable
@@ -91,7 +91,7 @@ async def edit(
     if not old_string or old_string == new_string:
         raise InputError("old_string should not be empty, nor the same as new_string.")
     content = await _on_disk(file_path, lambda: _content(path, file_path))
-    encoding = await loops.in_thread(lambda: plain_text.encoding_of(content))
+    encoding = await event_loops.in_thread(lambda: plain_text.encoding_of(content))
     # Bytes that the encoding lacks are carried through, so that only the edit changes the file.
     try:
         text, old, new = content.decode(encoding, "surrogateescape"), old_string, new_string
@@ -153,6 +153,6 @@ def _check_regular(path: Path, name: str) -> None:
 
 async def _on_disk(name: str, step: Callable[[], T]) -> T:
     try:
-        return await loops.in_thread(step)
+        return await event_loops.in_thread(step)
     except OSError as error:
         raise InputError(f"{name}: {error.strerror}.") from None

@@ -4,7 +4,7 @@ import functools
 import weakref
 from typing import TYPE_CHECKING
 
-from chordal_cluster import loops
+from chordal_cluster import event_loops
 from chordal_cluster.search import passages, retrieval
 from chordal_cluster.store.lease import Lease
 from chordal_schemas.errors import InputError, SetupError
@@ -39,10 +39,10 @@ async def search(attempt: Attempt, query: str, top: int = 5) -> str:
         own = _indexes.get(lease) or _indexes.setdefault(lease, temporary_index.TemporaryIndex())
         sources = dict(await _results(lease) if team.spec.search.results else {})
         if folder := attempt.workspace:
-            sources |= await loops.in_thread(
+            sources |= await event_loops.in_thread(
                 lambda: temporary_index.files_in(folder, "workspace file ")
             )
-        also.append(await loops.in_thread(lambda: own.update(sources)))
+        also.append(await event_loops.in_thread(lambda: own.update(sources)))
         if own.left_out:
             notes.append(f"{counted(own.left_out, 'source')} went unsearched: there are too many.")
     try:

@@ -10,7 +10,7 @@ FORMAT = 2
 FOLDER = Path(__file__).parent.with_name("lua")
 LIBRARY = [
     *("keys", "prelude", "states", "budget", "requests", "leases", "jobs"),
-    *("lost_keys", "model_queue", "crashes", "team_versions", "search", "conclude"),
+    *("damaged_jobs", "model_queue", "crashes", "team_versions", "search", "conclude"),
 ]
 # These take on new work, so a full Redis refuses them. All others record or end existing work.
 REFUSED_WHEN_FULL = {"jobs/submit", "blobs/put", "search/put"}

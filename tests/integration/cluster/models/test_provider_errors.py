@@ -3,7 +3,7 @@
 import pytest
 from pydantic_ai.messages import ModelRequest, SystemPromptPart, UserPromptPart
 
-from chordal_cluster import loops
+from chordal_cluster import event_loops
 from chordal_cluster.models import clients
 from chordal_cluster.models.catalog import ResolvedModel
 from chordal_cluster.models.provider_errors import ModelFailure
@@ -95,5 +95,5 @@ def test_an_error_is_understood_and_no_sdk_retries_it_unseen(model, name, failur
     choice = ResolvedModel(ModelSpec(name=name, base_url=model.url), "a setting")
     messages = [ModelRequest([SystemPromptPart("Rules."), UserPromptPart("Go.")])]
     with pytest.raises(ModelFailure) as raised:
-        loops.chordal.run(clients.request(choice, messages, []))
+        event_loops.chordal.run(clients.request(choice, messages, []))
     assert (raised.value.kind, raised.value.retry_after, len(model.asked)) == (kind, wait, 1)

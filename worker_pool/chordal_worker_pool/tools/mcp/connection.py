@@ -17,7 +17,7 @@ from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.types import Tool
 
-from chordal_cluster import loops
+from chordal_cluster import event_loops
 from chordal_cluster.programs import process_trees
 from chordal_cluster.runtime.node import Node
 from chordal_schemas.errors import CodeFailed
@@ -87,7 +87,7 @@ class McpConnection:
                     client = await self._connect(stack)
                     self.tools = await _tools(client)
                 if self._spec.transport == "stdio":
-                    self._process = await loops.in_thread(self._find_process)
+                    self._process = await event_loops.in_thread(self._find_process)
                 if self._process:
                     self._node.guard(self._process.pid)
                     stack.callback(self._node.unguard, self._process.pid)
@@ -97,7 +97,7 @@ class McpConnection:
                 await self._closing.wait()
         except Exception as error:
             if listener := self._listener:
-                await loops.in_thread(lambda: listener.join(2))
+                await event_loops.in_thread(lambda: listener.join(2))
             self._failure = self._explain(error)
             log.warning('The MCP server "%s" failed. %s', self._spec.name, self._failure)
         finally:
@@ -156,7 +156,7 @@ class McpConnection:
         if self._spec.transport == "stdio":
             # The id of a process that has gone may be another's by now.
             leaders = [self._process.pid] if self._process and self._process.is_running() else []
-            await loops.in_thread(lambda: process_trees.end(leaders, self._tag))
+            await event_loops.in_thread(lambda: process_trees.end(leaders, self._tag))
 
     def _explain(self, error: BaseException) -> str:
         while isinstance(error, BaseExceptionGroup):

@@ -10,7 +10,7 @@ from typing import Annotated
 from pydantic import Field
 from yarl import URL
 
-from chordal_cluster import loops
+from chordal_cluster import event_loops
 from chordal_schemas.errors import InputError
 from chordal_schemas.size_limits import MB
 from chordal_schemas.text import clip
@@ -39,7 +39,7 @@ async def fetch(
         offset: The character to start from, to go on with a text that was cut.
     """
     download = await downloads.get(url.strip(), attempt.worker.team.spec.web.allow_private)
-    text = await loops.in_thread(lambda: page_text.text_of(download))
+    text = await event_loops.in_thread(lambda: page_text.text_of(download))
     if not text.strip():
         raise InputError("There is no text there. It may need JavaScript, or be a scan.")
     if offset >= len(text):
@@ -128,6 +128,6 @@ async def _ask_engines(query: str) -> list[Hit]:
         return [Hit(e.get("title", ""), e.get("href", ""), e.get("body", "")) for e in found]
 
     try:
-        return await asyncio.wait_for(loops.in_thread(ask), downloads.SECONDS)
+        return await asyncio.wait_for(event_loops.in_thread(ask), downloads.SECONDS)
     except TimeoutError:
         raise InputError(f"The search took longer than {downloads.SECONDS} s.") from None

@@ -1,5 +1,5 @@
 -- Ends a job and its sub-teams. Each process sees within a moment that its lease is gone.
--- Keys: job, work; more through lib/jobs, lib/lost_keys.
+-- Keys: job, work; more through lib/jobs, lib/damaged_jobs.
 local root = key.job(arg.team, arg.job)
 require_whole(true)
 local state = get(root, 'state')

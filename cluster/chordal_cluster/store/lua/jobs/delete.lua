@@ -1,6 +1,6 @@
 -- Removes all that an ended job stored. A damaged job may have keys that it no longer knows of,
 -- so the first call only returns where they would be.
--- Keys: job, work, ready; more through lib/jobs, lib/lost_keys.
+-- Keys: job, work, ready; more through lib/jobs, lib/damaged_jobs.
 local job = root_of(key.job(arg.team, arg.job))
 if damage_of(job) and not arg.purged then
   local prefixes = {}

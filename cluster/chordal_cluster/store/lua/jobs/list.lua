@@ -1,5 +1,5 @@
 -- A page of a team's jobs, newest first.
--- Keys: jobs; more through lib/lost_keys.
+-- Keys: jobs; more through lib/damaged_jobs.
 local page, list = {}, key.jobs(arg.team, arg.scope)
 local listed = call('ZRANGE', list, arg.from, arg.to, 'REV', 'WITHSCORES')
 for i = 1, #listed, 2 do

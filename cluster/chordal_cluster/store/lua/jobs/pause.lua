@@ -1,5 +1,5 @@
 -- Pauses a job and its sub-teams. Running work hands itself back at its next step.
--- Keys: job; more through lib/lost_keys, lib/states.
+-- Keys: job; more through lib/damaged_jobs, lib/states.
 local job = key.job(arg.team, arg.job)
 require_whole(true)
 local state = get(job, 'state')

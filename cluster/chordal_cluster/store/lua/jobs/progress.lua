@@ -1,5 +1,5 @@
 -- The least that a waiting caller needs, and on demand the queues where work waits for nobody.
--- Keys: job, work, on_event, on_state; more through lib/crashes, lib/lost_keys, lib/states.
+-- Keys: job, work, on_event, on_state; more through lib/crashes, lib/damaged_jobs, lib/states.
 local job = key.job(arg.team, arg.job)
 require_whole(arg.search)
 local state = get(job, 'state')

@@ -1,5 +1,5 @@
 -- A job's own fields, with what it takes from its root, and its open requests.
--- Keys: job, requests, blocked, process; more through lib/crashes, lib/lost_keys, lib/requests.
+-- Keys: job, requests, blocked, process; more through lib/crashes, lib/damaged_jobs, lib/requests.
 local job = key.job(arg.team, arg.job)
 require_whole(arg.diagnose)
 if call('EXISTS', job) == 0 then return nil end

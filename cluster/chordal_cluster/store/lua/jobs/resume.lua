@@ -1,5 +1,5 @@
 -- Sets a job's limits and perhaps its model, and lets it go on if it is paused or failed.
--- Keys: job, crowd, workers; more through lib/budget, lib/jobs, lib/lost_keys, lib/states.
+-- Keys: job, crowd, workers; more through lib/budget, lib/jobs, lib/damaged_jobs, lib/states.
 local root = key.job(arg.team, arg.job)
 require_whole(true)
 local state = get(root, 'state')

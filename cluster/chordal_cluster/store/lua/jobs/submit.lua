@@ -8,7 +8,7 @@ end
 
 call('SET', key.format, FORMAT)
 call('SADD', key.teams, arg.team)
-if #arg.roster > 0 then enrol(arg.team, arg.roster) end
+if #arg.roster > 0 then register_team(arg.team, arg.roster) end
 call('ZADD', key.jobs(arg.team), now, job)
 call('ZADD', key.jobs(arg.team, arg.fields.scope), now, job)
 for _, blob in ipairs(arg.blobs) do use_blob(job, blob) end

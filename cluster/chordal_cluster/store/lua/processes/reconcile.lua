@@ -1,7 +1,7 @@
 -- The reconciler's step: recovers the work of dead processes and does whatever is due.
 -- Returns the milliseconds until it is needed again.
 -- Keys: processes, lines, calls, servers, due, wake; more through lib/crashes, lib/jobs,
--- lib/leases, lib/lost_keys, lib/requests, lib/states, lib/team_versions.
+-- lib/leases, lib/damaged_jobs, lib/requests, lib/states, lib/team_versions.
 hear(arg.lease_ms)
 for _, process in ipairs(call('ZRANGE', key.processes, '-inf', now, 'BYSCORE')) do forget(process) end
 

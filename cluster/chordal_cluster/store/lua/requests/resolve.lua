@@ -1,5 +1,5 @@
 -- Records a person's answer, if the request is open and takes that kind. Returns the request.
--- Keys: request; more through lib/lost_keys, lib/requests.
+-- Keys: request; more through lib/damaged_jobs, lib/requests.
 local request = key.request(arg.team, arg.request)
 if call('EXISTS', request) == 0 then return nil end
 subject = get(request, 'work') and split(get(request, 'work'))

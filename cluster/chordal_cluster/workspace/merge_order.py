@@ -51,8 +51,8 @@ async def of(
 
     order: list[int] = []
     needs: dict[int, list[int]] = {}
-    for _, members in itertools.groupby(subtasks, lambda each: each.shown.round):
-        new = list(members)
+    for _, children in itertools.groupby(subtasks, lambda each: each.shown.round):
+        new = list(children)
         needs |= {each.number: each.needs for each in new}
         replaced = {old for each in new if each.shown.state == "done" for old in each.lineage}
         lifted = _built_on(replaced, order, subtasks, paths)

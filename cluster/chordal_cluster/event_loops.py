@@ -68,8 +68,8 @@ team = Loop("team code", threads=10_000)
 """A team's async functions live here, so that one that blocks cannot stall a deadline."""
 
 
-_Errand = Callable[[], None]
-_idle: list[queue.SimpleQueue[_Errand]] = []
+_Work = Callable[[], None]
+_idle: list[queue.SimpleQueue[_Work]] = []
 """The inboxes of threads that have nothing to do."""
 os.register_at_fork(after_in_child=_idle.clear)
 MOST_IDLE = 64
@@ -90,12 +90,12 @@ async def in_thread(function: Callable[[], T]) -> T:
         inbox = _idle.pop()
     except IndexError:
         inbox = queue.SimpleQueue()
-        threading.Thread(target=_run_errands, args=[inbox], daemon=True).start()
+        threading.Thread(target=_run_inbox, args=[inbox], daemon=True).start()
     inbox.put(functools.partial(contextvars.copy_context().run, run))
     return await asyncio.wrap_future(future)
 
 
-def _run_errands(inbox: queue.SimpleQueue[_Errand]) -> None:
+def _run_inbox(inbox: queue.SimpleQueue[_Work]) -> None:
     while True:
         inbox.get()()
         if len(_idle) >= MOST_IDLE:

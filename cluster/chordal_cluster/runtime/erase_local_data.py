@@ -8,7 +8,7 @@ import time
 from collections.abc import Mapping
 from pathlib import Path
 
-from chordal_cluster import folders, loops
+from chordal_cluster import event_loops, folders
 from chordal_cluster.store.erasure import Erasure
 from chordal_cluster.store.redis.connection import Connection
 from chordal_cluster.workspace.blob_cache import BlobCache
@@ -22,7 +22,7 @@ async def watch(connection: Connection, blob_cache: BlobCache) -> None:
             erased, now = await erasure.announced(since)
             in_use = {each for each in {*in_use, *erased} if not blob_cache.forget(each)}
             if erased:
-                await loops.in_thread(functools.partial(drop_folders, erased))
+                await event_loops.in_thread(functools.partial(drop_folders, erased))
             since = now
         await asyncio.sleep(1)
 
