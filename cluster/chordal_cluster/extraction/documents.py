@@ -57,7 +57,13 @@ def read_text(path: Path, limit: int) -> str:
         raise InputError(f"{name}: {error.strerror}.") from None
     if len(content) > limit:
         raise size_limits.too_large(name, limit)
-    if (text := plain_text.decode(content)) is None:
+    try:
+        is_data = path.suffix.lower() in (".json", ".jsonc", ".yaml", ".yml")
+        text = (plain_text.decode_unicode if is_data else plain_text.decode)(content)
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{name}:{line}: this is not UTF-8 text. Save it as UTF-8.") from None
+    if text is None or "\0" in text:
         raise InputError(f"{name}: this is not a text file.")
     return text.replace("\r\n", "\n").replace("\r", "\n")
 

@@ -1,5 +1,6 @@
 """Turns bytes into text, however they were saved. Nothing else guesses at an encoding."""
 
+import json
 from collections.abc import Sequence
 
 # With fewer to choose from, short Western texts are read rightly.
@@ -21,3 +22,11 @@ def decode(content: bytes, among: Sequence[str] | None = USUAL) -> str | None:
     """Null for what is not text."""
     text = content.decode(encoding_of(content, among), "replace").lstrip("\ufeff")
     return None if "\0" in text else text
+
+
+def decode_unicode(content: bytes) -> str:
+    """For JSON and YAML, whose standards allow only UTF-8, -16 and -32. Raises `UnicodeError`.
+
+    Every command reads the team file, and `decode` would add 0.15 s and 28 MB to each.
+    """
+    return content.decode(json.detect_encoding(content)).lstrip("\ufeff")

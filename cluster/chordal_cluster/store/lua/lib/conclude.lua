@@ -14,8 +14,7 @@ local function conclude(main)
   for root, calls in pairs(freed.budgets) do thin_crowd(root, calls) end
   while next(changed) do
     local job = next(changed)
-    guarded(job, follow_up, job)
-    if get(root_of(job), 'damaged') then changed[job] = nil end
+    if not guarded(job, follow_up, job) then changed[job] = nil end
   end
   for channel in pairs(news) do call('PUBLISH', channel, '') end
   if wake then call('PUBLISH', key.wake, '') end

@@ -74,10 +74,12 @@ local function damage_of(job)
 end
 
 -- Runs one job's share of a script, so that its damage stops no other job's.
+-- Returns whether it ran to its end.
 local function guarded(job, step, ...)
-  if get(root_of(job), 'damaged') then return end
+  if get(root_of(job), 'damaged') then return false end
   local worked, problem = pcall(step, ...)
   if not worked and not damage_of(job) then error(problem, 0) end
+  return worked
 end
 
 -- The job that the script is about. If the script fails, that job is searched for damage.

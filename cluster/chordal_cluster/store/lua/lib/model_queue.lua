@@ -9,10 +9,11 @@ local function ahead_at(gate, field) return (tonumber(get(gate, field)) or 0) - 
 
 -- Calls in flight will hand back the tokens that they do not use, so look again soon.
 local function wait_at(name)
-  local gate = key.gate(name)
-  local for_tokens = ahead_at(gate, 'tokens_at')
-  if call('SCARD', key.calls(name)) > 0 then for_tokens = math.min(for_tokens, 250) end
-  return math.max(ahead_at(gate, 'requests_at'), ahead_at(gate, 'quiet_until'), for_tokens)
+  local pace = pick(key.gate(name), {'requests_at', 'tokens_at', 'quiet_until'})
+  local function ahead(field) return (tonumber(pace[field]) or 0) - now end
+  local for_tokens = ahead('tokens_at')
+  if for_tokens > 250 and call('SCARD', key.calls(name)) > 0 then for_tokens = 250 end
+  return math.max(ahead('requests_at'), ahead('quiet_until'), for_tokens)
 end
 
 -- Jobs take turns: each one's next place is just after its own last, or else near the front.
@@ -42,6 +43,7 @@ local function wake_from(work, line)
 end
 
 local function advance(name)
+  if call('SISMEMBER', key.lines, name) == 0 then return end
   local gate, line, turns = key.gate(name), key.line(name), key.turns(name)
   call('ZREMRANGEBYSCORE', turns, '-inf', now)
   if call('EXISTS', line) == 0 then
@@ -67,7 +69,7 @@ end
 -- Whether work should stop waiting for a model, and fall back or fail.
 local function gives_up(gate, has_fallback, patience_ms)
   return has_fallback and ahead_at(gate, 'down_until') > 0
-    or ahead_at(gate, 'quiet_until') > (patience_ms or math.huge)
+    or patience_ms and ahead_at(gate, 'quiet_until') > patience_ms
 end
 
 local function release_impatient(name)

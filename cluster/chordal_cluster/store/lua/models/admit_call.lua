@@ -13,7 +13,7 @@ if gives_up(gate, arg.has_fallback, arg.patience_ms) then
   return {verdict = 'down'}
 end
 
-local crowded, roomy = false, true
+local crowded, roomy = false, nil
 for _, unit in ipairs({'nano', 'tokens'}) do
   local limit = tonumber(get(root, 'max_' .. unit))
   if limit then
@@ -26,7 +26,7 @@ for _, unit in ipairs({'nano', 'tokens'}) do
       return {verdict = 'starved'}
     end
     crowded = crowded or left < num(root, 'reserved_' .. unit)
-    roomy = roomy and left - arg[unit] >= num(root, 'reserved_' .. unit)
+    roomy = roomy ~= false and left - arg[unit] >= num(root, 'reserved_' .. unit)
   end
 end
 if crowded then
