@@ -96,3 +96,7 @@ class CodeFailed(Exception):
 
 class Unreadable(Exception):
     """The message is the reason to skip a file."""
+
+
+class OutcomeUnknown(CodeFailed):
+    """A call that cannot safely be repeated has failed, but may have taken effect."""

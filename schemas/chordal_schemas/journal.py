@@ -81,6 +81,8 @@ class Result(Record):
     outcome: Outcome
     files: str | None = None
     """The blob that holds what the call changed in the workspace."""
+    unsure: bool | None = None
+    """It failed, but may have taken effect. Null in format 1, where only its text says so."""
     repeated: bool = False
     """An earlier step made the same call, and got the same result."""
 

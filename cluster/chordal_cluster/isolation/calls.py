@@ -38,6 +38,8 @@ class Watcher(Protocol):
 
     def isolate(self, codes: list[str]) -> None: ...
 
+    def ran_well(self, code: str) -> None: ...
+
 
 @dataclass(eq=False)
 class Caller:

@@ -104,6 +104,8 @@ class TeamFunction:
         outcome = json.loads(ended.stdout)
         if "error" in outcome:
             raise CodeFailed(outcome["error"])
+        if caller.isolate:
+            caller.watcher.ran_well(caller.code)
         return outcome["output"]
 
 

@@ -7,6 +7,7 @@ A thread could do none of this.
 import asyncio
 import contextlib
 import faulthandler
+import io
 import json
 import logging
 import math
@@ -17,6 +18,7 @@ import sys
 import threading
 import time
 import traceback
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -138,7 +140,7 @@ class Heartbeat:
 
 class _Child:
     def __init__(self) -> None:
-        self.news = os.fdopen(0, "rb")
+        self.news = io.BufferedReader(io.FileIO(0), 2**16)
         self.orders = json.loads(self.news.readline())
         self.info: ProcessInfo | None = None
         self.programs: set[int] = set()
@@ -147,8 +149,16 @@ class _Child:
         self.leases = 0
         self.stall: crash_cause.Stall | None = None
 
+    def lines(self) -> Iterator[bytes]:
+        """In batches: to wake for each call of team code would slow a job of small functions."""
+        rest = b""
+        while batch := self.news.read1(2**20):
+            *whole, rest = (rest + batch).split(b"\n")
+            yield from whole
+            time.sleep(0.02 if len(batch) < 4096 else 0.002)
+
     def listen(self, loop: asyncio.AbstractEventLoop, news_came: asyncio.Event) -> None:
-        for line in self.news:
+        for line in self.lines():
             match json.loads(line):
                 case {"began": number, "running": running}:
                     self.calls[number] = crash_cause.RunningCall(**running)

@@ -8,6 +8,7 @@ import contextlib
 import logging
 import weakref
 from collections import Counter
+from collections.abc import Awaitable
 from typing import Any
 
 import psutil
@@ -123,11 +124,16 @@ class Watchdog:
 
     def isolate(self, codes: list[str]) -> None:
         """Have every process isolate this code: for longer if there is only one suspect."""
+        self._report(self._processes.isolate(codes, proven=len(codes) == 1))
 
-        async def report() -> None:
+    def ran_well(self, code: str) -> None:
+        self._report(self._processes.clear_suspicion(code))
+
+    def _report(self, write: Awaitable[None]) -> None:
+        async def quietly() -> None:
             with contextlib.suppress(ChordalError):
-                await self._processes.isolate(codes, proven=len(codes) == 1)
+                await write
 
-        task = asyncio.create_task(report())
+        task = asyncio.create_task(quietly())
         self._reports.add(task)
         task.add_done_callback(self._reports.discard)

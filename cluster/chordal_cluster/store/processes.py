@@ -43,6 +43,9 @@ class Processes:
     async def isolate(self, codes: Sequence[str], proven: bool) -> None:
         await self._run("processes/isolate", codes=list(codes), proven=proven)
 
+    async def clear_suspicion(self, code: str) -> None:
+        await self._run("processes/clear_suspicion", code=code)
+
     async def is_isolated(self, code: str) -> bool:
         return bool(await self._run("processes/is_isolated", code=code))
 

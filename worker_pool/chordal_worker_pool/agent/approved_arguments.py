@@ -4,15 +4,9 @@ from typing import Any
 
 from chordal_cluster.store.rows import NewRequest
 from chordal_schemas.errors import InputError
-from chordal_worker_pool.tools.python import HIDDEN, Tool, parameters_of
+from chordal_worker_pool.tools.python import Tool, parameters_of
 
 Arguments = dict[str, Any]
-
-
-def visible(tool: Tool, arguments: Arguments) -> Arguments:
-    """Without the hidden parameters, for which a model's values are not used."""
-    known = parameters_of(tool)
-    return {name: each for name, each in arguments.items() if name in known or name not in HIDDEN}
 
 
 def with_defaults(tool: Tool, given: Arguments) -> Arguments:

@@ -14,16 +14,17 @@ from chordal_cluster.store.journal import record
 from chordal_cluster.store.requests import ask_person, refused_approvals
 from chordal_cluster.store.rows import NewRequest
 from chordal_schemas import size_limits
-from chordal_schemas.errors import CodeFailed, InputError
+from chordal_schemas.errors import CodeFailed, InputError, OutcomeUnknown
 from chordal_schemas.events import ToolCalled
 from chordal_schemas.job import RequestKind
 from chordal_schemas.journal import Outcome, Resolution, Result, Started
 from chordal_schemas.team.spec import WORKSPACE_TOOLS
 from chordal_schemas.text import clip, excerpt, listed
 from chordal_worker_pool import tool_history
-from chordal_worker_pool.agent import approved_arguments, canonical_arguments
+from chordal_worker_pool.agent import approved_arguments
 from chordal_worker_pool.agent.approval_rules import ApprovalRule
 from chordal_worker_pool.tool_history import ToolCallRecord, ToolHistory
+from chordal_worker_pool.tools import canonical_arguments, python
 from chordal_worker_pool.tools.python import FunctionTool, Tool
 from chordal_worker_pool.worker import Attempt
 
@@ -152,6 +153,7 @@ class ToolCalls:
         if marked and not await record(self.attempt.lease, started, unless_paused=True):
             return None
         outcome: Outcome = "worked"
+        unsure = False
         try:
             with tracing.span("execute_tool", entry.call.tool) as facts:
                 facts["gen_ai.tool.name"] = entry.call.tool
@@ -166,13 +168,16 @@ class ToolCalls:
                 if self.attempt.worker.node.sick:
                     return None  # It is handed back, and runs on a healthy machine.
             outcome, text = "failed", f"The tool failed: {error}"
+            unsure = isinstance(error, OutcomeUnknown)
         files, note = None, ""
         if tool.spec.use in WRITING_TOOLS:
             try:
                 files, note = await self.attempt.task_files.save()
             except InputError as error:
                 outcome, note = "failed", f"[Nothing can be kept until you fix this. {error}]"
-        return await self._answer(entry, outcome, f"{text}\n{note}" if note else text, files)
+        return await self._answer(
+            entry, outcome, f"{text}\n{note}" if note else text, files, unsure
+        )
 
     def _digest_of(self, entry: ToolCallRecord) -> str:
         if entry.digest is None:
@@ -182,10 +187,7 @@ class ToolCalls:
     def _digest(self, name: str, arguments: dict[str, Any]) -> str:
         if (tool := self.tools.get(name)) is None:
             return fingerprint.digest(name, arguments)
-        schema = tool.definition.parameters_json_schema
-        return fingerprint.digest(
-            name, canonical_arguments.canonical(approved_arguments.visible(tool, arguments), schema)
-        )
+        return canonical_arguments.call_digest(tool, arguments)
 
     def _same(self, entry: ToolCallRecord, among: Sequence[ToolCallRecord]) -> list[ToolCallRecord]:
         named = (each for each in among if each.call.tool == entry.call.tool)
@@ -225,7 +227,12 @@ class ToolCalls:
         return dataclasses.replace(ask, expires=tool.spec.approval_expires)
 
     async def _answer(
-        self, entry: ToolCallRecord, outcome: Outcome, text: str, files: str | None = None
+        self,
+        entry: ToolCallRecord,
+        outcome: Outcome,
+        text: str,
+        files: str | None = None,
+        unsure: bool = False,
     ) -> NewRequest | None:
         lease = self.attempt.lease
         text = excerpt(
@@ -236,7 +243,12 @@ class ToolCalls:
         text += REPEATED if repeated else ""
         event = ToolCalled(tool=clip(entry.call.tool, 80), outcome=outcome)
         result = Result(
-            call=entry.number, text=text, outcome=outcome, files=files, repeated=repeated
+            call=entry.number,
+            text=text,
+            outcome=outcome,
+            files=files,
+            repeated=repeated,
+            unsure=unsure,
         )
         await record(lease, result, event=event)
         return None
@@ -253,7 +265,7 @@ def _cut_off_subject(entry: ToolCallRecord, starts: int | None = None) -> str:
 def _request(
     about: str, kind: RequestKind, text: str, entry: ToolCallRecord, tool: Tool
 ) -> NewRequest:
-    given = approved_arguments.visible(tool, entry.call.arguments or {})
+    given = python.visible(tool, entry.call.arguments or {})
     shown = approved_arguments.with_defaults(tool, given)
     return NewRequest(about, kind, text, entry.call.tool, shown, given=given)
 

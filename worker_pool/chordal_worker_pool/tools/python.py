@@ -66,8 +66,9 @@ class TypedTool(abc.ABC):
         self._function = function
         try:
             self._parameters = inspect.signature(self._function).parameters
-            visible = _visible(function, self.hidden)
-            tool = pydantic_ai.Tool(visible, name=spec.name, takes_ctx=False)
+            tool = pydantic_ai.Tool(
+                _without_hidden(function, self.hidden), name=spec.name, takes_ctx=False
+            )
         except Exception as error:
             raise InputError(f"{spec.use} cannot be a tool: {error}") from None
         self.keyed = "idempotency_key" in self._parameters
@@ -140,7 +141,7 @@ def _validate(tool: FunctionTool, arguments: dict[str, Any]) -> None:
         tool.completed(arguments)
 
 
-def _visible(function: Callable[..., Any], hidden: tuple[str, ...]) -> Callable[..., Any]:
+def _without_hidden(function: Callable[..., Any], hidden: tuple[str, ...]) -> Callable[..., Any]:
     """A stand-in with the function's signature and docstring, less the hidden parameters."""
     signature = inspect.signature(function)
     hints = typing.get_type_hints(function, include_extras=True)
@@ -157,3 +158,9 @@ def _visible(function: Callable[..., Any], hidden: tuple[str, ...]) -> Callable[
     stand_in.__signature__ = inspect.Signature(shown)  # type: ignore[attr-defined]
     stand_in.__annotations__ = {p.name: p.annotation for p in shown if p.annotation is not p.empty}
     return stand_in
+
+
+def visible(tool: Tool, arguments: dict[str, Any]) -> dict[str, Any]:
+    """Without the hidden parameters, for which a model's values are not used."""
+    known = parameters_of(tool)
+    return {name: each for name, each in arguments.items() if name in known or name not in HIDDEN}

@@ -10,12 +10,13 @@ from mcp import types
 from pydantic_ai.tools import ToolDefinition
 
 from chordal_cluster import fingerprint, secrets
-from chordal_schemas.errors import CodeFailed
+from chordal_schemas.errors import CodeFailed, OutcomeUnknown
 from chordal_schemas.journal import Call
 from chordal_schemas.team.mcp import full_name, server_of
 from chordal_schemas.team.spec import ToolSpec
 from chordal_schemas.text import as_text, excerpt, suggestion
 from chordal_worker_pool.tool_history import ToolCallRecord, ToolHistory
+from chordal_worker_pool.tools.canonical_arguments import call_digest
 from chordal_worker_pool.tools.mcp.server import ConnectionLost, McpServer, shared
 from chordal_worker_pool.tools.python import Tool, schema_defaults
 from chordal_worker_pool.worker import Attempt, SubtaskFailed
@@ -53,15 +54,16 @@ class McpTool:
 
     async def run(self, attempt: Attempt, arguments: dict[str, Any], key: str) -> str:
         call = Call(tool=self.definition.name, arguments=arguments)
-        if not self.repeatable and await _cut_off_unknown_to_model(attempt, call):
-            raise CodeFailed(
+        if not self.repeatable and await _cut_off_unknown_to_model(attempt, self, call):
+            raise OutcomeUnknown(
                 f"Not run: an earlier attempt made this call and was cut off. {UNSURE}"
             )
         try:
             result = await self._server.call(self._name, arguments, self.repeatable)
         except ConnectionLost as error:
-            advice = "It is safe to call again." if self.repeatable else UNSURE
-            raise CodeFailed(f"{error} {advice}") from None
+            if self.repeatable:
+                raise CodeFailed(f"{error} It is safe to call again.") from None
+            raise OutcomeUnknown(f"{error} {UNSURE}") from None
         parts = [_text(block) for block in result.content]
         if result.structured_content is not None and not parts:
             parts = [as_text(result.structured_content)]
@@ -71,12 +73,19 @@ class McpTool:
         return text or "Done. The tool returned nothing."
 
 
-async def _cut_off_unknown_to_model(attempt: Attempt, call: Call) -> bool:
+async def _cut_off_unknown_to_model(attempt: Attempt, tool: Tool, call: Call) -> bool:
     """A new attempt starts a new conversation, in which the warning has yet to be given."""
     lease = attempt.lease
 
+    def digest(each: Call) -> str:
+        return call_digest(tool, each.arguments or {})
+
     def unsure(entry: ToolCallRecord) -> bool:
-        return entry.call == call and entry.result is not None and UNSURE in entry.result.text
+        if entry.result is None or not (
+            entry.call.tool == call.tool and digest(entry.call) == digest(call)
+        ):
+            return False
+        return UNSURE in entry.result.text if entry.result.unsure is None else entry.result.unsure
 
     own = ToolHistory(lease.journal).update()
     if any(map(unsure, own.of_attempt(lease.attempt))):

@@ -1,25 +1,21 @@
 -- What happens to the work of a process that is gone.
 
--- When the cause of a crash is unknown, it counts against all that ran: against each piece of work
--- as a streak with no finished step in between, and against each worker's code. Most are
--- bystanders, so suspects are first told apart, and only then blamed.
-local ISOLATE_AFTER = 2 -- functions and tools run in processes of their own
+-- When the cause of a crash is unknown, it counts against all that ran, as a streak with no
+-- finished step in between. Most are bystanders, so suspects are first told apart, and only then
+-- blamed.
+local ISOLATE_AFTER = 2 -- its code, and its worker's, runs in processes of its own
 local SUSPECT_AFTER = 3 -- the work shares a process with no other suspect
 local FAIL_AFTER = 5
 local SUSPECTED_MS, PROVEN_MS = 600000, 86400000
 
 -- `code` names one version of one worker's code.
-local function is_isolated(code)
-  return (tonumber(call('GET', key.suspicion(code))) or 0) >= ISOLATE_AFTER
-end
-
-local function suspect(code, crashes, ms)
-  call('INCRBY', key.suspicion(code), crashes)
-  if call('PTTL', key.suspicion(code)) < ms then call('PEXPIRE', key.suspicion(code), ms) end
-end
+local function is_isolated(code) return call('EXISTS', key.suspicion(code)) == 1 end
 
 local function isolate(codes, proven)
-  for _, code in ipairs(codes) do suspect(code, ISOLATE_AFTER, proven and PROVEN_MS or SUSPECTED_MS) end
+  for _, code in ipairs(codes) do
+    if proven then call('SET', key.suspicion(code), 'proven', 'PX', PROVEN_MS) end
+    call('SET', key.suspicion(code), 'suspected', 'PX', SUSPECTED_MS, 'NX')
+  end
 end
 
 local function recover(work, process)
@@ -27,7 +23,10 @@ local function recover(work, process)
   add(work, 'crashes', 1)
   local streak = add(work, 'streak', 1)
   emit_for(work, 'crash', {process = process})
-  if streak >= ISOLATE_AFTER then set(work, 'isolate', 1) end
+  if streak >= ISOLATE_AFTER then
+    set(work, 'isolate', 1)
+    isolate({get(work, 'code')}, false)
+  end
   if streak >= FAIL_AFTER then
     abandon(work, 'The process that ran it crashed ' .. streak .. ' times in a row.')
   else
@@ -46,15 +45,12 @@ end
 
 -- `cause`, if it is known, has the code that may be to blame, and perhaps the very lease.
 local function forget(process, cause)
-  local present = {}
   for _, work in ipairs(call('HVALS', key.holds(process))) do
     if get(work, 'process') == process then
-      present[get(work, 'code') or ''] = true
       guarded((split(work)), cause and recover_knowing or recover, work, process, cause)
     end
   end
   if cause then isolate(cause.codes, #cause.codes == 1) end
-  for code in pairs(cause and {} or present) do suspect(code, 1, SUSPECTED_MS) end
   for queue in string.gmatch(get(key.process(process), 'queues') or '', '%S+') do
     unset(key.servers(queue), process)
   end

@@ -25,7 +25,7 @@ key.gate = under('chordal::model:', '')            -- hash: a model's pacing and
 key.calls = under('chordal::model:', ':calls')     -- set: work with a call to it in flight
 key.line = under('chordal::model:', ':line')       -- sorted set: parked work -> its place
 key.turns = under('chordal::model:', ':turns')     -- sorted set: woken work -> when its turn lapses
-key.suspicion = under('chordal::suspicion:', '')   -- string: crashes that a worker's code was in
+key.suspicion = under('chordal::suspicion:', '')   -- string: why a worker's code is isolated
 key.binding = under('_kombu.binding.', '')         -- Celery's record of a queue
 
 -- By the team that a job was submitted to. These cover its sub-teams' jobs too.

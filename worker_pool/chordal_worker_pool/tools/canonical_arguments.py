@@ -8,8 +8,17 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from chordal_cluster import fingerprint
+from chordal_worker_pool.tools.python import Tool, visible
+
 Schema = dict[str, Any]
 NUMBER = re.compile(r"-?(0|[1-9]\d{0,99})(\.\d{1,99})?")
+
+
+def call_digest(tool: Tool, arguments: dict[str, Any]) -> str:
+    """Two calls are the same call if this is the same. It also makes their idempotency key."""
+    schema = tool.definition.parameters_json_schema
+    return fingerprint.digest(tool.definition.name, canonical(visible(tool, arguments), schema))
 
 
 def canonical(value: Any, schema: Schema, root: Schema | None = None) -> Any:
