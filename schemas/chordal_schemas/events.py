@@ -15,10 +15,16 @@ class Event(Record):
 
     model_config = ConfigDict(extra="allow")
 
-    id: str = ""
-    at: Time = datetime.fromtimestamp(0, UTC)
-    """The store sets these two."""
+    id: str
+    at: Time
     kind: str
+
+    def __eq__(self, other: object) -> bool:
+        """Also to a plain `Event` with the same fields, such as one read back from JSON."""
+        return isinstance(other, Event) and self.model_dump() == other.model_dump()
+
+    def __hash__(self) -> int:
+        return hash((self.id, self.kind))
 
     @property
     def model_extra(self) -> dict[str, Any]:
@@ -36,6 +42,9 @@ class Event(Record):
 class WorkEvent(Event):
     """About a subtask or, with no `subtask`, about the supervisor's own work."""
 
+    id: str = ""
+    at: Time = datetime.fromtimestamp(0, UTC)
+    """The store sets these two, so a process that records an event leaves them out."""
     subtask: str | None = None
     worker: str | None = None
 

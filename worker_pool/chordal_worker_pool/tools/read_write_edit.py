@@ -91,7 +91,9 @@ async def edit(
     if not old_string or old_string == new_string:
         raise InputError("old_string should not be empty, nor the same as new_string.")
     content = await _on_disk(file_path, lambda: _content(path, file_path))
-    encoding = await event_loops.in_thread(lambda: plain_text.encoding_of(content))
+    encoding = await event_loops.in_thread(
+        lambda: _encoding(content, old_string, new_string, file_path)
+    )
     # Bytes that the encoding lacks are carried through, so that only the edit changes the file.
     try:
         text, old, new = content.decode(encoding, "surrogateescape"), old_string, new_string
@@ -117,6 +119,21 @@ async def edit(
     await _on_disk(file_path, lambda: _store(path, file_path, edited))
     paths.copy_of(attempt).wanted.add(file_path)
     return f"Made {counted(count, 'replacement')} in {file_path}."
+
+
+def _encoding(content: bytes, old: str, new: str, name: str) -> str:
+    """A legacy encoding is a guess, so nothing is written in one that the edit does not confirm."""
+    encoding = plain_text.encoding_of(content)
+    if encoding.lower().startswith("utf") or content.isascii():
+        return encoding
+    if old.encode() not in content:
+        return encoding
+    if old.isascii() and not new.isascii():
+        raise InputError(
+            f"{name} is not valid UTF-8, so it is unclear how to write new_string's characters. "
+            "Include a character that is not ASCII in old_string, or replace the file with Write."
+        )
+    return "utf-8"
 
 
 def _encoded(text: str, encoding: str, original: bytes) -> bytes:
