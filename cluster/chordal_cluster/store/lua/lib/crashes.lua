@@ -3,7 +3,7 @@
 -- When the cause of a crash is unknown, it counts against all that ran, as a streak with no
 -- finished step in between. Most are bystanders, so suspects are first told apart, and only then
 -- blamed.
-local ISOLATE_AFTER = 2 -- its code, and its worker's, runs in processes of its own
+local ISOLATE_AFTER = 2 -- its code runs in processes of its own, as after two of its worker's
 local SUSPECT_AFTER = 3 -- the work shares a process with no other suspect
 local FAIL_AFTER = 5
 local SUSPECTED_MS, PROVEN_MS = 600000, 86400000
@@ -23,10 +23,7 @@ local function recover(work, process)
   add(work, 'crashes', 1)
   local streak = add(work, 'streak', 1)
   emit_for(work, 'crash', {process = process})
-  if streak >= ISOLATE_AFTER then
-    set(work, 'isolate', 1)
-    isolate({get(work, 'code')}, false)
-  end
+  if streak >= ISOLATE_AFTER then set(work, 'isolate', 1) end
   if streak >= FAIL_AFTER then
     abandon(work, 'The process that ran it crashed ' .. streak .. ' times in a row.')
   else
@@ -45,12 +42,20 @@ end
 
 -- `cause`, if it is known, has the code that may be to blame, and perhaps the very lease.
 local function forget(process, cause)
+  local present = {}
   for _, work in ipairs(call('HVALS', key.holds(process))) do
     if get(work, 'process') == process then
+      if not cause and get(work, 'code') then present[get(work, 'code')] = true end
       guarded((split(work)), cause and recover_knowing or recover, work, process, cause)
     end
   end
   if cause then isolate(cause.codes, #cause.codes == 1) end
+  for code in pairs(present) do
+    if not call('SET', key.last_crash(code), 1, 'PX', SUSPECTED_MS, 'NX') then
+      call('DEL', key.last_crash(code))
+      isolate({code}, false)
+    end
+  end
   for queue in string.gmatch(get(key.process(process), 'queues') or '', '%S+') do
     unset(key.servers(queue), process)
   end

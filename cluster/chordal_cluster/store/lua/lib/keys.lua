@@ -26,6 +26,7 @@ key.calls = under('chordal::model:', ':calls')     -- set: work with a call to i
 key.line = under('chordal::model:', ':line')       -- sorted set: parked work -> its place
 key.turns = under('chordal::model:', ':turns')     -- sorted set: woken work -> when its turn lapses
 key.suspicion = under('chordal::suspicion:', '')   -- string: why a worker's code is isolated
+key.last_crash = under('chordal::crash:', '')      -- string: that code was in a crash just now
 key.binding = under('_kombu.binding.', '')         -- Celery's record of a queue
 
 -- By the team that a job was submitted to. These cover its sub-teams' jobs too.
