@@ -41,6 +41,11 @@ OF_USAGE: dict[str, tuple[str, float, dict[str, str]]] = {
         1,
         {"input": "input_tokens", "output": "output_tokens", "lost": "lost_tokens"},
     ),
+    "prompt_cache_tokens": (
+        "Input tokens that were read from a provider's prompt cache, or written to it.",
+        1,
+        {"read": "cache_read_tokens", "write": "cache_write_tokens"},
+    ),
     "cost_usd": (
         "Dollars spent on models whose price is known.",
         1e9,

@@ -31,6 +31,8 @@ def headline(job: JobSummary) -> str:
     facts = [counted(job.rounds, "round"), duration(job.created_at, job.finished_at)]
     if usage.requests:
         facts += [counted(usage.requests, "model call"), cost(usage)]
+    if usage.cache_saved_usd > 0:
+        facts.append(f"{dollars(usage.cache_saved_usd)} saved by the prompt cache")
     if usage.lost_requests:
         facts.append(f"{counted(usage.lost_requests, 'call')} lost in flight")
     return f"Job {job.id} is {job.state} ({', '.join(facts)})."

@@ -8,7 +8,12 @@ from typing import Any, Literal
 from chordal_schemas.journal import Call, Reply
 from chordal_schemas.text import excerpt
 
-NOTES = {"review": "Results to review", "refusal": "Sent back", "person": "From a person"}
+NOTES = {
+    "review": "Results to review",
+    "refusal": "Sent back",
+    "person": "From a person",
+    "page": "Text that was cut",
+}
 
 
 @dataclass(frozen=True)
@@ -53,6 +58,10 @@ def _lines(entries: Iterable[dict[str, Any]]) -> Iterator[Line]:
                 yield Line(voice, f"{tool}: {outcome.replace('_', ' ')}", text)
             case {"kind": "note", "reason": reason, "text": text}:
                 yield Line("told", NOTES.get(reason, reason), text, entry.get("chord"))
+            case {"kind": "trim", "kept": kept}:
+                yield Line(
+                    "other", "Trimmed", f"{len(kept)} earlier texts were cut from the prompt."
+                )
             case {"kind": "started"}:
                 pass
             case _:

@@ -33,7 +33,12 @@ class Usage(Record):
     requests: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+    """Both are part of `input_tokens`."""
     usd: float = 0.0
+    cache_saved_usd: float = 0.0
+    """How much more `usd` would be with no prompt cache."""
     unpriced_requests: int = 0
     lost_requests: int = 0
     lost_tokens: int = 0

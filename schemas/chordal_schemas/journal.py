@@ -92,10 +92,18 @@ class Note(Record):
 
     kind: Literal["note"] = "note"
     attempt: int
-    reason: Literal["review", "refusal", "person"]
+    reason: Literal["review", "refusal", "person", "page"]
     text: str
     chord: str | None = None
     """The chord that a review is of."""
+
+
+class Trim(Record):
+    """From here on, the model is shown less of some earlier entries."""
+
+    kind: Literal["trim"] = "trim"
+    kept: dict[int, int]
+    """By position in the journal: how many characters of each text are still shown."""
 
 
 class Draft(Record):
@@ -106,7 +114,9 @@ class Draft(Record):
     plan: str
 
 
-Entry = Annotated[Opening | Reply | Started | Result | Note | Draft, Field(discriminator="kind")]
+Entry = Annotated[
+    Opening | Reply | Started | Result | Note | Trim | Draft, Field(discriminator="kind")
+]
 
 
 class Resolution(Record):

@@ -118,10 +118,18 @@ def _from_library(item: object, what: str) -> Any:
     try:
         if isinstance(item, BaseModel):
             return item.model_dump(mode="json", by_alias=True)
-        data = to_jsonable_python(item)
+        data = to_jsonable_python(item, fallback=_as_data)
         return data if isinstance(data, list | dict) else json.loads(json.dumps(data))
     except (PydanticSerializationError, ValueError) as error:
         raise InputError(f"{what} holds a {type(item).__name__}, which is not JSON.") from error
+
+
+def _as_data(item: object) -> Any:
+    """An array or a data frame, whose repr leaves most of it out."""
+    for method in ("tolist", "to_dicts", "to_dict"):
+        if callable(convert := getattr(item, method, None)):
+            return convert()
+    raise ValueError("it is not data")
 
 
 def as_result(value: object) -> str:

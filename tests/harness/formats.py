@@ -25,6 +25,11 @@ class Reply:
     cut_off: bool = False
     input_tokens: int = 100
     output_tokens: int = 20
+    stop: str | None = None
+    """The provider's own word for why it stopped."""
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+    """In Anthropic's format, where they are apart from `input_tokens`."""
 
 
 @dataclass
@@ -132,7 +137,7 @@ def _chat(model, reply):
         "object": "chat.completion",
         "created": 1798000000,
         "model": model,
-        "choices": [{"index": 0, "message": message, "finish_reason": reason}],
+        "choices": [{"index": 0, "message": message, "finish_reason": reply.stop or reason}],
         "usage": {
             "prompt_tokens": reply.input_tokens,
             "completion_tokens": reply.output_tokens,
@@ -155,7 +160,8 @@ def _responses(model, reply):
         "object": "response",
         "created_at": 1798000000,
         "model": model,
-        "status": "completed",
+        "status": "incomplete" if reply.stop else "completed",
+        "incomplete_details": reply.stop and {"reason": reply.stop},
         "output": output,
         "usage": {
             "input_tokens": reply.input_tokens,
@@ -178,8 +184,14 @@ def _anthropic(model, reply):
         "role": "assistant",
         "model": model,
         "content": content,
-        "stop_reason": "max_tokens" if reply.cut_off else "tool_use" if reply.calls else "end_turn",
-        "usage": {"input_tokens": reply.input_tokens, "output_tokens": reply.output_tokens},
+        "stop_reason": reply.stop
+        or ("max_tokens" if reply.cut_off else "tool_use" if reply.calls else "end_turn"),
+        "usage": {
+            "input_tokens": reply.input_tokens,
+            "output_tokens": reply.output_tokens,
+            "cache_read_input_tokens": reply.cache_read_tokens,
+            "cache_creation_input_tokens": reply.cache_write_tokens,
+        },
     }
 
 
@@ -191,7 +203,9 @@ def _gemini(model, reply):
     ]
     reason = "MAX_TOKENS" if reply.cut_off else "STOP"
     return {
-        "candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": reason}],
+        "candidates": [
+            {"content": {"role": "model", "parts": parts}, "finishReason": reply.stop or reason}
+        ],
         "modelVersion": model,
         "usageMetadata": {
             "promptTokenCount": reply.input_tokens,

@@ -26,6 +26,10 @@ class Failure:
     """Further fields of the error, or other values for them."""
 
 
+class HangUp:
+    """The server reads the request, and closes the connection."""
+
+
 def call(tool, /, **arguments):
     return Call(tool, arguments)
 
@@ -125,6 +129,9 @@ class _Handler(BaseHTTPRequestHandler):
             case Failure(status, message, code, headers, more):
                 error = {"message": message, "type": code, "code": code} | more
                 return self._send(status, {"type": "error", "error": error}, headers)
+            case HangUp():
+                self.close_connection = True
+                return None
             case str() as text:
                 reply = Reply(text)
             case Call() as one:

@@ -24,7 +24,7 @@ async def retry_or_fail(lease: Lease, spec: WorkerSpec, error: Exception) -> Non
         case SetupError():
             await fail_subtask(lease, str(error), fatal=True, resumable=True)
         case ModelFailure():
-            resumable = error.kind not in ("too_long", "refused")
+            resumable = error.kind not in ("too_long", "refused", "filtered")
             await fail_subtask(lease, str(error), error.fatal, resumable)
         case _:
             log.info("Attempt %d failed.", lease.attempt)

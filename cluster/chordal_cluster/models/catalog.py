@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from chordal_cluster.secrets import without_password
 from chordal_schemas.errors import InputError
 from chordal_schemas.team.spec import ModelSpec
 from chordal_schemas.text import suggestion
@@ -42,6 +43,12 @@ class ResolvedModel:
     @property
     def model_name(self) -> str:
         return LOCAL if self.is_local else self.spec.name.split(":", 1)[-1]
+
+    @property
+    def label(self) -> str:
+        """For messages."""
+        server = f" at {without_password(self.spec.base_url)}" if self.spec.base_url else ""
+        return f"{self.spec.name} ({self.setting}){server}"
 
     @property
     def key_variables(self) -> list[str]:

@@ -7,11 +7,11 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+import httpx2
 from pydantic_ai.direct import model_request
 from pydantic_ai.messages import ModelMessage, ModelMessagesTypeAdapter, ModelResponse
 from pydantic_ai.models import Model, ModelRequestParameters, infer_model
 from pydantic_ai.providers import infer_provider_class
-from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
 
 from chordal_cluster import event_loops
@@ -21,6 +21,9 @@ from chordal_cluster.models.provider_errors import ModelFailure
 from chordal_schemas.errors import ChordalError
 
 LOCAL_TIMEOUT = 3600
+CONNECT_SECONDS = 5
+RESPONSES_API = ("openai", "openai-responses")
+SEPARATE_CONNECT_TIMEOUT = (*RESPONSES_API, "openai-chat", "anthropic")
 NO_KEY = "no-key"
 _models: dict[tuple[str, str | None, str | None], Model] = {}
 
@@ -94,7 +97,12 @@ async def request(
         if resolved.is_local and "timeout" not in spec.model_fields_set
         else spec.timeout
     )
-    settings = ModelSettings(max_tokens=spec.max_output_tokens, timeout=timeout)
+    # OpenAI would otherwise keep each response, where `erase` cannot reach it.
+    unstored = {"openai_store": False} if resolved.provider in RESPONSES_API else {}
+    settings: Any = {"cache": spec.prompt_cache, **unstored, **spec.settings}
+    settings |= {"max_tokens": spec.max_output_tokens, "timeout": timeout}
+    if resolved.provider in SEPARATE_CONNECT_TIMEOUT:
+        settings["timeout"] = httpx2.Timeout(timeout, connect=min(timeout, CONNECT_SECONDS))
     # As a setting it has the client copied for each call, so that is only the second choice.
     if getattr(getattr(model, "client", None), "max_retries", None) != 0:
         settings["max_retries"] = 0

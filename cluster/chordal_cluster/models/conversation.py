@@ -1,6 +1,9 @@
 """Turns a journal into a model's prompt, and a model's response into a journal entry."""
 
+import copy
+import dataclasses
 import json
+import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -8,17 +11,29 @@ from pydantic_ai import messages as ai
 from pydantic_ai.tools import ToolDefinition
 
 from chordal_cluster import secrets
-from chordal_cluster.models import loose_json
+from chordal_cluster.models import loose_json, written_calls
 from chordal_schemas import size_limits
 from chordal_schemas.errors import InputError
-from chordal_schemas.journal import Entry, Note, Opening, Reply, Result
-from chordal_schemas.text import excerpt
+from chordal_schemas.journal import Entry, Note, Opening, Reply, Result, Trim
+from chordal_schemas.text import as_text
 
 # No token is shorter than a byte. These allow for what providers add around the text.
 TOKENS_PER_REQUEST = 128
 TOKENS_PER_ENTRY = 32
 TOKENS_FOR_TOOL_USE = 640
-TRIMMED_SIZE = 400
+BYTES_PER_TOKEN = 3
+"""For an estimate. English prose has about four."""
+WORTH_CLEARING = 300
+PAGE = 6000
+RESULT_TOOL = ToolDefinition(
+    name="result",
+    description="Read text that was cut from this conversation. The note in its place has the id.",
+    parameters_json_schema={
+        "type": "object",
+        "properties": {"id": {"type": "integer"}, "offset": {"type": "integer"}},
+        "required": ["id"],
+    },
+)
 SEE_FIRST = "This call was handled with the first call of your reply. See the answer to that one."
 
 
@@ -35,36 +50,53 @@ class Conversation:
         """`attached` holds the contents of the opening's attachments, by blob."""
         self._attached = attached or {}
         self.system = system
-        self.tools = tools
+        self._tools = tools
         self._journal = journal
         self._start = max(i for i, entry in enumerate(journal) if isinstance(entry, Opening))
         self._responses: dict[int, ai.ModelResponse] = {}
-        self._caps: dict[int, int] = {}
 
     def _entries(self) -> list[tuple[int, Entry]]:
         return list(enumerate(self._journal[self._start :], self._start))
 
-    def _text(self, position: int, entry: Result | Note) -> str:
-        return excerpt(entry.text, self._caps[position]) if position in self._caps else entry.text
+    @property
+    def _kept(self) -> dict[int, int]:
+        trims = (entry for entry in self._journal[self._start :] if isinstance(entry, Trim))
+        return {position: size for trim in trims for position, size in trim.kept.items()}
 
-    def trim(self) -> bool:
-        """Cut the older half of the tool results to excerpts. False if there is nothing to cut."""
-        sizes = {
-            position: self._caps.get(position, len(entry.text))
-            for position, entry in self._entries()
-            if isinstance(entry, Result | Note)
+    @property
+    def can_page(self) -> bool:
+        """A team's own tool of that name goes first."""
+        return bool(self._kept) and all(tool.name != RESULT_TOOL.name for tool in self._tools)
+
+    @property
+    def tools(self) -> list[ToolDefinition]:
+        return [*self._tools, RESULT_TOOL] if self.can_page else self._tools
+
+    def page(self, arguments: Mapping[str, Any]) -> str:
+        """The answer to a call of `result`."""
+        try:
+            position, offset = int(arguments["id"]), max(int(arguments.get("offset") or 0), 0)
+        except (KeyError, TypeError, ValueError):
+            raise InputError("`result` needs an `id`, and an `offset` that is a number.") from None
+        if position not in self._kept:
+            raise InputError(f"Nothing with the id {position} was cut from this conversation.")
+        text = _whole_text(self._journal[position])
+        more = f"\n[Go on with offset {offset + PAGE}.]" if len(text) > offset + PAGE else ""
+        return text[offset : offset + PAGE] + more or f"It has only {len(text):,} characters."
+
+    def sizes(self) -> tuple[dict[int, int], dict[int, int]]:
+        """What could be trimmed, by position: the old steps, then the opening and the last step."""
+        entries, kept = self._entries(), self._kept
+        last = max((n for n, entry in entries if isinstance(entry, Reply)), default=self._start)
+        sizes = {n: min(len(_whole_text(e)), kept.get(n, sys.maxsize)) for n, e in entries}
+        old = {
+            n: size for n, size in sizes.items() if self._start < n < last and size > WORTH_CLEARING
         }
-        long = {position: size for position, size in sizes.items() if size > TRIMMED_SIZE}
-        left = sum(long.values()) / 2
-        for position, size in long.items():
-            if left > 0:
-                newest = position == max(long)
-                self._caps[position] = max(size // 2 if newest else 0, TRIMMED_SIZE)
-                left -= size
-        return bool(long)
+        return old, {n: size for n, size in sizes.items() if n == self._start or n >= last}
 
     def messages(self) -> list[ai.ModelMessage]:
         messages: list[ai.ModelMessage] = []
+        kept = self._kept
         calls: list[ai.ToolCallPart] = []
         parts: dict[int, ai.ModelRequestPart] = {}
 
@@ -78,28 +110,31 @@ class Conversation:
 
         for position, entry in self._entries():
             if isinstance(entry, Opening):
-                parts |= {-2: ai.SystemPromptPart(self.system), -1: self._prompt(entry)}
+                parts |= {
+                    -2: ai.SystemPromptPart(self.system),
+                    -1: self._prompt(entry, _cut(entry.text, position, kept)),
+                }
             elif isinstance(entry, Reply):
                 end_request()
-                response = self._response(position, entry)
+                response = _with_arguments_cut(self._response(position, entry), position, kept)
                 calls = response.tool_calls
                 messages += [response] if entry.text or calls else []
             elif isinstance(entry, Result):
-                answer(entry.call, self._text(position, entry))
+                answer(entry.call, _cut(entry.text, position, kept))
             elif isinstance(entry, Note) and calls and not parts:
                 for number in range(len(calls)):
-                    answer(number, SEE_FIRST if number else self._text(position, entry))
+                    answer(number, SEE_FIRST if number else _cut(entry.text, position, kept))
             elif isinstance(entry, Note):
-                parts[len(parts)] = ai.UserPromptPart(self._text(position, entry))
+                parts[len(parts)] = ai.UserPromptPart(_cut(entry.text, position, kept))
         end_request()
         return messages
 
-    def _prompt(self, opening: Opening) -> ai.UserPromptPart:
-        content: list[ai.UserContent] = [opening.text]
+    def _prompt(self, opening: Opening, text: str) -> ai.UserPromptPart:
+        content: list[ai.UserContent] = [text]
         for each in opening.attachments:
             content.append(f"Attached, {each.path}:")
             content.append(ai.BinaryContent(self._attached[each.blob], media_type=each.media_type))
-        return ai.UserPromptPart(content if opening.attachments else opening.text)
+        return ai.UserPromptPart(content if opening.attachments else text)
 
     def _response(self, position: int, reply: Reply) -> ai.ModelResponse:
         if position not in self._responses:
@@ -110,33 +145,80 @@ class Conversation:
 
     def most_input_tokens(self, model: str) -> int:
         """An upper bound: the size that `model` last reported, plus the bytes added since."""
+        return sum(self._size(model))
+
+    def likely_tokens(self, model: str) -> int:
+        reported, added, attached = self._size(model)
+        return reported + added // BYTES_PER_TOKEN + attached // 8
+
+    def _size(self, model: str) -> tuple[int, int, int]:
+        """Tokens last reported, bytes since then, and the most that attachments may add."""
         tools = [(tool.name, tool.description, tool.parameters_json_schema) for tool in self.tools]
-        most = TOKENS_PER_REQUEST + len(self.system.encode())
-        most += TOKENS_FOR_TOOL_USE + len(json.dumps(tools)) if tools else 0
-        for position, entry in self._entries():
+        reported, attached, added = 0, 0, TOKENS_PER_REQUEST + len(self.system.encode())
+        added += TOKENS_FOR_TOOL_USE + len(json.dumps(tools)) if tools else 0
+        entries, kept = self._entries(), self._kept
+        last_trim = max((n for n, entry in entries if isinstance(entry, Trim)), default=-1)
+        for position, entry in entries:
             if isinstance(entry, Reply):
-                most += len(json.dumps(entry.message["parts"]))
-                if entry.model == model and entry.tokens and not self._caps:
-                    most = entry.tokens + TOKENS_PER_REQUEST
-                most += len(entry.calls) * (TOKENS_PER_ENTRY + len(SEE_FIRST))
-            elif isinstance(entry, Result | Note):
-                most += TOKENS_PER_ENTRY + len(self._text(position, entry).encode())
-            elif isinstance(entry, Opening):
-                most += TOKENS_PER_ENTRY + len(entry.text.encode())
+                if entry.model == model and entry.tokens and position > last_trim:
+                    reported, attached, added = entry.tokens, 0, TOKENS_PER_REQUEST
+                elif position in kept:
+                    response = _with_arguments_cut(self._response(position, entry), position, kept)
+                    added += len(str(response.parts).encode())
+                else:
+                    added += len(json.dumps(entry.message["parts"]))
+                added += len(entry.calls) * (TOKENS_PER_ENTRY + len(SEE_FIRST))
+            elif isinstance(entry, Opening | Result | Note):
+                added += TOKENS_PER_ENTRY + len(_cut(entry.text, position, kept).encode())
+            if isinstance(entry, Opening):
                 # OpenAI bills this one model's images as 33 times the tokens, at the same price.
                 scale = 5 if "gpt-4o-mini" in model else 1
-                most += scale * sum(each.most_tokens for each in entry.attachments)
-        return most
+                attached += scale * sum(each.most_tokens for each in entry.attachments)
+        return reported, added, attached
 
-    def entry_for(self, response: ai.ModelResponse, model: str, attempt: int) -> Reply:
+    def entry_for(
+        self, response: ai.ModelResponse, model: str, attempt: int, counted: bool
+    ) -> Reply:
+        """`counted` says that the response's usage is the server's own count."""
+        written_calls.repair(response, self.tools)
         _mend(response)
         [message] = ai.ModelMessagesTypeAdapter.dump_python(
             [response], mode="json", exclude_none=True, exclude={0: {"usage"}}
         )
         message = secrets.hide_in(message, self.system)
-        # After a trim, the count is of a shorter prompt than a resumed attempt would send.
-        tokens = 0 if self._caps or not response.usage.input_tokens else response.usage.total_tokens
+        tokens = response.usage.total_tokens if counted and response.usage.input_tokens else 0
         return Reply(attempt=attempt, model=model, message=message, tokens=tokens)
+
+
+def _whole_text(entry: Entry) -> str:
+    if isinstance(entry, Reply):
+        return json.dumps([call.arguments for call in entry.calls], ensure_ascii=False)
+    return entry.text if isinstance(entry, Opening | Result | Note) else ""
+
+
+def _cut(text: str, position: int, kept: Mapping[int, int]) -> str:
+    """Keeps both ends, with a note between them."""
+    if position not in kept or len(text) <= max(kept[position], WORTH_CLEARING):
+        return text
+    end = kept[position] // 2
+    note = f"[{len(text) - 2 * end:,} characters cut: result(id={position}, offset={end})]"
+    return f"{text[:end]}\n{note}\n{text[-end:]}" if end else note
+
+
+def _with_arguments_cut(
+    response: ai.ModelResponse, position: int, kept: Mapping[int, int]
+) -> ai.ModelResponse:
+    def shorter(value: Any) -> Any:
+        text = as_text(value)
+        return value if (cut := _cut(text, position, kept)) is text else cut
+
+    if position not in kept:
+        return response
+    parts: list[Any] = [*map(copy.copy, response.parts)]
+    for part in parts:
+        if isinstance(part, ai.ToolCallPart) and isinstance(part.args, dict):
+            part.args = {name: shorter(value) for name, value in part.args.items()}
+    return dataclasses.replace(response, parts=parts)
 
 
 def as_traced(messages: list[ai.ModelMessage]) -> object:
@@ -153,6 +235,7 @@ def _mend(response: ai.ModelResponse) -> None:
         if isinstance(part, ai.TextPart | ai.ThinkingPart):
             part.content = size_limits.valid_text(part.content)
         elif isinstance(part, ai.ToolCallPart):
+            part.tool_call_id = part.tool_call_id or "call"
             while part.tool_call_id in taken:
                 part.tool_call_id += "_"
             taken.add(part.tool_call_id)

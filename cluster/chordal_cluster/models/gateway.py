@@ -8,7 +8,7 @@ import weakref
 from typing import Any
 
 from chordal_cluster import fingerprint, tracing
-from chordal_cluster.models import clients, prices
+from chordal_cluster.models import clients, context_window, prices, stop_reasons
 from chordal_cluster.models.catalog import ResolvedModel
 from chordal_cluster.models.conversation import Conversation, as_traced
 from chordal_cluster.models.provider_errors import ModelFailure
@@ -24,6 +24,11 @@ PARK_AFTER = 2.5
 RETRY_SECONDS = 120
 RETRY_SECONDS_WITH_FALLBACK = 15
 MOST_FAILURES = 12
+MOST_PAID_FAILURES = 3
+MOST_TOKENS = 50_000_000
+"""Far more than any window. A server that reports more for one call is mistaken."""
+COUNTED = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
+FALLS_BACK_ON = ("quota", "throttled", "passing", "filtered")
 
 # Of a job's calls that wait in one process, only the first asks Redis for its turn.
 _waiters: weakref.WeakValueDictionary[tuple[str, str], asyncio.Lock] = weakref.WeakValueDictionary()
@@ -32,17 +37,32 @@ _waiters: weakref.WeakValueDictionary[tuple[str, str], asyncio.Lock] = weakref.W
 async def ask(lease: Lease, resolved: ResolvedModel, conversation: Conversation) -> Reply:
     """The model's next reply, already journaled. May park the work, or raise `ModelFailure`."""
     while True:
+        if trim := context_window.needed_trim(resolved, conversation):
+            await record(lease, trim)
         try:
-            return await _Call(lease, resolved, conversation).until_answered()
+            return await _Call(
+                lease, context_window.fitted(resolved), conversation
+            ).until_answered()
         except ModelFailure as failure:
-            if failure.kind == "too_long" and conversation.trim():
-                continue
-            if resolved.fallback is None or failure.kind not in ("quota", "throttled", "passing"):
+            if failure.kind == "too_long":
+                if await _made_room(lease, resolved, conversation):
+                    continue
+                failure.text += " Check its `context_window` and `max_output_tokens`."
+            if resolved.fallback is None or failure.kind not in FALLS_BACK_ON:
                 raise
             await record(
                 lease, event=ModelFellBack(model=resolved.fallback.spec.name, error=failure.text)
             )
             resolved = resolved.fallback
+
+
+async def _made_room(lease: Lease, resolved: ResolvedModel, conversation: Conversation) -> bool:
+    cap = context_window.fitted(resolved).spec.max_output_tokens
+    context_window.learn(resolved, conversation)
+    size = conversation.likely_tokens(resolved.spec.name)
+    if trim := context_window.trim(conversation, size / 2, size / 4):
+        await record(lease, trim)
+    return bool(trim) or context_window.fitted(resolved).spec.max_output_tokens < cap
 
 
 class _Call:
@@ -70,12 +90,15 @@ class _Call:
             before = stopwatch.used
             try:
                 response = await self._request()
-            except ModelFailure as failure:
-                stopwatch.turn_back(before)
-                with stopwatch.stopped():
-                    await self._back_off(failure)
+            except ModelFailure as error:
+                failure, used = error, None
             else:
-                return await self._settle(response)
+                if (unusable := stop_reasons.failure_of(response, self.resolved)) is None:
+                    return await self._settle(response)
+                failure, used = unusable, self._usage(response)
+            stopwatch.turn_back(before)
+            with stopwatch.stopped():
+                await self._back_off(failure, used)
 
     async def _request(self) -> Any:
         resolved, messages = self.resolved, self.conversation.messages()
@@ -155,19 +178,20 @@ class _Call:
                 raise ModelFailure("passing", f"{spec.name} is down, or over its limit.")
         return float(said.get("ms", 25)) / 1000
 
-    async def _back_off(self, failure: ModelFailure) -> None:
-        """Returns when the call should be made again."""
+    async def _back_off(self, failure: ModelFailure, used: dict[str, int] | None) -> None:
+        """Returns when the call should be made again. `used` is what an unusable reply cost."""
         passing = failure.kind in ("throttled", "passing")
         said = await self.lease.write(
             "models/call_failed",
             gate=self.gate,
             lost=failure.lost,
+            usage=used,
             throttled=failure.kind == "throttled",
             exhausted=failure.kind == "quota",
             retry_ms=failure.retry_after and min(failure.retry_after, 86_400) * 1000,
             token_ms=self.token_ms,
             patience_ms=self.patience * 1000,
-            most_troubles=MOST_FAILURES,
+            most_troubles=MOST_PAID_FAILURES if used else MOST_FAILURES,
             event=events.stored(ModelFailed(model=self.resolved.spec.name, error=failure.text)),
         )
         if said["give_up"] or not passing:
@@ -181,23 +205,45 @@ class _Call:
                 await self.lease.park("it waits for the model to recover", pause)
             await asyncio.sleep(pause)
 
-    async def _settle(self, response: Any) -> Reply:
-        spec, usage = self.resolved.spec, response.usage
-        reply = self.conversation.entry_for(response, spec.name, self.lease.attempt)
-        if not usage.total_tokens:
-            # The server reported no usage. Limits must hold all the same.
-            usage.input_tokens = self.most_input
-            written = len(str(reply.message["parts"]).encode())
-            usage.output_tokens = min(written, spec.max_output_tokens)
+    def _usage(self, response: Any) -> dict[str, int]:
+        """What the call is charged. Limits must hold even if the server reports nonsense."""
+        usage, cap = response.usage, self.resolved.spec.max_output_tokens
+        cached = usage.cache_read_tokens, usage.cache_write_tokens
+        believable = (
+            min(usage.input_tokens, usage.output_tokens, *cached) >= 0
+            and sum(cached) <= usage.input_tokens
+            and 0 < usage.total_tokens <= MOST_TOKENS
+        )
+        if not believable:
+            written = min(len(str(response.parts).encode()), cap)
+            usage = response.usage = type(usage)(
+                input_tokens=self.most_input, output_tokens=written
+            )
         cost = prices.cost(self.resolved, usage)
-        tokens = {"input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens}
+        return {name: getattr(usage, name) for name in COUNTED} | {
+            "requests": 1,
+            "nano": cost or 0,
+            "cache_saved_nano": prices.saved_by_cache(self.resolved, usage, cost),
+            "unpriced_requests": int(cost is None),
+        }
+
+    async def _settle(self, response: Any) -> Reply:
+        name, reported = self.resolved.spec.name, response.usage
+        used = self._usage(response)
+        counted = response.usage is reported
+        reply = self.conversation.entry_for(response, name, self.lease.attempt, counted)
+        answered = ModelAnswered(
+            model=name,
+            input_tokens=used["input_tokens"],
+            output_tokens=used["output_tokens"],
+            usd=None if used["unpriced_requests"] else used["nano"] / 1e9,
+        )
         await self.lease.write(
             "models/call_answered",
             entry=reply.model_dump_json(),
-            usage=tokens
-            | {"requests": 1, "nano": cost or 0, "unpriced_requests": int(cost is None)},
+            usage=used,
             token_ms=self.token_ms,
-            event=events.stored(ModelAnswered(model=spec.name, usd=cost and cost / 1e9, **tokens)),
+            event=events.stored(answered),
         )
         self.lease.journal.append(reply)
         return reply

@@ -30,6 +30,14 @@ def cost(resolved: ResolvedModel, usage: Any) -> int | None:
         return None
 
 
+def saved_by_cache(resolved: ResolvedModel, usage: Any, paid: int | None) -> int:
+    """Less than nothing for a call that wrote more to the prompt cache than it gained."""
+    if not (paid and (usage.cache_read_tokens or usage.cache_write_tokens)):
+        return 0
+    plain = type(usage)(input_tokens=usage.input_tokens, output_tokens=usage.output_tokens)
+    return (cost(resolved, plain) or paid) - paid
+
+
 @functools.cache
 def _seller(provider: str, model: str, base_url: str | None) -> Any:
     """Whose price list has the model, if any does. To find that none does is slow."""

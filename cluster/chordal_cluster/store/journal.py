@@ -12,13 +12,14 @@ async def record(
     """Append to the journal. Returns false if that was refused because of a pause."""
     said = await lease.write(
         "journal/append",
-        entries=[entry.model_dump_json() for entry in entries],
+        entries=[*filter(None, [lease.unstored]), *(entry.model_dump_json() for entry in entries)],
         progress=any(isinstance(entry, Result) for entry in entries),
         event=event and events.stored(event),
         unless_paused=unless_paused,
     )
     if said != "refused":
         lease.journal += entries
+        lease.unstored = None
     return bool(said != "refused")
 
 

@@ -96,8 +96,10 @@ def child_of(row: Row) -> JobRef | None:
 
 def _usage(row: Row) -> Usage:
     counts = {name: int(row[name]) for name in Usage.model_fields if name in row}
-    usd, lost = (int(row.get(name, 0)) / 1e9 for name in ("nano", "lost_nano"))
-    return Usage(**counts, usd=usd, lost_usd=lost)
+    usd, lost, saved = (
+        int(row.get(f"{kind}nano", 0)) / 1e9 for kind in ("", "lost_", "cache_saved_")
+    )
+    return Usage(**counts, usd=usd, lost_usd=lost, cache_saved_usd=saved)
 
 
 def needs_of(row: Row) -> list[int]:

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, field_validator, mo
 
 from chordal_schemas.records import Record, StrictRecord
 from chordal_schemas.search import SearchSpec
+from chordal_schemas.team import model_settings
 from chordal_schemas.team.web import WebSpec
 
 SUPERVISOR = "supervisor"
@@ -77,6 +78,11 @@ class ModelSpec(StrictRecord):
     fallback: str | None = None
     retry_seconds: Seconds | None = None
     timeout: Seconds = 300
+    context_window: Count | None = None
+    prompt_cache: bool = True
+    settings: Annotated[dict[str, Any], AfterValidator(model_settings.checked)] = Field(
+        default_factory=dict
+    )
 
     @model_validator(mode="before")
     @classmethod

@@ -8,7 +8,7 @@ from typing import Literal
 
 from chordal_cluster import secrets
 from chordal_cluster.models import gateway
-from chordal_cluster.models.conversation import Conversation
+from chordal_cluster.models.conversation import RESULT_TOOL, Conversation
 from chordal_cluster.store.journal import record
 from chordal_schemas.errors import InputError
 from chordal_schemas.events import ReplySentBack
@@ -38,7 +38,9 @@ async def decide(turn: Turn) -> Decision:
                 return stop
             reply = await gateway.ask(lease, resolved, conversation)
         try:
-            if decision := await _deal_with(turn, reply):
+            if conversation.can_page and [c.tool for c in reply.calls] == [RESULT_TOOL.name]:
+                await _tell(turn, "page", conversation.page(reply.calls[0].arguments or {}))
+            elif decision := await _deal_with(turn, reply):
                 return decision
         except InputError as refusal:
             if stop := _progress(turn).after_bad_reply(reply, str(refusal)):
@@ -106,7 +108,10 @@ async def _deal_with(turn: Turn, reply: Reply) -> Decision | None:
 
 
 async def _tell(
-    turn: Turn, reason: Literal["review", "refusal", "person"], text: str, chord: str | None = None
+    turn: Turn,
+    reason: Literal["review", "refusal", "person", "page"],
+    text: str,
+    chord: str | None = None,
 ) -> Decision | None:
     text = secrets.hide(text)
     note = Note(attempt=turn.lease.attempt, reason=reason, text=text, chord=chord)

@@ -50,7 +50,7 @@ class Agent:
         definitions = [tool.definition for tool in tools.values()]
         conversation = Conversation(system, definitions, lease.journal, await _attached(attempt))
         resolved = worker.team.model(worker.name, worker.node.default_model(lease))
-        calls = ToolCalls(attempt, tools, self._approvals, own, earlier)
+        calls = ToolCalls(attempt, tools, self._approvals, own, conversation, earlier)
 
         while own.update().reply is None or own.last_step:
             await calls.finish_step()

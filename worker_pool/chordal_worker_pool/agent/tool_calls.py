@@ -9,6 +9,7 @@ from typing import Any
 
 from chordal_cluster import fingerprint, secrets, tracing
 from chordal_cluster.isolation.team_function import CrashesAlone, ProcessDied
+from chordal_cluster.models.conversation import RESULT_TOOL, Conversation
 from chordal_cluster.runtime import rollouts, sick_machine
 from chordal_cluster.store.journal import record
 from chordal_cluster.store.requests import ask_person, refused_approvals
@@ -44,6 +45,7 @@ class ToolCalls:
     approvals: Mapping[str, ApprovalRule]
     """By each tool's `use`."""
     history: ToolHistory
+    conversation: Conversation
     earlier: Sequence[ToolCallRecord]
     """The side effects of this worker's earlier attempts and redos."""
 
@@ -77,6 +79,13 @@ class ToolCalls:
         if request and not said:
             expires = tool.spec.approval_expires if tool and request.kind == "approval" else None
             return dataclasses.replace(request, expires=expires)
+        if call.tool == RESULT_TOOL.name and self.conversation.can_page:
+            try:
+                return await self._answer(
+                    entry, "worked", self.conversation.page(call.arguments or {})
+                )
+            except InputError as error:
+                return await self._not_run(entry, str(error))
         if tool is None:
             known = (
                 f"Your tools are: {listed(self.tools, 100)}." if self.tools else "You have none."

@@ -10,6 +10,7 @@ from mcp import types
 from pydantic_ai.tools import ToolDefinition
 
 from chordal_cluster import fingerprint, secrets
+from chordal_cluster.models import loose_json
 from chordal_schemas.errors import CodeFailed, OutcomeUnknown
 from chordal_schemas.journal import Call
 from chordal_schemas.team.mcp import full_name, server_of
@@ -65,8 +66,8 @@ class McpTool:
                 raise CodeFailed(f"{error} It is safe to call again.") from None
             raise OutcomeUnknown(f"{error} {UNSURE}") from None
         parts = [_text(block) for block in result.content]
-        if result.structured_content is not None and not parts:
-            parts = [as_text(result.structured_content)]
+        if _adds_to(parts, result.structured_content):
+            parts.append(as_text(result.structured_content))
         text = excerpt(secrets.hide("\n".join(parts)), RESULT_CHARACTERS)
         if result.is_error:
             raise CodeFailed(text or "The server gave no reason.")
@@ -94,6 +95,15 @@ async def _cut_off_unknown_to_model(attempt: Attempt, tool: Tool, call: Call) ->
     for number in lease.lineage:
         calls += ToolHistory(await lease.jobs.journal(lease.job, number)).update().calls
     return any(map(unsure, calls))
+
+
+def _adds_to(parts: list[str], structured: Any) -> bool:
+    """Servers usually repeat their structured content as text, but some give only a summary."""
+    said = [loose_json.unwrap(part) for part in parts]
+    # The SDK wraps a result that is no object.
+    wrapped = isinstance(structured, dict) and structured.keys() == {"result"}
+    inner = structured["result"] if wrapped else structured
+    return inner is not None and inner != said and inner not in said and as_text(inner) not in parts
 
 
 def _text(block: types.ContentBlock) -> str:

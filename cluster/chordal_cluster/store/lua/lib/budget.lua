@@ -3,6 +3,7 @@
 
 local USAGE = {
   'requests', 'input_tokens', 'output_tokens', 'nano', 'unpriced_requests',
+  'cache_read_tokens', 'cache_write_tokens', 'cache_saved_nano',
   'lost_requests', 'lost_tokens', 'lost_nano',
 }
 

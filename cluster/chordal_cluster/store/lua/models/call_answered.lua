@@ -16,7 +16,9 @@ if not is_repeat(work) then
     set(gate, 'tokens_at', num(gate, 'tokens_at') - unused * arg.token_ms)
   end
   local spacing = num(gate, 'spacing')
-  if spacing > 2 then set(gate, 'spacing', spacing * 0.85) else unset(gate, 'spacing') end
+  -- The longer ago the last 429, the faster the pace comes back.
+  local shorter = spacing * (spacing > 0 and now - num(gate, 'struck_at') > 2000 and 0.5 or 0.85)
+  if spacing > 2 then set(gate, 'spacing', shorter) else unset(gate, 'spacing') end
   unset(gate, 'answered_none_since', 'strikes', 'down_until')
 end
 return is_paused(split(work)) and 'paused' or 'ok'

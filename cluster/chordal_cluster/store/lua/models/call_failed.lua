@@ -1,4 +1,4 @@
--- Ends a call that got no reply. After a 429, slows every process that uses the model.
+-- Ends a call that got no usable reply. After a 429, slows every process that uses the model.
 -- Returns whether the model has been failing for longer than the caller's patience.
 -- Keys: work, gate, events; more through lib/budget, lib/leases, lib/model_queue.
 local work = leased()
@@ -8,14 +8,17 @@ local gate = key.gate(arg.gate)
 if not is_repeat(work) then
   count_write(work)
   local reserved = end_call(work)
-  if arg.lost then
+  if arg.usage then
+    charge(work, arg.usage)
+  elseif arg.lost then
     charge_lost(work, reserved)
   elseif arg.token_ms then
     set(gate, 'tokens_at', num(gate, 'tokens_at') - reserved.tokens * arg.token_ms)
   end
   emit_for(work, 'model_call_failed', arg.event)
   call('HSETNX', work, 'trouble_since', now)
-  call('HSETNX', gate, 'answered_none_since', now)
+  -- A model that answers, though not usably for this one prompt, is not down.
+  if not arg.usage then call('HSETNX', gate, 'answered_none_since', now) end
   if not arg.throttled then
     add(work, 'troubles', 1)
   else
@@ -24,7 +27,7 @@ if not is_repeat(work) then
       set(gate, 'struck_at', now, 'spacing', math.min(math.max(num(gate, 'spacing') * 2, 50), 2000))
       add(gate, 'strikes', 1)
     end
-    local quiet = arg.retry_ms or math.min(500 * 2 ^ math.max(num(gate, 'strikes'), 1), 30000)
+    local quiet = arg.retry_ms or math.min(500 * 2 ^ math.max(num(gate, 'strikes'), 1), 8000)
     set(gate, 'quiet_until', math.max(num(gate, 'quiet_until'), now + quiet))
   end
   call('PEXPIRE', gate, 86400000)

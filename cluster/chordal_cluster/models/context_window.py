@@ -1,0 +1,79 @@
+"""Keeps a conversation within its model's context window."""
+
+import contextlib
+import dataclasses
+import functools
+
+from chordal_cluster.models.catalog import ResolvedModel
+from chordal_cluster.models.conversation import BYTES_PER_TOKEN, Conversation
+from chordal_schemas.journal import Trim
+
+# Each trim spoils the provider's prompt cache, so it makes room for several steps.
+TRIM_AT, TRIM_TO = 0.9, 0.4
+SHORTEST_EXCERPT = 1000
+SMALLEST_LEARNT = 8000
+_learnt: dict[tuple[str, str | None], int] = {}
+
+
+def window_of(resolved: ResolvedModel) -> int | None:
+    spec = resolved.spec
+    known = spec.context_window or (None if spec.base_url else _listed(spec.name))
+    return min(filter(None, [known, _learnt.get((spec.name, spec.base_url))]), default=None)
+
+
+@functools.cache
+def _listed(name: str) -> int | None:
+    import genai_prices
+
+    provider, _, model = name.partition(":")
+    seller = provider.removesuffix("-chat").removesuffix("-responses")
+    with contextlib.suppress(LookupError, ValueError):
+        priced = genai_prices.calc_price(
+            genai_prices.Usage(input_tokens=1), model, provider_id=seller
+        )
+        return priced.model.context_window
+    return None
+
+
+def learn(resolved: ResolvedModel, conversation: Conversation) -> None:
+    """Note, for this process, that the prompt was too long."""
+    spec = resolved.spec
+    refused = conversation.likely_tokens(spec.name) + fitted(resolved).spec.max_output_tokens
+    _learnt[spec.name, spec.base_url] = max(refused * 3 // 4, SMALLEST_LEARNT)
+
+
+def fitted(resolved: ResolvedModel) -> ResolvedModel:
+    """Servers count the output cap against the window. A cap that the user set stays."""
+    spec, window = resolved.spec, window_of(resolved)
+    if not window or "max_output_tokens" in spec.model_fields_set:
+        return resolved
+    cap = min(spec.max_output_tokens, window // 4)
+    return dataclasses.replace(resolved, spec=spec.model_copy(update={"max_output_tokens": cap}))
+
+
+def needed_trim(resolved: ResolvedModel, conversation: Conversation) -> Trim | None:
+    if (window := window_of(resolved)) is None:
+        return None
+    room = window - fitted(resolved).spec.max_output_tokens
+    size = conversation.likely_tokens(resolved.spec.name)
+    if size <= room * TRIM_AT or room <= 0:
+        return None
+    return trim(conversation, size - room * TRIM_TO, size - room * TRIM_AT * 0.8)
+
+
+def trim(conversation: Conversation, wanted: float, needed: float) -> Trim | None:
+    """Frees `wanted` tokens by clearing old steps. Cuts into the rest only to free `needed`."""
+    old, latest = conversation.sizes()
+    kept: dict[int, int] = {}
+    freed = 0.0
+    for position, size in old.items():
+        if freed < wanted:
+            kept[position] = 0
+            freed += size / BYTES_PER_TOKEN
+    while freed < needed and latest:
+        position = max(latest, key=latest.__getitem__)
+        if (shorter := latest[position] * 3 // 4) < SHORTEST_EXCERPT:
+            break
+        freed += (latest[position] - shorter) / BYTES_PER_TOKEN
+        kept[position] = latest[position] = shorter
+    return Trim(kept=kept) if kept else None
