@@ -226,3 +226,17 @@ def test_no_server_outlives_a_killed_worker_and_a_person_is_asked_about_its_call
     assert [request.kind for request in till.client.inbox()] == ["escalation"]
     assert till.marks("refund") == ["A"]
     till.client.cancel(job)
+
+
+def test_structured_content_reaches_the_model_unless_the_text_repeats_it(till):
+    told = results(till, "clerk", call("mcp__shop__stock"), call("mcp__shop__price", item="tea"))
+    assert told == ['1 row.\n{"rows": [{"lamps": 12}]}', "tea costs 3"]
+
+
+def test_a_server_with_an_empty_url_is_an_error_only_if_a_worker_lists_it(cluster):
+    cluster.write(".mcp.json", '{"mcpServers": {"later": {"type": "http", "url": ""}}}')
+    team = "import: [.mcp.json]\nworkers: {w: {tools: [TOOL]}}"
+    assert (
+        "No worker uses it" in cluster.team(team.replace("TOOL", "Read")).client.team().warnings[0]
+    )
+    assert cluster.team(team.replace("TOOL", "mcp__later")).cli("team").status == 2

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
-from mcp.types import ToolAnnotations
+from mcp.types import CallToolResult, TextContent, ToolAnnotations
 
 server = MCPServer("shop", log_level="ERROR")
 READS = ToolAnnotations(read_only_hint=True)
@@ -32,6 +32,12 @@ def price(item: str) -> str:
     if item == "ghost":
         raise ToolError("no such item")
     return f"{item} costs 3"
+
+
+@server.tool(annotations=READS)
+def stock() -> CallToolResult:
+    summary = TextContent(type="text", text="1 row.")
+    return CallToolResult(content=[summary], structured_content={"rows": [{"lamps": 12}]})
 
 
 @server.tool()

@@ -12,13 +12,12 @@ from chordal_schemas.journal import Trim
 TRIM_AT, TRIM_TO = 0.9, 0.4
 SHORTEST_EXCERPT = 1000
 SMALLEST_LEARNT = 8000
-_learnt: dict[tuple[str, str | None], int] = {}
 
 
-def window_of(resolved: ResolvedModel) -> int | None:
+def window_of(resolved: ResolvedModel, conversation: Conversation) -> int | None:
     spec = resolved.spec
     known = spec.context_window or (None if spec.base_url else _listed(spec.name))
-    return min(filter(None, [known, _learnt.get((spec.name, spec.base_url))]), default=None)
+    return min(filter(None, [known, conversation.learnt_windows.get(spec.name)]), default=None)
 
 
 @functools.cache
@@ -36,15 +35,18 @@ def _listed(name: str) -> int | None:
 
 
 def learn(resolved: ResolvedModel, conversation: Conversation) -> None:
-    """Note, for this process, that the prompt was too long."""
+    """Only for this conversation: the cause may be its own, such as one huge attachment."""
     spec = resolved.spec
-    refused = conversation.likely_tokens(spec.name) + fitted(resolved).spec.max_output_tokens
-    _learnt[spec.name, spec.base_url] = max(refused * 3 // 4, SMALLEST_LEARNT)
+    refused = (
+        conversation.likely_tokens(spec.name)
+        + fitted(resolved, conversation).spec.max_output_tokens
+    )
+    conversation.learnt_windows[spec.name] = max(refused * 3 // 4, SMALLEST_LEARNT)
 
 
-def fitted(resolved: ResolvedModel) -> ResolvedModel:
+def fitted(resolved: ResolvedModel, conversation: Conversation) -> ResolvedModel:
     """Servers count the output cap against the window. A cap that the user set stays."""
-    spec, window = resolved.spec, window_of(resolved)
+    spec, window = resolved.spec, window_of(resolved, conversation)
     if not window or "max_output_tokens" in spec.model_fields_set:
         return resolved
     cap = min(spec.max_output_tokens, window // 4)
@@ -52,9 +54,9 @@ def fitted(resolved: ResolvedModel) -> ResolvedModel:
 
 
 def needed_trim(resolved: ResolvedModel, conversation: Conversation) -> Trim | None:
-    if (window := window_of(resolved)) is None:
+    if (window := window_of(resolved, conversation)) is None:
         return None
-    room = window - fitted(resolved).spec.max_output_tokens
+    room = window - fitted(resolved, conversation).spec.max_output_tokens
     size = conversation.likely_tokens(resolved.spec.name)
     if size <= room * TRIM_AT or room <= 0:
         return None

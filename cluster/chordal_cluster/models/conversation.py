@@ -51,6 +51,8 @@ class Conversation:
         self._attached = attached or {}
         self.system = system
         self._tools = tools
+        self.learnt_windows: dict[str, int] = {}
+        """By model, from its refusals."""
         self._journal = journal
         self._start = max(i for i, entry in enumerate(journal) if isinstance(entry, Opening))
         self._responses: dict[int, ai.ModelResponse] = {}

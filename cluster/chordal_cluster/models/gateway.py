@@ -41,7 +41,7 @@ async def ask(lease: Lease, resolved: ResolvedModel, conversation: Conversation)
             await record(lease, trim)
         try:
             return await _Call(
-                lease, context_window.fitted(resolved), conversation
+                lease, context_window.fitted(resolved, conversation), conversation
             ).until_answered()
         except ModelFailure as failure:
             if failure.kind == "too_long":
@@ -57,12 +57,12 @@ async def ask(lease: Lease, resolved: ResolvedModel, conversation: Conversation)
 
 
 async def _made_room(lease: Lease, resolved: ResolvedModel, conversation: Conversation) -> bool:
-    cap = context_window.fitted(resolved).spec.max_output_tokens
+    cap = context_window.fitted(resolved, conversation).spec.max_output_tokens
     context_window.learn(resolved, conversation)
     size = conversation.likely_tokens(resolved.spec.name)
     if trim := context_window.trim(conversation, size / 2, size / 4):
         await record(lease, trim)
-    return bool(trim) or context_window.fitted(resolved).spec.max_output_tokens < cap
+    return bool(trim) or context_window.fitted(resolved, conversation).spec.max_output_tokens < cap
 
 
 class _Call:

@@ -115,7 +115,7 @@ class _Reader:
         if kind not in TRANSPORTS:
             self._problem(f'has the type "{entry.type}". Use stdio, http or sse.', "type")
         elif not (entry.command if kind == "stdio" else entry.url):
-            raise InputError(self._say("needs a `command` to start, or a `url`."))
+            self._problem("needs a `command` to start, or a `url`.")
         for key in sorted(data.keys() & {"envFile", "headersHelper"}):
             self._problem(f"has `{key}`, which is not read. Use ${{VAR}} in its place.", key)
 
