@@ -229,7 +229,7 @@ def test_no_server_outlives_a_killed_worker_and_a_person_is_asked_about_its_call
 
 
 def test_structured_content_reaches_the_model_unless_the_text_repeats_it(till):
-    told = results(till, "clerk", call("mcp__shop__stock"), call("mcp__shop__price", item="tea"))
+    told = results(till, "clerk", call("mcp__shop__count"), call("mcp__shop__price", item="tea"))
     assert told == ['1 row.\n{"rows": [{"lamps": 12}]}', "tea costs 3"]
 
 

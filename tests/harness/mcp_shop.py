@@ -35,7 +35,7 @@ def price(item: str) -> str:
 
 
 @server.tool(annotations=READS)
-def stock() -> CallToolResult:
+def count() -> CallToolResult:
     summary = TextContent(type="text", text="1 row.")
     return CallToolResult(content=[summary], structured_content={"rows": [{"lamps": 12}]})
 

@@ -114,6 +114,8 @@ class _Reader:
         kind = re.sub("[-_]", "", entry.type or self._likely_type(entry)).lower()
         if kind not in TRANSPORTS:
             self._problem(f'has the type "{entry.type}". Use stdio, http or sse.', "type")
+        elif not data.keys() & {"command", "url"} and not entry.url:
+            raise InputError(self._say("needs a `command` to start, or a `url`."))
         elif not (entry.command if kind == "stdio" else entry.url):
             self._problem("needs a `command` to start, or a `url`.")
         for key in sorted(data.keys() & {"envFile", "headersHelper"}):
