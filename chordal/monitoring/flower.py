@@ -11,6 +11,8 @@ import threading
 import time
 from collections.abc import AsyncIterator
 
+import psutil
+
 from chordal.local import local_processes
 from chordal_cluster.settings import Settings
 from chordal_schemas.errors import InputError
@@ -64,19 +66,25 @@ def _end_with(owner: int) -> None:
 @contextlib.asynccontextmanager
 async def beside(url: str, settings: Settings) -> AsyncIterator[str | None]:
     """Run Flower on loopback for as long as the block. Gives its address, if it started."""
-    port = _free_port(PORT) or _free_port(0)
-    words = ["flower", "--port", str(port), "--owner", str(os.getpid())]
-    command, environment = local_processes.chordal_command(*words, url=url, settings=settings)
-    process = subprocess.Popen(command, env=environment)
-    try:
-        while process.poll() is None and not _listening(port or 0):
-            await asyncio.sleep(0.05)
-        yield f"http://127.0.0.1:{port}" if process.poll() is None else None
-    finally:
-        process.kill()
-        process.wait()
+    # Another `up` may take the usual port between the look and the start.
+    for port in filter(None, map(_free_port, (PORT, 0))):
+        words = ["flower", "--port", str(port), "--owner", str(os.getpid())]
+        command, environment = local_processes.chordal_command(*words, url=url, settings=settings)
+        process = subprocess.Popen(command, env=environment)
+        try:
+            while process.poll() is None and not _listening(process.pid):
+                await asyncio.sleep(0.05)
+            if process.poll() is None:
+                yield f"http://127.0.0.1:{port}"
+                return
+        finally:
+            process.kill()
+            process.wait()
+    yield None
 
 
-def _listening(port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
+def _listening(pid: int) -> bool:
+    with contextlib.suppress(psutil.Error):
+        sockets = psutil.Process(pid).net_connections("tcp")
+        return any(each.status == psutil.CONN_LISTEN for each in sockets)
+    return False

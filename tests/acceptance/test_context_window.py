@@ -66,7 +66,7 @@ def test_sixty_large_steps_fit_with_no_refusal_and_mostly_repeat_the_last_prompt
     repeated = sum(map(len, map(os.path.commonprefix, itertools.pairwise(sent))))
     print(f"Repeated: {repeated / sum(map(len, sent)):.0%}")
     assert repeated >= 0.6 * sum(map(len, sent))
-    assert all(each.prompt == "Do a." and "cut" not in each.last for each in model.by_workers)
+    assert all(each.prompt == "Do a." and "left out" not in each.last for each in model.by_workers)
 
 
 def test_an_unknown_window_is_learnt_from_a_refusal(cluster, model):
@@ -133,4 +133,4 @@ def test_a_resumed_attempt_sends_the_same_prompt(cluster, model):
     cluster.worker()
     assert cluster.wait(job).answer == "Done."
     assert model.by_workers[12].body == model.by_workers[13].body
-    assert "characters cut" in model.by_workers[13].text
+    assert "characters left out" in model.by_workers[13].text

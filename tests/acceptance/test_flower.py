@@ -178,3 +178,14 @@ def test_up_starts_flower_on_the_local_cluster_and_down_stops_it(cluster):
     finally:
         cluster.cli("down", CHORDAL_REDIS_URL=None)
     assert fetch(address.port, "/") is None
+
+
+def test_two_ups_at_once_each_get_a_flower_of_their_own(cluster):
+    cluster.team(TEAM, CODE)
+    homes = [{"CHORDAL_REDIS_URL": None, "CHORDAL_HOME": cluster.root / name} for name in "ab"]
+    try:
+        started = [cluster.spawn("up", "--json", **home) for home in homes]
+        assert len({each.wait().json["flower"] for each in started} - {None}) == 2
+    finally:
+        for home in homes:
+            cluster.cli("down", **home)

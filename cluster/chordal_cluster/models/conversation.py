@@ -203,7 +203,7 @@ def _cut(text: str, position: int, kept: Mapping[int, int]) -> str:
     if position not in kept or len(text) <= max(kept[position], WORTH_CLEARING):
         return text
     end = kept[position] // 2
-    note = f"[{len(text) - 2 * end:,} characters cut: result(id={position}, offset={end})]"
+    note = f"[{len(text) - 2 * end:,} characters left out: result(id={position}, offset={end})]"
     return f"{text[:end]}\n{note}\n{text[-end:]}" if end else note
 
 
