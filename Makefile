@@ -12,7 +12,7 @@ test: $(READY)
 	$(BIN)/pytest --quiet --numprocesses 3 --dist loadfile
 
 test-quick: $(READY)
-	$(BIN)/pytest --quiet tests/unit
+	$(BIN)/pytest --quiet tests/unit -k 'not public'
 
 check: $(READY)
 	$(BIN)/ruff check .
