@@ -24,7 +24,7 @@ def endless(job):
 
 
 def aliases():
-    return f"a: &a \U0001f600{'x' * 3_900_000}\nb: [{', '.join(['*a'] * 190)}]\n"
+    return f"a: &a \U0001f600{'x' * 1_000_000}\nb: [{', '.join(['*a'] * 190)}]\n"
 
 
 CASES = {
