@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import dataclasses
 import logging
 from datetime import UTC, datetime
 
@@ -82,9 +81,7 @@ async def reflect(turn: Turn) -> None:
         if not lease.journal:
             await record(lease, Opening(attempt=lease.attempt, text=_record_of(turn.job.shown)))
         if not isinstance(reply := lease.journal[-1], Reply):
-            resolved = turn.model
-            cap = {"max_output_tokens": min(resolved.spec.max_output_tokens, LESSON_TOKENS)}
-            resolved = dataclasses.replace(resolved, spec=resolved.spec.model_copy(update=cap))
+            resolved = turn.model.with_output_at_most(LESSON_TOKENS)
             reply = await gateway.ask(lease, resolved, Conversation(REFLECT, [], lease.journal))
         lesson = clip(reply.text, 600)
     except (ModelFailure, InputError) as failure:

@@ -3,7 +3,7 @@
 import difflib
 import os
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from chordal_cluster.secrets import without_password
@@ -67,6 +67,10 @@ class ResolvedModel:
             return None
         variables = " or ".join(self.key_variables)
         return f"The model {self.spec.name} ({self.setting}) needs a key. Set {variables}."
+
+    def with_output_at_most(self, tokens: int) -> "ResolvedModel":
+        cap = {"max_output_tokens": min(self.spec.max_output_tokens, tokens)}
+        return replace(self, spec=self.spec.model_copy(update=cap))
 
     def with_fallbacks(self) -> Iterator["ResolvedModel"]:
         yield self

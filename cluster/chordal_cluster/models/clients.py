@@ -23,7 +23,8 @@ from chordal_schemas.errors import ChordalError
 LOCAL_TIMEOUT = 3600
 CONNECT_SECONDS = 5
 RESPONSES_API = ("openai", "openai-responses")
-SEPARATE_CONNECT_TIMEOUT = (*RESPONSES_API, "openai-chat", "anthropic")
+OPENAI_SDK = (*RESPONSES_API, "openai-chat")
+SEPARATE_CONNECT_TIMEOUT = (*OPENAI_SDK, "anthropic")
 NO_KEY = "no-key"
 _models: dict[tuple[str, str | None, str | None], Model] = {}
 
@@ -62,7 +63,7 @@ def _build(resolved: ResolvedModel, base_url: str | None, key: str | None) -> Mo
     provider: Any = infer_provider_class(resolved.provider)
     # Given no key, a provider would read its own from the environment and send it to `base_url`.
     given: dict[str, Any] = {"api_key": key or (NO_KEY if base_url else None), "base_url": base_url}
-    if resolved.provider in ("openai", "openai-chat", "openai-responses"):
+    if resolved.provider in OPENAI_SDK:
         import openai
 
         given["http_client"] = openai.DefaultAioHttpClient()

@@ -1,9 +1,6 @@
 """Keeps a conversation within its model's context window."""
 
-import contextlib
-import dataclasses
-import functools
-
+from chordal_cluster.models import prices
 from chordal_cluster.models.catalog import ResolvedModel
 from chordal_cluster.models.conversation import BYTES_PER_TOKEN, Conversation
 from chordal_schemas.journal import Trim
@@ -16,22 +13,10 @@ SMALLEST_LEARNT = 8000
 
 def window_of(resolved: ResolvedModel, conversation: Conversation) -> int | None:
     spec = resolved.spec
-    known = spec.context_window or (None if spec.base_url else _listed(spec.name))
+    known = spec.context_window or (
+        None if spec.base_url else prices.listed_window(resolved.provider, resolved.model_name)
+    )
     return min(filter(None, [known, conversation.learnt_windows.get(spec.name)]), default=None)
-
-
-@functools.cache
-def _listed(name: str) -> int | None:
-    import genai_prices
-
-    provider, _, model = name.partition(":")
-    seller = provider.removesuffix("-chat").removesuffix("-responses")
-    with contextlib.suppress(LookupError, ValueError):
-        priced = genai_prices.calc_price(
-            genai_prices.Usage(input_tokens=1), model, provider_id=seller
-        )
-        return priced.model.context_window
-    return None
 
 
 def learn(resolved: ResolvedModel, conversation: Conversation) -> None:
@@ -49,8 +34,7 @@ def fitted(resolved: ResolvedModel, conversation: Conversation) -> ResolvedModel
     spec, window = resolved.spec, window_of(resolved, conversation)
     if not window or "max_output_tokens" in spec.model_fields_set:
         return resolved
-    cap = min(spec.max_output_tokens, window // 4)
-    return dataclasses.replace(resolved, spec=spec.model_copy(update={"max_output_tokens": cap}))
+    return resolved.with_output_at_most(window // 4)
 
 
 def needed_trim(resolved: ResolvedModel, conversation: Conversation) -> Trim | None:

@@ -54,6 +54,18 @@ def _seller(provider: str, model: str, base_url: str | None) -> Any:
     return None
 
 
+@functools.cache
+def listed_window(provider: str, model: str) -> int | None:
+    """The context window that the provider's own price list gives."""
+    import genai_prices
+
+    if (seller := _seller(provider, model, None)) is None:
+        return None
+    priced = genai_prices.calc_price(genai_prices.Usage(input_tokens=1), model, **seller)
+    window: int | None = priced.model.context_window
+    return window
+
+
 def worst_case(resolved: ResolvedModel, input_tokens: int) -> int | None:
     import genai_prices
 

@@ -1,13 +1,10 @@
 """Leaves work that only a newer version of the team can do to a process that has it."""
 
-import logging
 from collections.abc import Iterable
 
 from chordal_cluster.runtime.node import Node
 from chordal_cluster.store.lease import Lease
 from chordal_schemas.text import listed
-
-log = logging.getLogger("chordal")
 
 
 async def leave_to_newer(node: Node, lease: Lease, roles: Iterable[str]) -> None:

@@ -170,10 +170,6 @@ class Lease:
             arguments["error"] = excerpt(secrets.hide(arguments["error"]), LONGEST_ERROR)
         return await self.write(script, ran_ms=ran_ms, tools=tools, **arguments)
 
-    @property
-    def must_stop(self) -> bool:
-        return self._paused or bool(self._unwilling())
-
     async def stop_if_asked(self) -> None:
         """Call between steps: hands the work back if its job is paused or its process unwilling."""
         if reason := "the job is paused" if self._paused else self._unwilling():
