@@ -9,6 +9,13 @@ replicas:
   - {name: metrics, count: 2}
 patches:
   - path: redis.patch.yaml
+  # This Service would send writes to replicas. Its patch stands alone, because the kustomize in
+  # kubectl 1.32 crashes on a deletion that shares a file with other patches.
+  - patch: |
+      $patch: delete
+      apiVersion: v1
+      kind: Service
+      metadata: {name: redis}
   - path: every-pod.patch.yaml
     target: {kind: Deployment}
   - patch: |

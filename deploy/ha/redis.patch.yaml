@@ -63,12 +63,6 @@ spec:
             - {name: data, mountPath: /data}
             - {name: script, mountPath: /script}
 ---
-# It would send writes to replicas.
-$patch: delete
-apiVersion: v1
-kind: Service
-metadata: {name: redis}
----
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata: {name: redis}

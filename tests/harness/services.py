@@ -3,6 +3,7 @@
 Each keeps its command and environment. Only addresses change, to free ports on loopback.
 """
 
+import functools
 import os
 import re
 import shutil
@@ -16,10 +17,24 @@ from harness.redis_server import program
 from harness.waiting import free_port, until
 
 ROOT = Path(__file__).parent.parent.parent
+# How each program is asked for its version, and the oldest that can read the deployment files.
+VERSIONS = {
+    "docker-compose": ("version --short", (2, 24)),
+    "kubectl": ("version --client", (1, 27)),
+    "kube-apiserver": ("--version", (1, 30)),
+    "etcd": ("--version", (3, 5)),
+}
 
 
+@functools.cache
 def tool(name):
-    return shutil.which(name) or pytest.skip(f"{name} is not on PATH; .ci/tools installs it")
+    """Skips the test unless PATH has a version of the program that works, and is new enough."""
+    question, oldest = VERSIONS[name]
+    for path in filter(None, (shutil.which(name, path=each) for each in os.get_exec_path())):
+        said = subprocess.run([path, *question.split()], capture_output=True, text=True).stdout
+        if (found := re.search(r"(\d+)\.(\d+)\.", said)) and (*map(int, found.groups()),) >= oldest:
+            return path
+    pytest.skip(f"PATH has no {name} {oldest[0]}.{oldest[1]} or later; .ci/tools installs it")
 
 
 def documented(start):
