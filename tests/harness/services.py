@@ -22,7 +22,7 @@ VERSIONS = {
     "docker-compose": ("version --short", (2, 24)),
     "kubectl": ("version --client", (1, 27)),
     "kube-apiserver": ("--version", (1, 30)),
-    "etcd": ("--version", (3, 5)),
+    "etcd": ("--version", (3, 4)),
 }
 
 
@@ -31,8 +31,9 @@ def tool(name):
     """Skips the test unless PATH has a version of the program that works, and is new enough."""
     question, oldest = VERSIONS[name]
     for path in filter(None, (shutil.which(name, path=each) for each in os.get_exec_path())):
-        said = subprocess.run([path, *question.split()], capture_output=True, text=True).stdout
-        if (found := re.search(r"(\d+)\.(\d+)\.", said)) and (*map(int, found.groups()),) >= oldest:
+        ran = subprocess.run([path, *question.split()], capture_output=True, text=True)
+        found = re.search(r"(\d+)\.(\d+)\.", ran.stdout)  # conda-forge's Compose says "dev".
+        if ran.returncode == 0 and (not found or (*map(int, found.groups()),) >= oldest):
             return path
     pytest.skip(f"PATH has no {name} {oldest[0]}.{oldest[1]} or later; .ci/tools installs it")
 
