@@ -11,7 +11,9 @@ if TYPE_CHECKING:
         ChordalError,
         DamagedError,
         FormatError,
+        IdTakenError,
         InputError,
+        NoEffectError,
         NotFoundError,
         RedisFullError,
         RedisUnavailableError,
@@ -20,7 +22,7 @@ if TYPE_CHECKING:
         StateError,
     )
     from chordal_schemas.events import Event
-    from chordal_schemas.job import Delivery, Diff, Job, JobSummary, Request, Subtask, Usage
+    from chordal_schemas.job import Delivery, Diff, Effect, Job, JobSummary, Request, Subtask, Usage
     from chordal_schemas.memory import Episode
     from chordal_schemas.search import Hit
 
@@ -33,13 +35,16 @@ __all__ = [
     "DamagedError",
     "Delivery",
     "Diff",
+    "Effect",
     "Episode",
     "Event",
     "FormatError",
     "Hit",
+    "IdTakenError",
     "InputError",
     "Job",
     "JobSummary",
+    "NoEffectError",
     "NotFoundError",
     "RedisFullError",
     "RedisUnavailableError",

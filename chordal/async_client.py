@@ -167,12 +167,16 @@ class AsyncClient:
         note: str = "",
         model: str | None = None,
         limits: Mapping[str, Any] | None = None,
+        id: str | None = None,
     ) -> Job:
-        """A new job with an ended one's results, in which `redo` and all built on it run again."""
+        """A new job with an ended one's results, in which `redo` and all built on it run again.
+
+        The same `id` gives the same fork.
+        """
         from chordal.service import fork
 
         names = [redo] if isinstance(redo, str) else redo
-        return await self._worded(fork.fork(self._cluster, job, names, note, model, limits))
+        return await self._worded(fork.fork(self._cluster, job, names, note, model, limits, id))
 
     async def schedules(self) -> "list[ScheduleView]":
         """The team's schedules, with their next and last runs."""
@@ -224,21 +228,31 @@ class AsyncClient:
     ) -> Request:
         """`by` is recorded with the answer. It defaults to the login name.
 
-        `arguments` replace those of the same names in the tool call.
+        `arguments` replace those of the same names in the tool call. If its validators refuse
+        them, the request's verdict is `not_run`, and its `reason` says why.
         """
         return await self._resolve(request, "approved", "", by, arguments)
 
-    async def reject(self, request: str, reason: str = "", *, by: str | None = None) -> Request:
-        return await self._resolve(request, "rejected", reason, by)
+    async def reject(
+        self, request: str, reason: str = "", *, by: str | None = None, share: bool = False
+    ) -> Request:
+        """Only staff see the `reason`. With `share`, the model is told it, and may repeat it."""
+        return await self._resolve(request, "rejected", reason, by, share=share)
 
     async def answer(self, request: str, text: str, *, by: str | None = None) -> Request:
         return await self._resolve(request, "answered", text, by)
 
     async def _resolve(
-        self, request: str, verdict: Verdict, text: str, by: str | None, arguments: Any = None
+        self,
+        request: str,
+        verdict: Verdict,
+        text: str,
+        by: str | None,
+        arguments: Any = None,
+        share: bool = False,
     ) -> Request:
         call = requests.resolve(
-            self._cluster, request, verdict, text, by or login_name(), arguments
+            self._cluster, request, verdict, text, by or login_name(), arguments, share
         )
         return await self._worded(call)
 
@@ -341,19 +355,23 @@ class AsyncClient:
         judge: str | None = None,
         parallel: int = 8,
         fresh: bool = False,
+        live: bool = False,
         on_progress: Callable[[str], object] = lambda line: None,
     ) -> "EvalResult":
-        """Run and grade a file's cases. One that did not finish goes on, unless it is `fresh`."""
+        """Run and grade a file's cases. One that did not finish goes on, unless it is `fresh`.
+
+        Effects really run only if it is `live`.
+        """
         from chordal.evals import evaluate
 
         names = [models] if isinstance(models, str) else models
-        options = evaluate.Options(names, solo, repeat, limits, judge, parallel, fresh)
+        options = evaluate.Options(names, solo, repeat, limits, judge, parallel, fresh, live)
         return await self._worded(
             evaluate.evaluate(self._cluster, Path(cases), options, on_progress)
         )
 
     async def eval_add(self, cases: File, job: str) -> "Case":
-        """Append a past job to a cases file."""
+        """Append a past job to a cases file, with its customer's data and its tools' results."""
         from chordal.evals import add_case
 
         return await self._worded(add_case.add(self._cluster, Path(cases), job))

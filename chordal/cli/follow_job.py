@@ -92,6 +92,8 @@ def _ask(client: Client, request: Request) -> None:
         "approval": "y to approve, n [reason] to reject",
         "escalation": "y to approve, n [reason] to reject, a TEXT to answer",
     }
+    if request.earlier:
+        choices["escalation"] = "a RESULT if it happened, n if it did not, y to run this call"
     while True:
         print(
             inert(f"{choices[request.kind]}, or Enter for later: "),
@@ -144,6 +146,7 @@ def conclude(job: Job, common: CommonFlags, changed: list[str], with_headline: b
         see, apply = f"chordal diff {job.id}{flag}", f"chordal apply {job.id}{flag}"
         lines.append(f"It changed files: {listed(changed)}.\nSee: {see}, then: {apply}")
     lines += [job.error + (flag if job.remedy else "")] if job.error else []
+    lines += filter(None, [formatting.stopped_short(job)])
     lines += [formatting.request(each, flag=flag) for each in job.requests]
     if job.state == "waiting":
         lines.append(f"Then go on with: chordal watch {job.id}{flag}")

@@ -8,13 +8,20 @@ from zoneinfo import ZoneInfo
 from chordal.cli.output import table
 from chordal.views.summary import cost, detail, duration, headline, most_telling, tally
 from chordal_schemas import items
+from chordal_schemas.effects import already_done
 from chordal_schemas.events import Event
-from chordal_schemas.job import Job, JobSummary, Request
+from chordal_schemas.job import Effect, Job, JobSummary, Request
 from chordal_schemas.team.schedule import ScheduleView
 from chordal_schemas.text import as_text, clip, counted
 
 MOST_ROWS = 60
 SAMPLES = 3
+MOST_EFFECTS = 10
+ON_UNKNOWN = {
+    "approve": "  # run this call",
+    "answer": "  # it happened",
+    "reject": "  # it did not",
+}
 
 
 def answer(value: Any) -> str:
@@ -43,7 +50,8 @@ def status(job: Job) -> str:
         parts.append(
             f"{listing}\n{counted(len(job.subtasks), 'subtask')}: {tally(job.subtasks)}{rest}"
         )
-    parts += [*job.blocked, *map(request, job.requests), job.error or "", answer(job.answer)]
+    parts += [_effects(job.effects), *job.blocked, *map(request, job.requests)]
+    parts += [job.error or "", stopped_short(job), answer(job.answer)]
     return "\n\n".join(filter(None, parts))
 
 
@@ -76,16 +84,50 @@ def schedules(views: list[ScheduleView]) -> str:
     return table([heading, *rows]) if rows else "The team has no `schedules`."
 
 
+def stopped_short(job: Job) -> str:
+    return already_done(job.effects) if job.state in ("failed", "cancelled") else ""
+
+
+def _call(name: str, arguments: dict[str, Any] | None) -> str:
+    return f"{name}({'…' if arguments is None else json.dumps(arguments, ensure_ascii=False)})"
+
+
+def effect(made: Effect) -> str:
+    when = f"{made.at.astimezone():%Y-%m-%d %H:%M:%S}"
+    line = f"  {made.state}: {clip(_call(made.name, made.arguments), 500)}, {when}, job {made.job}"
+    return line + (f"\n    {clip(made.error, 500)}" if made.error else "")
+
+
+def _effects(made: list[Effect]) -> str:
+    rest = f", the last {MOST_EFFECTS} of {len(made):,}" if made[MOST_EFFECTS:] else ""
+    return "\n".join([f"Effects{rest}:", *map(effect, made[-MOST_EFFECTS:])]) if made else ""
+
+
 def request(asked: Request, with_commands: bool = True, flag: str = "") -> str:
     lines = [f"{asked.kind.capitalize()} {asked.id}, from job {asked.job}:", asked.text]
     if asked.tool and asked.subtask:
-        lines.append(f"  {asked.tool}({json.dumps(asked.arguments, ensure_ascii=False)})")
+        lines.append(f"  {_call(asked.tool, asked.arguments)}")
+    lines += ["Earlier:", *map(effect, asked.earlier)] if asked.earlier else []
+    if asked.later_messages:
+        lines += ["The user has since said:", *(f"  {clip(m, 600)}" for m in asked.later_messages)]
     if asked.expires_at:
         lines.append(f"It expires at {asked.expires_at.astimezone():%Y-%m-%d %H:%M:%S}.")
-    commands = [f"chordal approve {asked.id}"] if asked.kind != "question" else []
-    commands += [f"chordal answer {asked.id} TEXT"] if asked.kind != "approval" else []
-    commands += [f"chordal reject {asked.id} [REASON]"]
-    return "\n".join(lines + [f"  {each}{flag}" for each in commands if with_commands])
+    commands = {"approve": ""} if asked.kind != "question" else {}
+    commands |= {"answer": " TEXT"} if asked.kind != "approval" else {}
+    commands |= {"reject": " [REASON]"}
+    meanings = ON_UNKNOWN if asked.kind == "escalation" and asked.earlier else {}
+    for verb, rest in commands.items() if with_commands else ():
+        lines.append(f"  chordal {verb} {asked.id}{rest}{flag}{meanings.get(verb, '')}")
+    return "\n".join(lines)
+
+
+def verdict(decided: Request) -> str:
+    if decided.verdict == "not_run":
+        return f"Request {decided.id} has let nothing run, and is asked again. {decided.reason}"
+    text = f"Request {decided.id} is {decided.verdict}"
+    if decided.original_arguments is None or not decided.tool:
+        return f"{text}."
+    return f"{text}, as corrected: {_call(decided.tool, decided.arguments)}"
 
 
 def event(happened: Event) -> str:

@@ -7,7 +7,9 @@ from typing import Any
 
 import yaml
 
+from chordal.evals import past_calls
 from chordal.service.cluster_handle import ClusterHandle
+from chordal_cluster import secrets
 from chordal_cluster.extraction import documents
 from chordal_cluster.store.rows import StoredJob
 from chordal_schemas import size_limits
@@ -23,7 +25,7 @@ async def add(cluster: ClusterHandle, path: Path, job: str) -> Case:
     events = await (await cluster.jobs()).events(stored.ref)
     text = documents.read_text(path, size_limits.INPUT_BYTES) if path.exists() else ""
     before = _cases_in(path, text)
-    case = _as_case(stored, {str(each.get("name")) for each in before if isinstance(each, dict)})
+    case = _as_case(stored)
     policy: dict[str, Any] = {}
     for event in reversed(events):
         if isinstance(event, RequestClosed) and event.kind == "request_answered":
@@ -33,6 +35,11 @@ async def add(cluster: ClusterHandle, path: Path, job: str) -> Case:
     if policy:
         case["requests"] = policy if "answer" in policy else policy["approvals"]
     case["expect"] = case.pop("expect")
+    if replay := await past_calls.of(await cluster.jobs(), stored):
+        case["replay"] = replay
+    secrets.learn()
+    case = secrets.hide_in(secrets.hide_credentials(case, stored.job_settings.context))
+    case["name"] = _name_for(case.get("goal", ""), stored.ref.id, before)
 
     item = re.search(r"(?m)^( *)- ", text)
     written = yaml.safe_dump([case], sort_keys=False, allow_unicode=True, width=100)
@@ -44,6 +51,8 @@ async def add(cluster: ClusterHandle, path: Path, job: str) -> Case:
         fits = b"\0" not in content and _cases_in(path, text + more) == [*before, case]
     except InputError:
         fits = False
+    if len(content) + len(more.encode()) > size_limits.INPUT_BYTES:
+        raise size_limits.too_large(f"With this case, {path}", size_limits.INPUT_BYTES)
     if not fits or path.suffix.lower() == ".json":
         raise InputError(
             f"{path} is not a UTF-8 list of `- name:` lines. Add this yourself:\n{written}"
@@ -67,12 +76,17 @@ def _cases_in(path: Path, text: str) -> list[Any]:
     return data or []
 
 
-def _as_case(stored: StoredJob, taken: set[str]) -> dict[str, Any]:
-    """It expects what a job that is done did. Of any other, it expects only that it gets done."""
-    job, given = stored.shown, stored.submission
-    name = base = "-".join(re.findall(r"\w+", job.goal.lower())[:6])[:60] or job.id
+def _name_for(goal: str, job: str, others: list[Any]) -> str:
+    taken = {str(each.get("name")) for each in others if isinstance(each, dict)}
+    name = base = "-".join(re.findall(r"\w+", goal.lower())[:6])[:60] or job
     for number in range(2, len(taken) + 2):
         name = f"{base}-{number}" if name in taken else name
+    return name
+
+
+def _as_case(stored: StoredJob) -> dict[str, Any]:
+    """It expects what a job that is done did. Of any other, it expects only that it gets done."""
+    job, given = stored.shown, stored.submission
     expect: dict[str, Any] = {"state": "done"}
     if job.state == "done":
         if isinstance(job.answer, str) and len(job.answer) > SHORT_ANSWER:
@@ -82,7 +96,7 @@ def _as_case(stored: StoredJob, taken: set[str]) -> dict[str, Any]:
         worked = sorted({use.tool for each in job.subtasks for use in each.tools if use.worked})
         expect |= {"tools": worked} if worked else {}
     case = {
-        "name": name,
+        "name": job.id,
         "goal": job.goal or None,
         "input": given.input,
         "context": stored.job_settings.context or None,

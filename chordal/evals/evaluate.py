@@ -33,6 +33,7 @@ class Options:
     judge: str | None
     parallel: int
     fresh: bool
+    live: bool
 
 
 async def evaluate(
@@ -52,7 +53,9 @@ async def evaluate(
         say(note)
 
     version = [(t.spec.model_dump(), code_version.of_code(t)) for t in team.tree().values()]
-    name = fingerprint.digest(str(path.resolve()), version, cluster.settings.model, list(variants))
+    name = fingerprint.digest(
+        str(path.resolve()), version, cluster.settings.model, list(variants), options.live
+    )
     progress = Progress((await cluster.jobs()).connection, team.name, name)
     await progress.open(options.fresh)
     planned = [
@@ -81,10 +84,12 @@ def _variants(options: Options) -> dict[str, EvalRun]:
     variants = {}
     for name in dict.fromkeys(options.models) or [""]:
         model = catalog.anchored(name, Path()) or None
-        variants[name or "team"] = EvalRun(model=model)
+        variants[name or "team"] = EvalRun(model=model, live=options.live)
         if options.solo:
             several = len(set(options.models)) > 1
-            variants[f"solo {name}" if several else "solo"] = EvalRun(model=model, solo=True)
+            variants[f"solo {name}" if several else "solo"] = EvalRun(
+                model=model, solo=True, live=options.live
+            )
     return variants
 
 
@@ -110,7 +115,8 @@ def _checked_limits(
 
 def _notes(cluster: ClusterHandle, options: Options, cases: list[LoadedCase]) -> list[str]:
     notes = []
-    if approving := [each.spec.name for each in cases if each.spec.approvals == "approve"]:
+    approving = [each.spec.name for each in cases if each.spec.approvals == "approve"]
+    if approving and options.live:
         notes.append(
             f"The team's tools really run, and this eval approves their requests by itself in: "
             f"{listed(approving)}. Point the tools at a test system."

@@ -22,7 +22,7 @@ from chordal_cluster.store.rows import JobRef
 from chordal_cluster.team import solo
 from chordal_schemas.errors import NotFoundError, StateError
 from chordal_schemas.evals import Run
-from chordal_schemas.events import ModelGaveUp
+from chordal_schemas.events import Event, ModelGaveUp, NothingToReplay
 from chordal_schemas.job import Job, Request, Usage, Verdict
 from chordal_schemas.submission import EvalRun, Grading
 
@@ -100,7 +100,10 @@ class Runner:
         return run
 
     def _request(self, planned: PlannedRun) -> JobRequest:
-        request = replace(planned.case.request, eval=planned.how)
+        replay = [] if planned.how.live else planned.case.spec.replay
+        request = replace(
+            planned.case.request, eval=planned.how.model_copy(update={"replay": replay})
+        )
         if not planned.how.solo:
             return request
         own = {
@@ -113,6 +116,11 @@ class Runner:
 
     async def _graded(self, run: Run, key: str, case: LoadedCase, job: Job) -> Run:
         family, expect = await self._family(job), case.spec.expect
+        events = [each for part in family for each in await self._events(part)]
+        if blocked := next((e.error for e in events if isinstance(e, NothingToReplay)), None):
+            return run.model_copy(
+                update={"status": "failed", "passed": False, "failures": [blocked]}
+            )
         failures = expectations.unmet(expect, job, family)
         found: dict[str, Any] = {}
         if job.state == expect.state and (expect.check or expect.judge):
@@ -136,7 +144,8 @@ class Runner:
             except expectations.ScoreError as error:
                 return run.model_copy(update={"status": "error", "error": str(error)})
             failures += said
-        outage = await self._outage(family) if failures or job.state != "done" else None
+        outages = (each.error for each in events if isinstance(each, ModelGaveUp))
+        outage = next(outages, None) if failures or job.state != "done" else None
         if outage or job.state == "cancelled":
             await self._start_again_next_time(key, job)
             return run.model_copy(
@@ -165,13 +174,8 @@ class Runner:
                 )
         return family
 
-    async def _outage(self, family: list[Job]) -> str | None:
-        store = await self._cluster.jobs()
-        for job in family:
-            for event in await store.events(JobRef(job.team, job.id)):
-                if isinstance(event, ModelGaveUp):
-                    return event.error
-        return None
+    async def _events(self, job: Job) -> list[Event]:
+        return await (await self._cluster.jobs()).events(JobRef(job.team, job.id))
 
     async def _job(self, key: str, request: JobRequest, policy: Any) -> Job:
         """The job, taken as far as it can go. It may exist already, from before a kill."""

@@ -17,6 +17,7 @@ from markupsafe import Markup
 from chordal.report import graph
 from chordal.views import costs, critical_path, decision_log, timeline, transcript
 from chordal.views.job_tree import JobTree, JobView
+from chordal_schemas.effects import already_done
 from chordal_schemas.text import clip, counted, dollars, excerpt, inert, span, valid_text
 
 FOLDER = Path(__file__).with_name("templates")
@@ -102,6 +103,7 @@ def new_environment(*more_folders: Path) -> jinja2.Environment:
     )
     environment.globals |= {"decision_log": decision_log, "graph": graph}
     environment.filters |= {
+        "already_done": already_done,
         "answer": _answer,
         "clip": clip,
         "counted": counted,

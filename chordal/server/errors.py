@@ -22,6 +22,7 @@ STATUSES = {
     "not_found": 404,
     "wrong_method": 405,
     "wrong_state": 409,
+    "id_taken": 409,
     "damaged": 409,
     "too_large": 413,
     "bad_input": 422,

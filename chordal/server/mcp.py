@@ -22,6 +22,7 @@ from chordal.views import summary
 from chordal_cluster.store.tokens import StoredToken
 from chordal_cluster.team.loaded_team import Team
 from chordal_schemas.access import Token
+from chordal_schemas.effects import already_done
 from chordal_schemas.errors import ChordalError, InputError, StateError
 from chordal_schemas.job import Job
 from chordal_schemas.text import clip
@@ -34,7 +35,7 @@ SUBTASKS_SHOWN = 20
 
 
 class JobReport(Job):
-    """A job, cut to fit a model's context: at most 20 subtasks, without their outputs."""
+    """A job, cut to fit a model's context: at most 20 subtasks and effects, without their data."""
 
     progress: str
     next: str
@@ -46,20 +47,24 @@ def _report(job: Job) -> JobReport:
         each.model_copy(update={"output": None, "instruction": clip(each.instruction, 200)})
         for each in summary.most_telling(job.subtasks, SUBTASKS_SHOWN)
     ]
-    own = {"subtasks": subtasks, "requests": job.requests[:SUBTASKS_SHOWN]}
+    own: dict[str, Any] = {"subtasks": subtasks, "requests": job.requests[:SUBTASKS_SHOWN]}
+    own["effects"] = [
+        e.model_copy(update={"arguments": None}) for e in job.effects[-SUBTASKS_SHOWN:]
+    ]
     return JobReport(**dict(job) | own, progress=summary.tally(job.subtasks), next=_next(job))
 
 
 def _next(job: Job) -> str:
     if question := next((each for each in job.requests if each.kind == "question"), None):
         return f'It asks a question. Ask the user, then call `answer` with request "{question.id}".'
+    done = already_done(job.effects)
     return {
         "waiting": "It waits for a person to decide, in Chordal's inbox. No tool can do that. "
         "Tell the user, and call `wait` once they have decided.",
         "paused": "It is paused, and an operator must resume it. Tell the user.",
         "done": "It is done. The result is in `answer`.",
-        "failed": "It failed. Tell the user what `error` says.",
-        "cancelled": "It was cancelled.",
+        "failed": f"It failed. Tell the user what `error` says. {done}".strip(),
+        "cancelled": f"It was cancelled. {done}".strip(),
     }.get(job.state, " ".join([f'It is not done. Call `wait` with job "{job.id}".', *job.blocked]))
 
 

@@ -171,7 +171,9 @@ class Authorized:
         await self.find(job, WRITERS)
         if subtask is not None:
             self.require(OPERATORS, "tell one subtask")
-        return self._shown(await tell.tell(self.cluster, job, text, subtask, self.token.name))
+        return self._shown(
+            await tell.tell(self.cluster, job, text, subtask, self.token.name, self.is_user)
+        )
 
     async def cancel(self, job: str) -> Job:
         return self._shown(await jobs.cancel(self.cluster, (await self.find(job, WRITERS)).id))
@@ -190,9 +192,10 @@ class Authorized:
         note: str,
         model: str | None,
         limits: Mapping[str, Any] | None,
+        id: str | None = None,
     ) -> Job:
         await self.find(job, OPERATORS)
-        return await fork.fork(self.cluster, job, redo, note, self._model(model), limits)
+        return await fork.fork(self.cluster, job, redo, note, self._model(model), limits, id)
 
     async def delete(self, job: str) -> Job:
         return await jobs.delete(self.cluster, (await self.find(job, OPERATORS)).id)
@@ -233,13 +236,20 @@ class Authorized:
         return Page(items=found[:most], next=following)
 
     async def resolve(
-        self, request: str, verdict: Verdict, text: str = "", arguments: Any = None
+        self,
+        request: str,
+        verdict: Verdict,
+        text: str = "",
+        arguments: Any = None,
+        share: bool = False,
     ) -> Request:
         roles = WRITERS if verdict == "answered" else OPERATORS
         if (await self._owner(request, roles, is_request=True))["kind"] != "question":
             self.require(OPERATORS, "decide an approval or an escalation")
         by = self.token.name
-        done = await requests.resolve(self.cluster, request, verdict, text, by, arguments)
+        done = await requests.resolve(
+            self.cluster, request, verdict, text, by, arguments, share, self.is_user
+        )
         return user_view.questions([done])[0] if self.is_user else done
 
     async def answer_question(self, request: str, text: str) -> Request:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 
 from chordal.local.redis_server import LocalRedis
 from chordal_cluster.settings import FAILOVER_PATIENCE, Settings
+from chordal_cluster.store import migrations
 from chordal_cluster.store.jobs import Jobs
 from chordal_cluster.store.processes import Processes
 from chordal_cluster.store.redis.connection import Connection
@@ -73,7 +74,11 @@ class ClusterHandle:
         if loop not in self._stores:
             url = self.settings.redis or await asyncio.to_thread(self._hold_local)
             connection = Connection(
-                url, self.patience, diagnose=self._diagnose, replicas=self.settings.replicas
+                url,
+                self.patience,
+                diagnose=self._diagnose,
+                replicas=self.settings.replicas,
+                migrate=migrations.run,
             )
             self._stores.setdefault(loop, Jobs(connection))
         return self._stores[loop]

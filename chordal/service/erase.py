@@ -20,6 +20,7 @@ async def erase(cluster: ClusterHandle, scope: str) -> Erased:
     tokens = await Tokens((await cluster.jobs()).connection, team.name).revoke_scope(checked)
     # Jobs go next, since one that still ran could fill the cache again.
     jobs = await store.jobs(team.name, checked)
+    await store.effects(team.name, checked)
     cached = await store.cache(team.name, list(team.tree()), checked)
     indexed = await store.indexes(team.name, indexes, checked)
     scope_ids = [ids.of_scope(name, checked) for name in {team.name, team.owner}]

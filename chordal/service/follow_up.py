@@ -50,6 +50,7 @@ async def continued(
         submission=new.submission.model_copy(update=submission),
         job_settings=new.job_settings.model_copy(update=settings),
         files=files,
+        follows=earlier.root,
     )
 
 
@@ -62,7 +63,7 @@ def _account_of(job: StoredJob) -> str:
     ]
     if job.submission.input is not None:
         parts.append(f"Its input: {excerpt(as_text(job.submission.input), 2000)}")
-    subtasks = shown.subtasks[-FOLLOWED_RESULTS:]
+    subtasks = [each.shown for each in job.subtasks[-FOLLOWED_RESULTS:]]
     for each in subtasks:
         result = as_text(each.output) if each.state == "done" else each.error or ""
         heading = f"Its subtask for {each.worker} ({clip(each.instruction, 100)}), {each.state}"

@@ -3,16 +3,15 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from chordal.service import job_ids
 from chordal.service.cluster_handle import ClusterHandle
 from chordal.service.limits import changed_limits, check_models
-from chordal_cluster.store import forks, ids
-from chordal_cluster.store.jobs import Jobs, root_fields
+from chordal_cluster import fingerprint
+from chordal_cluster.store.jobs import Jobs, id_taken, root_fields
 from chordal_cluster.store.rows import EPOCH, JobRef, StoredJob, StoredSubtask, dumps
-from chordal_cluster.store.tool_history import ToolHistory
 from chordal_schemas import size_limits
 from chordal_schemas.errors import InputError, NotFoundError, Remedy, StateError
 from chordal_schemas.job import Job
-from chordal_schemas.journal import Effect
 from chordal_schemas.plan import PlannedSubtask
 from chordal_schemas.text import clip, listed, suggestion
 
@@ -27,11 +26,17 @@ async def fork(
     note: str,
     model: str | None,
     limits: Mapping[str, Any] | None,
+    id: str | None = None,
 ) -> Job:
+    job_ids.check_name("id", id)
     store, team = await cluster.jobs(), cluster.team
     original = await store.load(await cluster.find(job), inputs=True)
-    _check(original, team.name)
     note = size_limits.plain(str(note or "").strip(), "The note", LONGEST_NOTE)
+    made = JobRef(team.name, job_ids.of(team.name, original.job_settings.scope, id))
+    digest = fingerprint.digest(original.ref.id, sorted(redo), note, model)
+    if id is not None and await store.find([team.name], made.id):
+        return await _made(store, made, digest)
+    _check(original, team.name)
     by_code = team.spec.supervisor.merge is not None
     dropped = _dropped(original, redo, with_unfinished=bool(redo) or by_code or not note)
     rerun = _rerun(original, dropped, note)
@@ -41,10 +46,9 @@ async def fork(
     changed = changed_limits(original.shown.limits, limits)
     check_models(team, model, changed, True)
 
-    made = JobRef(team.name, ids.fresh())
     own = {"model": model, "forked_from": original.ref.id, "eval": None}
     settings = original.job_settings.model_copy(update=own)
-    submission = original.submission.model_copy(update={"rerun": rerun})
+    submission = original.submission.model_copy(update={"rerun": rerun, "digest": digest})
     lane = cluster.own_processes.lane if cluster.own_processes else None
     fields = root_fields(
         made,
@@ -56,7 +60,9 @@ async def fork(
         team.spec.notify is not None,
     )
     again = f"These subtasks were run again: {listed(each.id for each in rerun)}. " if rerun else ""
-    tree = await _tree(store, original)
+    order = (
+        dumps([each.id for each in original.shown.subtasks]) if rerun or original.places else None
+    )
     assert original.shown.finished_at
     await store.check_room()
     if not await store.connection.run(
@@ -65,17 +71,21 @@ async def fork(
         job=original.ref.id,
         fork=made.id,
         finished_at=round((original.shown.finished_at - EPOCH).total_seconds() * 1000),
-        fields=fields | {"forked_from": original.ref.id},
+        fields=fields | {"forked_from": original.ref.id, "order": order},
         kept=_kept(original, dropped),
         keeps_chord=not rerun,
-        known=[each.key for job in tree for each in job.subtasks],
-        effects=[effect for job in tree for effect in await _effects(store, job)],
         message=None if by_code else (again + note).strip() or REVIEW_AGAIN,
     ):
         raise StateError(f"Job {original.ref.id} changed while it was being forked. Try again.")
     if cluster.is_local and lane is None:
         cluster.submitted.append(made)
-    return (await store.load(made)).shown
+    return await _made(store, made, digest)
+
+
+async def _made(store: Jobs, job: JobRef, digest: str) -> Job:
+    if (stored := await store.load(job)).submission.digest != digest:
+        raise id_taken(job.id)
+    return stored.shown
 
 
 def _check(job: StoredJob, team: str) -> None:
@@ -155,33 +165,3 @@ def _kept(job: StoredJob, dropped: set[int]) -> list[dict[str, Any]]:
         }
 
     return [{"number": each.number, "fields": links(each)} for each in kept]
-
-
-async def _tree(store: Jobs, root: StoredJob) -> list[StoredJob]:
-    found, seen = [root], {root.ref}
-    for job in found:
-        tried = (JobRef(*each) for each in job.job_settings.tried)
-        for ref in [*filter(None, (each.child for each in job.subtasks)), *tried]:
-            if ref not in seen:
-                seen.add(ref)
-                found.append(await store.load(ref, outputs=False))
-    return found
-
-
-async def _effects(store: Jobs, job: StoredJob) -> list[dict[str, Any]]:
-    found = []
-    for subtask in job.subtasks:
-        if not (subtask.shown.usage.requests or subtask.shown.tools):
-            continue
-        for each in ToolHistory(await store.journal(job.ref, subtask.number)).update().calls:
-            if each.started and each.took_effect:
-                effect = Effect(
-                    place=(job.ref.id, subtask.number, each.step, each.number),
-                    attempt=each.attempt,
-                    worker=f"{job.ref.team}.{subtask.shown.worker}",
-                    call=each.call,
-                    started=each.started,
-                    result=each.result,
-                )
-                found.append({"key": subtask.key, "effect": forks.stored(effect)})
-    return found

@@ -53,3 +53,4 @@ class CheckedJob:
     job_settings: JobSettings
     limits: Limits
     files: Snapshot
+    follows: JobRef | None = None

@@ -15,7 +15,7 @@ async def plan_of(cluster: ClusterHandle, name: str) -> dict[str, Any]:
     first = {
         each.number: job.subtasks[(*each.lineage, each.number)[0] - 1] for each in job.subtasks
     }
-    latest = {first[each.number].number: each for each in job.subtasks}
+    latest = {first[each.number].number: each for each in sorted(job.subtasks, key=job.place_of)}
     after = {
         number: [first[need].number for need in each.needs if not each.lineage]
         for number, each in latest.items()

@@ -5,11 +5,10 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
-from chordal.service import follow_up
+from chordal.service import follow_up, job_ids
 from chordal.service.cluster_handle import ClusterHandle
 from chordal.service.limits import changed_limits, check_models
 from chordal.service.new_job import CheckedJob, JobRequest
-from chordal_cluster.store import ids
 from chordal_cluster.store.blobs import Blobs
 from chordal_cluster.store.rows import JobRef
 from chordal_cluster.team.loaded_team import Team
@@ -35,11 +34,15 @@ async def submit(cluster: ClusterHandle, request: JobRequest, start: bool = Fals
         lending = new.job_settings.model_copy(update={"lent": list(request.workspace.lent)})
         new = dataclasses.replace(new, job_settings=lending)
     jobs = await cluster.jobs()
+    job = new.job
     if request.id is None or not await jobs.find([new.job.team], new.job.id):
         if request.follow is not None:
             new = await follow_up.continued(jobs, new, await cluster.load(request.follow), request)
-        return (await jobs.load(await _store(cluster, new, start, request))).shown
-    return (await jobs.load(new.job)).shown
+        job = await _store(cluster, new, start, request)
+    stored = await jobs.load(job)
+    if job == new.job:  # Otherwise it was the answer to another job's question.
+        job_ids.check_same(stored, new.submission)
+    return stored.shown
 
 
 def checked(
@@ -49,8 +52,7 @@ def checked(
     if not isinstance(goal, str):
         raise InputError(f"The goal should be text, not {type(goal).__name__}. Give data as input.")
     for what, name in (("id", request.id), ("scope", request.scope), ("thread", request.thread)):
-        if name is not None and not (isinstance(name, str) and 0 < len(name) <= 500):
-            raise InputError(f"The {what} should be text of 1 to 500 characters.")
+        job_ids.check_name(what, name)
     if not (goal.strip() or request.input is not None or planned or team.spec.supervisor.plan):
         raise InputError('Give the job a goal, such as "Compare three CRM tools".')
 
@@ -87,7 +89,11 @@ def checked(
         untrusted=bool(workspace and workspace.untrusted),
         eval=request.eval,
     )
-    job_id = ids.fresh() if request.id is None else ids.derived(team.name, scope, request.id)
+    job_id = job_ids.of(team.name, scope, request.id)
+    if request.id is not None:
+        submission = submission.model_copy(
+            update={"digest": job_ids.digest_of(submission, listing)}
+        )
     return CheckedJob(JobRef(team.name, job_id), submission, job_settings, limits, files)
 
 
@@ -129,7 +135,14 @@ async def _store(
     if new_job.job_settings.eval:  # It is in no list, so nobody would ever delete it.
         days, notify = min(days or EVAL_DAYS, EVAL_DAYS), False
     job = await jobs.submit(
-        *given, days, lane, notify, cluster.team.roster, request.tick, request.quota
+        *given,
+        days,
+        lane,
+        notify,
+        cluster.team.roster,
+        request.tick,
+        request.quota,
+        new_job.follows,
     )
     if cluster.is_local and lane is None:
         cluster.submitted.append(job)

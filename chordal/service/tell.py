@@ -11,7 +11,9 @@ from chordal_schemas.text import clip, suggestion
 LONGEST = 100_000
 
 
-async def tell(cluster: ClusterHandle, job: str, text: str, subtask: str | None, by: str) -> Job:
+async def tell(
+    cluster: ClusterHandle, job: str, text: str, subtask: str | None, by: str, by_user: bool = False
+) -> Job:
     if not (isinstance(text, str) and text.strip()):
         raise InputError("The message should be text, and not empty.")
     text = size_limits.plain(text, "The message", LONGEST)
@@ -31,7 +33,7 @@ async def tell(cluster: ClusterHandle, job: str, text: str, subtask: str | None,
         number, worker = by_id[subtask].number, spec.workers.get(by_id[subtask].shown.worker)
         is_agent = bool(worker and worker.kind == "agent")
     has_model = spec.supervisor.merge is None and not found.job_settings.is_solo
-    said = await store.tell(found.ref, ids.fresh(), text, by, number, is_agent, has_model)
+    said = await store.tell(found.ref, ids.fresh(), text, by, number, is_agent, has_model, by_user)
     if said == "unreadable":
         reader = (
             f'subtask "{subtask}" is no agent that is still at work'

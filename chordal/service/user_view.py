@@ -1,4 +1,4 @@
-"""What a `user` is shown of a job: its answer, its progress and its questions.
+"""What a `user` is shown of a job: its answer, its progress, its effects and its questions.
 
 Each kind of record lists the fields that may be shown, so a new field is hidden until it is listed.
 """
@@ -19,6 +19,7 @@ JOB = SUMMARY | {"answer", "limits", "left_out", "has_changes"}
 SUBTASK = {"id", "worker", "state", "attempts", "started_at", "finished_at", "round", "after"}
 SUBTASK |= {"redo", "group", "usage"}
 QUESTION = {"id", "job", "kind", "text", "scope", "created_at", "expires_at", "verdict", "by"}
+EFFECT = {"tool", "worker", "job", "subtask", "state", "at"}
 _WORK = ("subtask", "worker")
 EVENTS = {
     "job_": (),
@@ -47,8 +48,10 @@ def summary(job: JobSummary) -> JobSummary:
 
 def job(found: Job) -> Job:
     subtasks = [_only(each, SUBTASK) for each in found.subtasks]
-    asked = questions(found.requests)
-    return _only(found, JOB, error=_error(found), subtasks=subtasks, requests=asked)
+    asked, effects = questions(found.requests), [_only(each, EFFECT) for each in found.effects]
+    return _only(
+        found, JOB, error=_error(found), subtasks=subtasks, requests=asked, effects=effects
+    )
 
 
 def questions(requests: list[Request]) -> list[Request]:

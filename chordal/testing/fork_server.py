@@ -15,7 +15,7 @@ import traceback
 from pathlib import Path
 from typing import Any, NoReturn
 
-from chordal_schemas.errors import ChordalError, CodeFailed
+from chordal_schemas.errors import ChordalError, CodeFailed, KnownFailure
 
 SLOTS = 32
 SLOW_IMPORTS = (
@@ -68,7 +68,7 @@ async def _call_fake(url: str, name: str, arguments: Any, hidden: dict[str, Any]
     async with aiohttp.ClientSession() as http, http.post(f"{url}/fake", json=body) as response:
         said = await response.json()
     if "raised" in said:
-        raise CodeFailed(said["raised"])
+        raise (KnownFailure if said.get("known") else CodeFailed)(said["raised"])
     return str(said["result"])
 
 

@@ -24,6 +24,7 @@ from chordal.testing import messages, scripted_team
 from chordal.testing.scripted_model import ScriptedModel, ScriptError
 from chordal.testing.server import Response, Server
 from chordal_cluster import event_loops
+from chordal_cluster.isolation.calls import promises_no_effect
 from chordal_cluster.programs import process_trees
 from chordal_schemas import size_limits
 from chordal_schemas.errors import ChordalError, SetupError
@@ -165,7 +166,10 @@ class ScriptedCluster:
             raise
         except Exception as error:
             traceback.print_exc()
-            return {"raised": f"{type(error).__name__}: {error}"}
+            return {
+                "raised": f"{type(error).__name__}: {error}",
+                "known": promises_no_effect(error),
+            }
         return {"result": size_limits.as_result(result)}
 
     def _fail(self, error: BaseException) -> None:

@@ -145,7 +145,13 @@ def _waits(job_tree: JobTree) -> Iterator[Bar]:
         request = each.request
         label = f"{request.kind}: {request.tool}" if request.tool else request.kind
         outcome = request.verdict or ("withdrawn" if each.closed_at else "open")
-        yield Bar(PEOPLE, label, request.created_at, each.closed_at or job_tree.end, outcome)
+        yield Bar(
+            PEOPLE,
+            label,
+            request.created_at,
+            each.closed_at or job_tree.end,
+            outcome.replace("_", " "),
+        )
 
 
 def _packed(name: str, bars: list[Bar]) -> Row:

@@ -70,7 +70,11 @@ def _lines(entries: Iterable[dict[str, Any]]) -> Iterator[Line]:
             case {"kind": "approved", "by": by}:
                 yield Line("other", "Approved", f"By {by}.")
             case {"kind": "started", "arguments": dict(arguments)}:
-                yield Line("other", "Corrected by a person", pretty(arguments))
+                yield Line(
+                    "other",
+                    f"Corrected by {entry.get('by') or 'a person'}, and run with",
+                    pretty(arguments),
+                )
             case {"kind": "started"}:
                 pass
             case _:

@@ -4,7 +4,7 @@ import contextvars
 import json
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit, urlunsplit
 
@@ -39,19 +39,57 @@ def learn_settings(settings: Iterable[tuple[str, str]]) -> None:
     Paths, addresses and plain words are left alone: hiding those would damage real text.
     """
     for name, value in settings:
-        value = re.sub(r"(?i)^(bearer|basic|token)\s+", "", value.strip())
-        found = []
-        if SECRET_NAME.search(name) and not os.path.exists(os.path.expanduser(value)):
-            found.append(value)
-        if re.fullmatch(r"(?=.*[0-9])(?=.*[A-Za-z0-9_]{20})[\w.+=-]+", value, re.ASCII):
-            found.append(value)
-        if login := re.search(r"://([^/\s:@]*:([^/\s]+))@", value):
-            found += [login[1], login[2], unquote(login[2])]
-        # As in a URL's query, a connection string, a cookie or --token=….
-        for key, part in parse_qsl(re.sub(r"[?;]\s*", "&", value).replace("+", "%2B")):
-            if SECRET_NAME.search(key) or name.lower() == "cookie":
-                found.append(part)
-        _remember(filter(_is_no_word, found))
+        _remember(filter(_is_no_word, _secret_parts(name, value)))
+
+
+def hide_credentials(data: Any, context: dict[str, Any]) -> Any:
+    """JSON data without the credentials that `context` holds, for writing to a file."""
+    found = {part for name, value in _named_texts(context) for part in _secret_parts(name, value)}
+    longest_first = sorted(found - {""}, key=len, reverse=True)
+    patterns = [re.compile("".join(map(_spellings, s))) for s in longest_first if len(s) >= 6]
+
+    def hidden(item: Any) -> Any:
+        if isinstance(item, dict):
+            return {key: hidden(each) for key, each in item.items()}
+        if isinstance(item, list):
+            return list(map(hidden, item))
+        if type(item) not in (str, int):
+            return item
+        if str(item) in found and (isinstance(item, str) or len(str(item)) >= 4):
+            return HIDDEN
+        for pattern in patterns if isinstance(item, str) else ():
+            item = pattern.sub(HIDDEN, item)
+        return item
+
+    return hidden(data)
+
+
+def _named_texts(value: Any, name: str = "") -> Iterator[tuple[str, str]]:
+    """All that is under a secret's name counts as having that name."""
+    if isinstance(value, dict):
+        for key, each in value.items():
+            yield from _named_texts(each, name if SECRET_NAME.search(name) else key)
+    elif isinstance(value, list):
+        for each in value:
+            yield from _named_texts(each, name)
+    elif type(value) in (str, int) and value != "":
+        yield name, str(value)
+
+
+def _secret_parts(name: str, value: str) -> list[str]:
+    value = re.sub(r"(?i)^(bearer|basic|token)\s+", "", value.strip())
+    found = []
+    if SECRET_NAME.search(name) and not os.path.exists(os.path.expanduser(value)):
+        found.append(value)
+    if re.fullmatch(r"(?=.*[0-9])(?=.*[A-Za-z0-9_]{20})[\w.+=-]+", value, re.ASCII):
+        found.append(value)
+    if login := re.search(r"://([^/\s:@]*:([^/\s]+))@", value):
+        found += [login[1], login[2], unquote(login[2])]
+    # As in a URL's query, a connection string, a cookie or --token=….
+    for key, part in parse_qsl(re.sub(r"[?;]\s*", "&", value).replace("+", "%2B")):
+        if SECRET_NAME.search(key) or name.lower() == "cookie":
+            found.append(part)
+    return found
 
 
 def _remember(values: Iterable[str]) -> None:

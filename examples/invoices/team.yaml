@@ -15,5 +15,6 @@ workers:
     description: Checks one invoice's sums.
     function: booking.py:validate
     approval: booking.py:is_large
+    repeatable: true   # It only checks. With `approval`, the default would be false.
 schedules:
   nightly: {cron: "0 2 * * *", goal: Book the invoices, workspace: books}

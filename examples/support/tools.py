@@ -7,6 +7,8 @@ from typing import Any
 
 import shop
 
+from chordal import NoEffectError
+
 
 def list_orders(context: dict[str, Any]) -> list[dict[str, Any]]:
     """List the customer's orders, with the products in each."""
@@ -57,14 +59,14 @@ def refund(
         # The shop knows both, but asking for them puts the sum in front of whoever approves.
         if (shop.to_cents(amount), currency.upper()) != (order["cents"], order["currency"]):
             paid = f"{order['cents'] / 100:.2f} {order['currency']}"
-            raise ValueError(f"Order {order['id']} can only be refunded in full: {paid}.")
+            raise NoEffectError(f"Order {order['id']} can only be refunded in full: {paid}.")
         if earlier := _refund_of(db, order):
             if earlier["idempotency_key"] != idempotency_key:
-                raise ValueError(f"Order {order['id']} has already been refunded.")
+                raise NoEffectError(f"Order {order['id']} has already been refunded.")
             # This very call was cut off after it paid, so it gets the receipt that it missed.
             return {"refund_id": earlier["id"], **_payment(db, order)}
         if order["status"] == "delivered":
-            raise ValueError(f"Order {order['id']} was delivered. It must be returned first.")
+            raise NoEffectError(f"Order {order['id']} was delivered. It must be returned first.")
         added = db.execute(
             "INSERT INTO refunds (idempotency_key, order_id, cents) VALUES (?, ?, ?)",
             (idempotency_key, order["id"], order["cents"]),
@@ -104,7 +106,9 @@ def open_ticket(
 def _customer(context: dict[str, Any] | None) -> str:
     customer = (context or {}).get("customer")
     if not isinstance(customer, str):
-        raise ValueError('The job names no customer. Its --context must hold {"customer": "ID"}.')
+        raise NoEffectError(
+            'The job names no customer. Its --context must hold {"customer": "ID"}.'
+        )
     return customer
 
 
@@ -115,7 +119,7 @@ def _own_order(db: sqlite3.Connection, order_id: str, context: dict[str, Any]) -
     ).fetchone()
     if order is None:
         # The same words whether or not it exists, so nobody learns of another's orders.
-        raise ValueError(f"This customer has no order {order_id}.")
+        raise NoEffectError(f"This customer has no order {order_id}.")
     return order
 
 

@@ -53,6 +53,12 @@ class NotFoundError(InputError):
     code = "not_found"
 
 
+class IdTakenError(InputError):
+    """The id belongs to a job that was asked to do something else."""
+
+    code = "id_taken"
+
+
 class TooLargeError(InputError):
     """Something is past a limit on size."""
 
@@ -126,5 +132,9 @@ class Unreadable(Exception):
     """The message is the reason to skip a file."""
 
 
-class OutcomeUnknown(CodeFailed):
-    """A call that cannot safely be repeated has failed, but may have taken effect."""
+class KnownFailure(CodeFailed):
+    """The call may be made again. After any other `CodeFailed`, nobody knows what it did."""
+
+
+class NoEffectError(Exception):
+    """Raise it from a tool or a function worker to promise that nothing happened."""

@@ -7,6 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from chordal_schemas.job import Usage
 from chordal_schemas.records import Record, StrictRecord
+from chordal_schemas.submission import PastCall
 from chordal_schemas.team.spec import Command
 
 Status = Literal["passed", "failed", "error", "not_run"]
@@ -66,6 +67,7 @@ class Case(StrictRecord):
     workspace: str | None = None
     requests: Annotated[Any, BeforeValidator(_policy)] = None
     expect: Expect = Field(default_factory=Expect)
+    replay: list[PastCall] = Field(default_factory=list)
     data: Any = None
     """For the case's own `function`."""
 

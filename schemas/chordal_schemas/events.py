@@ -201,6 +201,13 @@ class ToolCalled(WorkEvent):
     outcome: Outcome
 
 
+class NothingToReplay(WorkEvent):
+    """An eval reached an effect that it may not run."""
+
+    kind: Literal["nothing_to_replay"] = "nothing_to_replay"
+    error: str
+
+
 class RequestOpened(Event):
     """Requests' events are the root job's, so `subtask` may be one of a sub-team."""
 
@@ -211,7 +218,14 @@ class RequestOpened(Event):
 
 
 class RequestClosed(Event):
-    kind: Literal["request_approved", "request_rejected", "request_answered", "request_expired"]
+    kind: Literal[
+        "request_approved",
+        "request_rejected",
+        "request_answered",
+        "request_expired",
+        "request_withdrawn",
+        "request_not_run",
+    ]
     request: str
     subtask: str | None = None
     by: str | None = None

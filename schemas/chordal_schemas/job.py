@@ -14,7 +14,9 @@ SubtaskState = Literal[
     "pending", "queued", "running", "waiting", "done", "failed", "skipped", "cancelled"
 ]
 RequestKind = Literal["question", "approval", "escalation"]
-Verdict = Literal["approved", "rejected", "answered", "expired"]
+Verdict = Literal["approved", "rejected", "answered", "expired", "withdrawn", "not_run"]
+"""`not_run` replaces `approved` if the call could not run as approved, and is asked about again."""
+EffectState = Literal["running", "done", "failed", "unknown", "rejected"]
 
 
 def _iso(moment: datetime) -> str:
@@ -115,6 +117,25 @@ class JobSummary(Record):
         return self.state in ("done", "failed", "cancelled")
 
 
+class Effect(Record):
+    """A call of a tool that is not `repeatable`, or a run of a worker with `repeatable: false`."""
+
+    tool: str | None = None
+    """Null for a worker's run."""
+    worker: str
+    job: str
+    subtask: str
+    arguments: dict[str, Any] | None = None
+    """As they ran. Null once the job is deleted."""
+    state: EffectState
+    at: Time
+    error: str | None = None
+
+    @property
+    def name(self) -> str:
+        return self.tool or self.worker
+
+
 class Request(Record):
     """Something that a job waits for from a person."""
 
@@ -124,6 +145,15 @@ class Request(Record):
     text: str
     tool: str | None = None
     arguments: dict[str, Any] | None = None
+    """With any correction that they were approved with."""
+    original_arguments: dict[str, Any] | None = None
+    """What they were before that correction."""
+    nullable: list[str] = Field(default_factory=list)
+    """The arguments that a correction may clear, by giving null."""
+    earlier: list[Effect] = Field(default_factory=list)
+    """The effects that this call repeats or may repeat. An escalation asks about the first."""
+    later_messages: list[str] = Field(default_factory=list)
+    """While it is open: what the thread's user has said since."""
     subtask: str | None = None
     worker: str | None = None
     scope: str | None = None
@@ -131,12 +161,16 @@ class Request(Record):
     expires_at: Time | None = None
     verdict: Verdict | None = None
     by: str | None = None
+    reason: str | None = None
+    """Why it was rejected, withdrawn or not run."""
 
 
 class Job(JobSummary):
     answer: Any = None
     subtasks: list[Subtask] = Field(default_factory=list)
     requests: list[Request] = Field(default_factory=list)
+    effects: list[Effect] = Field(default_factory=list)
+    """Its own and its sub-teams', oldest first."""
     limits: Limits = Field(default_factory=Limits)
     parent: str | None = None
     left_out: list[str] = Field(default_factory=list)

@@ -8,6 +8,15 @@ from chordal_schemas.job import Verdict
 from chordal_schemas.records import Record
 
 Outcome = Literal["worked", "failed", "not_run", "replayed"]
+# What Chordal puts around a tool's own words, in the text of a `Result`.
+FAILED = "The tool failed: "
+CORRECTED = "[A person corrected the call. It ran with: "
+REPLAYED = "[An earlier attempt made this same call, so it was not run again. It returned:]\n"
+UNSURE = "\n[It may have taken effect all the same.]"
+REPEATED = (
+    "\n\n[You have repeated the same call and got the same result. "
+    "Do something else or finish, or you will be stopped.]"
+)
 
 
 class Call(Record):
@@ -86,6 +95,8 @@ class Started(Record):
     key: str | None = None
     arguments: dict[str, Any] | None = None
     """What runs, if a person corrected the call."""
+    by: str | None = None
+    """Who corrected it."""
 
 
 class Result(Record):
@@ -95,8 +106,6 @@ class Result(Record):
     outcome: Outcome
     files: str | None = None
     """The blob that holds what the call changed in the workspace."""
-    unsure: bool | None = None
-    """It failed, but may have taken effect. Null in format 1, where only its text says so."""
     repeated: bool = False
     """An earlier step made the same call, and got the same result."""
     attachments: list[Attachment] = Field(default_factory=list)
@@ -130,6 +139,9 @@ class Approved(Record):
     """A person has let the subtask run. That holds for its later attempts too."""
 
     kind: Literal["approved"] = "approved"
+    attempt: int = 1
+    shown: list[int] = Field(default_factory=list)
+    """The earlier effects in spite of which it was given."""
     by: str | None = None
 
 
@@ -156,24 +168,14 @@ Entry = Annotated[
 ]
 
 
-class Effect(Record):
-    """A call that may have changed something, as a job and its forks record it for each other."""
-
-    place: tuple[str, int, int, int]
-    """The job, the subtask's number, the step and the call."""
-    attempt: int
-    worker: str
-    """With its team."""
-    call: Call
-    started: Started
-    result: Result | None
-
-
 class Resolution(Record):
     """What a person said to a request."""
 
     verdict: Verdict
     text: str = ""
+    """A model may be told this."""
+    reason: str | None = None
+    """Only staff may see this."""
     by: str | None = None
     arguments: str | None = None
     """The call's corrected arguments, as JSON text, which Lua passes on unchanged."""

@@ -1,11 +1,11 @@
 """What a job is asked to do. It is data: code comes only from a deployed team folder."""
 
-from typing import Any
+from typing import Any, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from chordal_schemas.plan import PlannedSubtask
-from chordal_schemas.records import Record
+from chordal_schemas.records import Record, StrictRecord
 
 
 class Submission(Record):
@@ -20,6 +20,8 @@ class Submission(Record):
     """Each earlier job of the conversation, with the blob that lists what it started from."""
     rerun: list[PlannedSubtask] = Field(default_factory=list)
     """For a fork, its first round: the subtasks of the original that run again."""
+    digest: str | None = None
+    """Of all that the caller asked for, if they chose the job's id."""
 
 
 class Grading(Record):
@@ -30,6 +32,24 @@ class Grading(Record):
     judge: str | None = None
 
 
+class PastCall(StrictRecord):
+    """What a tool, or a worker with `repeatable: false`, gave in the job that a case came from."""
+
+    tool: str | None = None
+    worker: str | None = None
+    arguments: dict[str, Any] = Field(default_factory=dict)
+    result: Any = None
+    error: str | None = None
+    unknown: bool = False
+    """With `error`: the call may have taken effect."""
+
+    @model_validator(mode="after")
+    def _names_one(self) -> Self:
+        if (self.tool is None) == (self.worker is None):
+            raise ValueError("should name either a `tool` or a `worker`.")
+        return self
+
+
 class EvalRun(Record):
     """The job is part of an eval, so it uses no cache or memory and is in no list."""
 
@@ -37,6 +57,9 @@ class EvalRun(Record):
     """For every role, whichever it names."""
     solo: bool = False
     grading: Grading | None = None
+    live: bool = False
+    """Effects really run."""
+    replay: list[PastCall] = Field(default_factory=list)
 
 
 class JobSettings(Record):

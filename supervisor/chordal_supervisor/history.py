@@ -68,7 +68,8 @@ class History:
     @functools.cached_property
     def current(self) -> list[StoredSubtask]:
         """Every subtask that has not been redone, in plan order."""
-        return [each for each in self.subtasks if each.shown.id not in self.earlier.replaced_by]
+        kept = (each for each in self.subtasks if each.shown.id not in self.earlier.replaced_by)
+        return sorted(kept, key=self.job.place_of)
 
     @functools.cached_property
     def unfinished(self) -> list[StoredSubtask]:

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
-from chordal_cluster import fingerprint
+from chordal_cluster.store import call_digests, effects
+from chordal_cluster.store.effects import Query
 from chordal_cluster.store.lease import Lease
-from chordal_cluster.store.requests import ask_person, refused_approvals
-from chordal_cluster.store.rows import NewRequest, StoredSubtask
+from chordal_cluster.store.requests import ask_person
+from chordal_cluster.store.rows import NewRequest, Proposal, StoredSubtask
 from chordal_schemas.journal import Resolution
 from chordal_schemas.plan import PlannedSubtask
 from chordal_schemas.team.spec import SupervisorSpec
@@ -32,7 +33,11 @@ async def plan_refusal(
 ) -> str | None:
     """Why the plan may not run, or null if it may. `count` includes the items of its `each`."""
     asked = about in lease.requests
-    if not (asked or spec.approve_plan or await _was_refused(lease, subtasks)):
+    if not (asked or spec.approve_plan or lease.family_has_effects):
+        return None
+    planned = [each.model_dump(exclude_defaults=True) for each in subtasks]
+    digests = [call_digests.of_plan(planned)]
+    if not (asked or spec.approve_plan or (await effects.look_up(lease, Query(digests))).record):
         return None
     lines = [
         f"  {each.id} → {each.worker}: {clip(each.instruction, 200)}"
@@ -43,27 +48,24 @@ async def plan_refusal(
     if len(subtasks) > MOST_LISTED:
         lines.append(f"  and {len(subtasks) - MOST_LISTED:,} more")
     text = "\n".join([f"Run this plan of {counted(count, 'subtask')}?", *lines])
-    whole = {"subtasks": [each.model_dump(exclude_defaults=True) for each in subtasks]}
-    ask = NewRequest(about, "approval", text, "delegate", whole, spec.approval_expires)
+    whole = {"subtasks": planned}
+    ask = NewRequest(
+        about,
+        "approval",
+        text,
+        "delegate",
+        whole,
+        spec.approval_expires,
+        proposal=Proposal(digests),
+    )
     said = await _resolution(lease, ask)
     if said.verdict == "approved":
         return None
     if said.verdict == "expired":
         return "The plan was not approved in time."
+    if said.verdict == "withdrawn":
+        return f"The plan was withdrawn. {said.text}".strip()
     return f"A person rejected the plan. {said.text}".strip()
-
-
-async def _was_refused(lease: Lease, subtasks: Sequence[PlannedSubtask]) -> bool:
-    def plan_digest(plan: list[dict[str, Any]]) -> list[str]:
-        fields = ("worker", "instruction", "input", "files", "each")
-        return sorted(fingerprint.digest([each.get(name) for name in fields]) for each in plan)
-
-    refused = [
-        (ask.arguments or {}).get("subtasks") for ask in await refused_approvals(lease, "delegate")
-    ]
-    if not (plans := [plan_digest(each) for each in refused if isinstance(each, list)]):
-        return False
-    return plan_digest([each.model_dump(exclude_defaults=True) for each in subtasks]) in plans
 
 
 async def answer(lease: Lease, question: str, about: str) -> str:

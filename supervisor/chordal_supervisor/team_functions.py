@@ -9,13 +9,13 @@ from typing import Any
 from chordal_cluster import secrets
 from chordal_cluster.isolation import calls
 from chordal_cluster.isolation.team_function import TeamFunction
-from chordal_cluster.store import threads
 from chordal_cluster.store.rows import StoredJob
 from chordal_cluster.team.loaded_team import Team
 from chordal_schemas import size_limits
 from chordal_schemas.assignment import Brief
 from chordal_schemas.errors import CodeFailed
 from chordal_schemas.team.spec import COLLECT
+from chordal_supervisor import earlier_work
 from chordal_supervisor.job_files import MergedFiles
 
 
@@ -63,7 +63,7 @@ class TeamFunctions:
 
 
 async def _brief(job: StoredJob, files: MergedFiles, workspace: Path | None) -> Brief:
-    known = [job.submission.background, await threads.account(files.lease)]
+    known = [job.submission.background, await earlier_work.account(files.lease, job)]
     return Brief(
         id=job.ref.id,
         goal=job.submission.goal,

@@ -149,10 +149,15 @@ def test_a_retry_that_spells_a_call_in_another_way_makes_the_same_call(running, 
     assert (running.marks("pay"), len(set(running.marks("keyed")))) == (["47.0"], 1)
 
 
-def test_a_deliberate_second_call_runs_and_has_its_own_key(running, model):
+def test_a_second_call_of_a_plain_tool_runs_and_a_keyed_one_gets_a_new_key_once_approved(
+    running, model
+):
     both = [call("refund", order="A"), call("keyed", order="A")]
     model.worker = steps(both, both, RECEIPT)
-    run(running, "typed")
+    job = run(running, "typed")
+    assert (len(running.marks("refund")), len(running.marks("keyed"))) == (2, 1)
+    running.client.approve(job.requests[0].id)
+    running.wait(job.id)
     assert (len(running.marks("refund")), len(set(running.marks("keyed")))) == (2, 2)
 
 
@@ -223,7 +228,7 @@ def test_an_approval_depends_on_the_arguments_and_covers_that_call_alone(running
     again = running.cli("approve", request.id)
     assert (again.status, "already approved by finance" in again.stderr) == (2, True)
 
-    running.client.reject(second.id, "Once is enough.")
+    running.client.reject(second.id, "Once is enough.", share=True)
     assert running.wait(job.id).state == "done"
     assert "Once is enough." in model.asked[-1].last
     assert running.marks("pay") == ["20.0", "70.0"]
@@ -236,7 +241,7 @@ def test_two_approvals_answered_in_reverse_each_reach_their_own_call(running, mo
     by_amount = {request.arguments["euros"]: request.id for request in job.requests}
     running.client.approve(by_amount[90])
     until(lambda: running.marks("pay"))
-    running.client.reject(by_amount[60], "Not this one.")
+    running.client.reject(by_amount[60], "Not this one.", share=True)
 
     assert running.wait(job.id).state == "done"
     rejected, paid = model.asked[1].results

@@ -48,7 +48,7 @@ def waiting_job(cluster, model, team=TEAM, code=CODE):
 def test_a_rejected_call_never_runs(cluster, model, before, team, code):
     job = waiting_job(cluster, model, code=before)
     deploy(cluster, team, code)
-    cluster.client.reject(job.requests[0].id, "Fraud.")
+    cluster.client.reject(job.requests[0].id, "Fraud.", share=True)
     assert cluster.wait(job.id).answer == ["The call was rejected, and did not run. Fraud."]
     assert cluster.marks("paid") == []
 

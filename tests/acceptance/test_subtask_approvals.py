@@ -16,13 +16,14 @@ workers:
 CODE = """
 from typing import Annotated
 from pydantic import AfterValidator
+from chordal import NoEffectError
 
 def is_large(assignment):
     return assignment.input > 100 and not (HERE / "lenient.released").exists()
 
 def book(assignment):
     if mark("book", assignment.input) == 1 and assignment.input == 999:
-        raise OSError("try again")
+        raise NoEffectError("try again")
     return assignment.input
 
 def not_13(euros):

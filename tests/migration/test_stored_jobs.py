@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from chordal_cluster.store.redis.scripts import FORMAT
 from migration import interrupted_jobs, stored_jobs
+
+RELEASED = [1, 2]
 
 
 def holds(new, old):
@@ -18,7 +19,7 @@ def holds(new, old):
     )
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+@pytest.mark.parametrize("version", RELEASED)
 def test_done_paused_and_waiting_jobs_open_and_go_on_without_repeating_a_step(
     cluster, model, version
 ):
@@ -41,7 +42,7 @@ def test_done_paused_and_waiting_jobs_open_and_go_on_without_repeating_a_step(
     assert all("-one\n+two" in client.diff(job).patch for job in (done, waiting, paused))
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+@pytest.mark.parametrize("version", RELEASED)
 def test_interrupted_jobs_finish_and_verdicts_hold_although_the_rule_has_gone(
     cluster, model, version
 ):

@@ -17,14 +17,15 @@ from chordal_cluster.store.subtasks import (
     finish_subtask,
 )
 from chordal_schemas.assignment import Assignment
-from chordal_schemas.errors import InputError
+from chordal_schemas.errors import CodeFailed, InputError
 from chordal_schemas.journal import Checked
 from chordal_schemas.team.spec import WORKSPACE_TOOLS, WorkerSpec
 from chordal_schemas.text import excerpt
-from chordal_worker_pool import retries, subtask_approval
+from chordal_worker_pool import overruns, retries
 from chordal_worker_pool.cache import cache_id_of
 from chordal_worker_pool.files.subtask_files import SubtaskFiles
 from chordal_worker_pool.worker import Attempt, AttemptFailed, SubtaskFailed, Worker
+from chordal_worker_pool.worker_run import WorkerRun
 
 log = logging.getLogger("chordal")
 CHECK_KEPT = 2000
@@ -69,44 +70,71 @@ async def _goal(lease: Lease) -> str:
 async def _attempt(
     worker: Worker, lease: Lease, subtask_files: SubtaskFiles, goal: str | None
 ) -> SubtaskResult:
-    spec = worker.spec
     async with AsyncExitStack() as stack:
-        workspace = None
-        if _needs_copy(spec, subtask_files):
-            with lease.stopwatch.stopped():
-                copy = subtask_files.laid_out(lazy=_only_file_tools_see_it(spec))
-                workspace = str((await stack.enter_async_context(copy)).folder)
-        assignment = Assignment(
-            instruction=lease.subtask.instruction,
-            input=lease.input,
-            criteria=lease.subtask.criteria,
-            results=lease.results,
-            failures=lease.failures,
-            goal=goal,
-            context=lease.job_settings.context,
-            attempt=lease.attempt,
-            feedback=lease.feedback,
-            key=lease.key,
-            workspace=workspace,
-        )
-        attempt = Attempt(worker, lease, assignment, subtask_files)
-        try:
-            async with lease.stopwatch.limit(spec.timeout):
-                await subtask_approval.obtain(attempt)
-                output = await worker.runner.run(attempt)
-                output = await worker.output.check(output, spec.kind in ("agent", "team"))
-                if spec.kind in ("function", "command"):
-                    output = secrets.hide_in(output)
-                # Taken before the check, whose leavings are not the worker's changes.
-                result = await subtask_files.result(output)
-                await _check(attempt, output)
-        except SubtaskFailed as failure:
-            with contextlib.suppress(InputError):
-                failure.edits = await subtask_files.result(None) if subtask_files.copy else None
-            raise
-        except TimeoutError:
-            text = f"The attempt timed out after {spec.timeout:g} s, its worker's `timeout`."
-            raise AttemptFailed(text) from None
+        attempt = await _laid_out(stack, worker, lease, subtask_files, goal)
+        run = WorkerRun(attempt)
+        while True:
+            if worker.spec.is_effect:  # A run that a person lets begin again has all of its time.
+                lease.stopwatch.turn_back(0)
+            try:
+                async with overruns.noted(attempt), lease.stopwatch.limit(worker.spec.timeout):
+                    if replayed := await run.begin():
+                        await stack.aclose()
+                        await subtask_files.take_up(replayed.result)
+                        attempt = await _laid_out(stack, worker, lease, subtask_files, goal)
+                        return await _judged(attempt, replayed.result.output, replayed.is_written)
+                    output = await run.output()
+                    await run.done(output)
+                    return await _judged(attempt, output, worker.spec.kind in ("agent", "team"))
+            except SubtaskFailed as failure:
+                with contextlib.suppress(InputError):
+                    failure.edits = await subtask_files.result(None) if subtask_files.copy else None
+                raise
+            except TimeoutError as error:
+                timeout = worker.spec.timeout
+                text = f"The attempt timed out after {timeout:g} s, its worker's `timeout`."
+                if not await run.failed(error, text):
+                    raise AttemptFailed(text) from None
+            except (AttemptFailed, CodeFailed, InputError) as error:
+                if not await run.failed(error, str(error)):
+                    raise
+
+
+async def _laid_out(
+    stack: AsyncExitStack,
+    worker: Worker,
+    lease: Lease,
+    subtask_files: SubtaskFiles,
+    goal: str | None,
+) -> Attempt:
+    workspace = None
+    if _needs_copy(worker.spec, subtask_files):
+        with lease.stopwatch.stopped():
+            copy = subtask_files.laid_out(lazy=_only_file_tools_see_it(worker.spec))
+            workspace = str((await stack.enter_async_context(copy)).folder)
+    assignment = Assignment(
+        instruction=lease.subtask.instruction,
+        input=lease.input,
+        criteria=lease.subtask.criteria,
+        results=lease.results,
+        failures=lease.failures,
+        goal=goal,
+        context=lease.job_settings.context,
+        attempt=lease.attempt,
+        feedback=lease.feedback,
+        key=lease.key,
+        workspace=workspace,
+    )
+    return Attempt(worker, lease, assignment, subtask_files)
+
+
+async def _judged(attempt: Attempt, output: Any, is_written: bool) -> SubtaskResult:
+    output = await attempt.worker.output.check(output, is_written)
+    if attempt.worker.spec.kind in ("function", "command"):
+        output = secrets.hide_in(output)
+    # Taken before the check, whose leavings are not the worker's changes.
+    result = await attempt.subtask_files.result(output)
+    await _check(attempt, output)
     return result
 
 

@@ -27,9 +27,13 @@ def cache_id_of(
         "public_text",
         "approval",
         "approval_expires",
+        "repeatable",
+        "duplicates",
         *(["description"] if worker.spec.instructions.strip() else []),
     }
     definition = worker.spec.model_dump(exclude=unused)
+    for tool in definition["tools"]:
+        del tool["duplicates"]
     asked = [lease.subtask.instruction, lease.subtask.criteria, lease.input, lease.results]
     # Added only where they apply, so that entries from format 1 are still found.
     asked += [[goal, lease.failures]] if goal or lease.failures else []

@@ -25,9 +25,9 @@ async def of(lease: Lease) -> list[tuple[JobRef, StoredSubtask]]:
     return found
 
 
-async def told(lease: Lease) -> list[str]:
+async def told(lease: Lease, tries: list[tuple[JobRef, StoredSubtask]]) -> list[str]:
     """What people told the agents of earlier tries. It still holds."""
-    journals = [await lease.jobs.journal(job, tried.number) for job, tried in await of(lease)]
+    journals = [await lease.jobs.journal(job, tried.number) for job, tried in tries]
     entries = itertools.chain(*journals, lease.journal)
     return [each.text for each in entries if isinstance(each, Note) and each.reason == "person"]
 

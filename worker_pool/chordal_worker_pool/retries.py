@@ -20,7 +20,9 @@ FAILURES = AttemptFailed, CodeFailed, InputError, SubtaskFailed, SetupError, Mod
 async def retry_or_fail(lease: Lease, spec: WorkerSpec, error: Exception) -> None:
     match error:
         case SubtaskFailed():
-            await fail_subtask(lease, str(error), error.fatal, error.resumable, error.edits)
+            await fail_subtask(
+                lease, str(error), error.fatal, error.resumable, error.edits, reason=error.reason
+            )
         case SetupError():
             await fail_subtask(lease, str(error), fatal=True, resumable=True)
         case ModelFailure():

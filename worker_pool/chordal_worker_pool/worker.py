@@ -31,6 +31,8 @@ class SubtaskFailed(Exception):
         super().__init__(text)
         self.edits: SubtaskResult | None = None
         """What it had changed by then, from which a redo may go on."""
+        self.reason: str | None = None
+        """A person's, which no model may see."""
         self.fatal = fatal
         self.resumable = resumable
 

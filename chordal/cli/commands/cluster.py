@@ -92,7 +92,10 @@ def team(common: CommonFlags) -> None:
             ]
             for w in view.workers
         ]
-        return output.table([["WORKER", "KIND", "QUEUE", "MODEL", "TOOLS", "DESCRIPTION"], *rows])
+        listing = output.table(
+            [["WORKER", "KIND", "QUEUE", "MODEL", "TOOLS", "DESCRIPTION"], *rows]
+        )
+        return "\n\n".join([listing, *view.notes])
 
     settings = common.settings()
     view = team_file.load(settings.team).view(settings.model)

@@ -42,6 +42,9 @@ def eval_(
     fresh: Annotated[
         bool, typer.Option("--fresh", help="Do not go on with an unfinished eval.")
     ] = False,
+    live: Annotated[
+        bool, typer.Option("--live", help="Really run tools that have side effects.")
+    ] = False,
     add: Annotated[
         str | None, typer.Option(metavar="JOB", help="Only append this job as a case.")
     ] = None,
@@ -49,13 +52,18 @@ def eval_(
     redis: RedisFlag = None,
     json: JsonFlag = False,
 ) -> int:
-    """Score a team on cases, and compare models. The team's tools really run."""
+    """Score a team on cases, and compare models. No side effect runs without --live."""
     if page and (page.is_dir() or not page.parent.is_dir()):
         raise InputError(f"--output should name a file in a folder that exists, but is {page}.")
     with CommonFlags(team, redis, None, json).client() as client:
         if add:
             text = 'Added the case "{0.name}". Check what it expects, which is what that job did.'
             output.report(client.eval_add(cases, add), json, text.format)
+            output.note(
+                f"{cases} now holds that customer's data, with what the job's tools returned. "
+                "`chordal erase` does not reach it. Credentials in the context were left out, as "
+                "far as their names show: read the case before you share it."
+            )
             return 0
         result = client.eval(
             cases,
@@ -66,6 +74,7 @@ def eval_(
             judge=judge,
             parallel=parallel,
             fresh=fresh,
+            live=live,
             on_progress=output.note,
         )
     output.report(result, json, _described)

@@ -204,10 +204,13 @@ def fork(
     ] = None,
     note: Annotated[str, typer.Option(metavar="TEXT", help="What to do differently.")] = "",
     limit: Limits = None,
+    id: Annotated[
+        str | None, typer.Option(metavar="KEY", help="The same KEY gives the same fork.")
+    ] = None,
 ) -> None:
     """Start a new job from an ended one's results, and print its id."""
     with common.client() as client:
-        made = client.fork(job, redo=redo or [], note=note, limits=options.limits(limit))
+        made = client.fork(job, redo=redo or [], note=note, limits=options.limits(limit), id=id)
     output.report(made, common.json, lambda job: job.id)
 
 
@@ -223,8 +226,12 @@ def schedules(common: CommonFlags) -> None:
 @command(commands)
 def cancel(common: CommonFlags, job: JobId) -> None:
     """End a job for good, with its calls and commands."""
+    from chordal.cli import formatting
+
     with common.client() as client:
-        output.report(client.cancel(job), common.json, lambda job: f"Job {job.id} is cancelled.")
+        ended = client.cancel(job)
+    text = f"Job {ended.id} is cancelled. {formatting.stopped_short(ended)}".strip()
+    output.report(ended, common.json, lambda _: text)
 
 
 @command(commands)

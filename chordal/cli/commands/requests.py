@@ -1,6 +1,5 @@
 """Commands that answer what jobs ask of a person."""
 
-import json
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated
 
@@ -50,11 +49,13 @@ def approve(
     by: By = None,
 ) -> int:
     """Let a call, a subtask or a plan go ahead."""
+    from chordal.service import corrections
+
     named = ",".join(requests)
     if arguments and "," in named:
         raise InputError("--arguments corrects one request at a time.")
     try:
-        changes = None if arguments is None else json.loads(arguments)
+        changes = None if arguments is None else corrections.parsed(arguments)
     except ValueError as error:
         raise InputError(f"--arguments is not valid JSON: {error}.") from None
     if arguments is not None and not isinstance(changes, dict):
@@ -66,10 +67,13 @@ def approve(
 def reject(
     common: CommonFlags,
     request: RequestId,
-    reason: Annotated[str, typer.Argument(metavar="[REASON]", help="The model is told.")] = "",
+    reason: Annotated[str, typer.Argument(metavar="[REASON]", help="Only staff see it.")] = "",
+    share: Annotated[
+        bool, typer.Option("--share", help="Tell the model the reason. It may repeat it.")
+    ] = False,
     by: By = None,
 ) -> int:
-    """Refuse a request."""
+    """Refuse a request, or say that a call of unknown outcome did not happen."""
     if len(reason) >= 4 and reason.isalnum():
         with common.client() as client:
             if any(each.id.startswith(reason) for each in client.inbox()):
@@ -77,7 +81,7 @@ def reject(
                 raise InputError(
                     f'The reason is the id of a request. To reject both, give "{both}".'
                 )
-    return _reply(common, request, lambda client, id: client.reject(id, reason, by=by))
+    return _reply(common, request, lambda client, id: client.reject(id, reason, by=by, share=share))
 
 
 @command(commands)
@@ -87,12 +91,14 @@ def answer(
     text: Annotated[str, typer.Argument(metavar="TEXT")],
     by: By = None,
 ) -> int:
-    """Answer a question, or supply the result of a call that was cut off."""
+    """Answer a question, or say that a call of unknown outcome happened, and with what result."""
     return _reply(common, request, lambda client, id: client.answer(id, text, by=by))
 
 
 def _reply(common: CommonFlags, named: str, send: Callable[["Client", str], "Request"]) -> int:
     """Of several requests, one that cannot be answered does not stop the others."""
+    from chordal.cli import formatting
+
     names, done, status = list(dict.fromkeys(named.split(","))), [], 0
     with common.client() as client:
         for name in names:
@@ -103,7 +109,8 @@ def _reply(common: CommonFlags, named: str, send: Callable[["Client", str], "Req
                     raise
                 output.note(str(error))
                 status = error.exit_status
-    text = "\n".join(f"Request {each.id} is {each.verdict}." for each in done)
+    text = "\n".join(map(formatting.verdict, done))
+    status = status or 2 * any(each.verdict == "not_run" for each in done)
     output.report(done if len(names) > 1 else done[0], common.json, lambda _: text)
     for job in dict.fromkeys(each.job for each in done) if common.settings().redis is None else ():
         output.note(f"Go on with: chordal watch {job}{team_flag(common.team)}")

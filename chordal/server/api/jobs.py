@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import AsyncGenerator
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Header, Query, Request, Response
 from pydantic import Field
@@ -41,21 +41,28 @@ class Fork(Body):
     note: str = ""
     model: str | None = None
     limits: LimitChanges = None
+    id: str | None = Field(None, description="The same id gives the same fork.")
+
+
+Key = Annotated[str | None, Header(description="The same as `id`.")]
+
+
+def _one_id(key: str | None, id: str | None) -> str | None:
+    if None not in (key, id) and key != id:
+        raise InputError("The Idempotency-Key and the id differ. Give one of them.")
+    return id if key is None else key
 
 
 @router.post("", status_code=201, response_model=Job, openapi_extra=new_job.described())
 async def submit_job(
     caller: Caller,
     request: Request,
-    idempotency_key: Annotated[str | None, Header(description="The same as `id`.")] = None,
+    idempotency_key: Key = None,
 ) -> Response:
     """Start a job. A `user` may give only a goal, input, files, id and thread."""
     caller.require(WRITERS, "start a job")
     given, files = await new_job.read(request)
-    if None not in (idempotency_key, given.id) and idempotency_key != given.id:
-        raise InputError("The Idempotency-Key and the id differ. Give one of them.")
-    fields = dict(given)
-    fields["id"] = given.id if idempotency_key is None else idempotency_key
+    fields: dict[str, Any] = dict(given) | {"id": _one_id(idempotency_key, given.id)}
     job = await caller.submit(JobRequest(**fields), files)
     response = reply(job, 201)
     response.headers["location"] = f"/v1/jobs/{job.id}"
@@ -139,11 +146,15 @@ async def tell_job(caller: Caller, job: JobId, body: Message) -> Job:
 
 
 @router.post("/{job}/fork", status_code=201)
-async def fork_job(caller: Caller, job: JobId, body: Fork | None = None) -> Job:
+async def fork_job(
+    caller: Caller, job: JobId, body: Fork | None = None, idempotency_key: Key = None
+) -> Job:
     """Start a new job from an ended one's results."""
     fork = body or Fork()
     redo = [fork.redo] if isinstance(fork.redo, str) else fork.redo
-    return await caller.fork(job, redo, fork.note, fork.model, fork.limits)
+    return await caller.fork(
+        job, redo, fork.note, fork.model, fork.limits, _one_id(idempotency_key, fork.id)
+    )
 
 
 @router.delete("/{job}/memory")

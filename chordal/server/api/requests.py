@@ -2,11 +2,13 @@
 
 from typing import Any
 
+import fastapi
 from fastapi import APIRouter
 from pydantic import Field
 
 from chordal.server.api.parameters import Body, Cursor, PageSize
 from chordal.server.guard import Caller
+from chordal.service import corrections
 from chordal_schemas.access import Page
 from chordal_schemas.job import Request
 
@@ -18,7 +20,8 @@ class Approval(Body):
 
 
 class Rejection(Body):
-    reason: str = Field("", description="The model is told.")
+    reason: str = Field("", description="Only staff see it.")
+    share: bool = Field(False, description="Tells the model the reason, which it may repeat.")
 
 
 class Answer(Body):
@@ -39,13 +42,18 @@ async def list_requests(
 
 
 @router.post("/{request}/approve")
-async def approve_request(caller: Caller, request: str, body: Approval | None = None) -> Request:
-    return await caller.resolve(request, "approved", arguments=body.arguments if body else None)
+async def approve_request(
+    caller: Caller, request: str, raw: fastapi.Request, body: Approval | None = None
+) -> Request:
+    # FastAPI has rounded its numbers.
+    arguments = body and body.arguments and corrections.parsed(await raw.body())["arguments"]
+    return await caller.resolve(request, "approved", arguments=arguments)
 
 
 @router.post("/{request}/reject")
 async def reject_request(caller: Caller, request: str, body: Rejection | None = None) -> Request:
-    return await caller.resolve(request, "rejected", body.reason if body else "")
+    body = body or Rejection()
+    return await caller.resolve(request, "rejected", body.reason, share=body.share)
 
 
 @router.post("/{request}/answer")

@@ -11,6 +11,7 @@ from chordal_cluster import fingerprint
 from chordal_cluster.store import ids
 from chordal_cluster.store.chats import Chats, Turn
 from chordal_cluster.store.rows import JobRef
+from chordal_schemas.effects import already_done
 from chordal_schemas.errors import ChordalError, NotFoundError
 from chordal_schemas.job import Job, Usage
 from chordal_schemas.text import as_text
@@ -142,10 +143,14 @@ async def _thread_of_named_job(caller: Authorized, chat: ChatRequest, owner: str
 
 def message(job: Job) -> str:
     """What the assistant says for a job that has stopped."""
-    if job.state == "done" or (job.state == "failed" and job.answer):
+    if job.state == "done":
         return as_text(job.answer)
+    done = already_done(job.effects)
+    if job.state == "failed" and job.answer:
+        return f"{as_text(job.answer)}\n\n{done}".strip()
     if job.ended:
-        raise JobFailedError(f"Job {job.id} has ended as {job.state}. {job.error or ''}".strip())
+        said = [f"Job {job.id} has ended as {job.state}.", job.error, done]
+        raise JobFailedError(" ".join(filter(None, said)))
     if job.state == "paused":
         return f"Job {job.id} is paused, until an operator resumes it. {job.error or ''}".strip()
     for request in job.requests:

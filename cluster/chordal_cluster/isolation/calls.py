@@ -6,6 +6,7 @@ import functools
 import inspect
 import itertools
 import logging
+import sys
 import threading
 import traceback
 from collections.abc import Callable
@@ -18,7 +19,7 @@ from chordal_cluster import event_loops
 from chordal_cluster.programs.runner import Host
 from chordal_cluster.stopwatch import Stopwatch
 from chordal_cluster.team import team_code
-from chordal_schemas.errors import CodeFailed
+from chordal_schemas.errors import CodeFailed, KnownFailure, NoEffectError
 
 log = logging.getLogger("chordal")
 
@@ -53,6 +54,8 @@ class Caller:
     stopwatch: Stopwatch
     token: str | None = None
     """Of its lease, if it has one."""
+    running: set["CodeCall"] = field(default_factory=set)
+    """Its calls that have begun and not ended, whether or not anybody still waits for them."""
 
 
 caller: ContextVar[Caller] = ContextVar("caller")
@@ -84,6 +87,7 @@ class CodeCall:
             if self.abandoned or self.outcome.done():
                 return False
             self.thread = threading.current_thread()
+            self.caller.running.add(self)
         running.set(self)
         self.caller.watcher.began(self)
         return True
@@ -91,6 +95,7 @@ class CodeCall:
     def end(self) -> None:
         with self._turn:
             self.thread = None
+            self.caller.running.discard(self)
         self.caller.watcher.ended(self)
 
     def abandon(self) -> None:
@@ -147,11 +152,18 @@ def _new_call(function: object, loop: asyncio.AbstractEventLoop | None = None) -
     )
 
 
+def promises_no_effect(error: BaseException) -> bool:
+    # Code that raises a `ModelRetry` has imported it. Other processes are spared the import.
+    retry = getattr(sys.modules.get("pydantic_ai.exceptions"), "ModelRetry", NoEffectError)
+    return isinstance(error, NoEffectError | retry)
+
+
 def _failure(error: BaseException, folder: Path) -> CodeFailed:
     log.info("Team code raised:", exc_info=error)
     # Its locals may hold the very files or memory that the process has run out of.
     traceback.clear_frames(error.__traceback__)
-    return CodeFailed(team_code.describe(error, folder))
+    kind = KnownFailure if promises_no_effect(error) else CodeFailed
+    return kind(team_code.describe(error, folder))
 
 
 # Both catch everything: a SystemExit that reached an event loop would end it.

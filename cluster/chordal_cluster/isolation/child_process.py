@@ -29,21 +29,24 @@ def _from_json(function: Any, args: list[Any], kwargs: dict[str, Any]) -> Any:
 
 
 def carry_out(folder: Path, reference: str, as_json: bool, given: bytes) -> dict[str, Any]:
+    has_begun = False
     try:
         function = team_code.load(folder, reference)
         shape, args, kwargs = pickle.loads(given)
         if as_json:
             args, kwargs = _from_json(function, args, kwargs)
         Path(sys.argv[1]).write_text("ready")
+        has_begun = True
         result = function(*args, **kwargs)
         if calls.is_async(result):
             result = asyncio.run(calls.awaited(result))
         return {"output": shape(result)}
     except InputError as error:
-        return {"error": str(error)}
+        return {"error": str(error), "known": not has_begun}
     except BaseException as error:
         traceback.print_exc()
-        return {"error": valid_text(team_code.describe(error, folder))}
+        known = not has_begun or calls.promises_no_effect(error)
+        return {"error": valid_text(team_code.describe(error, folder)), "known": known}
 
 
 if __name__ == "__main__":

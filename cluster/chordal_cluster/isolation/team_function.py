@@ -16,7 +16,7 @@ from chordal_cluster.isolation.calls import CutOff
 from chordal_cluster.programs import runner
 from chordal_cluster.team import team_code
 from chordal_schemas import size_limits
-from chordal_schemas.errors import CodeFailed, InputError
+from chordal_schemas.errors import CodeFailed, InputError, KnownFailure
 
 log = logging.getLogger("chordal")
 LONGEST_START = 120
@@ -84,7 +84,7 @@ class TeamFunction:
             # Twice, since the arguments' classes can be found only once the code is loaded.
             call = self.folder, self.reference, as_json, pickle.dumps([self._shape, *given])
         except Exception as error:
-            raise CodeFailed(f"The arguments cannot be sent to a process: {error}") from None
+            raise KnownFailure(f"The arguments cannot be sent to a process: {error}") from None
         try:
             ended = await _run(pickle.dumps(call), caller)
         except asyncio.CancelledError:
@@ -103,7 +103,7 @@ class TeamFunction:
             )
         outcome = json.loads(ended.stdout)
         if "error" in outcome:
-            raise CodeFailed(outcome["error"])
+            raise (KnownFailure if outcome["known"] else CodeFailed)(outcome["error"])
         if caller.isolate:
             caller.watcher.ran_well(caller.code)
         return outcome["output"]

@@ -14,7 +14,7 @@ from typing import IO, Protocol
 from chordal_cluster import event_loops, machine_health, secrets
 from chordal_cluster.programs import process_trees
 from chordal_schemas import size_limits
-from chordal_schemas.errors import CodeFailed
+from chordal_schemas.errors import KnownFailure
 from chordal_schemas.text import excerpt
 
 _numbers = itertools.count()
@@ -83,7 +83,7 @@ async def run(
             if machine_health.fault_in(error):
                 raise
             reason = getattr(error, "strerror", None) or error
-            raise CodeFailed(f'The program "{command[0]}" cannot be started: {reason}.') from None
+            raise KnownFailure(f'The program "{command[0]}" cannot be started: {reason}.') from None
         host.guard(process.pid)
         try:
             await _watch(process, [stdout, stderr], most_bytes)

@@ -16,7 +16,7 @@ from chordal_cluster.runtime import logs
 from chordal_cluster.runtime.heartbeat import Heartbeat
 from chordal_cluster.runtime.watchdog import Watchdog
 from chordal_cluster.settings import Settings
-from chordal_cluster.store import ids
+from chordal_cluster.store import ids, migrations
 from chordal_cluster.store.lease import Claimant, Lease
 from chordal_cluster.store.processes import Processes
 from chordal_cluster.store.redis.connection import Connection
@@ -72,6 +72,7 @@ class Node:
             lease_seconds=settings.lease_seconds,
             publisher=self._publisher,
             replicas=settings.replicas,
+            migrate=migrations.run,
         )
         self.processes = Processes(self.connection)
         self.watchdog = Watchdog(self.heartbeat, self.processes)

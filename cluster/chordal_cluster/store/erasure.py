@@ -33,6 +33,11 @@ class Erasure:
         with contextlib.suppress(StateError):  # It was resumed just now. The next page has it.
             await self._jobs.delete(job)
 
+    async def effects(self, team: str, scope: str) -> None:
+        """Remove what the scope's threads remember of their deleted turns."""
+        prefix = await self._connection.run("erasure/effects_prefix", team=team, scope=scope)
+        await self._connection.purge([prefix])
+
     async def cache(self, team: str, names: Sequence[str], scope: str | None) -> int:
         """Of one scope, or else of all. `names` are those of the team and its sub-teams."""
         scope_id = scope and ids.of_scope(team, scope)

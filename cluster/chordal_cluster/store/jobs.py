@@ -13,13 +13,14 @@ from chordal_cluster.store import ids, rows
 from chordal_cluster.store.redis.connection import Connection, full
 from chordal_cluster.store.rows import (
     JobRef,
+    StoredEffect,
     StoredJob,
     StoredSubtask,
     read_entries,
     written_by_chordal,
 )
 from chordal_schemas.access import Page
-from chordal_schemas.errors import NotFoundError, Remedy, StateError, TooManyError
+from chordal_schemas.errors import IdTakenError, NotFoundError, Remedy, StateError, TooManyError
 from chordal_schemas.events import Event
 from chordal_schemas.job import JobState, JobSummary
 from chordal_schemas.journal import Entry
@@ -28,6 +29,8 @@ from chordal_schemas.team.spec import Limits
 from chordal_schemas.text import as_text, clip, counted
 
 PAGE = 500
+MESSAGE_START = 500
+"""The characters of a user's message that whoever decides a request is shown."""
 # Jobs that are under way need room for their results, and Celery for its messages.
 FULLEST = 0.9
 
@@ -115,12 +118,22 @@ def _as_answer(submission: Submission, job_settings: JobSettings) -> dict[str, A
     if submission.plan or (job_settings.workspace and not job_settings.folder):
         return None
     given = "" if submission.input is None else as_text(submission.input)
-    return {"text": f"{submission.goal}\n\n{given}".strip(), "folder": job_settings.folder}
+    text = f"{submission.goal}\n\n{given}".strip()
+    return {"text": text, "start": clip(text, MESSAGE_START), "folder": job_settings.folder}
+
+
+def id_taken(job: str) -> IdTakenError:
+    return IdTakenError(
+        f"That id belongs to job {job}, which was given another goal, input, plan or files. "
+        "Nothing was started. Choose a new id."
+    )
 
 
 class Jobs:
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: Connection, with_effects: bool = True) -> None:
+        """Without `with_effects`, a job that it loads has only their tally."""
         self.connection = connection
+        self._with_effects = with_effects
         self._is_full: asyncio.Task[bool] | None = None
 
     async def _run(self, script: str, job: JobRef, **arguments: Any) -> Any:
@@ -158,6 +171,7 @@ class Jobs:
         roster: Sequence[str] = (),
         tick: Tick | None = None,
         quota: Quota | None = None,
+        follows: JobRef | None = None,
     ) -> JobRef:
         """Create the job, unless one with its id exists, or its `tick` is taken or skipped.
 
@@ -175,12 +189,19 @@ class Jobs:
             quota=quota and vars(quota),
             thread=thread and ids.of_thread(job_settings.scope, thread),
             answer=thread and _as_answer(submission, job_settings),
+            digest=submission.digest,
+            follows=follows and vars(follows),
         )
+        if isinstance(made, dict) and "asker" in made:
+            # "1" stands for a message of unknown digest.
+            if made["digest"] not in ("1", submission.digest):
+                raise id_taken(made["asker"])
+            return JobRef(job.team, made["asker"])
         if quota and isinstance(made, dict):
             raise quota.refusal()
         if not made:
             raise StateError("The workspace's files left Redis during the upload. Submit again.")
-        return JobRef(job.team, made) if isinstance(made, str) else job
+        return job
 
     async def check_quota(self, team: str, quota: Quota) -> None:
         if await self.connection.run("tokens/is_over_quota", team=team, quota=vars(quota)):
@@ -217,8 +238,19 @@ class Jobs:
             found += map(rows.subtask, page)
         if "deferred" in row and (reason := await self.connection.why_work_waits()):
             row["deferred"] = [reason, *row["deferred"]]
+        effects = await self.effects(job) if self._with_effects and "effects_held" in row else []
         with written_by_chordal():
-            return rows.job(row, found)
+            return rows.job(row, found, [each.shown for each in effects])
+
+    async def effects(self, job: JobRef, results: bool = False) -> list[StoredEffect]:
+        """Its own and its sub-teams', oldest first."""
+        found: list[StoredEffect] = []
+        start: dict[str, Any] = {"from": 1}
+        while start["from"]:
+            part = await self._run("effects/of_job", job, results=results, **start)
+            found += map(rows.effect, part["page"])
+            start["from"] = part.get("next")
+        return found
 
     async def progress(self, job: JobRef, queues: bool = False, **how: Any) -> JobProgress:
         row = await self._run("jobs/progress", job, queues=queues, **how)
@@ -289,9 +321,18 @@ class Jobs:
             )
 
     async def tell(
-        self, job: JobRef, id: str, text: str, by: str, number: int, is_agent: bool, has_model: bool
+        self,
+        job: JobRef,
+        id: str,
+        text: str,
+        by: str,
+        number: int,
+        is_agent: bool,
+        has_model: bool,
+        by_user: bool,
     ) -> str:
         readers: dict[str, Any] = {"is_agent": is_agent, "has_model": has_model}
+        readers["said"] = clip(text, MESSAGE_START) if by_user else None
         return str(
             await self._run("jobs/tell", job, id=id, text=text, by=by, number=number, **readers)
         )

@@ -1,37 +1,34 @@
 """Appends to a journal: the finished steps of an attempt, which are also its transcript."""
 
-from chordal_cluster.store import forks
+from typing import Any
+
 from chordal_cluster.store.lease import Lease
 from chordal_schemas import events
 from chordal_schemas.events import Event
-from chordal_schemas.journal import Effect, Entry, Opening, Result
+from chordal_schemas.journal import Entry, Opening, Result
 
 
 async def record(
     lease: Lease,
     *entries: Entry,
     event: Event | None = None,
-    unless_paused: bool = False,
     heard: int | None = None,
-    effect: Effect | None = None,
-) -> bool:
-    """Append to the journal. Returns false if that was refused because of a pause.
+    effect: dict[str, Any] | None = None,
+) -> None:
+    """`heard` is how many of the messages that wait for this work the entries hold.
 
-    `heard` is how many of the messages that wait for this work the entries hold.
+    `effect` says how an effect has ended. See `effects.ended`.
     """
-    said = await lease.write(
+    await lease.write(
         "journal/append",
         entries=[*filter(None, [lease.unstored]), *(entry.model_dump_json() for entry in entries)],
         progress=any(isinstance(entry, Result) for entry in entries),
         event=event and events.stored(event),
-        unless_paused=unless_paused,
         heard=heard,
-        effect=forks.stored(effect) if effect and lease.has_forks else None,
+        effect=effect,
     )
-    if said != "refused":
-        lease.journal += entries
-        lease.unstored = None
-    return bool(said != "refused")
+    lease.journal += entries
+    lease.unstored = None
 
 
 def begin_conversation(lease: Lease, opening: Opening) -> None:

@@ -60,7 +60,7 @@ class Lease:
         unwilling: Callable[[], str | None],
     ) -> None:
         self.connection = connection
-        self.jobs = Jobs(connection)
+        self.jobs = Jobs(connection, with_effects=False)
         self._process = process
         self.token = token
         self.message = Message(**row["message"])
@@ -80,15 +80,18 @@ class Lease:
             for about, said in rows.loads(row.get("resolutions"), {}).items()
         }
         self.requests = {
-            about: NewRequest.read(about, body) for about, body in dict(row["requests"]).items()
+            about: NewRequest.read(about, **asked)
+            for about, asked in dict(row["requests"]).items()
+            if asked
         }
         """What this attempt has asked. Code that resumes goes by these, and decides nothing."""
         self.isolate = "isolate" in row
         """It, or its worker, was in crashes, so its code should run where it can harm no other."""
         self.code: str = row["code"]
         """Names this version of its worker's code."""
-        self.has_forks = "forks" in row
-        """Its job is a fork or has been forked, and so shares a record of side effects."""
+        self.family_has_effects = "effects" in row
+        self.overruns_on: str | None = row.get("overrun")
+        """The process in which the function of an earlier try is still running."""
         self.is_listened_to = False
         """As of its last model call, somebody follows the job's live text."""
         self.revived = "revived" in row

@@ -1,52 +1,78 @@
 """Requests to a person: opened by work that holds a lease, and answered by anyone."""
 
-from typing import NoReturn
+import asyncio
+import time
+from typing import Any, NoReturn
 
 from chordal_cluster.store import ids, rows
+from chordal_cluster.store.jobs import MESSAGE_START
 from chordal_cluster.store.lease import Lease, LeaseEnded
 from chordal_cluster.store.redis.connection import Connection
 from chordal_cluster.store.rows import (
-    REQUEST_BODY,
     NewRequest,
     dumps,
 )
 from chordal_schemas.errors import NotFoundError, Remedy, StateError
-from chordal_schemas.job import Request
+from chordal_schemas.job import Request, Verdict
 from chordal_schemas.journal import Resolution
+from chordal_schemas.text import clip
 
 # For each verdict, the kind of request that it does not suit, and what does.
 MISFITS = {"approved": ("question", "answer"), "answered": ("approval", "approve")}
+LONGEST_WAIT = 5
 
 
 async def ask_person(lease: Lease, *asks: NewRequest) -> NoReturn:
     """Park until a person answers. The answer is then in `resolutions`."""
     requests = [
-        {
-            "id": ids.fresh(),
-            "about": ask.about,
-            "kind": ask.kind,
-            "expires_ms": ask.expires and round(ask.expires * 1000),
-            "body": dumps({k: getattr(ask, k) for k in REQUEST_BODY}),
-        }
+        stored_fields(ask)
+        | {"id": ids.fresh(), "expires_ms": ask.expires and round(ask.expires * 1000)}
+        | dict(zip(("replaces", "why"), ask.replaces or (), strict=False))
         for ask in asks
     ]
     await lease.end("requests/open", requests=requests)
     raise LeaseEnded("it waits for a person")
 
 
-async def refused_approvals(lease: Lease, tool: str | None) -> list[NewRequest]:
-    """The approvals of `tool` that were rejected, or expired, in the whole job."""
-    with lease.stopwatch.stopped():
-        bodies = await lease.connection.run(
-            "requests/read_refused", team=lease.home, job=lease.root
-        )
-    return [ask for body in bodies if (ask := NewRequest.read("", body)).tool == tool]
+def stored_fields(ask: NewRequest) -> dict[str, Any]:
+    fields: dict[str, Any] = {"about": ask.about, "kind": ask.kind, "body": ask.body()}
+    fields |= {"earlier": " ".join(map(str, ask.shows)) or None, "unknown": ask.unknown}
+    if proposal := ask.proposal:
+        fields["digest"] = proposal.digests[0]
+        if ask.kind == "approval":
+            fields |= {
+                "entry": dumps(proposal.entry()),
+                "call": proposal.content() if proposal.is_effect else None,
+            }
+    return fields
+
+
+async def withdraw(lease: Lease, request_id: str, reason: str) -> Verdict | None:
+    """The verdict that the request then has. Null unless it is an earlier turn's approval."""
+    verdict: Verdict | None = await lease.write(
+        "requests/withdraw", request=request_id, reason=reason
+    )
+    return verdict
+
+
+async def _read(connection: Connection, team: str, request_id: str) -> rows.Row:
+    if (row := await connection.run("requests/read", team=team, request=request_id)) is None:
+        raise NotFoundError(f"There is no request {request_id}.", Remedy("list_requests"))
+    return dict(row)
 
 
 async def asked(connection: Connection, team: str, request_id: str) -> NewRequest:
-    if (body := await connection.run("requests/read", team=team, request=request_id)) is None:
-        raise NotFoundError(f"There is no request {request_id}.", Remedy("list_requests"))
-    return NewRequest.read("", body)
+    return NewRequest.read("", (await _read(connection, team, request_id))["body"])
+
+
+async def once_acted_on(connection: Connection, team: str, request_id: str) -> Request:
+    """An approved request, once a worker has tried it. At once if none is about to."""
+    deadline = time.monotonic() + LONGEST_WAIT
+    while (row := await _read(connection, team, request_id)).get("is_due"):
+        if time.monotonic() > deadline:
+            break
+        await asyncio.sleep(0.05)
+    return rows.request(row)
 
 
 async def open_requests(
@@ -57,7 +83,12 @@ async def open_requests(
 
 
 async def resolve(
-    connection: Connection, team: str, request_id: str, resolution: Resolution
+    connection: Connection,
+    team: str,
+    request_id: str,
+    resolution: Resolution,
+    corrections: dict[str, Any] | None = None,
+    by_user: bool = False,
 ) -> Request:
     misfit, remedy = MISFITS.get(resolution.verdict, (None, None))
     row = await connection.run(
@@ -65,6 +96,8 @@ async def resolve(
         team=team,
         request=request_id,
         resolution=resolution.model_dump(exclude_none=True),
+        corrections=dumps(corrections) if corrections else None,
+        said=clip(resolution.text, MESSAGE_START) if by_user else None,
         unless_kind=misfit,
         receipt=ids.fresh(),
     )
@@ -75,5 +108,6 @@ async def resolve(
         return request
     if "closed_at" not in row:
         raise StateError(f"Request {request_id} is of kind {misfit}. Use {remedy} or reject.")
-    how = f"{request.verdict or 'withdrawn'}{f' by {request.by}' if request.by else ''}"
+    how = {"not_run": "approved", None: "withdrawn"}.get(request.verdict, request.verdict)
+    how = f"{how} by {request.by}" if request.by else how
     raise StateError(f"Request {request_id} is closed: it was already {how}.")

@@ -4,8 +4,8 @@ import contextlib
 import functools
 import json
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from typing import Any
@@ -13,13 +13,15 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from chordal_cluster.store.redis.connection import damaged
-from chordal_schemas import events
+from chordal_schemas import events, json_schemas
+from chordal_schemas.effects import Tally, without
 from chordal_schemas.errors import (
     FormatError,
     Remedy,
 )
 from chordal_schemas.events import Event
 from chordal_schemas.job import (
+    Effect,
     Job,
     JobSummary,
     Request,
@@ -30,7 +32,7 @@ from chordal_schemas.job import (
 from chordal_schemas.journal import Entry
 from chordal_schemas.submission import JobSettings, Submission
 from chordal_schemas.team.spec import Limits
-from chordal_schemas.text import dollars
+from chordal_schemas.text import dollars, excerpt
 
 Row = dict[str, Any]
 EPOCH = datetime.fromtimestamp(0, UTC)
@@ -71,6 +73,8 @@ class StoredSubtask:
     """When it made its changes, its worker showed no evidence."""
     public_error: str | None = None
     """What the supervisor's model is told in place of an error that may quote private files."""
+    reason: str | None = None
+    """A person's private reason for rejecting it. Only the job's `shown` has it, in the error."""
 
 
 @dataclass(frozen=True)
@@ -88,6 +92,60 @@ class StoredJob:
     subtasks: list[StoredSubtask]
     merge_changes: str | None = None
     """The blob that holds what its `merge` function wrote."""
+    tally: Tally = field(default_factory=dict)
+    """Of its own effects."""
+    family_tally: Tally = field(default_factory=dict)
+    """Of the effects of the other top jobs in its family."""
+    places: dict[str, int] = field(default_factory=dict)
+    """For a fork, where each subtask stood in the original."""
+
+    def place_of(self, subtask: StoredSubtask) -> tuple[int, int]:
+        """In the plan. A redo, and what a fork runs again, stands where the first try stood."""
+        first = self.subtasks[(*subtask.lineage, subtask.number)[0] - 1]
+        return self.places.get(first.shown.id, len(self.places)), first.number
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """A call, a worker's run or a plan, as the record keeps it if it runs or is rejected."""
+
+    digests: Sequence[str]
+    tool: str | None = None
+    source: str | None = None
+    """Tells apart two tools of one name."""
+    is_effect: bool = False
+    arguments: dict[str, Any] | None = None
+    """With their defaults."""
+    given: dict[str, Any] | None = None
+    """Without."""
+    original: dict[str, Any] | None = None
+    """What the model gave, if a person corrected that."""
+
+    def entry(self) -> dict[str, Any]:
+        entry = {"digests": list(self.digests), "tool": self.tool, "source": self.source}
+        entry = {name: value for name, value in entry.items() if value is not None}
+        return entry | {"listed": self.is_effect, "corrected": self.original is not None}
+
+    def content(self) -> str | None:
+        content = {"arguments": self.arguments, "given": self.given, "original": self.original}
+        return None if self.arguments is None else dumps(content)
+
+
+@dataclass(frozen=True)
+class StoredEffect:
+    shown: Effect
+    number: int
+    source: str | None
+    given: dict[str, Any] | None
+    original: dict[str, Any] | None
+    """See `Proposal`."""
+    result: dict[str, Any]
+    """Has `text` and, for a worker's run, the fields of a `SubtaskResult`. Empty if it is gone."""
+    in_line: bool
+
+    @property
+    def spellings(self) -> list[dict[str, Any]]:
+        return [each for each in (self.given, self.original) if each is not None]
 
 
 def moment(milliseconds: Any) -> Any:
@@ -152,11 +210,37 @@ def subtask(row: Row) -> StoredSubtask:
         partial=row.get("partial"),
         private="private" in row,
         public_error=row.get("public_error"),
+        reason=row.get("reason"),
         planned=spec | ({"input": json.loads(row["input"])} if "input" in row else {}),
     )
 
 
+def _with_reason(stored: StoredSubtask) -> Subtask:
+    if not stored.reason:
+        return stored.shown
+    return stored.shown.model_copy(update={"error": f"{stored.shown.error} {stored.reason}"})
+
+
+def effect(row: Row) -> StoredEffect:
+    call, result = loads(row.get("call"), {}), loads(row.get("result"), {})
+    has_error = row["state"] in ("failed", "unknown") and result
+    shown = Effect(
+        **{name: row.get(name) for name in ("tool", "worker", "job", "state")},
+        subtask=row.get("subtask", ""),
+        arguments=call.get("arguments"),
+        at=moment(row["at"]),
+        error=excerpt(result["text"], 2000) if has_error else None,
+    )
+    spellings = call.get("given"), call.get("original")
+    in_line = row.get("in_line", False)
+    return StoredEffect(shown, row["number"], row.get("source"), *spellings, result, in_line)
+
+
 def request(row: Row) -> Request:
+    body = json.loads(row["body"])
+    if corrections := loads(row.get("corrections")):
+        body["original_arguments"] = body["arguments"]
+        body["arguments"] = body["arguments"] | corrections
     return Request(
         id=row["id"],
         job=row["job"],
@@ -167,7 +251,11 @@ def request(row: Row) -> Request:
         expires_at=moment(row.get("expires_at")),
         verdict=row.get("verdict"),
         by=row.get("by"),
-        **json.loads(row["body"]),
+        reason=row.get("reason"),
+        nullable=json_schemas.nullable(body.get("parameters") or {}),
+        earlier=[effect(each).shown for each in row["earlier"]],
+        later_messages=list(row.get("later_messages", ())),
+        **body,
     )
 
 
@@ -240,7 +328,9 @@ def _why_blocked(row: Row) -> list[str]:
     return sorted(reasons)
 
 
-def job(row: Row, subtasks: list[StoredSubtask]) -> StoredJob:
+def job(row: Row, subtasks: list[StoredSubtask], effects: Sequence[Effect] = ()) -> StoredJob:
+    places = {name: place for place, name in enumerate(loads(row.get("order"), []))}
+    in_order = sorted(subtasks, key=lambda each: places.get(each.shown.id, len(places)))
     limits = Limits.model_validate_json(row["limits"])
     submission = Submission.model_validate_json(row.get("submission", "{}"))
     job_settings = JobSettings.model_validate_json(row["setting"])
@@ -250,7 +340,8 @@ def job(row: Row, subtasks: list[StoredSubtask]) -> StoredJob:
     shown = Job(
         **_summary_fields(row | {"goal": submission.goal or row["goal"]}),
         answer=loads(row.get("answer")),
-        subtasks=[each.shown for each in subtasks],
+        subtasks=[*map(_with_reason, in_order)],
+        effects=list(effects),
         requests=requests,
         limits=limits,
         parent=row.get("parent"),
@@ -275,14 +366,14 @@ def job(row: Row, subtasks: list[StoredSubtask]) -> StoredJob:
         submission=submission,
         subtasks=subtasks,
         merge_changes=row.get("merge_changes"),
+        tally=loads(row.get("tally"), {}),
+        family_tally=without(*(loads(row.get(f"{of}_tally"), {}) for of in ("family", "root"))),
+        places=places,
     )
 
 
 def nano(usd: float | Decimal) -> int:
     return math.ceil(Decimal(str(usd)) * 10**9)
-
-
-REQUEST_BODY = ("kind", "text", "tool", "arguments", "given", "parameters", "subtask_key")
 
 
 @dataclass(frozen=True)
@@ -300,12 +391,32 @@ class NewRequest:
     """As the model gave them, without defaults. Null in format 1, which showed no defaults."""
     parameters: dict[str, Any] | None = None
     """The tool's schema, which a correction must match."""
-    subtask_key: str | None = None
-    """For the approval of a whole subtask: the key that it shares with its redos."""
+    proposal: Proposal | None = None
+    """What the record keeps if it is rejected."""
+    shows: Sequence[int] = ()
+    """The numbers of the earlier effects that it shows."""
+    unknown: int | None = None
+    """The one of them whose outcome it asks for."""
+    follows_other: bool = False
+    """That one is another call."""
+    replaces: tuple[str, str] | None = None
+    """The subject of an approval on which nothing could run, and why. Not stored."""
+
+    def body(self) -> str:
+        apart = ("about", "expires", "shows", "unknown", "replaces")
+        fields = {name: value for name, value in vars(self).items() if name not in apart}
+        # The proposal's arguments are the request's own.
+        own = self.proposal and vars(self.proposal) | {"arguments": None, "given": None}
+        return dumps(fields | {"proposal": own})
 
     @classmethod
-    def read(cls, about: str, body: str) -> "NewRequest":
-        return cls(about, **{k: v for k, v in json.loads(body).items() if k in REQUEST_BODY})
+    def read(cls, about: str, body: str, earlier: str = "", unknown: str = "") -> "NewRequest":
+        fields = {k: v for k, v in json.loads(body).items() if k in cls.__dataclass_fields__}
+        if proposal := fields.get("proposal"):
+            arguments = {name: fields.get(name) for name in ("arguments", "given")}
+            fields["proposal"] = Proposal(**proposal | arguments)
+        shows = [*map(int, earlier.split())]
+        return cls(about, shows=shows, unknown=int(unknown) if unknown else None, **fields)
 
 
 def dumps(value: object) -> str:

@@ -71,9 +71,16 @@ async def fail_subtask(
     resumable: bool = False,
     edits: SubtaskResult | None = None,
     public_error: str | None = None,
+    reason: str | None = None,
 ) -> None:
     """With `resumable`, resuming the job goes on with this attempt rather than a new one."""
     fields: dict[str, Any] = {"fatal": int(fatal) or None, "resumable": int(resumable) or None}
     fields |= {"partial": edits and edits.changes, "private": int(lease.private) or None}
-    fields["public_error"] = public_error
+    fields |= {"public_error": public_error, "reason": reason}
     await lease.end("subtasks/settle", error=error, fields=fields)
+
+
+async def note_overrun(lease: Lease, process: str, seconds: float | None) -> None:
+    """Its function still runs, and other tries should wait that long. With null, it has ended."""
+    wait_ms = seconds and round(seconds * 1000)
+    await lease.connection.run("leases/overrun", line=lease.key, process=process, wait_ms=wait_ms)

@@ -1,14 +1,12 @@
-"""What a journal says about tool calls: which ran, had effects, or came round again."""
+"""What a journal says about tool calls: which ran, and which came round again."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from chordal_cluster.store import forks
-from chordal_cluster.store.lease import Lease
 from chordal_schemas.job import ToolUse
-from chordal_schemas.journal import Call, Effect, Entry, Opening, Reply, Result, Started
+from chordal_schemas.journal import Call, Entry, Opening, Reply, Result, Started
 
 
 @dataclass
@@ -31,11 +29,6 @@ class ToolCallRecord:
     def corrected(self) -> dict[str, Any] | None:
         """What ran in place of the model's arguments, if a person changed them."""
         return self.started.arguments if self.started else None
-
-    @property
-    def took_effect(self) -> bool:
-        """It did, or nobody knows."""
-        return self.starts > 0 and (self.result is None or self.result.outcome == "worked")
 
 
 @dataclass
@@ -77,26 +70,6 @@ class ToolHistory:
         return [each for each in self.calls if each.attempt == attempt]
 
 
-def as_effect(
-    lease: Lease, entry: ToolCallRecord, started: Started, result: Result | None
-) -> Effect:
-    return Effect(
-        place=(lease.job.id, lease.message.number, entry.step, entry.number),
-        attempt=entry.attempt,
-        worker=forks.worker_of(lease),
-        call=entry.call,
-        started=started,
-        result=result,
-    )
-
-
-def from_effect(effect: Effect) -> ToolCallRecord:
-    *_, step, number = effect.place
-    return ToolCallRecord(
-        effect.call, step, number, effect.attempt, 1, effect.started, effect.result
-    )
-
-
 def uses(calls: Iterable[ToolCallRecord]) -> list[ToolUse]:
     counts: dict[str, Counter[str]] = {}
     for each in calls:
@@ -107,20 +80,6 @@ def uses(calls: Iterable[ToolCallRecord]) -> list[ToolUse]:
         # In a redo, the call that is replayed ran under another subtask.
         count["worked"] = max(count["worked"], count.pop("replayed", 0))
     return [ToolUse(tool=tool, **count) for tool, count in counts.items()]
-
-
-def occurrence(entry: ToolCallRecord, same: Sequence[ToolCallRecord]) -> int:
-    """How many of the `same` calls in its attempt come before it, not counting any that failed.
-
-    So a call that is tried again after an error is the same call, and a deliberate second is not.
-    """
-    return sum(
-        each.number < entry.number
-        if each.step == entry.step
-        else each.result is not None and each.result.outcome in ("worked", "replayed")
-        for each in same
-        if each.step <= entry.step
-    )
 
 
 def steps_without_news(attempt: Sequence[ToolCallRecord]) -> int:

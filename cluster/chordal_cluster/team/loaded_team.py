@@ -12,6 +12,7 @@ from chordal_cluster.team.imports.collection import Imports
 from chordal_schemas.errors import InputError
 from chordal_schemas.team import mcp
 from chordal_schemas.team.spec import (
+    BUILT_IN_TOOLS,
     SUPERVISOR,
     ModelSpec,
     TeamSpec,
@@ -19,7 +20,7 @@ from chordal_schemas.team.spec import (
     WorkerSpec,
     WorkerView,
 )
-from chordal_schemas.text import suggestion
+from chordal_schemas.text import listed, suggestion
 
 
 def address(home: str, name: str) -> str:
@@ -86,6 +87,22 @@ class Team:
         imported = (warning for each in teams for warning in each.imports.warnings)
         models = filter(None, map(catalog.unknown_provider, self.models_used(None)))
         return [*dict.fromkeys([*imported, *models]), *unused]
+
+    def notes(self) -> list[str]:
+        effects = {
+            tool.name: True
+            for team in self.tree().values()
+            for worker in team.spec.workers.values()
+            for tool in worker.tools
+            if not (tool.repeatable or tool.approval or tool.use in BUILT_IN_TOOLS)
+            if not mcp.is_mcp(tool.use)
+        }
+        text = (
+            f"These tools count as having side effects: {listed(effects)}. If one raises or is cut "
+            "off, a person may be asked before it runs again.\nMark one that only looks things up "
+            "as {use: tools.py:NAME, repeatable: true}."
+        )
+        return [text] if effects else []
 
     def queue(self, role: str) -> str:
         return f"{self.address}.{role}"
@@ -199,4 +216,5 @@ class Team:
             workers=workers,
             mcp_servers=list(self.imports.servers),
             warnings=self.warnings(),
+            notes=self.notes(),
         )

@@ -74,6 +74,7 @@ def _stricter(one: ToolSpec, other: ToolSpec) -> ToolSpec:
         "approval": rules.pop() if len(rules) == 1 else bool(rules),
         "approval_expires": one.approval_expires or other.approval_expires,
         "repeatable": one.repeatable and other.repeatable,
+        "duplicates": one.duplicates if one.duplicates == other.duplicates else "ask",
         "process": one.process or other.process,
     }
     return one.model_copy(update=both)

@@ -31,6 +31,7 @@ BUILT_IN_TOOLS = {
 }
 WORKSPACE_TOOLS = BUILT_IN_TOOLS.keys() - {"WebFetch", "WebSearch"}
 WorkerKind = Literal["agent", "function", "command", "team"]
+Duplicates = Literal["ask", "allow"]
 
 
 def _name(name: str) -> str:
@@ -116,6 +117,7 @@ class ModelSpec(StrictRecord):
 class ToolSpec(StrictRecord):
     use: str
     repeatable: bool = False
+    duplicates: Duplicates = "ask"
     approval: bool | str = False
     approval_expires: Seconds | None = None
     process: bool = False
@@ -145,6 +147,8 @@ class WorkerSpec(StrictRecord):
     evidence: bool | None = None
     approval: bool | str = False
     approval_expires: Seconds | None = None
+    repeatable: bool | None = None
+    duplicates: Duplicates = "ask"
     process: bool = False
     function: str | None = None
     command: Command | None = None
@@ -157,6 +161,12 @@ class WorkerSpec(StrictRecord):
         if self.command is not None:
             return "command"
         return "agent" if self.team is None else "team"
+
+    @property
+    def is_effect(self) -> bool:
+        """Whether a run of it is one. An agent's and a sub-team's effects are their tool calls."""
+        repeatable = not self.approval if self.repeatable is None else self.repeatable
+        return self.kind in ("function", "command") and not repeatable
 
     @model_validator(mode="after")
     def _is_of_one_kind(self) -> Self:
@@ -171,8 +181,8 @@ class WorkerSpec(StrictRecord):
         every_attempt = any_kind | {"check", "tries", "timeout", "cache"}
         allowed = {
             "agent": every_attempt | {"instructions", "model", "tools", "public_text"},
-            "function": every_attempt | {"function", "process"},
-            "command": every_attempt | {"command"},
+            "function": every_attempt | {"function", "process", "repeatable", "duplicates"},
+            "command": every_attempt | {"command", "repeatable", "duplicates"},
             "team": any_kind | {"team"},
         }[self.kind]
         if misplaced := sorted(self.model_fields_set - allowed):
@@ -295,3 +305,5 @@ class TeamView(Record):
     workers: list[WorkerView]
     mcp_servers: list[str]
     warnings: list[str] = Field(default_factory=list)
+    notes: list[str] = Field(default_factory=list)
+    """What is worth knowing, and need not be wrong."""

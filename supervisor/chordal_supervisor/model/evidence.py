@@ -3,7 +3,7 @@
 from chordal_cluster import event_loops
 from chordal_cluster.store.rows import StoredSubtask
 from chordal_cluster.workspace import three_way, tree
-from chordal_schemas.journal import Call, Checked, Entry, Opening, Reply, Result
+from chordal_schemas.journal import FAILED, Call, Checked, Entry, Opening, Reply, Result
 from chordal_schemas.text import clip, counted, excerpt
 from chordal_supervisor.turn import Turn
 
@@ -70,7 +70,7 @@ def _command(call: Call, result: Result, size: int) -> str:
     command = clip(str((call.arguments or {}).get("command", "")), 200)
     if result.outcome == "worked":
         return f"$ {command}\nThe command exited with status 0.\n{excerpt(result.text, size)}"
-    how, _, printed = result.text.removeprefix("The tool failed: ").partition("\n")
+    how, _, printed = result.text.removeprefix(FAILED).partition("\n")
     return f"$ {command}\n{clip(how, 200)}\n{excerpt(printed, size)}"
 
 

@@ -9,15 +9,15 @@ from typing import Literal
 from chordal_cluster import event_loops, secrets
 from chordal_cluster.models import gateway
 from chordal_cluster.models.conversation import Conversation
-from chordal_cluster.store import threads
 from chordal_cluster.store.journal import record
 from chordal_cluster.workspace import file_selection
+from chordal_schemas import effects
 from chordal_schemas.errors import InputError
 from chordal_schemas.events import ReplySentBack
 from chordal_schemas.journal import Note, Opening, Reply
-from chordal_supervisor import memory, requests
+from chordal_supervisor import earlier_work, memory, requests
 from chordal_supervisor.decisions import Decision, Delegate, Fail, Finish
-from chordal_supervisor.model import evidence, looking, prompts, replies, review
+from chordal_supervisor.model import evidence, looking, prompts, replies, review, withdrawing
 from chordal_supervisor.model.progress import Progress
 from chordal_supervisor.turn import Turn
 
@@ -34,9 +34,9 @@ async def decide(turn: Turn) -> Decision:
         turn.job.submission.input is not None,
     )
     system = await event_loops.in_thread(lambda: prompts.system(team))
-    tools = prompts.tools(team, has_files, has_input)
+    tools = prompts.tools(team, has_files, has_input) + await withdrawing.offered(turn)
     conversation = Conversation(system, tools, lease.journal, must_call=True)
-    conversation.preface = await threads.account(lease)
+    conversation.preface = await earlier_work.account(lease, turn.job)
     resolved = turn.model
     while True:
         if not isinstance(reply := lease.journal[-1], Reply):
@@ -44,6 +44,8 @@ async def decide(turn: Turn) -> Decision:
                 return stop
             reply = await gateway.ask(lease, resolved, conversation)
         try:
+            if await withdrawing.carry_out(turn, reply):
+                continue
             if looking.only_looks(reply, conversation):
                 await record(lease, *await looking.results(turn, conversation, reply))
             elif decision := await _decision_from(turn, reply):
@@ -79,6 +81,8 @@ async def _show_results(turn: Turn) -> Fail | None:
         history, agents, await evidence.of(turn, review.one_by_one(history))
     )
     parts = [text]
+    if outcomes := effects.outcomes(turn.job.tally):
+        parts.append(f"This job's side effects so far: {outcomes}")
     if (merged := await turn.files.merged()).conflicts:
         parts.append(f"{merged.account(await turn.visible.hidden())}\n{prompts.ON_CONFLICT}")
     if redone := history.failed_again():

@@ -35,7 +35,7 @@ class _Finish(Record):
 
 
 def read(reply: Reply, history: History) -> Delegate | Finish | Fail | Question:
-    calls = reply.calls
+    calls = [call for call in reply.calls if not (call.tool == "withdraw" and history.is_a_turn)]
     if not calls:
         how = "was cut off at `max_output_tokens`" if reply.cut_off else "called no tool"
         raise InputError(f"Your reply {how}, so nothing happened. Call delegate, finish or ask.")

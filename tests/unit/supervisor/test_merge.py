@@ -16,7 +16,7 @@ def test_with_no_merge_function_the_model_reviews_even_failures():
 
 def test_a_merge_function_gets_the_latest_outputs_in_plan_order():
     redone = settled("a", "failed"), settled("b"), settled("c", lineage=[1])
-    assert decide(*redone, merge="collect") == Combine(["B", "C"])
+    assert decide(*redone, merge="collect") == Combine(["C", "B"])
 
 
 def test_a_review_that_has_asked_a_person_goes_on_although_the_team_now_has_a_function():

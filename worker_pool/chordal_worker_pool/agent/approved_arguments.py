@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from chordal_cluster.store.rows import NewRequest
 from chordal_schemas.errors import InputError
 from chordal_worker_pool.tools.python import Tool, parameters_of
 
@@ -22,15 +21,14 @@ def _filled(given: Any, complete: Any) -> Any:
     return given
 
 
-def as_approved(tool: Tool, request: NewRequest) -> Arguments | None:
-    """The arguments that make `tool` do just what `request` showed, or null if none would."""
-    shown = request.arguments or {}
+def as_shown(tool: Tool, given: Arguments | None, shown: Arguments) -> Arguments | None:
+    """The arguments that make `tool` do just what was shown, or null if none would."""
     try:
-        if request.given is None:
+        if given is None:
             tool.checked(shown)
             return shown
-        arguments = _pinned(request.given, with_defaults(tool, request.given), shown)
-        if (arguments.keys() - request.given.keys()) <= parameters_of(tool):
+        arguments = _pinned(given, with_defaults(tool, given), shown)
+        if (arguments.keys() - given.keys()) <= parameters_of(tool):
             return dict(arguments) if with_defaults(tool, arguments) == shown else None
     except InputError:
         pass

@@ -4,15 +4,21 @@ import contextlib
 
 from chordal_cluster.models import gateway, output_cap
 from chordal_cluster.models.conversation import Conversation
-from chordal_cluster.store import forks, threads, tool_history
+from chordal_cluster.store import threads, tool_history
 from chordal_cluster.store.journal import begin_conversation, record
 from chordal_cluster.store.lease import Lease
-from chordal_cluster.store.tool_history import ToolCallRecord, ToolHistory
+from chordal_cluster.store.tool_history import ToolHistory
 from chordal_cluster.team.loaded_team import Team
 from chordal_schemas.journal import Note, Opening, Reply
 from chordal_schemas.team.spec import WorkerSpec
 from chordal_worker_pool import earlier_attempts
-from chordal_worker_pool.agent import attachments, crewai_placeholders, prompts, step_limit
+from chordal_worker_pool.agent import (
+    attachments,
+    crewai_placeholders,
+    earlier_effects,
+    prompts,
+    step_limit,
+)
 from chordal_worker_pool.agent.approval_rules import ApprovalRule
 from chordal_worker_pool.agent.tool_calls import ToolCalls
 from chordal_worker_pool.tools.toolbox import Toolbox
@@ -38,10 +44,11 @@ class Agent:
 
     async def _converse(self, attempt: Attempt, own: ToolHistory) -> str:
         worker, lease, subtask_files = attempt.worker, attempt.lease, attempt.subtask_files
-        earlier, by_others = await _earlier_effects(attempt, own)
+        tools, tries = await self._toolbox.open(attempt), await earlier_attempts.of(lease)
         if own.opened != lease.attempt:
-            parts = prompts.opening(attempt.assignment, earlier, by_others)
-            parts += await earlier_attempts.told(lease)
+            parts = prompts.opening(attempt.assignment)
+            parts += await earlier_effects.told(lease, tools, tries)
+            parts += await earlier_attempts.told(lease, tries)
             text, material = prompts.joined([*parts, *await prompts.about_files(attempt)])
             attached = await attachments.of(subtask_files) if lease.subtask.files else []
             begin_conversation(
@@ -51,7 +58,6 @@ class Agent:
         system = prompts.system(
             await crewai_placeholders.instructions(attempt), worker.output.schema
         )
-        tools = await self._toolbox.open(attempt)
         definitions = [tool.definition for tool in tools.values()]
         conversation = Conversation(
             system, definitions, lease.journal, reply_schema=worker.output.schema
@@ -60,7 +66,8 @@ class Agent:
         resolved = worker.team.model(
             worker.name, worker.node.default_model(lease), lease.job_settings.model_override
         )
-        calls = ToolCalls(attempt, tools, self._approvals, own, conversation, earlier)
+        lines = earlier_effects.other_lines(lease, tries)
+        calls = ToolCalls(attempt, tools, self._approvals, own, conversation, lines)
 
         while not _has_result(lease, own.update().reply):
             await calls.finish_step()
@@ -103,28 +110,6 @@ async def _ask_to_finish(attempt: Attempt, replies: list[Reply]) -> None:
     if lease.journal[-1] is last:
         text = prompts.CUT_OFF if last.cut_off else prompts.ONLY_THOUGHT
         await record(lease, Note(attempt=lease.attempt, reason="refusal", text=text))
-
-
-async def _earlier_effects(
-    attempt: Attempt, own: ToolHistory
-) -> tuple[list[ToolCallRecord], list[str]]:
-    """This worker's side effects in earlier attempts and redos, and a line for each other's."""
-    lease = attempt.lease
-    calls: list[ToolCallRecord] = []
-    if lease.has_forks:
-        shared = await forks.effects(lease)
-        mine = [each for each in shared if each.worker == forks.worker_of(lease)]
-        lines = [f"- {each.call.tool}, by {each.worker}" for each in shared if each not in mine]
-        return [each for each in map(tool_history.from_effect, mine) if each.took_effect], lines
-    others = []
-    for job, tried in await earlier_attempts.of(lease):
-        if (job.team, tried.shown.worker) == (lease.job.team, attempt.worker.name):
-            calls += ToolHistory(await lease.jobs.journal(job, tried.number)).update().calls
-        else:
-            others.append(tried)
-    calls += [each for each in own.calls if each.attempt < lease.attempt]
-    lines = await earlier_attempts.tools_run(lease, others)
-    return [each for each in calls if each.took_effect], lines
 
 
 def _check_progress(attempt: Attempt, own: ToolHistory) -> None:

@@ -7,11 +7,10 @@ from typing import Any
 
 from chordal_cluster import event_loops, secrets
 from chordal_cluster.extraction import office, pdf, plain_text
-from chordal_cluster.store.tool_history import ToolCallRecord
 from chordal_cluster.workspace import file_selection, tree
 from chordal_schemas.assignment import Assignment
 from chordal_schemas.errors import Unreadable
-from chordal_schemas.text import as_text, clip, excerpt, listed, valid_text
+from chordal_schemas.text import as_text, excerpt, listed, valid_text
 from chordal_worker_pool.agent import attachments
 from chordal_worker_pool.files.subtask_files import SubtaskFiles
 from chordal_worker_pool.worker import Attempt, SubtaskFailed
@@ -82,24 +81,11 @@ def _task(assignment: Assignment, with_input: bool = True) -> list[Part]:
     return parts
 
 
-def opening(
-    assignment: Assignment, own: Sequence[ToolCallRecord], others: Sequence[str]
-) -> list[Part]:
-    """`own` are this worker's earlier side effects. Of `others`, only the tools' names are told."""
+def opening(assignment: Assignment) -> list[Part]:
     parts = _task(assignment) or ["Do your job."]
     if assignment.feedback:
         parts.append(f"The last attempt at this failed: {assignment.feedback}")
-    if own or others:
-        heading = "Earlier tries have already made these calls. Do not repeat their side effects:"
-        parts.append("\n".join([heading, *map(_describe, own), *others]))
     return parts
-
-
-def _describe(entry: ToolCallRecord) -> str:
-    call = f"- {entry.call.tool}({clip(as_text(entry.corrected or entry.call.arguments), 1000)})"
-    if entry.result is None:
-        return f"{call} was cut off, and may have taken effect."
-    return f"{call} returned: {clip(entry.result.text, 1000)}"
 
 
 async def about_files(attempt: Attempt) -> list[Part]:

@@ -157,6 +157,13 @@ class SubtaskFiles:
         await keep_blobs(self._lease, {listing, *made}, self.blob_cache.read)
         return listing
 
+    async def take_up(self, result: SubtaskResult) -> None:
+        """Have the files as an earlier run left them, once they are adopted and it has no copy."""
+        self.files = self.start
+        if result.changes:
+            [changes] = await self.blob_cache.changes(self.blobs, [result.changes])
+            self.files = tree.patched(self.start, changes)
+
     async def adopt(self, result: SubtaskResult) -> bool:
         """Take up a cached result's files. False if they went with the job that made them."""
         if result.changes is None:

@@ -10,7 +10,7 @@ from pydantic import Field
 from chordal_cluster import event_loops, secrets
 from chordal_cluster.sandbox.sandbox import Sandbox
 from chordal_cluster.workspace import tree
-from chordal_schemas.errors import CodeFailed, SetupError
+from chordal_schemas.errors import CodeFailed, KnownFailure, SetupError
 from chordal_schemas.text import excerpt
 from chordal_worker_pool.worker import Attempt
 
@@ -39,12 +39,12 @@ async def bash(
             words = ["bash", "-c", command]
             ended = await sandbox.run(words, attempt.copy.folder, repository=repository)
     except SetupError as error:
-        raise CodeFailed(str(error)) from None
+        raise KnownFailure(str(error)) from None
     except TimeoutError:
         raise CodeFailed(f"The command timed out after {timeout:,} ms, and was ended.") from None
     said = excerpt(secrets.hide(ended.stdout.rstrip("\n")), MOST_CHARACTERS)
     if ended.status:
-        raise CodeFailed(f"The command {ended.how}.\n{said}".strip())
+        raise KnownFailure(f"The command {ended.how}.\n{said}".strip())
     return said or "The command printed nothing."
 
 

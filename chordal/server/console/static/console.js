@@ -1,5 +1,6 @@
 // Connects the page's controls to forms.js and updates.js.
-import { isChanged, send } from "./forms.js";
+import { showCorrection } from "./corrections.js";
+import { send } from "./forms.js";
 import { refresh, start } from "./updates.js";
 
 let typing;
@@ -23,7 +24,8 @@ document.addEventListener("input", ({ target }) => {
     clearTimeout(typing);
     typing = setTimeout(filter, 200, form);
   }
-  if (form?.matches("[data-changes-only]")) form.toggleAttribute("data-changed", [...form.elements].some(isChanged));
+  // A browser that restores a field may announce that as input too.
+  if (target.matches("[data-argument]") && target === document.activeElement) showCorrection(target);
   if (target.matches(".attach input")) target.nextElementSibling.textContent = target.files.length || "";
 });
 

@@ -2,15 +2,16 @@
 //   data-api           the method and the path, in which {name} stands for a field
 //   data-then          the page to go to, in which {name} stands for a field of the reply
 //   data-done          the label for the request that the form has decided
-//   data-changes-only  only fields that were changed are sent
-//   data-new-job       it is sent with its files, and under one id until that has worked
-// A field named a.b is sent as {a: {b: …}}. One with data-json is parsed.
+//   data-approval      it sends the corrections that its card shows, and nothing else
+//   data-starts-job    it is sent under one id until that has worked
+//   data-files         it is sent with its files
+// A field named a.b is sent as {a: {b: …}}. One with data-json is parsed. A checkbox with
+// data-flag is true or false.
+import { approvalBody } from "./corrections.js";
 import { markGone } from "./morph.js";
 import { refresh } from "./updates.js";
 
 const sent = new WeakMap();
-
-export const isChanged = (field) => field.name && field.value !== field.defaultValue;
 
 const filesOf = (form) => [...form.querySelectorAll("[type=file]")].flatMap((each) => [...each.files]);
 
@@ -29,10 +30,10 @@ function valueOf(field) {
 function fieldsOf(form) {
   const fields = {};
   for (const field of form.elements) {
-    const counts = "changesOnly" in form.dataset ? isChanged(field) : field.name && field.value;
-    if (!counts || field.type === "file") continue;
+    if (!field.name || !field.value || field.type === "file") continue;
     const [, group, name] = field.name.match(/^(?:(\w+)\.)?(.*)$/s);
-    if (field.type === "checkbox") field.checked && (fields[name] ??= []).push(field.value);
+    if ("flag" in field.dataset) fields[name] = field.checked;
+    else if (field.type === "checkbox") field.checked && (fields[name] ??= []).push(field.value);
     else (group ? (fields[group] ??= Object.create(null)) : fields)[name] = valueOf(field);
   }
   return fields;
@@ -63,10 +64,13 @@ const filled = (path, values) => path.replace(/{(\w+)}/g, (_, name) => encodeURI
 
 async function call(form) {
   const [method, path] = form.dataset.api.split(" ");
-  const fields = fieldsOf(form);
-  const request = "newJob" in form.dataset
-    ? { body: withFiles(form, fields), headers: { "idempotency-key": idFor(form, fields) } }
-    : { body: JSON.stringify(fields), headers: { "content-type": "application/json" } };
+  const isApproval = "approval" in form.dataset;
+  const fields = isApproval ? {} : fieldsOf(form);
+  const json = isApproval ? approvalBody(form) : JSON.stringify(fields);
+  const request = "files" in form.dataset
+    ? { body: withFiles(form, fields), headers: {} }
+    : { body: json, headers: { "content-type": "application/json" } };
+  if ("startsJob" in form.dataset) request.headers["idempotency-key"] = idFor(form, fields);
   const reply = await fetch(filled(path, fields), { method, ...request }).catch(() => {
     throw new Error("The server did not answer. Try again.");
   });
@@ -97,19 +101,17 @@ export async function send(form) {
   }
 }
 
-function showDecided(form) {
+function showDecided(form, result) {
   const card = form.closest("[data-stays]");
-  for (const shown of card.querySelectorAll("[data-field]")) {
-    const field = form.elements.namedItem(shown.dataset.field);
-    if (field && isChanged(field)) shown.textContent = field.value;
-  }
-  markGone(card, form.dataset.done);
+  const ranNothing = result.verdict === "not_run";
+  if (ranNothing) card.querySelector(".not-run").textContent = result.reason;
+  markGone(card, ranNothing ? "Not run" : form.dataset.done);
 }
 
 function finish(form, result) {
   const shown = form.querySelector("[data-result]");
   sent.delete(form);
-  if (form.dataset.done) showDecided(form);
+  if (form.dataset.done) showDecided(form, result);
   else form.reset();
   if (shown) {
     shown.textContent = result[shown.dataset.result];

@@ -4,7 +4,7 @@ import asyncio
 import json
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Coroutine, Sequence
 from typing import Any
 
 import redis
@@ -43,6 +43,10 @@ class NotReplicatedError(RedisUnavailableError):
     """The primary answers, but a failover could lose what it holds."""
 
 
+class OldFormatError(FormatError):
+    """The script needs the stored data to be migrated first."""
+
+
 def full() -> RedisFullError:
     return RedisFullError(
         "Redis is out of memory, so the job was not submitted. Jobs already there are unharmed. "
@@ -71,12 +75,15 @@ class Connection:
         diagnose: Callable[[], str | None] = lambda: None,
         replicas: int = 0,
         timeout: float | None = None,
+        migrate: "Callable[[Connection], Coroutine[Any, Any, None]] | None" = None,
     ) -> None:
         """`diagnose` says why Redis is out of reach, if the caller can tell.
 
         No script returns before `replicas` replicas hold all that it wrote or saw.
         """
         self._diagnose = diagnose
+        self._migrate = migrate
+        self._migrating = asyncio.Lock()
         self.url = url
         self.patience = patience
         self.lease_seconds = lease_seconds
@@ -132,7 +139,14 @@ class Connection:
         is_a_look = script in scripts.READS and patience != FOREVER and not replicated
         batches = self._reads if is_a_look else self._replicated
         if script not in SHARED or patience != FOREVER:
-            return await batches.add(script, [text, *raw], patience)
+            try:
+                return await batches.add(script, [text, *raw], patience)
+            except OldFormatError:
+                if self._migrate is None:
+                    raise
+                async with self._migrating:
+                    await self._migrate(self)
+                return await batches.add(script, [text, *raw], patience)
         if (script, text) not in batches.unsent:
             batches.unsent[script, text] = reply = batches.add(script, [text], patience)
             reply.add_done_callback(lambda done: done.cancelled() or done.exception())
@@ -215,6 +229,8 @@ class Connection:
                 f"This Redis holds Chordal's format {text.split()[1]}, and this version reads up "
                 f"to {scripts.FORMAT}. Upgrade Chordal. Nothing was changed."
             )
+        if text.startswith("MIGRATE"):
+            return OldFormatError(f"This Redis holds Chordal's older format {text.split()[1]}.")
         if isinstance(error, redis.exceptions.OutOfMemoryError):
             return full()
         if isinstance(error, NotReplicated):

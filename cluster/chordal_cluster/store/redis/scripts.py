@@ -5,17 +5,20 @@ import hashlib
 import re
 from pathlib import Path
 
-FORMAT = 2
+FORMAT = 3
 """The version of all that is stored. Raise it, with a migration, when old data would misread."""
 
 FOLDER = Path(__file__).parent.with_name("lua")
 LIBRARY = [
-    *("keys", "prelude", "states", "budget", "forks", "requests", "leases", "told", "threads"),
-    *("jobs", "schedules", "tokens"),
+    *("keys", "prelude", "states", "budget", "effects", "requests", "leases", "told", "threads"),
+    *("request_details", "jobs", "schedules", "tokens"),
     *("damaged_jobs", "model_queue", "crashes", "team_versions", "search", "conclude"),
 ]
 # These take on new work, so a full Redis refuses them. All others record or end existing work.
 REFUSED_WHEN_FULL = {"jobs/submit", "forks/create", "blobs/put", "search/put"}
+# These would misread or damage an older format, which is first brought up to date.
+NEED_CURRENT_FORMAT = {"jobs/submit", "jobs/delete", "forks/create", "leases/claim"}
+NEED_CURRENT_FORMAT |= {"processes/register_team", "processes/reconcile"}
 # These change nothing that must outlive a failover, so they still answer when replicas are missing.
 READS = frozenset(
     {
@@ -23,6 +26,7 @@ READS = frozenset(
         *("jobs/read_events", "jobs/read_subtasks", "journal/read", "subtasks/read_ancestors"),
         *("requests/inbox", "requests/read", "schedules/read", "processes/list", "blobs/read"),
         *("threads/earlier", "threads/requests", "memory/list_episodes", "memory/read_episodes"),
+        *("effects/look_up", "effects/read", "effects/of_job", "effects/for_prompt"),
         *("tokens/check", "tokens/ended", "tokens/list", "tokens/is_over_quota"),
         *("search/head", "search/files", "search/read", "search/changes", "search/index_name"),
         *(f"monitoring/{file.stem}" for file in FOLDER.glob("monitoring/*.lua")),
@@ -37,6 +41,7 @@ local FORMAT = {format}
 {library}
 local stored = tonumber(call('GET', key.format)) or FORMAT
 if stored > FORMAT then return redis.error_reply('FORMAT ' .. stored) end
+if stored < {oldest} then return redis.error_reply('MIGRATE ' .. stored) end
 local raw = {{}}
 local function main()
 {body}
@@ -78,6 +83,7 @@ def source(name: str) -> str:
     return FRAME.format(
         flags="" if name in REFUSED_WHEN_FULL else ",allow-oom",
         format=FORMAT,
+        oldest=FORMAT if name in NEED_CURRENT_FORMAT else 0,
         library=_needed_by(FRAME + _body(name)),
         body=_body(name),
     )

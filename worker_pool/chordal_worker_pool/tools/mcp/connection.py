@@ -20,7 +20,7 @@ from mcp.types import Tool
 from chordal_cluster import event_loops
 from chordal_cluster.programs import process_trees
 from chordal_cluster.runtime.node import Node
-from chordal_schemas.errors import CodeFailed
+from chordal_schemas.errors import KnownFailure
 from chordal_schemas.size_limits import MB
 from chordal_schemas.team.mcp import McpServerSpec
 from chordal_schemas.text import clip
@@ -61,7 +61,7 @@ class McpConnection:
         await self._settled.wait()
         if self._client is None:
             verb = "started" if self._spec.transport == "stdio" else "reached"
-            raise CodeFailed(
+            raise KnownFailure(
                 f'The MCP server "{self._spec.name}" cannot be {verb}. {self._failure}'
             )
         return self._client

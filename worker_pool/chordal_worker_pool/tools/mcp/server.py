@@ -12,7 +12,7 @@ from mcp.types import INVALID_PARAMS, METHOD_NOT_FOUND, CallToolResult, Tool
 from chordal_cluster import secrets
 from chordal_cluster.runtime.node import Node
 from chordal_cluster.team.loaded_team import Team
-from chordal_schemas.errors import CodeFailed
+from chordal_schemas.errors import KnownFailure
 from chordal_schemas.text import clip
 from chordal_worker_pool.tools.mcp.connection import McpConnection
 
@@ -52,7 +52,7 @@ class McpServer:
         try:
             return await self._send(tool, arguments)
         except _NotSent:
-            raise CodeFailed(f"{self._named} cannot be reached. The call was not made.") from None
+            raise KnownFailure(f"{self._named} cannot be reached. The call was not made.") from None
 
     async def _open(self) -> tuple[McpConnection, Client]:
         # Nothing is awaited before the swap, so subtasks that arrive together share one start.
@@ -90,7 +90,7 @@ class McpServer:
         except Exception as error:
             said = clip(secrets.hide(str(error)) or type(error).__name__, 2000).rstrip(".")
             if isinstance(error, MCPError) and error.code in (INVALID_PARAMS, METHOD_NOT_FOUND):
-                raise CodeFailed(f"{self._named} refused the call: {said}.") from None
+                raise KnownFailure(f"{self._named} refused the call: {said}.") from None
             raise ConnectionLost(f"{self._named} gave no result: {said}.") from None
         finally:
             connection.calls -= 1

@@ -12,13 +12,10 @@ from pydantic_ai.tools import ToolDefinition
 
 from chordal_cluster import secrets
 from chordal_cluster.models import loose_json, tool_schemas
-from chordal_cluster.store.tool_history import ToolCallRecord, ToolHistory
-from chordal_schemas.errors import CodeFailed, OutcomeUnknown
-from chordal_schemas.journal import Call
+from chordal_schemas.errors import CodeFailed, KnownFailure
 from chordal_schemas.team.mcp import full_name, lists, server_of
 from chordal_schemas.team.spec import ToolSpec
 from chordal_schemas.text import as_text, excerpt, suggestion
-from chordal_worker_pool.tools.canonical_arguments import call_digest
 from chordal_worker_pool.tools.mcp.server import ConnectionLost, McpServer, shared
 from chordal_worker_pool.tools.python import Image, Tool, WithImages, schema_defaults
 from chordal_worker_pool.worker import Attempt, SubtaskFailed
@@ -27,7 +24,6 @@ log = logging.getLogger("chordal")
 MOST_IMAGES = 10
 IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 RESULT_CHARACTERS = 100_000
-UNSURE = "It may have taken effect. Find out whether it did before you call it again."
 
 
 class McpTool:
@@ -54,17 +50,12 @@ class McpTool:
         return dict(secrets.hide_in(schema_defaults(self))) | self.checked(arguments)
 
     async def run(self, attempt: Attempt, arguments: dict[str, Any], key: str) -> str | WithImages:
-        call = Call(tool=self.definition.name, arguments=arguments)
-        if not self.repeatable and await _cut_off_unknown_to_model(attempt, self, call):
-            raise OutcomeUnknown(
-                f"Not run: an earlier attempt made this call and was cut off. {UNSURE}"
-            )
         try:
             result = await self._server.call(self._name, arguments, self.repeatable)
         except ConnectionLost as error:
             if self.repeatable:
                 raise CodeFailed(f"{error} It is safe to call again.") from None
-            raise OutcomeUnknown(f"{error} {UNSURE}") from None
+            raise CodeFailed(str(error)) from None
         parts: list[str] = []
         images: list[Image] = []
         for block in result.content:
@@ -76,33 +67,13 @@ class McpTool:
             parts.append(as_text(result.structured_content))
         text = excerpt(secrets.hide("\n".join(parts)), RESULT_CHARACTERS)
         if result.is_error:
-            raise CodeFailed(text or "The server gave no reason.")
+            # A server says this of a payment that timed out, as much as of a file that is missing.
+            raise (CodeFailed if self.spec.approval else KnownFailure)(
+                text or "The server gave no reason."
+            )
         if images:
             return WithImages(text or "The tool returned an image.", images)
         return text or "Done. The tool returned nothing."
-
-
-async def _cut_off_unknown_to_model(attempt: Attempt, tool: Tool, call: Call) -> bool:
-    """A new attempt starts a new conversation, in which the warning has yet to be given."""
-    lease = attempt.lease
-
-    def digest(each: Call) -> str:
-        return call_digest(tool, each.arguments or {})
-
-    def unsure(entry: ToolCallRecord) -> bool:
-        if entry.result is None or not (
-            entry.call.tool == call.tool and digest(entry.call) == digest(call)
-        ):
-            return False
-        return UNSURE in entry.result.text if entry.result.unsure is None else entry.result.unsure
-
-    own = ToolHistory(lease.journal).update()
-    if any(map(unsure, own.of_attempt(lease.attempt))):
-        return False
-    calls = own.calls
-    for number in lease.lineage:
-        calls += ToolHistory(await lease.jobs.journal(lease.job, number)).update().calls
-    return any(map(unsure, calls))
 
 
 def _adds_to(parts: list[str], structured: Any) -> bool:

@@ -1,30 +1,25 @@
 -- Makes a job from copies of an ended job's subtasks, less what they cost.
 -- Returns false if that job has changed since it was read.
--- Keys: job, work, journal, forks, jobs, blobs, refused, workers, format, requests; more through
--- lib/forks, lib/jobs, lib/damaged_jobs, lib/requests, lib/threads, lib/told.
+-- Keys: job, work, journal, jobs, blobs, workers, format; more through lib/effects, lib/jobs,
+-- lib/damaged_jobs, lib/threads, lib/told.
 local original, job = key.job(arg.team, arg.job), key.job(arg.team, arg.fork)
 require_whole(true)
 if call('EXISTS', job) == 1 then return true end
 if num(original, 'finished_at') ~= arg.finished_at then return false end
 call('SET', key.format, FORMAT)
 
-local forks = get(original, 'forks')
-if not forks then
-  forks = key.forks(arg.team, arg.job)
-  for _, request in ipairs(call('SMEMBERS', key.requests(original))) do note_refusal(original, request) end
-  for _, request in ipairs(call('SMEMBERS', key.refused(original))) do share_refusal(forks, request) end
-  for _, each in ipairs(arg.effects) do note_effect(forks, each.key, each.effect) end
-  for _, subtask_key in ipairs(arg.known) do set(forks, 'known:' .. subtask_key, 1) end
-  set(original, 'forks', forks)
-  set(forks, 'members', 1)
-end
-add(forks, 'members', 1)
-
 call('ZADD', key.jobs(arg.team), now, job)
 call('ZADD', key.jobs(arg.team, arg.fields.scope), now, job)
 for _, blob in ipairs(call('SMEMBERS', key.blobs(original))) do use_blob(job, blob) end
 create(job, job, arg.fields)
-set(job, 'forks', forks, 'size', #arg.kept)
+set(job, 'size', #arg.kept, 'forks', 1)
+local is_first = call('HSETNX', original, 'forks', 1) == 1
+local record = record_of(original)
+join_family(job, record)
+for position = 1, num(original, 'effects_held') do hold(record, job, read_entry(record, held_by(original, position))) end
+for _, each in ipairs(is_first and tree(original) or {}) do
+  for number = 1, num(each, 'size') do set(record, 'known:' .. get(key.work(each, number), 'key'), 1) end
+end
 set_all(job, pick(original, {'key', 'round', 'has_changes', 'turn'}))
 set_all(job, {history = history_of(original)})
 if arg.keeps_chord then set_all(job, pick(original, {'chord'})) end
@@ -38,6 +33,7 @@ for number, kept in ipairs(arg.kept) do
   copy(from, work, {
     'id', 'worker', 'round', 'spec', 'input', 'output', 'error', 'public_error', 'attempt', 'key', 'chord',
     'tools', 'changes', 'changed', 'partial', 'private', 'replaced', 'start', 'entries', 'despite_failures',
+    'reason',
   })
   set_all(work, kept.fields)
   call('SADD', key.workers(job), get(work, 'worker'))

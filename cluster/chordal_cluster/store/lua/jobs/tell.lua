@@ -1,6 +1,6 @@
 -- Stores a person's message for a job's supervisor, or for one of its subtasks.
 -- Returns 'stored', or why nothing could read it.
--- Keys: job, work, events; more through lib/damaged_jobs, lib/states, lib/told.
+-- Keys: job, work, events; more through lib/damaged_jobs, lib/states, lib/threads, lib/told.
 local job = key.job(arg.team, arg.job)
 require_whole()
 local state = get(job, 'state')
@@ -13,6 +13,7 @@ if not (can_read or arg.has_model) then return 'unreadable' end
 
 set(job, 'message:' .. arg.id, 1)
 leave_message(work, arg.text)
+if arg.said and history_of(job) then note_said(job, arg.said) end
 if arg.number > 0 and not can_read then pass_to_supervisor(work) end
 emit(job, 'message_sent', {subtask = get(work, 'id'), text = arg.text, by = arg.by})
 return 'stored'

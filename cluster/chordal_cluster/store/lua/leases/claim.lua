@@ -1,11 +1,13 @@
 -- Takes the lease on a piece of work, and returns all that is needed to do it.
 -- Returns nil for a message that is a duplicate, is stale, or must wait.
--- Keys: work, job, process, blocked, holds, processes, journal, events; more through lib/crashes,
--- lib/leases, lib/states.
+-- Keys: work, job, process, blocked, holds, processes, journal, events, overrun; more through
+-- lib/crashes, lib/effects, lib/leases, lib/states.
 local job = key.job(arg.team, arg.job)
 local work = key.work(job, arg.number)
 local process = key.process(arg.process)
 if get(root_of(job), 'damaged') then return nil end
+local overrun = pick(key.overrun(get(work, 'key') or ''), {'process', 'until'})
+overrun = overrun.process and overrun
 
 if not leased() then
   local state = get(work, 'state')
@@ -16,7 +18,7 @@ if not leased() then
   if is_paused(job) then return move(work, 'ready') end
   local unfit = 'unfit:' .. arg.process
   if get(work, unfit) or num(job, unfit) > now then return delay(work, 250 + now % 500) end
-  if runs_in_a_fork(work) then return delay(work, 250) end
+  if overrun and tonumber(overrun['until']) > now then return delay(work, 500) end
   if num(work, 'streak') >= SUSPECT_AFTER and call('HSETNX', process, 'suspect', work) == 0 then
     return delay(work, 1000)
   end
@@ -51,8 +53,10 @@ claim.isolate = claim.isolate or is_isolated(claim.code) or nil
 claim.message = describe(work)
 claim.home, claim.root = names_of(root_of(job))
 claim.has_changes = get(job, 'has_changes')
-claim.forks = get(root_of(job), 'forks')
-if claim.forks and call('EXISTS', claim.forks) == 0 then error('a key is missing') end
+claim.overrun = overrun and overrun.process
+local record = pick(record_of(job), {'members', 'count'})
+if not record.members then error('a key is missing') end
+claim.effects = record.count
 claim.depth = get(job, 'depth')
 claim.setting = get(job, 'setting')
 claim.model = get(root_of(job), 'model')
@@ -60,7 +64,7 @@ claim.limits = get(root_of(job), 'limits')
 claim.journal = call('LRANGE', journal_of(work), 0, -1)
 claim.requests = {}
 for about, request in pairs(cjson.decode(get(work, 'asked') or '{}')) do
-  claim.requests[about] = get(request, 'body')
+  claim.requests[about] = pick(request, {'body', 'earlier', 'unknown'})
 end
 claim.goal = get(job, 'goal')
 claim.results, claim.failures = {}, {}

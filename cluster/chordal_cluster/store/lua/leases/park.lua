@@ -1,6 +1,6 @@
 -- Hands work back, to go on from its journal: now, after a delay, in its turn at a model or
--- at the budget, or when the budget is raised.
--- Keys: work, events; more through lib/leases, lib/model_queue, lib/states.
+-- at the budget, when the budget is raised, or when an effect that is running has ended.
+-- Keys: work, events; more through lib/effects, lib/leases, lib/model_queue, lib/states.
 local work = leased()
 if not work then return 'lost' end
 end_lease(work)
@@ -11,6 +11,14 @@ elseif arg.line then
   join_line(work, arg.line)
 elseif arg.crowded then
   wait_for_budget(work)
+elseif arg.effect then
+  local record = record_of((split(work)))
+  local entry = read_entry(record, arg.effect)
+  if entry.state ~= 'running' then return move(work, 'ready') end
+  entry.waiters = entry.waiters or {}
+  table.insert(entry.waiters, work)
+  write_entry(record, entry)
+  delay(work, arg.delay_ms)
 elseif arg.delay_ms > 0 then
   delay(work, arg.delay_ms)
 else

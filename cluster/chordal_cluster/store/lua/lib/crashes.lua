@@ -59,7 +59,10 @@ local function forget(process, cause)
   for queue in string.gmatch(get(key.process(process), 'queues') or '', '%S+') do
     unset(key.servers(queue), process)
   end
-  call('DEL', key.process(process), key.holds(process))
+  for _, line in ipairs(call('SMEMBERS', key.overruns(process))) do
+    if get(key.overrun(line), 'process') == process then call('DEL', key.overrun(line)) end
+  end
+  call('DEL', key.process(process), key.holds(process), key.overruns(process))
   call('ZREM', key.processes, process)
 end
 

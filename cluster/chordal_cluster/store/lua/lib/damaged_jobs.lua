@@ -13,9 +13,9 @@ local function missing_from(root)
     if not get(request, 'work') then return 'a request' end
   end
   if #requests < num(root, 'asks') then return 'its requests' end
-  if call('SCARD', key.refused(root)) < num(root, 'refusals') then return 'its refusals' end
-  local forks = get(root, 'forks')
-  if forks and call('EXISTS', forks) == 0 then return 'the side effects of its forks' end
+  local record = record_of(root)
+  local needs_record = record or get(root, 'setting') and tonumber(call('GET', key.format)) == FORMAT
+  if needs_record and not (record and get(record, 'members')) then return 'its record of effects' end
   local jobs = tree(root)
   for _, job in ipairs(jobs) do
     if not get(job, 'setting') then return job == root and 'its record' or "a sub-team's record" end

@@ -199,13 +199,13 @@ local function delete(root)
   end
   count(root, get(root, 'state'), nil)
   unschedule(root, 'delete', root)
-  local shared = pick(root, {'thread_key', 'forks'})
-  if shared.thread_key then
-    call('ZREM', shared.thread_key, root)
-    call('ZREM', key.open_turns(shared.thread_key), root)
-    advance_thread(shared.thread_key)
+  local thread = get(root, 'thread_key')
+  if thread then
+    call('ZREM', thread, root)
+    call('ZREM', key.open_turns(thread), root)
+    advance_thread(thread)
   end
-  if shared.forks and add(shared.forks, 'members', -1) <= 0 then call('UNLINK', shared.forks) end
+  leave_family(root)
   call('ZREM', key.jobs(team), root)
   call('ZREM', key.jobs(team, get(root, 'scope')), root)
   local jobs = tree(root)
@@ -219,5 +219,5 @@ local function delete(root)
     call('ZREM', key.ids(team), select(2, names_of(job)) .. ' ' .. job)
     call('UNLINK', job, key.events(job), key.workers(job), key.reflection(job))
   end
-  call('UNLINK', key.family(root), key.requests(root), key.refused(root), key.blocked(root), key.crowd(root), key.blobs(root))
+  call('UNLINK', key.family(root), key.requests(root), key.blocked(root), key.crowd(root), key.blobs(root))
 end

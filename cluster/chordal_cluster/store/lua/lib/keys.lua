@@ -21,6 +21,8 @@ end
 key.process = under('chordal::process:', '')       -- hash: what it is and what it serves
 key.holds = under('chordal::process:', ':holds')   -- hash: lease token -> work
 key.servers = under('chordal::queue:', '')         -- hash: process id -> slots
+key.overruns = under('chordal::process:', ':overruns') -- set: the subtask keys that it has in `overrun`
+key.overrun = under('chordal::overrun:', '')           -- hash, by subtask key: see leases/overrun
 key.gate = under('chordal::model:', '')            -- hash: a model's pacing and health
 key.calls = under('chordal::model:', ':calls')     -- set: work with a call to it in flight
 key.line = under('chordal::model:', ':line')       -- sorted set: parked work -> its place
@@ -58,7 +60,10 @@ function key.episodes(team, scope) -- sorted set: job -> when it ended
 end
 function key.request(team, id) return 'chordal:' .. team .. ':request:' .. id end -- hash
 function key.blob(team, id) return 'chordal:' .. team .. ':blob:' .. id end       -- string
-function key.forks(team, id) return 'chordal:' .. team .. ':forks:' .. id end     -- hash: see forks/
+function key.effects(team, id) return 'chordal:' .. team .. ':effects:' .. id end -- hash: see lib/effects
+function key.thread_effects(team, scope, thread) -- the same for a thread, whose record outlives its jobs
+  return key.effects(team, redis.sha1hex(scope and ':' .. scope or '') .. ':' .. thread)
+end
 function key.thread(team, id) return 'chordal:' .. team .. ':thread:' .. id end   -- sorted set: job -> its turn
 key.open_turns = under('', ':open') -- the same by thread, for its jobs that have not ended
 function key.eval(team, id) return 'chordal:' .. team .. ':eval:' .. id end       -- hash
@@ -86,7 +91,6 @@ key.on_text = under('', ':on-text')    -- channel: a piece of a reply that is be
 key.workers = under('', ':workers')    -- set: the workers that the job has used
 key.family = under('', ':family')      -- set: every sub-team's job below a root job
 key.requests = under('', ':requests')  -- set: every request of a root job
-key.refused = under('', ':refused')    -- set: those of them that were approvals, and not given
 key.blocked = under('', ':blocked')    -- hash: work below a root job -> what process it waits for
 key.crowd = under('', ':crowd')        -- sorted set: work that waits for room in a root's budget
 key.blobs = under('', ':blobs')        -- set: every blob that a root job uses

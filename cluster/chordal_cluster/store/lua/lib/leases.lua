@@ -11,8 +11,9 @@ local function is_repeat(work) return arg.serial <= num(work, 'writes') end
 local function count_write(work) set(work, 'writes', arg.serial) end
 
 local function end_lease(work)
-  local lease = pick(work, {'token', 'process'})
+  local lease = pick(work, {'token', 'process', 'effects_running'})
   if not lease.token then return end
+  if lease.effects_running then leave_unknown(work, lease.effects_running) end
   local reserved = end_call(work)
   if reserved then charge_lost(work, reserved) end
   unset(key.holds(lease.process), lease.token)

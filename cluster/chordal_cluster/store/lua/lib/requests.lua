@@ -21,28 +21,71 @@ local function forget_requests(work)
   unset(work, 'asked', 'resolutions')
 end
 
-local function note_refusal(root, request)
-  local asked = pick(request, {'kind', 'verdict'})
-  if asked.kind == 'approval' and (asked.verdict == 'rejected' or asked.verdict == 'expired') then
-    local new, forks = call('SADD', key.refused(root), request), get(root, 'forks')
-    add(root, 'refusals', new)
-    if forks and new == 1 then share_refusal(forks, request) end
-  end
+local REFUSALS = {rejected = true, expired = true, withdrawn = true}
+
+-- So that the same call, subtask or plan needs a person from then on.
+local function record_refusal(request)
+  local asked = pick(request, {'kind', 'verdict', 'work', 'entry', 'call', 'closed_at'})
+  if not (asked.kind == 'approval' and REFUSALS[asked.verdict] and asked.entry) then return end
+  local entry = cjson.decode(asked.entry)
+  entry.state, entry.at, entry.withdrawn = 'rejected', tonumber(asked.closed_at), asked.verdict == 'withdrawn'
+  add_entry(asked.work, entry, asked.call)
 end
 
-local function resolve(request, resolution)
+local function give_verdict(request, resolution)
   local asked = pick(request, {'id', 'work', 'about'})
   local work = asked.work
   close_request(request, resolution.verdict)
-  if resolution.by then set(request, 'by', resolution.by) end
-  note_refusal(root_of(split(work)), request)
+  local reason = resolution.reason or resolution.verdict ~= 'answered' and resolution.text or ''
+  set_all(request, {by = resolution.by, reason = reason ~= '' and reason or nil})
   local resolutions = cjson.decode(get(work, 'resolutions') or '{}')
   resolutions[asked.about] = resolution
   set(work, 'resolutions', cjson.encode(resolutions))
+  local corrections = get(request, 'corrections')
   emit(root_of(split(work)), 'request_' .. resolution.verdict, {
-    request = asked.id, subtask = get(work, 'id'), by = resolution.by, text = resolution.text,
+    request = asked.id, subtask = get(work, 'id'), by = resolution.by,
+    text = corrections and 'Corrected to ' .. corrections or resolution.reason or resolution.text,
   })
   if get(work, 'state') == 'waiting' then move(work, 'ready') end
+end
+
+local function open_requests_about(entry)
+  local open = {}
+  for _, request in ipairs(entry.requests or {}) do
+    if get(request, 'work') and not get(request, 'closed_at') then open[#open + 1] = request end
+  end
+  return open
+end
+
+-- The effect of unknown outcome that an escalation asks about, and its record.
+local function unknown_of(request)
+  local asked = pick(request, {'work', 'unknown'})
+  local record = asked.unknown and record_of((split(asked.work)))
+  return record and read_entry(record, asked.unknown), record
+end
+
+local function settle_unknown(request, resolution)
+  local entry, record = unknown_of(request)
+  if not entry or entry.state ~= 'unknown' then return end
+  if resolution.verdict == 'answered' then
+    set_outcome(record, entry, 'done', cjson.encode({text = resolution.text}))
+  elseif resolution.verdict == 'rejected' then
+    set_outcome(record, entry, 'failed')
+  end
+end
+
+-- What a person finds out about an effect holds for all who ask. Leave to run a call again holds
+-- only for the same call of the same line, which then runs once between them.
+local function resolve(request, resolution)
+  give_verdict(request, resolution)
+  record_refusal(request)
+  settle_unknown(request, resolution)
+  local function subject_of(each) return get(get(each, 'work'), 'key') .. (get(each, 'digest') or '') end
+  for _, other in ipairs(open_requests_about(unknown_of(request) or {})) do
+    if resolution.verdict ~= 'approved' or subject_of(other) == subject_of(request) then
+      give_verdict(other, resolution)
+    end
+  end
 end
 
 -- Whoever comes first ends an open request that is past its time: no reconciler need be running.
@@ -50,11 +93,4 @@ local function expire(request)
   local past = now >= (tonumber(get(request, 'expires_at')) or math.huge)
   if past then resolve(request, {verdict = 'expired'}) end
   return past
-end
-
-local function read_request(request)
-  return pick(request, {
-    'id', 'job', 'subtask', 'body', 'created_at', 'expires_at', 'closed_at', 'verdict', 'by',
-    'worker', 'scope',
-  })
 end

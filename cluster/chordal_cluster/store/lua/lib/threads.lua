@@ -49,9 +49,17 @@ local function turns_before(job, most)
   return call('ZRANGE', history_of(job), '(' .. num(job, 'turn'), '-inf', 'BYSCORE', 'REV', 'LIMIT', 0, most)
 end
 
+-- Keeps the start of the latest things that the user said to a turn after its goal.
+local function note_said(job, text)
+  local said = cjson.decode(get(job, 'said') or '[]')
+  table.insert(said, {at = now, text = text})
+  if #said > 20 then table.remove(said, 1) end
+  set(job, 'said', cjson.encode(said))
+end
+
 -- If a turn has asked the user something, `answer.text` answers it. Returns that turn.
 -- Files are no answer, unless they are only the folder that the turn has.
-local function answered_turn(thread, answer, message)
+local function answered_turn(thread, answer, message, digest)
   for _, job in ipairs(call('ZRANGE', thread, -20, -1)) do
     if get(job, 'message:' .. message) then return job end
   end
@@ -59,7 +67,8 @@ local function answered_turn(thread, answer, message)
     for _, request in ipairs(call('SMEMBERS', key.requests(job))) do
       local asks = get(request, 'kind') == 'question' and not get(request, 'closed_at')
       if asks and (not answer.folder or answer.folder == cjson.decode(get(job, 'setting')).folder) then
-        set(job, 'message:' .. message, 1)
+        set(job, 'message:' .. message, digest or 1)
+        note_said(job, answer.start)
         resolve(request, {verdict = 'answered', text = answer.text})
         return job
       end

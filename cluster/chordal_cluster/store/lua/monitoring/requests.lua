@@ -1,5 +1,5 @@
 -- Every request that a root job has made, open or closed, and the time by Redis's clock.
--- Keys: requests, job; more through lib/requests.
+-- Keys: requests, job; more through lib/request_details.
 local requests = {}
 for _, request in ipairs(call('SMEMBERS', key.requests(key.job(arg.team, arg.job)))) do
   local found = read_request(request)

@@ -1,5 +1,5 @@
 -- A team's open requests, oldest first.
--- Keys: inbox; more through lib/damaged_jobs, lib/requests.
+-- Keys: inbox; more through lib/damaged_jobs, lib/request_details, lib/requests.
 local open = {}
 local function look_at(request)
   if not expire(request) and (not arg.scope or get(request, 'scope') == arg.scope) then

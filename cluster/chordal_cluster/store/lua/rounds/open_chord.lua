@@ -41,7 +41,7 @@ for position, subtask in ipairs(arg.subtasks) do
       unset(work, 'in_attempt')
       forget_requests(work)
     end
-    unset(work, 'error', 'public_error', 'fatal', 'resumable', 'finished_at', 'streak', 'troubles', 'trouble_since')
+    unset(work, 'error', 'public_error', 'reason', 'fatal', 'resumable', 'finished_at', 'streak', 'troubles', 'trouble_since')
   end
   if child and get(child, 'state') == 'failed' then
     revive(child)

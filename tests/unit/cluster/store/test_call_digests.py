@@ -3,7 +3,7 @@ from decimal import Decimal
 import pytest
 from pydantic import BaseModel
 
-from chordal_worker_pool.tools.canonical_arguments import canonical
+from chordal_cluster.store.call_digests import canonical
 
 
 class Line(BaseModel):

@@ -1,0 +1,30 @@
+"""A job's id, which its caller may choose so that asking twice starts one job."""
+
+from chordal_cluster import fingerprint
+from chordal_cluster.store import ids
+from chordal_cluster.store.jobs import id_taken
+from chordal_cluster.store.rows import StoredJob
+from chordal_schemas.errors import InputError
+from chordal_schemas.submission import Submission
+
+
+def check_name(what: str, name: object) -> None:
+    if name is not None and not (isinstance(name, str) and 0 < len(name) <= 500):
+        raise InputError(f"The {what} should be text of 1 to 500 characters.")
+
+
+def of(team: str, scope: str | None, key: str | None) -> str:
+    return ids.fresh() if key is None else ids.derived(team, scope, key)
+
+
+def digest_of(submission: Submission, files: str | None) -> str:
+    return fingerprint.digest(submission.model_dump(include={"goal", "input", "plan"}), files)
+
+
+def check_same(stored: StoredJob, asked: Submission) -> None:
+    """Raises unless the job that has the id was asked for the same."""
+    had, wanted = stored.submission.digest, asked.digest
+    if had is None and wanted:  # Format 2 kept no digest, and not always the files as given.
+        had, wanted = digest_of(stored.submission, None), digest_of(asked, None)
+    if had != wanted:
+        raise id_taken(stored.ref.id)

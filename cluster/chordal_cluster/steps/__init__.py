@@ -1,0 +1,1 @@
+"""What every step of work passes through, whoever takes it."""

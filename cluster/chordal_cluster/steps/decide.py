@@ -1,0 +1,152 @@
+"""Decides whether a call runs, is replayed, waits or is refused. A worker's run is a call too."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from chordal_schemas.effects import Earlier
+from chordal_schemas.job import Verdict
+
+
+@dataclass(frozen=True)
+class Tool:
+    repeatable: bool = False
+    keyed: bool = False
+    declared: bool = False
+    """Its team has said that it matters: it has `approval`, or takes an idempotency key."""
+    allows_duplicates: bool = False
+    replayable: bool = True
+    """Otherwise its result depends on files, so an earlier one will not do."""
+
+
+@dataclass(frozen=True)
+class Call:
+    occurrence: int = 0
+    """How many times its attempt has had this same call's result already."""
+    needs_approval: bool = False
+    """By its rule."""
+    asked_in_other_turn: bool = False
+    may_replay: bool = True
+    """Otherwise a person decides where an earlier result would be given."""
+
+
+@dataclass(frozen=True)
+class Asked:
+    """The latest request about this very call."""
+
+    verdict: Verdict | None
+    shown: Collection[int] = ()
+    """The effects that it showed. An approval is given in spite of these, and of no others."""
+
+
+@dataclass(frozen=True)
+class Run:
+    again: Earlier | None = None
+    """It is this effect once more, with its arguments and its key. Otherwise it is a new one."""
+    supersedes: Sequence[int] = ()
+    """The unknown effects in spite of which a person has let it run."""
+
+
+@dataclass(frozen=True)
+class Replay:
+    effect: Earlier
+
+
+@dataclass(frozen=True)
+class Wait:
+    """For an effect that is still running. The call is then decided afresh."""
+
+    effect: Earlier
+
+
+@dataclass(frozen=True)
+class Ask:
+    earlier: Sequence[Earlier] = ()
+    unknown: Earlier | None = None
+    """The person is also to say whether this happened."""
+
+
+@dataclass(frozen=True)
+class KeepAsking:
+    """Its request is still open, whatever the team has come to say since."""
+
+
+@dataclass(frozen=True)
+class Refuse:
+    why: Verdict | Literal["asked_in_other_turn"]
+
+
+Decision = Run | Replay | Wait | Ask | KeepAsking | Refuse
+
+
+def by_verdict(asked: Asked | None) -> KeepAsking | Refuse | None:
+    """The part of `decide` that holds even if the tool has gone."""
+    if asked is None or asked.verdict == "approved":
+        return None
+    return Refuse(asked.verdict) if asked.verdict else KeepAsking()
+
+
+def decide(call: Call, tool: Tool, record: Sequence[Earlier], asked: Asked | None) -> Decision:
+    """`record` is oldest first. It may hold more than bears on the call."""
+    if decision := by_verdict(asked):
+        return decision
+    seen = asked.shown if asked else ()
+    is_guarded = tool.declared and not tool.repeatable
+    own = [each for each in record if each.same and each.where != "family"]
+    # Those that a new effect would duplicate, and those that it might follow blindly.
+    twins = [
+        each
+        for each in record
+        if each.same and each.where != "line" and each.state != "rejected"
+        if is_guarded and not tool.allows_duplicates
+    ]
+    others = [each for each in record if not each.same and each.where != "family" and is_guarded]
+
+    for each in (*own, *twins, *others):
+        if each.state == "running":
+            return Wait(each)
+
+    unknown = [each for each in (*own, *others) if each.state == "unknown" and not each.superseded]
+    done = [each for each in twins if each.state == "done"]
+    elsewhere = [each for each in twins if each.state == "unknown" and each.where == "family"]
+    rejected = _rejections_in_force(record, own)
+
+    def ask() -> Ask | Refuse:
+        if call.asked_in_other_turn and not asked:
+            return Refuse("asked_in_other_turn")
+        doubts = [each for each in (*unknown, *elsewhere) if not each.superseded]
+        doubts.sort(key=lambda each: (each.number in seen, not each.same))
+        shown = [
+            each for each in record if each.state != "failed" and (each.same or each in others)
+        ]
+        return Ask(list(dict.fromkeys([*doubts[:1], *shown])), next(iter(doubts), None))
+
+    if rejected and not asked:
+        is_withdrawn = any(each.withdrawn and each.in_this_job for each in rejected)
+        return Refuse("withdrawn") if is_withdrawn else ask()
+
+    had = [each for each in own if each.state == "done" and tool.replayable and not tool.repeatable]
+    for each in had[call.occurrence : call.occurrence + 1]:
+        if each.where == "line" and each.number not in seen:
+            if not call.may_replay:
+                return ask()
+            return Run(each) if each.keyed and tool.keyed and not each.corrected else Replay(each)
+
+    if any(each.number not in seen for each in (*done, *elsewhere)):
+        return ask()
+    for each in unknown:
+        if each.same and each.keyed and (tool.keyed or tool.repeatable):
+            return Run(each)
+    if any(each.number not in seen for each in unknown) or (call.needs_approval and not asked):
+        return ask()
+    # An attempt that goes further than those before it still repeats what they did.
+    repeats = is_guarded and not tool.allows_duplicates
+    if repeats and any(each.number not in seen for each in had):
+        return ask()
+    return Run(supersedes=[each.number for each in unknown])
+
+
+def _rejections_in_force(record: Sequence[Earlier], own: Sequence[Earlier]) -> list[Earlier]:
+    """One is spent for a line that has since been allowed to make the call."""
+    last = max((each.number for each in own if each.state != "rejected"), default=0)
+    return [e for e in record if e.same and e.state == "rejected" and e.number > last]

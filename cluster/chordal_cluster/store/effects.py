@@ -1,0 +1,119 @@
+"""The one record of effects that a job shares with its sub-teams, forks, follow-ups and thread."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+from chordal_cluster import fingerprint
+from chordal_cluster.store import rows
+from chordal_cluster.store.lease import Lease
+from chordal_cluster.store.rows import Proposal, StoredEffect, dumps
+from chordal_schemas import events
+from chordal_schemas.effects import Earlier
+from chordal_schemas.events import Event
+from chordal_schemas.journal import Entry
+
+LONGEST_WAIT = 30
+"""Seconds after which work that waits for an effect looks again. It is woken long before."""
+
+
+@dataclass(frozen=True)
+class Query:
+    digests: Sequence[str]
+    tool: str | None = None
+    declared: bool = False
+    """Otherwise, of the calls outside its line, only those that were rejected are found."""
+    lines: Sequence[str] = ()
+    """Subtasks of a sub-team's earlier jobs that may be this one under another id."""
+
+
+@dataclass(frozen=True)
+class Found:
+    query: Query
+    record: list[Earlier]
+    version: str
+
+    def new_key(self, line: str, digest: str) -> str:
+        """The same if the call is made again because Redis lost the first, or it had no effect."""
+        used = [each for each in self.record if each.same and each.state in ("done", "unknown")]
+        count = sum(each.where != "family" for each in used)
+        while (key := fingerprint.digest(line, digest, count)) in {each.key for each in used}:
+            count += 1
+        return key
+
+
+async def _run(lease: Lease, script: str, **arguments: Any) -> Any:
+    job, number = lease.job, lease.message.number
+    with lease.stopwatch.stopped():
+        return await lease.connection.run(
+            script, team=job.team, job=job.id, number=number, **arguments
+        )
+
+
+async def look_up(
+    lease: Lease, query: Query, digest_of: Callable[[dict[str, Any]], str] | None = None
+) -> Found:
+    """`digest_of` gives the digest of any arguments of the tool, for entries that lack theirs."""
+    row = await _run(lease, "effects/look_up", query=vars(query))
+    if "unindexed" in row and digest_of:
+        entries = [
+            {"number": each.number, "digests": [*map(digest_of, each.spellings)]}
+            for each in await read(lease, *row["unindexed"])
+        ]
+        await _run(lease, "effects/index", tool=query.tool, entries=entries)
+        row = await _run(lease, "effects/look_up", query=vars(query))
+    return Found(query, [Earlier(**each) for each in row["found"]], row["version"])
+
+
+async def read(lease: Lease, *numbers: int) -> list[StoredEffect]:
+    return [*map(rows.effect, await _run(lease, "effects/read", numbers=list(numbers)))]
+
+
+async def for_prompt(
+    lease: Lease, lines: Sequence[str], tools: Sequence[str], most: int
+) -> list[StoredEffect]:
+    found = await _run(lease, "effects/for_prompt", lines=[*lines], tools=[*tools], most=most)
+    return [*map(rows.effect, found)]
+
+
+async def start(
+    lease: Lease,
+    found: Found,
+    proposal: Proposal,
+    *entries: Entry,
+    key: str | None = None,
+    again: int | None = None,
+    supersedes: Sequence[int] = (),
+    approval: str | None = None,
+    event: Event | None = None,
+) -> int | None:
+    """Returns the effect's number, or 0 if the call is no effect.
+
+    Null means that it must not run: the job is paused, or the record is no longer as `found`.
+    `approval` is the subject of the request that let it run.
+    """
+    said = await lease.write(
+        "effects/start",
+        query=vars(found.query),
+        version=found.version,
+        entry=proposal.entry() | {"key": key, "keyed": key is not None},
+        call=proposal.content(),
+        again=again,
+        supersedes=list(supersedes),
+        request=approval,
+        entries=[entry.model_dump_json() for entry in entries],
+        event=event and events.stored(event),
+    )
+    if said in ("refused", "changed"):
+        return None
+    lease.journal += entries
+    return int(said)
+
+
+def ended(number: int, state: str, text: str, **more: Any) -> dict[str, Any]:
+    """For `journal.record`, which stores it with the step."""
+    return {"number": number, "state": state, "result": dumps({"text": text} | more)}
+
+
+async def wait_for(lease: Lease, effect: Earlier) -> NoReturn:
+    await lease.park("the same call is still running", LONGEST_WAIT, effect=effect.number)

@@ -1,0 +1,15 @@
+"""What a supervisor is told of the other jobs of its family."""
+
+from chordal_cluster.store import threads
+from chordal_cluster.store.lease import Lease
+from chordal_cluster.store.rows import StoredJob
+from chordal_schemas import effects
+
+
+async def account(lease: Lease, job: StoredJob) -> str:
+    """Effects go by tool and outcome: their arguments and results are not the supervisor's."""
+    outcomes = effects.outcomes(job.family_tally)
+    told = (
+        f"Side effects of earlier work: {outcomes} Do not have them repeated." if outcomes else ""
+    )
+    return "\n\n".join(filter(None, [await threads.account(lease), told]))

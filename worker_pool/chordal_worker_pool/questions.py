@@ -1,0 +1,70 @@
+"""What a person is asked about a tool call or a subtask, and what they have said about it."""
+
+from chordal_cluster.steps.decide import Ask, Asked
+from chordal_cluster.store.lease import Lease
+from chordal_cluster.store.rows import NewRequest, Proposal
+
+AGAIN = ":again"
+UNSEEN = "The same call has been made elsewhere since the approval was asked for."
+
+
+def last(lease: Lease, about: str) -> NewRequest | None:
+    found = None
+    while about in lease.requests:
+        found, about = lease.requests[about], about + AGAIN
+    return found
+
+
+def as_asked(lease: Lease, request: NewRequest | None) -> Asked | None:
+    if request is None:
+        return None
+    verdict = said.verdict if (said := lease.resolutions.get(request.about)) else None
+    # Its effect's outcome became known by itself.
+    if request.kind == "escalation" and verdict == "withdrawn":
+        return None
+    return Asked(verdict, request.shows)
+
+
+def new(
+    about: str,
+    previous: NewRequest | None,
+    opening: str,
+    decision: Ask,
+    proposal: Proposal,
+    expires: float | None,
+    why: str = "",
+    advice: str = "",
+) -> NewRequest:
+    """`why` says what kept an approval, `previous`, from letting it run."""
+    unknown = decision.unknown
+    text = " ".join(filter(None, [opening, why, _about_earlier(decision), advice]))
+    return NewRequest(
+        previous.about + AGAIN if previous else about,
+        "escalation" if unknown else "approval",
+        text,
+        proposal.tool,
+        proposal.arguments,
+        None if unknown else expires,
+        proposal.given,
+        proposal=proposal,
+        shows=[each.number for each in decision.earlier],
+        unknown=unknown.number if unknown else None,
+        follows_other=bool(unknown and not unknown.same),
+        replaces=(previous.about, why or UNSEEN) if previous else None,
+    )
+
+
+def _about_earlier(decision: Ask) -> str:
+    if decision.unknown:
+        which = "The same call" if decision.unknown.same else "An earlier call"
+        return (
+            f"{which} was cut off or ended in an error, and may or may not have taken effect. "
+            "Find out. If it happened, answer with its result. If it did not, reject. "
+            f"Or approve, to run {'it again' if decision.unknown.same else 'this call too'}."
+        )
+    states = {each.state for each in decision.earlier if each.same}
+    if "done" in states:
+        return "The same call has been made already. Approve only if it should happen again."
+    if "unknown" in states:
+        return "The same call may have taken effect already."
+    return "The same call was refused before." if "rejected" in states else ""

@@ -1,0 +1,231 @@
+"""Puts a whole subtask through `decide`, if its worker has `approval` or `repeatable: false`."""
+
+import dataclasses
+import logging
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+from chordal_cluster import secrets
+from chordal_cluster.steps import decide
+from chordal_cluster.steps.decide import Ask, Asked, KeepAsking, Refuse, Replay, Run, Wait
+from chordal_cluster.store import call_digests, effects, threads
+from chordal_cluster.store.effects import Found, Query
+from chordal_cluster.store.journal import record
+from chordal_cluster.store.requests import ask_person
+from chordal_cluster.store.rows import NewRequest, Proposal
+from chordal_cluster.store.subtasks import SubtaskResult
+from chordal_schemas.effects import Earlier
+from chordal_schemas.errors import CodeFailed, KnownFailure
+from chordal_schemas.journal import Approved
+from chordal_schemas.submission import PastCall
+from chordal_schemas.text import as_text, clip, excerpt
+from chordal_worker_pool import eval_replay, overruns, questions
+from chordal_worker_pool.worker import Attempt, SubtaskFailed
+
+log = logging.getLogger("chordal")
+ABOUT = "subtask"
+SHOWN = 2000
+REFUSALS = {"expired": "was not approved in time", "withdrawn": "was withdrawn"}
+
+
+@dataclass(frozen=True)
+class Replayed:
+    """What an earlier run made."""
+
+    result: SubtaskResult
+    is_written: bool = False
+    """A person wrote its output as text."""
+
+
+class WorkerRun:
+    def __init__(self, attempt: Attempt) -> None:
+        self._attempt, self._lease, self._spec = attempt, attempt.lease, attempt.worker.spec
+        given = attempt.assignment
+        self._arguments = call_digests.run_arguments(given.instruction, given.input, given.results)
+        self._effect = 0
+        """Its number in the record, while it is running."""
+        self._past: PastCall | None = None
+
+    async def begin(self) -> Replayed | None:
+        """Null if the worker is to run. Raises if it must wait, or may not."""
+        lease, spec = self._lease, self._spec
+        if not spec.is_effect:
+            may_be_rejected = lease.family_has_effects or ABOUT in lease.requests
+            if self._approval() or not (spec.approval or may_be_rejected):
+                overruns.refuse_beside_earlier(self._attempt)
+                return None
+        while True:
+            await lease.stop_if_asked()
+            decision, found, request = await self._decide()
+            if isinstance(decision, Replay):
+                return await self._replay(decision.effect)
+            if isinstance(decision, Refuse):
+                return await self._refused(decision, request)
+            if not isinstance(decision, Run):
+                await self._wait(decision, request)
+            if await self._start(decision, found, request):
+                return None
+
+    async def output(self) -> Any:
+        if self._past:
+            return eval_replay.result_of(self._past)
+        return await self._attempt.worker.runner.run(self._attempt)
+
+    async def done(self, output: Any) -> None:
+        """Before its output is judged, since the effect has happened whatever that is like."""
+        if self._effect:
+            result = await self._attempt.subtask_files.result(secrets.hide_in(output))
+            await self._end("done", "", **vars(result))
+
+    async def failed(self, error: Exception, text: str) -> bool:
+        """Returns whether its outcome is now unknown, so that it must be decided again."""
+        is_unknown = bool(self._effect) and not isinstance(error, KnownFailure)
+        if self._effect:
+            await self._end("unknown" if is_unknown else "failed", secrets.hide(text))
+        return is_unknown
+
+    async def _end(self, state: str, text: str, **result: Any) -> None:
+        number, self._effect = self._effect, 0
+        await record(self._lease, effect=effects.ended(number, state, text, **result))
+
+    @property
+    def _digests(self) -> list[str]:
+        name = f"{self._lease.job.team}.{self._attempt.worker.name}"
+        return [
+            call_digests.of_run(name, self._arguments),
+            call_digests.of_run_in_line(self._lease.key, self._arguments),
+        ]
+
+    def _approval(self) -> Asked | None:
+        """It holds for its later attempts. An effect is asked about again after a resume."""
+        lease = self._lease
+        since = lease.attempt - lease.tries_used if self._spec.is_effect else 0
+        given = [e for e in lease.journal if isinstance(e, Approved) and e.attempt > since]
+        return Asked("approved", given[-1].shown) if given else None
+
+    async def _is_needed(self) -> bool:
+        lease, rule = self._lease, self._attempt.worker.approval
+        # Work that has begun is not held up by a rule that has changed.
+        if not self._spec.is_effect and (lease.journal or lease.child):
+            return False
+        if isinstance(rule, bool):
+            return rule
+        try:
+            return bool(await rule.call([self._attempt.assignment.model_copy(deep=True)]))
+        except CodeFailed as error:
+            log.warning("The approval rule failed, so a person is asked: %s", error)
+            return True
+
+    async def _decide(self) -> tuple[decide.Decision, Found, NewRequest | None]:
+        lease, spec = self._lease, self._spec
+        request = questions.last(lease, ABOUT)
+        asked = questions.as_asked(lease, request) or self._approval()
+        call = decide.Call(needs_approval=not asked and await self._is_needed())
+        query = Query([*self._digests, call_digests.of_line(lease.key)], declared=spec.is_effect)
+        found = await effects.look_up(lease, query)
+        # One attempt is one run, so what it has done is never a reason to run again.
+        record = [
+            dataclasses.replace(each, where="line") if each.where == "attempt" else each
+            for each in found.record
+            if spec.is_effect or each.state == "rejected"
+        ]
+        own = [e for e in record if e.same and e.where == "line" and not e.superseded]
+        if own := [each for each in own if each.state in ("done", "unknown")]:
+            may_replay = await self._may_replay(own[-1])
+            call = dataclasses.replace(call, occurrence=len(own) - 1, may_replay=may_replay)
+        tool = decide.Tool(
+            repeatable=not spec.is_effect,
+            declared=True,
+            allows_duplicates=spec.duplicates == "allow",
+        )
+        decision = decide.decide(call, tool, record, asked)
+        if isinstance(decision, Ask) and not request and await self._in_other_turn():
+            call = dataclasses.replace(call, asked_in_other_turn=True)
+            decision = decide.decide(call, tool, record, asked)
+        return decision, found, request
+
+    async def _in_other_turn(self) -> threads.OtherTurnRequest | None:
+        return await threads.same_in_other_turn(self._lease, self._digests)
+
+    async def _may_replay(self, effect: Earlier) -> bool:
+        """Not if an operator has asked for it again, or what it builds on or made has changed."""
+        lease = self._lease
+        by_operator = not effect.in_this_job or lease.tries_used < lease.attempt
+        if self._spec.approval and by_operator and not self._approval():
+            return False
+        [stored] = await effects.read(lease, effect.number)
+        before, now = (
+            sorted(map(as_text, each.get("results", {}).values()))
+            for each in (stored.shown.arguments or {}, self._arguments)
+        )
+        files = SubtaskResult(None, stored.result.get("changes"))
+        return (
+            bool(stored.result) and before == now and await self._attempt.subtask_files.adopt(files)
+        )
+
+    async def _replay(self, effect: Earlier) -> Replayed:
+        [stored] = await effects.read(self._lease, effect.number)
+        text, made = stored.result["text"], {k: v for k, v in stored.result.items() if k != "text"}
+        return Replayed(SubtaskResult(**made)) if made else Replayed(SubtaskResult(text), True)
+
+    async def _refused(self, decision: Refuse, request: NewRequest | None) -> Replayed:
+        if decision.why == "asked_in_other_turn":
+            status = other.status if (other := await self._in_other_turn()) else "it was decided"
+            raise SubtaskFailed(f"Not run: an earlier turn had this same work, and {status}.")
+        said = self._lease.resolutions.get(request.about) if request else None
+        if request and said and request.kind == "escalation":
+            if said.verdict == "answered" and not request.follows_other:
+                return Replayed(SubtaskResult(said.text), is_written=True)
+            how = "did" if said.verdict == "answered" else "did not"
+            text = f"A person says that the earlier run {how} take effect. It was not run again."
+        else:
+            text = f"It {REFUSALS.get(decision.why, 'was rejected by a person')}, and did not run."
+        failure = SubtaskFailed(f"{text} {said.text if said else ''}".strip())
+        failure.reason = said.reason if said else None
+        raise failure
+
+    async def _wait(
+        self, decision: Wait | Ask | KeepAsking, request: NewRequest | None
+    ) -> NoReturn:
+        lease = self._lease
+        if isinstance(decision, Wait):
+            await effects.wait_for(lease, decision.effect)
+        if isinstance(decision, Ask):
+            digests = [self._digests[0], call_digests.of_line(lease.key)]
+            proposal = Proposal(digests, is_effect=self._spec.is_effect, arguments=self._arguments)
+            name, subtask = self._attempt.worker.name, clip(lease.subtask.id, 80)
+            opening = f'{name} is about to do the subtask "{subtask}".'
+            expires = self._spec.approval_expires
+            request = questions.new(ABOUT, request, opening, decision, proposal, expires)
+            lines = [f"  {k}: {excerpt(as_text(v), SHOWN)}" for k, v in self._arguments.items()]
+            request = dataclasses.replace(request, text="\n".join([request.text, *lines]))
+        assert request
+        await ask_person(lease, request)
+
+    async def _start(self, how: Run, found: Found, request: NewRequest | None) -> bool:
+        lease, name = self._lease, self._attempt.worker.name
+        approved = []
+        if request and (said := lease.resolutions[request.about]).verdict == "approved":
+            approved.append(Approved(attempt=lease.attempt, by=said.by, shown=[*request.shows]))
+        overruns.refuse_beside_earlier(self._attempt)
+        if not (self._spec.is_effect or approved):
+            return True
+        if self._spec.is_effect:
+            self._past = await eval_replay.stand_in(
+                lease, name, self._arguments, self._is_same, is_effect=True, times_made=0
+            )
+        number = await effects.start(
+            lease,
+            found,
+            Proposal(self._digests, is_effect=self._spec.is_effect, arguments=self._arguments),
+            *approved,
+            supersedes=how.supersedes,
+            approval=request.about if request else None,
+        )
+        self._effect = number or 0
+        return number is not None
+
+    def _is_same(self, past: PastCall) -> bool:
+        name = self._attempt.worker.name
+        digests = (call_digests.of_run(name, each) for each in (past.arguments, self._arguments))
+        return past.worker == name and len(set(digests)) == 1
