@@ -100,17 +100,17 @@ class Users:
             return made[0] if made else self.client.fork(parent.id, redo=["d"], note="Again.")
 
         with contextlib.suppress(chordal.NotFoundError, chordal.StateError):
-            self.orders.append(order := Order("Fork", number, False, self._persist(fork).id))
+            self.orders.append(order := Order("Fork", number, False, self.persist(fork).id))
             self._follow(order)
 
-    def _persist(self, act):
+    def persist(self, act):
         while not self.stop.is_set():
             with contextlib.suppress(*AWAY):
                 return act()
             time.sleep(0.2)
         raise TimeoutError("Redis or the servers never came back.")
 
-    def _post(self, path, body):
+    def post(self, path, body):
         return _checked(self._http.post(f"{next(self._urls)}/v1/{path}", json=body)).json()
 
     def _submit(self, kind, number, **given):
@@ -119,9 +119,9 @@ class Users:
         goal, given["id"] = f"{kind} {number}", str(number)
         if order.over_http:
             order.streamed = []
-            order.id = self._persist(lambda: self._post("jobs", {"goal": goal, **given}))["id"]
+            order.id = self.persist(lambda: self.post("jobs", {"goal": goal, **given}))["id"]
         else:
-            order.id = self._persist(lambda: self.client.submit(goal, **given)).id
+            order.id = self.persist(lambda: self.client.submit(goal, **given)).id
         self.orders.append(order)
         return order
 
@@ -133,7 +133,7 @@ class Users:
                     job = self._wait(order)
                     if job.ended:
                         # The stream may have been cut short.
-                        self._persist(lambda: self._stream(order))
+                        self.persist(lambda: self._stream(order))
                         return job.state == "done"
                     if job.state == "paused":
                         self._raise_budget(order, job)
@@ -172,7 +172,7 @@ class Users:
             if to in self.cluster.marks(request.tool):
                 action, given = "answer", {"text": "paid"}
         if order.over_http:
-            self._post(f"requests/{request.id}/{action}", given)
+            self.post(f"requests/{request.id}/{action}", given)
         else:
             getattr(self.client, action)(request.id, **given)
         order.verdicts.append((request.id, action))
