@@ -20,9 +20,11 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[2] / "tests"))
 
 import checker
+import hostile_checker
 import workload
 from disks import Disk
 from faults import Faults
+from hostile_users import HostileUsers
 from processes import HOSTS, LEASE_SECONDS, Processes
 from users import Users
 
@@ -65,6 +67,8 @@ def build(stack, folder, options):
 def run(processes, disks, options):
     began, cluster = time.monotonic(), processes.cluster
     faults, users = Faults(processes, disks, options.seed, options.only), Users(processes)
+    hostile = HostileUsers(users, options.hostile_users, options.seed)
+    threads = users.threads + hostile.threads
 
     def pass_time(seconds, until=lambda: False):
         deadline = time.monotonic() + seconds
@@ -73,23 +77,25 @@ def run(processes, disks, options):
             processes.tend()
             time.sleep(0.1)
 
-    while faults.done.total() < options.faults:
+    while faults.done.total() < options.faults or len(users.orders) + hostile.jobs < options.jobs:
         pass_time(faults.random.uniform(0.5, 2))
         faults.strike()
     pass_time(120, lambda: faults.are_over)
     users.finishing.set()
-    pass_time(options.drain, lambda: not any(each.is_alive() for each in users.threads))
+    pass_time(options.drain, lambda: not any(each.is_alive() for each in threads))
     users.stop.set()
     found = checker.violations(cluster, users)
+    found |= hostile_checker.violations(cluster, hostile.families)
     found["processes that crashed"] = [status for status in processes.exits if status != 5]
     return {
         "seconds": round(time.monotonic() - began),
-        "jobs": len(users.orders),
+        "jobs": len(users.orders) + hostile.jobs,
         "verdicts": sum(len(each.verdicts) for each in users.orders),
         "budgets raised": sum(len(each.limits[1:]) for each in users.orders),
         "model calls needed": sum(workload.CALLS[each.kind] for each in users.orders),
-        "model calls made": len(cluster.model.asked),
+        "model calls made": len(workload.ordinary_calls(cluster.model)),
         "cut-off calls put to a person": len(users.cut_off_calls),
+        "hostile": {"jobs": hostile.jobs} | hostile_checker.coverage(cluster, hostile.families),
         "faults": dict(sorted(faults.done.items())),
         "failovers": faults.failovers if disks else 0,
         "seconds until work went on": {
@@ -105,6 +111,8 @@ def run(processes, disks, options):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--faults", type=int, default=360)
+    parser.add_argument("--jobs", type=int, default=0, help="strike until this many are submitted")
+    parser.add_argument("--hostile-users", type=int, default=6, help="they try to be paid twice")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--one-redis", action="store_true", help="on loopback, with no replica")
     parser.add_argument("--replicas", type=int, default=1, help="how many each write waits for")

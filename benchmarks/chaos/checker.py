@@ -28,7 +28,7 @@ def violations(cluster, users):
     done = [each for each in kept if jobs[each.id].state == "done"]
     events = {each.id: cluster.client.events(each.id) for each in kept}
     calls = defaultdict(list)
-    for asked in cluster.model.asked:
+    for asked in (ordinary := workload.ordinary_calls(cluster.model)):
         calls[workload.goal_of(asked)[1]].append(asked)
     return {
         "jobs lost": [each.number for each in users.orders if each.vanished],
@@ -66,7 +66,7 @@ def violations(cluster, users):
             for each in done
             if each.after and f"User: Sum {each.after.number}\n" not in calls[each.number][0].prompt
         ],
-        "recorded calls repeated": _recorded_twice(cluster.model.asked),
+        "recorded calls repeated": _recorded_twice(ordinary),
         "calls beyond those lost in flight": _unaccounted(done, jobs, calls),
         "errors": [*users.errors, *cluster.model.errors],
     }

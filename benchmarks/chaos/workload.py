@@ -4,6 +4,8 @@ import os
 import re
 import time
 
+import hostile_workload
+
 from harness.cluster import PRELUDE
 from harness.formats import Reply
 from harness.model import call, delegate, finish, subtask
@@ -27,7 +29,7 @@ workers:
   branch: {{team: branch}}
   doubler: {{description: Doubles., function: "tools.py:double"}}
 {CLERK}    model: scripted
-"""
+{hostile_workload.WORKERS}"""
 BRANCH = f"""
 name: branch
 description: Does a job of its own.
@@ -71,7 +73,7 @@ CALLS |= {"Spend": CALLS["Sum"], "Fork": 1 + 3 * 2}
 def write_team(cluster, edition):
     """Each edition has other instructions and code, and every second one a further worker."""
     spare = '  spare: {description: Idle., function: "tools.py:double"}\n' * (edition % 2)
-    code = f"{PRELUDE}{CODE}# {edition}\n"
+    code = f"{PRELUDE}{CODE}{hostile_workload.CODE}# {edition}\n"
     files = {"team.yaml": TEAM + spare, "branch/team.yaml": BRANCH}
     for name, text in (files | {"tools.py": code, "branch/tools.py": code}).items():
         # In one step, since a process may be starting.
@@ -101,9 +103,16 @@ def goal_of(asked):
     return kind, int(number)
 
 
+def ordinary_calls(model):
+    return [each for each in model.asked if hostile_workload.family_of(each) is None]
+
+
 def _script(decide):
     def script(asked):
         time.sleep(0.15)
+        if hostile_workload.family_of(asked) is not None:
+            hostile = hostile_workload.supervise if asked.is_supervisor else hostile_workload.work
+            return hostile(asked)
         kind, number = goal_of(asked)
         said = decide(asked, kind, number)
         # A job with a budget spends nearly all that each call reserves.
