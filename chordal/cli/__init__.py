@@ -60,7 +60,7 @@ def _run(words: list[str]) -> int:
 
         # A client has added the remedy already.
         bare = str(error) == error.message
-        output.fail(with_remedy(str(error), error.remedy if bare else None), as_json)
+        output.fail(with_remedy(str(error), error.remedy if bare else None), as_json, error.code)
         return error.exit_status
     except typer.TyperException as error:
         command = getattr(getattr(error, "ctx", None), "command_path", "chordal")

@@ -20,10 +20,10 @@ def note(text: str) -> None:
     print(inert(text), file=sys.stderr, flush=True)
 
 
-def fail(text: str, as_json: bool) -> None:
+def fail(text: str, as_json: bool, code: str | None = None) -> None:
     note(text)
     if as_json:
-        show_json({"error": text})
+        show_json({"error": text} | ({"code": code} if code else {}))
 
 
 def show_json(value: object) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
 
-from chordal_cluster.store.rows import NewRequest
+from chordal_cluster.store.proposals import NewRequest
 from chordal_schemas import json_schemas, size_limits
 from chordal_schemas.errors import InputError
 from chordal_schemas.json_schemas import Schema

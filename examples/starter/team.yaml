@@ -22,7 +22,7 @@ workers:
     instructions: You are an editor. Count words with your tool, never by eye.
     # model: small
     tools:
-      - {use: "tools.py:count_words", repeatable: true}   # Safe to run again after a crash.
+      - {use: "tools.py:count_words", repeatable: true}   # No side effects: safe to run again.
       # - {use: "tools.py:publish", approval: true}       # Waits for a person.
 
   # A worker can also be a Python function, a command or another team:

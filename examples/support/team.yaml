@@ -8,6 +8,8 @@ supervisor:
     refunds a subtask that comes `after` shipping's, so that it gets shipping's facts. Send
     problems with a product to tech. Put the order id and the customer's wish in each instruction.
 
+    If the customer no longer wants a refund that still waits for approval, withdraw it.
+
     Finish with a short, friendly reply to the customer. Promise only what a worker has done.
 workers:
   shipping:

@@ -30,7 +30,7 @@ class Earlier:
     """A person changed its arguments."""
     withdrawn: bool = False
     superseded: bool = False
-    """It is unknown, but a person has let a later call run in spite of that."""
+    """It is unknown, but a person has had it run again, so it holds up no other call."""
 
 
 def tally(effects: Iterable[Effect]) -> Tally:

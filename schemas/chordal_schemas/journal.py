@@ -12,7 +12,7 @@ Outcome = Literal["worked", "failed", "not_run", "replayed"]
 FAILED = "The tool failed: "
 CORRECTED = "[A person corrected the call. It ran with: "
 REPLAYED = "[An earlier attempt made this same call, so it was not run again. It returned:]\n"
-UNSURE = "\n[It may have taken effect all the same.]"
+UNSURE = " It may have taken effect."
 REPEATED = (
     "\n\n[You have repeated the same call and got the same result. "
     "Do something else or finish, or you will be stopped.]"

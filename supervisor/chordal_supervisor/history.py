@@ -4,7 +4,8 @@ import functools
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from chordal_cluster.store.rows import NewRequest, StoredJob, StoredSubtask
+from chordal_cluster.store.proposals import NewRequest
+from chordal_cluster.store.rows import StoredJob, StoredSubtask
 from chordal_schemas import plan
 from chordal_schemas.job import Subtask
 from chordal_schemas.plan import EarlierRounds, PlannedSubtask, latest

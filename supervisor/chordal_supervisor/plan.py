@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Literal
 
-from chordal_cluster.store.rows import NewRequest
+from chordal_cluster.store.proposals import NewRequest
 from chordal_schemas.errors import CodeFailed, InputError
 from chordal_schemas.submission import Submission
 from chordal_schemas.team.spec import SupervisorSpec

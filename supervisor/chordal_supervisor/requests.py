@@ -6,8 +6,9 @@ from typing import Any
 from chordal_cluster.store import call_digests, effects
 from chordal_cluster.store.effects import Query
 from chordal_cluster.store.lease import Lease
+from chordal_cluster.store.proposals import NewRequest, Proposal
 from chordal_cluster.store.requests import ask_person
-from chordal_cluster.store.rows import NewRequest, Proposal, StoredSubtask
+from chordal_cluster.store.rows import StoredSubtask
 from chordal_schemas.journal import Resolution
 from chordal_schemas.plan import PlannedSubtask
 from chordal_schemas.team.spec import SupervisorSpec

@@ -40,7 +40,9 @@ def refusal(reply):
 def test_a_job_is_what_status_prints_and_a_key_gives_it_again(running, http):
     job = run(http, id="order-1")
     assert (job["answer"], job) == ("hello", running.cli("status", job["id"], "--json").json)
-    again = http.post("/v1/jobs", json={"goal": "Say more"}, headers={"Idempotency-Key": "order-1"})
+    again = http.post(
+        "/v1/jobs", json={"goal": job["goal"]}, headers={"Idempotency-Key": "order-1"}
+    )
     assert again.json()["id"] == job["id"]
     assert refusal(http.get(f"/v1/jobs/{job['id'][:8]}")) == (404, "not_found")
     assert refusal(http.post(f"/v1/jobs/{job['id']}/cancel")) == (409, "wrong_state")

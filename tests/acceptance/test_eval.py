@@ -11,6 +11,7 @@ from harness.model import Failure, call, delegate, finish, steps, subtask
 from harness.waiting import until
 
 PRICE = "max_output_tokens: 100, usd_per_million_tokens: {input: 100, output: 100}"
+STOCK = '{use: "tools.py:stock", repeatable: true}'
 TEAM = f"""
 name: shop
 memory: true
@@ -20,8 +21,8 @@ models:
   poor: {{name: "openai-chat:poor", {PRICE}}}
 supervisor: {{model: good, instructions: Be kind.}}
 workers:
-  clerk: {{model: good, instructions: Count well., cache: true, tools: [tools.py:stock, Write]}}
-  till: {{model: good, tools: [tools.py:stock, {{use: "tools.py:refund", approval: true}}]}}
+  clerk: {{model: good, instructions: Count well., cache: true, tools: [{STOCK}, Write]}}
+  till: {{model: good, tools: [{STOCK}, {{use: "tools.py:refund", approval: true}}]}}
   adder: {{function: "tools.py:notify"}}
 """
 CODE = """
@@ -157,7 +158,9 @@ def test_requests_are_answered_as_each_case_says_and_stay_out_of_the_inbox(shop,
         {"name": "unset"},
         {"name": "waits", "expect": {"state": "waiting"}},
     ]
-    ran = shop.cli("eval", cases([each | {"goal": "Refund"} for each in listed]), "--json")
+    ran = shop.cli(
+        "eval", cases([each | {"goal": "Refund"} for each in listed]), "--json", "--live"
+    )
     assert outcomes(ran.json["variants"][0]) == ["passed", "passed", "failed", "passed"]
     assert ran.stderr.startswith("The team's tools really run")
     assert (len(shop.marks("refund")), shop.client.inbox()) == (1, [])

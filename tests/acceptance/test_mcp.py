@@ -173,7 +173,8 @@ def test_a_call_that_the_server_died_in_is_not_repeated_blindly_by_a_new_attempt
     )
     job = till.run(plan=[{"worker": "clerk"}])
     assert "stopped during the call. It may have taken effect" in model.by_workers[1].last
-    assert "an earlier attempt made this call and was cut off" in job.answer[0]
+    assert "stopped during the call" in job.requests[0].earlier[0].error
+    till.client.cancel(job.id)
     assert till.marks("refund") == ["A"]
 
 
@@ -272,3 +273,12 @@ def test_a_server_with_an_empty_url_is_an_error_only_if_a_worker_lists_it(cluste
         "No worker uses it" in cluster.team(team.replace("TOOL", "Read")).client.team().warnings[0]
     )
     assert cluster.team(team.replace("TOOL", "mcp__later")).cli("team").status == 2
+
+
+@pytest.mark.parametrize(("worker", "state"), [("clerk", "failed"), ("asker", "unknown")])
+def test_an_error_reply_is_a_known_outcome_unless_the_tool_has_approval(till, model, worker, state):
+    model.worker = steps(call("mcp__shop__refund", order="A", then="raise"), "Done.")
+    job = till.run(plan=[{"worker": worker}])
+    for request in job.requests:
+        till.client.approve(request.id)
+    assert [each.state for each in till.wait(job.id).effects] == [state]

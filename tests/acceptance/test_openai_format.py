@@ -110,7 +110,9 @@ def test_a_question_that_came_after_the_reply_is_shown_before_it_is_answered(
 def test_a_key_gives_its_job_for_good(running, client, request):
     key = {"extra_headers": {"Idempotency-Key": "k"}}
     say(client, "Say one", **key)
-    assert (say(client, "Say two", **key)[0], len(jobs(running, request))) == ("one", 1)
+    with pytest.raises(openai.ConflictError, match="another goal"):
+        say(client.with_options(max_retries=0), "Say two", **key)
+    assert (say(client, "Say one", **key)[0], len(jobs(running, request))) == ("one", 1)
 
 
 def test_a_server_that_stops_says_so_to_a_stream_and_to_a_wait(running, client, request):

@@ -98,7 +98,7 @@ def test_a_finished_job_goes_when_its_retention_ends(cluster):
 def test_the_same_key_gives_the_same_job_within_a_scope(running):
     with ThreadPoolExecutor(8) as pool:
         ids = set(pool.map(lambda _: running.submit(plan=ECHO, id="order-1"), range(8)))
-    assert ids == {running.cli("submit", "Other words.", "--id", "order-1").stdout.strip()}
+    assert ids == {running.submit(plan=ECHO, id="order-1", limits={"rounds": 3})}
     assert running.submit(plan=ECHO, id="order-1", scope="other") not in ids
     assert len(running.events(running.wait(ids.pop()).id, "round_planned")) == 1
 
@@ -110,7 +110,7 @@ def test_a_plan_waits_for_approval_and_a_rejection_goes_back_to_the_model(cluste
     assert (job.state, job.subtasks) == ("waiting", [])
     assert "a → agent" in job.requests[0].text
 
-    cluster.client.reject(job.requests[0].id, "No agents.")
+    cluster.client.reject(job.requests[0].id, "No agents.", share=True)
     [request] = cluster.wait(job.id).requests
     assert "No agents." in model.asked[1].last
     assert request.arguments == {"subtasks": ECHO}

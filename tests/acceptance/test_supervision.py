@@ -251,7 +251,7 @@ def test_a_third_redo_of_rejected_results_waits_for_a_person_who_can_stop_it(run
     model.supervisor = steps(*_redos("not good"))
     job = running.run()
     assert (job.state, job.rounds) == ("waiting", 3)
-    running.client.reject(job.requests[0].id, "Enough.")
+    running.client.reject(job.requests[0].id, "Enough.", share=True)
     job = running.wait(job.id)
     assert (job.state, job.rounds) == ("failed", 3)
     assert "Enough." in job.error

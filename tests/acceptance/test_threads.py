@@ -58,9 +58,8 @@ def test_a_deleted_turn_is_gone_from_prompts_and_from_redis(running, model):
     running.client.delete(first.id)
     running.run("Where do I live?", thread="gone")
     assert "Zzyzx" not in model.asked[-1].text
-    running.redis.client.config_set("rdbcompression", "no")
-    stored = [running.redis.client.dump(key) or b"" for key in running.redis.keys()]
-    assert b"And you?" in b"".join(stored) and b"Zzyzx" not in b"".join(stored)
+    stored = running.redis.contents()
+    assert b"And you?" in stored and b"Zzyzx" not in stored
 
 
 def test_a_long_thread_has_its_recent_turns_whole_and_a_true_count_of_the_rest(running, model):

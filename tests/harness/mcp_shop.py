@@ -57,6 +57,8 @@ async def refund(order: str, then: str = "") -> str:
     mark("refund", order)
     if then == "die":
         os._exit(1)
+    if then == "raise":
+        raise ToolError("the bank did not answer")
     if then == "strand":
         sleeper = subprocess.Popen(["sleep", "300"], start_new_session=True)
         mark("sleeper", sleeper.pid)

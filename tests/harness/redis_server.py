@@ -86,6 +86,11 @@ class RedisServer:
     def keys(self):
         return sorted(key.decode() for key in self.client.scan_iter(count=1000))
 
+    def contents(self):
+        """All that it holds now."""
+        self.client.config_set("rdbcompression", "no")
+        return b"".join(self.client.dump(key) or b"" for key in self.client.keys())
+
     def everything(self):
         """All that has been written since it started, from its append-only file."""
         return b"".join(file.read_bytes() for file in self.folder.glob("appendonlydir/*"))

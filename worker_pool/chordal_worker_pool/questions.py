@@ -2,7 +2,7 @@
 
 from chordal_cluster.steps.decide import Ask, Asked
 from chordal_cluster.store.lease import Lease
-from chordal_cluster.store.rows import NewRequest, Proposal
+from chordal_cluster.store.proposals import NewRequest, Proposal
 
 AGAIN = ":again"
 UNSEEN = "The same call has been made elsewhere since the approval was asked for."

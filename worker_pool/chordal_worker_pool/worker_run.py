@@ -11,8 +11,8 @@ from chordal_cluster.steps.decide import Ask, Asked, KeepAsking, Refuse, Replay,
 from chordal_cluster.store import call_digests, effects, threads
 from chordal_cluster.store.effects import Found, Query
 from chordal_cluster.store.journal import record
+from chordal_cluster.store.proposals import NewRequest, Proposal
 from chordal_cluster.store.requests import ask_person
-from chordal_cluster.store.rows import NewRequest, Proposal
 from chordal_cluster.store.subtasks import SubtaskResult
 from chordal_schemas.effects import Earlier
 from chordal_schemas.errors import CodeFailed, KnownFailure

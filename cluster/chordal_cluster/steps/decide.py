@@ -44,7 +44,7 @@ class Run:
     again: Earlier | None = None
     """It is this effect once more, with its arguments and its key. Otherwise it is a new one."""
     supersedes: Sequence[int] = ()
-    """The unknown effects in spite of which a person has let it run."""
+    """The unknown effects that a person has had it run in place of."""
 
 
 @dataclass(frozen=True)
@@ -100,13 +100,17 @@ def decide(call: Call, tool: Tool, record: Sequence[Earlier], asked: Asked | Non
         if each.same and each.where != "line" and each.state != "rejected"
         if is_guarded and not tool.allows_duplicates
     ]
-    others = [each for each in record if not each.same and each.where != "family" and is_guarded]
+    others = [
+        each
+        for each in record
+        if is_guarded and not each.same and each.where != "family" and not each.superseded
+    ]
 
     for each in (*own, *twins, *others):
         if each.state == "running":
             return Wait(each)
 
-    unknown = [each for each in (*own, *others) if each.state == "unknown" and not each.superseded]
+    unknown = [each for each in (*own, *others) if each.state == "unknown"]
     done = [each for each in twins if each.state == "done"]
     elsewhere = [each for each in twins if each.state == "unknown" and each.where == "family"]
     rejected = _rejections_in_force(record, own)
@@ -114,11 +118,10 @@ def decide(call: Call, tool: Tool, record: Sequence[Earlier], asked: Asked | Non
     def ask() -> Ask | Refuse:
         if call.asked_in_other_turn and not asked:
             return Refuse("asked_in_other_turn")
-        doubts = [each for each in (*unknown, *elsewhere) if not each.superseded]
-        doubts.sort(key=lambda each: (each.number in seen, not each.same))
-        shown = [
-            each for each in record if each.state != "failed" and (each.same or each in others)
-        ]
+        doubts = sorted(
+            (*unknown, *elsewhere), key=lambda e: (e.number in seen, e.superseded, not e.same)
+        )
+        shown = [e for e in record if e.state != "failed" and (e.same or e in others)]
         return Ask(list(dict.fromkeys([*doubts[:1], *shown])), next(iter(doubts), None))
 
     if rejected and not asked:
@@ -143,10 +146,10 @@ def decide(call: Call, tool: Tool, record: Sequence[Earlier], asked: Asked | Non
     repeats = is_guarded and not tool.allows_duplicates
     if repeats and any(each.number not in seen for each in had):
         return ask()
-    return Run(supersedes=[each.number for each in unknown])
+    return Run(supersedes=[each.number for each in unknown if each.same])
 
 
 def _rejections_in_force(record: Sequence[Earlier], own: Sequence[Earlier]) -> list[Earlier]:
     """One is spent for a line that has since been allowed to make the call."""
-    last = max((each.number for each in own if each.state != "rejected"), default=0)
+    last = max((each.number for each in own if each.state != "rejected"), default=-1)
     return [e for e in record if e.same and e.state == "rejected" and e.number > last]

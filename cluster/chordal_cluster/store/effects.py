@@ -7,7 +7,8 @@ from typing import Any, NoReturn
 from chordal_cluster import fingerprint
 from chordal_cluster.store import rows
 from chordal_cluster.store.lease import Lease
-from chordal_cluster.store.rows import Proposal, StoredEffect, dumps
+from chordal_cluster.store.proposals import Proposal
+from chordal_cluster.store.rows import StoredEffect, dumps
 from chordal_schemas import events
 from chordal_schemas.effects import Earlier
 from chordal_schemas.events import Event

@@ -12,15 +12,9 @@ from chordal_cluster.stopwatch import Stopwatch
 from chordal_cluster.store import ids, rows
 from chordal_cluster.store.jobs import Jobs
 from chordal_cluster.store.processes import Processes
+from chordal_cluster.store.proposals import NewRequest
 from chordal_cluster.store.redis.connection import Connection
-from chordal_cluster.store.rows import (
-    JobRef,
-    Message,
-    NewRequest,
-    dumps,
-    read_entries,
-    written_by_chordal,
-)
+from chordal_cluster.store.rows import JobRef, Message, dumps, read_entries, written_by_chordal
 from chordal_schemas.errors import FormatError
 from chordal_schemas.job import ToolUse
 from chordal_schemas.journal import Resolution

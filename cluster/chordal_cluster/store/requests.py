@@ -7,11 +7,9 @@ from typing import Any, NoReturn
 from chordal_cluster.store import ids, rows
 from chordal_cluster.store.jobs import MESSAGE_START
 from chordal_cluster.store.lease import Lease, LeaseEnded
+from chordal_cluster.store.proposals import NewRequest
 from chordal_cluster.store.redis.connection import Connection
-from chordal_cluster.store.rows import (
-    NewRequest,
-    dumps,
-)
+from chordal_cluster.store.rows import dumps
 from chordal_schemas.errors import NotFoundError, Remedy, StateError
 from chordal_schemas.job import Request, Verdict
 from chordal_schemas.journal import Resolution

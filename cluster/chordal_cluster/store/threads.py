@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from chordal_cluster.store.lease import Lease
-from chordal_cluster.store.rows import JobRef, NewRequest, StoredJob
+from chordal_cluster.store.proposals import NewRequest
+from chordal_cluster.store.rows import JobRef, StoredJob
 from chordal_schemas import effects
 from chordal_schemas.errors import DamagedError, NotFoundError
 from chordal_schemas.job import Verdict

@@ -1,6 +1,6 @@
 import pytest
 
-from chordal_cluster.store.rows import NewRequest
+from chordal_cluster.store.proposals import NewRequest
 from chordal_schemas.submission import Submission
 from chordal_schemas.team.spec import SupervisorSpec
 from chordal_supervisor.plan import source_of

@@ -4,7 +4,7 @@ import dataclasses
 
 from chordal_cluster.steps.decide import Ask
 from chordal_cluster.store.lease import Lease
-from chordal_cluster.store.rows import NewRequest, Proposal
+from chordal_cluster.store.proposals import NewRequest, Proposal
 from chordal_cluster.store.tool_history import ToolCallRecord
 from chordal_schemas.journal import Outcome, Resolution
 from chordal_worker_pool import questions

@@ -6,7 +6,8 @@ from pathlib import PurePath
 from typing import Any
 
 from chordal_cluster.store import call_digests
-from chordal_cluster.store.rows import NewRequest, Proposal, StoredEffect
+from chordal_cluster.store.proposals import NewRequest, Proposal
+from chordal_cluster.store.rows import StoredEffect
 from chordal_schemas.errors import InputError
 from chordal_schemas.journal import Resolution
 from chordal_schemas.text import as_text, clip

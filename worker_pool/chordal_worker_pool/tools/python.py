@@ -117,7 +117,8 @@ class TypedTool(abc.ABC):
             values = values[self._only_parameter]
         known = parameters_of(self)
         found = schema_defaults(self) | {k: v for k, v in values.items() if k in known}
-        return dict(secrets.hide_in(found))
+        in_order = self.definition.parameters_json_schema.get("properties", {})
+        return dict(secrets.hide_in({name: found[name] for name in in_order if name in found}))
 
 
 class FunctionTool(TypedTool):

@@ -11,17 +11,10 @@ from typing import Any
 from chordal_cluster import fingerprint
 from chordal_cluster.store import call_digests
 from chordal_cluster.store.jobs import Jobs
+from chordal_cluster.store.proposals import NewRequest, Proposal
 from chordal_cluster.store.redis.connection import Connection
 from chordal_cluster.store.requests import stored_fields
-from chordal_cluster.store.rows import (
-    JobRef,
-    NewRequest,
-    Proposal,
-    Row,
-    StoredJob,
-    StoredSubtask,
-    dumps,
-)
+from chordal_cluster.store.rows import JobRef, Row, StoredJob, StoredSubtask, dumps
 from chordal_cluster.store.tool_history import ToolCallRecord, ToolHistory
 from chordal_schemas.errors import DamagedError, NotFoundError
 from chordal_schemas.journal import Approved, Call, Entry, Opening, Reply, Result, Started

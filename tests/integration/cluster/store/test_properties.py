@@ -10,10 +10,11 @@ import pytest
 from chordal_cluster.store.jobs import Jobs
 from chordal_cluster.store.lease import Claimant, Lease, LeaseEnded
 from chordal_cluster.store.processes import Processes
+from chordal_cluster.store.proposals import NewRequest
 from chordal_cluster.store.redis.connection import Connection
 from chordal_cluster.store.requests import ask_person, open_requests, resolve
 from chordal_cluster.store.rounds import finish_job, open_chord
-from chordal_cluster.store.rows import JobRef, Message, NewRequest
+from chordal_cluster.store.rows import JobRef, Message
 from chordal_cluster.store.subtasks import (
     SubtaskResult,
     fail_subtask,

@@ -1,0 +1,77 @@
+"""Gives tool calls their results, and knows which ones an attempt has had before."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from chordal_cluster import secrets
+from chordal_cluster.store import call_digests
+from chordal_cluster.store.journal import record
+from chordal_cluster.store.lease import Lease
+from chordal_cluster.store.tool_history import ToolCallRecord, ToolHistory
+from chordal_schemas import size_limits
+from chordal_schemas.events import ToolCalled
+from chordal_schemas.journal import (
+    REPEATED,
+    Attachment,
+    Outcome,
+    Result,
+)
+from chordal_schemas.text import clip, excerpt, valid_text
+from chordal_worker_pool.agent import proposals
+from chordal_worker_pool.tools.python import Tool
+
+
+@dataclass
+class ToolResults:
+    lease: Lease
+    tools: Mapping[str, Tool]
+    history: ToolHistory
+
+    def digest_of(self, entry: ToolCallRecord) -> str:
+        if entry.digest is None:
+            entry.digest = self._digest(entry.call.tool, entry.call.arguments or {})
+        return entry.digest
+
+    def _digest(self, name: str, arguments: dict[str, Any]) -> str:
+        if (tool := self.tools.get(name)) is None:
+            return call_digests.of_tool(name, arguments, {})
+        return proposals.digest_of(tool, arguments)
+
+    def same_before(self, entry: ToolCallRecord, earlier_steps: bool = False) -> list[Result]:
+        """The results that its attempt has had for the same call."""
+        name, digest = entry.call.tool, self.digest_of(entry)
+        return [
+            each.result
+            for each in self.history.of_attempt(self.lease.attempt)
+            if each.result and each.call.tool == name
+            if each.step < entry.step or not earlier_steps
+            if self.digest_of(each) == digest
+            or (each.corrected is not None and self._digest(name, each.corrected) == digest)
+        ]
+
+    async def answer(
+        self,
+        entry: ToolCallRecord,
+        outcome: Outcome,
+        text: str,
+        files: str | None = None,
+        images: Sequence[Attachment] = (),
+        effect: dict[str, Any] | None = None,
+    ) -> None:
+        text, before = safe(text), self.same_before(entry, earlier_steps=True)
+        repeated = any((each.text, each.attachments) == (text, list(images)) for each in before)
+        result = Result(
+            call=entry.number,
+            text=text + (REPEATED if repeated else ""),
+            outcome=outcome,
+            files=files,
+            repeated=repeated,
+            attachments=list(images),
+        )
+        event = ToolCalled(tool=clip(entry.call.tool, 80), outcome=outcome)
+        await record(self.lease, result, event=event, effect=effect)
+
+
+def safe(text: str) -> str:
+    return excerpt(secrets.hide(valid_text(text)), size_limits.TOOL_RESULT_CHARACTERS)
