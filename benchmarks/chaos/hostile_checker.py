@@ -98,6 +98,7 @@ def follows_an_unknown(lines, verdicts):
     asked = [each.at for each in verdicts if each.request["kind"] == "escalation"]
     return any(
         unknown["at"] < later["at"]
+        and later["key"] != unknown["key"]
         # A declared tool's same call is judged as a repeat.
         and (call_of(later) == call_of(unknown)) != (unknown["name"] in DECLARED)
         and not any(unknown["at"] < at < later["at"] for at in asked)

@@ -64,8 +64,9 @@ def checker(monkeypatch):
 
 def bank(name, at, ending="returned", reason="late", key=None):
     """The lines of one call that paid."""
-    line = {"name": name, "arguments": {"reason": reason}, "key": key or str(at), "at": at}
-    return [line | {"event": each} for each in ("called", "paid", ending)]
+    line = {"name": name, "arguments": {"reason": reason}, "key": key or str(at)}
+    events = enumerate(["called", "paid", ending])
+    return [line | {"event": each, "at": at + step / 10} for step, each in events]
 
 
 def effect(tool, state="done", reason="late"):
@@ -104,6 +105,7 @@ def test_the_checker_wants_a_knowing_approval_for_each_repeat(checker, lines, ve
 @pytest.mark.parametrize(
     ("lines", "verdicts", "is_broken"),
     [
+        (bank("plain", 1, "failed"), [], False),
         (bank("plain", 1, "failed") + bank("plain", 3), [], True),
         (bank("plain", 1, "failed") + bank("plain", 3, reason="other"), [], False),
         (RAISED + bank("keyed", 3), [verdict("keyed", "approve", 2)], True),
