@@ -5,7 +5,7 @@ from typing import Any
 from chordal_cluster.store.jobs import Jobs
 from chordal_cluster.store.rows import StoredEffect, StoredJob
 from chordal_cluster.store.tool_history import ToolCallRecord, ToolHistory
-from chordal_schemas.journal import CORRECTED, FAILED, REPEATED, REPLAYED, UNSURE
+from chordal_schemas.journal import FAILED, REPEATED, REPLAYED, UNSURE
 from chordal_schemas.submission import PastCall
 from chordal_schemas.team.spec import BUILT_IN_TOOLS
 
@@ -29,8 +29,7 @@ def _of_call(call: ToolCallRecord) -> PastCall | None:
     if result is None or result.outcome == "not_run" or tool in (*BUILT_IN_TOOLS, "result"):
         return None
     text = result.text.removesuffix(REPEATED).removeprefix(REPLAYED)
-    text = text.partition("\n")[2] if text.startswith(CORRECTED) else text
-    made = PastCall(tool=tool, arguments=call.corrected or call.call.arguments or {})
+    made = PastCall(tool=tool, arguments=call.call.arguments or {})
     if result.outcome != "failed":
         return made.model_copy(update={"result": text})
     error = text.removeprefix(FAILED).removesuffix(UNSURE)

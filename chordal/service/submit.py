@@ -143,6 +143,7 @@ async def _store(
         request.tick,
         request.quota,
         new_job.follows,
+        request.conversation,
     )
     if cluster.is_local and lane is None:
         cluster.submitted.append(job)

@@ -9,7 +9,5 @@ from chordal_schemas import effects
 async def account(lease: Lease, job: StoredJob) -> str:
     """Effects go by tool and outcome: their arguments and results are not the supervisor's."""
     outcomes = effects.outcomes(job.family_tally)
-    told = (
-        f"Side effects of earlier work: {outcomes} Do not have them repeated." if outcomes else ""
-    )
+    told = f"Side effects of earlier work: {outcomes}" if outcomes else ""
     return "\n\n".join(filter(None, [await threads.account(lease), told]))

@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack
 from typing import Any
 
 from chordal_cluster import secrets
+from chordal_cluster.isolation import calls
 from chordal_cluster.runtime import sick_machine
 from chordal_cluster.sandbox import checks
 from chordal_cluster.sandbox.sandbox import Sandbox
@@ -93,7 +94,8 @@ async def _attempt(
             except TimeoutError as error:
                 timeout = worker.spec.timeout
                 text = f"The attempt timed out after {timeout:g} s, its worker's `timeout`."
-                if not await run.failed(error, text):
+                goes_on = " It may still be running." if calls.caller.get().running else ""
+                if not await run.failed(error, text + goes_on):
                     raise AttemptFailed(text) from None
             except (AttemptFailed, CodeFailed, InputError) as error:
                 if not await run.failed(error, str(error)):

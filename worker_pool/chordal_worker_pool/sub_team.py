@@ -5,6 +5,7 @@ from typing import Any, NoReturn
 from chordal_cluster.store.subtasks import start_sub_job
 from chordal_cluster.team.loaded_team import Team
 from chordal_cluster.workspace import merging
+from chordal_schemas import effects
 from chordal_schemas.submission import Submission
 from chordal_worker_pool import earlier_attempts
 from chordal_worker_pool.agent import prompts
@@ -47,6 +48,8 @@ class SubTeam:
         for job in filter(None, [*(each.child for each in before), lease.child]):
             earlier = await lease.jobs.load(job, outputs=False)
             tried += [*earlier.job_settings.tried, (job.team, job.id)]
+            if outcomes := effects.outcomes(earlier.tally):
+                lines.insert(0, f"- In job {job.id}, in all: {outcomes}")
             if job == lease.child:  # The others' tools are in `lines` already.
                 lines += await earlier_attempts.tools_run(lease, earlier.subtasks)
         told = [f"Its last answer was refused: {lease.feedback}"] if lease.child else []

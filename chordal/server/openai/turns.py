@@ -68,7 +68,14 @@ async def start(
         ):
             return StartedTurn(job, new.model_copy(update={"usage_before": job.usage}), chats)
     turn = await chats.take_turn(new, is_retry or key is not None)
-    request = JobRequest(chat.goal, id=turn.id, thread=turn.thread, history=chat.history())
+    # One person's conversation is known by its first message.
+    first = [chat.goal, *chat.earlier("user")][-1]
+    conversation = (
+        fingerprint.digest(owner, first.strip()) if _is_one_person(caller, chat) else None
+    )
+    request = JobRequest(
+        chat.goal, id=turn.id, thread=turn.thread, history=chat.history(), conversation=conversation
+    )
     return StartedTurn(await caller.submit(request), turn, chats)
 
 

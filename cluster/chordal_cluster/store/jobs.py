@@ -172,6 +172,7 @@ class Jobs:
         tick: Tick | None = None,
         quota: Quota | None = None,
         follows: JobRef | None = None,
+        conversation: str | None = None,
     ) -> JobRef:
         """Create the job, unless one with its id exists, or its `tick` is taken or skipped.
 
@@ -191,6 +192,7 @@ class Jobs:
             answer=thread and _as_answer(submission, job_settings),
             digest=submission.digest,
             follows=follows and vars(follows),
+            conversation=conversation,
         )
         if isinstance(made, dict) and "asker" in made:
             # "1" stands for a message of unknown digest.

@@ -92,7 +92,7 @@ class StoredJob:
     merge_changes: str | None = None
     """The blob that holds what its `merge` function wrote."""
     tally: Tally = field(default_factory=dict)
-    """Of its own effects."""
+    """Of its own effects and its sub-teams'."""
     family_tally: Tally = field(default_factory=dict)
     """Of the effects of the other top jobs in its family."""
     places: dict[str, int] = field(default_factory=dict)

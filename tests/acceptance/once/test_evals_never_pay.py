@@ -28,11 +28,11 @@ def runs(result):
 def test_an_added_case_replays_what_the_job_got_and_holds_no_secret(running, model, tmp_path):
     calls = [call("look", to="tok-4f9a2b7c"), call("look", to="ann"), call("refund", to="ann")]
     calls += [call("post", to="nobody")]
-    model.worker = steps(*calls, lambda asked: " ".join(asked.results[1:3]))
+    model.worker = steps(*calls, lambda asked: f"{asked.results[1]} {asked.results[2][-10:]}")
     plan = delegate(subtask("a", "clerk"), subtask("b", "once", input="bob", after=["a"]))
     model.supervisor = steps(plan, finish("", include=["*"]))
     job = running.run("Refund ann", context=CONTEXT)
-    running.client.approve(job.requests[0].id)
+    running.client.approve(job.requests[0].id, arguments={"euros": 4})
     assert running.wait(job.id).answer == "Looked 2 times. Receipt 1.\n\nReceipt 2."
 
     added = running.cli("eval", cases := tmp_path / "cases.yaml", "--add", job.id)

@@ -1,5 +1,6 @@
 """A job, its sub-teams, forks, follow-ups and thread share one record of effects."""
 
+import itertools
 import re
 import uuid
 
@@ -284,3 +285,20 @@ def test_an_operator_sees_what_the_customer_has_said_since(running, server, mode
     assert running.client.inbox()[0].later_messages == ["Never mind.", "It has come."]
     assert "Never mind." in running.cli("inbox").stdout
     assert "Never mind." in server.http().get("/inbox").text
+
+
+def test_one_persons_turns_in_the_chat_format_are_a_family(running, server, model):
+    def say(http, *texts, **more):
+        roles = itertools.cycle(["user", "assistant"])
+        messages = [
+            {"role": role, "content": text} for role, text in zip(roles, texts, strict=False)
+        ]
+        reply = http.post(
+            "/v1/chat/completions", json={"messages": messages, "model": "till", **more}
+        )
+        return reply.json()["choices"][0]["message"]["content"]
+
+    app = server.http()
+    assert say(app, "charge ann", user="ann") == "Receipt 1."
+    assert "approval" in say(app, "charge ann", "Receipt 1.", "charge ann please", user="ann")
+    assert say(app, "charge ann", user="bob") == "Receipt 2."

@@ -54,7 +54,8 @@ def _has_tool(lease: Lease, tools: Mapping[str, Tool], effect: StoredEffect) -> 
 
 
 def _described(effect: StoredEffect) -> str:
-    call = f"- {effect.shown.tool}({clip(as_text(effect.given or {}), 1000)})"
+    given = "…" if effect.given is None else clip(as_text(effect.given), 1000)
+    call = f"- {effect.shown.tool}({given})"
     text = clip(effect.result.get("text", ""), 1000)
     if effect.shown.state == "done":
         return f"{call} returned: {text}"

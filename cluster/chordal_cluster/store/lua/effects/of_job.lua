@@ -4,8 +4,9 @@ local job = key.job(arg.team, arg.job)
 local root, record, page, bytes = root_of(job), record_of(job), {}, 0
 
 local function is_below(other)
-  while other and other ~= job do other = get(other, 'parent') and split(get(other, 'parent')) end
-  return other == job
+  for _, each in ipairs(job_and_above(other)) do
+    if each == job then return true end
+  end
 end
 
 for position = arg.from, num(root, 'effects_held') do

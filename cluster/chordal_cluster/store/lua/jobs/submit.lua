@@ -25,7 +25,9 @@ for _, blob in ipairs(arg.blobs) do use_blob(job, blob) end
 create(job, job, arg.fields)
 if arg.quota then call('SADD', key.unfinished(key.token(arg.team, arg.quota.token)), job) end
 if thread then
-  join_family(job, key.thread_effects(arg.team, arg.fields.scope, arg.thread))
+  local last = call('ZRANGE', thread, -1, -1)[1]
+  local own = key.thread_effects(arg.team, arg.fields.scope, arg.conversation or arg.thread)
+  join_family(job, last and record_of(last) or own)
   set(record_of(job), 'of_thread', 1)
   join_thread(job, thread)
 else

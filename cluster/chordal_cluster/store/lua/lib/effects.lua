@@ -65,10 +65,16 @@ local function index_entry(record, entry, digests)
   end
 end
 
+local function job_and_above(job)
+  local jobs = {job}
+  while get(jobs[#jobs], 'parent') do jobs[#jobs + 1] = split(get(jobs[#jobs], 'parent')) end
+  return jobs
+end
+
 local function count_entry(record, entry, change)
   if not entry.listed then return end
   local name = entry.tool or entry.worker
-  for _, hash in ipairs({record, entry.root, entry.job ~= entry.root and entry.job or nil}) do
+  for _, hash in ipairs({record, unpack(job_and_above(entry.job))}) do
     if call('EXISTS', hash) == 1 then
       local tally = cjson.decode(get(hash, 'tally') or '{}')
       tally[name] = tally[name] or {}
