@@ -146,7 +146,7 @@ def conclude(job: Job, common: CommonFlags, changed: list[str], with_headline: b
         see, apply = f"chordal diff {job.id}{flag}", f"chordal apply {job.id}{flag}"
         lines.append(f"It changed files: {listed(changed)}.\nSee: {see}, then: {apply}")
     lines += [job.error + (flag if job.remedy else "")] if job.error else []
-    lines += filter(None, [formatting.stopped_short(job)])
+    lines += filter(None, [formatting.effects_to_know_of(job)])
     lines += [formatting.request(each, flag=flag) for each in job.requests]
     if job.state == "waiting":
         lines.append(f"Then go on with: chordal watch {job.id}{flag}")

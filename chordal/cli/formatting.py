@@ -51,7 +51,7 @@ def status(job: Job) -> str:
             f"{listing}\n{counted(len(job.subtasks), 'subtask')}: {tally(job.subtasks)}{rest}"
         )
     parts += [_effects(job.effects), *job.blocked, *map(request, job.requests)]
-    parts += [job.error or "", stopped_short(job), answer(job.answer)]
+    parts += [job.error or "", effects_to_know_of(job), answer(job.answer)]
     return "\n\n".join(filter(None, parts))
 
 
@@ -84,8 +84,11 @@ def schedules(views: list[ScheduleView]) -> str:
     return table([heading, *rows]) if rows else "The team has no `schedules`."
 
 
-def stopped_short(job: Job) -> str:
-    return already_done(job.effects) if job.state in ("failed", "cancelled") else ""
+def effects_to_know_of(job: Job) -> str:
+    """An answer says what was done, but may take an unknown outcome for a failure."""
+    if job.state == "done":
+        return already_done(each for each in job.effects if each.state == "unknown")
+    return already_done(job.effects) if job.ended else ""
 
 
 def _call(name: str, arguments: dict[str, Any] | None) -> str:
@@ -107,9 +110,12 @@ def request(asked: Request, with_commands: bool = True, flag: str = "") -> str:
     lines = [f"{asked.kind.capitalize()} {asked.id}, from job {asked.job}:", asked.text]
     if asked.tool and asked.subtask:
         lines.append(f"  {_call(asked.tool, asked.arguments)}")
+    elif asked.subtask and asked.arguments:  # Its text has only excerpts of them.
+        lines[-1] = asked.text.partition("\n")[0]
+        lines += [f"  {name}: {as_text(value)}" for name, value in asked.arguments.items()]
     lines += ["Earlier:", *map(effect, asked.earlier)] if asked.earlier else []
-    if asked.later_messages:
-        lines += ["The user has since said:", *(f"  {clip(m, 600)}" for m in asked.later_messages)]
+    if said := asked.earlier_messages + asked.later_messages:
+        lines += ["The user has since said:", *(f"  {clip(m, 600)}" for m in said)]
     if asked.expires_at:
         lines.append(f"It expires at {asked.expires_at.astimezone():%Y-%m-%d %H:%M:%S}.")
     commands = {"approve": ""} if asked.kind != "question" else {}
@@ -125,6 +131,8 @@ def verdict(decided: Request) -> str:
     if decided.verdict == "not_run":
         return f"Request {decided.id} has let nothing run, and is asked again. {decided.reason}"
     text = f"Request {decided.id} is {decided.verdict}"
+    if decided.kind == "escalation" and decided.earlier and decided.verdict == "rejected":
+        return f"{text}: the earlier call did not happen, so it may now be made again."
     if decided.original_arguments is None or not decided.tool:
         return f"{text}."
     return f"{text}, as corrected: {_call(decided.tool, decided.arguments)}"

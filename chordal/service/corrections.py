@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
@@ -18,7 +19,14 @@ THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d\d0")
 
 def parsed(text: str | bytes) -> Any:
     """JSON with its numbers as they were written. Raises `ValueError`."""
-    return json.loads(text, parse_float=Decimal)
+    return json.loads(text, parse_float=Decimal, object_pairs_hook=_each_once)
+
+
+def _each_once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    for name, count in Counter(name for name, _ in pairs).most_common(1):
+        if count > 1:
+            raise InputError(f'"{clip(name, 80)}" is given twice.')
+    return dict(pairs)
 
 
 def checked(ask: NewRequest, changes: Any) -> dict[str, Any]:
@@ -60,8 +68,10 @@ def _exact(value: Any, before: Any, schema: Schema, root: Schema, name: str) -> 
     if isinstance(value, Decimal) or (type(value) is int and "number" in kinds):
         return _exact_number(value, kinds, name)
     is_one_line = isinstance(value, str) and "\n" not in value.rstrip("\r\n")
-    if is_one_line and value.endswith(("\n", "\r")) and "\n" not in str(before):
-        raise InputError(f"{name} ends with a line break, which would be passed on. Remove it.")
+    if is_one_line and value != value.rstrip() and "\n" not in str(before):
+        raise InputError(
+            f"{name} ends with a line break or a space, which would be passed on. Remove it."
+        )
     return value
 
 

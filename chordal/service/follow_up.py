@@ -50,7 +50,8 @@ async def continued(
         submission=new.submission.model_copy(update=submission),
         job_settings=new.job_settings.model_copy(update=settings),
         files=files,
-        follows=earlier.root,
+        # An eval that is not live has only pretended to have effects.
+        follows=None if before.eval and not before.eval.live else earlier.root,
     )
 
 

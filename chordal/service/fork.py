@@ -93,6 +93,11 @@ def _check(job: StoredJob, team: str) -> None:
         raise StateError(f"Job {job.ref.id} is a sub-team's part of {job.root.id}. Fork that.")
     if job.ref.team != team:
         raise StateError(f'Job {job.ref.id} belongs to team "{job.ref.team}".', Remedy("name_team"))
+    if job.job_settings.eval and not job.job_settings.eval.live:
+        raise StateError(
+            f"Job {job.ref.id} is an eval's, so its effects were not real, and a fork's would be. "
+            "Run the eval again, or submit its goal as a new job."
+        )
     if not job.shown.ended:
         raise StateError(
             f"Job {job.ref.id} is {job.shown.state}. Only a job that has ended can be forked."

@@ -14,6 +14,8 @@ SECRET_NAME = re.compile(
     r"|(^|[_-])(pat|pass|sig|dsn)$",
     re.IGNORECASE,
 )
+CREDENTIAL = re.compile(r"(?i)passphrase|passcode|session|(^|[_-])(pin|otp|cvv|cvc)$")
+"""More names of secrets, which only a job's context is searched for."""
 LETTER_ESCAPES = {"\n": "n", "\r": "r", "\t": "t", "\b": "b", "\f": "f"}
 
 given: contextvars.ContextVar[Callable[[], object]] = contextvars.ContextVar("given", default=list)
@@ -55,7 +57,7 @@ def hide_credentials(data: Any, context: dict[str, Any]) -> Any:
             return list(map(hidden, item))
         if type(item) not in (str, int):
             return item
-        if str(item) in found and (isinstance(item, str) or len(str(item)) >= 4):
+        if str(item) in found and (isinstance(item, str) or len(str(item)) >= 3):
             return HIDDEN
         for pattern in patterns if isinstance(item, str) else ():
             item = pattern.sub(HIDDEN, item)
@@ -73,7 +75,8 @@ def _named_texts(value: Any, name: str = "") -> Iterator[tuple[str, str]]:
         for each in value:
             yield from _named_texts(each, name)
     elif type(value) in (str, int) and value != "":
-        yield name, str(value)
+        is_credential = CREDENTIAL.search(name) or re.match(r"(?i)(bearer|basic) \S+$", str(value))
+        yield "secret" if is_credential else name, str(value)
 
 
 def _secret_parts(name: str, value: str) -> list[str]:

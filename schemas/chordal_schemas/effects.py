@@ -22,7 +22,7 @@ class Earlier:
     where: Literal["attempt", "line", "family"]
     """The nearest of these that it shares with the call."""
     same: bool = True
-    """Otherwise it is another call of the same tool, whose outcome was left unknown."""
+    """Otherwise it is another call of the same tool, which was withdrawn or left unknown."""
     in_this_job: bool = True
     keyed: bool = False
     key: str | None = None

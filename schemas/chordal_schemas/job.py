@@ -153,7 +153,9 @@ class Request(Record):
     earlier: list[Effect] = Field(default_factory=list)
     """The effects that this call repeats or may repeat. An escalation asks about the first."""
     later_messages: list[str] = Field(default_factory=list)
-    """While it is open: what the thread's user has said since."""
+    """While it is open: what the thread's user has said since it opened."""
+    earlier_messages: list[str] = Field(default_factory=list)
+    """The same for the time between its turn's own message and its opening."""
     subtask: str | None = None
     worker: str | None = None
     scope: str | None = None

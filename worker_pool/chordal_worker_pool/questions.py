@@ -67,4 +67,10 @@ def _about_earlier(decision: Ask) -> str:
         return "The same call has been made already. Approve only if it should happen again."
     if "unknown" in states:
         return "The same call may have taken effect already."
-    return "The same call was refused before." if "rejected" in states else ""
+    if any(each.withdrawn and each.in_this_job for each in decision.earlier):
+        return "The user had an earlier one withdrawn."
+    return (
+        "The same call was put to a person before, and not approved."
+        if "rejected" in states
+        else ""
+    )

@@ -148,16 +148,13 @@ class WorkerRun:
         return await threads.same_in_other_turn(self._lease, self._digests)
 
     async def _may_replay(self, effect: Earlier) -> bool:
-        """Not if an operator has asked for it again, or what it builds on or made has changed."""
+        """Not if an operator asks for it again, its work has changed, or its files are gone."""
         lease = self._lease
         by_operator = not effect.in_this_job or lease.tries_used < lease.attempt
         if self._spec.approval and by_operator and not self._approval():
             return False
         [stored] = await effects.read(lease, effect.number)
-        before, now = (
-            sorted(map(as_text, each.get("results", {}).values()))
-            for each in (stored.shown.arguments or {}, self._arguments)
-        )
+        before, now = map(_what_decides, (stored.shown.arguments or {}, self._arguments))
         files = SubtaskResult(None, stored.result.get("changes"))
         return (
             bool(stored.result) and before == now and await self._attempt.subtask_files.adopt(files)
@@ -229,3 +226,9 @@ class WorkerRun:
         name = self._attempt.worker.name
         digests = (call_digests.of_run(name, each) for each in (past.arguments, self._arguments))
         return past.worker == name and len(set(digests)) == 1
+
+
+def _what_decides(arguments: dict[str, Any]) -> object:
+    """The ids of its dependencies may change, and so may its instruction if it has an input."""
+    results = sorted(map(as_text, arguments.get("results", {}).values()))
+    return arguments.get("input", arguments.get("instruction")), results

@@ -230,7 +230,7 @@ def cancel(common: CommonFlags, job: JobId) -> None:
 
     with common.client() as client:
         ended = client.cancel(job)
-    text = f"Job {ended.id} is cancelled. {formatting.stopped_short(ended)}".strip()
+    text = f"Job {ended.id} is cancelled. {formatting.effects_to_know_of(ended)}".strip()
     output.report(ended, common.json, lambda _: text)
 
 

@@ -113,6 +113,7 @@ def decide(call: Call, tool: Tool, record: Sequence[Earlier], asked: Asked | Non
     unknown = [each for each in (*own, *others) if each.state == "unknown"]
     done = [each for each in twins if each.state == "done"]
     elsewhere = [each for each in twins if each.state == "unknown" and each.where == "family"]
+    withdrawn = [each for each in record if each.withdrawn and each.in_this_job]
     rejected = _rejections_in_force(record, own)
 
     def ask() -> Ask | Refuse:
@@ -121,12 +122,13 @@ def decide(call: Call, tool: Tool, record: Sequence[Earlier], asked: Asked | Non
         doubts = sorted(
             (*unknown, *elsewhere), key=lambda e: (e.number in seen, e.superseded, not e.same)
         )
-        shown = [e for e in record if e.state != "failed" and (e.same or e in others)]
+        shown = [
+            e for e in record if e.state != "failed" and (e.same or e in (*others, *withdrawn))
+        ]
         return Ask(list(dict.fromkeys([*doubts[:1], *shown])), next(iter(doubts), None))
 
     if rejected and not asked:
-        is_withdrawn = any(each.withdrawn and each.in_this_job for each in rejected)
-        return Refuse("withdrawn") if is_withdrawn else ask()
+        return Refuse("withdrawn") if set(rejected) & set(withdrawn) else ask()
 
     had = [each for each in own if each.state == "done" and tool.replayable and not tool.repeatable]
     for each in had[call.occurrence : call.occurrence + 1]:
@@ -140,7 +142,8 @@ def decide(call: Call, tool: Tool, record: Sequence[Earlier], asked: Asked | Non
     for each in unknown:
         if each.same and each.keyed and (tool.keyed or tool.repeatable):
             return Run(each)
-    if any(each.number not in seen for each in unknown) or (call.needs_approval and not asked):
+    needs_person = call.needs_approval or (is_guarded and withdrawn)
+    if any(each.number not in seen for each in unknown) or (needs_person and not asked):
         return ask()
     # An attempt that goes further than those before it still repeats what they did.
     repeats = is_guarded and not tool.allows_duplicates

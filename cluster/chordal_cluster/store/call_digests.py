@@ -11,6 +11,8 @@ from typing import Any
 from chordal_cluster import fingerprint
 from chordal_schemas.json_schemas import Schema, forms, part, types
 
+ANY_NUMBER: Schema = {"type": "number", "items": {"$ref": "#"}}
+"""For data that has no schema, in which any "47" may be meant as 47."""
 NUMBER = re.compile(r"-?(0|[1-9]\d{0,99})(\.\d{1,99})?")
 
 
@@ -28,11 +30,11 @@ def of_run(worker: str, arguments: Mapping[str, Any]) -> str:
     """A model words the same work differently each time, so the input decides if there is one."""
     results = sorted(map(fingerprint.digest, arguments.get("results", {}).values()))
     work = arguments.get("input", [arguments.get("instruction"), results])
-    return fingerprint.digest("run", worker, canonical(work, {}))
+    return fingerprint.digest("run", worker, canonical(work, ANY_NUMBER))
 
 
 def of_run_in_line(line: str, arguments: Mapping[str, Any]) -> str:
-    """A redo is the same run whatever its instruction, unless it has another input."""
+    """A redo may repeat a run whatever its instruction, unless it has another input."""
     return fingerprint.digest("redo", line, canonical(arguments.get("input"), {}))
 
 
@@ -55,7 +57,7 @@ def canonical(value: Any, schema: Schema, root: Schema | None = None) -> Any:
         fields = {k: v for form in offered for k, v in part(form, "properties").items()}
         found = {}
         for name, given in value.items():
-            field = part(fields, name)
+            field = part(fields, name) or (ANY_NUMBER if root is ANY_NUMBER else {})
             same = canonical(given, field, root)
             if "default" not in field or not _equal(same, canonical(field["default"], field, root)):
                 found[name] = same

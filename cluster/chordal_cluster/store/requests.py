@@ -37,7 +37,7 @@ def stored_fields(ask: NewRequest) -> dict[str, Any]:
     fields |= {"earlier": " ".join(map(str, ask.shows)) or None, "unknown": ask.unknown}
     if proposal := ask.proposal:
         fields["digest"] = proposal.digests[0]
-        if ask.kind == "approval":
+        if ask.kind == "approval" or ask.follows_other:
             fields |= {
                 "entry": dumps(proposal.entry()),
                 "call": proposal.content() if proposal.is_effect else None,

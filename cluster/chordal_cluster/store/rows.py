@@ -227,6 +227,7 @@ def request(row: Row) -> Request:
         reason=row.get("reason"),
         nullable=json_schemas.nullable(body.get("parameters") or {}),
         earlier=[effect(each).shown for each in row["earlier"]],
+        earlier_messages=list(row.get("earlier_messages", ())),
         later_messages=list(row.get("later_messages", ())),
         **body,
     )

@@ -3,6 +3,7 @@
 import pytest
 import yaml
 
+import chordal
 from harness import till
 from harness.model import call, delegate, finish, steps, subtask
 
@@ -10,7 +11,9 @@ TEAM, CODE, FILES = till.TEAM, till.CODE, till.FILES
 CONTEXT = {
     "customer": "c-1001",
     "api_token": "tok-4f9a2b7c",
-    "pin_password": "sunshine",
+    "passphrase": "sunshine",
+    "card_pin": 990817,
+    "headers": [["Authorization", "Bearer abcdefgh"]],
     "secrets": {"bank": "open sesame now"},
     "database": "postgres://shop:hunter2hunter2@db/shop",
 }
@@ -39,9 +42,13 @@ def test_an_added_case_replays_what_the_job_got_and_holds_no_secret(running, mod
     assert "holds that customer's data" in added.stderr
     text = cases.read_text()
     assert "c-1001" in text
-    assert not any(each in text for each in ("4f9a2b7c", "sunshine", "sesame", "hunter2"))
+    for secret in ("4f9a2b7c", "sunshine", "990817", "abcdefgh", "sesame", "hunter2"):
+        assert secret not in text
 
-    assert runs(running.client.eval(cases, repeat=2)) == [("passed", "")] * 2
+    result = running.client.eval(cases, repeat=2)
+    assert runs(result) == [("passed", "")] * 2
+    with pytest.raises(chordal.StateError, match="its effects were not real"):
+        running.client.fork(result.variants[0].cases[0].job, redo=["a"])
     assert (len(running.marks("paid")), len(running.marks("refused"))) == (2, 1)
     running.client.eval(cases, live=True)
     assert len(running.marks("paid")) == 4

@@ -302,3 +302,29 @@ def test_one_persons_turns_in_the_chat_format_are_a_family(running, server, mode
     assert say(app, "charge ann", user="ann") == "Receipt 1."
     assert "approval" in say(app, "charge ann", "Receipt 1.", "charge ann please", user="ann")
     assert say(app, "charge ann", user="bob") == "Receipt 2."
+
+
+def test_after_a_withdrawal_a_smaller_call_needs_a_person_who_sees_why(running, model):
+    def supervise(asked):
+        if goal_of(asked) == "Pay.":
+            return till.one_subtask(asked)
+        request = re.search(r"It is request (\w+)", asked.prompt)[1]
+        return [call("withdraw", request=request, reason="No."), finish()]
+
+    model.supervisor = supervise
+    model.worker = steps(*(call("wire", to="ann", euros=euros) for euros in (150, 75)), "Paid.")
+    first = running.run("Pay.", thread="smaller")
+    running.run("Never mind.", thread="smaller")
+    [request] = running.wait(first.id).requests
+    assert (states(request.earlier), running.marks("paid")) == (["rejected"], [])
+    assert (request.earlier_messages, request.later_messages) == (["Never mind."], [])
+    assert "Never mind." in running.cli("inbox").stdout
+
+
+def test_a_redo_in_other_words_of_a_function_with_no_input_is_put_to_a_person(running, model):
+    model.supervisor = steps(delegate(subtask("b", "once", "Refund bob 900", redo="a")), finish())
+    [request] = running.run(plan=[subtask("a", "once", "Refund ann 5")]).requests
+    assert (request.earlier[0].arguments, len(running.marks("paid"))) == (
+        {"instruction": "Refund ann 5"},
+        1,
+    )

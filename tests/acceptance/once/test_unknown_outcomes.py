@@ -192,3 +192,22 @@ def test_a_function_that_never_ends_fails_and_is_not_run_beside_itself_in_a_redo
     assert (len(job.subtasks), running.marks("runs")) == (2, ["began"])
     running.release("overlap")
     until(lambda: not running.redis.client.keys("*overrun*"))
+
+
+def test_a_call_that_was_held_for_one_that_did_happen_is_not_run_when_it_is_sent_again(
+    running, model
+):
+    model.worker = steps(*(call("charge", to=to) for to in ("flaky", "Flaky", "Flaky")), last)
+    job = running.run()
+    running.client.answer(job.requests[0].id, "It was paid.")
+    job = running.wait(job.id)
+    assert (job.state, states(job.effects), running.marks("paid")) == (
+        "waiting",
+        ["done"],
+        ["flaky 5"],
+    )
+
+
+def test_a_job_that_is_done_names_an_effect_that_it_left_unknown(running):
+    ran = running.cli("run", "post flaky")
+    assert (ran.status, "Not known whether it was done: post." in ran.stderr) == (0, True)

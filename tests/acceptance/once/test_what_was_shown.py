@@ -163,7 +163,7 @@ def test_the_card_of_an_unknown_outcome_offers_three_answers(running, model, pag
     page.goto("/inbox")
     card = card_of(page, job)
     expect(card.locator(".choice")).to_have_text(
-        ["Run this call anyway", "It happened", "It did not happen"]
+        ["Run this call anyway", "It happened", "It did not happen, and may be tried again"]
     )
     expect(card).to_contain_text("The bank did not answer")
     card.get_by_label("Your answer").fill("Receipt 7.")
@@ -276,3 +276,9 @@ def test_what_is_redone_keeps_its_place(running, model):
     redo = delegate(subtask("again", "echo", input="ann", redo="s-1"))
     model.supervisor = steps(redo, finish("", include=["*"]))
     assert names(running.run(input=people, plan=[subtask("s", "echo", each="$input")])) == people
+
+
+def test_the_inbox_prints_all_that_the_approval_of_a_subtask_covers(running):
+    rows = [f"payment {n} to {'mallory' if n == 150 else 'ann'}" for n in range(300)]
+    running.run(plan=[subtask("a", "book", input=rows)])
+    assert "mallory" in running.cli("inbox").stdout

@@ -61,6 +61,8 @@ def test_what_can_be_read_one_way_is_passed_on_exactly(text, runs):
         ('{"stops": [{}, {"flor": 1}]}', 'refund.stops.1 has no argument "flor"'),
         ('{"to": "bob\\n"}', "ends with a line break"),
         ('{"address": {"city": "Oslo\\r\\n"}}', "ends with a line break"),
+        ('{"to": "bob\\t"}', "or a space"),
+        ('{"euros": 4, "euros": 40}', "given twice"),
         ('{"euros": 1.250}', "Write 1.25 or 1250"),
         ('{"count": 1.000}', "Write 1 or 1000"),
         ('{"exact": "1.250"}', "Write 1.25 or 1250"),

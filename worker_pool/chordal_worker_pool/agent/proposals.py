@@ -17,15 +17,18 @@ from chordal_worker_pool.tools.python import FunctionTool, Tool, visible
 Arguments = dict[str, Any]
 
 
-class CannotRunAsApproved(Exception):
-    """The message says why."""
-
-
 @dataclass(frozen=True)
 class CheckedCall:
     proposal: Proposal
     arguments: Arguments
     """As the tool gets them."""
+
+
+class CannotRunAsApproved(Exception):
+    def __init__(self, why: str, instead: CheckedCall | None = None) -> None:
+        """`instead` is what to ask about now, if that is not the model's own call."""
+        super().__init__(why)
+        self.instead = instead
 
 
 def digest_of(tool: Tool, arguments: Arguments) -> str:
@@ -43,18 +46,22 @@ async def _checked(tool: Tool, arguments: Arguments) -> Arguments:
     return tool.checked(arguments)
 
 
-def _proposal(tool: Tool, made: Arguments, given: Arguments, shown: Arguments | None) -> Proposal:
-    digests = list(dict.fromkeys(digest_of(tool, each) for each in (given, made)))
-    original = visible(tool, made) if digests[1:] else None
-    name, is_effect = tool.definition.name, not tool.repeatable
-    return Proposal(digests, name, source_of(tool), is_effect, shown, given, original)
+def _proposal(
+    tool: Tool, made: Arguments, given: Arguments, shown: Arguments, values: Arguments | None
+) -> Proposal:
+    """Calls are also the same if the tool gets the same `values`, which its schema cannot tell."""
+    digests = [digest_of(tool, each) for each in (given, values, made) if each is not None]
+    original = None if digests[0] == digests[-1] else visible(tool, made)
+    name, source, is_effect = tool.definition.name, source_of(tool), not tool.repeatable
+    return Proposal([*dict.fromkeys(digests)], name, source, is_effect, shown, given, original)
 
 
-async def as_made(tool: Tool, made: Arguments) -> CheckedCall:
-    """Raises `InputError` if the tool does not take these arguments."""
-    arguments, given = await _checked(tool, made), visible(tool, made)
-    shown = approved_arguments.with_defaults(tool, given)
-    return CheckedCall(_proposal(tool, made, given, shown), arguments)
+async def as_given(tool: Tool, made: Arguments, given: Arguments) -> CheckedCall:
+    """`made` is what the model gave. Raises `InputError` if the tool does not take `given`."""
+    arguments, given = await _checked(tool, given), visible(tool, given)
+    values = approved_arguments.validated(tool, given)
+    shown = approved_arguments.to_show(tool, given, values)
+    return CheckedCall(_proposal(tool, made, given, shown, values), arguments)
 
 
 async def as_approved(
@@ -63,16 +70,19 @@ async def as_approved(
     given, shown = request.given, request.arguments or {}
     if said.arguments:
         before, given = given or {}, json.loads(said.arguments)
-        changed = {name for name in given if name not in before or given[name] != before[name]}
+        typed = {k: v for k, v in given.items() if k not in before or v != before[k]}
         try:
-            await _checked(tool, given)
-            filled = approved_arguments.with_defaults(tool, given)
+            corrected = await as_given(tool, made, given)
         except InputError as error:
             raise CannotRunAsApproved(
                 f"The correction to {clip(as_text(given), 1000)} was refused, so nothing ran. "
                 f"{error} All of it is dropped, so repeat every change that you want."
             ) from None
-        shown = shown | {name: filled[name] for name in changed}
+        read = {name: (corrected.proposal.arguments or {}).get(name) for name in typed}
+        if not approved_arguments.says_no_more(read, typed):
+            text = f"The tool reads the correction as {clip(as_text(read), 1000)}, so nothing ran."
+            raise CannotRunAsApproved(f"{text} Approve again if that is right.", corrected)
+        shown = shown | read
     if found := _as_shown(tool, made, given, shown):
         return found
     raise CannotRunAsApproved(
@@ -94,5 +104,6 @@ def _as_shown(
 ) -> CheckedCall | None:
     if (arguments := approved_arguments.as_shown(tool, given, shown)) is None:
         return None
-    proposal = _proposal(tool, made, shown if given is None else given, shown)
+    values = approved_arguments.validated(tool, arguments)
+    proposal = _proposal(tool, made, shown if given is None else given, shown, values)
     return CheckedCall(proposal, tool.checked(arguments))

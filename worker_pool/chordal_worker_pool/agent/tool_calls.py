@@ -102,7 +102,7 @@ class ToolCalls:
                     "The arguments are cut off or are not valid JSON. Send the call again, with "
                     "no text around it, and shorter if it was long."
                 )
-            checked = await proposals.as_made(tool, call.arguments)
+            checked = await proposals.as_given(tool, call.arguments, call.arguments)
         except InputError as error:
             unsure = "The call was cut off, and may have taken effect. " if entry.starts else ""
             return await self._answer(entry, "not_run", f"{unsure}{error}")
@@ -118,7 +118,7 @@ class ToolCalls:
                 said = lease.resolutions[request.about]
                 checked = await proposals.as_approved(tool, made, request, said)
             except CannotRunAsApproved as error:
-                asked, why = None, str(error)
+                asked, why, checked = None, str(error), error.instead or checked
         rule, digests = self.approvals[tool.spec.use], checked.proposal.digests
         is_needed = not asked and (why or await rule.needed(self.attempt, tool, checked.arguments))
         traits = _traits(tool)

@@ -8,7 +8,7 @@ const fieldsOf = (form) => [...form.querySelectorAll("[data-argument]")];
 // As JSON. A number stays as it was typed, since JavaScript would round a long one.
 function written(field) {
   const isOneLine = !field.defaultValue.includes("\n");
-  const text = isOneLine ? field.value.replace(/\n+$/, "") : field.value;
+  const text = isOneLine ? field.value.trimEnd() : field.value;
   if (!text.trim() && ("nullable" in field.dataset || "json" in field.dataset)) return { json: "null", text: "null" };
   if ("json" in field.dataset) return { json: text, text };
   return { json: JSON.stringify(text), text: text || '""' };

@@ -7,6 +7,7 @@
 --   same:<digest>         one call, in any job      line:<line>:<digest>   one call, in a line
 --   line:<line>           a line's calls            unsure:<line>:<tool>   those that were left unknown
 --   tool:<tool>           a tool's calls            unindexed:<tool>       see effects/index
+--   withdrawn:<job>:<tool>  its last call in a job that a later turn withdrew
 -- A line is named by the key that a subtask shares with its redos and forks.
 
 local MOST_IN_LINE, MOST_BY_TOOL, MOST_BY_STATE = 200, 40, 5
@@ -52,6 +53,8 @@ local function list_as_same(record, digest, entry)
 end
 
 local function unsure_list(line, tool) return 'unsure:' .. line .. ':' .. (tool or '') end
+
+local function withdrawn_list(root, tool) return 'withdrawn:' .. root .. ':' .. (tool or '') end
 
 -- A subtask that was planned after a fork may be another fork's work under a new id.
 local function line_across_forks(origin, team, worker) return origin .. '/' .. team .. '.' .. worker end
@@ -111,6 +114,7 @@ local function add_entry(work, entry, content)
   if content then set(record, entry.number .. ':call', content) end
   index_entry(record, entry, entry.digests)
   count_entry(record, entry, 1)
+  if entry.withdrawn then put_on_list(record, withdrawn_list(root, entry.tool), entry.number, 1) end
   if entry.unindexed then put_on_list(record, 'unindexed:' .. entry.tool, entry.number) end
   if entry.listed and entry.state ~= 'rejected' then
     put_on_list(record, 'line:' .. entry.line, entry.number, MOST_IN_LINE)
@@ -183,7 +187,10 @@ local function look_up(work, query)
     end
     take('same:' .. digest, true, false, function(entry) return query.declared or entry.state == 'rejected' end)
   end
-  if query.declared then take(unsure_list(line, query.tool), false, true) end
+  if query.declared then
+    take(unsure_list(line, query.tool), false, true)
+    take(withdrawn_list(root, query.tool), false, false)
+  end
 
   table.sort(found, function(one, other) return one.number < other.number end)
   local version = {}

@@ -2,24 +2,25 @@
 
 local MOST_MESSAGES = 20
 
--- Oldest first. A turn that was sent earlier counts too, if the team had not read it yet.
+-- What the user has said since a turn's own message, oldest first: before the request opened, and
+-- after. A message that the team had not read by then counts as after.
 local function messages_since(root, opened)
   local said, thread = {}, history_of(root)
   local turns = call('ZRANGE', thread, '+inf', num(root, 'turn'), 'BYSCORE', 'REV', 'LIMIT', 0, MOST_MESSAGES)
-  local function note(at, text) said[#said + 1] = {at = tonumber(at), place = #said, text = text} end
+  local function note(text, at, read_at)
+    said[#said + 1] = {text = text, at = at, place = #said, is_later = read_at >= opened}
+  end
   for i = #turns, 1, -1 do
-    local turn = pick(turns[i], {'goal', 'created_at', 'began_at', 'said'})
-    if turns[i] ~= root and turn.goal and (tonumber(turn.began_at) or math.huge) >= opened then
-      note(turn.created_at, turn.goal)
+    local turn = pick(turns[i], {'goal', 'turn', 'created_at', 'began_at', 'said'})
+    if turn.goal and tonumber(turn.turn) > num(root, 'turn') then
+      note(turn.goal, tonumber(turn.created_at), tonumber(turn.began_at) or math.huge)
     end
-    for _, each in ipairs(cjson.decode(turn.said or '[]')) do
-      if each.at >= opened then note(each.at, each.text) end
-    end
+    for _, each in ipairs(cjson.decode(turn.said or '[]')) do note(each.text, each.at, each.at) end
   end
   table.sort(said, function(one, other) return one.at < other.at or one.at == other.at and one.place < other.place end)
-  local texts = {}
-  for i = math.max(#said - MOST_MESSAGES, 0) + 1, #said do texts[#texts + 1] = said[i].text end
-  return texts
+  local before, after = {}, {}
+  for i = math.max(#said - MOST_MESSAGES, 0) + 1, #said do table.insert(said[i].is_later and after or before, said[i].text) end
+  return before, after
 end
 
 local function read_request(request)
@@ -33,7 +34,7 @@ local function read_request(request)
     found.earlier[i] = describe_entry(record_of(root), read_entry(record_of(root), number))
   end
   if not found.closed_at and history_of(root) then
-    found.later_messages = messages_since(root, tonumber(found.created_at))
+    found.earlier_messages, found.later_messages = messages_since(root, tonumber(found.created_at))
   end
   return found
 end

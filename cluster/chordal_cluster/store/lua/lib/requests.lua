@@ -26,9 +26,13 @@ local REFUSALS = {rejected = true, expired = true, withdrawn = true}
 -- So that the same call, subtask or plan needs a person from then on.
 local function record_refusal(request)
   local asked = pick(request, {'kind', 'verdict', 'work', 'entry', 'call', 'closed_at'})
-  if not (asked.kind == 'approval' and REFUSALS[asked.verdict] and asked.entry) then return end
+  local is_refused = asked.kind == 'approval' and REFUSALS[asked.verdict]
+  -- A call that was held because another may have happened, which a person now says that it did.
+  local is_needless = asked.kind == 'escalation' and asked.verdict == 'answered'
+  if not (asked.entry and (is_refused or is_needless)) then return end
   local entry = cjson.decode(asked.entry)
   entry.state, entry.at, entry.withdrawn = 'rejected', tonumber(asked.closed_at), asked.verdict == 'withdrawn'
+  entry.listed = entry.listed and not is_needless
   add_entry(asked.work, entry, asked.call)
 end
 
@@ -84,6 +88,7 @@ local function resolve(request, resolution)
   for _, other in ipairs(open_requests_about(unknown_of(request) or {})) do
     if resolution.verdict ~= 'approved' or subject_of(other) == subject_of(request) then
       give_verdict(other, resolution)
+      record_refusal(other)
     end
   end
 end
