@@ -21,8 +21,9 @@ local function take(fields, is_in_line, wanted)
   end
 end
 
-local line, lines, tools = get(key.work(job, arg.number), 'key'), {}, {}
-for i, each in ipairs({line, unpack(arg.lines)}) do lines[i] = 'line:' .. each end
+local line = get(key.work(job, arg.number), 'key')
+local lines, tools = {'line:' .. line}, {}
+for i, each in ipairs(arg.lines) do lines[i + 1] = 'line:' .. each end
 for i, tool in ipairs(arg.tools) do tools[i] = 'tool:' .. tool end
 take(lines, true, function(entry) return entry.line == line or entry.job ~= job end)
 take(tools, false, function(entry)
