@@ -181,7 +181,7 @@ def test_an_approval_rule_sees_the_real_path(running, model, folder):
     )
     job = running.run(plan=[subtask("a", "careful")], workspace=folder)
     assert "another name for auth/x" in model.asked[3].last
-    assert [each.arguments["file_path"] for each in job.requests] == ["/workspace/src/../auth/x"]
+    assert [each.arguments["file_path"] for each in job.requests] == ["auth/x"]
 
 
 def test_a_failed_check_is_the_next_attempts_feedback_and_its_files_are_still_there(running, model):
