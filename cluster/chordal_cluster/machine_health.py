@@ -14,6 +14,8 @@ FAULTS = {
     errno.EMFILE: "it is out of file descriptors",
     errno.ENFILE: "it is out of file descriptors",
 }
+EXIT_STATUSES = {code: status for status, code in enumerate(FAULTS, 230)}
+"""How a child process that can write nothing says why."""
 SPARE_BYTES = 256 * 2**10
 SPARE_DESCRIPTORS = 16
 

@@ -16,6 +16,7 @@ supervisor: {merge: collect}
 workers:
   saw: {function: "tools.py:saw", tries: 1}
   leaks: {function: "tools.py:leaks", tries: 1}
+  hoards: {function: "tools.py:hoards", tries: 1, process: true}
 """
 CODE = """
 import sys, tempfile
@@ -36,6 +37,15 @@ def leaks(assignment):
     files = KEPT if assignment.input == "for good" else []
     while True:
         files.append(open(os.devnull))
+
+def hoards(assignment):
+    if mark("hoarded") == 1:
+        # The disk has room again as soon as this process has ended.
+        KEPT.append(tempfile.TemporaryFile(buffering=0))
+        KEPT[0].write(bytes(8 * 2**20))
+    if assignment.input == "raise" and KEPT:
+        raise ValueError("The traceback does not fit either.")
+    return "done"
 """
 
 
@@ -108,6 +118,17 @@ def test_a_job_too_large_for_one_workers_disk_waits_for_another(cluster, small_d
     assert cluster.run(plan=[subtask("a", "saw")]).answer == [small.pid]
     large = cluster.worker()
     assert cluster.wait(job).answer == [large.pid]
+
+
+@pytest.mark.parametrize("end", ["return", "raise"])
+def test_an_isolated_call_with_no_room_for_its_outcome_has_not_crashed(cluster, small_disk, end):
+    cluster.team(TEAM, CODE).supervisor()
+    cluster.worker(TMPDIR=small_disk)
+    job = cluster.submit(plan=[subtask("a", "hoards", input=end)])
+    until(lambda: cluster.marks("hoarded"))
+    cluster.worker()
+    [done] = cluster.wait(job).subtasks
+    assert (done.state, done.attempts, done.error) == ("done", 1, None)
 
 
 @pytest.mark.parametrize("when", ["before", "during"])

@@ -12,6 +12,7 @@ from typing import Any
 from pydantic import ConfigDict, validate_call
 
 from chordal_cluster.isolation import calls
+from chordal_cluster.machine_health import EXIT_STATUSES
 from chordal_cluster.team import callables, team_code
 from chordal_schemas.errors import InputError
 from chordal_schemas.text import valid_text
@@ -44,12 +45,14 @@ def carry_out(folder: Path, reference: str, as_json: bool, given: bytes) -> dict
     except InputError as error:
         return {"error": str(error), "known": not has_begun}
     except BaseException as error:
+        if not has_begun and isinstance(error, OSError) and error.errno in EXIT_STATUSES:
+            raise
         traceback.print_exc()
         known = not has_begun or calls.promises_no_effect(error)
         return {"error": valid_text(team_code.describe(error, folder)), "known": known}
 
 
-if __name__ == "__main__":
+def main() -> None:
     # What the code prints must not mix with its outcome.
     with os.fdopen(os.dup(1), "w", encoding="utf-8") as outcome:
         os.dup2(2, 1)
@@ -57,4 +60,11 @@ if __name__ == "__main__":
             json.dumps(carry_out(*pickle.load(sys.stdin.buffer)), ensure_ascii=False), file=outcome
         )
     sys.stdout.flush()
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except OSError as error:
+        os._exit(EXIT_STATUSES.get(error.errno or 0, 1))
     os._exit(0)  # Threads that the code left running must not hold the result back.

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import json
 import logging
+import os
 import pickle
 import sys
 import tempfile
@@ -11,6 +12,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from chordal_cluster import machine_health
 from chordal_cluster.isolation import calls
 from chordal_cluster.isolation.calls import CutOff
 from chordal_cluster.programs import runner
@@ -94,6 +96,9 @@ class TeamFunction:
         if ended.stderr.strip():
             log.info("%s printed:\n%s", self.reference, ended.stderr.rstrip())
         if not ended.stdout.endswith("\n"):
+            for code, status in machine_health.EXIT_STATUSES.items():
+                if ended.status == status:
+                    raise OSError(code, os.strerror(code))
             if not caller.isolate:
                 raise ProcessDied(ended.failure(f"The process of {self.reference} crashed: it"))
             caller.watcher.isolate([caller.code])
