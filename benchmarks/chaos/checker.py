@@ -33,9 +33,9 @@ def violations(cluster, users):
     return {
         "jobs lost": [each.number for each in users.orders if each.vanished],
         "jobs not done": [
-            f"{each.id} is {job.state}: {job.error or job.blocked}"
+            _why_not_done(each, jobs[each.id], events[each.id])
             for each in kept
-            if (job := jobs[each.id]).state != "done"
+            if jobs[each.id].state != "done"
         ],
         "wrong answers": [
             f"{each.number}: {jobs[each.id].answer}"
@@ -70,6 +70,12 @@ def violations(cluster, users):
         "calls beyond those lost in flight": _unaccounted(done, jobs, calls),
         "errors": [*users.errors, *cluster.model.errors],
     }
+
+
+def _why_not_done(order, job, events):
+    causes = [f"{each.id}: {each.error}" for each in job.subtasks if each.error]
+    causes += [each.reason for each in events if each.kind == "reply_sent_back"]
+    return f"{order.kind} {job.id} is {job.state}: {job.error or job.blocked} Before that: {causes}"
 
 
 def _lost_verdicts(order, events):
