@@ -17,6 +17,7 @@ from chordal_schemas.errors import RedisUnavailableError, SetupError
 PACKAGE = "redis-server >=7"
 # With `everysec`, a crash of Redis can lose writes that it has acknowledged.
 DURABLE = ["--appendonly", "yes", "--appendfsync", "always", "--maxmemory-policy", "noeviction"]
+START = ["sh", str(Path(__file__).with_name("start_redis.sh"))]
 
 
 def program() -> str:
@@ -66,7 +67,7 @@ class LocalRedis:
     def _command(self) -> list[str]:
         listen = ["--port", "0", "--unixsocket", str(self._socket), "--unixsocketperm", "700"]
         # Redis acts on SIGTERM at its next tick, and `status` waits for it to stop.
-        return [program(), *listen, *DURABLE, "--save", "", "--hz", "50"]
+        return [*START, program(), *listen, *DURABLE, "--save", "", "--hz", "50"]
 
     def _answers(self) -> bool:
         with socket.socket(socket.AF_UNIX) as connection:

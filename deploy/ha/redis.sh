@@ -85,6 +85,15 @@ repl-diskless-sync-delay 0
 replica-announce-ip $me
 $role
 END
+  # Drop a transaction that a crash cut off, or Redis would later apply half of it.
+  manifest=appendonlydir/appendonly.aof.manifest
+  [ ! -e $manifest ] || redis-check-aof $manifest |
+    sed -n 's/.*filename=\(.*\), size.*ok_up_to=\([0-9]*\),.*diff=[1-9].*/\1 \2/p' |
+    while read -r file whole; do
+      { tail -c +$((whole + 1)) "appendonlydir/$file"; echo end; } |
+        awk 'NR == 3 && /^MULTI/ { cut = 1 } /^EXEC\r$/ { cut = 0 } END { exit !cut }' || continue
+      echo y | redis-check-aof --fix $manifest
+    done
   exec redis-server ./redis.conf
 }
 

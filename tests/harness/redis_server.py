@@ -66,7 +66,7 @@ class RedisServer:
         options = [*self._listening(), *redis_server.DURABLE, "--save", "", *self._options]
         with said.open("w") as log:
             self.process = subprocess.Popen(
-                [*self._prefix, self._binary, *options],
+                [*self._prefix, *redis_server.START, self._binary, *options],
                 cwd=self.folder,
                 stdout=log,
                 stderr=log,

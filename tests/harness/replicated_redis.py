@@ -12,6 +12,7 @@ import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
+from chordal.local.redis_server import START
 from harness import redis_server
 from harness.waiting import until
 
@@ -37,7 +38,8 @@ class Member:
         network = group.network
         self.host = network.address(name) if network else "127.0.0.1"
         self.port = _unused_port()
-        self._command = [*(network.on(name) if network else []), group.program, "redis.conf"]
+        self._command = [*(network.on(name) if network else []), *START]
+        self._command += [group.program, self.folder / "redis.conf"]
         self._command += ["--sentinel"] if name in SENTINELS else []
         self.settings = [f"bind {self.host}", "protected-mode no", f"dir {self.folder / 'data'}"]
         self.settings += [f'requirepass "{password}"'] if password else []
@@ -56,7 +58,9 @@ class Member:
         if self.process is None:
             (self.folder / "redis.conf").write_text("\n".join([*self.settings, ""]))
         with (self.folder / "log").open("a") as log:
-            self.process = subprocess.Popen(self._command, cwd=self.folder, stdout=log, stderr=log)
+            self.process = subprocess.Popen(
+                self._command, cwd=self.folder / "data", stdout=log, stderr=log
+            )
 
     @property
     def alive(self):
