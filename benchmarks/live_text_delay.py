@@ -10,7 +10,7 @@ sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 
 from harness.cluster import Cluster
 from harness.model import Model
-from harness.streams import Stream
+from harness.providers.streams import Stream
 
 
 def stamps():

@@ -1,7 +1,6 @@
 import contextlib
 import os
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -12,10 +11,9 @@ from chordal_schemas.errors import StateError
 from harness.cluster import Cluster
 from harness.model import Model
 from harness.network import Network, NoNamespaces
+from harness.paths import ROOT
 from harness.processes import clean_environment
 from harness.server import Server
-
-ROOT = Path(__file__).parent.parent
 
 
 def pytest_configure():

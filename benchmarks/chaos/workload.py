@@ -7,8 +7,8 @@ import time
 import hostile_workload
 
 from harness.cluster import PRELUDE
-from harness.formats import Reply
 from harness.model import call, delegate, finish, subtask
+from harness.providers.formats import Reply
 
 CAP = 2000
 CLERK = """

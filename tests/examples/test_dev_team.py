@@ -3,12 +3,12 @@
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 from harness.model import call, delegate, finish, steps, subtask
+from harness.paths import ROOT
 from harness.waiting import until
 
-EXAMPLE = Path(__file__).parents[2] / "examples" / "dev_team"
+EXAMPLE = ROOT / "examples" / "dev_team"
 SIGN = """    return jwt.encode({"sub": name, "exp": int(time.time()) + 3600}, KEY, "HS256")
 
 

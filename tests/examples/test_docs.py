@@ -10,15 +10,14 @@ import re
 import shlex
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from chordal.cli import app
 from chordal_schemas.team import spec
 from harness.model import call, delegate, finish, steps, subtask
+from harness.paths import ROOT
 
-ROOT = Path(__file__).parents[2]
 BLOCK = re.compile(r'^```(\w+)(?: title="(.*?)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
 PAGES = ["quickstart", "how-to/python", "how-to/test-a-team", "explanation/one-agent"]
 PAGES += ["how-to/process-documents", "how-to/approve-a-payment", "how-to/fix-a-repository"]

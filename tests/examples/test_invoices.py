@@ -2,11 +2,11 @@
 
 import json
 import shutil
-from pathlib import Path
 
+from harness.paths import ROOT
 from harness.waiting import until
 
-EXAMPLE = Path(__file__).parents[2] / "examples" / "invoices"
+EXAMPLE = ROOT / "examples" / "invoices"
 INVOICE = {"supplier": "Alder", "number": "1", "date": "2026-03-14", "currency": "EUR"}
 
 

@@ -6,7 +6,6 @@ import shutil
 import subprocess
 import sys
 from collections import Counter
-from pathlib import Path
 
 import pypdf
 import pytest
@@ -14,8 +13,9 @@ import pytest
 from chordal.testing import ScriptedModel, call
 from harness.model import delegate, finish, steps, subtask
 from harness.office_files import document, paragraph, workbook
+from harness.paths import ROOT
 
-EXAMPLE = Path(__file__).parents[2] / "examples" / "research"
+EXAMPLE = ROOT / "examples" / "research"
 MAKERS = (
     "SELECT Manufacturer, count(*) AS chips FROM ml_hardware GROUP BY 1 ORDER BY 2 DESC LIMIT 1"
 )

@@ -1,12 +1,11 @@
 """The arithmetic and review examples."""
 
-from pathlib import Path
-
 import pytest
 
 from harness.model import finish
+from harness.paths import ROOT
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
+EXAMPLES = ROOT / "examples"
 FAULTY = {
     "broken.py": "def f(:\n",
     "pkg/unsafe.py": "import pickle\n\npickle.loads(input())\n",

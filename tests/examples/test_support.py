@@ -5,14 +5,14 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 
 from harness.model import call, delegate, finish, steps, subtask
+from harness.paths import ROOT
 from harness.waiting import until
 
-EXAMPLE = Path(__file__).parents[2] / "examples" / "support"
+EXAMPLE = ROOT / "examples" / "support"
 GOAL = "Where is order A-77192? It's late and I want my money back"
 
 

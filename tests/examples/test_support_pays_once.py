@@ -4,15 +4,15 @@ import re
 import shutil
 import sqlite3
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 
 from harness.model import call, delegate, finish, steps, subtask
-from harness.till import goal_of
+from harness.paths import ROOT
+from harness.teams.till import goal_of
 from harness.waiting import until
 
-EXAMPLE = Path(__file__).parents[2] / "examples" / "support"
+EXAMPLE = ROOT / "examples" / "support"
 REFUND = {"order_id": "A-77192", "amount": 47, "currency": "EUR"}
 MONEY = delegate(subtask("money", "refunds"))
 DECLINED = '{"outcome": "declined"}'

@@ -12,7 +12,8 @@ from dataclasses import dataclass, field
 from chordal.testing import call
 from chordal.testing.messages import as_reply
 from chordal.testing.server import Response, Server
-from harness import formats, provider_rules, streams
+from harness.providers import formats, streams
+from harness.providers import rules as provider_rules
 
 
 @dataclass

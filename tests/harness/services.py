@@ -13,10 +13,10 @@ from pathlib import Path
 
 import pytest
 
+from harness.paths import ROOT
 from harness.redis_server import program
 from harness.waiting import free_port, until
 
-ROOT = Path(__file__).parent.parent.parent
 # How each program is asked for its version, and the oldest that can read the deployment files.
 VERSIONS = {
     "docker-compose": ("version --short", (2, 24)),

@@ -10,7 +10,7 @@ import chordal
 from chordal_cluster.store import migrations
 from chordal_cluster.store.redis.connection import Connection
 from harness.server import Server
-from harness.till import states
+from harness.teams.till import states
 from migration import families, stored_jobs
 
 FIXTURE = json.loads(Path(__file__).with_name("format-2-families.json").read_text())

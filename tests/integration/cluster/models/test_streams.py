@@ -11,10 +11,10 @@ from chordal_cluster.models import clients
 from chordal_cluster.models.catalog import ResolvedModel
 from chordal_cluster.models.provider_errors import ModelFailure
 from chordal_schemas.team.spec import ModelSpec
-from harness import formats
-from harness.formats import Reply
 from harness.model import Failure, HangUp, Raw, call
-from harness.streams import DONE, HABITS, NO_REASON, NO_USAGE, Streamed
+from harness.providers import formats
+from harness.providers.formats import Reply
+from harness.providers.streams import DONE, HABITS, NO_REASON, NO_USAGE, Streamed
 
 FORMATS = ["openai-chat:m", "azure:gpt-4.1", "openai:gpt-6.1-sol"]
 FORMATS += ["anthropic:claude-sonnet-5-5", "google:gemini-3.8-flash"]

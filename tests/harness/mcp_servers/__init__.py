@@ -1,0 +1,1 @@
+"""Real MCP servers for agents to use."""

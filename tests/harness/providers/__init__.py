@@ -1,0 +1,1 @@
+"""How the scripted server imitates each provider."""

@@ -1,0 +1,1 @@
+"""Teams that several test modules run."""
