@@ -12,7 +12,8 @@ from contextlib import contextmanager
 from typing import Any
 
 from chordal_cluster import secrets
-from chordal_cluster.store.lease import Lease, LeaseEnded
+from chordal_cluster.store.claims import Claim
+from chordal_cluster.store.lease import LeaseEnded
 from chordal_cluster.store.rows import StoredJob, dumps
 
 log = logging.getLogger("chordal")
@@ -87,26 +88,26 @@ def content(value: object) -> str:
 
 
 @contextmanager
-def span(operation: str, name: str, lease: Lease | None = None) -> Iterator[dict[str, Any]]:
-    """Gives the attributes, to be added to. With a `lease`, the span is a child of its job's."""
+def span(operation: str, name: str, claim: Claim | None = None) -> Iterator[dict[str, Any]]:
+    """Gives the attributes, to be added to. With a `claim`, the span is a child of its job's."""
     attributes: dict[str, Any] = {"gen_ai.operation.name": operation}
     if _tracer is None:
         yield attributes
         return
     from opentelemetry.trace import SpanKind, StatusCode
 
-    if lease:
+    if claim:
         attributes |= {
             "gen_ai.agent.name": name,
-            "gen_ai.conversation.id": lease.root,
-            "chordal.job": lease.job.id,
-            "chordal.subtask": lease.message.subtask,
-            "chordal.attempt": lease.attempt,
+            "gen_ai.conversation.id": claim.lease.root,
+            "chordal.job": claim.lease.job.id,
+            "chordal.subtask": claim.lease.message.subtask,
+            "chordal.attempt": claim.journal.attempt,
         }
     # An exception's message may quote a prompt, so only its type is recorded.
     with _tracer.start_as_current_span(
         f"{operation} {name}",
-        context=_within(lease.root, lease.job.id) if lease else None,
+        context=_within(claim.lease.root, claim.lease.job.id) if claim else None,
         kind=SpanKind.CLIENT if operation == "chat" else SpanKind.INTERNAL,
         record_exception=False,
         set_status_on_exception=False,

@@ -8,6 +8,7 @@ from chordal_schemas.job import Verdict
 from chordal_schemas.records import Record
 
 Outcome = Literal["worked", "failed", "not_run", "replayed"]
+NoteReason = Literal["review", "refusal", "person", "page", "steps"]
 # What Chordal puts around a tool's own words, in the text of a `Result`.
 FAILED = "The tool failed: "
 CORRECTED = "[A person corrected the call. It ran with: "
@@ -130,7 +131,7 @@ class Note(Record):
 
     kind: Literal["note"] = "note"
     attempt: int
-    reason: Literal["review", "refusal", "person", "page", "steps"]
+    reason: NoteReason
     text: str
     chord: str | None = None
     """The chord that a review is of."""

@@ -1,4 +1,4 @@
-"""What a supervisor's turn can end in."""
+"""What planning or merging can end in."""
 
 from dataclasses import dataclass
 from typing import Any

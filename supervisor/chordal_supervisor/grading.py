@@ -4,14 +4,13 @@ import json
 from typing import Any
 
 from chordal_cluster.models.provider_errors import ModelFailure
-from chordal_cluster.store.journal import record
 from chordal_cluster.store.rows import JobRef, StoredJob
-from chordal_schemas.journal import Note, Opening, Reply
+from chordal_schemas.journal import Opening, Reply
 from chordal_schemas.submission import Grading
 from chordal_schemas.text import as_text, clip, excerpt
 from chordal_supervisor.decisions import Decision, Fail, Finish
 from chordal_supervisor.job_files import MergedFiles
-from chordal_supervisor.turn import Turn
+from chordal_supervisor.supervisor import Supervisor
 
 SIZE = 24_000
 TRIES = 3
@@ -27,31 +26,33 @@ VERDICT = {
 }
 
 
-async def grade(turn: Turn, grading: Grading) -> Decision:
+async def grade(supervisor: Supervisor, grading: Grading) -> Decision:
     """The answer has `check`, which is what a failed check said, and `judge`, the verdict."""
-    graded = await turn.lease.jobs.load(JobRef(turn.job.ref.team, grading.job))
+    graded = await supervisor.jobs.load(JobRef(supervisor.job.ref.team, grading.job))
     found: dict[str, Any] = {}
     if grading.judge:
         try:
-            found["judge"] = await _verdict(turn, grading.judge, graded)
+            found["judge"] = await _verdict(supervisor, grading.judge, graded)
         except ModelFailure as failure:
             return Fail(f"The judge's model failed: {failure}")
         if found["judge"] is None:
             return Fail(f"The judge gave no verdict in {TRIES} tries.")
     if grading.check:
-        files = MergedFiles(turn.node, turn.team, turn.lease, graded)
+        files = MergedFiles(supervisor.node, supervisor.team, supervisor, graded)
         found["check"] = await files.failure_of(grading.check, graded.shown.answer, confined=True)
     return Finish(found)
 
 
-async def _verdict(turn: Turn, criterion: str, graded: StoredJob) -> dict[str, Any] | None:
+async def _verdict(
+    supervisor: Supervisor, criterion: str, graded: StoredJob
+) -> dict[str, Any] | None:
     from pydantic_ai.tools import ToolDefinition
 
     from chordal_cluster.models import gateway
     from chordal_cluster.models.conversation import Conversation
 
-    lease, job = turn.lease, graded.shown
-    if not lease.journal:
+    job = graded.shown
+    if not supervisor.journal:
         used = sorted({use.tool for each in job.subtasks for use in each.tools if use.worked})
         data = {
             "goal": excerpt(job.goal, SIZE),
@@ -60,16 +61,18 @@ async def _verdict(turn: Turn, criterion: str, graded: StoredJob) -> dict[str, A
             "answer": excerpt(as_text(job.answer or job.error), SIZE),
         }
         text = json.dumps(data, ensure_ascii=False)
-        await record(lease, Opening(attempt=lease.attempt, text=text))
+        await supervisor.journal.record(Opening(attempt=supervisor.journal.attempt, text=text))
     tool = ToolDefinition(name="grade", parameters_json_schema=VERDICT, strict=False)
-    conversation = Conversation(f"{RULES}\n\n{criterion}", [tool], lease.journal, must_call=True)
+    conversation = Conversation(
+        f"{RULES}\n\n{criterion}", [tool], supervisor.journal, must_call=True
+    )
     while True:
-        if not isinstance(reply := lease.journal[-1], Reply):
-            reply = await gateway.ask(lease, turn.model, conversation)
+        if not isinstance(reply := supervisor.journal[-1], Reply):
+            reply = await gateway.ask(supervisor.journal, supervisor.model, conversation)
         said = (reply.calls[0].arguments if reply.calls else None) or {}
         if (passed := str(said.get("passed")).lower()) in ("true", "false"):
             return {"passed": passed == "true", "reason": clip(as_text(said.get("reason")), 1000)}
         if len(conversation.replies) >= TRIES:
             return None
         again = "Call `grade` with `reason`, and `passed` as true or false."
-        await record(lease, Note(attempt=lease.attempt, reason="refusal", text=again))
+        await supervisor.journal.note("refusal", again)

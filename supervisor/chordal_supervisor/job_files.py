@@ -10,7 +10,7 @@ from chordal_cluster.runtime.node import Node
 from chordal_cluster.sandbox import checks
 from chordal_cluster.sandbox.sandbox import Sandbox
 from chordal_cluster.store.blobs import Blobs, keep_blobs
-from chordal_cluster.store.lease import Lease
+from chordal_cluster.store.claims import Claim
 from chordal_cluster.store.rows import StoredJob, dumps
 from chordal_cluster.team.loaded_team import Team
 from chordal_cluster.workspace import merging, tree, working_copy
@@ -30,9 +30,9 @@ CANNOT_START = re.compile(
 
 
 class MergedFiles:
-    def __init__(self, node: Node, team: Team, lease: Lease, job: StoredJob) -> None:
-        self.node, self.team, self.job, self.lease = node, team, job, lease
-        self.blobs = Blobs(lease.connection, lease.home)
+    def __init__(self, node: Node, team: Team, claim: Claim, job: StoredJob) -> None:
+        self.node, self.team, self.job, self.claim = node, team, job, claim
+        self.blobs = Blobs(claim.lease.connection, claim.lease.home)
         self.written: str | None = None
         """The blob that holds what the `merge` function wrote."""
         self.first_check = ""
@@ -60,10 +60,12 @@ class MergedFiles:
             copy.wanted |= copy.ignored
             await copy.scan()
         if copy.dropped:
-            await self.lease.write("rounds/note_dropped", paths=dumps(copy.dropped))
+            await self.claim.lease.write("rounds/note_dropped", paths=dumps(copy.dropped))
         if changes := tree.diff(before, copy.files):
             self.written = blob_cache.put(tree.encode(changes))
-            await keep_blobs(self.lease, {self.written, *tree.blobs_in(changes)}, blob_cache.read)
+            await keep_blobs(
+                self.claim.lease, {self.written, *tree.blobs_in(changes)}, blob_cache.read
+            )
             self._merged = Merged(copy.files, {})
 
     async def try_check(self) -> str | None:
@@ -114,8 +116,8 @@ class MergedFiles:
     async def _run(self, check: list[str], answer: Any, confined: bool) -> ProgramResult:
         subtasks = [(each.number, each.shown.id) for each in self.job.subtasks]
         sandbox, stopwatch = (
-            Sandbox(self.node, self.team, self.lease, confined),
-            self.lease.stopwatch,
+            Sandbox(self.node, self.team, self.claim, confined),
+            self.claim.lease.stopwatch,
         )
         try:
             async with (

@@ -10,7 +10,6 @@ from chordal_cluster.models.provider_errors import ModelFailure
 from chordal_cluster.search import retrieval
 from chordal_cluster.search.embedding_calls import JobPays
 from chordal_cluster.store.episodes import Episodes
-from chordal_cluster.store.journal import record
 from chordal_cluster.store.lease import MustPark
 from chordal_cluster.store.rounds import store_lesson
 from chordal_cluster.store.rows import dumps
@@ -21,7 +20,7 @@ from chordal_schemas.journal import Opening, Reply
 from chordal_schemas.memory import Episode
 from chordal_schemas.team.spec import SupervisorSpec
 from chordal_schemas.text import as_text, clip
-from chordal_supervisor.turn import Turn
+from chordal_supervisor.supervisor import Supervisor
 
 log = logging.getLogger("chordal")
 SUBTASKS_KEPT = 15
@@ -72,18 +71,22 @@ def can_reflect(spec: SupervisorSpec, default_model: str | None) -> bool:
     return bool(named) or not catalog.choose({}, None, "", None).is_local
 
 
-async def reflect(turn: Turn) -> None:
+async def reflect(supervisor: Supervisor) -> None:
     """One model call, after the job has ended. Whatever becomes of it, the job stays as it is."""
     from chordal_cluster.models import gateway
     from chordal_cluster.models.conversation import Conversation
 
-    lease = turn.lease
+    lease = supervisor.lease
     try:
-        if not lease.journal:
-            await record(lease, Opening(attempt=lease.attempt, text=_record_of(turn.job.shown)))
-        if not isinstance(reply := lease.journal[-1], Reply):
-            resolved = turn.model.with_output_at_most(LESSON_TOKENS)
-            reply = await gateway.ask(lease, resolved, Conversation(REFLECT, [], lease.journal))
+        if not supervisor.journal:
+            await supervisor.journal.record(
+                Opening(attempt=supervisor.journal.attempt, text=_record_of(supervisor.job.shown))
+            )
+        if not isinstance(reply := supervisor.journal[-1], Reply):
+            resolved = supervisor.model.with_output_at_most(LESSON_TOKENS)
+            conversation = Conversation(REFLECT, [], supervisor.journal)
+            conversation.is_public = False
+            reply = await gateway.ask(supervisor.journal, resolved, conversation)
         lesson = clip(reply.text, 600)
     except (ModelFailure, InputError) as failure:
         log.warning("No lesson was drawn from the job: %s", failure)
@@ -103,34 +106,40 @@ def _record_of(job: Job) -> str:
     return "\n".join(lines)
 
 
-async def recall(turn: Turn) -> list[str]:
+async def recall(supervisor: Supervisor) -> list[str]:
     """Parts of the planning prompt: what worked, what did not, and what the index says."""
-    goal, scope = turn.job.submission.goal, turn.job.job_settings.scope
-    connection, similar, passages = turn.lease.connection, [], []
-    if turn.remembers and goal.strip():
+    goal, scope = supervisor.job.submission.goal, supervisor.job.job_settings.scope
+    connection, similar, passages = supervisor.lease.connection, [], []
+    if supervisor.remembers and goal.strip():
         similar = await _similar(
-            Episodes(connection, address(turn.lease.home, turn.team.name)), scope, goal
+            Episodes(connection, address(supervisor.lease.home, supervisor.team.name)), scope, goal
         )
     worked = [e.model_dump(include={"goal", "plan", "lesson"}) for e in similar if not e.error]
     failed = [e.model_dump(include={"goal", "error", "lesson"}) for e in similar if e.error]
     # A machine's first copy of a large index goes on being made after the plan has stopped waiting.
     try:
         async with asyncio.timeout(SEARCH_SECONDS):
-            passages = await retrieval.passages_for(JobPays(turn.lease), turn.team, scope, goal)
+            passages = await retrieval.passages_for(
+                JobPays(supervisor.journal), supervisor.team, scope, goal
+            )
     except TimeoutError:
         pass
     except MustPark as wait:
-        await wait.park(turn.lease)
+        await wait.park(supervisor.lease)
     return [
         _quoted("Plans that worked for similar goals", worked, PLANS_SIZE),
         _quoted("Similar jobs that failed", failed, LESSONS_SIZE),
         # Where a worker can search, the planner needs only enough to see what is there.
-        retrieval.quoted(passages, PASSAGES_SIZE // 2 if _can_search(turn) else PASSAGES_SIZE),
+        retrieval.quoted(
+            passages, PASSAGES_SIZE // 2 if _can_search(supervisor) else PASSAGES_SIZE
+        ),
     ]
 
 
-def _can_search(turn: Turn) -> bool:
-    return any(tool.use == "Search" for w in turn.team.spec.workers.values() for tool in w.tools)
+def _can_search(supervisor: Supervisor) -> bool:
+    return any(
+        tool.use == "Search" for w in supervisor.team.spec.workers.values() for tool in w.tools
+    )
 
 
 async def _similar(episodes: Episodes, scope: str | None, goal: str) -> list[Episode]:

@@ -11,7 +11,7 @@ from chordal_schemas.text import clip, counted
 from chordal_supervisor import model
 from chordal_supervisor.decisions import Decision, Fail, Finish, Reopen
 from chordal_supervisor.history import History, worst_first
-from chordal_supervisor.turn import Turn
+from chordal_supervisor.supervisor import Supervisor
 
 
 @dataclass(frozen=True)
@@ -26,23 +26,28 @@ class Combine:
     outputs: list[Any]
 
 
-async def merge(turn: Turn) -> Decision:
-    decision = await _decided(turn)
+async def merge(supervisor: Supervisor) -> Decision:
+    decision = await _decided(supervisor)
     # However the job fails, the way on raises the limits that stopped its subtasks.
-    if isinstance(decision, Fail) and (higher := turn.history.higher_limits):
+    if isinstance(decision, Fail) and (higher := supervisor.history.higher_limits):
         higher |= decision.remedy.limits if decision.remedy else {}
-        return replace(decision, remedy=Remedy("resume", turn.job.root.id, higher))
+        return replace(decision, remedy=Remedy("resume", supervisor.job.root.id, higher))
     return decision
 
 
-async def _decided(turn: Turn) -> Decision:
-    match after_round(turn.history, turn.spec, turn.lease.revived, bool(turn.lease.requests)):
+async def _decided(supervisor: Supervisor) -> Decision:
+    match after_round(
+        supervisor.history,
+        supervisor.spec,
+        supervisor.work.revived,
+        bool(supervisor.journal.requests),
+    ):
         case Review():
-            return await model.decide(turn)
-        case Combine([output]) if turn.job.job_settings.is_solo:
+            return await model.decide(supervisor)
+        case Combine([output]) if supervisor.job.job_settings.is_solo:
             return Finish(output)
         case Combine(outputs):
-            return await combine(turn, outputs)
+            return await combine(supervisor, outputs)
         case decision:
             return decision
 
@@ -54,7 +59,7 @@ def after_round(
         return Reopen(unfinished)
     if fatal := next((each.shown for each in history.last_chord if each.fatal), None):
         return Fail(f'Subtask "{fatal.id}" failed: {fatal.error}', fatal=True)
-    # A turn that has asked a person goes on as it began, whatever the team says now.
+    # Once a person has been asked, it goes on as it began, whatever the team says now.
     if spec.merge is None or has_asked:
         return Review()
     if _items(history.unfinished) > (allowed := spec.failures_allowed(_items(history.current))):
@@ -67,15 +72,19 @@ def _items(subtasks: list[StoredSubtask]) -> int:
     return len({each.shown.item or each.number for each in subtasks})
 
 
-async def combine(turn: Turn, outputs: list[Any]) -> Decision:
+async def combine(supervisor: Supervisor, outputs: list[Any]) -> Decision:
     try:
         # With a conflict the job fails below, and the function must not act on half-merged files.
-        clean = not (await turn.files.merged()).conflicts
-        answer = await turn.functions.merge(outputs, turn.job, turn.files) if clean else None
+        clean = not (await supervisor.files.merged()).conflicts
+        answer = (
+            await supervisor.functions.merge(outputs, supervisor.job, supervisor.files)
+            if clean
+            else None
+        )
     except (CodeFailed, InputError) as error:
-        return Fail(f"The merge function {turn.spec.merge} failed: {error}")
-    objection = await turn.files.objection(answer)
-    return Fail(objection) if objection else Finish(answer, turn.files.written)
+        return Fail(f"The merge function {supervisor.spec.merge} failed: {error}")
+    objection = await supervisor.files.objection(answer)
+    return Fail(objection) if objection else Finish(answer, supervisor.files.written)
 
 
 def _too_many(history: History, allowed: int) -> str:

@@ -9,49 +9,57 @@ from chordal_schemas.submission import Submission
 from chordal_schemas.team.spec import SupervisorSpec
 from chordal_supervisor import grading, merge, model, requests, thread_files
 from chordal_supervisor.decisions import Decision, Delegate, Fail, Finish
-from chordal_supervisor.turn import Turn
+from chordal_supervisor.supervisor import Supervisor
 
 Source = Literal["request", "submission", "function", "model"]
 NOTHING_TO_DO = "There was nothing to do."
 
 
-async def plan(turn: Turn) -> Decision:
-    job, asked, about = turn.job, turn.lease.requests, f"plan:{turn.lease.attempt}"
+async def plan(supervisor: Supervisor) -> Decision:
+    job, asked, about = (
+        supervisor.job,
+        supervisor.journal.requests,
+        f"plan:{supervisor.journal.attempt}",
+    )
     if job.job_settings.eval and (asked_for := job.job_settings.eval.grading):
-        return await grading.grade(turn, asked_for)
+        return await grading.grade(supervisor, asked_for)
     if job.submission.rerun:
         return Delegate(job.submission.rerun)
-    await thread_files.inherit(turn)
-    if not (turn.lease.journal or asked) and (problem := await turn.files.try_check()):
+    await thread_files.inherit(supervisor)
+    if not (supervisor.journal or asked) and (problem := await supervisor.files.try_check()):
         return Fail(problem, fatal=True)
-    if (source := source_of(job.submission, turn.spec, asked, about)) == "model":
-        return await model.decide(turn)
+    if (source := source_of(job.submission, supervisor.spec, asked, about)) == "model":
+        return await model.decide(supervisor)
     try:
         match source:
             case "request":
-                name, data = "The plan", requests.plan_shown(turn.lease, about)
+                name, data = "The plan", requests.plan_shown(supervisor, about)
             case "submission":
                 name, data = "The job's plan", [s.model_dump() for s in job.submission.plan or ()]
             case "function":
-                name = f"The plan function {turn.spec.plan}"
-                data = await turn.functions.plan(job, turn.files)
+                name = f"The plan function {supervisor.spec.plan}"
+                data = await supervisor.functions.plan(job, supervisor.files)
         by_code = job.submission.plan is None
         is_empty = source == "function" and data in ([], {"subtasks": []})
-        written = [] if is_empty else turn.history.checked_plan(data)
-        subtasks = await turn.expanded(written, empty_list=True, empty_pattern=by_code)
+        written = [] if is_empty else supervisor.history.checked_plan(data)
+        subtasks = await supervisor.expanded(written, empty_list=True, empty_pattern=by_code)
     except (CodeFailed, InputError) as error:
         remedy = error.remedy if isinstance(error, InputError) else None
         return Fail(f"{name} failed: {error}", remedy=remedy)
     if not subtasks:
-        return await merge.combine(turn, []) if turn.spec.merge else Finish(NOTHING_TO_DO)
-    refusal = await requests.plan_refusal(turn.lease, turn.spec, written, len(subtasks), about)
+        return (
+            await merge.combine(supervisor, []) if supervisor.spec.merge else Finish(NOTHING_TO_DO)
+        )
+    refusal = await requests.plan_refusal(
+        supervisor, supervisor.spec, written, len(subtasks), about
+    )
     return Fail(refusal) if refusal else Delegate(subtasks)
 
 
 def source_of(
     submission: Submission, spec: SupervisorSpec, asked: Mapping[str, NewRequest], about: str
 ) -> Source:
-    """A turn that has asked a person goes on as it began, whatever the team says now."""
+    """Once a person has been asked, it goes on as it began, whatever the team says now."""
     if about in asked and asked[about].arguments:
         return "request"
     if submission.plan is not None:

@@ -1,11 +1,11 @@
-"""Where a supervisor stops for a person. Each parks the turn, and returns on a later one."""
+"""Where a supervisor stops for a person. Each parks the work, and returns once it is taken up again."""
 
 from collections.abc import Sequence
 from typing import Any
 
 from chordal_cluster.store import call_digests, effects
+from chordal_cluster.store.claims import Claim
 from chordal_cluster.store.effects import Query
-from chordal_cluster.store.lease import Lease
 from chordal_cluster.store.proposals import NewRequest, Proposal
 from chordal_cluster.store.requests import ask_person
 from chordal_cluster.store.rows import StoredSubtask
@@ -18,27 +18,29 @@ from chordal_supervisor.history import History
 MOST_LISTED = 50
 
 
-async def _resolution(lease: Lease, ask: NewRequest) -> Resolution:
-    if ask.about not in lease.resolutions:
-        await ask_person(lease, ask)
-    return lease.resolutions[ask.about]
+async def _resolution(claim: Claim, ask: NewRequest) -> Resolution:
+    if ask.about not in claim.journal.resolutions:
+        await ask_person(claim.lease, ask)
+    return claim.journal.resolutions[ask.about]
 
 
-def plan_shown(lease: Lease, about: str) -> Any:
+def plan_shown(claim: Claim, about: str) -> Any:
     """The plan that a person was asked about, if any. It is the only one that may run."""
-    return asked.arguments if (asked := lease.requests.get(about)) else None
+    return asked.arguments if (asked := claim.journal.requests.get(about)) else None
 
 
 async def plan_refusal(
-    lease: Lease, spec: SupervisorSpec, subtasks: Sequence[PlannedSubtask], count: int, about: str
+    claim: Claim, spec: SupervisorSpec, subtasks: Sequence[PlannedSubtask], count: int, about: str
 ) -> str | None:
     """Why the plan may not run, or null if it may. `count` includes the items of its `each`."""
-    asked = about in lease.requests
-    if not (asked or spec.approve_plan or lease.family_has_effects):
+    asked = about in claim.journal.requests
+    if not (asked or spec.approve_plan or claim.work.family_has_effects):
         return None
     planned = [each.model_dump(exclude_defaults=True) for each in subtasks]
     digests = [call_digests.of_plan(planned)]
-    if not (asked or spec.approve_plan or (await effects.look_up(lease, Query(digests))).record):
+    if not (
+        asked or spec.approve_plan or (await effects.look_up(claim.lease, Query(digests))).record
+    ):
         return None
     lines = [
         f"  {each.id} → {each.worker}: {clip(each.instruction, 200)}"
@@ -59,7 +61,7 @@ async def plan_refusal(
         spec.approval_expires,
         proposal=Proposal(digests),
     )
-    said = await _resolution(lease, ask)
+    said = await _resolution(claim, ask)
     if said.verdict == "approved":
         return None
     if said.verdict == "expired":
@@ -69,18 +71,18 @@ async def plan_refusal(
     return f"A person rejected the plan. {said.text}".strip()
 
 
-async def answer(lease: Lease, question: str, about: str) -> str:
-    said = await _resolution(lease, NewRequest(about, "question", question))
+async def answer(claim: Claim, question: str, about: str) -> str:
+    said = await _resolution(claim, NewRequest(about, "question", question))
     if said.verdict == "answered":
         return f"The answer is: {said.text}"
     return f"The person declined to answer. {said.text}".strip()
 
 
 async def escalate(
-    lease: Lease, history: History, redone: Sequence[StoredSubtask], about: str
+    claim: Claim, history: History, redone: Sequence[StoredSubtask], about: str
 ) -> Resolution:
     text = _account_of_redos(history, redone)
-    return await _resolution(lease, NewRequest(about, "escalation", text))
+    return await _resolution(claim, NewRequest(about, "escalation", text))
 
 
 def _account_of_redos(history: History, redone: Sequence[StoredSubtask]) -> str:

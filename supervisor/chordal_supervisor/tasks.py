@@ -10,8 +10,7 @@ from chordal_cluster.queue.celery_app import MERGE, PLAN
 from chordal_cluster.runtime import leased_task, lifecycle, rollouts, sick_machine
 from chordal_cluster.runtime.node import ProcessOptions
 from chordal_cluster.settings import Settings
-from chordal_cluster.store.journal import record
-from chordal_cluster.store.lease import Lease
+from chordal_cluster.store.claims import Claim
 from chordal_cluster.store.rounds import finish_job
 from chordal_cluster.store.rows import JobRef
 from chordal_cluster.team.loaded_team import Team
@@ -24,11 +23,11 @@ from chordal_supervisor.dispatch import dispatch
 from chordal_supervisor.merge import merge
 from chordal_supervisor.notify import Notifier
 from chordal_supervisor.plan import plan
+from chordal_supervisor.supervisor import Supervisor
 from chordal_supervisor.team_functions import TeamFunctions
-from chordal_supervisor.turn import Turn
 
 log = logging.getLogger("chordal")
-Decide = Callable[[Turn], Awaitable[Decision]]
+Decide = Callable[[Supervisor], Awaitable[Decision]]
 NOT_SENT = "Your answer was not sent, since a message has come. Read it, and decide again."
 
 
@@ -47,11 +46,15 @@ def serve(
             importlib.import_module("chordal_supervisor.model.loop")
 
         def register(name: str, decide: Decide) -> None:
-            async def work(lease: Lease) -> bool:
-                job = await lease.jobs.load(lease.job)
-                turn = Turn.of(node, lease, job, functions[job.ref.team])
+            async def work(claim: Claim) -> bool:
+                job = await claim.jobs.load(claim.lease.job)
+                supervisor = Supervisor.of(node, claim, job, functions[job.ref.team])
                 secrets.spare(lambda: [job.submission, job.shown.subtasks])
-                await (memory.reflect(turn) if lease.reflecting else _take_turn(turn, decide))
+                await (
+                    memory.reflect(supervisor)
+                    if supervisor.work.reflecting
+                    else _supervise(supervisor, decide)
+                )
                 return True
 
             def task(self: Any, team: str, job: str, chord: str | None = None) -> None:
@@ -69,49 +72,57 @@ def serve(
         lifecycle.serve(node, [q for t in teams for q in t.queues(SUPERVISOR, team)], *background)
 
 
-async def _take_turn(turn: Turn, decide: Decide) -> None:
-    named = turn.history.workers_named(turn.lease.requests.values())
-    await rollouts.leave_to_newer(turn.node, turn.lease, map(turn.team.queue, named))
-    while not await _carry_out(turn, await _decided(turn, decide)):
-        note = Note(attempt=turn.lease.attempt, reason="person", text=NOT_SENT)
-        await record(turn.lease, note)
+async def _supervise(supervisor: Supervisor, decide: Decide) -> None:
+    named = supervisor.history.workers_named(supervisor.journal.requests.values())
+    await rollouts.leave_to_newer(
+        supervisor.node, supervisor.lease, map(supervisor.team.queue, named)
+    )
+    while not await _carry_out(supervisor, await _decided(supervisor, decide)):
+        note = Note(attempt=supervisor.journal.attempt, reason="person", text=NOT_SENT)
+        await supervisor.journal.record(note)
         decide = model.decide
 
 
-async def _decided(turn: Turn, decide: Decide) -> Decision:
+async def _decided(supervisor: Supervisor, decide: Decide) -> Decision:
     try:
-        async with turn.visible:
-            return await decide(turn)
+        async with supervisor.visible:
+            return await decide(supervisor)
     except SetupError as lack:
         return Fail(str(lack), fatal=True)
 
 
-async def _carry_out(turn: Turn, decision: Decision) -> bool:
+async def _carry_out(supervisor: Supervisor, decision: Decision) -> bool:
     """False if the model wants to finish, and has a message to read first."""
     match decision:
         case Delegate() | Reopen():
-            await dispatch(turn.node, turn.lease, turn.history, decision)
+            await dispatch(supervisor.node, supervisor.lease, supervisor.history, decision)
             return True
         case Finish(answer, changes):
-            return await _end(turn, answer, None, changes)
+            return await _end(supervisor, answer, None, changes)
         case Fail():
-            await sick_machine.hand_back_if_at_fault(turn.node, turn.lease)
-            return await _end(turn, decision.answer, decision)
+            await sick_machine.hand_back_if_at_fault(supervisor.node, supervisor)
+            return await _end(supervisor, decision.answer, decision)
 
 
-async def _end(turn: Turn, answer: Any, failure: Fail | None, changes: str | None = None) -> bool:
+async def _end(
+    supervisor: Supervisor, answer: Any, failure: Fail | None, changes: str | None = None
+) -> bool:
     error, fatal = (
         (secrets.hide_in_error(failure.error), failure.fatal) if failure else (None, False)
     )
-    episode = memory.episode(turn.job.shown, error) if turn.remembers else None
+    episode = memory.episode(supervisor.job.shown, error) if supervisor.remembers else None
     # A wrong key or an empty account would only fail again.
-    reflect = bool(episode) and not fatal and memory.can_reflect(turn.spec, turn.default_model)
+    reflect = (
+        bool(episode)
+        and not fatal
+        and memory.can_reflect(supervisor.spec, supervisor.default_model)
+    )
     remedy = failure.remedy if failure else None
-    by_model = answer is not None and any(isinstance(e, Reply) for e in turn.lease.journal[-1:])
+    by_model = answer is not None and any(isinstance(e, Reply) for e in supervisor.journal[-1:])
     if not await finish_job(
-        turn.lease, answer, error, fatal, remedy, episode, reflect, changes, by_model
+        supervisor.lease, answer, error, fatal, remedy, episode, reflect, changes, by_model
     ):
         return False
     log.info("The job failed." if failure else "The job is done.")
-    tracing.end_job(turn.job, failed=bool(failure))
+    tracing.end_job(supervisor.job, failed=bool(failure))
     return True

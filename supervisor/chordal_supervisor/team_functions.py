@@ -63,7 +63,7 @@ class TeamFunctions:
 
 
 async def _brief(job: StoredJob, files: MergedFiles, workspace: Path | None) -> Brief:
-    known = [job.submission.background, await earlier_work.account(files.lease, job)]
+    known = [job.submission.background, await earlier_work.account(files.claim, job)]
     return Brief(
         id=job.ref.id,
         goal=job.submission.goal,

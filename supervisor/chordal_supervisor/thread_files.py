@@ -4,23 +4,23 @@ from chordal_cluster.store import threads
 from chordal_cluster.store.blobs import keep_blobs
 from chordal_cluster.workspace import merging, tree
 from chordal_cluster.workspace.tree import Tree
-from chordal_supervisor.turn import Turn
+from chordal_supervisor.supervisor import Supervisor
 
 
-async def inherit(turn: Turn) -> None:
-    """If there are any, it stores them and parks the turn, which then starts again with them."""
-    lease, job = turn.lease, turn.job
+async def inherit(supervisor: Supervisor) -> None:
+    """If there are any, it stores them and parks the work, which then starts again with them."""
+    lease, job = supervisor.lease, supervisor.job
     if (
-        not turn.history.is_a_turn
+        not supervisor.history.is_a_turn
         or job.job_settings.forked_from
         or job.submission.followed
-        or lease.journal
+        or supervisor.journal
     ):
         return
-    if not (earlier := await threads.with_files(lease)):
+    if not (earlier := await threads.with_files(supervisor)):
         return
     before, *late = earlier
-    blob_cache, blobs, own = turn.node.blob_cache, turn.files.blobs, job.job_settings
+    blob_cache, blobs, own = supervisor.node.blob_cache, supervisor.files.blobs, job.job_settings
     listing = (
         before.submission.followed[0][1]
         if before.submission.followed

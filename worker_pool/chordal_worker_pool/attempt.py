@@ -10,8 +10,7 @@ from chordal_cluster.isolation import calls
 from chordal_cluster.runtime import sick_machine
 from chordal_cluster.sandbox import checks
 from chordal_cluster.sandbox.sandbox import Sandbox
-from chordal_cluster.store.journal import record
-from chordal_cluster.store.lease import Lease
+from chordal_cluster.store.claims import Claim
 from chordal_cluster.store.subtasks import (
     SubtaskResult,
     cached_result,
@@ -19,7 +18,7 @@ from chordal_cluster.store.subtasks import (
 )
 from chordal_schemas.assignment import Assignment
 from chordal_schemas.errors import CodeFailed, InputError
-from chordal_schemas.journal import Checked, Note
+from chordal_schemas.journal import Checked
 from chordal_schemas.team.spec import WORKSPACE_TOOLS, WorkerSpec
 from chordal_schemas.text import excerpt
 from chordal_worker_pool import cache, overruns, retries
@@ -33,66 +32,69 @@ NOT_SENT = "Your result was not sent, since a message has come. Read it, and ans
 FILE_TOOLS = {"Read", "Write", "Edit", "Glob", "Grep"}
 
 
-async def run(worker: Worker, lease: Lease) -> str:
+async def run(worker: Worker, claim: Claim) -> str:
     """Returns the state in which the subtask settled. Raises `LeaseEnded` if it has not."""
     try:
-        await _succeed(worker, lease)
+        await _succeed(worker, claim)
     except retries.FAILURES as error:
-        await sick_machine.hand_back_if_at_fault(worker.node, lease, error)
-        await retries.retry_or_fail(lease, worker.spec, error)
+        await sick_machine.hand_back_if_at_fault(worker.node, claim, error)
+        await retries.retry_or_fail(claim, worker.spec, error)
         log.info("Failed.")
         return "failed"
     log.info("Done.")
     return "done"
 
 
-async def _succeed(worker: Worker, lease: Lease) -> None:
-    subtask_files = SubtaskFiles(worker.node.blob_cache, lease)
-    with lease.stopwatch.stopped():
+async def _succeed(worker: Worker, claim: Claim) -> None:
+    subtask_files = SubtaskFiles(worker.node.blob_cache, claim)
+    with claim.lease.stopwatch.stopped():
         await subtask_files.prepare()
-    lease.private = not worker.team.shows_evidence(worker.name)
-    goal = await _goal(lease) if worker.spec.sees_goal else None
+    claim.lease.private = not worker.team.shows_evidence(worker.name)
+    goal = await _goal(claim) if worker.spec.sees_goal else None
     secrets.spare(lambda: goal)
-    cache_id = await cache.id_of(worker, lease, subtask_files, goal)
+    cache_id = await cache.id_of(worker, claim, subtask_files, goal)
     # A redo means that the last result was not good enough.
-    is_redo = lease.lineage or lease.job_settings.forked_from
-    found = await cached_result(lease, cache_id) if cache_id and not is_redo else None
+    is_redo = claim.work.lineage or claim.settings.forked_from
+    found = await cached_result(claim, cache_id) if cache_id and not is_redo else None
     is_agent = worker.spec.kind == "agent"
     if found and await subtask_files.adopt(found):
-        if await finish_subtask(lease, found, cached=True, unless_told=is_agent):
+        if await finish_subtask(claim, found, cached=True, unless_told=is_agent):
             return
     else:
-        result = await _attempt(worker, lease, subtask_files, goal)
-        cache_id = None if cache.was_diverted(lease) else cache_id
+        result = await _attempt(worker, claim, subtask_files, goal)
+        cache_id = None if cache.was_diverted(claim) else cache_id
         # Where a model reviews the results, it gets the messages that a subtask did not.
         is_last_reader = is_agent and bool(worker.team.spec.supervisor.merge)
-        if await finish_subtask(lease, result, cache_id, unless_told=is_last_reader):
+        if await finish_subtask(claim, result, cache_id, unless_told=is_last_reader):
             return
-        await record(lease, Note(attempt=lease.attempt, reason="person", text=NOT_SENT))
-    await lease.park("a person has sent it a message")
+        await claim.journal.note("person", NOT_SENT)
+    await claim.lease.park("a person has sent it a message")
 
 
-async def _goal(lease: Lease) -> str:
-    if not lease.short_goal.endswith("…") and len(lease.short_goal) < 500:
-        return lease.short_goal
-    return (await lease.jobs.load(lease.job, subtasks=False)).submission.goal
+async def _goal(claim: Claim) -> str:
+    if not claim.work.goal.endswith("…") and len(claim.work.goal) < 500:
+        return claim.work.goal
+    return (await claim.jobs.load(claim.lease.job, subtasks=False)).submission.goal
 
 
 async def _attempt(
-    worker: Worker, lease: Lease, subtask_files: SubtaskFiles, goal: str | None
+    worker: Worker, claim: Claim, subtask_files: SubtaskFiles, goal: str | None
 ) -> SubtaskResult:
     async with AsyncExitStack() as stack:
-        attempt = await _laid_out(stack, worker, lease, subtask_files, goal)
+        attempt = await _laid_out(stack, worker, claim, subtask_files, goal)
         run = WorkerRun(attempt)
         while True:
             if worker.spec.is_effect:  # A run that a person lets begin again has all of its time.
-                lease.stopwatch.turn_back(0)
+                claim.lease.stopwatch.turn_back(0)
             try:
-                async with overruns.noted(attempt), lease.stopwatch.limit(worker.spec.timeout):
+                async with (
+                    overruns.noted(attempt),
+                    claim.lease.stopwatch.limit(worker.spec.timeout),
+                ):
                     if replayed := await run.begin():
                         await stack.aclose()
                         await subtask_files.take_up(replayed.result)
-                        attempt = await _laid_out(stack, worker, lease, subtask_files, goal)
+                        attempt = await _laid_out(stack, worker, claim, subtask_files, goal)
                         return await _judged(attempt, replayed.result.output, replayed.is_written)
                     output = await run.output()
                     await run.done(output)
@@ -115,29 +117,29 @@ async def _attempt(
 async def _laid_out(
     stack: AsyncExitStack,
     worker: Worker,
-    lease: Lease,
+    claim: Claim,
     subtask_files: SubtaskFiles,
     goal: str | None,
 ) -> Attempt:
     workspace = None
     if _needs_copy(worker.spec, subtask_files):
-        with lease.stopwatch.stopped():
+        with claim.lease.stopwatch.stopped():
             copy = subtask_files.laid_out(lazy=_only_file_tools_see_it(worker.spec))
             workspace = str((await stack.enter_async_context(copy)).folder)
     assignment = Assignment(
-        instruction=lease.subtask.instruction,
-        input=lease.input,
-        criteria=lease.subtask.criteria,
-        results=lease.results,
-        failures=lease.failures,
+        instruction=claim.work.subtask.instruction,
+        input=claim.work.input,
+        criteria=claim.work.subtask.criteria,
+        results=claim.work.results,
+        failures=claim.work.failures,
         goal=goal,
-        context=lease.job_settings.context,
-        attempt=lease.attempt,
-        feedback=lease.feedback,
-        key=lease.key,
+        context=claim.settings.context,
+        attempt=claim.journal.attempt,
+        feedback=claim.work.feedback,
+        key=claim.work.key,
         workspace=workspace,
     )
-    return Attempt(worker, lease, assignment, subtask_files)
+    return Attempt(**vars(claim), worker=worker, assignment=assignment, subtask_files=subtask_files)
 
 
 async def _judged(attempt: Attempt, output: Any, is_written: bool) -> SubtaskResult:
@@ -165,13 +167,15 @@ def _only_file_tools_see_it(spec: WorkerSpec) -> bool:
 async def _check(attempt: Attempt, output: Any) -> None:
     worker, lease = attempt.worker, attempt.lease
     if worker.spec.check and attempt.workspace:
-        before = await lease.jobs.ancestors(lease.job, lease.message.number)
+        before = await attempt.jobs.ancestors(lease.job, lease.message.number)
         subtasks = [(row["number"], row["id"]) for row in reversed(before)]
-        subtasks.append((lease.message.number, lease.subtask.id))
-        sandbox, folder = Sandbox(worker.node, worker.team, lease), attempt.workspace
+        subtasks.append((lease.message.number, attempt.work.subtask.id))
+        sandbox, folder = Sandbox(worker.node, worker.team, attempt), attempt.workspace
         ran = await checks.run(sandbox, worker.spec.check, folder, output, lease.job, subtasks)
         if not lease.private:
             printed = excerpt(secrets.hide(ran.stdout.strip()), CHECK_KEPT)
-            await record(lease, Checked(attempt=lease.attempt, status=ran.status, text=printed))
+            await attempt.journal.record(
+                Checked(attempt=attempt.journal.attempt, status=ran.status, text=printed)
+            )
         if said := checks.failure(worker.spec.check, ran):
             raise AttemptFailed(said, f"Its check {ran.how}." if lease.private else None)

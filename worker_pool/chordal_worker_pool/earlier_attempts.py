@@ -2,43 +2,43 @@
 
 import itertools
 
-from chordal_cluster.store.lease import Lease
+from chordal_cluster.store.claims import Claim
 from chordal_cluster.store.rows import JobRef, StoredSubtask
 from chordal_schemas.journal import Note
 
 
-async def of(lease: Lease) -> list[tuple[JobRef, StoredSubtask]]:
+async def of(claim: Claim) -> list[tuple[JobRef, StoredSubtask]]:
     """Oldest first."""
     found = []
-    for team, name in lease.job_settings.tried:
-        job = await lease.jobs.load(JobRef(team, name), outputs=False)
+    for team, name in claim.settings.tried:
+        job = await claim.jobs.load(JobRef(team, name), outputs=False)
         # A model may plan the same work under other ids, so all that this worker did then counts.
-        same = [each for each in job.subtasks if each.key == lease.key] or [
+        same = [each for each in job.subtasks if each.key == claim.work.key] or [
             each
             for each in job.subtasks
-            if (team, each.shown.worker) == (lease.job.team, lease.message.worker)
+            if (team, each.shown.worker) == (claim.lease.job.team, claim.lease.message.worker)
         ]
         found += [(job.ref, each) for each in same]
-    if lease.lineage:
-        subtasks = (await lease.jobs.load(lease.job, outputs=False)).subtasks
-        found += [(lease.job, subtasks[number - 1]) for number in lease.lineage]
+    if claim.work.lineage:
+        subtasks = (await claim.jobs.load(claim.lease.job, outputs=False)).subtasks
+        found += [(claim.lease.job, subtasks[number - 1]) for number in claim.work.lineage]
     return found
 
 
-async def told(lease: Lease, tries: list[tuple[JobRef, StoredSubtask]]) -> list[str]:
+async def told(claim: Claim, tries: list[tuple[JobRef, StoredSubtask]]) -> list[str]:
     """What people told the agents of earlier tries. It still holds."""
-    journals = [await lease.jobs.journal(job, tried.number) for job, tried in tries]
-    entries = itertools.chain(*journals, lease.journal)
+    journals = [await claim.jobs.journal(job, tried.number) for job, tried in tries]
+    entries = itertools.chain(*journals, claim.journal)
     return [each.text for each in entries if isinstance(each, Note) and each.reason == "person"]
 
 
-async def tools_run(lease: Lease, subtasks: list[StoredSubtask]) -> list[str]:
+async def tools_run(claim: Claim, subtasks: list[StoredSubtask]) -> list[str]:
     """A line for each tool that may have had an effect, in these subtasks and all below them."""
     lines = []
     for subtask in subtasks:
         ran = (use.tool for use in subtask.shown.tools if use.worked or use.unknown)
         lines += [f"- {tool}, by {subtask.shown.worker} in {subtask.shown.id}" for tool in ran]
         if subtask.child:
-            below = await lease.jobs.load(subtask.child, outputs=False)
-            lines += await tools_run(lease, below.subtasks)
+            below = await claim.jobs.load(subtask.child, outputs=False)
+            lines += await tools_run(claim, below.subtasks)
     return lines

@@ -3,8 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from chordal_cluster.store.journal import record
-from chordal_cluster.store.lease import Lease
+from chordal_cluster.store.claims import Claim
 from chordal_schemas.errors import CodeFailed, KnownFailure
 from chordal_schemas.events import NothingToReplay
 from chordal_schemas.submission import PastCall
@@ -13,7 +12,7 @@ from chordal_worker_pool.worker import SubtaskFailed
 
 
 async def stand_in(
-    lease: Lease,
+    claim: Claim,
     name: str,
     arguments: dict[str, Any] | None,
     is_same: Callable[[PastCall], bool],
@@ -21,7 +20,7 @@ async def stand_in(
     times_made: int,
 ) -> PastCall | None:
     """Null if the call is to run for real."""
-    how = lease.job_settings.eval
+    how = claim.settings.eval
     if how is None or how.live:
         return None
     if same := [each for each in how.replay if is_same(each)]:
@@ -33,7 +32,7 @@ async def stand_in(
         "To run it for real, give the eval --live. If it only looks things up, give it "
         f"`repeatable: true` in the team file. Its arguments: {clip(as_text(arguments), 500)}"
     )
-    await record(lease, event=NothingToReplay(error=text))
+    await claim.journal.record(event=NothingToReplay(error=text))
     raise SubtaskFailed(text, fatal=True)
 
 

@@ -14,7 +14,7 @@ _watchers: set[asyncio.Task[None]] = set()
 
 def refuse_beside_earlier(attempt: Attempt) -> None:
     """The store has held this work back for as long as it is worth waiting."""
-    if process := attempt.lease.overruns_on:
+    if process := attempt.work.overrun:
         raise SubtaskFailed(
             f"An earlier try timed out or was cancelled, but is still running in {process}, so it "
             "was not run again. Resume the job once that has ended. To have such a function "
@@ -26,18 +26,18 @@ def refuse_beside_earlier(attempt: Attempt) -> None:
 @contextlib.asynccontextmanager
 async def noted(attempt: Attempt) -> AsyncIterator[None]:
     """Tells the store of team code that outlasts this block, and later that it has ended."""
-    lease, worker, caller = attempt.lease, attempt.worker, calls.caller.get()
+    worker, caller = attempt.worker, calls.caller.get()
 
     async def clear_once_ended() -> None:
         while caller.running:
             await asyncio.sleep(0.1)
-        await note_overrun(lease, worker.node.id, None)
+        await note_overrun(attempt, worker.node.id, None)
 
     try:
         yield
     except (TimeoutError, asyncio.CancelledError):
         if caller.running and worker.spec.kind == "function":
-            await note_overrun(lease, worker.node.id, max(worker.spec.timeout, SHORTEST_WAIT))
+            await note_overrun(attempt, worker.node.id, max(worker.spec.timeout, SHORTEST_WAIT))
             _watchers.add(watcher := asyncio.create_task(clear_once_ended()))
             watcher.add_done_callback(_watchers.discard)
         raise

@@ -1,24 +1,24 @@
 """What a person is asked about a tool call or a subtask, and what they have said about it."""
 
 from chordal_cluster.steps.decide import Ask, Asked
-from chordal_cluster.store.lease import Lease
+from chordal_cluster.store.journal import Journal
 from chordal_cluster.store.proposals import NewRequest, Proposal
 
 AGAIN = ":again"
 UNSEEN = "The same call has been made elsewhere since the approval was asked for."
 
 
-def last(lease: Lease, about: str) -> NewRequest | None:
+def last(journal: Journal, about: str) -> NewRequest | None:
     found = None
-    while about in lease.requests:
-        found, about = lease.requests[about], about + AGAIN
+    while about in journal.requests:
+        found, about = journal.requests[about], about + AGAIN
     return found
 
 
-def as_asked(lease: Lease, request: NewRequest | None) -> Asked | None:
+def as_asked(journal: Journal, request: NewRequest | None) -> Asked | None:
     if request is None:
         return None
-    verdict = said.verdict if (said := lease.resolutions.get(request.about)) else None
+    verdict = said.verdict if (said := journal.resolutions.get(request.about)) else None
     # Its effect's outcome became known by itself.
     if request.kind == "escalation" and verdict == "withdrawn":
         return None

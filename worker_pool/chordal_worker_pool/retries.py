@@ -6,7 +6,7 @@ import random
 from chordal_cluster import secrets
 from chordal_cluster.isolation.team_function import CrashesAlone
 from chordal_cluster.models.provider_errors import ModelFailure
-from chordal_cluster.store.lease import Lease
+from chordal_cluster.store.claims import Claim
 from chordal_cluster.store.subtasks import fail_subtask, retry_subtask
 from chordal_schemas.errors import CodeFailed, InputError, SetupError
 from chordal_schemas.team.spec import WorkerSpec
@@ -18,8 +18,8 @@ log = logging.getLogger("chordal")
 FAILURES = AttemptFailed, CodeFailed, InputError, SubtaskFailed, SetupError, ModelFailure
 
 
-async def retry_or_fail(lease: Lease, spec: WorkerSpec, error: Exception) -> None:
-    text = secrets.hide_in_error(str(error))
+async def retry_or_fail(claim: Claim, spec: WorkerSpec, error: Exception) -> None:
+    lease, text = claim.lease, secrets.hide_in_error(str(error))
     match error:
         case SubtaskFailed():
             await fail_subtask(
@@ -37,10 +37,10 @@ async def retry_or_fail(lease: Lease, spec: WorkerSpec, error: Exception) -> Non
             resumable = error.kind not in ("too_long", "refused", "filtered")
             await fail_subtask(lease, text, error.fatal, resumable)
         case _:
-            log.info("Attempt %d failed.", lease.attempt)
+            log.info("Attempt %d failed.", claim.journal.attempt)
             may_help = spec.kind != "team" and not isinstance(error, CrashesAlone)
-            if may_help and lease.tries_used < spec.tries:
-                await retry_subtask(lease, text, backoff(lease.tries_used))
+            if may_help and claim.work.tries_used < spec.tries:
+                await retry_subtask(lease, text, backoff(claim.work.tries_used))
             public = error.public if isinstance(error, AttemptFailed) else None
             await fail_subtask(lease, text, public_error=public)
 

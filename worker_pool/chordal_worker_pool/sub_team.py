@@ -19,11 +19,11 @@ class SubTeam:
         self._team = team
 
     async def run(self, attempt: Attempt) -> Any:
-        lease, subtask_files = attempt.lease, attempt.subtask_files
+        subtask_files = attempt.subtask_files
         # In a later attempt, the last answer has been refused or is out of date.
-        if lease.child is None or lease.child_attempt < lease.attempt:
+        if attempt.work.child is None or attempt.work.child_attempt < attempt.journal.attempt:
             await self._start(attempt)
-        child = await lease.jobs.load(lease.child, outputs=False)
+        child = await attempt.jobs.load(attempt.work.child, outputs=False)
         if child.shown.state != "done":
             text = (
                 f'Team "{child.ref.team}" did not finish (job {child.ref.id}): {child.shown.error}'
@@ -37,35 +37,34 @@ class SubTeam:
         return child.shown.answer
 
     async def _start(self, attempt: Attempt) -> NoReturn:
-        lease = attempt.lease
-        if higher := lease.limits.higher("depth", 1):
-            limit = lease.limits.tightest("depth")
+        if higher := attempt.limits.higher("depth", 1):
+            limit = attempt.limits.tightest("depth")
             raise SubtaskFailed(
                 f'Team "{self._team.name}" would be level {limit.used + 1}, past the {limit}. '
                 "Resume the job with a higher limit.",
                 higher_limits=higher,
             )
-        before = [each for _, each in await earlier_attempts.of(lease)]
-        lines = await earlier_attempts.tools_run(lease, before)
+        before = [each for _, each in await earlier_attempts.of(attempt)]
+        lines = await earlier_attempts.tools_run(attempt, before)
         tried: list[tuple[str, str]] = []
-        for job in filter(None, [*(each.child for each in before), lease.child]):
-            earlier = await lease.jobs.load(job, outputs=False)
+        for job in filter(None, [*(each.child for each in before), attempt.work.child]):
+            earlier = await attempt.jobs.load(job, outputs=False)
             tried += [*earlier.job_settings.tried, (job.team, job.id)]
             if outcomes := effects.outcomes(earlier.tally):
                 lines.insert(0, f"- In job {job.id}, in all: {outcomes}")
-            if job == lease.child:  # The others' tools are in `lines` already.
-                lines += await earlier_attempts.tools_run(lease, earlier.subtasks)
-        was_refused = lease.child and lease.feedback
-        told = [f"Its last answer was refused: {lease.feedback}"] if was_refused else []
+            if job == attempt.work.child:  # The others' tools are in `lines` already.
+                lines += await earlier_attempts.tools_run(attempt, earlier.subtasks)
+        was_refused = attempt.work.child and attempt.work.feedback
+        told = [f"Its last answer was refused: {attempt.work.feedback}"] if was_refused else []
         told += [RAN_BEFORE, *lines[:200]] if lines else []
         goal = prompts.task(attempt.assignment, with_input=False)
-        submission = Submission(goal=goal, input=lease.input, background="\n".join(told))
+        submission = Submission(goal=goal, input=attempt.work.input, background="\n".join(told))
         own = {
             "workspace": await attempt.subtask_files.hand_down(),
             "tried": list(dict.fromkeys(tried)),
         }
         # Where the top team includes itself, its file's limits are the top job's already.
-        is_top = self._team.name == lease.home
+        is_top = self._team.name == attempt.lease.home
         limits = {} if is_top else self._team.spec.limits.model_dump(exclude_unset=True)
-        job_settings = lease.job_settings.model_copy(update=own)
-        await start_sub_job(lease, self._team.name, submission, job_settings, limits)
+        job_settings = attempt.settings.model_copy(update=own)
+        await start_sub_job(attempt, self._team.name, submission, job_settings, limits)

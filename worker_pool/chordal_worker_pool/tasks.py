@@ -10,7 +10,7 @@ from chordal_cluster.queue.celery_app import SUBTASK
 from chordal_cluster.runtime import leased_task, lifecycle
 from chordal_cluster.runtime.node import ProcessOptions
 from chordal_cluster.settings import Settings
-from chordal_cluster.store.lease import Lease
+from chordal_cluster.store.claims import Claim
 from chordal_cluster.store.rows import JobRef
 from chordal_cluster.team import solo
 from chordal_cluster.team.loaded_team import Team
@@ -35,10 +35,12 @@ def serve(team: Team, names: list[str], settings: Settings, options: ProcessOpti
             alone = solo.of(team)
             return Worker(node, alone, alone.worker, _runner(alone, alone.worker))
 
-        async def work(lease: Lease) -> str:
-            if lease.job_settings.is_solo:
-                return await attempt.run(await event_loops.in_thread(solo_agent), lease)
-            return await attempt.run(workers[lease.job.team, lease.message.worker], lease)
+        async def work(claim: Claim) -> str:
+            if claim.settings.is_solo:
+                return await attempt.run(await event_loops.in_thread(solo_agent), claim)
+            return await attempt.run(
+                workers[claim.lease.job.team, claim.lease.message.worker], claim
+            )
 
         def subtask(task: Any, team: str, job: str, chord: str, number: int, subtask: str) -> str:
             """Returning fills the subtask's slot in the chord. `Ignore` leaves it open."""

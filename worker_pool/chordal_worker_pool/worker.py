@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 from chordal_cluster.isolation.team_function import TeamFunction
 from chordal_cluster.runtime.node import Node
-from chordal_cluster.store.lease import Lease
+from chordal_cluster.store.claims import Claim
 from chordal_cluster.store.subtasks import SubtaskResult
 from chordal_cluster.team import code_version
 from chordal_cluster.team.loaded_team import Team
@@ -46,9 +46,8 @@ class SubtaskFailed(Exception):
 
 
 @dataclass(frozen=True)
-class Attempt:
+class Attempt(Claim):
     worker: "Worker"
-    lease: Lease
     assignment: Assignment
     subtask_files: SubtaskFiles
 

@@ -10,7 +10,6 @@ from chordal_cluster.steps import decide
 from chordal_cluster.steps.decide import Ask, Asked, KeepAsking, Refuse, Replay, Run, Wait
 from chordal_cluster.store import call_digests, effects, threads
 from chordal_cluster.store.effects import Found, Query
-from chordal_cluster.store.journal import record
 from chordal_cluster.store.proposals import NewRequest, Proposal
 from chordal_cluster.store.requests import ask_person
 from chordal_cluster.store.subtasks import SubtaskResult
@@ -39,6 +38,7 @@ class Replayed:
 
 class WorkerRun:
     def __init__(self, attempt: Attempt) -> None:
+        self._journal, self._work = attempt.journal, attempt.work
         self._attempt, self._lease, self._spec = attempt, attempt.lease, attempt.worker.spec
         given = attempt.assignment
         self._arguments = call_digests.run_arguments(given.instruction, given.input, given.results)
@@ -50,7 +50,7 @@ class WorkerRun:
         """Null if the worker is to run. Raises if it must wait, or may not."""
         lease, spec = self._lease, self._spec
         if not spec.is_effect:
-            may_be_rejected = lease.family_has_effects or ABOUT in lease.requests
+            may_be_rejected = self._work.family_has_effects or ABOUT in self._journal.requests
             if self._approval() or not (spec.approval or may_be_rejected):
                 overruns.refuse_beside_earlier(self._attempt)
                 return None
@@ -86,27 +86,26 @@ class WorkerRun:
 
     async def _end(self, state: str, text: str, **result: Any) -> None:
         number, self._effect = self._effect, 0
-        await record(self._lease, effect=effects.ended(number, state, text, **result))
+        await self._journal.record(effect=effects.ended(number, state, text, **result))
 
     @property
     def _digests(self) -> list[str]:
         name = f"{self._lease.job.team}.{self._attempt.worker.name}"
         return [
             call_digests.of_run(name, self._arguments),
-            call_digests.of_run_in_line(self._lease.key, self._arguments),
+            call_digests.of_run_in_line(self._work.key, self._arguments),
         ]
 
     def _approval(self) -> Asked | None:
         """It holds for its later attempts. An effect is asked about again after a resume."""
-        lease = self._lease
-        since = lease.attempt - lease.tries_used if self._spec.is_effect else 0
-        given = [e for e in lease.journal if isinstance(e, Approved) and e.attempt > since]
+        since = self._journal.attempt - self._work.tries_used if self._spec.is_effect else 0
+        given = [e for e in self._journal if isinstance(e, Approved) and e.attempt > since]
         return Asked("approved", given[-1].shown) if given else None
 
     async def _is_needed(self) -> bool:
-        lease, rule = self._lease, self._attempt.worker.approval
+        rule = self._attempt.worker.approval
         # Work that has begun is not held up by a rule that has changed.
-        if not self._spec.is_effect and (lease.journal or lease.child):
+        if not self._spec.is_effect and (self._journal or self._work.child):
             return False
         if isinstance(rule, bool):
             return rule
@@ -118,10 +117,12 @@ class WorkerRun:
 
     async def _decide(self) -> tuple[decide.Decision, Found, NewRequest | None]:
         lease, spec = self._lease, self._spec
-        request = questions.last(lease, ABOUT)
-        asked = questions.as_asked(lease, request) or self._approval()
+        request = questions.last(self._journal, ABOUT)
+        asked = questions.as_asked(self._journal, request) or self._approval()
         call = decide.Call(needs_approval=not asked and await self._is_needed())
-        query = Query([*self._digests, call_digests.of_line(lease.key)], declared=spec.is_effect)
+        query = Query(
+            [*self._digests, call_digests.of_line(self._work.key)], declared=spec.is_effect
+        )
         found = await effects.look_up(lease, query)
         # One attempt is one run, so what it has done is never a reason to run again.
         record = [
@@ -145,15 +146,14 @@ class WorkerRun:
         return decision, found, request
 
     async def _in_other_turn(self) -> threads.OtherTurnRequest | None:
-        return await threads.same_in_other_turn(self._lease, self._digests)
+        return await threads.same_in_other_turn(self._attempt, self._digests)
 
     async def _may_replay(self, effect: Earlier) -> bool:
         """Not if an operator asks for it again, its work has changed, or its files are gone."""
-        lease = self._lease
-        by_operator = not effect.in_this_job or lease.tries_used < lease.attempt
+        by_operator = not effect.in_this_job or self._work.tries_used < self._journal.attempt
         if self._spec.approval and by_operator and not self._approval():
             return False
-        [stored] = await effects.read(lease, effect.number)
+        [stored] = await effects.read(self._lease, effect.number)
         before, now = map(_what_decides, (stored.shown.arguments or {}, self._arguments))
         files = SubtaskResult(None, stored.result.get("changes"))
         return (
@@ -169,7 +169,7 @@ class WorkerRun:
         if decision.why == "asked_in_other_turn":
             status = other.status if (other := await self._in_other_turn()) else "it was decided"
             raise SubtaskFailed(f"Not run: an earlier turn had this same work, and {status}.")
-        said = self._lease.resolutions.get(request.about) if request else None
+        said = self._journal.resolutions.get(request.about) if request else None
         if request and said and request.kind == "escalation":
             if said.verdict == "answered" and not request.follows_other:
                 return Replayed(SubtaskResult(said.text), is_written=True)
@@ -188,9 +188,9 @@ class WorkerRun:
         if isinstance(decision, Wait):
             await effects.wait_for(lease, decision.effect)
         if isinstance(decision, Ask):
-            digests = [self._digests[0], call_digests.of_line(lease.key)]
+            digests = [self._digests[0], call_digests.of_line(self._work.key)]
             proposal = Proposal(digests, is_effect=self._spec.is_effect, arguments=self._arguments)
-            name, subtask = self._attempt.worker.name, clip(lease.subtask.id, 80)
+            name, subtask = self._attempt.worker.name, clip(self._work.subtask.id, 80)
             opening = f'{name} is about to do the subtask "{subtask}".'
             expires = self._spec.approval_expires
             request = questions.new(ABOUT, request, opening, decision, proposal, expires)
@@ -200,19 +200,21 @@ class WorkerRun:
         await ask_person(lease, request)
 
     async def _start(self, how: Run, found: Found, request: NewRequest | None) -> bool:
-        lease, name = self._lease, self._attempt.worker.name
+        name = self._attempt.worker.name
         approved = []
-        if request and (said := lease.resolutions[request.about]).verdict == "approved":
-            approved.append(Approved(attempt=lease.attempt, by=said.by, shown=[*request.shows]))
+        if request and (said := self._journal.resolutions[request.about]).verdict == "approved":
+            approved.append(
+                Approved(attempt=self._journal.attempt, by=said.by, shown=[*request.shows])
+            )
         overruns.refuse_beside_earlier(self._attempt)
         if not (self._spec.is_effect or approved):
             return True
         if self._spec.is_effect:
             self._past = await eval_replay.stand_in(
-                lease, name, self._arguments, self._is_same, is_effect=True, times_made=0
+                self._attempt, name, self._arguments, self._is_same, is_effect=True, times_made=0
             )
         number = await effects.start(
-            lease,
+            self._journal,
             found,
             Proposal(self._digests, is_effect=self._spec.is_effect, arguments=self._arguments),
             *approved,

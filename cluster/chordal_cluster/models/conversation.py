@@ -38,6 +38,8 @@ class Conversation:
     ) -> None:
         self.system = system
         self.is_system_stored = False
+        self.is_public = True
+        """Its instructions are kept with the job, and its text is shown as it is written."""
         self.must_call = must_call
         """A reply that calls no tool is of no use."""
         self.reply_schema = reply_schema

@@ -15,8 +15,7 @@ from chordal_cluster.models.catalog import ResolvedModel
 from chordal_cluster.models.conversation import Conversation
 from chordal_cluster.models.model_call import ModelCall, UnreadMessages
 from chordal_cluster.models.provider_errors import STALE_THINKING, ModelFailure
-from chordal_cluster.store.journal import record
-from chordal_cluster.store.lease import Lease
+from chordal_cluster.store.journal import Journal
 from chordal_schemas.events import (
     MessageRead,
     ModelFellBack,
@@ -34,22 +33,22 @@ MOST_TROUBLES = 6
 """Work that is parked forgets that it has resent a prompt, so its count of failures is used too."""
 
 
-async def ask(lease: Lease, resolved: ResolvedModel, conversation: Conversation) -> Reply:
+async def ask(journal: Journal, resolved: ResolvedModel, conversation: Conversation) -> Reply:
     """The model's next reply, already journaled. May park the work, or raise `ModelFailure`."""
     guesses, is_resent = 0, False
     while True:
-        with lease.stopwatch.stopped():
+        with journal.lease.stopwatch.stopped():
             model = await clients.model_for(resolved)
         capped = output_cap.fitted(resolved, model.profile, conversation)
         while trim := context_window.needed_trim(capped, conversation):
-            await record(lease, trim)
-        call = ModelCall(lease, capped, conversation)
+            await journal.record(trim)
+        call = ModelCall(journal, capped, conversation)
         try:
             return await call.until_answered()
         except UnreadMessages as unread:
             text = secrets.hide("\n\n".join(f"A person says: {each}" for each in unread.args))
-            note = Note(attempt=lease.attempt, reason="person", text=text)
-            await record(lease, note, event=MessageRead(), heard=len(unread.args))
+            note = Note(attempt=journal.attempt, reason="person", text=text)
+            await journal.record(note, event=MessageRead(), heard=len(unread.args))
         except ModelFailure as failure:
             if _asks_for_less(call, failure):
                 continue
@@ -60,7 +59,7 @@ async def ask(lease: Lease, resolved: ResolvedModel, conversation: Conversation)
                 and failure.troubles < MOST_TROUBLES
             ):
                 is_resent = True
-                with lease.stopwatch.stopped():
+                with journal.lease.stopwatch.stopped():
                     await asyncio.sleep(RESEND_AFTER)
                 continue
             if await _adapted(call, failure, model.profile):
@@ -72,10 +71,10 @@ async def ask(lease: Lease, resolved: ResolvedModel, conversation: Conversation)
                 failure.text += " Check its `context_window` and `max_output_tokens`."
             if resolved.fallback is None or failure.kind not in FALLS_BACK_ON:
                 if failure.kind in UNAVAILABLE:
-                    await record(lease, event=ModelGaveUp(error=failure.text))
+                    await journal.record(event=ModelGaveUp(error=failure.text))
                 raise
-            await record(
-                lease, event=ModelFellBack(model=resolved.fallback.spec.name, error=failure.text)
+            await journal.record(
+                event=ModelFellBack(model=resolved.fallback.spec.name, error=failure.text)
             )
             resolved, is_resent = resolved.fallback, False
 
@@ -116,7 +115,7 @@ async def _adapted(call: ModelCall, failure: ModelFailure, profile: Mapping[str,
     elif failure.kind == "refused":
         trim = context_window.without_images(conversation)
     if trim:
-        await record(call.lease, trim)
+        await call.journal.record(trim)
         return True
     cap = output_cap.fitted(resolved, profile, conversation).spec.max_output_tokens
     return failure.kind == "too_long" and cap < resolved.spec.max_output_tokens
@@ -126,5 +125,5 @@ async def _shortened_on_a_guess(call: ModelCall) -> bool:
     resolved, conversation = call.resolved, call.conversation
     conversation.refused_constraints.clear()  # They were dropped in vain.
     if trim := context_window.after_refusal(resolved, conversation):
-        await record(call.lease, trim)
+        await call.journal.record(trim)
     return trim is not None or not resolved.has_own_cap

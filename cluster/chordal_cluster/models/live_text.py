@@ -11,7 +11,7 @@ from pydantic_ai.messages import ModelResponse
 
 from chordal_cluster import secrets
 from chordal_cluster.store import ids
-from chordal_cluster.store.lease import Lease
+from chordal_cluster.store.journal import Journal
 from chordal_schemas.text import valid_text
 
 GAP = 0.015
@@ -21,9 +21,9 @@ OnProgress = Callable[[Callable[[], ModelResponse]], None]
 
 
 @contextlib.contextmanager
-def published(lease: Lease, channel: str) -> Iterator[OnProgress]:
+def published(journal: Journal, channel: str) -> Iterator[OnProgress]:
     """Gives a function to call whenever the response has grown, with the way to get it."""
-    publisher = _Publisher(lease, channel)
+    publisher = _Publisher(journal, channel)
     task = asyncio.create_task(publisher.run())
     try:
         yield publisher.grown
@@ -38,11 +38,11 @@ _running: set[asyncio.Task[None]] = set()
 
 
 class _Publisher:
-    def __init__(self, lease: Lease, channel: str) -> None:
-        self._lease, self._channel = lease, channel
+    def __init__(self, journal: Journal, channel: str) -> None:
+        self._lease, self._channel = journal.lease, channel
         self._about = {
-            "subtask": lease.message.subtask,
-            "reply": [lease.attempt, len(lease.journal)],
+            "subtask": journal.lease.message.subtask,
+            "reply": [journal.attempt, len(journal)],
             "try": ids.fresh(),
         }
         self._response: Callable[[], ModelResponse] | None = None

@@ -11,8 +11,8 @@ from chordal_cluster import fingerprint
 from chordal_cluster.models import prices
 from chordal_cluster.models.catalog import ResolvedModel
 from chordal_cluster.models.provider_errors import ModelFailure
-from chordal_cluster.store.journal import record
-from chordal_cluster.store.lease import Lease, MustPark
+from chordal_cluster.store.journal import Journal
+from chordal_cluster.store.lease import MustPark
 from chordal_schemas import events
 from chordal_schemas.events import ModelAnswered, ModelFailed, ModelWaited
 from chordal_schemas.team.spec import ModelSpec
@@ -43,9 +43,10 @@ class MeteredCall:
     most_failures = MOST_FAILURES
 
     def __init__(
-        self, lease: Lease, resolved: ResolvedModel, most_input: int, has_fallback: bool
+        self, journal: Journal, resolved: ResolvedModel, most_input: int, has_fallback: bool
     ) -> None:
-        self.lease, self.resolved, self.most_input = lease, resolved, most_input
+        self.journal, self.lease = journal, journal.lease
+        self.resolved, self.most_input = resolved, most_input
         self.pace, self.has_fallback = Pace(resolved.spec), has_fallback
         default = RETRY_SECONDS_WITH_FALLBACK if has_fallback else RETRY_SECONDS
         self.patience = resolved.spec.retry_seconds or default
@@ -113,7 +114,7 @@ class MeteredCall:
             case "line" | "wait" if or_park or said["verdict"] == "line":
                 if said["ms"] > 60_000:
                     waits = ModelWaited(model=name, seconds=round(said["ms"] / 1000))
-                    await record(self.lease, event=waits)
+                    await self.journal.record(event=waits)
                 gap = max(self.pace.request_ms or 0, (self.pace.token_ms or 0) * self._most_tokens)
                 line = self._terms | {"gap_ms": gap}
                 raise MustPark("it waits for its turn at the model", line=line)

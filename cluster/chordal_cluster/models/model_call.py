@@ -18,7 +18,8 @@ from chordal_cluster.models.catalog import ResolvedModel
 from chordal_cluster.models.conversation import Conversation, as_traced
 from chordal_cluster.models.metered_call import MeteredCall
 from chordal_cluster.models.provider_errors import ModelFailure
-from chordal_cluster.store.lease import Lease, MustPark
+from chordal_cluster.store.journal import Journal
+from chordal_cluster.store.lease import MustPark
 from chordal_schemas.journal import Reply
 
 FILLER = ". " * 8
@@ -30,9 +31,11 @@ class UnreadMessages(Exception):
 
 
 class ModelCall(MeteredCall):
-    def __init__(self, lease: Lease, resolved: ResolvedModel, conversation: Conversation) -> None:
+    def __init__(
+        self, journal: Journal, resolved: ResolvedModel, conversation: Conversation
+    ) -> None:
         most_input = conversation.most_input_tokens(resolved.spec.name)
-        super().__init__(lease, resolved, most_input, has_fallback=bool(resolved.fallback))
+        super().__init__(journal, resolved, most_input, has_fallback=bool(resolved.fallback))
         self.conversation = conversation
         self.constraint = reply_constraints.choose(resolved, conversation)
         self.on_text: str | None = None
@@ -113,23 +116,23 @@ class ModelCall(MeteredCall):
         return response
 
     def _live_text(self) -> contextlib.AbstractContextManager[live_text.OnProgress | None]:
-        if self.on_text is None or self.lease.reflecting:
+        if self.on_text is None or not self.conversation.is_public:
             return contextlib.nullcontext()
-        return live_text.published(self.lease, self.on_text)
+        return live_text.published(self.journal, self.on_text)
 
     async def _ask_to_go(self, **arguments: Any) -> Any:
-        lease = self.lease
-        await lease.stop_if_asked()
+        journal = self.journal
+        await self.lease.stop_if_asked()
         said = await super()._ask_to_go(
             reads_messages=True,
-            opening=lease.unstored,
+            opening=journal.unstored,
             system=self._system(),
             spare=output_cap.spare_budget(self.resolved, self.conversation),
         )
         match said["verdict"]:
             case "go":
-                lease.unstored, self.on_text = None, said.get("on_text")
-                lease.is_listened_to = self.on_text is not None
+                journal.unstored, self.on_text = None, said.get("on_text")
+                journal.is_listened_to = self.on_text is not None
                 self.conversation.is_system_stored = True
             case "told":
                 raise UnreadMessages(*said["texts"])
@@ -140,7 +143,7 @@ class ModelCall(MeteredCall):
 
     def _system(self) -> dict[str, str] | None:
         """The job keeps each role's instructions once, however many subtasks use them."""
-        if self.conversation.is_system_stored or self.lease.reflecting:
+        if self.conversation.is_system_stored or not self.conversation.is_public:
             return None
         text = self.conversation.system
         name = f"{self.lease.message.worker}:{fingerprint.digest(text)[:8]}"
@@ -166,8 +169,8 @@ class ModelCall(MeteredCall):
         reported = response.usage
         used = self._usage(response)
         counted = response.usage is reported
-        reply = self.conversation.entry_for(response, self.resolved, self.lease.attempt, counted)
+        reply = self.conversation.entry_for(response, self.resolved, self.journal.attempt, counted)
         await self.settle(used, reply.model_dump_json())
-        self.lease.journal.append(reply)
+        self.journal.append(reply)
         reply_constraints.remember(self.conversation)
         return reply

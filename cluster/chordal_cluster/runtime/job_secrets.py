@@ -7,32 +7,36 @@ from collections.abc import Iterator
 from typing import Any
 
 from chordal_cluster import secrets
-from chordal_cluster.store.lease import Lease
+from chordal_cluster.store.claims import Claim
 from chordal_cluster.workspace import tree
 from chordal_cluster.workspace.blob_cache import BlobCache
 
 
 @contextlib.contextmanager
-def hidden(lease: Lease, blob_cache: BlobCache) -> Iterator[None]:
+def hidden(claim: Claim, blob_cache: BlobCache) -> Iterator[None]:
     secrets.learn()  # The team's code may have loaded a .env file since the team was read.
-    with secrets.of_work(
-        lease.job_settings.context, functools.partial(_in_files, lease, blob_cache)
-    ):
-        secrets.spare(lambda: _given(lease))
+    with secrets.of_work(claim.settings.context, functools.partial(_in_files, claim, blob_cache)):
+        secrets.spare(lambda: _given(claim))
         yield
 
 
-def _given(lease: Lease) -> list[object]:
+def _given(claim: Claim) -> list[object]:
     # A model's name may have a --base-url in it, with a password.
     secret: dict[str, Any] = {"context": True, "model": True, "eval": {"model"}}
-    settings = lease.job_settings.model_dump(mode="json", exclude=secret)
-    assigned = [lease.subtask, lease.input, lease.results, lease.feedback, lease.failures]
-    return [settings, *assigned, lease.short_goal, lease.resolutions, lease.journal]
+    settings = claim.settings.model_dump(mode="json", exclude=secret)
+    assigned = [
+        claim.work.subtask,
+        claim.work.input,
+        claim.work.results,
+        claim.work.feedback,
+        claim.work.failures,
+    ]
+    return [settings, *assigned, claim.work.goal, claim.journal.resolutions, claim.journal]
 
 
-def _in_files(lease: Lease, blob_cache: BlobCache, value: str) -> bool:
+def _in_files(claim: Claim, blob_cache: BlobCache, value: str) -> bool:
     """A text can have come only from a file that this process has fetched."""
-    origin = lease.job_settings.origin
+    origin = claim.settings.origin
     if origin is None or origin not in blob_cache.sizes:
         return False
     spelt = [value.encode(errors="surrogateescape"), value.encode("utf-16-le", "replace")[:-1]]

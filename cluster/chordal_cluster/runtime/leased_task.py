@@ -13,7 +13,8 @@ from chordal_cluster import event_loops, tracing
 from chordal_cluster.isolation.calls import Caller, CutOff, caller
 from chordal_cluster.runtime import job_secrets, logs, sick_machine
 from chordal_cluster.runtime.node import Node
-from chordal_cluster.store.lease import NEEDS_NEWER_CHORDAL, Lease, LeaseEnded
+from chordal_cluster.store.claims import NEEDS_NEWER_CHORDAL, Claim, claim_work
+from chordal_cluster.store.lease import LeaseEnded
 from chordal_cluster.store.rounds import finish_job
 from chordal_cluster.store.rows import JobRef
 from chordal_cluster.store.subtasks import fail_subtask
@@ -29,7 +30,7 @@ def run_leased(
     job: JobRef,
     number: int,
     chord: str | None,
-    work: Callable[[Lease], Awaitable[T]],
+    work: Callable[[Claim], Awaitable[T]],
 ) -> T:
     """Claim the work and do it, on behalf of a Celery task.
 
@@ -48,24 +49,27 @@ def run_leased(
 
 
 async def _run_leased(
-    node: Node, job: JobRef, number: int, chord: str | None, work: Callable[[Lease], Awaitable[T]]
+    node: Node, job: JobRef, number: int, chord: str | None, work: Callable[[Claim], Awaitable[T]]
 ) -> T | None:
-    lease = None
+    claim = None
     with contextlib.suppress(DamagedError):
-        lease = await Lease.claim(
-            node.connection, node.claimant, job, number, chord, node.unwilling
-        )
-    if lease is None:
+        claim = await claim_work(node.connection, node.claimant, job, number, chord, node.unwilling)
+    if claim is None:
         return None
-    with job_secrets.hidden(lease, node.blob_cache):
-        return await _run_claimed(node, lease, work)
+    with job_secrets.hidden(claim, node.blob_cache):
+        return await _run_claimed(node, claim, work)
 
 
-async def _run_claimed(node: Node, lease: Lease, work: Callable[[Lease], Awaitable[T]]) -> T:
+async def _run_claimed(node: Node, claim: Claim, work: Callable[[Claim], Awaitable[T]]) -> T:
+    lease = claim.lease
     job, number = lease.job, lease.message.number
     subtask = lease.message.subtask
     logs.working_on.set({"job": job.id} | ({"subtask": subtask} if subtask else {}))
-    caller.set(Caller(node.watchdog, node, lease.code, lease.isolate, lease.stopwatch, lease.token))
+    caller.set(
+        Caller(
+            node.watchdog, node, claim.work.code, claim.work.isolate, lease.stopwatch, lease.token
+        )
+    )
     task = asyncio.current_task()
     assert task
     node.running[lease] = task
@@ -75,9 +79,9 @@ async def _run_claimed(node: Node, lease: Lease, work: Callable[[Lease], Awaitab
         name = lease.message.worker
         with (
             node.blob_cache.in_use(f"{lease.home}:{lease.root}"),
-            tracing.span("invoke_agent", name, lease) as facts,
+            tracing.span("invoke_agent", name, claim) as facts,
         ):
-            outcome = await work(lease)
+            outcome = await work(claim)
             facts["error.type"] = "failed" if outcome == "failed" else None
             return outcome
     except asyncio.CancelledError:
@@ -94,7 +98,7 @@ async def _run_claimed(node: Node, lease: Lease, work: Callable[[Lease], Awaitab
         await lease.defer(NEEDS_NEWER_CHORDAL)
     except Exception as error:
         # The lease lives as long as the process, so it must be ended whatever went wrong.
-        await sick_machine.hand_back_if_at_fault(node, lease, error)
+        await sick_machine.hand_back_if_at_fault(node, claim, error)
         log.exception("Unexpected error")
         text = f"Chordal hit an unexpected error: {error!r}. See the log of {node.id}."
         await (

@@ -15,12 +15,14 @@ from chordal_cluster.runtime.heartbeat import Heartbeat
 from chordal_cluster.runtime.watchdog import Watchdog
 from chordal_cluster.settings import Settings
 from chordal_cluster.store import ids, migrations
-from chordal_cluster.store.lease import Claimant, Lease
+from chordal_cluster.store.claims import Claimant
+from chordal_cluster.store.lease import Lease
 from chordal_cluster.store.processes import Processes
 from chordal_cluster.store.redis.connection import Connection
 from chordal_cluster.team import code_version
 from chordal_cluster.team.loaded_team import Team
 from chordal_cluster.workspace.blob_cache import BlobCache
+from chordal_schemas.submission import JobSettings
 
 log = logging.getLogger("chordal")
 
@@ -80,8 +82,8 @@ class Node:
         self.blob_cache = BlobCache(self.scratch)
         self.running: dict[Lease, asyncio.Task[Any]] = {}
 
-    def default_model(self, lease: Lease) -> str | None:
-        return self.settings.model_for_job(lease.model)
+    def default_model(self, job: JobSettings) -> str | None:
+        return self.settings.model_for_job(job.model)
 
     def unwilling(self) -> str | None:
         if self.draining:

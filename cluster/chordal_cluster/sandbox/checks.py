@@ -31,8 +31,8 @@ async def run(
     subtasks: Iterable[tuple[int, str]],
 ) -> ProgramResult:
     """The check is told of the tool calls of `subtasks`."""
-    node, team, lease = sandbox.node, sandbox.team, sandbox.lease
-    calls = [call for each in subtasks for call in await _calls(lease.jobs, job, *each)]
+    node, team, claim = sandbox.node, sandbox.team, sandbox.claim
+    calls = [call for each in subtasks for call in await _calls(claim.jobs, job, *each)]
     code = team.folder
     seen_at = TEAM_FOLDER if sandbox.enabled else str(code)
     if sandbox.enabled:
@@ -41,7 +41,7 @@ async def run(
         code = _copies[team]
     # Not by what the workspace holds now, or an agent could put its own file in the team's place.
     users = await node.blob_cache.tree(
-        Blobs(lease.connection, lease.home), lease.job_settings.trusted_origin
+        Blobs(claim.lease.connection, claim.lease.home), claim.settings.trusted_origin
     )
     words = [
         os.path.join(seen_at, word)

@@ -11,7 +11,7 @@ from chordal_cluster.models.catalog import ResolvedModel
 from chordal_cluster.models.metered_call import MeteredCall, Pace
 from chordal_cluster.models.provider_errors import ModelFailure
 from chordal_cluster.store import rows
-from chordal_cluster.store.lease import Lease
+from chordal_cluster.store.journal import Journal
 from chordal_cluster.store.redis.connection import Connection
 from chordal_cluster.team.loaded_team import Team
 from chordal_schemas.search import Spent
@@ -43,15 +43,15 @@ class Payer(Protocol):
 class JobPays:
     """A call that must wait long for the budget or for its turn raises `MustPark`."""
 
-    def __init__(self, lease: Lease) -> None:
-        self.connection, self._lease = lease.connection, lease
+    def __init__(self, journal: Journal) -> None:
+        self.connection, self._journal = journal.lease.connection, journal
 
     async def answer(self, call: EmbeddingCall) -> Any:
         # Its fallback is to search by keyword.
-        metered = MeteredCall(self._lease, call.resolved, call.most_tokens, has_fallback=True)
+        metered = MeteredCall(self._journal, call.resolved, call.most_tokens, has_fallback=True)
         metered.most_failures = call.tries
         while True:
-            with self._lease.stopwatch.stopped():
+            with metered.lease.stopwatch.stopped():
                 await metered.wait_for_turn()
             try:
                 result = await call.send()

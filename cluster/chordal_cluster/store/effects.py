@@ -6,6 +6,7 @@ from typing import Any, NoReturn
 
 from chordal_cluster import fingerprint
 from chordal_cluster.store import rows
+from chordal_cluster.store.journal import Journal
 from chordal_cluster.store.lease import Lease
 from chordal_cluster.store.proposals import Proposal
 from chordal_cluster.store.rows import StoredEffect, dumps
@@ -78,7 +79,7 @@ async def for_prompt(
 
 
 async def start(
-    lease: Lease,
+    journal: Journal,
     found: Found,
     proposal: Proposal,
     *entries: Entry,
@@ -93,7 +94,7 @@ async def start(
     Null means that it must not run: the job is paused, or the record is no longer as `found`.
     `approval` is the subject of the request that let it run.
     """
-    said = await lease.write(
+    said = await journal.lease.write(
         "effects/start",
         query=vars(found.query),
         version=found.version,
@@ -107,7 +108,7 @@ async def start(
     )
     if said in ("refused", "changed"):
         return None
-    lease.journal += entries
+    journal.extend(entries)
     return int(said)
 
 

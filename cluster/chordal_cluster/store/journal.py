@@ -1,37 +1,61 @@
-"""Appends to a journal: the finished steps of an attempt, which are also its transcript."""
+"""The finished steps of a piece of work, which are also its model's transcript."""
 
 from typing import Any
 
+from chordal_cluster.store import rows
 from chordal_cluster.store.lease import Lease
+from chordal_cluster.store.proposals import NewRequest
 from chordal_schemas import events
 from chordal_schemas.events import Event
-from chordal_schemas.journal import Entry, Opening, Result
+from chordal_schemas.journal import Entry, Note, NoteReason, Opening, Resolution, Result
 
 
-async def record(
-    lease: Lease,
-    *entries: Entry,
-    event: Event | None = None,
-    heard: int | None = None,
-    effect: dict[str, Any] | None = None,
-) -> None:
-    """`heard` is how many of the messages that wait for this work the entries hold.
+class Journal(list[Entry]):
+    def __init__(self, lease: Lease, row: rows.Row) -> None:
+        super().__init__(rows.read_entries(row["journal"]))
+        self.lease = lease
+        self.attempt = int(row["attempt"])
+        self.requests = {
+            about: NewRequest.read(about, **asked)
+            for about, asked in dict(row["requests"]).items()
+            if asked
+        }
+        """What this attempt has asked. Code that resumes goes by these, and decides nothing."""
+        self.resolutions = {
+            about: Resolution(**said)
+            for about, said in rows.loads(row.get("resolutions"), {}).items()
+        }
+        self.unstored: str | None = None
+        self.is_listened_to = False
+        """As of its last model call, somebody follows the job's live text."""
 
-    `effect` says how an effect has ended. See `effects.ended`.
-    """
-    await lease.write(
-        "journal/append",
-        entries=[*filter(None, [lease.unstored]), *(entry.model_dump_json() for entry in entries)],
-        progress=any(isinstance(entry, Result) for entry in entries),
-        event=event and events.stored(event),
-        heard=heard,
-        effect=effect,
-    )
-    lease.journal += entries
-    lease.unstored = None
+    def begin(self, opening: Opening) -> None:
+        """Open a conversation. It is stored with its first call, and until then is not missed."""
+        self.append(opening)
+        self.unstored = opening.model_dump_json()
 
+    async def record(
+        self,
+        *entries: Entry,
+        event: Event | None = None,
+        heard: int | None = None,
+        effect: dict[str, Any] | None = None,
+    ) -> None:
+        """`heard` is how many of the messages that wait for this work the entries hold.
 
-def begin_conversation(lease: Lease, opening: Opening) -> None:
-    """Open a conversation. It is stored with its first call, and until then is not missed."""
-    lease.journal.append(opening)
-    lease.unstored = opening.model_dump_json()
+        `effect` says how an effect has ended. See `effects.ended`.
+        """
+        await self.lease.write(
+            "journal/append",
+            entries=[*filter(None, [self.unstored]), *(each.model_dump_json() for each in entries)],
+            progress=any(isinstance(entry, Result) for entry in entries),
+            event=event and events.stored(event),
+            heard=heard,
+            effect=effect,
+        )
+        self.extend(entries)
+        self.unstored = None
+
+    async def note(self, reason: NoteReason, text: str, event: Event | None = None) -> None:
+        """Tell the model something, in answer to the whole of its last reply."""
+        await self.record(Note(attempt=self.attempt, reason=reason, text=text), event=event)

@@ -1,30 +1,19 @@
-"""The right to do one piece of work: claiming it, writing under it, and handing it back."""
+"""The right to write for one piece of work, until it is finished or handed back."""
 
 import asyncio
-import json
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from chordal_cluster import secrets
 from chordal_cluster.stopwatch import Stopwatch
-from chordal_cluster.store import ids, rows
-from chordal_cluster.store.jobs import Jobs
-from chordal_cluster.store.limits import LimitsInForce
 from chordal_cluster.store.processes import Processes
-from chordal_cluster.store.proposals import NewRequest
 from chordal_cluster.store.redis.connection import Connection
-from chordal_cluster.store.rows import JobRef, Message, dumps, read_entries, written_by_chordal
-from chordal_schemas.errors import FormatError
+from chordal_cluster.store.rows import Message, dumps
 from chordal_schemas.job import ToolUse
-from chordal_schemas.journal import Resolution
-from chordal_schemas.plan import PlannedSubtask
-from chordal_schemas.submission import JobSettings
 from chordal_schemas.text import excerpt
 
 LONGEST_ERROR = 8000
-NEEDS_NEWER_CHORDAL = "It waits for a process with a newer Chordal, which can read its work."
 
 
 class LeaseEnded(Exception):
@@ -42,19 +31,8 @@ class MustPark(Exception):
         await lease.park(self._reason, self._seconds, **self._until)
 
 
-@dataclass(frozen=True)
-class Claimant:
-    process: str
-    homes: Sequence[str]
-    """The teams whose jobs it works on."""
-    code: str = ""
-    """A digest of its team's code."""
-    version: str | None = None
-    """The same for its code and its file together."""
-
-
 class Lease:
-    """Holds the work as it was when claimed. Once the lease has gone, every write raises."""
+    """Once it has gone, every write raises `LeaseEnded`."""
 
     def __init__(
         self,
@@ -65,109 +43,28 @@ class Lease:
         unwilling: Callable[[], str | None],
     ) -> None:
         self.connection = connection
-        self.jobs = Jobs(connection, with_effects=False)
-        self._process = process
         self.token = token
         self.message = Message(**row["message"])
         self.job = self.message.ref
         self.home: str = row["home"]
         self.root: str = row["root"]
-        self.depth = int(row["depth"])
-        self.job_settings = JobSettings.model_validate_json(row["setting"])
-        self.scope_id = ids.of_scope(self.home, self.job_settings.scope)
-        self.model: str | None = row.get("model", self.job_settings.model)
-        """The job's default, which a resume may have changed."""
-        self.limits = LimitsInForce.read(row)
-        self.attempt = int(row["attempt"])
-        self.journal = read_entries(row["journal"])
-        self.resolutions = {
-            about: Resolution(**said)
-            for about, said in rows.loads(row.get("resolutions"), {}).items()
-        }
-        self.requests = {
-            about: NewRequest.read(about, **asked)
-            for about, asked in dict(row["requests"]).items()
-            if asked
-        }
-        """What this attempt has asked. Code that resumes goes by these, and decides nothing."""
-        self.isolate = "isolate" in row
-        """It, or its worker, was in crashes, so its code should run where it can harm no other."""
-        self.code: str = row["code"]
-        """Names this version of its worker's code."""
-        self.family_has_effects = "effects" in row
-        self.overruns_on: str | None = row.get("overrun")
-        """The process in which the function of an earlier try is still running."""
-        self.is_listened_to = False
-        """As of its last model call, somebody follows the job's live text."""
-        self.revived = "revived" in row
-        self.reflecting = "reflecting" in row
-        self.subtask = PlannedSubtask(**rows.loads(row.get("spec"), {}))
-        self.input = rows.loads(row.get("input"))
-        self.results = {name: json.loads(output) for name, output in row["results"]}
-        self.failures: dict[str, str] = dict(row["failures"])
-        self.short_goal: str = row.get("goal", "")
-        """The job's goal, cut if it is long."""
-        self.lineage: list[int] = rows.loads(row.get("lineage"), [])
-        self.key: str = row.get("key", "")
-        self.feedback: str | None = row.get("feedback")
-        self.tries_used = self.attempt - int(row.get("tries_from", 0))
-        self.child = rows.child_of(row)
-        self.child_attempt = int(row.get("child_attempt", 0))
-        self.round = int(row.get("round", 0))
-        self.start: str | None = row.get("start")
-        """The blob that lists the changes to files from earlier rounds."""
-        self.after_changes = "has_changes" in row and "needs" in row
+        """The team and the id of the top job."""
         self.stopwatch = Stopwatch(int(row.get("ran_ms", 0)) / 1000)
         self.tools: list[ToolUse] = []
         """Stored when the lease ends."""
         self.private = False
         """The supervisor may see no evidence of this work. Stored when it settles."""
         self.ending = False
-        self.unstored: str | None = None
+        self._process = process
         self._unwilling = unwilling
         """Says why the process wants no work, if it wants none."""
         self._paused = False
         self._writes = 0
-        self._turn = asyncio.Lock()
-
-    @classmethod
-    async def claim(
-        cls,
-        connection: Connection,
-        claimant: Claimant,
-        job: JobRef,
-        number: int,
-        chord: str | None,
-        unwilling: Callable[[], str | None] = lambda: None,
-    ) -> "Lease | None":
-        token = ids.fresh()
-        row = await connection.run(
-            "leases/claim",
-            team=job.team,
-            job=job.id,
-            number=number,
-            chord=chord,
-            process=claimant.process,
-            homes=dict.fromkeys(claimant.homes, True),
-            code=claimant.code,
-            version=claimant.version,
-            token=token,
-        )
-        try:
-            with written_by_chordal():
-                return (
-                    None
-                    if row is None
-                    else cls(connection, claimant.process, token, row, unwilling)
-                )
-        except FormatError:
-            work: dict[str, Any] = {"team": job.team, "job": job.id, "number": number}
-            await connection.run("leases/defer", token=token, reason=NEEDS_NEWER_CHORDAL, **work)
-            return None
+        self._writing = asyncio.Lock()
 
     async def write(self, script: str, raw: Sequence[bytes] = (), **arguments: Any) -> Any:
         with self.stopwatch.stopped():
-            async with self._turn:
+            async with self._writing:
                 self._writes += 1
                 began = time.monotonic()
                 result, _ = await self.connection.run_raw(

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from chordal_cluster.store import ids
+from chordal_cluster.store.claims import Claim
 from chordal_cluster.store.jobs import limit_fields, new_job_fields
 from chordal_cluster.store.lease import Lease, LeaseEnded
 from chordal_cluster.store.rows import dumps
@@ -33,25 +34,27 @@ async def retry_subtask(lease: Lease, error: str, seconds: float) -> NoReturn:
 
 
 async def start_sub_job(
-    lease: Lease,
+    claim: Claim,
     team: str,
     submission: Submission,
     job_settings: JobSettings,
     limits: Mapping[str, Any],
 ) -> NoReturn:
     """`limits` are those that the sub-team's file sets."""
-    fields = new_job_fields(submission, job_settings, lease.key, lease.depth + 1)
+    fields = new_job_fields(submission, job_settings, claim.work.key, claim.work.depth + 1)
     fields |= limit_fields(limits)
-    await lease.end("subtasks/start_sub_job", child_team=team, child=ids.fresh(), fields=fields)
+    await claim.lease.end(
+        "subtasks/start_sub_job", child_team=team, child=ids.fresh(), fields=fields
+    )
     raise LeaseEnded("its sub-team is at work")
 
 
-def _cache_entry(lease: Lease, cache_id: str) -> dict[str, Any]:
-    return {"id": cache_id, "scope_id": lease.scope_id, "ms": CACHE_DAYS * 86_400_000}
+def _cache_entry(claim: Claim, cache_id: str) -> dict[str, Any]:
+    return {"id": cache_id, "scope_id": claim.scope_id, "ms": CACHE_DAYS * 86_400_000}
 
 
-async def cached_result(lease: Lease, cache_id: str) -> SubtaskResult | None:
-    entry = _cache_entry(lease, cache_id)
+async def cached_result(claim: Claim, cache_id: str) -> SubtaskResult | None:
+    lease, entry = claim.lease, _cache_entry(claim, cache_id)
     found = await lease.connection.run(
         "subtasks/read_cache",
         team=lease.job.team,
@@ -63,14 +66,15 @@ async def cached_result(lease: Lease, cache_id: str) -> SubtaskResult | None:
 
 
 async def finish_subtask(
-    lease: Lease,
+    claim: Claim,
     result: SubtaskResult,
     cache_id: str | None = None,
     cached: bool = False,
     unless_told: bool = False,
 ) -> bool:
     """With `unless_told`, it returns false and does not finish while a message is unread."""
-    cache = cache_id and _cache_entry(lease, cache_id) | {"result": dumps(vars(result))}
+    lease = claim.lease
+    cache = cache_id and _cache_entry(claim, cache_id) | {"result": dumps(vars(result))}
     fields = {
         "output": dumps(result.output),
         "cached": int(cached) or None,
@@ -102,7 +106,9 @@ async def fail_subtask(
     await lease.end("subtasks/settle", error=error, fields=fields)
 
 
-async def note_overrun(lease: Lease, process: str, seconds: float | None) -> None:
+async def note_overrun(claim: Claim, process: str, seconds: float | None) -> None:
     """Its function still runs, and other tries should wait that long. With null, it has ended."""
     wait_ms = seconds and round(seconds * 1000)
-    await lease.connection.run("leases/overrun", line=lease.key, process=process, wait_ms=wait_ms)
+    await claim.lease.connection.run(
+        "leases/overrun", line=claim.work.key, process=process, wait_ms=wait_ms
+    )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from chordal_cluster import secrets
-from chordal_cluster.store.lease import Lease
+from chordal_cluster.store.claims import Claim
 from chordal_cluster.store.proposals import NewRequest
 from chordal_cluster.store.rows import JobRef, StoredJob
 from chordal_schemas import effects
@@ -41,17 +41,17 @@ class OtherTurnRequest:
         return "it has just expired" if self.verdict == "expired" else f"it was just {self.verdict}"
 
 
-async def _read(lease: Lease, script: str, **arguments: Any) -> Any:
-    with lease.stopwatch.stopped():
-        return await lease.connection.run(
-            script, team=lease.home, job=lease.root, most=LATEST, **arguments
+async def _read(claim: Claim, script: str, **arguments: Any) -> Any:
+    with claim.lease.stopwatch.stopped():
+        return await claim.lease.connection.run(
+            script, team=claim.lease.home, job=claim.lease.root, most=LATEST, **arguments
         )
 
 
-async def asked_in_other_turns(lease: Lease) -> list[OtherTurnRequest]:
-    if lease.job_settings.thread is None:
+async def asked_in_other_turns(claim: Claim) -> list[OtherTurnRequest]:
+    if claim.settings.thread is None:
         return []
-    found = await _read(lease, "threads/requests", since_last_turn=lease.job_settings.own_history)
+    found = await _read(claim, "threads/requests", since_last_turn=claim.settings.own_history)
     return [
         OtherTurnRequest(
             row["id"], row["goal"], NewRequest.read("", row["body"]), row.get("verdict")
@@ -60,63 +60,63 @@ async def asked_in_other_turns(lease: Lease) -> list[OtherTurnRequest]:
     ]
 
 
-async def same_in_other_turn(lease: Lease, digests: Sequence[str]) -> OtherTurnRequest | None:
-    for each in await asked_in_other_turns(lease):
+async def same_in_other_turn(claim: Claim, digests: Sequence[str]) -> OtherTurnRequest | None:
+    for each in await asked_in_other_turns(claim):
         if each.request.proposal and set(each.request.proposal.digests) & set(digests):
             return each
     return None
 
 
-async def earlier_turns(lease: Lease) -> list[JobRef]:
+async def earlier_turns(claim: Claim) -> list[JobRef]:
     """The latest of them."""
-    turns = (await _read(lease, "threads/earlier"))["latest"] if lease.job_settings.thread else []
-    return [JobRef(lease.home, each["id"]) for each in turns]
+    turns = (await _read(claim, "threads/earlier"))["latest"] if claim.settings.thread else []
+    return [JobRef(claim.lease.home, each["id"]) for each in turns]
 
 
-async def with_files(lease: Lease) -> list[StoredJob]:
+async def with_files(claim: Claim) -> list[StoredJob]:
     """The latest earlier turn that has files, then those that changed some after it began."""
-    found = [await load(lease, name, True) for name in await _read(lease, "threads/with_files")]
+    found = [await load(claim, name, True) for name in await _read(claim, "threads/with_files")]
     return [each for each in found if each]
 
 
-async def load(lease: Lease, job: str, subtasks: bool = False) -> StoredJob | None:
+async def load(claim: Claim, job: str, subtasks: bool = False) -> StoredJob | None:
     try:
-        return await lease.jobs.load(JobRef(lease.home, job), subtasks)
+        return await claim.jobs.load(JobRef(claim.lease.home, job), subtasks)
     except (NotFoundError, DamagedError):
         return None
 
 
-async def account(lease: Lease) -> str:
+async def account(claim: Claim) -> str:
     """The recent turns whole, and a true account of the rest. Empty outside a thread."""
-    if lease.job_settings.thread is None or lease.job.id != lease.root:
+    if claim.settings.thread is None or claim.lease.job.id != claim.lease.root:
         return ""
-    turns = await _read(lease, "threads/earlier")
+    turns = await _read(claim, "threads/earlier")
     turns["latest"] = list(turns["latest"])
-    if lease.job_settings.own_history:
-        history = (await lease.jobs.load(lease.job, subtasks=False)).submission.history
+    if claim.settings.own_history:
+        history = (await claim.jobs.load(claim.lease.job, subtasks=False)).submission.history
         parts, shown = [history] if history else [], 0
     else:
-        parts, shown = await _turns(lease, turns)
+        parts, shown = await _turns(claim, turns)
     for name in [each["id"] for each in turns["latest"][shown:] if each["waited"]][:MOST_OUTCOMES]:
-        if job := await load(lease, name):
+        if job := await load(claim, name):
             parts.append(
                 f"How a turn that waited for a person ended:\n{excerpt(_of_turn(job), 1000)}"
             )
     parts += [
         f'The turn "{clip(each.goal, 200)}" needed {_subject(each.request)}, and {each.status}. '
         "Do not ask for it again." + (f" It is request {each.id}." if each.can_be_withdrawn else "")
-        for each in (await asked_in_other_turns(lease))[:MOST_WAITING]
+        for each in (await asked_in_other_turns(claim))[:MOST_WAITING]
     ]
     secrets.spare(lambda: parts)
     return "\n\n".join([HEADING, *parts]) if parts else ""
 
 
-async def _turns(lease: Lease, turns: dict[str, Any]) -> tuple[list[str], int]:
+async def _turns(claim: Claim, turns: dict[str, Any]) -> tuple[list[str], int]:
     """Oldest first, and how many of them are shown whole."""
     whole: list[str] = []
     room = SIZE
     for each in turns["latest"]:
-        text = _of_turn(job) if (job := await load(lease, each["id"])) else "[This turn is gone.]"
+        text = _of_turn(job) if (job := await load(claim, each["id"])) else "[This turn is gone.]"
         if whole and len(text) > room:
             break
         whole.append(excerpt(text, SIZE))

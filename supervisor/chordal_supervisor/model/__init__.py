@@ -5,15 +5,17 @@ import dataclasses
 from chordal_cluster.models.provider_errors import ModelFailure
 from chordal_schemas.errors import InputError
 from chordal_supervisor.decisions import Decision, Fail
-from chordal_supervisor.turn import Turn
+from chordal_supervisor.supervisor import Supervisor
 
 
-async def decide(turn: Turn) -> Decision:
+async def decide(supervisor: Supervisor) -> Decision:
     # Imported here, so that a team which needs no model never pays for the model stack.
     from chordal_supervisor.model import loop
 
     try:
-        return await loop.decide(dataclasses.replace(turn, history=turn.history.for_model()))
+        return await loop.decide(
+            dataclasses.replace(supervisor, history=supervisor.history.for_model())
+        )
     except ModelFailure as failure:
         return Fail(f"The supervisor's model failed: {failure}", fatal=failure.fatal)
     except InputError as error:

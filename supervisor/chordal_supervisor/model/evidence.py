@@ -5,7 +5,7 @@ from chordal_cluster.store.rows import StoredSubtask
 from chordal_cluster.workspace import three_way, tree
 from chordal_schemas.journal import FAILED, Call, Checked, Entry, Opening, Reply, Result
 from chordal_schemas.text import clip, counted, excerpt
-from chordal_supervisor.turn import Turn
+from chordal_supervisor.supervisor import Supervisor
 
 SIZE = 24_000
 MOST_SUBTASKS = 24
@@ -15,29 +15,29 @@ MOST_FILES = 30
 LARGEST_FILE = 500_000
 
 
-async def of(turn: Turn, subtasks: list[StoredSubtask]) -> dict[str, str]:
+async def of(supervisor: Supervisor, subtasks: list[StoredSubtask]) -> dict[str, str]:
     """By id, for as many of the first as there is room for."""
-    having = [each for each in subtasks if _may_have_some(turn, each)]
+    having = [each for each in subtasks if _may_have_some(supervisor, each)]
     size = min(SIZE // max(len(having[:MOST_SUBTASKS]), 1), MOST_FOR_ONE)
-    return {each.shown.id: await _of_one(turn, each, size) for each in having[:MOST_SUBTASKS]}
+    return {each.shown.id: await _of_one(supervisor, each, size) for each in having[:MOST_SUBTASKS]}
 
 
-def _may_have_some(turn: Turn, subtask: StoredSubtask) -> bool:
+def _may_have_some(supervisor: Supervisor, subtask: StoredSubtask) -> bool:
     worker = subtask.shown.worker
-    if subtask.private or not subtask.shown.attempts or not turn.team.shows_evidence(worker):
+    if subtask.private or not subtask.shown.attempts or not supervisor.team.shows_evidence(worker):
         return False
-    has_check = turn.team.spec.workers[worker].check
-    return bool(subtask.changes or subtask.partial or has_check or _has_bash(turn, worker))
+    has_check = supervisor.team.spec.workers[worker].check
+    return bool(subtask.changes or subtask.partial or has_check or _has_bash(supervisor, worker))
 
 
-def _has_bash(turn: Turn, worker: str) -> bool:
+def _has_bash(supervisor: Supervisor, worker: str) -> bool:
     """A team's own tool may have that name too, and its calls are never shown."""
-    return any(tool.use == "Bash" for tool in turn.team.spec.workers[worker].tools)
+    return any(tool.use == "Bash" for tool in supervisor.team.spec.workers[worker].tools)
 
 
-async def _of_one(turn: Turn, subtask: StoredSubtask, size: int) -> str:
-    journal = await turn.lease.jobs.journal(turn.job.ref, subtask.number)
-    commands = _commands(journal) if _has_bash(turn, subtask.shown.worker) else []
+async def _of_one(supervisor: Supervisor, subtask: StoredSubtask, size: int) -> str:
+    journal = await supervisor.jobs.journal(supervisor.job.ref, subtask.number)
+    commands = _commands(journal) if _has_bash(supervisor, subtask.shown.worker) else []
     parts = []
     if commands:
         last = commands[-LAST_COMMANDS:]
@@ -47,7 +47,7 @@ async def _of_one(turn: Turn, subtask: StoredSubtask, size: int) -> str:
         parts.append(
             f"Its check exited with status {check.status}:\n{excerpt(check.text, size // 6)}"
         )
-    if patch := await _diff(turn, subtask.changes or subtask.partial):
+    if patch := await _diff(supervisor, subtask.changes or subtask.partial):
         parts.append(f"Its diff:\n{excerpt(patch, max(size - sum(map(len, parts)), size // 3))}")
     return "\n".join(parts)
 
@@ -74,12 +74,16 @@ def _command(call: Call, result: Result, size: int) -> str:
     return f"$ {command}\n{clip(how, 200)}\n{excerpt(printed, size)}"
 
 
-async def _diff(turn: Turn, blob: str | None) -> str:
+async def _diff(supervisor: Supervisor, blob: str | None) -> str:
     if blob is None:
         return ""
-    blob_cache, blobs, hidden = turn.node.blob_cache, turn.files.blobs, await turn.visible.hidden()
+    blob_cache, blobs, hidden = (
+        supervisor.node.blob_cache,
+        supervisor.files.blobs,
+        await supervisor.visible.hidden(),
+    )
     [every] = await blob_cache.changes(blobs, [blob])
-    private = turn.visible.private_blobs
+    private = supervisor.visible.private_blobs
     public = [
         (path, pair)
         for path, pair in every.items()

@@ -11,7 +11,7 @@ from chordal_cluster.workspace.tools import glob_grep, paths, read_write_edit
 from chordal_schemas.errors import InputError
 from chordal_schemas.journal import Call, Reply, Result
 from chordal_schemas.text import as_text, excerpt, valid_text
-from chordal_supervisor.turn import Turn
+from chordal_supervisor.supervisor import Supervisor
 
 SIZE = 24_000
 """For all the calls of one reply."""
@@ -29,12 +29,12 @@ def only_looks(reply: Reply, conversation: Conversation) -> bool:
     return bool(reply.calls) and all(call.tool in offered for call in reply.calls)
 
 
-async def results(turn: Turn, conversation: Conversation, reply: Reply) -> list[Result]:
+async def results(supervisor: Supervisor, conversation: Conversation, reply: Reply) -> list[Result]:
     found = []
     for number, call in enumerate(reply.calls):
         outcome: Any = "worked"
         try:
-            text = await _look(turn, conversation, call)
+            text = await _look(supervisor, conversation, call)
         except InputError as error:
             outcome, text = "failed", str(error)
         except ValidationError as error:
@@ -45,19 +45,19 @@ async def results(turn: Turn, conversation: Conversation, reply: Reply) -> list[
     return found
 
 
-async def _look(turn: Turn, conversation: Conversation, call: Call) -> str:
+async def _look(supervisor: Supervisor, conversation: Conversation, call: Call) -> str:
     arguments = {
         k: v for k, v in (call.arguments or {}).items() if v not in ("", None) and k != "copy"
     }
     if call.tool == RESULT_TOOL.name:
         name = str(arguments.get("id"))
         is_position = name.isdecimal() and int(name) in conversation.shown.kept
-        if name in turn.history.by_id and not is_position:
-            shown = turn.history.by_id[name].shown
+        if name in supervisor.history.by_id and not is_position:
+            shown = supervisor.history.by_id[name].shown
             return page_of(shown.error or as_text(shown.output), arguments)
         return conversation.page(arguments)
     path = str(arguments.get("file_path") or arguments.get("path") or ".")
-    if paths.spelled(path) in await turn.visible.hidden():
+    if paths.spelled(path) in await supervisor.visible.hidden():
         raise InputError(f"{path} was changed by a worker whose work is private.")
     arguments = DEFAULTS.get(call.tool, {}) | arguments
-    return str(await ON_FILES[call.tool](await turn.visible.copy(), **arguments))
+    return str(await ON_FILES[call.tool](await supervisor.visible.copy(), **arguments))

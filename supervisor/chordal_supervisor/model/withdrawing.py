@@ -4,11 +4,10 @@ from pydantic_ai.tools import ToolDefinition
 
 from chordal_cluster import secrets
 from chordal_cluster.store import requests, threads
-from chordal_cluster.store.journal import record
 from chordal_schemas.errors import InputError
 from chordal_schemas.journal import Call, Reply, Result
 from chordal_schemas.text import as_text, clip
-from chordal_supervisor.turn import Turn
+from chordal_supervisor.supervisor import Supervisor
 
 TOOL = ToolDefinition(
     name="withdraw",
@@ -28,24 +27,26 @@ TOOL = ToolDefinition(
 )
 
 
-async def offered(turn: Turn) -> list[ToolDefinition]:
+async def offered(supervisor: Supervisor) -> list[ToolDefinition]:
     """A small model calls whatever it is offered, so it is offered this only when it is of use."""
-    if not turn.history.is_a_turn:
+    if not supervisor.history.is_a_turn:
         return []
-    waiting = await threads.asked_in_other_turns(turn.lease)
+    waiting = await threads.asked_in_other_turns(supervisor)
     return [TOOL] if any(each.can_be_withdrawn for each in waiting) else []
 
 
-async def carry_out(turn: Turn, reply: Reply) -> bool:
+async def carry_out(supervisor: Supervisor, reply: Reply) -> bool:
     """Returns whether that was all of the reply, which has then been answered."""
-    calls = [each for each in reply.calls if each.tool == TOOL.name and turn.history.is_a_turn]
-    problems = [await _withdraw(turn, each) for each in calls]
+    calls = [
+        each for each in reply.calls if each.tool == TOOL.name and supervisor.history.is_a_turn
+    ]
+    problems = [await _withdraw(supervisor, each) for each in calls]
     if calls and len(calls) == len(reply.calls):
         results = (
             Result(call=n, text=why or "It is withdrawn.", outcome="failed" if why else "worked")
             for n, why in enumerate(problems)
         )
-        await record(turn.lease, *results)
+        await supervisor.journal.record(*results)
         return True
     # The rest of the reply may tell the user that it was withdrawn.
     for why in filter(None, problems):
@@ -53,11 +54,11 @@ async def carry_out(turn: Turn, reply: Reply) -> bool:
     return False
 
 
-async def _withdraw(turn: Turn, call: Call) -> str | None:
+async def _withdraw(supervisor: Supervisor, call: Call) -> str | None:
     """Why it could not be done, if it could not. Doing it twice does no harm."""
     name, reason = (as_text((call.arguments or {}).get(n) or "") for n in ("request", "reason"))
     name = clip(name, 80)
-    verdict = await requests.withdraw(turn.lease, name, clip(secrets.hide(reason), 1000))
+    verdict = await requests.withdraw(supervisor.lease, name, clip(secrets.hide(reason), 1000))
     if verdict is None:
         return f'No earlier turn has asked for an approval with the id "{name}".'
     if verdict == "approved":

@@ -39,7 +39,7 @@ class ApprovalRule:
         arguments = copy.deepcopy(arguments)
         given = {k: v for k, v in arguments.items() if k in named or len(named) < len(parameters)}
         if "context" in named:
-            given["context"] = copy.deepcopy(attempt.lease.job_settings.context)
+            given["context"] = copy.deepcopy(attempt.settings.context)
         for name, parameter in named.items():
             known = name in given or name in parameters_of(tool)
             if not known and parameter.default is parameter.empty:

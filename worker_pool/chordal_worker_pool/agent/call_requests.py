@@ -4,7 +4,7 @@ import dataclasses
 
 from chordal_cluster import secrets
 from chordal_cluster.steps.decide import Ask
-from chordal_cluster.store.lease import Lease
+from chordal_cluster.store.journal import Journal
 from chordal_cluster.store.proposals import NewRequest, Proposal
 from chordal_cluster.store.tool_history import ToolCallRecord
 from chordal_schemas.journal import Outcome, Resolution
@@ -14,26 +14,26 @@ from chordal_worker_pool.tools.python import Tool
 WITHDRAWN = "The call was withdrawn, and did not run."
 
 
-def last(lease: Lease, entry: ToolCallRecord) -> NewRequest | None:
-    return questions.last(lease, _subject(entry))
+def last(journal: Journal, entry: ToolCallRecord) -> NewRequest | None:
+    return questions.last(journal, _subject(entry))
 
 
 def new(
-    lease: Lease,
+    journal: Journal,
     entry: ToolCallRecord,
     tool: Tool,
     decision: Ask,
     proposal: Proposal,
     why: str = "",
 ) -> NewRequest:
-    opening = f"{lease.message.worker} wants to call {entry.call.tool}."
+    opening = f"{journal.lease.message.worker} wants to call {entry.call.tool}."
     advice = (
         f"If {entry.call.tool} only looks things up, give it `repeatable: true` in the team file, "
         "and nobody is asked."
         if decision.unknown and not (tool.spec.approval or tool.keyed)
         else ""
     )
-    previous, expires = last(lease, entry), tool.spec.approval_expires
+    previous, expires = last(journal, entry), tool.spec.approval_expires
     ask = questions.new(
         _subject(entry), previous, opening, decision, proposal, expires, why, advice
     )

@@ -15,7 +15,7 @@ async def instructions(attempt: Attempt) -> str:
     names = dict.fromkeys(PLACEHOLDER.findall(text)) if agent and agent.templated else {}
     if not names:
         return text
-    job = await lease.jobs.load(lease.job, subtasks=False)
+    job = await attempt.jobs.load(lease.job, subtasks=False)
     values = _fields(attempt.assignment.input) | _fields(job.submission.input)
     if missing := [name for name in names if name not in values]:
         example = json.dumps(dict.fromkeys(missing, "..."))

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from chordal_cluster.store import effects
-from chordal_cluster.store.lease import Lease
+from chordal_cluster.store.claims import Claim
 from chordal_cluster.store.rows import JobRef, StoredEffect, StoredSubtask
 from chordal_schemas.team.spec import WORKSPACE_TOOLS
 from chordal_schemas.text import as_text, clip
@@ -18,12 +18,12 @@ WORK = "Earlier work has already made these calls. Do not repeat their side effe
 Tries = Sequence[tuple[JobRef, StoredSubtask]]
 
 
-async def told(lease: Lease, tools: Mapping[str, Tool], tries: Tries) -> list[str]:
+async def told(claim: Claim, tools: Mapping[str, Tool], tries: Tries) -> list[str]:
     """Of a tool that the agent lacks, it is told only the name."""
-    if not lease.family_has_effects:
+    if not claim.work.family_has_effects:
         return []
     names = [n for n, t in tools.items() if not (t.repeatable or t.spec.use in WORKSPACE_TOOLS)]
-    found = await effects.for_prompt(lease, other_lines(lease, tries), names, MOST + 1)
+    found = await effects.for_prompt(claim.lease, other_lines(claim, tries), names, MOST + 1)
     shown: dict[str, list[str]] = {TRIES: [], WORK: []}
     room = SIZE
     for position, each in enumerate(found):
@@ -31,25 +31,25 @@ async def told(lease: Lease, tools: Mapping[str, Tool], tries: Tries) -> list[st
         if room < 0 or position == MOST:
             lines.append("- More, which are not shown.")
             break
-        if _has_tool(lease, tools, each):
+        if _has_tool(claim, tools, each):
             lines.append(_described(each))
         elif each.in_line:
             lines.append(f"- {each.shown.name}, by {each.shown.worker} in {each.shown.subtask}")
         room -= len(lines[-1]) if lines else 0
-    by_sub_teams = await earlier_attempts.tools_run(lease, [t for _, t in tries if t.child])
+    by_sub_teams = await earlier_attempts.tools_run(claim, [t for _, t in tries if t.child])
     shown[TRIES] += by_sub_teams[:MOST]
     return ["\n".join([heading, *reversed(lines)]) for heading, lines in shown.items() if lines]
 
 
-def other_lines(lease: Lease, tries: Tries) -> list[str]:
-    return list(dict.fromkeys(each.key for _, each in tries if each.key != lease.key))
+def other_lines(claim: Claim, tries: Tries) -> list[str]:
+    return list(dict.fromkeys(each.key for _, each in tries if each.key != claim.work.key))
 
 
-def _has_tool(lease: Lease, tools: Mapping[str, Tool], effect: StoredEffect) -> bool:
+def _has_tool(claim: Claim, tools: Mapping[str, Tool], effect: StoredEffect) -> bool:
     if (tool := tools.get(effect.shown.tool or "")) is None:
         return False
     if effect.source is None:
-        return effect.shown.worker == lease.message.worker
+        return effect.shown.worker == claim.lease.message.worker
     return effect.source == proposals.source_of(tool)
 
 

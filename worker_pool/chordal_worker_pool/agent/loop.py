@@ -11,8 +11,6 @@ from chordal_cluster import secrets
 from chordal_cluster.models import gateway, output_cap, reply_repair
 from chordal_cluster.models.conversation import Conversation
 from chordal_cluster.store import threads, tool_history
-from chordal_cluster.store.journal import begin_conversation, record
-from chordal_cluster.store.lease import Lease
 from chordal_cluster.store.tool_history import ToolHistory
 from chordal_cluster.team.loaded_team import Team
 from chordal_schemas.errors import KnownFailure
@@ -45,7 +43,7 @@ class Agent:
         }
 
     async def run(self, attempt: Attempt) -> str:
-        own = ToolHistory(attempt.lease.journal).update()
+        own = ToolHistory(attempt.journal).update()
         try:
             return await self._converse(attempt, own)
         finally:
@@ -54,39 +52,45 @@ class Agent:
     async def _converse(self, attempt: Attempt, own: ToolHistory) -> str:
         worker, lease, subtask_files = attempt.worker, attempt.lease, attempt.subtask_files
         version = self._toolbox.version(attempt)
-        tools, tries = await self._toolbox.open(attempt), await earlier_attempts.of(lease)
-        if own.opened != lease.attempt:
+        tools, tries = await self._toolbox.open(attempt), await earlier_attempts.of(attempt)
+        if own.opened != attempt.journal.attempt:
             parts = prompts.opening(attempt.assignment)
-            parts += await earlier_effects.told(lease, tools, tries)
-            parts += await earlier_attempts.told(lease, tries)
+            parts += await earlier_effects.told(attempt, tools, tries)
+            parts += await earlier_attempts.told(attempt, tries)
             text, material = prompts.joined([*parts, *await prompts.about_files(attempt)])
-            attached = await attachments.of(subtask_files) if lease.subtask.files else []
-            begin_conversation(
-                lease,
-                Opening(attempt=lease.attempt, text=text, attachments=attached, material=material),
+            attached = await attachments.of(subtask_files) if attempt.work.subtask.files else []
+            attempt.journal.begin(
+                Opening(
+                    attempt=attempt.journal.attempt,
+                    text=text,
+                    attachments=attached,
+                    material=material,
+                ),
             )
         system = prompts.system(
             await crewai_placeholders.instructions(attempt), worker.output.schema
         )
         resolved = worker.team.model(
-            worker.name, worker.node.default_model(lease), lease.job_settings.model_override
+            worker.name,
+            worker.node.default_model(attempt.settings),
+            attempt.settings.model_override,
         )
         conversation = Conversation(
             system,
             _definitions(tools),
-            lease.journal,
+            attempt.journal,
             reply_schema=worker.output.schema,
             own_model=resolved,
         )
-        conversation.preface = await threads.account(lease) if worker.spec.sees_goal else ""
-        lines = earlier_effects.other_lines(lease, tries)
+        conversation.preface = await threads.account(attempt) if worker.spec.sees_goal else ""
+        lines = earlier_effects.other_lines(attempt, tries)
         calls = ToolCalls(attempt, tools, self._approvals, own, conversation, lines)
 
-        while not await _take_result(lease, own.update().reply, conversation):
+        while not await _take_result(attempt, own.update().reply, conversation):
             await calls.finish_step()
             if own.reply and _unfinished(own.reply):
                 await _ask_to_finish(attempt, conversation.replies)
-            await step_limit.before_call(lease, own.steps[lease.attempt], own.reply)
+            await step_limit.before_call(attempt, own.steps[attempt.journal.attempt], own.reply)
             _check_progress(attempt, own)
             lease.tools = tool_history.uses(own.calls)
             if version != (version := self._toolbox.version(attempt)):
@@ -97,28 +101,28 @@ class Agent:
             await attachments.load(subtask_files, conversation)
             # A healthy reply can take longer than the default. The model's `timeout` bounds it.
             with contextlib.nullcontext() if self._has_timeout else lease.stopwatch.stopped():
-                await gateway.ask(lease, resolved, conversation)
+                await gateway.ask(attempt.journal, resolved, conversation)
         assert own.reply
         return own.reply.text
 
 
-async def _take_result(lease: Lease, reply: Reply | None, conversation: Conversation) -> bool:
+async def _take_result(attempt: Attempt, reply: Reply | None, conversation: Conversation) -> bool:
     """Whether the reply is the result. One that may be meant as a call is sent back, once."""
     if reply is None or reply.calls or _unfinished(reply):
         return False
-    if step_limit.is_handover(reply) and step_limit.was_warned(lease):
+    if step_limit.is_handover(reply) and step_limit.was_warned(attempt):
         return False
-    if _answers_doubt(lease, reply) or not reply_repair.may_be_call(
+    if _answers_doubt(attempt, reply) or not reply_repair.may_be_call(
         reply.text, conversation.tools, conversation.reply_schema
     ):
         return True
-    if lease.journal[-1] is reply:
-        await record(lease, Note(attempt=lease.attempt, reason="refusal", text=prompts.MAY_BE_CALL))
+    if attempt.journal[-1] is reply:
+        await attempt.journal.note("refusal", prompts.MAY_BE_CALL)
     return False
 
 
-def _answers_doubt(lease: Lease, reply: Reply) -> bool:
-    earlier = itertools.dropwhile(lambda each: each is not reply, reversed(lease.journal))
+def _answers_doubt(attempt: Attempt, reply: Reply) -> bool:
+    earlier = itertools.dropwhile(lambda each: each is not reply, reversed(attempt.journal))
     since_call = itertools.takewhile(lambda each: not isinstance(each, Result | Opening), earlier)
     return any(isinstance(each, Note) and each.text == prompts.MAY_BE_CALL for each in since_call)
 
@@ -128,17 +132,17 @@ def _unfinished(reply: Reply | None) -> bool:
 
 
 async def _ask_to_finish(attempt: Attempt, replies: list[Reply]) -> None:
-    lease, last = attempt.lease, replies[-1]
+    last = replies[-1]
     if last.cut_off or last.only_thought:
         _check_cap(replies)
     elif sum(each.is_empty for each in replies[-MOST_EMPTY_REPLIES:]) == MOST_EMPTY_REPLIES:
         raise AttemptFailed(
             f"The reply was empty {MOST_EMPTY_REPLIES} times in a row. It should hold the result."
         )
-    if lease.journal[-1] is last:
+    if attempt.journal[-1] is last:
         text = prompts.ONLY_THOUGHT if last.only_thought else prompts.EMPTY
         text = prompts.CUT_OFF if last.cut_off else text
-        await record(lease, Note(attempt=lease.attempt, reason="refusal", text=text))
+        await attempt.journal.note("refusal", text)
 
 
 def _check_cap(replies: list[Reply]) -> None:
@@ -155,8 +159,10 @@ def _check_cap(replies: list[Reply]) -> None:
 
 
 def _check_progress(attempt: Attempt, own: ToolHistory) -> None:
-    lease = attempt.lease
-    if tool_history.steps_without_news(own.of_attempt(lease.attempt)) >= MOST_STEPS_WITHOUT_NEWS:
+    if (
+        tool_history.steps_without_news(own.of_attempt(attempt.journal.attempt))
+        >= MOST_STEPS_WITHOUT_NEWS
+    ):
         raise SubtaskFailed(
             f"It was stopped: for {MOST_STEPS_WITHOUT_NEWS} steps it repeated the same tool calls "
             "and got the same results."

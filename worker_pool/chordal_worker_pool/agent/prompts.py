@@ -97,7 +97,7 @@ def opening(assignment: Assignment) -> list[Part]:
 
 async def about_files(attempt: Attempt) -> list[Part]:
     """The workspace, as far as the model needs to know of it before its first call."""
-    subtask_files, chosen = attempt.subtask_files, attempt.lease.subtask.files or []
+    subtask_files, chosen = attempt.subtask_files, attempt.work.subtask.files or []
     unmatched = listed(
         name for name in chosen if not file_selection.matching(subtask_files.start, [name])
     )
@@ -119,7 +119,7 @@ async def about_files(attempt: Attempt) -> list[Part]:
         subtask_files.blob_cache,
         subtask_files.blobs,
         subtask_files.whole,
-        attempt.lease.job_settings,
+        attempt.settings,
     ):
         parts.append(Material(f"The project's {guide[0]}:", excerpt(guide[1], TEXT_SHOWN)))
     return parts

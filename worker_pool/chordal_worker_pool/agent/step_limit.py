@@ -2,8 +2,7 @@
 
 import itertools
 
-from chordal_cluster.store.journal import record
-from chordal_cluster.store.lease import Lease
+from chordal_cluster.store.claims import Claim
 from chordal_schemas.journal import Note, Reply
 from chordal_schemas.text import counted
 from chordal_worker_pool.worker import SubtaskFailed
@@ -17,20 +16,22 @@ def is_handover(reply: Reply | None) -> bool:
     return bool(reply and not reply.calls and reply.text.lstrip(" \n*#").startswith(UNFINISHED))
 
 
-async def before_call(lease: Lease, steps: int, last: Reply | None) -> None:
+async def before_call(claim: Claim, steps: int, last: Reply | None) -> None:
     """Raises if the agent must stop. `steps` is how many it has used."""
-    limit = lease.limits.tightest("steps")
+    limit = claim.limits.tightest("steps")
     left = limit.value - steps
-    handed_over = last is not None and is_handover(last) and lease.journal[-1] is last
+    handed_over = last is not None and is_handover(last) and claim.journal[-1] is last
     if left <= 0 or (handed_over and left < FIRST_WARNING):
         text = (
             f"It did not finish within the {limit}. "
             "Give it less to do, or resume the job with a higher limit."
         )
         said = (
-            f"\nIt says: {last.text.strip()}" if last and handed_over and not lease.private else ""
+            f"\nIt says: {last.text.strip()}"
+            if last and handed_over and not claim.lease.private
+            else ""
         )
-        higher = lease.limits.higher("steps", limit.value + 1)
+        higher = claim.limits.higher("steps", limit.value + 1)
         raise SubtaskFailed(text + said, resumable=True, higher_limits=higher)
     if handed_over:
         text = f"You have {counted(left, 'step')} left, so go on with the work."
@@ -42,11 +43,11 @@ async def before_call(lease: Lease, steps: int, last: Reply | None) -> None:
         )
     else:
         return
-    since_reply = itertools.takewhile(lambda e: not isinstance(e, Reply), reversed(lease.journal))
+    since_reply = itertools.takewhile(lambda e: not isinstance(e, Reply), reversed(claim.journal))
     if not any(isinstance(each, Note) and each.reason == "steps" for each in since_reply):
-        await record(lease, Note(attempt=lease.attempt, reason="steps", text=text))
+        await claim.journal.note("steps", text)
 
 
-def was_warned(lease: Lease) -> bool:
-    notes = (each for each in lease.journal if isinstance(each, Note))
-    return any((each.reason, each.attempt) == ("steps", lease.attempt) for each in notes)
+def was_warned(claim: Claim) -> bool:
+    notes = (each for each in claim.journal if isinstance(each, Note))
+    return any((each.reason, each.attempt) == ("steps", claim.journal.attempt) for each in notes)

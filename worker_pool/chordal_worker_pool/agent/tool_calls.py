@@ -85,14 +85,14 @@ class ToolCalls:
         return list(first.values())
 
     async def _carry_out(self, entry: ToolCallRecord) -> Pending:
-        lease, call, tool = self.attempt.lease, entry.call, self.tools.get(entry.call.tool)
-        request = call_requests.last(lease, entry)
-        match decide.by_verdict(questions.as_asked(lease, request)), request:
+        call, tool = entry.call, self.tools.get(entry.call.tool)
+        request = call_requests.last(self.attempt.journal, entry)
+        match decide.by_verdict(questions.as_asked(self.attempt.journal, request)), request:
             case KeepAsking(), NewRequest(kind=kind) as request:
                 expires = tool.spec.approval_expires if tool and kind == "approval" else None
                 return dataclasses.replace(request, expires=expires)
             case Refuse(), NewRequest(about=about) as request:
-                said = lease.resolutions[about]
+                said = self.attempt.journal.resolutions[about]
                 return await self._answer(entry, *call_requests.result_of(request, said))
         try:
             if call.tool == RESULT_TOOL.name and self.conversation.can_page:
@@ -118,10 +118,10 @@ class ToolCalls:
         self, entry: ToolCallRecord, tool: Tool, checked: CheckedCall, request: NewRequest | None
     ) -> Pending:
         lease, made, why = self.attempt.lease, entry.call.arguments or {}, ""
-        asked = questions.as_asked(lease, request)
+        asked = questions.as_asked(self.attempt.journal, request)
         if request and asked:
             try:
-                said = lease.resolutions[request.about]
+                said = self.attempt.journal.resolutions[request.about]
                 checked = await proposals.as_approved(tool, made, request, said)
             except CannotRunAsApproved as error:
                 asked, why, checked = None, str(error), error.instead or checked
@@ -145,7 +145,7 @@ class ToolCalls:
         )
         decision, other = decide.decide(call, traits, found.record, asked), None
         if isinstance(decision, Ask) and not request:
-            other = await threads.same_in_other_turn(lease, query.digests)
+            other = await threads.same_in_other_turn(self.attempt, query.digests)
             call = dataclasses.replace(call, asked_in_other_turn=bool(other))
             decision = decide.decide(call, traits, found.record, asked)
 
@@ -160,7 +160,9 @@ class ToolCalls:
             case Ask(unknown=unknown):
                 if unknown and unknown.same and unknown.where != "family":
                     checked = await self._as_it_ran(entry, tool, unknown) or checked
-                return call_requests.new(lease, entry, tool, decision, checked.proposal, why)
+                return call_requests.new(
+                    self.attempt.journal, entry, tool, decision, checked.proposal, why
+                )
             case Run(again=Earlier() as again):
                 if as_before := await self._as_it_ran(entry, tool, again):
                     return await self._run(entry, tool, as_before, found, decision)
@@ -168,7 +170,9 @@ class ToolCalls:
                     return await self._replay(entry, again)
                 if not (asked and again.number in asked.shown):
                     ask = Ask([again], again)
-                    return call_requests.new(lease, entry, tool, ask, checked.proposal)
+                    return call_requests.new(
+                        self.attempt.journal, entry, tool, ask, checked.proposal
+                    )
                 return await self._run(entry, tool, checked, found, Run(None, [again.number]))
             case Run():
                 return await self._run(entry, tool, checked, found, decision)
@@ -196,7 +200,7 @@ class ToolCalls:
 
     @property
     def _results(self) -> ToolResults:
-        return ToolResults(self.attempt.lease, self.tools, self.history)
+        return ToolResults(self.attempt.journal, self.tools, self.history)
 
 
 def _traits(tool: Tool) -> decide.Tool:

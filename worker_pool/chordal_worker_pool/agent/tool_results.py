@@ -6,8 +6,7 @@ from typing import Any
 
 from chordal_cluster import secrets
 from chordal_cluster.store import call_digests
-from chordal_cluster.store.journal import record
-from chordal_cluster.store.lease import Lease
+from chordal_cluster.store.journal import Journal
 from chordal_cluster.store.tool_history import ToolCallRecord, ToolHistory
 from chordal_schemas import size_limits
 from chordal_schemas.events import ToolCalled
@@ -25,7 +24,7 @@ from chordal_worker_pool.tools.python import Tool
 
 @dataclass
 class ToolResults:
-    lease: Lease
+    journal: Journal
     tools: Mapping[str, Tool]
     history: ToolHistory
 
@@ -44,7 +43,7 @@ class ToolResults:
         name, digest = entry.call.tool, self.digest_of(entry)
         return [
             each.result
-            for each in self.history.of_attempt(self.lease.attempt)
+            for each in self.history.of_attempt(self.journal.attempt)
             if each.result and each.call.tool == name
             if each.step < entry.step or not earlier_steps
             if self.digest_of(each) == digest
@@ -71,7 +70,7 @@ class ToolResults:
             attachments=list(images),
         )
         event = ToolCalled(tool=clip(entry.call.tool, 80), outcome=outcome)
-        await record(self.lease, result, event=event, effect=effect)
+        await self.journal.record(result, event=event, effect=effect)
 
 
 def safe(text: str) -> str:

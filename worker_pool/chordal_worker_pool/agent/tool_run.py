@@ -12,7 +12,6 @@ from chordal_cluster.runtime import sick_machine
 from chordal_cluster.steps.decide import Run
 from chordal_cluster.store import effects
 from chordal_cluster.store.effects import Found
-from chordal_cluster.store.journal import record
 from chordal_cluster.store.tool_history import ToolCallRecord
 from chordal_schemas.errors import CodeFailed, InputError, KnownFailure
 from chordal_schemas.events import ToolStarted
@@ -53,7 +52,7 @@ class ToolRun:
             self.entry.call.tool,
         )
         digest = self.call.proposal.digests[0]
-        key = (how.again and how.again.key) or found.new_key(lease.key, digest)
+        key = (how.again and how.again.key) or found.new_key(self.attempt.work.key, digest)
         past = await self._stand_in()
         # Calls on files take turns, so that each is journaled with just what it wrote.
         on_files = self.tool.spec.use in WORKSPACE_TOOLS
@@ -83,14 +82,14 @@ class ToolRun:
 
     async def _start(self, found: Found, how: Run, key: str) -> int | None:
         """See `effects.start`."""
-        lease, tool, proposal = self.attempt.lease, self.tool, self.call.proposal
-        request = call_requests.last(lease, self.entry)
+        tool, proposal = self.tool, self.call.proposal
+        request = call_requests.last(self.attempt.journal, self.entry)
         began = ToolStarted(tool=clip(self.entry.call.tool, 80))
         if tool.repeatable and not (request or how.again):
-            if lease.is_listened_to:
-                await record(lease, event=began)
+            if self.attempt.journal.is_listened_to:
+                await self.attempt.journal.record(event=began)
             return 0
-        said = lease.resolutions.get(request.about) if request else None
+        said = self.attempt.journal.resolutions.get(request.about) if request else None
         started = Started(
             call=self.entry.number,
             keyed=tool.keyed,
@@ -99,7 +98,7 @@ class ToolRun:
             by=said.by if said and said.arguments else None,
         )
         return await effects.start(
-            lease,
+            self.attempt.journal,
             found,
             proposal,
             started,
@@ -111,8 +110,8 @@ class ToolRun:
         )
 
     async def _stand_in(self) -> PastCall | None:
-        lease, name, proposal = self.attempt.lease, self.entry.call.tool, self.call.proposal
-        if self.tool.spec.use in BUILT_IN_TOOLS or not lease.job_settings.eval:
+        name, proposal = self.entry.call.tool, self.call.proposal
+        if self.tool.spec.use in BUILT_IN_TOOLS or not self.attempt.settings.eval:
             return None
 
         def is_same(past: PastCall) -> bool:
@@ -121,7 +120,9 @@ class ToolRun:
 
         is_real = proposal.is_effect and name not in self.attempt.worker.team.fake_tools
         times = sum(each.outcome != "not_run" for each in self.results.same_before(self.entry))
-        return await eval_replay.stand_in(lease, name, proposal.arguments, is_same, is_real, times)
+        return await eval_replay.stand_in(
+            self.attempt, name, proposal.arguments, is_same, is_real, times
+        )
 
     async def _call(self, key: str, past: PastCall | None) -> str | WithImages:
         if past:
@@ -142,7 +143,7 @@ class ToolRun:
                 return  # It is handed back, and runs on a healthy machine.
         elif isinstance(error, ProcessDied):
             # As after any crash, the call has no result, and a person is asked.
-            await record(self.attempt.lease, effect=effects.ended(effect, state, safe(text)))
+            await self.attempt.journal.record(effect=effects.ended(effect, state, safe(text)))
             return
         await self._ended(effect, state, text)
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from chordal_cluster import event_loops, secrets
 from chordal_cluster.store import rows
 from chordal_cluster.store.blobs import Blobs, keep_blobs
-from chordal_cluster.store.lease import Lease
+from chordal_cluster.store.claims import Claim
 from chordal_cluster.store.subtasks import SubtaskResult
 from chordal_cluster.workspace import (
     conflicts,
@@ -38,11 +38,11 @@ class Saved:
 
 
 class SubtaskFiles:
-    def __init__(self, blob_cache: BlobCache, lease: Lease) -> None:
+    def __init__(self, blob_cache: BlobCache, claim: Claim) -> None:
         self.blob_cache = blob_cache
-        self.blobs = Blobs(lease.connection, lease.home)
-        self.lease = lease
-        self._wanted = lease.subtask.files
+        self.blobs = Blobs(claim.lease.connection, claim.lease.home)
+        self.claim, self.lease = claim, claim.lease
+        self._wanted = claim.work.subtask.files
         self._own_ancestors: list[SubtaskChanges] = []
         self.submitted: Tree = {}
         self.whole: Tree = {}
@@ -59,17 +59,17 @@ class SubtaskFiles:
 
     @property
     def is_bare(self) -> bool:
-        return not (self.lease.job_settings.workspace or self.files)
+        return not (self.claim.settings.workspace or self.files)
 
     async def prepare(self) -> None:
-        lease, blob_cache, blobs = self.lease, self.blob_cache, self.blobs
+        claim, blob_cache, blobs = self.claim, self.blob_cache, self.blobs
         others, own = await self._layers()
-        if self._wanted and lease.subtask.item:
+        if self._wanted and claim.work.subtask.item:
             # An item's later stage also gets the files that its earlier stages made.
             made = await blob_cache.changes(blobs, [each.changes for each in self._own_ancestors])
             self._wanted = [*self._wanted, *(path for changes in made for path in changes)]
-        given = self.submitted = await blob_cache.tree(blobs, lease.job_settings.origin)
-        start = await blob_cache.tree(blobs, lease.job_settings.workspace)
+        given = self.submitted = await blob_cache.tree(blobs, claim.settings.origin)
+        start = await blob_cache.tree(blobs, claim.settings.workspace)
         merged = await merging.merge(blob_cache, blobs, start, others, given)
         self.whole = merged.files
         self.start = self.files = await self._chosen(merged.files)
@@ -97,16 +97,16 @@ class SubtaskFiles:
 
     async def _layers(self) -> tuple[list[SubtaskChanges], list[SubtaskChanges]]:
         """Others' changes, and those of what it redoes if it asked to come after that."""
-        lease = self.lease
+        claim = self.claim
         earlier: list[SubtaskChanges] = []
-        if lease.start:
-            await self.blob_cache.fetch(self.blobs, [lease.start])
+        if claim.work.start:
+            await self.blob_cache.fetch(self.blobs, [claim.work.start])
             earlier = [
-                SubtaskChanges(*each) for each in json.loads(self.blob_cache.read(lease.start))
+                SubtaskChanges(*each) for each in json.loads(self.blob_cache.read(claim.work.start))
             ]
-        if not lease.after_changes:
+        if not claim.work.after_changes:
             return earlier, []
-        ancestors = await lease.jobs.ancestors(lease.job, lease.message.number)
+        ancestors = await claim.jobs.ancestors(claim.lease.job, claim.lease.message.number)
         found, known = {row["number"]: row for row in ancestors}, set(earlier)
         made = {
             n: SubtaskChanges(row["id"], row["changes"])
@@ -118,17 +118,17 @@ class SubtaskFiles:
         earlier = [each for each in earlier if now.get(each.subtask, each.changes) == each.changes]
         self._own_ancestors = list(made.values())
         new = {n for n, layer in made.items() if layer not in known and "replaced" not in found[n]}
-        late = {n for n in new if int(found[n]["round"]) < lease.round}
+        late = {n for n in new if int(found[n]["round"]) < claim.work.round}
         order = merge_order.in_order({n: rows.needs_of(row) for n, row in found.items()}, late)
-        own = [made[n] for n in lease.lineage[-1:] if n in made and made[n] not in known]
-        for row in (found[n] for n in lease.lineage[-1:] if n in found and n not in made):
+        own = [made[n] for n in claim.work.lineage[-1:] if n in made and made[n] not in known]
+        for row in (found[n] for n in claim.work.lineage[-1:] if n in found and n not in made):
             own += [SubtaskChanges(row["id"], row["partial"])] if "partial" in row else []
         return [*earlier, *(made[n] for n in order if n in new)], own
 
     @asynccontextmanager
     async def laid_out(self, lazy: bool) -> AsyncIterator[WorkingCopy]:
         """A copy on disk, with all that the journal says was written."""
-        written = [e.files for e in self.lease.journal if isinstance(e, Result) and e.files]
+        written = [e.files for e in self.claim.journal if isinstance(e, Result) and e.files]
         for changes in await self.blob_cache.changes(self.blobs, written):
             self.files = tree.patched(self.files, changes)
         self._repository = None
@@ -141,7 +141,7 @@ class SubtaskFiles:
         """For git in the sandbox, with its starting files committed."""
         assert self.copy
         if self._repository is None:
-            results = (each for each in reversed(self.lease.journal) if isinstance(each, Result))
+            results = (each for each in reversed(self.claim.journal) if isinstance(each, Result))
             listing = next(filter(None, (each.repository for each in results)), None)
             saved = await self.blob_cache.tree(self.blobs, listing)
             needed = (file.blob for file in (*self.start.values(), *saved.values()))
@@ -189,7 +189,7 @@ class SubtaskFiles:
         """The blob that lists its files, for a sub-team's job."""
         if self.is_bare:
             return None
-        given = await self.blob_cache.tree(self.blobs, self.lease.job_settings.workspace)
+        given = await self.blob_cache.tree(self.blobs, self.claim.settings.workspace)
         listing = self.blob_cache.put(tree.encode(self.files))
         made = tree.blobs_in(tree.diff(given, self.files))
         await keep_blobs(self.lease, {listing, *made}, self.blob_cache.read)

@@ -38,7 +38,7 @@ async def search(attempt: Attempt, query: str, top: int = 5) -> str:
         from chordal_cluster.search import temporary_index
 
         own = _indexes.get(lease) or _indexes.setdefault(lease, temporary_index.TemporaryIndex())
-        sources = dict(await _results(lease) if team.spec.search.results else {})
+        sources = dict(await _results(attempt) if team.spec.search.results else {})
         if folder := attempt.workspace:
             sources |= await event_loops.in_thread(
                 lambda: temporary_index.files_in(folder, "workspace file ")
@@ -49,7 +49,13 @@ async def search(attempt: Attempt, query: str, top: int = 5) -> str:
     try:
         # Tools on the workspace take turns, so the subtask never has two embedding calls in flight.
         found = await retrieval.search(
-            JobPays(lease), team, lease.job_settings.scope, query, top, also=also, strict=False
+            JobPays(attempt.journal),
+            team,
+            attempt.settings.scope,
+            query,
+            top,
+            also=also,
+            strict=False,
         )
     except SetupError as error:
         raise InputError(str(error)) from None
@@ -59,9 +65,9 @@ async def search(attempt: Attempt, query: str, top: int = 5) -> str:
     return "\n".join([*notes, text])
 
 
-async def _results(lease: Lease) -> "Sources":
+async def _results(attempt: Attempt) -> "Sources":
     """The outputs of the job's finished subtasks, less those that a redo has replaced."""
-    subtasks = [each.shown for each in (await lease.jobs.load(lease.job)).subtasks]
+    subtasks = [each.shown for each in (await attempt.jobs.load(attempt.lease.job)).subtasks]
     redone = {each.redo for each in subtasks}
     return {
         f'result of subtask "{each.id}"': (each.finished_at, functools.partial(_cut, each.output))

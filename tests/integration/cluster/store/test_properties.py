@@ -8,8 +8,9 @@ from collections import Counter
 import pytest
 
 from chordal_cluster.store import submissions
+from chordal_cluster.store.claims import Claimant, claim_work
 from chordal_cluster.store.jobs import Jobs
-from chordal_cluster.store.lease import Claimant, Lease, LeaseEnded
+from chordal_cluster.store.lease import LeaseEnded
 from chordal_cluster.store.processes import Processes
 from chordal_cluster.store.proposals import NewRequest
 from chordal_cluster.store.redis.connection import Connection
@@ -53,6 +54,7 @@ class World:
         self.jobs, self.processes = Jobs(self.connection), Processes(self.connection)
         self.job = JobRef(f"t{seed}", "job")
         self.mail, self.delivered, self.leases = [], [], []
+        self.claims = {}
         self.dead = set()
         self.needs, self.outcomes, self.turns = {}, {}, Counter()
         self.paused = self.cancelled = False
@@ -71,14 +73,14 @@ class World:
 
     async def claim(self, message):
         process = f"{self.job.team}-{self.random.randrange(3)}"
-        lease = await Lease.claim(
+        claim = await claim_work(
             self.connection,
             Claimant(process, [self.job.team]),
             self.job,
             message.number,
             message.chord,
         )
-        if lease is None:
+        if claim is None:
             return
         assert not (self.paused or self.cancelled)
         rivals = [each for each, _ in self.leases if each.message.number == message.number]
@@ -86,8 +88,9 @@ class World:
         if message.number:
             assert message.subtask not in self.outcomes, "a settled subtask started"
             assert all(self.outcomes.get(each) == "done" for each in self.needs[message.subtask])
-            assert lease.results == {each: each for each in self.needs[message.subtask]}
-        self.leases.append((lease, process))
+            assert claim.work.results == {each: each for each in self.needs[message.subtask]}
+        self.leases.append((claim.lease, process))
+        self.claims[claim.lease] = claim
 
     async def work(self):
         if not self.leases:
@@ -109,7 +112,9 @@ class World:
         elif roll < 0.3:
             await ask_person(lease, NewRequest(lease.token, "approval", "May I?"))
         await (
-            fail_subtask(lease, "no") if roll < 0.4 else finish_subtask(lease, SubtaskResult(name))
+            fail_subtask(lease, "no")
+            if roll < 0.4
+            else finish_subtask(self.claims[lease], SubtaskResult(name))
         )
         assert name not in self.outcomes, "a subtask settled twice"
         self.outcomes[name] = "failed" if roll < 0.4 else "done"

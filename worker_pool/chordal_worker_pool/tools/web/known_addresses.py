@@ -62,12 +62,12 @@ async def has(attempt: Attempt, root: StoredJob, address: str) -> bool:
 
 class _Sources:
     def __init__(self, attempt: Attempt, root: StoredJob, known: _Known) -> None:
-        self._attempt, self._lease, self._root, self._known = attempt, attempt.lease, root, known
+        self._attempt, self._root, self._known = attempt, root, known
 
     async def unread(self) -> AsyncGenerator[Source]:
         """The likeliest first."""
-        lease, worker = self._lease, self._attempt.worker
-        yield None, functools.partial(address_sources.in_journal, list(lease.journal))
+        worker = self._attempt.worker
+        yield None, functools.partial(address_sources.in_journal, list(self._attempt.journal))
         if self._is_new("team"):
             specs = [each.spec for each in worker.node.teams.values()]
             yield "team", _typed([each.model_dump(include=WRITTEN_BY_TEAM) for each in specs])
@@ -75,7 +75,7 @@ class _Sources:
             yield source
         async for source in self._files():
             yield source
-        for turn in await threads.earlier_turns(lease):
+        for turn in await threads.earlier_turns(self._attempt):
             async for source in self._of_job(turn):
                 yield source
 
@@ -85,8 +85,8 @@ class _Sources:
     async def _of_job(self, ref: JobRef) -> AsyncIterator[Source]:
         try:
             if self._is_new(ref):
-                yield ref, _submitted(await self._lease.jobs.load(ref, subtasks=False))
-            job = await self._lease.jobs.load(ref, outputs=False)
+                yield ref, _submitted(await self._attempt.jobs.load(ref, subtasks=False))
+            job = await self._attempt.jobs.load(ref, outputs=False)
             for sources in (self._journals(job), self._messages(ref), self._code(job)):
                 async for source in sources:
                     yield source
@@ -100,11 +100,11 @@ class _Sources:
         for each in job.subtasks:
             name = (job.ref, each.number) if each.shown.state == "done" else None
             if each.shown.tools and (name is None or self._is_new(name)):
-                journal = await self._lease.jobs.journal(job.ref, each.number)
+                journal = await self._attempt.jobs.journal(job.ref, each.number)
                 yield name, functools.partial(address_sources.in_journal, journal)
 
     async def _messages(self, job: JobRef) -> AsyncIterator[Source]:
-        if events := await self._lease.jobs.events(job, self._known.last_events.get(job)):
+        if events := await self._attempt.jobs.events(job, self._known.last_events.get(job)):
             yield None, _typed(list(map(_said_by_person, events)))
             self._known.last_events[job] = events[-1].id
 
@@ -117,7 +117,7 @@ class _Sources:
         done = sum(e.shown.worker in code and e.shown.state == "done" for e in job.subtasks)
         if not (done or team.spec.supervisor.plan) or not self._is_new((job.ref, "code", done)):
             return
-        whole = await self._lease.jobs.load(job.ref, inputs=True)
+        whole = await self._attempt.jobs.load(job.ref, inputs=True)
         is_first = job.ref == job.root and not job.job_settings.forked_from
         by_code = is_first and bool(whole.submission.plan or team.spec.supervisor.plan)
         planned = [each.planned for each in whole.subtasks if by_code and each.shown.round == 1]

@@ -43,7 +43,9 @@ async def _may_be_in(attempt: Attempt, url: str) -> bool:
     if (address := addresses.canonical(url)) is None:
         return False  # It cannot be fetched.
     with lease.stopwatch.stopped():
-        root = await lease.jobs.load(JobRef(lease.home, lease.root), subtasks=False, outputs=False)
+        root = await attempt.jobs.load(
+            JobRef(lease.home, lease.root), subtasks=False, outputs=False
+        )
         if known_addresses.had(root, address):
             return False
         return await _can_be_held(attempt, root) and not await known_addresses.has(
@@ -58,12 +60,12 @@ async def _can_be_held(attempt: Attempt, root: StoredJob) -> bool:
         return True
     if any(map(_has_own_sources, top.tree().values())):
         return True
-    if top.spec.supervisor.plan and lease.input is not None:
+    if top.spec.supervisor.plan and attempt.work.input is not None:
         return True
-    given = (await lease.jobs.load(root.ref, subtasks=False)).submission
+    given = (await attempt.jobs.load(root.ref, subtasks=False)).submission
     if any(each.input is not None for each in (given, *(given.plan or ()))):
         return True
-    if given.background or given.history or await threads.earlier_turns(lease):
+    if given.background or given.history or await threads.earlier_turns(attempt):
         return True
     for team in top.tree().values():
         for scope in {None, settings.scope}:

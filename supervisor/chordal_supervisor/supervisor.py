@@ -1,7 +1,7 @@
-"""What a supervisor has to hand while it plans or merges one job.
+"""One job's supervisor, while it plans or merges.
 
-Only code that calls a model, a person or the team's functions takes a `Turn`. The decisions that
-it leads to are pure functions of the job's `History`, its journal and its limits.
+Only code that calls a model, a person or the team's functions takes a `Supervisor`. Its decisions
+are pure functions of the job's `History`, its journal and its limits.
 """
 
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from chordal_cluster import event_loops
 from chordal_cluster.models.catalog import ResolvedModel
 from chordal_cluster.runtime.node import Node
-from chordal_cluster.store.lease import Lease
+from chordal_cluster.store.claims import Claim
 from chordal_cluster.store.rows import StoredJob
 from chordal_cluster.team.loaded_team import Team
 from chordal_schemas.plan import PlannedSubtask
@@ -22,9 +22,8 @@ from chordal_supervisor.visible_files import VisibleFiles
 
 
 @dataclass(frozen=True)
-class Turn:
+class Supervisor(Claim):
     node: Node
-    lease: Lease
     team: Team
     job: StoredJob
     history: History
@@ -33,11 +32,12 @@ class Turn:
     functions: TeamFunctions
 
     @classmethod
-    def of(cls, node: Node, lease: Lease, job: StoredJob, functions: TeamFunctions) -> "Turn":
+    def of(cls, node: Node, claim: Claim, job: StoredJob, functions: TeamFunctions) -> "Supervisor":
         team = node.teams[job.ref.team]
         history = History(job, list(team.spec.workers))
-        files = MergedFiles(node, team, lease, job)
-        return cls(node, lease, team, job, history, files, VisibleFiles(files), functions)
+        files = MergedFiles(node, team, claim, job)
+        parts = claim.lease, claim.settings, claim.limits, claim.work, claim.journal
+        return cls(*parts, node, team, job, history, files, VisibleFiles(files), functions)
 
     async def expanded(
         self, written: list[PlannedSubtask], empty_list: bool = False, empty_pattern: bool = False
@@ -45,9 +45,7 @@ class Turn:
         """The last two say whether an `each` of that kind may have no items."""
         history = self.history
         if any(each.redo in history.earlier.groups for each in written):
-            history = History(
-                await self.lease.jobs.load(self.job.ref, inputs=True), history.workers
-            )
+            history = History(await self.jobs.load(self.job.ref, inputs=True), history.workers)
         files = await self.files.tree() if any(each.each for each in written) else None
         expansion = Expansion(history, files or {}, empty_list, empty_pattern)
         planned = await event_loops.in_thread(lambda: expansion.of(written))
@@ -66,7 +64,7 @@ class Turn:
 
     @property
     def default_model(self) -> str | None:
-        return self.node.default_model(self.lease)
+        return self.node.default_model(self.settings)
 
     @property
     def model(self) -> ResolvedModel:
