@@ -25,8 +25,8 @@ def checked(given: Any, team: Team, limits: Limits) -> list[PlannedSubtask]:
 
 def check_filled_in(new: CheckedJob, team: Team) -> None:
     """With its `each` and `$goal`. A turn of a thread may get more files than it was given."""
-    from chordal_supervisor.expansion import Expansion
     from chordal_supervisor.history import History
+    from chordal_supervisor.items.expansion import Expansion
 
     shown = Job(
         id=new.job.id, team=team.name, state="pending", goal="", created_at=datetime.now(UTC)

@@ -9,7 +9,7 @@ from chordal_schemas.journal import Opening, Reply
 from chordal_schemas.submission import Grading
 from chordal_schemas.text import as_text, clip, excerpt
 from chordal_supervisor.decisions import Decision, Fail, Finish
-from chordal_supervisor.job_files import MergedFiles
+from chordal_supervisor.files.merged import MergedFiles
 from chordal_supervisor.supervisor import Supervisor
 
 SIZE = 24_000

@@ -1,4 +1,4 @@
-"""Where a supervisor stops for a person. Each parks the work, and returns once it is taken up again."""
+"""Where a supervisor stops for a person. Each parks the work, and returns on a later claim."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -14,11 +14,11 @@ from chordal_cluster.store.rows import StoredJob
 from chordal_cluster.team.loaded_team import Team
 from chordal_schemas.plan import PlannedSubtask
 from chordal_schemas.team.spec import COLLECT, SUPERVISOR, SupervisorSpec
-from chordal_supervisor.expansion import Expansion
+from chordal_supervisor.files.merged import MergedFiles
+from chordal_supervisor.files.visible import VisibleFiles
 from chordal_supervisor.history import History
-from chordal_supervisor.job_files import MergedFiles
+from chordal_supervisor.items.expansion import Expansion
 from chordal_supervisor.team_functions import TeamFunctions
-from chordal_supervisor.visible_files import VisibleFiles
 
 
 @dataclass(frozen=True)

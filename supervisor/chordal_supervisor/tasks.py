@@ -21,7 +21,7 @@ from chordal_supervisor import memory, model, reconcile
 from chordal_supervisor.decisions import Decision, Delegate, Fail, Finish, Reopen
 from chordal_supervisor.dispatch import dispatch
 from chordal_supervisor.merge import merge
-from chordal_supervisor.notify import Notifier
+from chordal_supervisor.notices.notifier import Notifier
 from chordal_supervisor.plan import plan
 from chordal_supervisor.supervisor import Supervisor
 from chordal_supervisor.team_functions import TeamFunctions

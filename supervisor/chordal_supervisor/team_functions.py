@@ -16,7 +16,7 @@ from chordal_schemas.assignment import Brief
 from chordal_schemas.errors import CodeFailed
 from chordal_schemas.team.spec import COLLECT
 from chordal_supervisor import earlier_work
-from chordal_supervisor.job_files import MergedFiles
+from chordal_supervisor.files.merged import MergedFiles
 
 
 class TeamFunctions:

@@ -13,7 +13,7 @@ from chordal_schemas.errors import InputError
 from chordal_schemas.submission import Submission
 from chordal_schemas.team.spec import WorkerSpec
 from chordal_schemas.text import as_text, clip, counted, excerpt, listed
-from chordal_supervisor import file_outline
+from chordal_supervisor.files import outline
 
 INPUT_SIZE = 24_000
 TEMPLATE_SIZE = 8000
@@ -101,7 +101,7 @@ def _shape(schema: Any, root: dict[str, Any], depth: int = 0) -> str:
 
 def about_files(files: Tree, goal: str, guide: tuple[str, str] | None) -> list[str]:
     heading = f"Each worker gets a copy of the workspace, with {counted(len(files), 'file')}:"
-    parts = [f"{heading}\n{file_outline.of(files, goal)}"]
+    parts = [f"{heading}\n{outline.of(files, goal)}"]
     return parts + (
         [f"The project's {guide[0]}:\n{excerpt(guide[1], GUIDE_SIZE)}"] if guide else []
     )

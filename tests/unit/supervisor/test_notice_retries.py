@@ -3,7 +3,7 @@ from email.utils import format_datetime
 
 import pytest
 
-from chordal_supervisor.notice_retries import Refused, decide
+from chordal_supervisor.notices.retries import Refused, decide
 
 
 def test_the_waits_grow_with_jitter_for_about_three_days_and_then_end():

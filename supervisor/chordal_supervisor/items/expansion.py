@@ -17,7 +17,7 @@ from chordal_schemas import plan, size_limits
 from chordal_schemas.errors import InputError
 from chordal_schemas.plan import PlannedSubtask
 from chordal_schemas.text import clip, listed, suggestion
-from chordal_supervisor import file_outline
+from chordal_supervisor.files import outline
 from chordal_supervisor.history import History
 
 GOAL = re.compile(r"\$goal\b")
@@ -100,7 +100,7 @@ class Expansion:
         source, is_pattern = subtask.each or "", _is_pattern(subtask)
         values = self._paths(source) if is_pattern else self._list(source)
         if not values and not (self.empty_pattern if is_pattern else self.empty_list):
-            there = f" The workspace has:\n{file_outline.of(self.files, source, 40)}"
+            there = f" The workspace has:\n{outline.of(self.files, source, 40)}"
             found = f"matches no file.{there}" if is_pattern else "is an empty list."
             raise InputError(f'Subtask "{subtask.id}": {clip(source, 200)} {found}')
         return values

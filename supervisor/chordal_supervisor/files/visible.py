@@ -6,7 +6,7 @@ from chordal_cluster.store.blobs import blob_id
 from chordal_cluster.workspace import conflicts, tree
 from chordal_cluster.workspace.tree import Tree
 from chordal_cluster.workspace.working_copy import WorkingCopy
-from chordal_supervisor.job_files import MergedFiles
+from chordal_supervisor.files.merged import MergedFiles
 
 
 class VisibleFiles(contextlib.AsyncExitStack):

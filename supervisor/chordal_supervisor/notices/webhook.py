@@ -12,7 +12,7 @@ from chordal_schemas.errors import CodeFailed, SetupError
 from chordal_schemas.events import Event
 from chordal_schemas.job import Job
 from chordal_schemas.team.spec import Webhook
-from chordal_supervisor.notice_retries import Refused
+from chordal_supervisor.notices.retries import Refused
 
 TIMEOUT = aiohttp.ClientTimeout(total=15, connect=5)
 SECRET = "whsec_ and then base64, such as the output of: echo whsec_$(openssl rand -base64 32)"

@@ -19,7 +19,7 @@ from chordal_schemas.errors import ChordalError, CodeFailed
 from chordal_schemas.events import Event
 from chordal_schemas.job import Job
 from chordal_schemas.text import excerpt
-from chordal_supervisor import notice_retries
+from chordal_supervisor.notices import retries
 
 log = logging.getLogger("chordal")
 AT_ONCE = 16
@@ -49,7 +49,7 @@ class Notifier:
         if isinstance(team.spec.notify, str):
             self._send = _Function(node, team, team.spec.notify).call
         else:
-            from chordal_supervisor import webhook
+            from chordal_supervisor.notices import webhook
 
             self._send = webhook.Sender(team.spec.notify).post
         self._notices = Notices(node.connection, team.name, team.spec)
@@ -80,13 +80,13 @@ class Notifier:
         with contextlib.ExitStack() as stack:
             try:
                 if notice.is_unwanted:
-                    raise notice_retries.Refused(notice_retries.GONE)
+                    raise retries.Refused(retries.GONE)
                 job = await Jobs(self._node.connection).load(JobRef(self._team.name, notice.job))
                 stack.enter_context(secrets.of_work(job.job_settings.context, lambda _: False))
                 await self._send(job.shown, rows.event(notice.id, notice.event))
             except Exception as error:
                 said = secrets.hide(str(error) if isinstance(error, CodeFailed) else repr(error))
-                return notice_retries.decide(error, excerpt(said, 500), notice.failures)
+                return retries.decide(error, excerpt(said, 500), notice.failures)
         return None
 
 

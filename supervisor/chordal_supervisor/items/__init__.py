@@ -1,0 +1,1 @@
+"""Turns a subtask with `each` into one subtask for each item."""

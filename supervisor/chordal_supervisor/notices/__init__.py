@@ -1,0 +1,1 @@
+"""Tells other systems that a job waits or has ended."""
