@@ -15,8 +15,8 @@ import time
 from pathlib import Path
 
 from chordal.files import index
-from chordal.service import search
 from chordal.service.cluster_handle import ClusterHandle
+from chordal.service.team import search
 from chordal_cluster.search import ranking, replica
 from chordal_cluster.search.embedding_calls import TeamPays
 from chordal_cluster.search.embeddings import Embedder

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
 from chordal.remedies import with_remedy
-from chordal.service import jobs, live_text, requests, wait
 from chordal.service.cluster_handle import ClusterHandle
+from chordal.service.jobs import control, live_text, requests, wait
 from chordal_cluster.settings import Settings, login_name
 from chordal_schemas.access import NewToken, Token
 from chordal_schemas.errors import ChordalError
@@ -87,7 +87,7 @@ class AsyncClient:
         started first. `check` is a shell command that the job's files must pass.
         """
         from chordal.files import job_inputs
-        from chordal.service.new_job import JobRequest
+        from chordal.service.new_jobs.new_job import JobRequest
 
         request = JobRequest(
             goal,
@@ -147,33 +147,33 @@ class AsyncClient:
 
     async def status(self, job: str, *, outputs: bool = True) -> Job:
         """With `outputs` false, subtasks' outputs are left out, which is quicker for a wide job."""
-        return await self._worded(jobs.status(self._cluster, job, outputs))
+        return await self._worded(control.status(self._cluster, job, outputs))
 
     async def events(self, job: str, after: str | None = None) -> list[Event]:
-        return await self._worded(jobs.events(self._cluster, job, after))
+        return await self._worded(control.events(self._cluster, job, after))
 
     async def jobs(
         self, *, scope: str | None = None, last: int | None = NEWEST, thread: str | None = None
     ) -> list[JobSummary]:
         """The `last` newest jobs, or all for null, newest first."""
-        return await self._worded(jobs.newest(self._cluster, scope, last, thread))
+        return await self._worded(control.newest(self._cluster, scope, last, thread))
 
     async def pause(self, job: str) -> Job:
         """Stop at the next step, and free the slots."""
-        return await self._worded(jobs.pause(self._cluster, job))
+        return await self._worded(control.pause(self._cluster, job))
 
     async def resume(self, job: str, limits: Mapping[str, Any] | None = None) -> Job:
         """Go on, with `limits` changed. A failed job runs only what failed or was skipped.
 
         If this client has a `model`, that becomes the job's.
         """
-        return await self._worded(jobs.resume(self._cluster, job, limits))
+        return await self._worded(control.resume(self._cluster, job, limits))
 
     async def tell(
         self, job: str, text: str, *, subtask: str | None = None, by: str | None = None
     ) -> Job:
         """Give a message to the job's supervisor, or to the agent of one subtask."""
-        from chordal.service import tell
+        from chordal.service.jobs import tell
 
         return await self._worded(tell.tell(self._cluster, job, text, subtask, by or login_name()))
 
@@ -191,7 +191,7 @@ class AsyncClient:
 
         The same `id` gives the same fork.
         """
-        from chordal.service import fork
+        from chordal.service.new_jobs import fork
 
         names = [redo] if isinstance(redo, str) else redo
         model = self._cluster.settings.served(model) or self._model
@@ -199,21 +199,21 @@ class AsyncClient:
 
     async def schedules(self) -> "list[ScheduleView]":
         """The team's schedules, with their next and last runs."""
-        from chordal.service import schedules
+        from chordal.service.team import schedules
 
         return await self._worded(schedules.views(self._cluster))
 
     async def cancel(self, job: str) -> Job:
         """End the job for good, stopping its calls and commands. Finished results are kept."""
-        return await self._worded(jobs.cancel(self._cluster, job))
+        return await self._worded(control.cancel(self._cluster, job))
 
     async def delete(self, job: str) -> Job:
         """Remove all that an ended job stored. Returns the job as it was."""
-        return await self._worded(jobs.delete(self._cluster, job))
+        return await self._worded(control.delete(self._cluster, job))
 
     async def diff(self, job: str) -> Diff:
         """How the job's merged files differ from those that it was given."""
-        from chordal.service import diff
+        from chordal.service.jobs import diff
 
         return await self._worded(diff.diff(self._cluster, job))
 
@@ -288,13 +288,13 @@ class AsyncClient:
 
     async def search(self, query: str, top: int = 5, *, scope: str | None = None) -> Hits:
         """The indexed passages that best match `query`."""
-        from chordal.service import search
+        from chordal.service.team import search
 
         return await self._worded(search.search(self._cluster, query, top, scope))
 
     async def plan(self, job: str) -> dict[str, Any]:
         """The job's subtasks as one plan, fit for `submit`. A redo stands in for its original."""
-        from chordal.service import saved_plans
+        from chordal.service.jobs import saved_plans
 
         return await self._worded(saved_plans.plan_of(self._cluster, job))
 
@@ -302,12 +302,12 @@ class AsyncClient:
         self, *, scope: str | None = None, last: int | None = NEWEST
     ) -> list[Episode]:
         """The episodes of one scope, newest first."""
-        from chordal.service import memory
+        from chordal.service.team import memory
 
         return await self._worded(memory.newest(self._cluster, scope, last))
 
     async def memory_show(self, job: str) -> Episode:
-        from chordal.service import memory
+        from chordal.service.team import memory
 
         return await self._worded(memory.show(self._cluster, job))
 
@@ -315,19 +315,19 @@ class AsyncClient:
         self, job: str | None = None, *, everything: bool = False, scope: str | None = None
     ) -> list[Episode]:
         """Forget one job's episode, or `everything` of one scope. The jobs themselves stay."""
-        from chordal.service import memory
+        from chordal.service.team import memory
 
         return await self._worded(memory.forget(self._cluster, job, everything, scope))
 
     async def erase(self, scope: str) -> Erased:
         """Cancel and remove a scope's jobs, files, cache, memory and index. This is final."""
-        from chordal.service import erase
+        from chordal.service.team import erase
 
         return await self._worded(erase.erase(self._cluster, scope))
 
     async def cache_clear(self, scope: str | None = None) -> Erased:
         """Remove the team's cached results, or only those of one scope."""
-        from chordal.service import erase
+        from chordal.service.team import erase
 
         return await self._worded(erase.clear_cache(self._cluster, scope))
 
@@ -341,25 +341,25 @@ class AsyncClient:
     ) -> NewToken:
         """A token for the server, with the role user, viewer or operator. It is shown only once."""
         from chordal.files import job_inputs
-        from chordal.service import tokens
+        from chordal.service.access import tokens
 
         given = job_inputs.read_context(context) if isinstance(context, os.PathLike) else context
         return await self._worded(tokens.create(self._cluster, name, role, scope, given))
 
     async def token_list(self) -> list[Token]:
-        from chordal.service import tokens
+        from chordal.service.access import tokens
 
         return await self._worded(tokens.listed(self._cluster))
 
     async def token_revoke(self, name: str) -> Token:
         """It stops working at once, with its open streams and the browsers that it signed in."""
-        from chordal.service import tokens
+        from chordal.service.access import tokens
 
         return await self._worded(tokens.revoke(self._cluster, name))
 
     async def sign_in_code(self) -> str:
         """It signs one browser in to the console as an operator, at `/sign-in?code=CODE`."""
-        from chordal.service import tokens
+        from chordal.service.access import tokens
 
         return await self._worded(tokens.sign_in_code(self._cluster, login_name()))
 
@@ -402,7 +402,7 @@ class AsyncClient:
 
     async def workers(self) -> list[QueueLoad]:
         """For each specialty: its processes, slots, backlog and oldest wait."""
-        from chordal.service import queues
+        from chordal.service.health import queues
 
         return await self._worded(queues.of_queues(self._cluster))
 
@@ -414,7 +414,7 @@ class AsyncClient:
 
     async def doctor(self, *, models: bool = False) -> Diagnosis:
         """Check Redis, the team, its keys and its queues. `models` also calls each model once."""
-        from chordal.service import doctor
+        from chordal.service.health import doctor
 
         return await self._worded(doctor.examine(self._cluster, models))
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from chordal.files import job_inputs
-from chordal.service import submit
-from chordal.service.new_job import JobRequest, Workspace
+from chordal.service.new_jobs import submit
+from chordal.service.new_jobs.new_job import JobRequest, Workspace
 from chordal_cluster.extraction import documents
 from chordal_cluster.team import team_code
 from chordal_cluster.team.loaded_team import Team

@@ -11,7 +11,7 @@ from chordal.evals.cases_file import LoadedCase
 from chordal.evals.progress import Progress
 from chordal.evals.runner import PlannedRun, Runner
 from chordal.service.cluster_handle import ClusterHandle
-from chordal.service.limits import changed_limits, check_models
+from chordal.service.jobs.limits import changed_limits, check_models
 from chordal_cluster import fingerprint
 from chordal_cluster.models import catalog, prices
 from chordal_cluster.team import code_version, solo

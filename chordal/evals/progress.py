@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from chordal.service.submit import EVAL_DAYS
+from chordal.service.new_jobs.submit import EVAL_DAYS
 from chordal_cluster.store import ids
 from chordal_cluster.store.redis.connection import FOREVER, Connection
 

@@ -12,10 +12,11 @@ from chordal.evals import expectations
 from chordal.evals.budget import Budget
 from chordal.evals.cases_file import LoadedCase
 from chordal.evals.progress import Progress
-from chordal.service import requests, submit, wait
 from chordal.service.cluster_handle import ClusterHandle
-from chordal.service.limits import changed_limits
-from chordal.service.new_job import JobRequest
+from chordal.service.jobs import requests, wait
+from chordal.service.jobs.limits import changed_limits
+from chordal.service.new_jobs import submit
+from chordal.service.new_jobs.new_job import JobRequest
 from chordal_cluster import fingerprint
 from chordal_cluster.store import ids
 from chordal_cluster.store.rows import JobRef

@@ -5,9 +5,9 @@ import contextlib
 import os
 from pathlib import Path
 
-from chordal.service import diff
 from chordal.service.cluster_handle import ClusterHandle
-from chordal.service.diff import JobFiles
+from chordal.service.jobs import diff
+from chordal.service.jobs.diff import JobFiles
 from chordal_cluster import fingerprint, folders
 from chordal_cluster.workspace import three_way, tree
 from chordal_cluster.workspace.blob_cache import BlobCache

@@ -10,8 +10,8 @@ import tempfile
 import zipfile
 from pathlib import Path
 
-from chordal.service import diff
 from chordal.service.cluster_handle import ClusterHandle
+from chordal.service.jobs import diff
 from chordal.views import summary, transcript
 from chordal_cluster.store.jobs import Jobs
 from chordal_cluster.store.rows import StoredJob

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from chordal.service.cluster_handle import ClusterHandle
-from chordal.service.search import checked_scope
+from chordal.service.team.search import checked_scope
 from chordal_cluster.search import retrieval
 from chordal_cluster.search.stored_index import StoredIndex
 from chordal_schemas.errors import InputError

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from chordal.files import apply
-from chordal.service import submit as service
 from chordal.service.cluster_handle import ClusterHandle
-from chordal.service.diff import JobFiles
-from chordal.service.new_job import JobRequest, Workspace
+from chordal.service.jobs.diff import JobFiles
+from chordal.service.new_jobs import submit as service
+from chordal.service.new_jobs.new_job import JobRequest, Workspace
 from chordal_cluster.extraction import documents
 from chordal_cluster.extraction.documents import Document
 from chordal_cluster.sandbox import own_dependencies

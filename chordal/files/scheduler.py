@@ -5,9 +5,9 @@ import contextlib
 import logging
 
 from chordal.files import job_inputs
-from chordal.service import schedules
 from chordal.service.cluster_handle import ClusterHandle
-from chordal.service.new_job import JobRequest
+from chordal.service.new_jobs.new_job import JobRequest
+from chordal.service.team import schedules
 from chordal_cluster import secrets
 from chordal_cluster.store.jobs import Tick
 from chordal_schemas.errors import ChordalError, NotFoundError, RedisUnavailableError

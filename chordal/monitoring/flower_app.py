@@ -17,8 +17,8 @@ from flower.views.monitor import Metrics
 from tornado import web
 
 from chordal.monitoring.flower_tasks import Tasks
-from chordal.service import queues
 from chordal.service.cluster_handle import ClusterHandle
+from chordal.service.health import queues
 from chordal_cluster.queue import celery_app
 from chordal_cluster.runtime import logs
 from chordal_cluster.settings import Settings

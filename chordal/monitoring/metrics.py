@@ -9,8 +9,8 @@ from prometheus_client import CollectorRegistry, start_http_server
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from chordal.service import queues, redis_checks
 from chordal.service.cluster_handle import ClusterHandle
+from chordal.service.health import queues, redis_checks
 from chordal_cluster import event_loops
 from chordal_cluster.store.backlog import ClusterLoad
 from chordal_cluster.store.notices import LATELY_DAYS, Notices

@@ -12,8 +12,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from chordal.server import origins
 from chordal.server.bodies import Bodies, Body
 from chordal.server.revocations import Revocations
-from chordal.service import tokens
-from chordal.service.authorized import Authorized
+from chordal.service.access import tokens
+from chordal.service.access.authorized import Authorized
 from chordal.service.cluster_handle import ClusterHandle
 from chordal_cluster.store.tokens import Credential
 from chordal_schemas.errors import ForbiddenError, NoTokenError

@@ -5,7 +5,7 @@ import asyncio
 from fastapi import APIRouter, Request
 
 from chordal.server.bodies import Bodies
-from chordal.service import tokens
+from chordal.service.access import tokens
 from chordal.service.cluster_handle import ClusterHandle
 
 router = APIRouter(tags=["team"])

@@ -15,9 +15,9 @@ from pydantic import Field
 from starlette.applications import Starlette
 
 from chordal.server import errors
-from chordal.service.authorized import Authorized
+from chordal.service.access.authorized import Authorized
 from chordal.service.cluster_handle import ClusterHandle
-from chordal.service.new_job import JobRequest
+from chordal.service.new_jobs.new_job import JobRequest
 from chordal.views import summary
 from chordal_cluster.store.tokens import StoredToken
 from chordal_cluster.team.loaded_team import Team

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 from collections.abc import AsyncIterator
 
-from chordal.service import tokens
+from chordal.service.access import tokens
 from chordal.service.cluster_handle import ClusterHandle
 from chordal_cluster.store.tokens import Credential
 from chordal_schemas.errors import ChordalError

@@ -13,7 +13,7 @@ from sse_starlette.sse import AppStatus
 from chordal.local import lasting_processes, team_names
 from chordal.server import app
 from chordal.server.revocations import Revocations
-from chordal.service import tokens
+from chordal.service.access import tokens
 from chordal.service.cluster_handle import ClusterHandle
 from chordal_cluster.settings import Settings
 from chordal_schemas.errors import SetupError

@@ -5,5 +5,5 @@ import importlib
 from chordal.testing import fork_server
 
 fork_server.preload()
-for name in ("chordal.cli", "chordal.client", "chordal.service.submit"):
+for name in ("chordal.cli", "chordal.client", "chordal.service.new_jobs.submit"):
     importlib.import_module(name)

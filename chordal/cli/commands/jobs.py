@@ -80,7 +80,7 @@ class JobFlags:
 def run(common: CommonFlags, new: JobFlags, timeout: Timeout = None) -> int:
     """Submit a job, watch it, and print its answer."""
     from chordal.cli import follow_job
-    from chordal.service import wait
+    from chordal.service.jobs import wait
 
     wait.check_timeout(timeout)
     with common.client() as client:

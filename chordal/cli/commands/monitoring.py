@@ -61,8 +61,8 @@ def metrics(
 @command(commands)
 def alive(common: CommonFlags) -> int:
     """Exit 0 if a supervisor or worker on this host has a live heartbeat, else 1."""
-    from chordal.service import queues
     from chordal.service.cluster_handle import ClusterHandle
+    from chordal.service.health import queues
     from chordal_cluster import event_loops
 
     found = [

@@ -49,7 +49,7 @@ def approve(
     by: By = None,
 ) -> int:
     """Let a call, a subtask or a plan go ahead."""
-    from chordal.service import corrections
+    from chordal.service.jobs import corrections
 
     named = ",".join(requests)
     if arguments and "," in named:

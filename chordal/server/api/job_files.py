@@ -10,7 +10,7 @@ from chordal import report
 from chordal.files import export
 from chordal.server.api.parameters import JobId, download, gives
 from chordal.server.guard import Caller
-from chordal.service.authorized import STAFF
+from chordal.service.access.authorized import STAFF
 from chordal_schemas.job import Diff
 
 router = APIRouter(prefix="/v1/jobs/{job}", tags=["files"])

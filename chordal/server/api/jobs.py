@@ -11,8 +11,8 @@ from sse_starlette import EventSourceResponse
 from chordal.server.api import new_job
 from chordal.server.api.parameters import Body, Cursor, JobId, LimitChanges, PageSize, gives, reply
 from chordal.server.guard import Caller
-from chordal.service.authorized import WRITERS
-from chordal.service.new_job import JobRequest
+from chordal.service.access.authorized import WRITERS
+from chordal.service.new_jobs.new_job import JobRequest
 from chordal_schemas.access import Page
 from chordal_schemas.errors import ChordalError, InputError
 from chordal_schemas.events import Event

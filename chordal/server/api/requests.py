@@ -8,7 +8,7 @@ from pydantic import Field
 
 from chordal.server.api.parameters import Body, Cursor, PageSize
 from chordal.server.guard import Caller
-from chordal.service import corrections
+from chordal.service.jobs import corrections
 from chordal_schemas.access import Page
 from chordal_schemas.job import Request
 

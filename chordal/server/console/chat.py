@@ -9,7 +9,7 @@ from fastapi.responses import RedirectResponse
 from chordal.server.console.job_pages import FILES_LISTED, stream_of
 from chordal.server.console.rendering import address, page
 from chordal.server.guard import Caller
-from chordal.service.authorized import Authorized
+from chordal.service.access.authorized import Authorized
 from chordal_cluster.store import ids
 from chordal_schemas.job import Job
 

@@ -9,8 +9,8 @@ from fastapi import APIRouter, Query, Request, Response
 from chordal.report import html
 from chordal.server.console.rendering import address, page
 from chordal.server.guard import Caller
-from chordal.service import diff
-from chordal.service.authorized import STAFF, Authorized
+from chordal.service.access.authorized import STAFF, Authorized
+from chordal.service.jobs import diff
 from chordal.views import job_tree, summary
 from chordal.views.job_tree import JobTree, SubtaskView
 from chordal_schemas.errors import NotFoundError

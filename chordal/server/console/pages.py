@@ -8,7 +8,7 @@ from fastapi.responses import RedirectResponse
 
 from chordal.server.console.rendering import page
 from chordal.server.guard import Caller
-from chordal.service.authorized import OPERATORS, STAFF
+from chordal.service.access.authorized import OPERATORS, STAFF
 from chordal_schemas.job import Job, JobState
 
 router = APIRouter()

@@ -9,7 +9,7 @@ from fastapi.responses import RedirectResponse
 from chordal.server import errors
 from chordal.server.console import rendering
 from chordal.server.guard import cookie_name
-from chordal.service import tokens
+from chordal.service.access import tokens
 from chordal_schemas.errors import NoTokenError
 
 router = APIRouter()

@@ -14,7 +14,7 @@ from chordal.server.guard import Caller
 from chordal.server.openai import turns
 from chordal.server.openai.chat_request import ChatRequest
 from chordal.server.openai.turns import StartedTurn
-from chordal.service.authorized import Authorized
+from chordal.service.access.authorized import Authorized
 from chordal_schemas.errors import ChordalError, NotFoundError
 from chordal_schemas.events import Event
 from chordal_schemas.job import Job

@@ -5,8 +5,8 @@ import re
 from dataclasses import dataclass
 
 from chordal.server.openai.chat_request import ChatRequest
-from chordal.service.authorized import WRITERS, Authorized
-from chordal.service.new_job import JobRequest
+from chordal.service.access.authorized import WRITERS, Authorized
+from chordal.service.new_jobs.new_job import JobRequest
 from chordal_cluster import fingerprint
 from chordal_cluster.store import ids
 from chordal_cluster.store.chats import Chats, Turn

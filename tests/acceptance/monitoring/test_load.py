@@ -144,7 +144,7 @@ def test_a_health_check_imports_nothing_heavy(cluster):
         text=True,
     )
     imported = {line.rpartition("|")[2].strip() for line in ran.stderr.splitlines()}
-    assert "chordal.service.queues" in imported
+    assert "chordal.service.health.queues" in imported
     assert not imported & {"celery", "flower", "jinja2", "prometheus_client", "pydantic_ai"}
 
 

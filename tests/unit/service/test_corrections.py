@@ -3,7 +3,7 @@ from decimal import Decimal
 import pytest
 from pydantic import BaseModel
 
-from chordal.service import corrections
+from chordal.service.jobs import corrections
 from chordal_cluster.store.proposals import NewRequest
 from chordal_schemas.errors import InputError
 

@@ -45,7 +45,7 @@ async def pause(cluster: ClusterHandle, job: str) -> Job:
 async def resume(
     cluster: ClusterHandle, job: str, limits: Mapping[str, Any] | None, model: str | None = None
 ) -> Job:
-    from chordal.service.limits import changed_limits, check_models, check_sub_teams
+    from chordal.service.jobs.limits import changed_limits, check_models, check_sub_teams
 
     found, model = await _root(cluster, job), model or cluster.settings.model
     changed = changed_limits(found.shown.limits, limits)

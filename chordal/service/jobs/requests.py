@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from chordal.service import corrections
 from chordal.service.cluster_handle import ClusterHandle
+from chordal.service.jobs import corrections
 from chordal_cluster.store import requests, rows
 from chordal_cluster.store.quota import Quota
 from chordal_cluster.store.rows import dumps

@@ -1,7 +1,7 @@
 """Gives a running job a message from a person."""
 
-from chordal.service import jobs
 from chordal.service.cluster_handle import ClusterHandle
+from chordal.service.jobs import control
 from chordal_cluster.store import submissions
 from chordal_cluster.store.quota import Quota
 from chordal_schemas import size_limits
@@ -56,4 +56,4 @@ async def tell(
             f"Job {found.ref.id} is {said}, so nothing would read it.",
             Remedy("follow", found.ref.id),
         )
-    return await jobs.status(cluster, found.ref.id)
+    return await control.status(cluster, found.ref.id)

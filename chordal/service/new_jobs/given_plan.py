@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from typing import Any
 
-from chordal.service.new_job import CheckedJob
+from chordal.service.new_jobs.new_job import CheckedJob
 from chordal_cluster.store.rows import StoredJob
 from chordal_cluster.team.loaded_team import Team
 from chordal_schemas import plan, size_limits

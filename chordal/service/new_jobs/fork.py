@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from chordal.service import job_ids
 from chordal.service.cluster_handle import ClusterHandle
-from chordal.service.limits import changed_limits, check_models
+from chordal.service.jobs.limits import changed_limits, check_models
+from chordal.service.new_jobs import job_ids
 from chordal_cluster import fingerprint
 from chordal_cluster.store.jobs import Jobs, id_taken, root_fields
 from chordal_cluster.store.rows import EPOCH, JobRef, StoredJob, StoredSubtask, dumps

@@ -4,9 +4,10 @@ import contextlib
 import dataclasses
 from typing import Any
 
-from chordal.service import diff, job_ids
 from chordal.service.cluster_handle import ClusterHandle
-from chordal.service.new_job import CheckedJob, JobRequest
+from chordal.service.jobs import diff
+from chordal.service.new_jobs import job_ids
+from chordal.service.new_jobs.new_job import CheckedJob, JobRequest
 from chordal_cluster.store.jobs import Jobs
 from chordal_cluster.store.rows import JobRef, StoredJob
 from chordal_cluster.workspace import tree

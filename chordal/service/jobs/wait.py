@@ -10,7 +10,7 @@ from collections.abc import AsyncGenerator
 from datetime import UTC, datetime
 
 from chordal.service.cluster_handle import ClusterHandle
-from chordal.service.jobs import check_event_id
+from chordal.service.jobs.control import check_event_id
 from chordal_cluster import machine_health
 from chordal_cluster.store.jobs import JobProgress, Jobs
 from chordal_cluster.store.redis.connection import FOREVER, Connection

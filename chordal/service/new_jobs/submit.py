@@ -5,10 +5,10 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
-from chordal.service import follow_up, given_plan, job_ids
 from chordal.service.cluster_handle import ClusterHandle
-from chordal.service.limits import changed_limits, check_models
-from chordal.service.new_job import CheckedJob, JobRequest
+from chordal.service.jobs.limits import changed_limits, check_models
+from chordal.service.new_jobs import follow_up, given_plan, job_ids
+from chordal.service.new_jobs.new_job import CheckedJob, JobRequest
 from chordal_cluster.models import catalog
 from chordal_cluster.store import submissions
 from chordal_cluster.store.blobs import Blobs

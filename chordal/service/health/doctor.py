@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 
 from chordal.local import local_processes
-from chordal.service import queues, redis_checks
 from chordal.service.cluster_handle import ClusterHandle
+from chordal.service.health import queues, redis_checks
 from chordal_cluster import secrets
 from chordal_cluster.sandbox import bubblewrap
 from chordal_cluster.store.backlog import ClusterLoad
@@ -52,7 +52,7 @@ async def examine(cluster: ClusterHandle, models: bool) -> Diagnosis:
         note("sandbox", _sandbox(team))
         note("keys", _keys(team, cluster.settings.model, models))
         if models:
-            from chordal.service import model_trials
+            from chordal.service.health import model_trials
 
             used = team.models_used(cluster.settings.model)
             findings += await model_trials.try_all([m for m in used if not m.missing_key()])

@@ -5,8 +5,8 @@ import re
 from typing import Any, cast, get_args
 
 from chordal.service.cluster_handle import ClusterHandle
-from chordal.service.search import checked_scope
-from chordal.service.submit import checked_context
+from chordal.service.new_jobs.submit import checked_context
+from chordal.service.team.search import checked_scope
 from chordal_cluster import secrets
 from chordal_cluster.store.tokens import Credential, StoredToken, Tokens, digest, new_secret
 from chordal_schemas.access import NewToken, Role, Token

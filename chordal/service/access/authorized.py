@@ -7,27 +7,13 @@ import re
 from collections.abc import AsyncGenerator, Mapping, Sequence
 from typing import Any
 
-from chordal.service import (
-    diff,
-    erase,
-    fork,
-    jobs,
-    live_text,
-    memory,
-    queues,
-    requests,
-    saved_plans,
-    schedules,
-    spending,
-    submit,
-    tell,
-    tokens,
-    uploads,
-    user_view,
-    wait,
-)
+from chordal.service.access import tokens, user_view
 from chordal.service.cluster_handle import ClusterHandle
-from chordal.service.new_job import JobRequest, Workspace
+from chordal.service.health import queues
+from chordal.service.jobs import control, diff, live_text, requests, saved_plans, tell, wait
+from chordal.service.new_jobs import fork, submit, uploads
+from chordal.service.new_jobs.new_job import JobRequest, Workspace
+from chordal.service.team import erase, memory, schedules, spending
 from chordal_cluster.models import catalog
 from chordal_cluster.store.backlog import LiveProcess
 from chordal_cluster.store.quota import Quota, StaleQuestionError
@@ -131,7 +117,7 @@ class Authorized:
                 return self._shown(await submit.submit(self.cluster, request, start=True))
             except StaleQuestionError as error:
                 with contextlib.suppress(StateError, NotFoundError):  # Another request was first.
-                    await jobs.cancel(self.cluster, error.job)
+                    await control.cancel(self.cluster, error.job)
 
     async def jobs(
         self,
@@ -163,7 +149,7 @@ class Authorized:
     async def stream(self, job: str, after: str | None, text: bool) -> AsyncGenerator[Event]:
         """Raises here if it may not be read, before the first event is asked for."""
         found = await self.find(job, EVERYONE)
-        jobs.check_event_id(after)
+        control.check_event_id(after)
         events = (live_text.stream if text else wait.stream)(self.cluster, job, after, None)
         return self._for_user(found, events) if self.is_user else events
 
@@ -193,14 +179,14 @@ class Authorized:
         )
 
     async def cancel(self, job: str) -> Job:
-        return self._shown(await jobs.cancel(self.cluster, (await self.find(job, WRITERS)).id))
+        return self._shown(await control.cancel(self.cluster, (await self.find(job, WRITERS)).id))
 
     async def pause(self, job: str) -> Job:
-        return await jobs.pause(self.cluster, (await self.find(job, OPERATORS)).id)
+        return await control.pause(self.cluster, (await self.find(job, OPERATORS)).id)
 
     async def resume(self, job: str, limits: Mapping[str, Any] | None, model: str | None) -> Job:
         await self.find(job, OPERATORS)
-        return await jobs.resume(self.cluster, job, limits, self._model(model))
+        return await control.resume(self.cluster, job, limits, self._model(model))
 
     async def fork(
         self,
@@ -215,7 +201,7 @@ class Authorized:
         return await fork.fork(self.cluster, job, redo, note, self._model(model), limits, id)
 
     async def delete(self, job: str) -> Job:
-        return await jobs.delete(self.cluster, (await self.find(job, OPERATORS)).id)
+        return await control.delete(self.cluster, (await self.find(job, OPERATORS)).id)
 
     async def forget(self, job: str) -> list[Episode]:
         return await memory.forget(self.cluster, (await self.find(job, OPERATORS)).id, False, None)

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from chordal.service import wait
 from chordal.service.cluster_handle import ClusterHandle
+from chordal.service.jobs import wait
 from chordal_schemas.events import Event, Text, TextReset
 from chordal_schemas.text import as_text
 

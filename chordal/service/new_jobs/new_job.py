@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from chordal.service.diff import JobFiles
+from chordal.service.jobs.diff import JobFiles
 from chordal_cluster.store.jobs import Tick
 from chordal_cluster.store.quota import Quota
 from chordal_cluster.store.rows import JobRef

@@ -4,7 +4,7 @@ import asyncio
 
 from chordal.local import redis_server
 from chordal.service.cluster_handle import ClusterHandle
-from chordal.service.search import checked_scope
+from chordal.service.team.search import checked_scope
 from chordal_cluster.runtime import erase_local_data
 from chordal_cluster.store import ids
 from chordal_cluster.store.erasure import Erasure

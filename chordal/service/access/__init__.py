@@ -1,0 +1,1 @@
+"""Tokens, and what each may do and see."""

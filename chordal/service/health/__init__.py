@@ -1,0 +1,1 @@
+"""How Redis, the queues and the models are doing."""

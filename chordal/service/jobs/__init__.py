@@ -1,0 +1,1 @@
+"""Reads, waits on and steers a job that exists."""

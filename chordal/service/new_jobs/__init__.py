@@ -1,0 +1,1 @@
+"""Starts a job: from a goal, or from earlier work."""

@@ -1,0 +1,1 @@
+"""What a team keeps across its jobs: memory, index, cache, schedules and spending."""
