@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from chordal_cluster.models.provider_errors import ModelFailure
+from chordal_cluster.models.providers.provider_errors import ModelFailure
 from chordal_cluster.store.rows import JobRef, StoredJob
 from chordal_schemas.journal import Opening, Reply
 from chordal_schemas.submission import Grading
@@ -48,8 +48,8 @@ async def _verdict(
 ) -> dict[str, Any] | None:
     from pydantic_ai.tools import ToolDefinition
 
-    from chordal_cluster.models import gateway
-    from chordal_cluster.models.conversation import Conversation
+    from chordal_cluster.models.context.conversation import Conversation
+    from chordal_cluster.models.gateway import gateway
 
     job = graded.shown
     if not supervisor.journal:

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from chordal_cluster import event_loops
 from chordal_cluster.models import catalog
-from chordal_cluster.models.provider_errors import ModelFailure
+from chordal_cluster.models.providers.provider_errors import ModelFailure
 from chordal_cluster.search import retrieval
 from chordal_cluster.search.embedding_calls import JobPays
 from chordal_cluster.store.episodes import Episodes
@@ -73,8 +73,8 @@ def can_reflect(spec: SupervisorSpec, default_model: str | None) -> bool:
 
 async def reflect(supervisor: Supervisor) -> None:
     """One model call, after the job has ended. Whatever becomes of it, the job stays as it is."""
-    from chordal_cluster.models import gateway
-    from chordal_cluster.models.conversation import Conversation
+    from chordal_cluster.models.context.conversation import Conversation
+    from chordal_cluster.models.gateway import gateway
 
     lease = supervisor.lease
     try:

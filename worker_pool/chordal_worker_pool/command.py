@@ -4,7 +4,7 @@ import json
 import math
 from typing import Any
 
-from chordal_cluster.models import declared_types, exact_numbers
+from chordal_cluster.models.replies import declared_types, exact_numbers
 from chordal_cluster.programs import runner
 from chordal_schemas import size_limits
 from chordal_worker_pool.worker import Attempt, AttemptFailed

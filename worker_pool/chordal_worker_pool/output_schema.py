@@ -10,7 +10,7 @@ from pydantic import BaseModel, PydanticUserError, RootModel, TypeAdapter, Valid
 
 from chordal_cluster import fingerprint
 from chordal_cluster.isolation.team_function import TeamFunction
-from chordal_cluster.models import declared_types, loose_json
+from chordal_cluster.models.replies import declared_types, loose_json
 from chordal_cluster.store.rows import dumps
 from chordal_cluster.team import team_code
 from chordal_schemas import size_limits

@@ -9,9 +9,11 @@ from pydantic_ai.messages import ModelRequest, ModelResponse, SystemPromptPart, 
 from pydantic_ai.tools import ToolDefinition
 
 from chordal_cluster import event_loops
-from chordal_cluster.models import clients, prices, reply_repair, stop_reasons
+from chordal_cluster.models import prices
 from chordal_cluster.models.catalog import ResolvedModel
-from chordal_cluster.models.provider_errors import ModelFailure
+from chordal_cluster.models.providers import clients, stop_reasons
+from chordal_cluster.models.providers.provider_errors import ModelFailure
+from chordal_cluster.models.replies import reply_repair
 from chordal_schemas.job import Finding
 from chordal_schemas.text import clip
 

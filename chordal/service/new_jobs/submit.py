@@ -160,6 +160,6 @@ def _start_local_models(cluster: ClusterHandle, new_job: CheckedJob) -> None:
     planned, override = new_job.submission.plan is not None, new_job.job_settings.model_override
     for resolved in cluster.team.models_used(new_job.job_settings.model, planned, override):
         if resolved.is_local:
-            from chordal_cluster.models import local
+            from chordal_cluster.models.local import llama_server
 
-            local.serve(resolved.spec.name)
+            llama_server.serve(resolved.spec.name)

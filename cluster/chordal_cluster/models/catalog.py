@@ -27,6 +27,7 @@ KEY_VARIABLES = {
     "openai-responses": ["OPENAI_API_KEY"],
     "google": ["GOOGLE_API_KEY", "GEMINI_API_KEY"],
 }
+CHAT_FORMAT = ("openai-chat", "ollama")
 AZURE = ("azure", "azure-responses")
 OLLAMA_NAME = re.compile(r"[^:]+:(latest|instruct|[\dx.]+[bm])(-|$)|mistral:(?!.*tral)")
 """Ollama has a model named mistral. The provider has mistral-large, codestral and the like."""
@@ -191,7 +192,7 @@ def anchored(name: str, folder: Path) -> str:
     """`name`, with the path of a local model made absolute from `folder`."""
     if not name.startswith(f"{LOCAL}:"):
         return name
-    from chordal_cluster.models import local_files
+    from chordal_cluster.models.local import local_files
 
     path = local_files.path_in(name, folder)
     return f"{LOCAL}:{path}" if path else name

@@ -94,7 +94,7 @@ class Node:
         """Import the model stack now, if these roles need it, rather than in a job's first call."""
         named = [team.model(role, self.settings.model) for team, role in roles]
         if resolved_models := [each for resolved in named for each in resolved.with_fallbacks()]:
-            from chordal_cluster.models import clients
+            from chordal_cluster.models.providers import clients
 
             for warning in dict.fromkeys(
                 filter(None, (each.missing_key() for each in resolved_models))

@@ -8,8 +8,8 @@ from typing import Any, Protocol
 
 from chordal_cluster.models import prices
 from chordal_cluster.models.catalog import ResolvedModel
-from chordal_cluster.models.metered_call import MeteredCall, Pace
-from chordal_cluster.models.provider_errors import ModelFailure
+from chordal_cluster.models.gateway.metered_call import MeteredCall, Pace
+from chordal_cluster.models.providers.provider_errors import ModelFailure
 from chordal_cluster.store import rows
 from chordal_cluster.store.journal import Journal
 from chordal_cluster.store.redis.connection import Connection

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chordal_cluster import event_loops
-from chordal_cluster.models import catalog, provider_errors
+from chordal_cluster.models import catalog
+from chordal_cluster.models.providers import provider_errors
 from chordal_cluster.search import minilm
 from chordal_cluster.search.embedding_calls import EmbeddingCall, Payer
 from chordal_cluster.team.loaded_team import Team
@@ -146,7 +147,7 @@ def _client(provider: str, name: str, base_url: str | None, key: str | None) -> 
     from pydantic_ai.embeddings import infer_embedding_model
     from pydantic_ai.providers import infer_provider_class
 
-    from chordal_cluster.models.clients import NO_KEY
+    from chordal_cluster.models.providers.clients import NO_KEY
 
     kind: Any = infer_provider_class(provider)
     if base_url and "base_url" not in inspect.signature(kind.__init__).parameters:

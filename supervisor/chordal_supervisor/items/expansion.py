@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from chordal_cluster.models import loose_json
+from chordal_cluster.models.replies import loose_json
 from chordal_cluster.store.rows import StoredSubtask
 from chordal_cluster.workspace import file_selection
 from chordal_cluster.workspace.tree import Tree

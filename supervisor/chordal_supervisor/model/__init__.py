@@ -2,7 +2,7 @@
 
 import dataclasses
 
-from chordal_cluster.models.provider_errors import ModelFailure
+from chordal_cluster.models.providers.provider_errors import ModelFailure
 from chordal_schemas.errors import InputError
 from chordal_supervisor.decisions import Decision, Fail
 from chordal_supervisor.supervisor import Supervisor

@@ -5,8 +5,8 @@ from typing import Any
 from pydantic import ValidationError, validate_call
 
 from chordal_cluster import secrets
-from chordal_cluster.models.conversation import Conversation
-from chordal_cluster.models.trimmed_journal import RESULT_TOOL, page_of
+from chordal_cluster.models.context.conversation import Conversation
+from chordal_cluster.models.context.trimmed_journal import RESULT_TOOL, page_of
 from chordal_cluster.workspace.tools import glob_grep, paths, read_write_edit
 from chordal_schemas.errors import InputError
 from chordal_schemas.journal import Call, Reply, Result

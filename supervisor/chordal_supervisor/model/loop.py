@@ -7,8 +7,8 @@ cut off takes it up again without calling the model.
 from typing import Literal
 
 from chordal_cluster import event_loops, secrets
-from chordal_cluster.models import gateway
-from chordal_cluster.models.conversation import Conversation
+from chordal_cluster.models.context.conversation import Conversation
+from chordal_cluster.models.gateway import gateway
 from chordal_cluster.workspace import file_selection
 from chordal_schemas import effects
 from chordal_schemas.errors import InputError

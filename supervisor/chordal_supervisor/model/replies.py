@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import Field
 
 from chordal_cluster import fingerprint
-from chordal_cluster.models import loose_json
+from chordal_cluster.models.replies import loose_json
 from chordal_schemas import size_limits
 from chordal_schemas.errors import InputError
 from chordal_schemas.journal import Call, Reply

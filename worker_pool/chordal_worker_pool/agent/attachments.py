@@ -18,7 +18,7 @@ from chordal_worker_pool.files.subtask_files import SubtaskFiles
 from chordal_worker_pool.worker import SubtaskFailed
 
 if TYPE_CHECKING:  # These import the model stack, which a sub-team's worker does not need.
-    from chordal_cluster.models.conversation import Conversation
+    from chordal_cluster.models.context.conversation import Conversation
     from chordal_worker_pool.tools.python import Image
 
 PDF = "application/pdf"

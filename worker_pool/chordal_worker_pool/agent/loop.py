@@ -8,8 +8,10 @@ from dataclasses import replace
 from pydantic_ai.tools import ToolDefinition
 
 from chordal_cluster import secrets
-from chordal_cluster.models import gateway, output_cap, reply_repair
-from chordal_cluster.models.conversation import Conversation
+from chordal_cluster.models.context import output_cap
+from chordal_cluster.models.context.conversation import Conversation
+from chordal_cluster.models.gateway import gateway
+from chordal_cluster.models.replies import reply_repair
 from chordal_cluster.store import threads, tool_history
 from chordal_cluster.store.tool_history import ToolHistory
 from chordal_cluster.team.loaded_team import Team

@@ -6,8 +6,8 @@ import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from chordal_cluster.models.conversation import Conversation
-from chordal_cluster.models.trimmed_journal import RESULT_TOOL
+from chordal_cluster.models.context.conversation import Conversation
+from chordal_cluster.models.context.trimmed_journal import RESULT_TOOL
 from chordal_cluster.runtime import rollouts
 from chordal_cluster.steps import decide
 from chordal_cluster.steps.decide import Ask, KeepAsking, Refuse, Replay, Run, Wait

@@ -16,7 +16,8 @@ from urllib.parse import urlsplit
 import psutil
 import pytest
 
-from chordal_cluster.models import catalog, local, local_files
+from chordal_cluster.models import catalog
+from chordal_cluster.models.local import llama_server, local_files
 from chordal_cluster.programs import server_monitor
 from chordal_schemas.errors import SetupError
 from harness.waiting import until
@@ -55,11 +56,11 @@ socketserver.TCPServer((flags["--host"], int(flags["--port"])), Handler).serve_f
 
 USER = """
 import sys
-from chordal_cluster.models import local
+from chordal_cluster.models.local import llama_server
 from chordal_schemas.errors import SetupError
 
 try:
-    server = local.serve(sys.argv[1])
+    server = llama_server.serve(sys.argv[1])
 except SetupError as error:
     sys.exit(str(error))
 print(server.base_url, server.api_key, flush=True)
@@ -126,7 +127,7 @@ def launches(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.chdir(tmp_path)
     yield lambda: [int(pid) for pid in record.read_text().split()]
-    local.release()
+    llama_server.release()
 
 
 @pytest.fixture
@@ -157,7 +158,7 @@ def user():
 def server_of(process):
     line = process.stdout.readline()
     assert line, process.stderr.read()
-    return local.Server(*line.split())
+    return llama_server.Server(*line.split())
 
 
 def ask(server):
@@ -183,13 +184,13 @@ def running(pid):
 
 def refusal(name):
     with pytest.raises(SetupError) as caught:
-        local.serve(name)
+        llama_server.serve(name)
     assert all(alternative in str(caught.value) for alternative in ALTERNATIVES)
     return str(caught.value)
 
 
 def test_importing_does_not_load_the_download_libraries():
-    code = "import sys, chordal_cluster.models.local; print(*sys.modules)"
+    code = "import sys, chordal_cluster.models.local.llama_server; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"huggingface_hub", "rattler"} & set(modules)
 
@@ -279,7 +280,7 @@ def test_a_model_is_announced_and_downloaded_once_and_then_needs_no_network(hub,
 
 
 def test_the_server_is_on_loopback_with_tools_on_and_a_key_that_others_cannot_see(model):
-    server = local.serve(model)
+    server = llama_server.serve(model)
     seen = ask(server)
     command = psutil.Process(seen["pid"]).cmdline()
     assert server.base_url == f"http://127.0.0.1:{seen['--port']}/v1"
@@ -290,24 +291,24 @@ def test_the_server_is_on_loopback_with_tools_on_and_a_key_that_others_cannot_se
 
 
 def test_the_users_own_llama_settings_win(model, monkeypatch):
-    assert ask(local.serve(model))["context"] == "16384"
-    local.release()
+    assert ask(llama_server.serve(model))["context"] == "16384"
+    llama_server.release()
     monkeypatch.setenv("LLAMA_ARG_CTX_SIZE", "4096")
-    assert ask(local.serve(model))["context"] == "4096"
+    assert ask(llama_server.serve(model))["context"] == "4096"
 
 
 def test_threads_and_names_of_one_file_share_a_server_until_it_is_released(model, launches):
     with ThreadPoolExecutor(8) as pool:
-        servers = set(pool.map(local.serve, [model, "local:mon modèle.gguf"] * 4))
+        servers = set(pool.map(llama_server.serve, [model, "local:mon modèle.gguf"] * 4))
     assert [ask(server)["pid"] for server in servers] == launches()
     assert len(servers) == 1
-    local.release()
+    llama_server.release()
     assert not running(launches()[0])
 
 
 def test_two_models_get_a_server_and_a_key_each(model):
     Path("other.gguf").write_bytes(GGUF)
-    first, second = local.serve(model), local.serve("local:other.gguf")
+    first, second = llama_server.serve(model), llama_server.serve("local:other.gguf")
     assert ask(first)["--model"] != ask(second)["--model"]
     assert first.api_key != second.api_key
 
@@ -330,14 +331,14 @@ def test_the_server_stops_when_its_last_user_is_killed(model, user):
 
 
 def test_a_killed_server_comes_back_at_the_same_address(model):
-    server = local.serve(model)
+    server = llama_server.serve(model)
     pid = ask(server)["pid"]
     os.kill(pid, signal.SIGKILL)
     assert until(lambda: (seen := ask(server)) and seen["pid"] != pid, limit=30)
 
 
 def test_a_server_whose_monitor_was_killed_is_taken_over(model, user, launches, tmp_path):
-    server = local.serve(model)
+    server = llama_server.serve(model)
     (lock,) = tmp_path.glob(f"home/models/*/{server_monitor.MONITOR}")
     os.kill(int(lock.read_text()), signal.SIGKILL)
     assert until(lambda: not server_monitor.is_held(lock), limit=30)

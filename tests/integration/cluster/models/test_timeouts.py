@@ -7,9 +7,9 @@ import pytest
 from pydantic_ai.messages import ModelRequest
 
 from chordal_cluster import event_loops
-from chordal_cluster.models import clients
 from chordal_cluster.models.catalog import ResolvedModel
-from chordal_cluster.models.provider_errors import ModelFailure
+from chordal_cluster.models.providers import clients
+from chordal_cluster.models.providers.provider_errors import ModelFailure
 from chordal_schemas.team.spec import ModelSpec
 
 

@@ -7,7 +7,7 @@ from pydantic import TypeAdapter
 from pydantic_ai.messages import ModelResponse, TextPart
 from pydantic_ai.tools import ToolDefinition
 
-from chordal_cluster.models import reply_repair
+from chordal_cluster.models.replies import reply_repair
 
 FIELDS = {"room": {"type": "string"}, "nights": {"type": "integer"}}
 TOOLS = [

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, TypeAdapter
 from pydantic_ai.messages import ModelResponse, ToolCallPart
 from pydantic_ai.tools import ToolDefinition
 
-from chordal_cluster.models import declared_types, exact_numbers, loose_json, reply_repair
+from chordal_cluster.models.replies import declared_types, exact_numbers, loose_json, reply_repair
 
 LONG = "1.123456789012345678"
 

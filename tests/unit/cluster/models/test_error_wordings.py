@@ -1,8 +1,8 @@
 import pytest
 from pydantic_ai.exceptions import ModelHTTPError
 
-from chordal_cluster.models import provider_errors
 from chordal_cluster.models.catalog import ResolvedModel
+from chordal_cluster.models.providers import provider_errors
 from chordal_schemas.team.spec import ModelSpec
 
 GROQ_CAP = (

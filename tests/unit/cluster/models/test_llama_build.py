@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from chordal_cluster.models import llama_build
+from chordal_cluster.models.local import llama_build
 from chordal_cluster.programs import install
 
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from chordal_cluster.models import azure
 from chordal_cluster.models.catalog import ResolvedModel
+from chordal_cluster.models.providers import azure
 from chordal_schemas.team.spec import ModelSpec
 
 RESOURCE = "https://r.openai.azure.com"

@@ -2,7 +2,7 @@ import pytest
 from pydantic_ai.messages import ModelResponse, TextPart
 from pydantic_ai.tools import ToolDefinition
 
-from chordal_cluster.models import reply_repair
+from chordal_cluster.models.replies import reply_repair
 
 NESTED = {"type": "object", "properties": {"xs": {"type": "array"}}}
 TOOL = ToolDefinition(name="pay", parameters_json_schema={"properties": {"a": NESTED}})

@@ -11,7 +11,8 @@ from mcp import types
 from pydantic_ai.tools import ToolDefinition
 
 from chordal_cluster import secrets
-from chordal_cluster.models import loose_json, tool_schemas
+from chordal_cluster.models.providers import tool_schemas
+from chordal_cluster.models.replies import loose_json
 from chordal_schemas.errors import CodeFailed, KnownFailure
 from chordal_schemas.team.mcp import full_name, lists, server_of
 from chordal_schemas.team.spec import ToolSpec

@@ -9,7 +9,7 @@ from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 from chordal_cluster.extraction import office, pdf, plain_text, tables, xlsx
-from chordal_cluster.models.trimmed_journal import RESULT_TOOL
+from chordal_cluster.models.context.trimmed_journal import RESULT_TOOL
 from chordal_cluster.store.rows import StoredSubtask
 from chordal_cluster.store.tool_history import ToolHistory
 from chordal_schemas.errors import Unreadable

@@ -15,20 +15,12 @@ from pydantic_ai.providers import infer_provider_class
 from pydantic_ai.tools import ToolDefinition
 
 from chordal_cluster import event_loops, secrets
-from chordal_cluster.models import (
-    azure,
-    catalog,
-    exact_numbers,
-    http_clients,
-    prices,
-    provider_errors,
-    streamed_calls,
-)
+from chordal_cluster.models import catalog, prices
 from chordal_cluster.models.catalog import ResolvedModel
-from chordal_cluster.models.live_text import OnProgress
-from chordal_cluster.models.provider_errors import ModelFailure
-from chordal_cluster.models.reply_constraints import CHAT_FORMAT
-from chordal_cluster.models.trimmed_journal import RESULT_TOOL
+from chordal_cluster.models.providers import azure, http_clients, provider_errors, streamed_calls
+from chordal_cluster.models.providers.provider_errors import ModelFailure
+from chordal_cluster.models.providers.stream_assembly import OnProgress
+from chordal_cluster.models.replies import exact_numbers
 from chordal_schemas.errors import ChordalError
 
 LOCAL_TIMEOUT = 3600
@@ -48,7 +40,7 @@ async def warm(resolved_models: Sequence[ResolvedModel]) -> None:
         if not resolved.is_local:
             with contextlib.suppress(ModelFailure):
                 await model_for(resolved)
-                if resolved.provider in CHAT_FORMAT:
+                if resolved.provider in catalog.CHAT_FORMAT:
                     await _dry_run(resolved)
 
 
@@ -66,7 +58,7 @@ async def _dry_run(resolved: ResolvedModel) -> None:
     }
     unsent = httpx2.Response(200, json=reply, request=httpx2.Request("POST", "/"))
     prompt: list[ModelMessage] = [ModelRequest.user_text_prompt("Hello")]
-    await request(resolved, prompt, [RESULT_TOOL], outcome=unsent)
+    await request(resolved, prompt, [ToolDefinition(name="result")], outcome=unsent)
 
 
 async def model_for(resolved: ResolvedModel) -> Model:
@@ -79,9 +71,9 @@ async def model_for(resolved: ResolvedModel) -> Model:
         try:
             base_url, key = spec.base_url, resolved.key
             if resolved.is_local:
-                from chordal_cluster.models import local
+                from chordal_cluster.models.local import llama_server
 
-                server = await event_loops.in_thread(lambda: local.serve(resolved.spec.name))
+                server = await event_loops.in_thread(lambda: llama_server.serve(resolved.spec.name))
                 base_url, key = server.base_url, server.api_key
             _models.setdefault(identity, _build(resolved, base_url, key))
         except ChordalError as error:
@@ -112,7 +104,7 @@ def _build(resolved: ResolvedModel, base_url: str | None, key: str | None) -> Mo
     if resolved.is_bare and _chat_has_no_tools(name):
         return infer_model(f"openai-responses:{name}", lambda _: made)
     if resolved.provider in ("openai-chat", "ollama"):
-        from chordal_cluster.models.openai_chat import CompatibleChatModel
+        from chordal_cluster.models.providers.openai_chat import CompatibleChatModel
 
         return CompatibleChatModel(name, made, http, own_server=bool(base_url))
     return infer_model(f"{resolved.provider}:{name}", lambda _: made)

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from chordal_cluster.models import context_window
 from chordal_cluster.models.catalog import ResolvedModel
-from chordal_cluster.models.conversation import Conversation
+from chordal_cluster.models.context import context_window
+from chordal_cluster.models.context.conversation import Conversation
 
 BASE = 8192
 """A call waits for this much of its job's budget. It takes more only if there is plenty."""

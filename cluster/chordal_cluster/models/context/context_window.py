@@ -7,14 +7,13 @@ from pydantic_ai.messages import ModelResponse
 
 from chordal_cluster.models import catalog, prices
 from chordal_cluster.models.catalog import ResolvedModel
-from chordal_cluster.models.conversation import (
+from chordal_cluster.models.context.conversation import (
     BYTES_PER_TOKEN,
     LIKELY_SHARE_OF_ATTACHMENT,
     Conversation,
 )
-from chordal_cluster.models.provider_errors import ModelFailure
-from chordal_cluster.models.reply_constraints import CHAT_FORMAT
-from chordal_cluster.models.trimmed_journal import WORTH_CLEARING, Said, whole_text
+from chordal_cluster.models.context.trimmed_journal import WORTH_CLEARING, Said, whole_text
+from chordal_cluster.models.providers.provider_errors import ModelFailure
 from chordal_schemas.journal import Note, Reply, Result, Trim
 from chordal_schemas.text import clip, counted
 
@@ -127,7 +126,7 @@ def _is_stuck(response: ModelResponse, resolved: ResolvedModel) -> bool:
     """By version, Ollama cuts to its window, to a token less, or to half of it and a few more."""
     size = response.usage.input_tokens + 1
     unit = 1024 if _is_ollama(response) else 2 ** (size.bit_length() - 1)
-    is_own_server = bool(resolved.spec.base_url) or resolved.provider in CHAT_FORMAT
+    is_own_server = bool(resolved.spec.base_url) or resolved.provider in catalog.CHAT_FORMAT
     return is_own_server and size >= SMALLEST_WINDOW and size % unit <= 4
 
 

@@ -5,14 +5,14 @@ A stream in one of OpenAI's formats becomes the body of a plain reply, before an
 
 import json
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
 from pydantic_ai.models import StreamedResponse
 
-from chordal_cluster.models.live_text import OnProgress
-
+OnProgress = Callable[[Callable[[], ModelResponse]], None]
 Json = dict[str, Any]
 GROWING = ("content", "refusal", "reasoning", "reasoning_content", "text", "summary")
 """Fields that come in pieces. Any other is sent once, or repeated whole."""

@@ -10,7 +10,7 @@ from typing import Any
 from chordal_cluster import fingerprint
 from chordal_cluster.models import prices
 from chordal_cluster.models.catalog import ResolvedModel
-from chordal_cluster.models.provider_errors import ModelFailure
+from chordal_cluster.models.providers.provider_errors import ModelFailure
 from chordal_cluster.store.journal import Journal
 from chordal_cluster.store.lease import MustPark
 from chordal_schemas import events

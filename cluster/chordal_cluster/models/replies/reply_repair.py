@@ -13,7 +13,12 @@ from typing import Any
 from pydantic_ai import messages as ai
 from pydantic_ai.tools import ToolDefinition
 
-from chordal_cluster.models import attempted_calls, declared_types, loose_json, written_calls
+from chordal_cluster.models.replies import (
+    attempted_calls,
+    declared_types,
+    loose_json,
+    written_calls,
+)
 from chordal_schemas import size_limits
 from chordal_schemas.errors import InputError
 from chordal_schemas.json_schemas import Schema, forms, part

@@ -7,10 +7,10 @@ from pydantic_ai.direct import model_request, model_request_stream
 from pydantic_ai.messages import ModelMessage, ModelResponse
 from pydantic_ai.models import Model
 
-from chordal_cluster.models import stream_assembly
 from chordal_cluster.models.catalog import ResolvedModel
-from chordal_cluster.models.http_clients import Exchange
-from chordal_cluster.models.provider_errors import ModelFailure
+from chordal_cluster.models.providers import stream_assembly
+from chordal_cluster.models.providers.http_clients import Exchange
+from chordal_cluster.models.providers.provider_errors import ModelFailure
 
 LONGEST_UNSTREAMED = 8192
 """Tokens. Networks drop a connection that is silent for as long as a longer reply takes."""

@@ -5,7 +5,7 @@ import json
 import re
 from typing import Any, NoReturn
 
-from chordal_cluster.models import exact_numbers
+from chordal_cluster.models.replies import exact_numbers
 from chordal_schemas import size_limits
 from chordal_schemas.errors import InputError
 

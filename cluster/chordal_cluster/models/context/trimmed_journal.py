@@ -9,7 +9,7 @@ from typing import Any
 from pydantic_ai import messages as ai
 from pydantic_ai.tools import ToolDefinition
 
-from chordal_cluster.models import claude
+from chordal_cluster.models.providers import claude
 from chordal_schemas.errors import InputError
 from chordal_schemas.journal import Attachment, Entry, Note, Opening, Reply, Result, Trim
 from chordal_schemas.text import as_text

@@ -8,9 +8,10 @@ from pydantic_ai import messages as ai
 from pydantic_ai.tools import ToolDefinition
 
 from chordal_cluster import fingerprint, secrets
-from chordal_cluster.models import reply_repair, tool_schemas
 from chordal_cluster.models.catalog import ResolvedModel
-from chordal_cluster.models.trimmed_journal import RESULT_TOOL, TrimmedJournal
+from chordal_cluster.models.context.trimmed_journal import RESULT_TOOL, TrimmedJournal
+from chordal_cluster.models.providers import tool_schemas
+from chordal_cluster.models.replies import reply_repair
 from chordal_schemas.journal import Attachment, Entry, Opening, Reply, Result
 
 # No token is shorter than a byte. These allow for what providers add around the text.

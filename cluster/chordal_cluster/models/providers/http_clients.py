@@ -10,9 +10,8 @@ from typing import Any
 
 import httpx2
 
-from chordal_cluster.models import stream_assembly
-from chordal_cluster.models.live_text import OnProgress
-from chordal_cluster.models.stream_assembly import Assembly
+from chordal_cluster.models.providers import stream_assembly
+from chordal_cluster.models.providers.stream_assembly import Assembly, OnProgress
 
 CONNECT_SECONDS = 5
 CLOSING_SECONDS = 1

@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from chordal_cluster.models import loose_json
 from chordal_cluster.models.catalog import AZURE, ResolvedModel
+from chordal_cluster.models.replies import loose_json
 from chordal_cluster.secrets import HIDDEN, hide_all
 from chordal_schemas.text import clip
 

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
-from chordal_cluster.models import loose_json
-from chordal_cluster.models.exact_numbers import LongNumber
+from chordal_cluster.models.replies import loose_json
+from chordal_cluster.models.replies.exact_numbers import LongNumber
 from chordal_schemas import size_limits
 from chordal_schemas.json_schemas import Schema, forms, part
 

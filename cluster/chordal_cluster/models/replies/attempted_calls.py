@@ -7,7 +7,7 @@ in the shape of one may as well be code or a summary, and only the model can say
 import re
 from collections.abc import Collection, Mapping
 
-from chordal_cluster.models import loose_json
+from chordal_cluster.models.replies import loose_json
 
 Tools = Mapping[str, Collection[str]]
 """The names of each tool's parameters."""

@@ -8,7 +8,7 @@ import re
 from pydantic_ai.messages import ModelResponse
 
 from chordal_cluster.models.catalog import ResolvedModel
-from chordal_cluster.models.provider_errors import ModelFailure
+from chordal_cluster.models.providers.provider_errors import ModelFailure
 from chordal_cluster.secrets import hide_all
 from chordal_schemas.text import clip
 

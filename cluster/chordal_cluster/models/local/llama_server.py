@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from chordal_cluster import folders
-from chordal_cluster.models import llama_build, local_files
+from chordal_cluster.models.local import llama_build, local_files
 from chordal_cluster.programs import server_monitor
 from chordal_cluster.programs.shared_server import SharedServer
 from chordal_schemas.errors import SetupError

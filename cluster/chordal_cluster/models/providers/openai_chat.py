@@ -14,7 +14,7 @@ from openai.types.chat import ChatCompletion
 from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.profiles.openai import OpenAIModelProfile
 
-from chordal_cluster.models import http_clients
+from chordal_cluster.models.providers import http_clients
 
 
 class CompatibleChatModel(OpenAIChatModel):

@@ -5,16 +5,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from chordal_cluster import secrets
-from chordal_cluster.models import (
-    clients,
-    context_window,
-    output_cap,
-    reply_constraints,
-)
 from chordal_cluster.models.catalog import ResolvedModel
-from chordal_cluster.models.conversation import Conversation
-from chordal_cluster.models.model_call import ModelCall, UnreadMessages
-from chordal_cluster.models.provider_errors import STALE_THINKING, ModelFailure
+from chordal_cluster.models.context import context_window, output_cap, reply_constraints
+from chordal_cluster.models.context.conversation import Conversation
+from chordal_cluster.models.gateway.model_call import ModelCall, UnreadMessages
+from chordal_cluster.models.providers import clients
+from chordal_cluster.models.providers.provider_errors import STALE_THINKING, ModelFailure
 from chordal_cluster.store.journal import Journal
 from chordal_schemas.events import (
     MessageRead,

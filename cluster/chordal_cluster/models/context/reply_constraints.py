@@ -2,12 +2,11 @@
 
 from typing import Any, NamedTuple
 
-from chordal_cluster.models import claude
-from chordal_cluster.models.catalog import ResolvedModel
-from chordal_cluster.models.conversation import Conversation
-from chordal_cluster.models.provider_errors import ModelFailure
+from chordal_cluster.models.catalog import CHAT_FORMAT, ResolvedModel
+from chordal_cluster.models.context.conversation import Conversation
+from chordal_cluster.models.providers import claude
+from chordal_cluster.models.providers.provider_errors import ModelFailure
 
-CHAT_FORMAT = ("openai-chat", "ollama")
 _refused: set[tuple[str, str | None, str]] = set()
 """Each model that answered only once it was no longer asked for a constraint."""
 

@@ -10,6 +10,7 @@ import redis
 from pydantic_ai.messages import ModelResponse
 
 from chordal_cluster import secrets
+from chordal_cluster.models.providers.stream_assembly import OnProgress
 from chordal_cluster.store import ids
 from chordal_cluster.store.journal import Journal
 from chordal_schemas.text import valid_text
@@ -17,7 +18,6 @@ from chordal_schemas.text import valid_text
 GAP = 0.015
 WHOLE_EVERY = 0.5
 """Seconds. The whole text goes out again, for a listener that came late or missed a piece."""
-OnProgress = Callable[[Callable[[], ModelResponse]], None]
 
 
 @contextlib.contextmanager

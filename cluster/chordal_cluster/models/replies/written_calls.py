@@ -8,8 +8,8 @@ import re
 from collections.abc import Collection
 from typing import Any
 
-from chordal_cluster.models import loose_json
-from chordal_cluster.models.declared_types import TaggedText
+from chordal_cluster.models.replies import loose_json
+from chordal_cluster.models.replies.declared_types import TaggedText
 from chordal_schemas import size_limits
 from chordal_schemas.errors import InputError
 

@@ -5,19 +5,15 @@ import copy
 from typing import Any
 
 from chordal_cluster import fingerprint, secrets, tracing
-from chordal_cluster.models import (
-    clients,
-    context_window,
-    live_text,
-    output_cap,
-    prices,
-    reply_constraints,
-    stop_reasons,
-)
+from chordal_cluster.models import prices
 from chordal_cluster.models.catalog import ResolvedModel
-from chordal_cluster.models.conversation import Conversation, as_traced
-from chordal_cluster.models.metered_call import MeteredCall
-from chordal_cluster.models.provider_errors import ModelFailure
+from chordal_cluster.models.context import context_window, output_cap, reply_constraints
+from chordal_cluster.models.context.conversation import Conversation, as_traced
+from chordal_cluster.models.gateway import live_text
+from chordal_cluster.models.gateway.metered_call import MeteredCall
+from chordal_cluster.models.providers import clients, stop_reasons
+from chordal_cluster.models.providers.provider_errors import ModelFailure
+from chordal_cluster.models.providers.stream_assembly import OnProgress
 from chordal_cluster.store.journal import Journal
 from chordal_cluster.store.lease import MustPark
 from chordal_schemas.journal import Reply
@@ -115,7 +111,7 @@ class ModelCall(MeteredCall):
                 facts["gen_ai.output.messages"] = tracing.content(as_traced([response]))
         return response
 
-    def _live_text(self) -> contextlib.AbstractContextManager[live_text.OnProgress | None]:
+    def _live_text(self) -> contextlib.AbstractContextManager[OnProgress | None]:
         if self.on_text is None or not self.conversation.is_public:
             return contextlib.nullcontext()
         return live_text.published(self.journal, self.on_text)

@@ -1,0 +1,1 @@
+"""The way that every call takes: budgets, rate limits, retries and fallbacks."""

@@ -1,0 +1,1 @@
+"""The `local` model: its file, and the llama-server that runs it."""

@@ -1,0 +1,1 @@
+"""One request to one provider, and what its reply or its error means."""

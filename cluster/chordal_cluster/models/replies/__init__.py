@@ -1,0 +1,1 @@
+"""Reads tool calls and JSON as models write them."""
