@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from chordal_cluster import secrets
-from chordal_cluster.isolation import calls
-from chordal_cluster.isolation.team_function import TeamFunction
+from chordal_cluster.runtime.isolation import calls
+from chordal_cluster.runtime.isolation.team_function import TeamFunction
 from chordal_cluster.store.rows import StoredJob
 from chordal_cluster.team.loaded_team import Team
 from chordal_schemas import size_limits

@@ -6,8 +6,8 @@ from contextlib import AsyncExitStack
 from typing import Any
 
 from chordal_cluster import secrets
-from chordal_cluster.isolation import calls
 from chordal_cluster.runtime import sick_machine
+from chordal_cluster.runtime.isolation import calls
 from chordal_cluster.sandbox import checks
 from chordal_cluster.sandbox.sandbox import Sandbox
 from chordal_cluster.store.claims import Claim

@@ -5,7 +5,7 @@ import inspect
 from pathlib import Path
 from typing import Any
 
-from chordal_cluster.isolation.team_function import TeamFunction
+from chordal_cluster.runtime.isolation.team_function import TeamFunction
 from chordal_schemas import size_limits
 from chordal_schemas.errors import InputError
 from chordal_worker_pool.worker import Attempt

@@ -9,8 +9,8 @@ from typing import Any
 from pydantic import BaseModel, PydanticUserError, RootModel, TypeAdapter, ValidationError
 
 from chordal_cluster import fingerprint
-from chordal_cluster.isolation.team_function import TeamFunction
 from chordal_cluster.models.replies import declared_types, loose_json
+from chordal_cluster.runtime.isolation.team_function import TeamFunction
 from chordal_cluster.store.rows import dumps
 from chordal_cluster.team import team_code
 from chordal_schemas import size_limits

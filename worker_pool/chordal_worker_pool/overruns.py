@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 from collections.abc import AsyncIterator
 
-from chordal_cluster.isolation import calls
+from chordal_cluster.runtime.isolation import calls
 from chordal_cluster.store.subtasks import note_overrun
 from chordal_worker_pool.worker import Attempt, SubtaskFailed
 

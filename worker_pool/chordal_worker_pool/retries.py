@@ -4,8 +4,8 @@ import logging
 import random
 
 from chordal_cluster import secrets
-from chordal_cluster.isolation.team_function import CrashesAlone
 from chordal_cluster.models.providers.provider_errors import ModelFailure
+from chordal_cluster.runtime.isolation.team_function import CrashesAlone
 from chordal_cluster.store.claims import Claim
 from chordal_cluster.store.subtasks import fail_subtask, retry_subtask
 from chordal_schemas.errors import CodeFailed, InputError, SetupError

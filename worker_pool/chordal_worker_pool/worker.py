@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
-from chordal_cluster.isolation.team_function import TeamFunction
+from chordal_cluster.runtime.isolation.team_function import TeamFunction
 from chordal_cluster.runtime.node import Node
 from chordal_cluster.store.claims import Claim
 from chordal_cluster.store.subtasks import SubtaskResult

@@ -4,7 +4,7 @@ import itertools
 import re
 from collections.abc import Iterable
 
-from chordal_cluster import credential_files
+from chordal_cluster.secrets import credential_files
 from chordal_cluster.workspace import tree
 from chordal_cluster.workspace.tree import File, Snapshot
 from chordal_schemas.errors import InputError

@@ -30,7 +30,6 @@ from chordal_cluster.store.redis.connection import Connection
 from chordal_schemas.errors import ChordalError
 
 if TYPE_CHECKING:
-    from chordal_cluster.isolation.calls import CodeCall
     from chordal_cluster.store.processes import ProcessInfo
 
 DUMP = "stacks.txt"
@@ -115,7 +114,7 @@ class Heartbeat:
     def tick(self) -> None:
         self._send({"tick": threading.get_native_id(), "leases": self.leases})
 
-    def began(self, call: "CodeCall") -> None:
+    def began(self, call: Any) -> None:
         running = {
             "code": call.caller.code,
             "token": call.caller.token,
@@ -127,7 +126,7 @@ class Heartbeat:
         }
         self._send({"began": call.number, "running": running})
 
-    def ended(self, call: "CodeCall") -> None:
+    def ended(self, call: Any) -> None:
         self._send({"ended": call.number})
 
     def disown(self) -> None:

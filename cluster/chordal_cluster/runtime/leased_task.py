@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 from celery.exceptions import Ignore
 
 from chordal_cluster import event_loops, tracing
-from chordal_cluster.isolation.calls import Caller, CutOff, caller
 from chordal_cluster.runtime import job_secrets, logs, sick_machine
+from chordal_cluster.runtime.isolation.calls import Caller, CutOff, caller
 from chordal_cluster.runtime.node import Node
 from chordal_cluster.store.claims import NEEDS_NEWER_CHORDAL, Claim, claim_work
 from chordal_cluster.store.lease import LeaseEnded

@@ -12,7 +12,7 @@ from chordal_cluster.queue import celery_app
 from chordal_cluster.queue.publisher import Publisher
 from chordal_cluster.runtime import erase_local_data, logs
 from chordal_cluster.runtime.heartbeat import Heartbeat
-from chordal_cluster.runtime.watchdog import Watchdog
+from chordal_cluster.runtime.isolation.watchdog import Watchdog
 from chordal_cluster.settings import Settings
 from chordal_cluster.store import ids, migrations
 from chordal_cluster.store.claims import Claimant

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
-from chordal_cluster.credential_files import NAMES, is_credential
+from chordal_cluster.secrets.credential_files import NAMES, is_credential
 from chordal_schemas.errors import Unreadable
 from chordal_schemas.size_limits import MB
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from chordal_cluster import credential_files
+from chordal_cluster.secrets import credential_files
 from chordal_cluster.workspace import git, tree
 from chordal_cluster.workspace.tree import Snapshot
 from chordal_schemas.errors import InputError

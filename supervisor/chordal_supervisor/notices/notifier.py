@@ -6,8 +6,8 @@ import inspect
 import logging
 
 from chordal_cluster import secrets
-from chordal_cluster.isolation import calls
-from chordal_cluster.isolation.team_function import TeamFunction
+from chordal_cluster.runtime.isolation import calls
+from chordal_cluster.runtime.isolation.team_function import TeamFunction
 from chordal_cluster.runtime.node import Node
 from chordal_cluster.stopwatch import Stopwatch
 from chordal_cluster.store import rows

@@ -6,7 +6,7 @@ import logging
 from pathlib import Path
 from typing import Any
 
-from chordal_cluster.isolation.team_function import TeamFunction
+from chordal_cluster.runtime.isolation.team_function import TeamFunction
 from chordal_schemas.errors import CodeFailed
 from chordal_worker_pool.tools.python import Tool, parameters_of
 from chordal_worker_pool.worker import Attempt

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pydantic_core import to_jsonable_python
 
 from chordal_cluster import secrets, tracing
-from chordal_cluster.isolation.team_function import CrashesAlone, ProcessDied
 from chordal_cluster.runtime import sick_machine
+from chordal_cluster.runtime.isolation.team_function import CrashesAlone, ProcessDied
 from chordal_cluster.steps.decide import Run
 from chordal_cluster.store import effects
 from chordal_cluster.store.effects import Found

@@ -13,9 +13,9 @@ from pydantic_ai.tools import ToolDefinition
 from pydantic_core import to_jsonable_python
 
 from chordal_cluster import secrets
-from chordal_cluster.isolation.team_function import TeamFunction
 from chordal_cluster.models.providers import tool_schemas
 from chordal_cluster.models.replies import declared_types
+from chordal_cluster.runtime.isolation.team_function import TeamFunction
 from chordal_cluster.team import callables, team_code
 from chordal_cluster.team.callables import HIDDEN
 from chordal_schemas import size_limits

@@ -14,10 +14,10 @@ from typing import Any
 import psutil
 
 from chordal_cluster import event_loops
-from chordal_cluster.isolation import calls
-from chordal_cluster.isolation.calls import CodeCall
 from chordal_cluster.runtime.crash_cause import LONGEST_STALL
 from chordal_cluster.runtime.heartbeat import Heartbeat
+from chordal_cluster.runtime.isolation import calls
+from chordal_cluster.runtime.isolation.calls import CodeCall
 from chordal_cluster.stopwatch import clock
 from chordal_cluster.store.processes import Processes
 from chordal_schemas.errors import ChordalError

@@ -12,8 +12,8 @@ from typing import Any
 from pydantic import ConfigDict, TypeAdapter
 from pydantic_core import ArgsKwargs
 
-from chordal_cluster.isolation import calls
 from chordal_cluster.machine_health import EXIT_STATUSES
+from chordal_cluster.runtime.isolation import calls
 from chordal_cluster.team import callables, team_code
 from chordal_schemas.errors import InputError
 from chordal_schemas.text import valid_text

@@ -14,9 +14,9 @@ from pathlib import Path
 from typing import Any
 
 from chordal_cluster import machine_health
-from chordal_cluster.isolation import calls
-from chordal_cluster.isolation.calls import CutOff
 from chordal_cluster.programs import runner
+from chordal_cluster.runtime.isolation import calls
+from chordal_cluster.runtime.isolation.calls import CutOff
 from chordal_cluster.team import team_code
 from chordal_schemas import size_limits
 from chordal_schemas.errors import CodeFailed, InputError, KnownFailure
@@ -145,7 +145,7 @@ async def _run(pickled: bytes, caller: calls.Caller) -> runner.ProgramResult:
                 sys.executable,
                 "-P",
                 "-m",
-                "chordal_cluster.isolation.child_process",
+                "chordal_cluster.runtime.isolation.child_process",
                 ready.name,
             ]
             return await runner.run(caller.host, command, None, pickled, most_bytes=MOST_BYTES)
