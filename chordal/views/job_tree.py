@@ -102,7 +102,7 @@ async def read(jobs: Jobs, job: JobRef, only: Collection[int] | None = None) -> 
     await _fill(jobs, top, None, LONGEST_EXCERPT)
 
     root = top.stored.root
-    found = await jobs.connection.run("monitoring/requests", team=root.team, job=root.id)
+    found = await jobs.connection.run("requests/of_job", team=root.team, job=root.id)
     # Answers are recorded among the root job's events.
     events = top.events if root == job else await jobs.events(root)
     said = {each.request: each.text or "" for each in events if isinstance(each, RequestClosed)}
@@ -146,7 +146,7 @@ async def _part(jobs: Jobs, job: JobRef, outputs: bool) -> JobView:
 async def _fill(jobs: Jobs, part: JobView, subtask: SubtaskView | None, size: int) -> None:
     job, number = part.stored.ref, subtask.stored.number if subtask else 0
     trail = await jobs.connection.run(
-        "monitoring/transcript", team=job.team, job=job.id, number=number
+        "jobs/read_transcript", team=job.team, job=job.id, number=number
     )
     (subtask or part).transcript = transcript.read(trail["journal"], size)
     if subtask:

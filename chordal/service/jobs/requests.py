@@ -27,7 +27,7 @@ async def inbox(
 async def answered_questions(cluster: ClusterHandle, job: str) -> list[tuple[str, str]]:
     """Each question that a root job has asked, with its answer, oldest first."""
     store, team = await cluster.jobs(), cluster.team.name
-    found = await store.connection.run("monitoring/requests", team=team, job=job)
+    found = await store.connection.run("requests/of_job", team=team, job=job)
     asked = {r.id: r.text for r in map(rows.request, found["requests"]) if r.kind == "question"}
     events = await store.events(rows.JobRef(team, job)) if asked else []
     closed = (each for each in events if isinstance(each, RequestClosed) and each.request in asked)

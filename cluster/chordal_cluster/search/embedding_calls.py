@@ -81,7 +81,7 @@ class TeamPays:
         while True:
             tries += 1
             while ms := await self.connection.run(
-                "models/pace_call", tokens=call.most_tokens, **pace
+                "model_calls/pace", tokens=call.most_tokens, **pace
             ):
                 await asyncio.sleep(min(ms / 1000, 1))  # Others may hand tokens back meanwhile.
             try:
@@ -101,7 +101,7 @@ class TeamPays:
         unused = call.most_tokens - used.get("input_tokens", 0) - used.get("lost_tokens", 0)
         pace = vars(Pace(call.resolved.spec))
         await self.connection.run(
-            "models/charge_team", team=self._team, usage=used, unused=unused, **pace
+            "model_calls/charge_team", team=self._team, usage=used, unused=unused, **pace
         )
 
 

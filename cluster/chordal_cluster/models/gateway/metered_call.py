@@ -72,9 +72,9 @@ class MeteredCall:
         await self._admitted(or_park=True)
 
     async def _ask_to_go(self, **arguments: Any) -> Any:
-        """See admit_call.lua."""
+        """See admit.lua."""
         return await self.lease.write(
-            "models/admit_call",
+            "model_calls/admit",
             nano=prices.worst_case(self.resolved, self.most_input),
             tokens=self._most_tokens,
             park_after=PARK_AFTER * 1000,
@@ -127,7 +127,7 @@ class MeteredCall:
     ) -> None:
         """Returns when the call should be made again. `used` is what an unusable reply cost."""
         said = await self.lease.write(
-            "models/call_failed",
+            "model_calls/failed",
             gate=self.pace.gate,
             lost=failure.lost,
             usage=used,
@@ -158,7 +158,7 @@ class MeteredCall:
             usd=None if used["unpriced_requests"] else used["nano"] / 1e9,
         )
         await self.lease.write(
-            "models/call_answered",
+            "model_calls/answered",
             entry=entry,
             usage=used,
             token_ms=self.pace.token_ms,

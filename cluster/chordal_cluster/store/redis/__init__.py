@@ -1,1 +1,1 @@
-"""The connection to Redis, which runs the scripts in `lua/`."""
+"""The connection to Redis, which runs the store's scripts."""

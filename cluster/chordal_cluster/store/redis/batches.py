@@ -15,9 +15,10 @@ from typing import Any
 
 import redis
 
-from chordal_cluster.store.redis import access, scripts
+from chordal_cluster.store.redis import access
 from chordal_cluster.store.redis.primary import Primary, is_demotion
 from chordal_cluster.store.redis.replication import NotReplicated, Replication, counted, exchange
+from chordal_cluster.store.redis.scripts import Script
 from chordal_cluster.store.redis.sentinels import NoSentinel
 
 log = logging.getLogger("chordal")
@@ -29,7 +30,7 @@ Reply = asyncio.Future[tuple[Any, list[bytes | None]]]
 
 @dataclass
 class Run:
-    script: str
+    script: Script
     arguments: list[str | bytes]
     patience: float
     reply: Reply
@@ -59,15 +60,15 @@ class Batches:
         self._pool, self._primary, self._finish, self._diagnose = pool, primary, finish, diagnose
         self._replication = Replication(primary, replicas) if replicas else None
         self._waiting: list[Run] = []
-        self.unsent: dict[tuple[str, str], Reply] = {}
+        self.unsent: dict[tuple[Script, str], Reply] = {}
         """For callers that share a run. It is emptied as each batch leaves."""
         self._sender: asyncio.Task[None] | None = None
-        self._loaded: set[str] = set()
+        self._loaded: set[Script] = set()
         self._may_write = False
         self._is_replicating = False
         self._outage: type[Exception] | None = None
 
-    def add(self, script: str, arguments: list[str | bytes], patience: float) -> Reply:
+    def add(self, script: Script, arguments: list[str | bytes], patience: float) -> Reply:
         reply = asyncio.get_running_loop().create_future()
         self._waiting.append(Run(script, arguments, patience, reply))
         if self._sender is None or self._sender.done():
@@ -112,7 +113,7 @@ class Batches:
         return isinstance(outage, redis.TimeoutError) and not self._primary.sentinels
 
     async def _send(self, link: Any, batch: list[Run]) -> list[Any]:
-        if not self._may_write and any(run.script not in scripts.READS for run in batch):
+        if not self._may_write and any("reads" not in run.script.flags for run in batch):
             access.check(access.STORE, *await exchange(link, [access.question(access.STORE)]))
             self._may_write = True
         if (replication := self._replication) is None:
@@ -131,9 +132,9 @@ class Batches:
     def _command(self, run: Run) -> tuple[Any, ...]:
         run.was_sent = True
         if run.script in self._loaded:
-            return ("EVALSHA", scripts.sha(run.script), 0, *run.arguments)
+            return ("EVALSHA", run.script.sha, 0, *run.arguments)
         self._loaded.add(run.script)
-        return ("EVAL", scripts.source(run.script), 0, *run.arguments)
+        return ("EVAL", run.script.source, 0, *run.arguments)
 
     async def _await_replicas(
         self, replication: Replication, link: Any, batch: list[Run], holding: int

@@ -37,8 +37,6 @@ MAY_LAST = "The change may still take effect."
 SIGNS_OF_TLS = "reset by peer|closed by server|WRONG_VERSION|Timeout connecting|does not answer"
 SIGNS_OF_CLUSTER = "no-cluster|in cluster mode|non local key|same slot"
 CLUSTER_ERRORS = redis.exceptions.MovedError, redis.exceptions.ClusterCrossSlotError
-SHARED = ("jobs/progress", "jobs/read_events")
-"""Those who follow one job ask these at the same moment, and so get one run between them."""
 
 
 class NotReplicatedError(RedisUnavailableError):
@@ -124,7 +122,7 @@ class Connection:
 
     async def run_raw(
         self,
-        script: str,
+        name: str,
         raw: Sequence[bytes],
         patience: float | None = None,
         replicated: bool = False,
@@ -140,9 +138,10 @@ class Connection:
         }
         text = valid_text(_encode(_without_nulls(arguments)))
         patience = self.patience if patience is None else patience
-        is_a_look = script in scripts.READS and patience != FOREVER and not replicated
+        script = scripts.named(name)
+        is_a_look = "reads" in script.flags and patience != FOREVER and not replicated
         batches = self._reads if is_a_look else self._replicated
-        if script not in SHARED or patience != FOREVER:
+        if "shared" not in script.flags or patience != FOREVER:
             try:
                 return await batches.add(script, [text, *raw], patience)
             except OldFormatError:
@@ -158,7 +157,7 @@ class Connection:
 
     async def purge(self, prefixes: Sequence[str]) -> int:
         """Remove every key that starts with one of these, and return how many there were."""
-        return await self.scan("erasure/purge", prefixes=list(prefixes))
+        return await self.scan("redis/purge", prefixes=list(prefixes))
 
     async def scan(self, script: str, **arguments: Any) -> int:
         """Run a script over all keys, a page at a time. Returns how much it says it removed."""
@@ -224,7 +223,7 @@ class Connection:
     def _finish(self, run: Run, reply: Any) -> None:
         if isinstance(reply, Exception):
             if not run.reply.done():
-                may_last = run.was_sent and run.script not in scripts.READS and is_outage(reply)
+                may_last = run.was_sent and "reads" not in run.script.flags and is_outage(reply)
                 run.reply.set_exception(self._explain(reply, may_last))
             return
         self._has_answered = True

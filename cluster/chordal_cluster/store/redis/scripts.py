@@ -1,45 +1,37 @@
-"""Assembles each Lua script from the shared library and its own file."""
+"""Assembles each Lua script from its own file and the shared library in `lib/`.
+
+A script is named by its path in the store, such as "jobs/cancel". Its header may list flags:
+
+    leased                runs only while the caller holds the lease, and is given that `work`
+    reads                 writes nothing that must outlive a failover, so it needs no replicas
+    shared                callers who ask the same at the same moment get one run between them
+    needs-room            takes on new work, so a full Redis refuses it
+    needs-current-format  would misread or damage an older format
+"""
 
 import functools
 import hashlib
 import re
+from dataclasses import dataclass
 from pathlib import Path
 
 FORMAT = 3
 """The version of all that is stored. Raise it, with a migration, when old data would misread."""
 
-FOLDER = Path(__file__).parent.with_name("lua")
+FOLDER = Path(__file__).parent.parent
 LIBRARY = [
     *("keys", "prelude", "notices", "states", "stored", "budget", "effects", "requests", "leases"),
     *("told", "threads", "request_details", "jobs", "schedules", "tokens"),
     *("damaged_jobs", "model_queue", "crashes", "team_versions", "search", "conclude"),
 ]
-# These take on new work, so a full Redis refuses them. All others record or end existing work.
-REFUSED_WHEN_FULL = {"jobs/submit", "forks/create", "blobs/put", "search/put"}
-# These would misread or damage an older format, which is first brought up to date.
-NEED_CURRENT_FORMAT = {"jobs/submit", "jobs/delete", "forks/create", "leases/claim"}
-NEED_CURRENT_FORMAT |= {"processes/register_team", "processes/reconcile"}
-# These change nothing that must outlive a failover, so they still answer when replicas are missing.
-READS = frozenset(
-    {
-        *("jobs/find", "jobs/list", "jobs/owner", "jobs/progress", "jobs/read", "jobs/teams"),
-        *("jobs/read_events", "jobs/read_subtasks", "journal/read", "subtasks/read_ancestors"),
-        *("requests/inbox", "requests/read", "schedules/read", "processes/list", "blobs/read"),
-        *("threads/earlier", "threads/requests", "memory/list_episodes", "memory/read_episodes"),
-        *("effects/look_up", "effects/read", "effects/of_job", "effects/for_prompt"),
-        "erasure/read_created",
-        *("tokens/check", "tokens/ended", "tokens/list"),
-        *("search/head", "search/files", "search/read", "search/changes", "search/index_name"),
-        *(f"monitoring/{file.stem}" for file in FOLDER.glob("monitoring/*.lua")),
-    }
+FLAGS = {"leased", "reads", "shared", "needs-room", "needs-current-format"}
+COMMENT_OR_STRING = re.compile(
+    r"""(?:--)?\[(=*)\[.*?\]\1\] | --[^\n]* | '(?:\\.|[^'\\])*' | "(?:\\.|[^"\\])*" """,
+    re.DOTALL | re.VERBOSE,
 )
-
-COMMENT = re.compile(r"(?m)(?:^|(?<= ))-- .*")
-NAME = re.compile(r"(?<![\w'])(?<!\w\.)(?:key\.)?[A-Za-z_]\w*")
+NAME = re.compile(r"(?<!\w)(?<!\w\.)(?:key\.)?[A-Za-z_]\w*")
+LEASE_CHECK = "local work = leased()\nif not work then return 'lost' end\n"
 FRAME = """\
-#!lua flags=no-cluster{flags}
-local FORMAT = {format}
-{library}
 local stored = tonumber(call('GET', key.format)) or FORMAT
 if stored > FORMAT then return redis.error_reply('FORMAT ' .. stored) end
 if stored < {oldest} then return redis.error_reply('MIGRATE ' .. stored) end
@@ -51,53 +43,76 @@ return {{conclude(main), raw}}
 """
 
 
+@dataclass(frozen=True, eq=False)
+class Script:
+    text: str
+
+    @functools.cached_property
+    def flags(self) -> set[str]:
+        header = re.search(r"(?m)^-- Flags: (.*)\.$", self.text)
+        flags = set(header[1].split(", ") if header else ())
+        if flags - FLAGS:
+            raise ValueError(f"A script has the flags {flags - FLAGS}. Those known are {FLAGS}.")
+        return flags
+
+    @functools.cached_property
+    def source(self) -> str:
+        code = FRAME.format(
+            oldest=FORMAT if "needs-current-format" in self.flags else 0,
+            body=LEASE_CHECK + self.text if "leased" in self.flags else self.text,
+        )
+        memory = "" if "needs-room" in self.flags else ",allow-oom"
+        return f"#!lua flags=no-cluster{memory}\nlocal FORMAT = {FORMAT}\n{_needed_by(code)}{code}"
+
+    @functools.cached_property
+    def sha(self) -> str:
+        return hashlib.sha1(self.source.encode(), usedforsecurity=False).hexdigest()
+
+
+@functools.cache
+def named(name: str) -> Script:
+    return Script((FOLDER / f"{name}.lua").read_text())
+
+
+def names() -> list[str]:
+    paths = (each.relative_to(FOLDER).with_suffix("") for each in FOLDER.rglob("*.lua"))
+    return sorted(str(each) for each in paths if each.parts[0] != "lib")
+
+
+def preload() -> None:
+    """For a process that must still reach Redis once it can open no file."""
+    _library()
+    for name in names():
+        named(name)
+
+
+def only_code(text: str) -> str:
+    """With blanks for its comments and strings. It is only searched: Redis gets the text itself."""
+    return COMMENT_OR_STRING.sub(lambda found: " " * len(found[0]), text)
+
+
 @functools.cache
 def _library() -> list[tuple[str, set[str], set[str]]]:
     """Each top-level statement, with the names that it defines and those that it uses."""
     text = "\n".join((FOLDER / "lib" / f"{name}.lua").read_text() for name in LIBRARY)
-    statements = re.split(r"(?m)^(?=local |function |key\.)", COMMENT.sub("", text))[1:]
-    return [(each, _names(re.split(r"[=(]", each)[0]), _names(each)) for each in statements]
+    code = only_code(text)
+    starts = [found.start() for found in re.finditer(r"(?m)^(?:local |function |key\.)", code)]
+    return [
+        (text[start:end], _names(re.split("[=(]", code[start:end])[0]), _names(code[start:end]))
+        for start, end in zip(starts, [*starts[1:], None], strict=True)
+    ]
 
 
 def _names(code: str) -> set[str]:
     return set(NAME.findall(code)) - {"local", "function"}
 
 
-def _needed_by(code: str) -> str:
-    """The part of the library that `code` can reach. Redis defines it anew on every run."""
-    used, needed = {"key", *_names(code)}, []
+def _needed_by(text: str) -> str:
+    """The part of the library that `text` can reach. Redis defines it anew on every run."""
+    used, needed = {"key", *_names(only_code(text))}, []
     # A statement can use only those before it.
     for statement, defines, uses in reversed(_library()):
         if defines & used:
             used |= uses
             needed.append(statement)
     return "".join(reversed(needed))
-
-
-@functools.cache
-def _body(name: str) -> str:
-    return COMMENT.sub("", (FOLDER / f"{name}.lua").read_text())
-
-
-@functools.cache
-def source(name: str) -> str:
-    return FRAME.format(
-        flags="" if name in REFUSED_WHEN_FULL else ",allow-oom",
-        format=FORMAT,
-        oldest=FORMAT if name in NEED_CURRENT_FORMAT else 0,
-        library=_needed_by(FRAME + _body(name)),
-        body=_body(name),
-    )
-
-
-def preload() -> None:
-    """For a process that must still reach Redis once it can open no file."""
-    _library()
-    for file in FOLDER.glob("*/*.lua"):
-        if file.parent.name != "lib":
-            _body(f"{file.parent.name}/{file.stem}")
-
-
-@functools.cache
-def sha(name: str) -> str:
-    return hashlib.sha1(source(name).encode(), usedforsecurity=False).hexdigest()

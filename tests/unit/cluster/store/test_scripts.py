@@ -4,22 +4,40 @@ import pytest
 
 from chordal_cluster.store.redis import scripts
 
-SCRIPTS = sorted(each for each in scripts.FOLDER.glob("*/*.lua") if each.parent.name != "lib")
 
-
-@pytest.mark.parametrize("script", SCRIPTS, ids=lambda each: f"{each.parent.name}/{each.stem}")
-def test_a_script_opens_with_what_it_does_and_the_keys_that_it_touches(script):
-    header, code = re.fullmatch(r"((?:--.*\n)+)((?s:.*))", script.read_text()).groups()
+@pytest.mark.parametrize("name", scripts.names())
+def test_a_script_opens_with_what_it_does_and_the_keys_that_it_touches(name):
+    header, code = re.fullmatch(r"((?:--.*\n)+)((?s:.*))", scripts.named(name).text).groups()
     purpose, keys = header.split("-- Keys: ")
     assert purpose
     assert set(re.findall(r"\bkey\.(\w+)", code)) <= set(re.findall(r"\w+", keys))
 
 
-@pytest.mark.parametrize("script", SCRIPTS, ids=lambda each: f"{each.parent.name}/{each.stem}")
-def test_a_script_has_every_library_function_that_it_calls(script):
+@pytest.mark.parametrize("name", scripts.names())
+def test_a_script_has_every_library_function_that_it_calls(name):
     library = "".join(each.read_text() for each in scripts.FOLDER.glob("lib/*.lua"))
     definition = r"(?m)^(?:local function |function (?=key)|(?=key\.\w+ = ))([\w.]+)"
-    source = scripts.source(f"{script.parent.name}/{script.stem}")
+    source = scripts.named(name).source
     left_out = set(re.findall(definition, library)) - set(re.findall(definition, source))
     assert left_out
     assert not left_out & set(re.findall(r"([\w.]+)\(", source))
+
+
+@pytest.mark.parametrize(
+    "text", ["'a -- b'", '"it\'s -- b"', r"'a \' -- b'", "[[a -- b\n]]", "[=[ ]] -- b ]=]"]
+)
+def test_a_string_that_holds_dashes_reaches_redis_whole_and_hides_no_call(text):
+    line = f"return {text} .. lane_of(arg.job)"
+    source = scripts.Script(line).source
+    assert line in source
+    assert "local function lane_of" in source
+
+
+@pytest.mark.parametrize("text", ["-- it's lane_of(job)", "--[[\nlane_of(job) ]]", "'lane_of'"])
+def test_a_name_in_a_comment_or_a_string_is_no_call(text):
+    assert scripts.only_code(f"a {text}\nb").split() == ["a", "b"]
+
+
+def test_a_misspelled_flag_is_refused():
+    with pytest.raises(ValueError, match="read-only"):
+        assert scripts.Script("-- Flags: read-only.\n").source

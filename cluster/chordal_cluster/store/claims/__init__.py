@@ -1,0 +1,125 @@
+"""Claims a piece of work: a subtask, or a job's planning or merging."""
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from chordal_cluster.store import ids, rows
+from chordal_cluster.store.jobs import Jobs
+from chordal_cluster.store.journal import Journal
+from chordal_cluster.store.lease import Lease
+from chordal_cluster.store.limits import LimitsInForce
+from chordal_cluster.store.redis.connection import Connection
+from chordal_cluster.store.rows import JobRef, written_by_chordal
+from chordal_schemas.errors import FormatError
+from chordal_schemas.plan import PlannedSubtask
+from chordal_schemas.records import Record
+from chordal_schemas.submission import JobSettings
+
+NEEDS_NEWER_CHORDAL = "It waits for a process with a newer Chordal, which can read its work."
+
+
+@dataclass(frozen=True)
+class Claimant:
+    process: str
+    homes: Sequence[str]
+    """The teams whose jobs it works on."""
+    code: str = ""
+    """A digest of its team's code."""
+    version: str | None = None
+    """The same for its code and its file together."""
+
+
+class Work(Record):
+    """What is to be done, as it was when claimed."""
+
+    subtask: PlannedSubtask
+    input: Any
+    results: dict[str, Any]
+    failures: dict[str, str]
+    goal: str = ""
+    """The job's, cut if it is long."""
+    key: str = ""
+    round: int = 0
+    depth: int
+    lineage: list[int]
+    feedback: str | None = None
+    tries_used: int
+    start: str | None = None
+    """The blob that lists the changes to files from earlier rounds."""
+    after_changes: bool
+    child: JobRef | None
+    child_attempt: int = 0
+    code: str
+    """Names this version of its worker's code."""
+    isolate: bool = False
+    """It, or its worker, was in crashes, so its code should run where it can harm no other."""
+    overrun: str | None = None
+    """The process in which the function of an earlier try is still running."""
+    family_has_effects: bool
+    revived: bool = False
+    reflecting: bool = False
+
+    @classmethod
+    def read(cls, row: rows.Row) -> "Work":
+        parsed = {
+            "subtask": rows.loads(row.get("spec"), {}),
+            "input": rows.loads(row.get("input")),
+            "results": {name: json.loads(output) for name, output in row["results"]},
+            "failures": dict(row["failures"]),
+            "lineage": rows.loads(row.get("lineage"), []),
+            "tries_used": int(row["attempt"]) - int(row.get("tries_from", 0)),
+            "after_changes": "has_changes" in row and "needs" in row,
+            "child": rows.child_of(row),
+            "family_has_effects": "effects" in row,
+        }
+        flags = {name: name in row for name in ("isolate", "revived", "reflecting")}
+        return cls.model_validate(row | parsed | flags)
+
+
+@dataclass(frozen=True)
+class Claim:
+    """Code that needs only one of its parts takes just that part."""
+
+    lease: Lease
+    settings: JobSettings
+    limits: LimitsInForce
+    work: Work
+    journal: Journal
+
+    @property
+    def jobs(self) -> Jobs:
+        return Jobs(self.lease.connection, with_effects=False)
+
+    @property
+    def scope_id(self) -> str:
+        return ids.of_scope(self.lease.home, self.settings.scope)
+
+
+async def claim_work(
+    connection: Connection,
+    claimant: Claimant,
+    job: JobRef,
+    number: int,
+    chord: str | None,
+    unwilling: Callable[[], str | None] = lambda: None,
+) -> Claim | None:
+    """Null for a message that is a duplicate, is stale, or must wait."""
+    token = ids.fresh()
+    work: dict[str, Any] = {"team": job.team, "job": job.id, "number": number, "token": token}
+    who: dict[str, Any] = vars(claimant) | {"homes": dict.fromkeys(claimant.homes, True)}
+    row = await connection.run("claims/claim", chord=chord, **work, **who)
+    if row is None:
+        return None
+    try:
+        with written_by_chordal():
+            lease = Lease(connection, claimant.process, token, row, unwilling)
+            settings = JobSettings.model_validate_json(row["setting"])
+            # A resume may have changed the job's model.
+            settings = settings.model_copy(update={"model": row.get("model", settings.model)})
+            limits = LimitsInForce.read(row)
+            return Claim(lease, settings, limits, Work.read(row), Journal(lease, row))
+    except FormatError:
+        await connection.run("lease/defer", reason=NEEDS_NEWER_CHORDAL, **work)
+        return None

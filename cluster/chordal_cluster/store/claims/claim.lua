@@ -1,0 +1,80 @@
+-- Takes the lease on a piece of work, and returns all that is needed to do it.
+-- Returns nil for a message that is a duplicate, is stale, or must wait.
+-- Keys: work, job, process, blocked, holds, processes, journal, events, overrun.
+-- Flags: needs-current-format.
+local job = key.job(arg.team, arg.job)
+local work = key.work(job, arg.number)
+local process = key.process(arg.process)
+if get(root_of(job), 'damaged') then return nil end
+local overrun = pick(key.overrun(get(work, 'key') or ''), {'process', 'until'})
+overrun = overrun.process and overrun
+
+if not leased() then
+  local state = get(work, 'state')
+  if (state ~= 'sent' and state ~= 'ready') or get(job, 'chord') ~= arg.chord then return nil end
+  if not get(job, 'setting') or is_short(work) then error('a key is missing') end
+  -- Format 1 sent a sub-team's messages to queues that another team may serve.
+  if not arg.homes[home_of(job)] then return nil end
+  if is_paused(job) then return move(work, 'ready') end
+  local unfit = 'unfit:' .. arg.process
+  if get(work, unfit) or num(job, unfit) > now then return delay(work, 250 + now % 500) end
+  if overrun and tonumber(overrun['until']) > now then return delay(work, 500) end
+  if num(work, 'streak') >= SUSPECT_AFTER and call('HSETNX', process, 'suspect', work) == 0 then
+    return delay(work, 1000)
+  end
+
+  move(work, 'running')
+  unset(work, 'line')
+  unset(key.blocked(root_of(job)), work)
+  local code = address_of(job) .. '.' .. get(work, 'worker') .. ':' .. arg.code
+  set(work, 'token', arg.token, 'process', arg.process, 'code', code)
+  call('HSETNX', work, 'started_at', now)
+  if call('HSETNX', job, 'started', 1) == 1 and arg.version then set(job, 'team_version', arg.version) end
+  set(key.holds(arg.process), arg.token, work)
+  call('ZADD', key.processes, 'GT', now + arg.lease_ms, arg.process)
+  add(root_of(job), 'leased', 1)
+  local fresh = call('HSETNX', work, 'in_attempt', 1) == 1
+  if fresh then
+    add(work, 'attempt', 1)
+    unset(work, 'ran_ms', 'troubles', 'trouble_since')
+  end
+  if arg.number > 0 then
+    local event = {attempt = num(work, 'attempt'), process = arg.process}
+    emit_for(work, fresh and 'subtask_started' or 'subtask_resumed', event)
+  end
+end
+
+local claim = pick(work, {
+  'spec', 'round', 'input', 'needs', 'lineage', 'key', 'attempt', 'tries_from', 'feedback', 'ran_ms',
+  'isolate', 'resolutions', 'revived', 'child', 'child_attempt', 'start', 'reflecting', 'code',
+})
+if claim.child then claim.child_team, claim.child = names_of(claim.child) end
+claim.isolate = claim.isolate or is_isolated(claim.code) or nil
+claim.message = describe(work)
+claim.home, claim.root = names_of(root_of(job))
+claim.has_changes = get(job, 'has_changes')
+claim.overrun = overrun and overrun.process
+local record = pick(record_of(job), {'members', 'count'})
+if not record.members then error('a key is missing') end
+claim.effects = record.count
+claim.depth = get(job, 'depth')
+claim.setting = get(job, 'setting')
+claim.model = get(root_of(job), 'model')
+claim.limits = get(root_of(job), 'limits')
+claim.sub_team_limits = sub_team_limits(job)
+claim.journal = call('LRANGE', journal_of(work), 0, -1)
+claim.requests = {}
+for about, request in pairs(cjson.decode(get(work, 'asked') or '{}')) do
+  claim.requests[about] = pick(request, {'body', 'earlier', 'unknown'})
+end
+claim.goal = get(job, 'goal')
+claim.results, claim.failures = {}, {}
+for _, need in ipairs(cjson.decode(claim.needs or '[]')) do
+  local earlier = pick(key.work(job, need[2]), {'state', 'output', 'error'})
+  if earlier.state == 'done' then
+    table.insert(claim.results, {need[1], earlier.output})
+  else
+    table.insert(claim.failures, {need[1], earlier.error or earlier.state})
+  end
+end
+return claim

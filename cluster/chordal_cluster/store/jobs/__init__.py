@@ -1,0 +1,278 @@
+"""Reads and steers jobs. None of this needs a lease."""
+
+import asyncio
+import contextlib
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import redis
+
+from chordal_cluster.store import ids, rows
+from chordal_cluster.store.redis.connection import Connection, full
+from chordal_cluster.store.rows import (
+    JobRef,
+    StoredEffect,
+    StoredJob,
+    StoredSubtask,
+    read_entries,
+    written_by_chordal,
+)
+from chordal_schemas.access import Page
+from chordal_schemas.errors import IdTakenError, NotFoundError, Remedy, StateError
+from chordal_schemas.events import Event
+from chordal_schemas.job import JobState, JobSummary
+from chordal_schemas.journal import Entry
+from chordal_schemas.limits import JobLimits
+from chordal_schemas.submission import JobSettings, Submission
+from chordal_schemas.team.spec import Limits
+from chordal_schemas.text import clip
+
+PAGE = 500
+MESSAGE_START = 500
+"""The characters of a user's message that whoever decides a request is shown."""
+# Jobs that are under way need room for their results, and Celery for its messages.
+FULLEST = 0.9
+
+
+@dataclass(frozen=True)
+class JobProgress:
+    state: JobState
+    home: str
+    leased: int
+    lane: str | None
+    unserved: list[str]
+    afterwork: bool
+    """A lesson is still to be drawn from it, or a notice to be tried."""
+    on_event: str
+    on_state: str
+    """The channels that tell of a change."""
+    on_text: str
+    ahead: str | None = None
+    """The earlier turn of its thread that it waits for."""
+
+
+@dataclass(frozen=True)
+class Tick:
+    """One time at which a schedule is due."""
+
+    schedule: str
+    clock: str
+    """Names its expression and time zone, so that a change of either starts afresh."""
+    at: int
+
+
+def new_job_fields(
+    submission: Submission, job_settings: JobSettings, key: str, depth: int
+) -> dict[str, Any]:
+    return {
+        "goal": submission.goal if len(submission.goal) <= 500 else clip(submission.goal, 500),
+        "submission": submission.model_dump_json(exclude_defaults=True),
+        "setting": job_settings.model_dump_json(exclude_defaults=True),
+        "scope": job_settings.scope,
+        "key": key,
+        "depth": depth,
+    }
+
+
+def limit_fields(limits: Mapping[str, Any], suffix: str = "") -> dict[str, Any]:
+    """In the units that the scripts count."""
+    units = {name: value for name, value in limits.items() if value is not None}
+    if "usd" in units:
+        units["nano"] = rows.nano(units.pop("usd"))
+    if "seconds" in units:
+        units["ms"] = round(units.pop("seconds") * 1000)
+    return {f"max_{unit}{suffix}": value for unit, value in units.items()}
+
+
+def _root_limit_fields(limits: Limits) -> dict[str, Any]:
+    fields = {"limits": rows.dumps(dict(limits)), **limit_fields(limits.model_dump())}
+    for team, given in JobLimits.of(limits).of_sub_teams.items():
+        fields |= limit_fields(given, f":{team}")
+    return fields
+
+
+def root_fields(
+    job: JobRef,
+    submission: Submission,
+    job_settings: JobSettings,
+    limits: Limits,
+    retention_days: float | None,
+    lane: str | None,
+    notify: bool,
+) -> dict[str, Any]:
+    fields = new_job_fields(submission, job_settings, key=f"{job.team}:{job.id}", depth=1)
+    fields |= _root_limit_fields(limits) | {"lane": lane, "notify": int(notify) or None}
+    fields["unlisted"] = 1 if job_settings.eval else None
+    fields["retention_ms"] = retention_days and round(retention_days * 86_400_000)
+    return fields
+
+
+def id_taken(job: str) -> IdTakenError:
+    return IdTakenError(
+        f"That id belongs to job {job}, which was given another goal, input, plan or files. "
+        "Nothing was started. Choose a new id."
+    )
+
+
+class Jobs:
+    def __init__(self, connection: Connection, with_effects: bool = True) -> None:
+        """Without `with_effects`, a job that it loads has only their tally."""
+        self.connection = connection
+        self._with_effects = with_effects
+        self._memory: asyncio.Task[tuple[int, int]] | None = None
+
+    async def _run(self, script: str, job: JobRef, **arguments: Any) -> Any:
+        found = await self.connection.run(script, team=job.team, job=job.id, **arguments)
+        if found is None:
+            raise NotFoundError(f"There is no job {job.id}. It may have been deleted.")
+        return found
+
+    async def check_room(self) -> None:
+        """Refuse new work while Redis is nearly full."""
+        used, most = await self.memory()
+        if 0 < most * FULLEST < used:
+            raise full()
+
+    async def memory(self) -> tuple[int, int]:
+        """The bytes that Redis uses, and its `maxmemory`: 0 if it has none, or will not say."""
+        # Submissions at the same moment share one look. Each would otherwise open a connection.
+        if self._memory is None or self._memory.done():
+            self._memory = asyncio.create_task(self._read_memory())
+        return await asyncio.shield(self._memory)
+
+    async def _read_memory(self) -> tuple[int, int]:
+        memory = {}
+        # Some hosts forbid INFO, and any other failure is reported by the script that follows.
+        with contextlib.suppress(redis.RedisError, OSError):
+            memory = await self.connection.redis.info("memory")
+        used = memory.get("used_memory", 0) - memory.get("mem_not_counted_for_evict", 0)
+        return used, memory.get("maxmemory", 0)
+
+    async def teams(self) -> list[str]:
+        return sorted(await self.connection.run("jobs/teams"))
+
+    async def find(self, teams: list[str], prefix: str, requests: bool = False) -> list[JobRef]:
+        found = await self.connection.run(
+            "jobs/find", teams=teams, prefix=prefix, requests=requests
+        )
+        return [JobRef(each["team"], each["id"]) for each in found]
+
+    async def owner(self, team: str, id: str, is_request: bool) -> rows.Row:
+        """Empty if there is none. A job has `team` and `is_root`, and a request `kind`."""
+        if not re.fullmatch(r"[a-z0-9]{1,40}", id):
+            return {}
+        return (
+            await self.connection.run("jobs/owner", team=team, id=id, is_request=is_request) or {}
+        )
+
+    async def load(
+        self, job: JobRef, subtasks: bool = True, outputs: bool = True, **how: Any
+    ) -> StoredJob:
+        """With `outputs` false, leaves out all that may be large: outputs, input and full goal."""
+        row = await self._run("jobs/read", job, submission=outputs, **how)
+        found: list[StoredSubtask] = []
+        while subtasks and len(found) < int(row.get("size", 0)):
+            start: dict[str, Any] = {"from": len(found) + 1}
+            page = await self._run("jobs/read_subtasks", job, outputs=outputs, **start, **how)
+            if not page:
+                raise NotFoundError(f"Job {job.id} has been deleted.")
+            found += map(rows.subtask, page)
+        if "deferred" in row and (reason := await self.connection.why_work_waits()):
+            row["deferred"] = [reason, *row["deferred"]]
+        effects = await self.effects(job) if self._with_effects and "effects_held" in row else []
+        with written_by_chordal():
+            return rows.job(row, found, [each.shown for each in effects])
+
+    async def effects(self, job: JobRef, results: bool = False) -> list[StoredEffect]:
+        """Its own and its sub-teams', oldest first."""
+        found: list[StoredEffect] = []
+        start: dict[str, Any] = {"from": 1}
+        while start["from"]:
+            part = await self._run("jobs/read_effects", job, results=results, **start)
+            found += map(rows.effect, part["page"])
+            start["from"] = part.get("next")
+        return found
+
+    async def progress(self, job: JobRef, queues: bool = False, **how: Any) -> JobProgress:
+        row = await self._run("jobs/progress", job, queues=queues, **how)
+        return JobProgress(**{"lane": None} | row | {"unserved": sorted(set(row["unserved"]))})
+
+    async def ancestors(self, job: JobRef, number: int) -> list[rows.Row]:
+        """Each has a `number`, `id` and `round`, and perhaps `needs`, `changes` and `replaced`."""
+        return list(await self._run("jobs/read_ancestors", job, number=number))
+
+    async def journal(self, job: JobRef, number: int) -> list[Entry]:
+        return read_entries(await self._run("jobs/read_journal", job, number=number))
+
+    async def events(self, job: JobRef, after: str | None = None, **how: Any) -> list[Event]:
+        events: list[Event] = []
+        while page := await self._run("jobs/read_events", job, after=after, **how):
+            events += (rows.event(*each) for each in page)
+            after = events[-1].id
+            if len(page) < PAGE:
+                break
+        return events
+
+    async def newest(
+        self, team: str, scope: str | None, most: int | None, thread: str | None = None
+    ) -> list[JobSummary]:
+        return (await self.page(team, scope, most or 2**40, thread)).items
+
+    async def page(
+        self,
+        team: str,
+        scope: str | None,
+        most: int,
+        thread: str | None = None,
+        cursor: str | None = None,
+        state: JobState | None = None,
+        search: str | None = None,
+    ) -> Page[JobSummary]:
+        """`search` is looked for in the id and the start of the goal."""
+        found: list[JobSummary] = []
+        # Lua knows the case of ASCII letters only.
+        spellings = search and [*{search, search.lower(), search.upper(), search.title()}]
+        while True:
+            score, _, last = (cursor or "").partition("-")
+            part = await self.connection.run(
+                "jobs/list",
+                team=team,
+                scope=scope,
+                thread=thread and ids.of_thread(scope, thread),
+                after={"score": score, "id": last} if cursor else None,
+                most=min(most - len(found), PAGE),
+                state=state,
+                search=spellings or None,
+            )
+            found += map(rows.summary, part["page"])
+            if (cursor := part.get("next")) is None or len(found) == most:
+                return Page(items=found, next=cursor)
+
+    async def pause(self, job: JobRef) -> None:
+        if (state := await self._run("jobs/pause", job)) in ("done", "failed", "cancelled"):
+            raise StateError(f"Job {job.id} is already {state}, so there is nothing to pause.")
+
+    async def resume(self, job: JobRef, limits: Limits, model: str | None = None) -> None:
+        if (
+            await self._run("jobs/resume", job, limits=_root_limit_fields(limits), model=model)
+            == "cancelled"
+        ):
+            raise StateError(
+                f"Job {job.id} was cancelled, which is final.", Remedy("follow", job.id)
+            )
+
+    async def cancel(self, job: JobRef) -> None:
+        if (state := await self._run("jobs/cancel", job)) != "cancelled":
+            raise StateError(f"Job {job.id} is already {state}, so there is nothing to cancel.")
+
+    async def delete(self, job: JobRef) -> None:
+        found = dict(await self._run("jobs/delete", job))
+        if leftovers := found.get("leftovers"):
+            await self.connection.purge(leftovers)
+            found = dict(await self._run("jobs/delete", job, purged=True))
+        if (state := found.get("state")) not in (None, "done", "failed", "cancelled"):
+            raise StateError(
+                f"Job {job.id} is {state}, and must end first.", Remedy("cancel", job.id)
+            )

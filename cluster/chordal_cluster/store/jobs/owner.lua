@@ -1,0 +1,15 @@
+-- The scope of the job, or of the request, that has a whole id in a team. Null if there is none.
+-- Keys: job, request, ids, jobs.
+-- Flags: reads.
+if arg.is_request then
+  local asked = pick(key.request(arg.team, arg.id), {'job', 'kind'})
+  return asked.job and {scope = get(key.job(arg.team, asked.job), 'scope'), kind = asked.kind, job = asked.job}
+end
+local job = key.job(arg.team, arg.id)
+local listed = call('ZRANGE', key.ids(arg.team), '[' .. arg.id .. ' ', '(' .. arg.id .. '!', 'BYLEX', 'LIMIT', 0, 1)[1]
+if listed then
+  job = string.match(listed, ' (.*)$')
+elseif not call('ZSCORE', key.jobs(arg.team), job) then
+  return nil
+end
+return {scope = get(job, 'scope'), team = (names_of(job)), is_root = root_of(job) == job}

@@ -1,0 +1,41 @@
+-- A job's own fields, with what it takes from its root, and its open requests.
+-- Keys: job, requests, blocked, process.
+-- Flags: reads.
+local job = key.job(arg.team, arg.job)
+require_whole(arg.diagnose)
+if call('EXISTS', job) == 0 then return nil end
+local root = root_of(job)
+local found = pick(job, {
+  'state', 'goal', 'answer', 'error', 'remedy', 'fatal', 'round', 'size', 'chord', 'scope', 'depth', 'key',
+  'created_at', 'finished_at', 'setting', 'has_changes', 'merge_changes', 'schedule',
+  'thread', 'forked_from', 'team_version', 'tally', 'order', 'merge_dropped', 'dead_notice', unpack(USAGE),
+})
+found.team, found.id = arg.team, arg.job
+found.root_team, found.root_id = names_of(root)
+for field, value in pairs(pick(root, {'paused', 'limits', 'tree_size', 'model', 'effects_held'})) do found[field] = value end
+found.reached, found.sub_team_limits = limits_reached(root), sub_team_limits(job)
+if record_of(job) then found.family_tally, found.root_tally = get(record_of(job), 'tally'), get(root, 'tally') end
+if arg.brief then found.submission = get(job, 'brief') end
+if arg.submission or arg.brief then found.submission = found.submission or get(job, 'submission') end
+local parent = get(job, 'parent')
+found.parent = parent and select(2, names_of((split(parent))))
+found.open_requests = {}
+for _, request in ipairs(call('SMEMBERS', key.requests(root))) do
+  local asker = split(get(request, 'work'))
+  if not get(request, 'closed_at') and (root == job or asker == job) then
+    table.insert(found.open_requests, read_request(request))
+  end
+end
+if arg.diagnose and not SETTLED[found.state] and not found.paused then
+  found.deferred, found.unserved, found.sick = {}, {}, {}
+  for work, reason in pairs(all_of(key.blocked(root))) do
+    if not SETTLED[get(work, 'state')] then found.deferred[reason] = true end
+  end
+  for queue, servers in pairs(awaited_queues(root)) do
+    local faults = {}
+    for _, process in ipairs(servers) do faults[#faults + 1] = get(key.process(process), 'sick') end
+    if #servers == 0 then table.insert(found.unserved, queue) end
+    if #servers == #faults then found.sick[queue] = faults[1] end
+  end
+end
+return found

@@ -1,0 +1,16 @@
+-- The subtasks that one depends on, directly or not.
+-- Keys: job, work.
+-- Flags: reads.
+local job = key.job(arg.team, arg.job)
+local found, seen = {{number = arg.number}}, {}
+for _, each in ipairs(found) do
+  for field, value in pairs(pick(key.work(job, each.number), {'id', 'round', 'needs', 'changes', 'partial', 'replaced'})) do
+    each[field] = value
+  end
+  for _, need in ipairs(cjson.decode(each.needs or '[]')) do
+    if not seen[need[2]] then found[#found + 1] = {number = need[2]} end
+    seen[need[2]] = true
+  end
+end
+table.remove(found, 1)
+return found

@@ -1,0 +1,22 @@
+-- A page of the effects of a job and of the sub-teams' jobs below it, and where the next one starts.
+-- Keys: job.
+-- Flags: reads.
+local job = key.job(arg.team, arg.job)
+local root, record, page, bytes = root_of(job), record_of(job), {}, 0
+
+local function is_below(other)
+  for _, each in ipairs(job_and_above(other)) do
+    if each == job then return true end
+  end
+end
+
+for position = arg.from, num(root, 'effects_held') do
+  if position >= arg.from + 500 or bytes > 8e6 then return {page = page, next = position} end
+  local entry = read_entry(record, held_by(root, position))
+  if entry.listed and is_below(entry.job) then
+    local found = describe_entry(record, entry, arg.results)
+    page[#page + 1] = found
+    bytes = bytes + #(found.call or '') + #(found.result or '')
+  end
+end
+return {page = page}

@@ -1,0 +1,22 @@
+-- A page of subtasks, short enough not to hold Redis up.
+-- Keys: job, work.
+-- Flags: reads.
+local job = key.job(arg.team, arg.job)
+local fields = {
+  'id', 'worker', 'state', 'round', 'spec', 'attempt', 'error', 'fatal', 'started_at', 'finished_at',
+  'tools', 'crashes', 'cached', 'child', 'needs', 'lineage', 'key', 'chord', 'changes', 'changed',
+  'partial', 'private', 'public_error', 'reason', 'higher_limits', 'dropped',
+  unpack(USAGE),
+}
+if arg.outputs then fields[#fields + 1] = 'output' end
+if arg.inputs then fields[#fields + 1] = 'input' end
+local page, bytes = {}, 0
+for number = arg.from, math.min(num(job, 'size'), arg.from + 499) do
+  local subtask = pick(key.work(job, number), fields)
+  subtask.number = number
+  if subtask.child then subtask.child_team, subtask.child = names_of(subtask.child) end
+  page[#page + 1] = subtask
+  bytes = bytes + #(subtask.output or '') + #(subtask.input or '') + #subtask.spec
+  if bytes > 8e6 then break end
+end
+return page

@@ -1,0 +1,115 @@
+"""The right to write for one piece of work, until it is finished or handed back."""
+
+import asyncio
+import time
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn
+
+from chordal_cluster import secrets
+from chordal_cluster.stopwatch import Stopwatch
+from chordal_cluster.store.processes import Processes
+from chordal_cluster.store.redis.connection import Connection
+from chordal_cluster.store.rows import Message, dumps
+from chordal_schemas.job import ToolUse
+from chordal_schemas.text import excerpt
+
+LONGEST_ERROR = 8000
+
+
+class LeaseEnded(Exception):
+    """The work was handed back or taken away, unfinished. It goes on from its journal."""
+
+
+class MustPark(Exception):
+    """A step must wait, but others may be running beside it. Park the work once they have ended."""
+
+    def __init__(self, reason: str, seconds: float = 0, **until: Any) -> None:
+        super().__init__(reason)
+        self._reason, self._seconds, self._until = reason, seconds, until
+
+    async def park(self, lease: "Lease") -> NoReturn:
+        await lease.park(self._reason, self._seconds, **self._until)
+
+
+class Lease:
+    """Once it has gone, every write raises `LeaseEnded`."""
+
+    def __init__(
+        self,
+        connection: Connection,
+        process: str,
+        token: str,
+        row: dict[str, Any],
+        unwilling: Callable[[], str | None],
+    ) -> None:
+        self.connection = connection
+        self.token = token
+        self.message = Message(**row["message"])
+        self.job = self.message.ref
+        self.home: str = row["home"]
+        self.root: str = row["root"]
+        """The team and the id of the top job."""
+        self.stopwatch = Stopwatch(int(row.get("ran_ms", 0)) / 1000)
+        self.tools: list[ToolUse] = []
+        """Stored when the lease ends."""
+        self.private = False
+        """The supervisor may see no evidence of this work. Stored when it settles."""
+        self.ending = False
+        self._process = process
+        self._unwilling = unwilling
+        """Says why the process wants no work, if it wants none."""
+        self._paused = False
+        self._writes = 0
+        self._writing = asyncio.Lock()
+
+    async def write(self, script: str, raw: Sequence[bytes] = (), **arguments: Any) -> Any:
+        with self.stopwatch.stopped():
+            async with self._writing:
+                self._writes += 1
+                began = time.monotonic()
+                result, _ = await self.connection.run_raw(
+                    script,
+                    raw,
+                    team=self.job.team,
+                    job=self.job.id,
+                    number=self.message.number,
+                    token=self.token,
+                    serial=self._writes,
+                    **arguments,
+                )
+                if result != "lost" and not self.ending and not await self._has_lasted(began):
+                    result = "lost"
+        if result == "lost":
+            raise LeaseEnded("its lease is gone")
+        self._paused = self._paused or result in ("paused", "refused")
+        return result
+
+    async def _has_lasted(self, began: float) -> bool:
+        """A reply that a freeze or the network held up may be older than the lease's end."""
+        if time.monotonic() - began < self.connection.lease_seconds / 2:
+            return True
+        return self.token in await Processes(self.connection).tokens(self._process)
+
+    async def end(self, script: str, **arguments: Any) -> Any:
+        """A write that gives the lease up."""
+        self.ending = True
+        tools = dumps([each.model_dump() for each in self.tools]) if self.tools else None
+        ran_ms = round(self.stopwatch.used * 1000)
+        if arguments.get("error"):
+            arguments["error"] = excerpt(secrets.hide(arguments["error"]), LONGEST_ERROR)
+        return await self.write(script, ran_ms=ran_ms, tools=tools, **arguments)
+
+    async def stop_if_asked(self) -> None:
+        """Call between steps: hands the work back if its job is paused or its process unwilling."""
+        if reason := "the job is paused" if self._paused else self._unwilling():
+            await self.park(reason)
+
+    async def park(self, reason: str, seconds: float = 0, **until: Any) -> NoReturn:
+        """`until` may say what it waits for instead of a time. See park.lua."""
+        await self.end("lease/park", reason=reason, delay_ms=round(seconds * 1000), **until)
+        raise LeaseEnded(reason)
+
+    async def defer(self, reason: str, seconds: float | None = None) -> NoReturn:
+        """Leave the work to another process. `status` shows the reason until one takes it."""
+        await self.end("lease/defer", reason=reason, ms=seconds and seconds * 1000)
+        raise LeaseEnded(reason)

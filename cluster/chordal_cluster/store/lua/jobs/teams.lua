@@ -1,3 +1,0 @@
--- The teams that have had a job.
--- Keys: teams.
-return call('SMEMBERS', key.teams)

@@ -1,3 +1,0 @@
--- The journal of one piece of work.
--- Keys: journal, work, job.
-return call('LRANGE', key.journal(key.work(key.job(arg.team, arg.job), arg.number)), 0, -1)

@@ -1,3 +1,0 @@
--- Removes the episodes of these jobs.
--- Keys: job; more through lib/jobs.
-for _, id in ipairs(arg.jobs) do forget_episode(key.job(string.match(arg.team, '[^/]*$'), id)) end

@@ -1,3 +1,0 @@
--- Forgets a process that has ended, so that its work need not wait for the lease to expire.
--- Keys: none of its own; more through lib/crashes.
-forget(arg.process, arg.cause)

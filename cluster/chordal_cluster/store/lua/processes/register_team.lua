@@ -1,3 +1,0 @@
--- Records a version of a team. Returns when it was first seen.
--- Keys: none of its own; more through lib/team_versions.
-return register_team(arg.team, arg.roster)

@@ -1,3 +1,0 @@
--- A page of an index's sources and their entries, and the cursor of the next.
--- Keys: knowledge.
-return call('HSCAN', named('files'), arg.cursor, 'COUNT', 1000)

@@ -1,5 +1,0 @@
--- All of a team's tokens.
--- Keys: tokens; more through lib/tokens.
-local found = {}
-for _, token in pairs(all_of(key.tokens(arg.team))) do found[#found + 1] = read_token(token) end
-return found

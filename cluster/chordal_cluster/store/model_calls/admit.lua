@@ -1,0 +1,89 @@
+-- Lets one model call go, reserving its worst case, or says what it must wait for.
+-- A call that could do with a smaller output cap must fit `spare` times in the budget.
+-- Keys: work, gate, turns, line, calls, journal, on_text.
+-- Flags: leased.
+local job = split(work)
+local go = {verdict = 'go'}
+if get(job, 'thread') or call('PUBSUB', 'NUMSUB', key.on_text(job))[2] > 0 then go.on_text = key.on_text(job) end
+if is_repeat(work) then return go end
+-- If Redis has lost the end of the last call, its reservation would hold the budget for ever.
+local unsettled = end_call(work)
+if unsettled then charge_lost(work, unsettled) end
+local root, jobs = root_of(job), job_and_above(job)
+if is_paused(root) then return {verdict = 'paused'} end
+local told = arg.reads_messages and unread(work) or {}
+if #told > 0 and not get(work, 'reflecting') then return {verdict = 'told', texts = told} end
+
+local gate = key.gate(arg.gate)
+if gives_up(work, arg.gate, arg) then
+  call('ZREM', key.turns(arg.gate), work)
+  return {verdict = 'down'}
+end
+
+-- The call must fit the budget of its own job, and of each job above it.
+local reached, crowded, roomy = {}, nil, {}
+for _, each in ipairs(jobs) do
+  for _, name in ipairs({'usd', 'tokens'}) do
+    local unit = UNITS[name]
+    local limit, cost = limit_of(each, unit), arg[unit]
+    if limit then
+      if not cost then return {verdict = 'unpriced'} end
+      local left, reserved = limit - spent(each)[unit] - cost, num(each, 'reserved_' .. unit)
+      if arg.spare and left + cost - reserved < arg.spare * cost then return {verdict = 'smaller'} end
+      if left < 0 then
+        reached[#reached + 1] = {each, name, limit - left}
+        break
+      end
+      if left < reserved then crowded = crowded or each end
+      roomy[each] = roomy[each] ~= false and left - cost >= reserved
+    end
+  end
+end
+if #reached > 0 and get(work, 'reflecting') then return {verdict = 'unaffordable'} end
+if #reached > 0 or crowded then
+  call('ZREM', key.turns(arg.gate), work)
+  -- It may have been woken for room in one of the other budgets, which goes to the next in line.
+  for _, each in ipairs(jobs) do
+    if #reached > 0 or roomy[each] then free_budget(each, 1) end
+  end
+  for _, each in ipairs(reached) do
+    local cause = note_reached(unpack(each))
+    call(cause == 'sub_team' and 'HSETNX' or 'HSET', root, 'starved_of', cause)
+  end
+  return #reached > 0 and {verdict = 'starved'} or {verdict = 'crowded', job = crowded}
+end
+
+-- Work that has stood in line goes before work that has not. Once nothing limits the model, that
+-- would only keep the line going, at the cost of a park for each call.
+local has_stood = get(work, 'place')
+local wait = wait_at(arg.gate)
+local must_queue = not has_stood and call('EXISTS', key.line(arg.gate)) == 1
+  and (arg.max_concurrent or arg.request_ms or arg.token_ms or get(gate, 'spacing'))
+if wait > arg.park_after or must_queue then
+  return {verdict = 'line', ms = wait}
+end
+if wait > 0 then return {verdict = 'wait', ms = wait} end
+if arg.max_concurrent then
+  local promised = has_stood and 0 or call('ZCOUNT', key.turns(arg.gate), now, '+inf')
+  if call('SCARD', key.calls(arg.gate)) + promised >= arg.max_concurrent then
+    return {verdict = 'wait', ms = 25}
+  end
+end
+
+if has_stood then
+  unset(work, 'place')
+  call('ZREM', key.line(arg.gate), work)
+  call('ZREM', key.turns(arg.gate), work)
+  freed.gates[arg.gate] = true
+end
+for _, each in ipairs(jobs) do
+  if roomy[each] then free_budget(each, 1) end
+end
+count_write(work)
+if arg.opening then append(work, arg.opening) end
+set(work, 'call_gate', arg.gate, 'call_nano', arg.nano or 0, 'call_tokens', arg.tokens, 'call_at', now)
+reserve(jobs, arg.nano or 0, arg.tokens)
+call('SADD', key.calls(arg.gate), work)
+book_call(arg.gate, arg.request_ms or 0, (arg.token_ms or 0) * arg.tokens)
+if arg.system then call('HSETNX', job, 'system:' .. arg.system.name, arg.system.text) end
+return go

@@ -1,0 +1,90 @@
+"""A team's notices: those that are due, how each try ended, and those that fail."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from chordal_cluster import fingerprint
+from chordal_cluster.store.redis.connection import Connection
+from chordal_schemas.team.spec import TeamSpec, Webhook
+
+LATELY_DAYS = 7
+
+
+@dataclass(frozen=True)
+class Notice:
+    name: str
+    job: str
+    id: str
+    """That of its event."""
+    event: str
+    failures: int
+    is_unwanted: bool
+    """The receiver has said that it is gone."""
+
+
+@dataclass(frozen=True)
+class Failure:
+    error: str
+    retry_seconds: float | None
+    """Null to give up."""
+    quiet_seconds: float = 0
+    """For how long the receiver is sent no other notice either."""
+    is_gone: bool = False
+
+
+@dataclass(frozen=True)
+class Undelivered:
+    """A number of notices, with the job and the error of the latest."""
+
+    count: int
+    job: str | None = None
+    error: str = ""
+
+
+@dataclass(frozen=True)
+class NoticeFailures:
+    failing: Undelivered
+    dead: Undelivered
+    """Given up on in the last `LATELY_DAYS`."""
+    is_gone: bool
+
+
+class Notices:
+    def __init__(self, connection: Connection, team: str, spec: TeamSpec) -> None:
+        self._connection, self._team, self._notify = connection, team, spec.notify
+        url = spec.notify.url if isinstance(spec.notify, Webhook) else None
+        self._receiver = url and fingerprint.digest(url)
+
+    async def _run(self, script: str, **arguments: Any) -> Any:
+        run = self._connection.run
+        return await run(script, team=self._team, receiver=self._receiver, **arguments)
+
+    async def set_wanted(self) -> None:
+        """So that `notify` also hears of jobs whose submitter's team file did not have it."""
+        await self._run("notices/set_wanted", wanted=self._notify is not None)
+
+    async def take(self, busy: Sequence[str], room: int) -> list[Notice]:
+        """`busy` are those still being delivered."""
+        return [Notice(**row) for row in await self._run("notices/take", busy=[*busy], room=room)]
+
+    async def delivered(self, notice: Notice) -> None:
+        await self._run("notices/end", notice=notice.name)
+
+    async def failed(self, notice: Notice, failure: Failure) -> None:
+        await self._run(
+            "notices/end",
+            notice=notice.name,
+            failures=notice.failures,
+            error=failure.error,
+            retry_ms=failure.retry_seconds and math.ceil(failure.retry_seconds * 1000),
+            quiet_ms=math.ceil(failure.quiet_seconds * 1000) or None,
+            is_gone=failure.is_gone,
+        )
+
+    async def failures(self) -> NoticeFailures:
+        row = await self._run("notices/failures", lately_ms=LATELY_DAYS * 86_400_000)
+        return NoticeFailures(
+            Undelivered(**row["failing"]), Undelivered(**row["dead"]), row["is_gone"]
+        )

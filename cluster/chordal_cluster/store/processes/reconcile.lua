@@ -1,0 +1,51 @@
+-- The reconciler's step: recovers the work of dead processes and does whatever is due.
+-- Returns the milliseconds until it is needed again.
+-- Keys: processes, lines, calls, servers, due, wake.
+-- Flags: needs-current-format.
+allow_for_outage(arg.lease_ms)
+for _, process in ipairs(call('ZRANGE', key.processes, '-inf', now, 'BYSCORE')) do forget(process) end
+
+for _, name in ipairs(call('SMEMBERS', key.lines)) do
+  -- A call whose record Redis has lost would otherwise hold its slot for ever.
+  for _, work in ipairs(call('SMEMBERS', key.calls(name))) do
+    if not get(work, 'call_gate') then call('SREM', key.calls(name), work) end
+  end
+  freed.gates[name] = true
+end
+
+local duties = {expire = expire, delete = delete}
+
+function duties.send(work)
+  local job = split(work)
+  if get(work, 'state') == 'delayed' or is_paused(job) then return move(work, 'ready') end
+  local team, worker = names_of(job), get(work, 'worker')
+  local queue = queue_of(job, worker)
+  local known = arg.workers[team] and arg.workers[team][worker]
+    or is_newer(arg.home, address_of(job) .. '.' .. worker, arg.version)
+  if not known and call('EXISTS', key.servers(queue)) == 0 then
+    abandon(work, 'The team file no longer has ' .. (arg.workers[team] and 'the worker "' .. worker
+      or 'the sub-team "' .. team) .. '". Put it back, then resume the job.')
+  elseif still_queued(work, queue) then
+    check_later(work)
+  else
+    send(work)
+  end
+end
+
+function duties.deadline(job)
+  call('HSETNX', root_of(job), 'paused', note_reached(job, 'seconds', 0))
+  touch(root_of(job))
+end
+
+local due = key.due(arg.home)
+for _, entry in ipairs(call('ZRANGE', due, '-inf', now, 'BYSCORE', 'LIMIT', 0, 200)) do
+  local duty, about = string.match(entry, '^(%S+) (.*)$')
+  local job = split(duty == 'expire' and get(about, 'work') or about) or about
+  if not duties[duty] then
+    call('ZADD', due, now + 1000, entry) -- Left for the newer Chordal that scheduled it.
+  elseif call('ZREM', due, entry) == 1 and call('EXISTS', about) == 1 then
+    if duty == 'delete' then delete(job) else guarded(job, duties[duty], about) end
+  end
+end
+local soonest = math.min(now + 500, tonumber(call('ZRANGE', due, 0, 0, 'WITHSCORES')[2]) or math.huge)
+return {ms = math.max(soonest - now, 0), channel = key.wake}

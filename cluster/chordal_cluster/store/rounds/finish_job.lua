@@ -1,0 +1,22 @@
+-- Ends the supervisor's turn, and with it the job. An episode may call for one more turn.
+-- Keys: work, episode, episodes.
+-- Flags: leased.
+local job = split(work)
+if get(work, 'reflecting') then
+  if arg.lesson and get(key.episode(job), 'goal') then set(key.episode(job), 'lesson', arg.lesson) end
+  return stop_reflecting(job)
+end
+if arg.unless_told and #unread(work) > 0 then return 'told' end
+
+set_all(job, arg.fields)
+finish(job, arg.error and 'failed' or 'done', arg.error)
+if arg.episode then
+  call('DEL', key.episode(job))
+  set(key.episode(job), 'goal', arg.episode.goal, 'record', arg.episode.record)
+  call('ZADD', key.episodes(address_of(job), get(job, 'scope')), now, job)
+  if arg.episode.reflect then
+    set(work, 'reflecting', 1)
+    unset(work, 'streak', 'troubles', 'trouble_since')
+    move(work, 'ready')
+  end
+end

@@ -1,0 +1,48 @@
+-- Ends the supervisor's turn with a chord: of a new round's subtasks, or of reopened ones.
+-- Keys: work, workers, events.
+-- Flags: leased.
+local job = split(work)
+
+if arg.new_round then
+  local jobs = job_and_above(job)
+  for _, each in ipairs(jobs) do
+    if num(each, 'tree_size') + #arg.subtasks > (limit_of(each, 'subtasks') or math.huge) then return 'full' end
+  end
+  for _, each in ipairs(jobs) do add(each, 'tree_size', #arg.subtasks) end
+  add(job, 'size', #arg.subtasks)
+  add(job, 'round', 1)
+end
+drop_chord(job)
+set(job, 'chord', arg.chord, 'chord_key', arg.chord_key, 'open', #arg.subtasks)
+end_lease(work)
+forget_requests(work)
+unset(work, 'revived', 'streak')
+move(work, 'idle')
+local round = num(job, 'round')
+emit(job, arg.new_round and 'round_planned' or 'round_reopened', {round = round, subtasks = #arg.subtasks})
+
+for position, subtask in ipairs(arg.subtasks) do
+  local work = key.work(job, subtask.number)
+  set_all(work, subtask.fields)
+  set(work, 'chord', arg.chord, 'slot', position - 1)
+  if arg.new_round then
+    set(work, 'round', round)
+    if arg.start then set(work, 'start', arg.start) end
+    if subtask.replaces then set(key.work(job, subtask.replaces), 'replaced', 1) end
+    call('SADD', key.workers(job), subtask.fields.worker)
+    emit_for(work, 'subtask_routed', {reason = subtask.reason, redo = subtask.redo})
+  elseif get(work, 'state') == 'done' then
+    set(work, 'kept', 1)
+  else
+    -- An attempt that failed through no fault of its own goes on from its journal.
+    local resumable = get(work, 'resumable') and get(work, 'in_attempt')
+    set(work, 'tries_from', num(work, 'attempt') - (resumable and 1 or 0))
+    if not resumable and get(work, 'in_attempt') then
+      set(work, 'feedback', get(work, 'error'))
+      unset(work, 'in_attempt')
+      forget_requests(work)
+    end
+    unset(work, 'error', 'public_error', 'reason', 'higher_limits', 'fatal', 'resumable', 'finished_at', 'streak', 'troubles', 'trouble_since')
+  end
+  if subtask.fields.unmet > 0 then move(work, 'pending') else release(work) end
+end

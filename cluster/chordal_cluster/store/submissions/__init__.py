@@ -1,0 +1,142 @@
+"""Stores what a caller gives: a new job, or a message to one. A `user`'s must fit its quota."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+from pydantic import TypeAdapter
+from pydantic_core import to_json
+
+from chordal_cluster.store import ids
+from chordal_cluster.store.jobs import MESSAGE_START, Tick, id_taken, root_fields
+from chordal_cluster.store.quota import Quota, Upload
+from chordal_cluster.store.redis.connection import Connection
+from chordal_cluster.store.rows import JobRef
+from chordal_schemas.errors import NotFoundError, StateError
+from chordal_schemas.submission import JobSettings, Submission
+from chordal_schemas.team.spec import Limits
+from chordal_schemas.text import as_text, clip
+
+LARGE_BYTES = 2**16
+
+
+@dataclass(frozen=True)
+class EncodedJob:
+    """A job as Redis will hold it. Making one of a large input is work for a thread."""
+
+    job: JobRef
+    fields: dict[str, Any]
+    submission: bytes
+    digest: str | None
+    answer: dict[str, str | None] | None
+    """What it would say to a question of its thread. A plan or an upload is new work."""
+    answer_text: bytes
+
+    @classmethod
+    def of(
+        cls,
+        job: JobRef,
+        submission: Submission,
+        settings: JobSettings,
+        limits: Limits,
+        retention_days: float | None = None,
+        lane: str | None = None,
+        notify: bool = False,
+    ) -> Self:
+        brief = Submission(goal=submission.goal, digest=submission.digest)
+        fields = root_fields(job, brief, settings, limits, retention_days, lane, notify)
+        whole = TypeAdapter(Submission).dump_json(submission, exclude_defaults=True)
+        # All that a status needs, so that reading one does not parse the input.
+        if len(whole) > len(brief_text := fields.pop("submission")) + LARGE_BYTES:
+            fields["brief"] = brief_text
+        fields["thread"] = settings.thread
+        answer, text = None, b""
+        is_upload = settings.workspace and not settings.folder
+        if settings.thread and not (submission.plan or is_upload):
+            text = _as_answer(submission, is_large=len(whole) > LARGE_BYTES)
+            start = text[: 20 * MESSAGE_START].decode(errors="ignore")
+            answer = {"start": clip(start, MESSAGE_START), "folder": settings.folder}
+        return cls(job, fields, whole, submission.digest, answer, text)
+
+
+def _as_answer(submission: Submission, is_large: bool) -> bytes:
+    """In bytes, since text with one emoji in it takes four for each character."""
+    given = "" if submission.input is None else submission.input
+    data = to_json(given) if is_large and not isinstance(given, str) else as_text(given).encode()
+    return b"\n\n".join([submission.goal.encode(), data]).strip()
+
+
+async def submit(
+    connection: Connection,
+    new: EncodedJob,
+    blobs: Sequence[str] = (),
+    roster: Sequence[str] = (),
+    tick: Tick | None = None,
+    follows: JobRef | None = None,
+    conversation: str | None = None,
+    quota: Quota | None = None,
+    upload: Upload | None = None,
+) -> JobRef:
+    """Create the job, unless one with its id exists, or its `tick` is taken or skipped.
+
+    Returns another job if the goal answers a question that its thread has asked.
+    """
+    thread = new.fields["thread"]
+    made, _ = await connection.run_raw(
+        "submissions/submit",
+        [new.submission, new.answer_text],
+        team=new.job.team,
+        job=new.job.id,
+        fields=new.fields | {"schedule": tick and tick.schedule},
+        blobs=[*blobs],
+        roster=[*roster],
+        tick=tick and vars(tick),
+        quota=quota and vars(quota),
+        upload=upload and vars(upload),
+        thread=thread and ids.of_thread(new.fields["scope"], thread),
+        answer=new.answer,
+        digest=new.digest,
+        follows=follows and vars(follows),
+        conversation=conversation,
+    )
+    if quota:
+        quota.check(made)
+    if isinstance(made, dict):
+        # "1" stands for a message of unknown digest.
+        if made["digest"] not in ("1", new.digest):
+            raise id_taken(made["asker"])
+        return JobRef(new.job.team, made["asker"])
+    if not made:
+        raise StateError("The workspace's files left Redis during the upload. Submit again.")
+    return new.job
+
+
+async def tell(
+    connection: Connection,
+    job: JobRef,
+    text: str,
+    by: str,
+    number: int,
+    is_agent: bool,
+    has_model: bool,
+    quota: Quota | None,
+) -> str:
+    """Only a `user` has a `quota`. Returns "stored", or why nothing could read the message."""
+    said = await connection.run(
+        "submissions/tell",
+        team=job.team,
+        job=job.id,
+        id=ids.fresh(),
+        text=text,
+        by=by,
+        number=number,
+        is_agent=is_agent,
+        has_model=has_model,
+        said=quota and clip(text, MESSAGE_START),
+        quota=quota and vars(quota),
+    )
+    if said is None:
+        raise NotFoundError(f"There is no job {job.id}. It may have been deleted.")
+    if quota:
+        quota.check(said)
+    return str(said)

@@ -1,0 +1,56 @@
+-- Creates a job, unless it exists. The further arguments are its submission, and its text as an
+-- answer. Returns false if its files are not all there, or why a user's quota refuses it.
+-- If its goal answers a question of its thread, returns the id of the job that asked, and the
+-- digest of the message that did answer under this id.
+-- Keys: job, blob, format, teams, jobs, thread, token, unfinished, stored, expiring, effects,
+-- thread_effects.
+-- Flags: needs-room, needs-current-format.
+local job = key.job(arg.team, arg.job)
+if call('EXISTS', job) == 1 then return true end
+local thread = arg.thread and key.thread(arg.team, arg.thread)
+if arg.answer then arg.answer.text = ARGV[3] end
+local asker = thread and answered_turn(thread, arg.answer, arg.job, arg.digest, arg.quota)
+if asker == false then return {refused = 'bytes'} end
+if asker then return {asker = select(2, names_of(asker)), digest = get(asker, 'message:' .. arg.job)} end
+arg.fields.submission = ARGV[2]
+local bytes = 0
+for _, value in pairs(arg.fields) do bytes = bytes + string.len(value) end
+local refusal = arg.quota and refusal_of_job(arg.team, arg.quota, bytes)
+if refusal then return refusal end
+local blobs = {}
+for i, id in ipairs(arg.blobs) do blobs[i] = key.blob(arg.team, id) end
+for first = 1, #blobs, 1000 do
+  local last = math.min(first + 999, #blobs)
+  if call('EXISTS', unpack(blobs, first, last)) <= last - first then return false end
+end
+if arg.tick and not starts_job(arg.team, arg.tick, job) then return true end
+
+call('SET', key.format, FORMAT)
+call('SADD', key.teams, arg.team)
+if #arg.roster > 0 then register_team(arg.team, arg.roster) end
+if not arg.fields.unlisted then
+  call('ZADD', key.jobs(arg.team), now, job)
+  call('ZADD', key.jobs(arg.team, arg.fields.scope), now, job)
+end
+for _, blob in ipairs(arg.blobs) do use_blob(job, blob) end
+create(job, job, arg.fields)
+if arg.quota then
+  call('SADD', key.unfinished(key.token(arg.team, arg.quota.token)), job)
+  local stored = key.stored(arg.team, arg.quota.scope)
+  set(stored, 'ceiling', arg.quota.ceiling or '')
+  count_stored(stored, 'job:' .. job, bytes + OVERHEAD.job)
+  if arg.upload then
+    count_blobs(job, arg.blobs, arg.upload.sizes)
+    uncount_expiring(arg.team, arg.quota.scope, arg.upload)
+  end
+end
+if thread then
+  local last = call('ZRANGE', thread, -1, -1)[1]
+  local own = key.thread_effects(arg.team, arg.fields.scope, arg.conversation or arg.thread)
+  join_family(job, last and record_of(last) or own)
+  set(record_of(job), 'of_thread', 1)
+  join_thread(job, thread)
+else
+  join_family(job, arg.follows and record_of(key.job(arg.follows.team, arg.follows.id)) or key.effects(arg.team, arg.job))
+end
+return true

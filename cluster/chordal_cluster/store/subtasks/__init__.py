@@ -1,0 +1,114 @@
+"""Ends an attempt at a subtask, and keeps results in the cache."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+from chordal_cluster.store import ids
+from chordal_cluster.store.claims import Claim
+from chordal_cluster.store.jobs import limit_fields, new_job_fields
+from chordal_cluster.store.lease import Lease, LeaseEnded
+from chordal_cluster.store.rows import dumps
+from chordal_schemas.submission import JobSettings, Submission
+
+CACHE_DAYS = 30
+
+
+@dataclass(frozen=True)
+class SubtaskResult:
+    """What a subtask made."""
+
+    output: Any
+    changes: str | None = None
+    """The blob that holds its changes to files."""
+    changed: Sequence[str] = ()
+    """The first few of their paths."""
+    dropped: Sequence[str] = ()
+    """The first few files that it made and that were not kept."""
+
+
+async def retry_subtask(lease: Lease, error: str, seconds: float) -> NoReturn:
+    await lease.end("subtasks/retry", error=error, delay_ms=round(seconds * 1000))
+    raise LeaseEnded("it will be tried again")
+
+
+async def start_sub_job(
+    claim: Claim,
+    team: str,
+    submission: Submission,
+    job_settings: JobSettings,
+    limits: Mapping[str, Any],
+) -> NoReturn:
+    """`limits` are those that the sub-team's file sets."""
+    fields = new_job_fields(submission, job_settings, claim.work.key, claim.work.depth + 1)
+    fields |= limit_fields(limits)
+    await claim.lease.end(
+        "subtasks/start_sub_job", child_team=team, child=ids.fresh(), fields=fields
+    )
+    raise LeaseEnded("its sub-team is at work")
+
+
+def _cache_entry(claim: Claim, cache_id: str) -> dict[str, Any]:
+    return {"id": cache_id, "scope_id": claim.scope_id, "ms": CACHE_DAYS * 86_400_000}
+
+
+async def cached_result(claim: Claim, cache_id: str) -> SubtaskResult | None:
+    lease, entry = claim.lease, _cache_entry(claim, cache_id)
+    found = await lease.connection.run(
+        "subtasks/read_cache",
+        team=lease.job.team,
+        job=lease.job.id,
+        number=lease.message.number,
+        cache=entry,
+    )
+    return None if found is None else SubtaskResult(**json.loads(found))
+
+
+async def finish_subtask(
+    claim: Claim,
+    result: SubtaskResult,
+    cache_id: str | None = None,
+    cached: bool = False,
+    unless_told: bool = False,
+) -> bool:
+    """With `unless_told`, it returns false and does not finish while a message is unread."""
+    lease = claim.lease
+    cache = cache_id and _cache_entry(claim, cache_id) | {"result": dumps(vars(result))}
+    fields = {
+        "output": dumps(result.output),
+        "cached": int(cached) or None,
+        "changes": result.changes,
+        "changed": dumps(result.changed) if result.changed else None,
+        "dropped": dumps(result.dropped) if result.dropped else None,
+        "private": 1 if lease.private and result.changes else None,
+    }
+    said = await lease.end("subtasks/settle", fields=fields, cache=cache, unless_told=unless_told)
+    lease.ending = bool(said != "told")
+    return lease.ending
+
+
+async def fail_subtask(
+    lease: Lease,
+    error: str,
+    fatal: bool = False,
+    resumable: bool = False,
+    edits: SubtaskResult | None = None,
+    public_error: str | None = None,
+    reason: str | None = None,
+    higher_limits: dict[str, float] | None = None,
+) -> None:
+    """With `resumable`, resuming the job goes on with this attempt rather than a new one."""
+    fields: dict[str, Any] = {"fatal": int(fatal) or None, "resumable": int(resumable) or None}
+    fields |= {"partial": edits and edits.changes, "private": int(lease.private) or None}
+    fields |= {"public_error": public_error, "reason": reason}
+    fields["higher_limits"] = dumps(higher_limits) if higher_limits else None
+    await lease.end("subtasks/settle", error=error, fields=fields)
+
+
+async def note_overrun(claim: Claim, process: str, seconds: float | None) -> None:
+    """Its function still runs, and other tries should wait that long. With null, it has ended."""
+    wait_ms = seconds and round(seconds * 1000)
+    await claim.lease.connection.run(
+        "subtasks/overrun", line=claim.work.key, process=process, wait_ms=wait_ms
+    )

@@ -1,0 +1,12 @@
+-- Settles a subtask as done or failed. Its own task then fills its slot in the chord.
+-- With `unless_told`, returns 'told' instead while a person's message is unread.
+-- Keys: work, cache.
+-- Flags: leased.
+if arg.unless_told and #unread(work) > 0 then return 'told' end
+set_all(work, arg.fields)
+if arg.cache and not get(work, 'told') then
+  local name, ms = cache_entry(split(work), arg.cache)
+  call('SET', name, arg.cache.result, 'PX', ms)
+end
+if arg.fields.changes or arg.fields.partial then set(split(work), 'has_changes', 1) end
+settle(work, arg.error and 'failed' or 'done', arg.error)

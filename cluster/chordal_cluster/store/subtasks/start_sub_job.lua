@@ -1,0 +1,12 @@
+-- Starts a sub-team's job for a subtask, which holds no lease until that job ends.
+-- Keys: work, job, family, events.
+-- Flags: leased.
+local root = root_of(split(work))
+local child = key.job(arg.child_team, arg.child)
+end_lease(work)
+set(work, 'child', child, 'child_attempt', num(work, 'attempt'))
+call('SADD', key.family(root), child)
+arg.fields.parent, arg.fields.scope = work, get(root, 'scope')
+create(child, root, arg.fields)
+move(work, 'delegated')
+emit_for(work, 'subtask_delegated', {job = arg.child, team = arg.child_team})

@@ -1,0 +1,20 @@
+-- The requests of a thread's other turns that are open, or were decided after this turn was sent.
+-- With `since_last_turn`, that is after the turn before it was sent.
+-- Keys: job, open_turns, requests, request.
+-- Flags: reads.
+local job = key.job(arg.team, arg.job)
+local found, seen, turns = {}, {[job] = true}, turns_before(job, arg.most)
+if not history_of(job) then return found end
+local since = num(arg.since_last_turn and turns[1] or job, 'created_at')
+for _, turn in ipairs(call('ZRANGE', key.open_turns(history_of(job)), 0, -1)) do table.insert(turns, turn) end
+for _, turn in ipairs(turns) do
+  for _, request in ipairs(seen[turn] and {} or call('SMEMBERS', key.requests(turn))) do
+    local asked = pick(request, {'id', 'body', 'verdict', 'closed_at'})
+    local is_void = asked.verdict == 'withdrawn' or asked.verdict == 'not_run'
+    if not asked.closed_at or (asked.verdict and not is_void and tonumber(asked.closed_at) >= since) then
+      table.insert(found, {goal = get(turn, 'goal'), id = asked.id, body = asked.body, verdict = asked.verdict})
+    end
+  end
+  seen[turn] = true
+end
+return found

@@ -1,0 +1,14 @@
+-- The turns that hold a thread's files: the latest that has any, then those that changed some after
+-- it began, since they had waited for a person.
+-- Keys: job.
+local found, began = {}, nil
+for _, turn in ipairs(turns_before(key.job(arg.team, arg.job), arg.most)) do
+  local about = pick(turn, {'started', 'setting', 'has_changes', 'merge_changes', 'began_at', 'finished_at'})
+  local changed = about.has_changes or about.merge_changes
+  if began then
+    if changed and (tonumber(about.finished_at) or 0) >= began then table.insert(found, 2, (select(2, names_of(turn)))) end
+  elseif about.started and about.setting and (changed or cjson.decode(about.setting).workspace) then
+    found[1], began = select(2, names_of(turn)), tonumber(about.began_at) or now
+  end
+end
+return found
