@@ -20,6 +20,9 @@ def pytest_configure():
     clean = clean_environment()
     os.environ.clear()
     os.environ.update(clean)
+    # Many images turn the bytecode cache off, and each process would then compile Chordal anew.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    sys.dont_write_bytecode = False
 
 
 @pytest.fixture(scope="session")
