@@ -22,8 +22,9 @@ from chordal_schemas.journal import Checked
 from chordal_schemas.team.spec import WORKSPACE_TOOLS, WorkerSpec
 from chordal_schemas.text import excerpt
 from chordal_worker_pool import cache, overruns, retries
-from chordal_worker_pool.files.subtask_files import SubtaskFiles
-from chordal_worker_pool.worker import Attempt, AttemptFailed, SubtaskFailed, Worker
+from chordal_worker_pool.failures import AttemptFailed, SubtaskFailed
+from chordal_worker_pool.subtask_files import SubtaskFiles
+from chordal_worker_pool.worker import Attempt, Worker
 from chordal_worker_pool.worker_run import WorkerRun
 
 log = logging.getLogger("chordal")
@@ -56,7 +57,7 @@ async def _succeed(worker: Worker, claim: Claim) -> None:
     # A redo means that the last result was not good enough.
     is_redo = claim.work.lineage or claim.settings.forked_from
     found = await cached_result(claim, cache_id) if cache_id and not is_redo else None
-    is_agent = worker.spec.kind == "agent"
+    is_agent = worker.spec.calls_model
     if found and await subtask_files.adopt(found):
         if await finish_subtask(claim, found, cached=True, unless_told=is_agent):
             return
@@ -98,7 +99,7 @@ async def _attempt(
                         return await _judged(attempt, replayed.result.output, replayed.is_written)
                     output = await run.output()
                     await run.done(output)
-                    return await _judged(attempt, output, worker.spec.kind in ("agent", "team"))
+                    return await _judged(attempt, output, not worker.spec.is_code)
             except SubtaskFailed as failure:
                 with contextlib.suppress(InputError):
                     failure.edits = await subtask_files.result(None) if subtask_files.copy else None
@@ -144,7 +145,7 @@ async def _laid_out(
 
 async def _judged(attempt: Attempt, output: Any, is_written: bool) -> SubtaskResult:
     output = await attempt.worker.output.check(output, is_written)
-    if attempt.worker.spec.kind in ("function", "command"):
+    if attempt.worker.spec.is_code:
         output = secrets.hide_in(output)
     # Taken before the check, whose leavings are not the worker's changes.
     result = await attempt.subtask_files.result(output)
@@ -153,14 +154,14 @@ async def _judged(attempt: Attempt, output: Any, is_written: bool) -> SubtaskRes
 
 
 def _needs_copy(spec: WorkerSpec, subtask_files: SubtaskFiles) -> bool:
-    if spec.kind in ("function", "command") and not subtask_files.is_bare:
+    if spec.is_code and not subtask_files.is_bare:
         return True
     return bool(spec.check) or any(tool.use in WORKSPACE_TOOLS for tool in spec.tools)
 
 
 def _only_file_tools_see_it(spec: WorkerSpec) -> bool:
     used = WORKSPACE_TOOLS & {tool.use for tool in spec.tools}
-    has_code = spec.kind != "agent" or spec.check or isinstance(spec.approval, str)
+    has_code = not spec.calls_model or spec.check or isinstance(spec.approval, str)
     return used <= FILE_TOOLS and not has_code
 
 

@@ -5,7 +5,7 @@ from chordal_cluster.search.stored_index import StoredIndex
 from chordal_cluster.store.claims import Claim
 from chordal_cluster.workspace.file_selection import GUIDES
 from chordal_schemas.journal import Note, Reply, Started
-from chordal_worker_pool.files.subtask_files import SubtaskFiles
+from chordal_worker_pool.subtask_files import SubtaskFiles
 from chordal_worker_pool.worker import Worker
 
 
@@ -17,7 +17,7 @@ async def id_of(
     if claim.settings.thread and worker.spec.sees_goal:
         return None
     model: list[object] | None = None
-    if worker.spec.kind == "agent":
+    if worker.spec.calls_model:
         spec = worker.team.model(worker.name, worker.node.default_model(claim.settings)).spec
         model = [spec.name, spec.base_url, spec.max_output_tokens]
         # These and others below are added only where they apply, so that old entries are found.
@@ -51,7 +51,7 @@ async def id_of(
         claim.settings.context,
         claim.settings.scope,
         subtask_files.start,
-        [subtask_files.whole.get(name) for name in GUIDES] if worker.spec.kind == "agent" else [],
+        [subtask_files.whole.get(name) for name in GUIDES] if worker.spec.calls_model else [],
         worker.team.spec.sandbox.model_dump(),
     )
     return fingerprint.digest(

@@ -8,7 +8,7 @@ from chordal_schemas.errors import CodeFailed, KnownFailure
 from chordal_schemas.events import NothingToReplay
 from chordal_schemas.submission import PastCall
 from chordal_schemas.text import as_text, clip
-from chordal_worker_pool.worker import SubtaskFailed
+from chordal_worker_pool.failures import SubtaskFailed
 
 
 async def stand_in(

@@ -6,7 +6,8 @@ from collections.abc import AsyncIterator
 
 from chordal_cluster.runtime.isolation import calls
 from chordal_cluster.store.subtasks import note_overrun
-from chordal_worker_pool.worker import Attempt, SubtaskFailed
+from chordal_worker_pool.failures import SubtaskFailed
+from chordal_worker_pool.worker import Attempt
 
 SHORTEST_WAIT = 10
 _watchers: set[asyncio.Task[None]] = set()
@@ -36,7 +37,7 @@ async def noted(attempt: Attempt) -> AsyncIterator[None]:
     try:
         yield
     except (TimeoutError, asyncio.CancelledError):
-        if caller.running and worker.spec.kind == "function":
+        if caller.running and worker.spec.is_code:
             await note_overrun(attempt, worker.node.id, max(worker.spec.timeout, SHORTEST_WAIT))
             _watchers.add(watcher := asyncio.create_task(clear_once_ended()))
             watcher.add_done_callback(_watchers.discard)

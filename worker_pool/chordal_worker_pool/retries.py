@@ -10,7 +10,7 @@ from chordal_cluster.store.claims import Claim
 from chordal_cluster.store.subtasks import fail_subtask, retry_subtask
 from chordal_schemas.errors import CodeFailed, InputError, SetupError
 from chordal_schemas.team.spec import WorkerSpec
-from chordal_worker_pool.worker import AttemptFailed, SubtaskFailed
+from chordal_worker_pool.failures import AttemptFailed, SubtaskFailed
 
 FIRST_BACKOFF = 1.0
 LONGEST_BACKOFF = 60.0
@@ -38,8 +38,7 @@ async def retry_or_fail(claim: Claim, spec: WorkerSpec, error: Exception) -> Non
             await fail_subtask(lease, text, error.fatal, resumable)
         case _:
             log.info("Attempt %d failed.", claim.journal.attempt)
-            may_help = spec.kind != "team" and not isinstance(error, CrashesAlone)
-            if may_help and claim.work.tries_used < spec.tries:
+            if not isinstance(error, CrashesAlone) and claim.work.tries_used < spec.tries:
                 await retry_subtask(lease, text, backoff(claim.work.tries_used))
             public = error.public if isinstance(error, AttemptFailed) else None
             await fail_subtask(lease, text, public_error=public)

@@ -1,39 +1,34 @@
 """The worker process: one Celery task, which is the header of every chord."""
 
 import functools
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 from celery.exceptions import Ignore
 
 from chordal_cluster import event_loops
 from chordal_cluster.queue.celery_app import SUBTASK
 from chordal_cluster.runtime import leased_task, lifecycle
-from chordal_cluster.runtime.node import ProcessOptions
+from chordal_cluster.runtime.node import Node, ProcessOptions
 from chordal_cluster.settings import Settings
 from chordal_cluster.store.claims import Claim
 from chordal_cluster.store.rows import JobRef
 from chordal_cluster.team import solo
 from chordal_cluster.team.loaded_team import Team
 from chordal_worker_pool import attempt
-from chordal_worker_pool.command import Command
-from chordal_worker_pool.function import Function
-from chordal_worker_pool.sub_team import SubTeam
-from chordal_worker_pool.worker import Runner, Worker
+from chordal_worker_pool.kinds import Kind
+from chordal_worker_pool.worker import Worker
 
 
 def serve(team: Team, names: list[str], settings: Settings, options: ProcessOptions) -> NoReturn:
     served = team.workers_named(names)
     with lifecycle.started("worker", team, settings, options) as node:
-        workers = {
-            (each.name, name): Worker(node, each, name, _runner(each, name))
-            for each, name in served
-        }
-        node.warm_models([(w.team, w.name) for w in workers.values() if w.spec.kind == "agent"])
+        workers = {(each.name, name): _worker(node, each, name) for each, name in served}
+        node.warm_models([(w.team, w.name) for w in workers.values() if w.spec.calls_model])
 
         @functools.cache
         def solo_agent() -> Worker:
             alone = solo.of(team)
-            return Worker(node, alone, alone.worker, _runner(alone, alone.worker))
+            return _worker(node, alone, alone.worker)
 
         async def work(claim: Claim) -> str:
             if claim.settings.is_solo:
@@ -55,15 +50,5 @@ def serve(team: Team, names: list[str], settings: Settings, options: ProcessOpti
         lifecycle.serve(node, [q for each, name in served for q in each.queues(name, team)])
 
 
-def _runner(team: Team, name: str) -> Runner:
-    spec = team.spec.workers[name]
-    if spec.function is not None:
-        return Function(team.folder, spec.function)
-    if spec.command is not None:
-        return Command(spec.command)
-    if spec.team is not None:
-        return SubTeam(team.sub_teams[name])
-    # Imported here, so that a process with no agent never pays for the model stack.
-    from chordal_worker_pool.agent.loop import Agent
-
-    return Agent(team, spec)
+def _worker(node: Node, team: Team, name: str) -> Worker:
+    return Worker(node, team, name, cast(Kind, team.spec.workers[name]).runner(team, name))

@@ -19,7 +19,8 @@ from chordal_schemas.journal import Approved
 from chordal_schemas.submission import PastCall
 from chordal_schemas.text import as_text, clip, excerpt
 from chordal_worker_pool import eval_replay, overruns, questions
-from chordal_worker_pool.worker import Attempt, SubtaskFailed
+from chordal_worker_pool.failures import SubtaskFailed
+from chordal_worker_pool.worker import Attempt
 
 log = logging.getLogger("chordal")
 ABOUT = "subtask"
@@ -69,7 +70,7 @@ class WorkerRun:
     async def output(self) -> Any:
         if self._past:
             return eval_replay.result_of(self._past)
-        return await self._attempt.worker.runner.run(self._attempt)
+        return await self._attempt.worker.runner(self._attempt)
 
     async def done(self, output: Any) -> None:
         """Before its output is judged, since the effect has happened whatever that is like."""

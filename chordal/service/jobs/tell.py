@@ -37,7 +37,7 @@ async def tell(
                 f'The job has no subtask "{clip(subtask, 80)}". {suggestion(subtask, by_id)}'
             )
         number, worker = by_id[subtask].number, spec.workers.get(by_id[subtask].shown.worker)
-        is_agent = bool(worker and worker.kind == "agent")
+        is_agent = bool(worker and worker.calls_model)
     has_model = spec.supervisor.merge is None and not found.job_settings.is_solo
     said = await submissions.tell(
         store.connection, found.ref, text, by, number, is_agent, has_model, quota

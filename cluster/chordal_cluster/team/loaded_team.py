@@ -180,7 +180,7 @@ class Team:
         """The roles that may call a model, if the job comes with a plan or does not."""
         supervisor = self.spec.supervisor
         by_code = supervisor.merge and (planned or supervisor.plan)
-        agents = [name for name, worker in self.spec.workers.items() if worker.kind == "agent"]
+        agents = [name for name, worker in self.spec.workers.items() if worker.calls_model]
         return agents if by_code else [SUPERVISOR, *agents]
 
     def models_used(
@@ -201,7 +201,7 @@ class Team:
                 kind=worker.kind,
                 description=worker.description,
                 queue=self.queue(name),
-                model=self.model(name, default_model).spec.name if worker.kind == "agent" else None,
+                model=self.model(name, default_model).spec.name if worker.calls_model else None,
                 tools=[tool.name for tool in worker.tools],
             )
             for name, worker in self.spec.workers.items()

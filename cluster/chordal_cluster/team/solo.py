@@ -34,7 +34,7 @@ class SoloTeam(Team):
 
 def of(team: Team) -> SoloTeam:
     spec = team.spec
-    agents = {name: each for name, each in spec.workers.items() if each.kind == "agent"}
+    agents = {name: each for name, each in spec.workers.items() if each.calls_model}
     if not agents:
         raise InputError(f'Team "{team.name}" has no agent, so there is no solo agent to build.')
     left_out = [f'the {w.kind} worker "{n}"' for n, w in spec.workers.items() if n not in agents]
@@ -52,7 +52,7 @@ def of(team: Team) -> SoloTeam:
             left_out.append(f"the tool {tool.use}, which has the name of {first.use}")
     told = [ALONE, spec.supervisor.instructions.strip()]
     told += [f"As {n}: {w.instructions.strip() or w.description}" for n, w in agents.items()]
-    solo = WorkerSpec(
+    solo = type(next(iter(agents.values())))(
         instructions="\n\n".join(filter(None, told)),
         model=spec.supervisor.model,
         tools=[_under_wider_approvals(each, list(tools.values())) for each in tools.values()],

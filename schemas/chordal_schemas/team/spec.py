@@ -1,11 +1,20 @@
 """What team.yaml may say."""
 
+import importlib
 import math
+import pkgutil
 import re
 import shlex
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self, cast
 
-from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    SerializeAsAny,
+    field_validator,
+    model_validator,
+)
 
 from chordal_schemas.records import Record, StrictRecord
 from chordal_schemas.search import SearchSpec
@@ -30,7 +39,9 @@ BUILT_IN_TOOLS = {
     "Search": ".search:search",
 }
 WORKSPACE_TOOLS = BUILT_IN_TOOLS.keys() - {"WebFetch", "WebSearch"}
-WorkerKind = Literal["agent", "function", "command", "team"]
+KINDS = "chordal_worker_pool.kinds"
+ANY_KIND = {"description", "output", "sees_goal", "evidence", "approval", "approval_expires"}
+EVERY_ATTEMPT = ANY_KIND | {"check", "tries", "timeout", "cache"}
 Duplicates = Literal["ask", "allow"]
 
 
@@ -142,6 +153,17 @@ class ToolSpec(StrictRecord):
 
 
 class WorkerSpec(StrictRecord):
+    """Each kind of worker is a subclass, in the module of `KINDS` that is named after the kind."""
+
+    kind: ClassVar[str]
+    """Also the setting that makes a worker one of this kind."""
+    takes: ClassVar[set[str]] = EVERY_ATTEMPT | {"repeatable", "duplicates"}
+    """Which of the settings below it may have."""
+    is_code: ClassVar[bool] = True
+    """It gets the job's files on disk and returns data. Otherwise a model writes its output."""
+    calls_model: ClassVar[bool] = False
+    """So it needs a model, and reads what people tell it."""
+
     description: Prose = ""
     instructions: Prose = ""
     model: str | None = None
@@ -164,39 +186,27 @@ class WorkerSpec(StrictRecord):
     team: str | None = None
 
     @property
-    def kind(self) -> WorkerKind:
-        if self.function is not None:
-            return "function"
-        if self.command is not None:
-            return "command"
-        return "agent" if self.team is None else "team"
-
-    @property
     def is_effect(self) -> bool:
         """Whether a run of it is one. An agent's and a sub-team's effects are their tool calls."""
         repeatable = not self.approval if self.repeatable is None else self.repeatable
-        return self.kind in ("function", "command") and not repeatable
+        return self.is_code and not repeatable
 
     @model_validator(mode="after")
     def _is_of_one_kind(self) -> Self:
-        any_kind = {
-            "description",
-            "output",
-            "sees_goal",
-            "evidence",
-            "approval",
-            "approval_expires",
-        }
-        every_attempt = any_kind | {"check", "tries", "timeout", "cache"}
-        allowed = {
-            "agent": every_attempt | {"instructions", "model", "tools", "public_text"},
-            "function": every_attempt | {"function", "process", "repeatable", "duplicates"},
-            "command": every_attempt | {"command", "repeatable", "duplicates"},
-            "team": any_kind | {"team"},
-        }[self.kind]
-        if misplaced := sorted(self.model_fields_set - allowed):
+        shared = self.model_fields_set & WorkerSpec.model_fields.keys()
+        if misplaced := sorted(shared - self.takes - {self.kind}):
             raise ValueError(f'{self.kind} workers take no "{misplaced[0]}".')
         return self
+
+
+def worker_spec(data: object) -> WorkerSpec:
+    """Of the kind that one of its settings names, or else an agent. It imports only that kind."""
+    given = {k for k, v in data.items() if v is not None} if isinstance(data, dict) else set()
+    kinds = (each.name for each in pkgutil.iter_modules(importlib.import_module(KINDS).__path__))
+    kind = max(given.intersection(kinds), default="agent")
+    module = importlib.import_module(f"{KINDS}.{kind}")
+    [spec] = (each for each in vars(module).values() if getattr(each, "kind", None) == kind)
+    return cast(type[WorkerSpec], spec).model_validate(data)
 
 
 class SupervisorSpec(StrictRecord):
@@ -266,7 +276,9 @@ class TeamSpec(StrictRecord):
     description: Prose = ""
     models: dict[str, ModelSpec] = Field(default_factory=dict)
     supervisor: SupervisorSpec = Field(default_factory=SupervisorSpec)
-    workers: dict[Name, WorkerSpec] = Field(min_length=1)
+    workers: dict[Name, Annotated[SerializeAsAny[WorkerSpec], BeforeValidator(worker_spec)]] = (
+        Field(min_length=1)
+    )
     imports: list[str] = Field(default_factory=list, alias="import")
     limits: Limits = Field(default_factory=Limits)
     web: WebSpec = Field(default_factory=WebSpec)
@@ -301,7 +313,7 @@ class TeamSpec(StrictRecord):
 
 class WorkerView(Record):
     name: str
-    kind: WorkerKind
+    kind: str
     description: str
     queue: str
     model: str | None

@@ -81,7 +81,7 @@ async def _show_results(supervisor: Supervisor) -> Fail | None:
     chord, history = supervisor.job.chord, supervisor.history
     if chord is None or any(isinstance(e, Note) and e.chord == chord for e in supervisor.journal):
         return None
-    agents = {name for name, spec in supervisor.team.spec.workers.items() if spec.kind == "agent"}
+    agents = {name for name, spec in supervisor.team.spec.workers.items() if spec.calls_model}
     text, cut = review.of_round(
         history, agents, await evidence.of(supervisor, review.one_by_one(history))
     )

@@ -60,7 +60,7 @@ def system(team: Team) -> str:
 
 def _about_worker(team: Team, name: str, spec: WorkerSpec) -> str:
     facts = [f"- {name}: {spec.description}".strip()]
-    if spec.kind == "agent":
+    if spec.calls_model:
         facts.append(f"Tools: {listed((tool.name for tool in spec.tools), 30) or 'none'}.")
     if spec.sees_goal:
         facts.append("It also sees the goal.")
@@ -146,9 +146,9 @@ def tools(team: Team, has_files: bool, has_input: bool) -> list[ToolDefinition]:
     # A small model fills in every field that it is offered, so it is offered only those of use.
     if has_files:
         subtask["properties"]["files"] = _texts("Only these paths. Images and PDFs are shown.")
-    if has_input or any(each.kind != "agent" for each in team.spec.workers.values()):
+    if has_input or any(not each.calls_model for each in team.spec.workers.values()):
         subtask["properties"]["input"] = {"description": "Any JSON."}
-    makes_lists = any(w.output or w.kind != "agent" for w in team.spec.workers.values())
+    makes_lists = any(w.output or not w.calls_model for w in team.spec.workers.values())
     if has_files or has_input or makes_lists:
         subtask["properties"]["each"] = _text(
             "Makes one subtask an item, with the item as input: $files/GLOB, $input/PATH, "

@@ -17,9 +17,10 @@ from chordal_schemas.errors import CodeFailed, KnownFailure
 from chordal_schemas.team.mcp import full_name, lists, server_of
 from chordal_schemas.team.spec import ToolSpec
 from chordal_schemas.text import as_text, excerpt, suggestion
+from chordal_worker_pool.failures import SubtaskFailed
 from chordal_worker_pool.tools.mcp.server import ConnectionLost, McpServer, shared
 from chordal_worker_pool.tools.python import Image, Tool, WithImages, schema_defaults
-from chordal_worker_pool.worker import Attempt, SubtaskFailed
+from chordal_worker_pool.worker import Attempt
 
 log = logging.getLogger("chordal")
 MOST_IMAGES = 10

@@ -113,7 +113,7 @@ class _Sources:
         if (team := self._attempt.worker.node.teams.get(job.ref.team)) is None:
             return
         workers = team.spec.workers.items()
-        code = {name for name, spec in workers if spec.kind in ("function", "command")}
+        code = {name for name, spec in workers if spec.is_code}
         done = sum(e.shown.worker in code and e.shown.state == "done" for e in job.subtasks)
         if not (done or team.spec.supervisor.plan) or not self._is_new((job.ref, "code", done)):
             return

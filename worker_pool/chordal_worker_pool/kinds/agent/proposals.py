@@ -11,7 +11,7 @@ from chordal_cluster.store.rows import StoredEffect
 from chordal_schemas.errors import InputError
 from chordal_schemas.journal import Resolution
 from chordal_schemas.text import as_text, clip
-from chordal_worker_pool.agent import approved_arguments
+from chordal_worker_pool.kinds.agent import approved_arguments
 from chordal_worker_pool.tools.python import FunctionTool, Tool, visible
 
 Arguments = dict[str, Any]

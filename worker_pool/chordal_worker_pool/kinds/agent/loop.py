@@ -19,24 +19,25 @@ from chordal_schemas.errors import KnownFailure
 from chordal_schemas.journal import Note, Opening, Reply, Result
 from chordal_schemas.team.spec import WorkerSpec
 from chordal_worker_pool import earlier_attempts
-from chordal_worker_pool.agent import (
+from chordal_worker_pool.failures import AttemptFailed, SubtaskFailed
+from chordal_worker_pool.kinds.agent import (
     attachments,
     crewai_placeholders,
     earlier_effects,
     prompts,
     step_limit,
 )
-from chordal_worker_pool.agent.approval_rules import ApprovalRule
-from chordal_worker_pool.agent.tool_calls import ToolCalls
+from chordal_worker_pool.kinds.agent.approval_rules import ApprovalRule
+from chordal_worker_pool.kinds.agent.tool_calls import ToolCalls
 from chordal_worker_pool.tools.python import Tool
 from chordal_worker_pool.tools.toolbox import Toolbox
-from chordal_worker_pool.worker import Attempt, AttemptFailed, SubtaskFailed
+from chordal_worker_pool.worker import Attempt
 
 MOST_STEPS_WITHOUT_NEWS = 5
 MOST_EMPTY_REPLIES = 3
 
 
-class Agent:
+class AgentLoop:
     def __init__(self, team: Team, spec: WorkerSpec) -> None:
         self._toolbox = Toolbox(team, spec)
         self._has_timeout = "timeout" in spec.model_fields_set

@@ -5,7 +5,8 @@ from typing import Any
 
 from chordal_cluster.team.imports.agents import PLACEHOLDER
 from chordal_schemas.text import as_text, listed
-from chordal_worker_pool.worker import Attempt, SubtaskFailed
+from chordal_worker_pool.failures import SubtaskFailed
+from chordal_worker_pool.worker import Attempt
 
 
 async def instructions(attempt: Attempt) -> str:

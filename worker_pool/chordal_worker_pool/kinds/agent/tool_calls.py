@@ -26,11 +26,11 @@ from chordal_schemas.journal import (
 from chordal_schemas.team.spec import WORKSPACE_TOOLS
 from chordal_schemas.text import clip, listed
 from chordal_worker_pool import questions
-from chordal_worker_pool.agent import call_requests, proposals
-from chordal_worker_pool.agent.approval_rules import ApprovalRule, built_in_reason
-from chordal_worker_pool.agent.proposals import CannotRunAsApproved, CheckedCall
-from chordal_worker_pool.agent.tool_results import ToolResults
-from chordal_worker_pool.agent.tool_run import ToolRun
+from chordal_worker_pool.kinds.agent import call_requests, proposals
+from chordal_worker_pool.kinds.agent.approval_rules import ApprovalRule, built_in_reason
+from chordal_worker_pool.kinds.agent.proposals import CannotRunAsApproved, CheckedCall
+from chordal_worker_pool.kinds.agent.tool_results import ToolResults
+from chordal_worker_pool.kinds.agent.tool_run import ToolRun
 from chordal_worker_pool.tools.python import Tool
 from chordal_worker_pool.worker import Attempt
 

@@ -1,24 +1,32 @@
 """A worker that is another team. Its subtask starts a job, parks, and later takes up the answer."""
 
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from chordal_cluster.store.subtasks import start_sub_job
 from chordal_cluster.team.loaded_team import Team
 from chordal_cluster.workspace import merging
 from chordal_schemas import effects
 from chordal_schemas.submission import Submission
+from chordal_schemas.team.spec import ANY_KIND
 from chordal_worker_pool import earlier_attempts
-from chordal_worker_pool.agent import prompts
-from chordal_worker_pool.worker import Attempt, SubtaskFailed
+from chordal_worker_pool.failures import SubtaskFailed
+from chordal_worker_pool.kinds import Kind, Runner
+
+if TYPE_CHECKING:
+    from chordal_worker_pool.worker import Attempt
 
 RAN_BEFORE = "This was tried before. These tools ran then, so do not repeat their side effects:"
 
 
-class SubTeam:
-    def __init__(self, team: Team) -> None:
-        self._team = team
+class SubTeam(Kind):
+    kind, takes, is_code = "team", ANY_KIND, False
+    tries: int = 1
+    """Its own subtasks are tried again."""
 
-    async def run(self, attempt: Attempt) -> Any:
+    def runner(self, team: Team, name: str) -> Runner:
+        return self._run
+
+    async def _run(self, attempt: "Attempt") -> Any:
         subtask_files = attempt.subtask_files
         # In a later attempt, the last answer has been refused or is out of date.
         if attempt.work.child is None or attempt.work.child_attempt < attempt.journal.attempt:
@@ -36,11 +44,14 @@ class SubTeam:
         subtask_files.dropped = [path for each in child.shown.subtasks for path in each.dropped]
         return child.shown.answer
 
-    async def _start(self, attempt: Attempt) -> NoReturn:
+    async def _start(self, attempt: "Attempt") -> NoReturn:
+        from chordal_worker_pool.kinds.agent import prompts
+
+        team = attempt.worker.team.sub_teams[attempt.worker.name]
         if higher := attempt.limits.higher("depth", 1):
             limit = attempt.limits.tightest("depth")
             raise SubtaskFailed(
-                f'Team "{self._team.name}" would be level {limit.used + 1}, past the {limit}. '
+                f'Team "{team.name}" would be level {limit.used + 1}, past the {limit}. '
                 "Resume the job with a higher limit.",
                 higher_limits=higher,
             )
@@ -64,7 +75,7 @@ class SubTeam:
             "tried": list(dict.fromkeys(tried)),
         }
         # Where the top team includes itself, its file's limits are the top job's already.
-        is_top = self._team.name == attempt.lease.home
-        limits = {} if is_top else self._team.spec.limits.model_dump(exclude_unset=True)
+        is_top = team.name == attempt.lease.home
+        limits = {} if is_top else team.spec.limits.model_dump(exclude_unset=True)
         job_settings = attempt.settings.model_copy(update=own)
-        await start_sub_job(attempt, self._team.name, submission, job_settings, limits)
+        await start_sub_job(attempt, team.name, submission, job_settings, limits)

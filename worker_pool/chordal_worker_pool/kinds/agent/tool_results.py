@@ -17,8 +17,8 @@ from chordal_schemas.journal import (
     Result,
 )
 from chordal_schemas.text import clip, excerpt, valid_text
-from chordal_worker_pool.agent import proposals
-from chordal_worker_pool.files.subtask_files import Saved
+from chordal_worker_pool.kinds.agent import proposals
+from chordal_worker_pool.subtask_files import Saved
 from chordal_worker_pool.tools.python import Tool
 
 

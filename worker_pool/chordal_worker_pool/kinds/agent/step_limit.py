@@ -5,7 +5,7 @@ import itertools
 from chordal_cluster.store.claims import Claim
 from chordal_schemas.journal import Note, Reply
 from chordal_schemas.text import counted
-from chordal_worker_pool.worker import SubtaskFailed
+from chordal_worker_pool.failures import SubtaskFailed
 
 UNFINISHED = "UNFINISHED"
 FIRST_WARNING = 3

@@ -8,7 +8,7 @@ from chordal_cluster.store.rows import JobRef, StoredEffect, StoredSubtask
 from chordal_schemas.team.spec import WORKSPACE_TOOLS
 from chordal_schemas.text import as_text, clip
 from chordal_worker_pool import earlier_attempts
-from chordal_worker_pool.agent import proposals
+from chordal_worker_pool.kinds.agent import proposals
 from chordal_worker_pool.tools.python import Tool
 
 MOST = 60

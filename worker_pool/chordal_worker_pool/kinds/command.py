@@ -2,24 +2,33 @@
 
 import json
 import math
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from chordal_cluster.models.replies import declared_types, exact_numbers
 from chordal_cluster.programs import runner
+from chordal_cluster.team.loaded_team import Team
 from chordal_schemas import size_limits
-from chordal_worker_pool.worker import Attempt, AttemptFailed
+from chordal_schemas.team import spec
+from chordal_worker_pool.failures import AttemptFailed
+from chordal_worker_pool.kinds import Kind, Runner
+
+if TYPE_CHECKING:
+    from chordal_worker_pool.worker import Attempt
 
 
-class Command:
-    def __init__(self, command: list[str]) -> None:
-        self._command = command
+class Command(Kind):
+    kind = "command"
+    command: spec.Command
 
-    async def run(self, attempt: Attempt) -> Any:
+    def runner(self, team: Team, name: str) -> Runner:
+        return self._run
+
+    async def _run(self, attempt: "Attempt") -> Any:
         worker = attempt.worker
         given = attempt.assignment.model_dump_json().encode() + b"\n"
-        ended = await runner.run(worker.node, self._command, worker.team.folder, given)
+        ended = await runner.run(worker.node, self.command, worker.team.folder, given)
         if ended.status:
-            raise AttemptFailed(ended.failure(self._command[0]))
+            raise AttemptFailed(ended.failure(self.command[0]))
         size_limits.check_json(ended.stdout, "The output")
         try:
             data = json.loads(ended.stdout, parse_constant=_finite, parse_float=_finite)

@@ -14,8 +14,8 @@ from chordal_schemas.errors import Unreadable
 from chordal_schemas.journal import Attachment
 from chordal_schemas.size_limits import MB
 from chordal_schemas.text import valid_text
-from chordal_worker_pool.files.subtask_files import SubtaskFiles
-from chordal_worker_pool.worker import SubtaskFailed
+from chordal_worker_pool.failures import SubtaskFailed
+from chordal_worker_pool.subtask_files import SubtaskFiles
 
 if TYPE_CHECKING:  # These import the model stack, which a sub-team's worker does not need.
     from chordal_cluster.models.context.conversation import Conversation
@@ -94,7 +94,7 @@ async def stored(lease: Lease, images: Sequence["Image"]) -> list[Attachment]:
 
 
 def _fitted(content: bytes, kind: str, path: str) -> tuple[bytes, str]:
-    from chordal_worker_pool.agent import images
+    from chordal_worker_pool.kinds.agent import images
 
     try:
         return images.fitted(content, kind)

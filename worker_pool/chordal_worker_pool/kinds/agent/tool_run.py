@@ -27,9 +27,9 @@ from chordal_schemas.submission import PastCall
 from chordal_schemas.team.spec import BUILT_IN_TOOLS, WORKSPACE_TOOLS
 from chordal_schemas.text import as_text, clip
 from chordal_worker_pool import eval_replay
-from chordal_worker_pool.agent import attachments, call_requests, proposals
-from chordal_worker_pool.agent.proposals import CheckedCall
-from chordal_worker_pool.agent.tool_results import ToolResults, safe
+from chordal_worker_pool.kinds.agent import attachments, call_requests, proposals
+from chordal_worker_pool.kinds.agent.proposals import CheckedCall
+from chordal_worker_pool.kinds.agent.tool_results import ToolResults, safe
 from chordal_worker_pool.tools.python import Tool, WithImages
 from chordal_worker_pool.worker import Attempt
 

@@ -1,1 +1,0 @@
-"""A worker that is a model with tools."""

@@ -1,1 +1,0 @@
-"""A subtask's files."""

@@ -1,0 +1,38 @@
+"""A worker that is a Python function of one `Assignment`."""
+
+import functools
+import inspect
+from typing import TYPE_CHECKING, Any
+
+from chordal_cluster.runtime.isolation.team_function import TeamFunction
+from chordal_cluster.team.loaded_team import Team
+from chordal_schemas import size_limits
+from chordal_schemas.errors import InputError
+from chordal_worker_pool.kinds import Kind, Runner
+
+if TYPE_CHECKING:
+    from chordal_worker_pool.worker import Attempt
+
+
+class Function(Kind):
+    kind = "function"
+    takes = Kind.takes | {"process"}
+    function: str
+
+    def runner(self, team: Team, name: str) -> Runner:
+        shape = functools.partial(
+            size_limits.plain, what="The output", limit=size_limits.OUTPUT_BYTES
+        )
+        plain = TeamFunction(team.folder, self.function, shape)
+        try:
+            inspect.signature(plain.function).bind(None)
+        except TypeError:
+            text = f"{self.function} should be a function that takes one chordal.Assignment."
+            raise InputError(text) from None
+
+        async def run(attempt: "Attempt") -> Any:
+            is_typed = isinstance(self.output, str)
+            code = plain.shaped_by(attempt.worker.output.from_function) if is_typed else plain
+            return await code.call([attempt.assignment], isolate=self.process)
+
+        return run
