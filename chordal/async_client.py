@@ -1,31 +1,45 @@
 """The async Python client: a thin layer over `service/`, which also takes paths."""
 
 import contextlib
+import functools
 import os
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
 
-from chordal.remedies import with_remedy
+from chordal.remedies import worded, wording_errors
+from chordal.service.access import tokens
 from chordal.service.cluster_handle import ClusterHandle
-from chordal.service.jobs import control, live_text, requests, wait
+from chordal.service.health import queues
+from chordal.service.jobs import control, live_text, requests, saved_plans, tell, wait
+from chordal.service.jobs.requests import Decision
+from chordal.service.team import memory, schedules
 from chordal_cluster.settings import Settings, login_name
-from chordal_schemas.access import NewToken, Token
-from chordal_schemas.errors import ChordalError
+from chordal_schemas.access import NewToken
 from chordal_schemas.events import Event
-from chordal_schemas.job import Delivery, Diagnosis, Diff, Job, JobSummary, Request, Verdict
-from chordal_schemas.memory import Episode
-from chordal_schemas.operations import Erased, QueueLoad
+from chordal_schemas.job import Delivery, Diagnosis, Diff, Job, Request
+from chordal_schemas.operations import Erased
 from chordal_schemas.search import Hits, Indexed
 from chordal_schemas.team.spec import TeamView
 
 if TYPE_CHECKING:
     from chordal_schemas.evals import Case, EvalResult
-    from chordal_schemas.team.schedule import ScheduleView
 
 File = str | os.PathLike[str]
 T = TypeVar("T")
-NEWEST = 500
+P = ParamSpec("P")
+
+
+def _command(
+    function: Callable[Concatenate[ClusterHandle, P], Awaitable[T]],
+) -> Callable[Concatenate["AsyncClient", P], Coroutine[Any, Any, T]]:
+    """A function of the service as a method, with the same arguments and docstring."""
+
+    @functools.wraps(function)
+    async def call(client: "AsyncClient", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return await worded(function(client._cluster, *args, **kwargs))
+
+    return call
 
 
 class AsyncClient:
@@ -65,6 +79,23 @@ class AsyncClient:
         """
         await self._cluster.close(grace, cut_off)
 
+    wait = _command(wait.wait)
+    status = _command(control.status)
+    events = _command(control.events)
+    jobs = _command(control.newest)
+    pause = _command(control.pause)
+    cancel = _command(control.cancel)
+    delete = _command(control.delete)
+    inbox = _command(requests.inbox)
+    plan = _command(saved_plans.plan)
+    memory_list = _command(memory.newest)
+    memory_show = _command(memory.show)
+    memory_forget = _command(memory.forget)
+    schedules = _command(schedules.views)
+    token_list = _command(tokens.listed)
+    token_revoke = _command(tokens.revoke)
+    workers = _command(queues.of_queues)
+
     async def submit(
         self,
         goal: str = "",
@@ -103,16 +134,12 @@ class AsyncClient:
             thread,
             model=self._model,
         )
-        return await self._worded(job_inputs.submit(self._cluster, request, workspace, start))
+        return await worded(job_inputs.submit(self._cluster, request, workspace, start))
 
     async def run(self, /, goal: str = "", *, timeout: float | None = None, **given: Any) -> Job:
         """`submit`, with the same arguments, and `wait`."""
         wait.check_timeout(timeout)
         return await self.wait((await self.submit(goal, start=True, **given)).id, timeout)
-
-    async def wait(self, job: str, timeout: float | None = None) -> Job:
-        """The job once it can go no further by itself, or as it stands at the timeout."""
-        return await self._worded(wait.wait(self._cluster, job, timeout))
 
     async def watch(
         self,
@@ -140,42 +167,23 @@ class AsyncClient:
         no process serves. With `text`, it yields `text` and `text_reset` as replies are written.
         """
         stream = live_text.stream if text else wait.stream
-        with self._wording_errors():
+        with wording_errors():
             async with contextlib.aclosing(stream(self._cluster, job, after, timeout)) as events:
                 async for event in events:
                     yield event
-
-    async def status(self, job: str, *, outputs: bool = True) -> Job:
-        """With `outputs` false, subtasks' outputs are left out, which is quicker for a wide job."""
-        return await self._worded(control.status(self._cluster, job, outputs))
-
-    async def events(self, job: str, after: str | None = None) -> list[Event]:
-        return await self._worded(control.events(self._cluster, job, after))
-
-    async def jobs(
-        self, *, scope: str | None = None, last: int | None = NEWEST, thread: str | None = None
-    ) -> list[JobSummary]:
-        """The `last` newest jobs, or all for null, newest first."""
-        return await self._worded(control.newest(self._cluster, scope, last, thread))
-
-    async def pause(self, job: str) -> Job:
-        """Stop at the next step, and free the slots."""
-        return await self._worded(control.pause(self._cluster, job))
 
     async def resume(self, job: str, limits: Mapping[str, Any] | None = None) -> Job:
         """Go on, with `limits` changed. A failed job runs only what failed or was skipped.
 
         If this client has a `model`, that becomes the job's.
         """
-        return await self._worded(control.resume(self._cluster, job, limits))
+        return await worded(control.resume(self._cluster, job, limits))
 
     async def tell(
         self, job: str, text: str, *, subtask: str | None = None, by: str | None = None
     ) -> Job:
         """Give a message to the job's supervisor, or to the agent of one subtask."""
-        from chordal.service.jobs import tell
-
-        return await self._worded(tell.tell(self._cluster, job, text, subtask, by or login_name()))
+        return await worded(tell.tell(self._cluster, job, text, subtask, by or login_name()))
 
     async def fork(
         self,
@@ -193,29 +201,14 @@ class AsyncClient:
         """
         from chordal.service.new_jobs import fork
 
-        names = [redo] if isinstance(redo, str) else redo
         model = self._cluster.settings.served(model) or self._model
-        return await self._worded(fork.fork(self._cluster, job, names, note, model, limits, id))
-
-    async def schedules(self) -> "list[ScheduleView]":
-        """The team's schedules, with their next and last runs."""
-        from chordal.service.team import schedules
-
-        return await self._worded(schedules.views(self._cluster))
-
-    async def cancel(self, job: str) -> Job:
-        """End the job for good, stopping its calls and commands. Finished results are kept."""
-        return await self._worded(control.cancel(self._cluster, job))
-
-    async def delete(self, job: str) -> Job:
-        """Remove all that an ended job stored. Returns the job as it was."""
-        return await self._worded(control.delete(self._cluster, job))
+        return await worded(fork.fork(self._cluster, job, redo, note, model, limits, id))
 
     async def diff(self, job: str) -> Diff:
         """How the job's merged files differ from those that it was given."""
         from chordal.service.jobs import diff
 
-        return await self._worded(diff.diff(self._cluster, job))
+        return await worded(diff.diff(self._cluster, job))
 
     async def apply(
         self, job: str, folder: File | None = None, *, partial: bool = False
@@ -226,7 +219,7 @@ class AsyncClient:
         """
         from chordal.files import apply
 
-        return await self._worded(
+        return await worded(
             apply.apply(self._cluster, job, Path(folder) if folder else None, partial)
         )
 
@@ -234,13 +227,7 @@ class AsyncClient:
         """Write the job's files, results and transcripts, and a page on what is done and open."""
         from chordal.files import export
 
-        return await self._worded(export.export(self._cluster, job, Path(folder)))
-
-    async def inbox(
-        self, *, scope: str | None = None, job: str | None = None, worker: str | None = None
-    ) -> list[Request]:
-        """Open requests, oldest first."""
-        return await self._worded(requests.inbox(self._cluster, scope, job, worker))
+        return await worded(export.export(self._cluster, job, Path(folder)))
 
     async def approve(
         self, request: str, *, by: str | None = None, arguments: Mapping[str, Any] | None = None
@@ -250,30 +237,19 @@ class AsyncClient:
         `arguments` replace those of the same names in the tool call. If its validators refuse
         them, the request's verdict is `not_run`, and its `reason` says why.
         """
-        return await self._resolve(request, "approved", "", by, arguments)
+        return await self._resolve(request, Decision("approved", arguments=arguments), by)
 
     async def reject(
         self, request: str, reason: str = "", *, by: str | None = None, share: bool = False
     ) -> Request:
         """Only staff see the `reason`. With `share`, the model is told it, and may repeat it."""
-        return await self._resolve(request, "rejected", reason, by, share=share)
+        return await self._resolve(request, Decision("rejected", reason, share=share), by)
 
     async def answer(self, request: str, text: str, *, by: str | None = None) -> Request:
-        return await self._resolve(request, "answered", text, by)
+        return await self._resolve(request, Decision("answered", text), by)
 
-    async def _resolve(
-        self,
-        request: str,
-        verdict: Verdict,
-        text: str,
-        by: str | None,
-        arguments: Any = None,
-        share: bool = False,
-    ) -> Request:
-        call = requests.resolve(
-            self._cluster, request, verdict, text, by or login_name(), arguments, share
-        )
-        return await self._worded(call)
+    async def _resolve(self, request: str, decision: Decision, by: str | None) -> Request:
+        return await worded(requests.resolve(self._cluster, request, decision, by or login_name()))
 
     async def index(
         self,
@@ -284,52 +260,25 @@ class AsyncClient:
         """Make files searchable. Indexing again touches what changed, and drops what is gone."""
         from chordal.files import index
 
-        return await self._worded(index.index(self._cluster, paths, scope, on_progress))
+        return await worded(index.index(self._cluster, paths, scope, on_progress))
 
     async def search(self, query: str, top: int = 5, *, scope: str | None = None) -> Hits:
         """The indexed passages that best match `query`."""
         from chordal.service.team import search
 
-        return await self._worded(search.search(self._cluster, query, top, scope))
-
-    async def plan(self, job: str) -> dict[str, Any]:
-        """The job's subtasks as one plan, fit for `submit`. A redo stands in for its original."""
-        from chordal.service.jobs import saved_plans
-
-        return await self._worded(saved_plans.plan_of(self._cluster, job))
-
-    async def memory_list(
-        self, *, scope: str | None = None, last: int | None = NEWEST
-    ) -> list[Episode]:
-        """The episodes of one scope, newest first."""
-        from chordal.service.team import memory
-
-        return await self._worded(memory.newest(self._cluster, scope, last))
-
-    async def memory_show(self, job: str) -> Episode:
-        from chordal.service.team import memory
-
-        return await self._worded(memory.show(self._cluster, job))
-
-    async def memory_forget(
-        self, job: str | None = None, *, everything: bool = False, scope: str | None = None
-    ) -> list[Episode]:
-        """Forget one job's episode, or `everything` of one scope. The jobs themselves stay."""
-        from chordal.service.team import memory
-
-        return await self._worded(memory.forget(self._cluster, job, everything, scope))
+        return await worded(search.search(self._cluster, query, top, scope))
 
     async def erase(self, scope: str) -> Erased:
         """Cancel and remove a scope's jobs, files, cache, memory and index. This is final."""
         from chordal.service.team import erase
 
-        return await self._worded(erase.erase(self._cluster, scope))
+        return await worded(erase.erase(self._cluster, scope))
 
     async def cache_clear(self, scope: str | None = None) -> Erased:
         """Remove the team's cached results, or only those of one scope."""
         from chordal.service.team import erase
 
-        return await self._worded(erase.clear_cache(self._cluster, scope))
+        return await worded(erase.clear_cache(self._cluster, scope))
 
     async def token_create(
         self,
@@ -341,27 +290,13 @@ class AsyncClient:
     ) -> NewToken:
         """A token for the server, with the role user, viewer or operator. It is shown only once."""
         from chordal.files import job_inputs
-        from chordal.service.access import tokens
 
         given = job_inputs.read_context(context) if isinstance(context, os.PathLike) else context
-        return await self._worded(tokens.create(self._cluster, name, role, scope, given))
-
-    async def token_list(self) -> list[Token]:
-        from chordal.service.access import tokens
-
-        return await self._worded(tokens.listed(self._cluster))
-
-    async def token_revoke(self, name: str) -> Token:
-        """It stops working at once, with its open streams and the browsers that it signed in."""
-        from chordal.service.access import tokens
-
-        return await self._worded(tokens.revoke(self._cluster, name))
+        return await worded(tokens.create(self._cluster, name, role, scope, given))
 
     async def sign_in_code(self) -> str:
         """It signs one browser in to the console as an operator, at `/sign-in?code=CODE`."""
-        from chordal.service.access import tokens
-
-        return await self._worded(tokens.sign_in_code(self._cluster, login_name()))
+        return await worded(tokens.sign_in_code(self._cluster, login_name()))
 
     async def eval(
         self,
@@ -385,58 +320,27 @@ class AsyncClient:
 
         names = [models] if isinstance(models, str) else models
         options = evaluate.Options(names, solo, repeat, limits, judge, parallel, fresh, live)
-        return await self._worded(
-            evaluate.evaluate(self._cluster, Path(cases), options, on_progress)
-        )
+        return await worded(evaluate.evaluate(self._cluster, Path(cases), options, on_progress))
 
     async def eval_add(self, cases: File, job: str) -> "Case":
         """Append a past job to a cases file, with its customer's data and its tools' results."""
         from chordal.evals import add_case
 
-        return await self._worded(add_case.add(self._cluster, Path(cases), job))
+        return await worded(add_case.add(self._cluster, Path(cases), job))
 
     async def team(self) -> TeamView:
         """Check the team's files. Starts nothing, and needs no Redis or key."""
-        with self._wording_errors():
+        with wording_errors():
             return self._cluster.team.view(self._cluster.settings.model)
-
-    async def workers(self) -> list[QueueLoad]:
-        """For each specialty: its processes, slots, backlog and oldest wait."""
-        from chordal.service.health import queues
-
-        return await self._worded(queues.of_queues(self._cluster))
 
     async def report(self, job: str) -> str:
         """The job as one self-contained HTML page."""
         from chordal import report
 
-        return await self._worded(report.page(self._cluster, job))
+        return await worded(report.page(self._cluster, job))
 
     async def doctor(self, *, models: bool = False) -> Diagnosis:
         """Check Redis, the team, its keys and its queues. `models` also calls each model once."""
         from chordal.service.health import doctor
 
-        return await self._worded(doctor.examine(self._cluster, models))
-
-    async def _worded(self, call: Awaitable[T]) -> T:
-        """The service's answer, with the remedy for each error added as a command."""
-        with self._wording_errors():
-            answer: Any = await call
-        worded = (
-            [*map(self._job_worded, answer)] if type(answer) is list else self._job_worded(answer)
-        )
-        return cast(T, worded)
-
-    def _job_worded(self, job: object) -> object:
-        if not (isinstance(job, JobSummary) and job.error and job.remedy):
-            return job
-        return job.model_copy(update={"error": with_remedy(job.error, job.remedy)})
-
-    @contextlib.contextmanager
-    def _wording_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except ChordalError as error:
-            if error.remedy:
-                error.args = (with_remedy(error.message, error.remedy),)
-            raise
+        return await worded(doctor.examine(self._cluster, models))

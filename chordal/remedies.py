@@ -1,10 +1,14 @@
 """Words a `Remedy` as a command, for the CLI and the Python clients."""
 
+import contextlib
 import os
 import shlex
+from collections.abc import Awaitable, Iterator
+from typing import Any, TypeVar, cast
 
-from chordal_schemas.errors import Action, Remedy
+from chordal_schemas.errors import Action, ChordalError, Remedy
 
+T = TypeVar("T")
 WORDING: dict[Action, str] = {
     "apply_partial": "To apply what its finished subtasks changed: chordal apply {job} --partial",
     "cancel": "End it with: chordal cancel {job}",
@@ -32,3 +36,27 @@ def with_remedy(message: str, remedy: Remedy | None) -> str:
     words += "".join(f" --limit {name}={value:.10g}" for name, value in remedy.limits.items())
     words += f" --scope {shlex.quote(remedy.scope)}" if remedy.scope else ""
     return f"{message} {words}"
+
+
+@contextlib.contextmanager
+def wording_errors() -> Iterator[None]:
+    try:
+        yield
+    except ChordalError as error:
+        if error.remedy:
+            error.args = (with_remedy(error.message, error.remedy),)
+        raise
+
+
+async def worded(call: Awaitable[T]) -> T:
+    """The service's answer, with its remedy added to each error that it raises or holds."""
+    with wording_errors():
+        answer: Any = await call
+    return cast(T, [*map(_job_worded, answer)] if type(answer) is list else _job_worded(answer))
+
+
+def _job_worded(job: Any) -> Any:
+    """Not by its class, which would have `--help` import Pydantic."""
+    if not (getattr(job, "remedy", None) and job.error):
+        return job
+    return job.model_copy(update={"error": with_remedy(job.error, job.remedy)})

@@ -232,7 +232,9 @@ class Runner:
                 return job
             for each, (verdict, text) in replies:
                 with contextlib.suppress(StateError):  # It has just expired.
-                    await requests.resolve(self._cluster, each.id, verdict, text, "chordal eval")
+                    await requests.resolve(
+                        self._cluster, each.id, requests.Decision(verdict, text), "chordal eval"
+                    )
         return await wait.wait(self._cluster, ref.id, None)
 
 

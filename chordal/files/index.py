@@ -4,8 +4,8 @@ import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from chordal.service import arguments
 from chordal.service.cluster_handle import ClusterHandle
-from chordal.service.team.search import checked_scope
 from chordal_cluster.search import retrieval
 from chordal_cluster.search.stored_index import StoredIndex
 from chordal_schemas.errors import InputError
@@ -26,8 +26,8 @@ async def index(
         # An unset shell variable would otherwise stand for the whole current folder.
         if not os.fspath(path) or "\0" in os.fspath(path):
             raise InputError(f"{os.fspath(path)!r} is not a path.")
-    team, scope = cluster.team, checked_scope(scope)
-    stored = StoredIndex((await cluster.jobs()).connection, team.index_name, scope)
+    team, scope = cluster.team, arguments.name("scope", scope)
+    stored = StoredIndex(await cluster.connection(), team.index_name, scope)
     await retrieval.imported("indexing")
     from chordal_cluster.search import indexing
 

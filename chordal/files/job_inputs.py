@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from chordal.files import apply
+from chordal.service import arguments
 from chordal.service.cluster_handle import ClusterHandle
 from chordal.service.jobs.diff import JobFiles
 from chordal.service.new_jobs import submit as service
@@ -55,7 +56,7 @@ def plan_relative_to(folder: Path, team: Team, plan: Any) -> Any:
 def read_context(path: os.PathLike[str]) -> dict[str, Any]:
     data = documents.read(Path(path), size_limits.CONTEXT_BYTES).data
     try:
-        return service.checked_context([] if data is None else data)
+        return arguments.context([] if data is None else data)
     except InputError as error:
         raise InputError(f"{path}:1: {error}") from None
 

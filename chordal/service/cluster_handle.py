@@ -9,7 +9,7 @@ import os
 import threading
 import time
 import weakref
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from chordal.local.redis_server import LocalRedis
 from chordal_cluster.settings import FAILOVER_PATIENCE, Settings
@@ -83,8 +83,11 @@ class ClusterHandle:
             self._stores.setdefault(loop, Jobs(connection))
         return self._stores[loop]
 
+    async def connection(self) -> Connection:
+        return (await self.jobs()).connection
+
     async def processes(self) -> Processes:
-        return Processes((await self.jobs()).connection)
+        return Processes(await self.connection())
 
     def _diagnose(self) -> str | None:
         return self._local.disk_trouble() if self._local else None
@@ -128,8 +131,8 @@ class ClusterHandle:
             raise NotFoundError(f'No {what} has an id that starts with "{clip(name, 60)}".', see)
         raise NotFoundError(f'No {what} has the id "{clip(name, 60)}". Give the whole id.', see)
 
-    async def load(self, name: str) -> StoredJob:
-        return await (await self.jobs()).load(await self.find(name))
+    async def load(self, name: str, **how: Any) -> StoredJob:
+        return await (await self.jobs()).load(await self.find(name), **how)
 
     async def _get_own_processes(self) -> "LocalProcesses":
         from chordal.local.local_processes import LocalProcesses

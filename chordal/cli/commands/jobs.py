@@ -147,8 +147,8 @@ def jobs(
     every: Annotated[bool, typer.Option("--all", help="List every job.")] = False,
 ) -> None:
     """List jobs, newest first."""
-    from chordal.async_client import NEWEST
     from chordal.cli import formatting
+    from chordal.service.arguments import NEWEST
 
     most = None if every else last or (NEWEST if common.json else SHOWN_IN_TABLE)
     with common.client() as client:

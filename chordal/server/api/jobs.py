@@ -153,10 +153,7 @@ async def fork_job(
 ) -> Job:
     """Start a new job from an ended one's results."""
     fork = body or Fork()
-    redo = [fork.redo] if isinstance(fork.redo, str) else fork.redo
-    return await caller.fork(
-        job, redo, fork.note, fork.model, fork.limits, _one_id(idempotency_key, fork.id)
-    )
+    return await caller.fork(job, **dict(fork) | {"id": _one_id(idempotency_key, fork.id)})
 
 
 @router.delete("/{job}/memory")

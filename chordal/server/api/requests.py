@@ -9,6 +9,7 @@ from pydantic import Field
 from chordal.server.api.parameters import Body, Cursor, PageSize
 from chordal.server.guard import Caller
 from chordal.service.jobs import corrections
+from chordal.service.jobs.requests import Decision
 from chordal_schemas.access import Page
 from chordal_schemas.job import Request
 
@@ -47,15 +48,15 @@ async def approve_request(
 ) -> Request:
     # FastAPI has rounded its numbers.
     arguments = body and body.arguments and corrections.parsed(await raw.body())["arguments"]
-    return await caller.resolve(request, "approved", arguments=arguments)
+    return await caller.resolve(request, Decision("approved", arguments=arguments))
 
 
 @router.post("/{request}/reject")
 async def reject_request(caller: Caller, request: str, body: Rejection | None = None) -> Request:
     body = body or Rejection()
-    return await caller.resolve(request, "rejected", body.reason, share=body.share)
+    return await caller.resolve(request, Decision("rejected", body.reason, share=body.share))
 
 
 @router.post("/{request}/answer")
 async def answer_request(caller: Caller, request: str, body: Answer) -> Request:
-    return await caller.resolve(request, "answered", body.text)
+    return await caller.resolve(request, Decision("answered", body.text))

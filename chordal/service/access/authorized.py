@@ -4,27 +4,26 @@ import asyncio
 import contextlib
 import dataclasses
 import re
-from collections.abc import AsyncGenerator, Mapping, Sequence
-from typing import Any
+from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Sequence
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from chordal.service.access import tokens, user_view
 from chordal.service.cluster_handle import ClusterHandle
 from chordal.service.health import queues
 from chordal.service.jobs import control, diff, live_text, requests, saved_plans, tell, wait
+from chordal.service.jobs.requests import Decision
 from chordal.service.new_jobs import fork, submit, uploads
 from chordal.service.new_jobs.new_job import JobRequest, Workspace
 from chordal.service.team import erase, memory, schedules, spending
 from chordal_cluster.models import catalog
-from chordal_cluster.store.backlog import LiveProcess
 from chordal_cluster.store.quota import Quota, StaleQuestionError
 from chordal_cluster.store.rows import JobRef
 from chordal_cluster.store.tokens import StoredToken
-from chordal_schemas.access import NewToken, Page, Role, Token
+from chordal_schemas.access import Page, Role
 from chordal_schemas.errors import ForbiddenError, InputError, NotFoundError, StateError
 from chordal_schemas.events import Event
-from chordal_schemas.job import Diff, Job, JobState, JobSummary, Request, Verdict
-from chordal_schemas.memory import Episode
-from chordal_schemas.operations import DaySpent, Erased, QueueLoad
+from chordal_schemas.job import Job, JobState, JobSummary, Request
+from chordal_schemas.operations import Erased
 from chordal_schemas.team.schedule import ScheduleView
 from chordal_schemas.team.spec import TeamView
 
@@ -35,9 +34,52 @@ STAFF: Roles = ("viewer", "operator")
 OPERATORS: Roles = ("operator",)
 OPERATORS_FIELDS = ("plan", "context", "model", "limits", "check", "follow")
 CURSOR = re.compile(r"[0-9]{1,15}-[a-z0-9]{1,40}")
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def _on_job(
+    roles: Roles, function: Callable[Concatenate[ClusterHandle, str, P], Awaitable[T]]
+) -> Callable[Concatenate["Authorized", str, P], Awaitable[T]]:
+    """A function of the service as a method, for those roles and a job that the token can see."""
+
+    async def call(caller: "Authorized", job: str, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        await caller.find(job, roles)
+        return await function(caller.cluster, job, *args, **kwargs)
+
+    return call
+
+
+def _on_team(
+    roles: Roles, function: Callable[Concatenate[ClusterHandle, P], Awaitable[T]], scoped: bool
+) -> Callable[Concatenate["Authorized", P], Awaitable[T]]:
+    """The same for the whole team. `scoped` says whether a token with a scope may call it."""
+
+    async def call(caller: "Authorized", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        caller.require(roles)
+        if caller.token.scope is not None and not scoped:
+            raise ForbiddenError("This covers every scope, so it takes a token that has none.")
+        return await function(caller.cluster, *args, **kwargs)
+
+    return call
 
 
 class Authorized:
+    answered_questions = _on_job(EVERYONE, requests.answered_questions)
+    paths = _on_job(EVERYONE, diff.paths)
+    file = _on_job(EVERYONE, diff.content)
+    diff = _on_job(EVERYONE, diff.diff)
+    plan = _on_job(STAFF, saved_plans.plan)
+    pause = _on_job(OPERATORS, control.pause)
+    delete = _on_job(OPERATORS, control.delete)
+    forget = _on_job(OPERATORS, memory.forget)
+    workers = _on_team(STAFF, queues.of_queues, scoped=True)
+    processes = _on_team(STAFF, queues.processes, scoped=True)
+    spending = _on_team(STAFF, spending.by_day, scoped=False)
+    create_token = _on_team(OPERATORS, tokens.create, scoped=False)
+    revoke_token = _on_team(OPERATORS, tokens.revoke, scoped=False)
+    tokens = _on_team(OPERATORS, tokens.listed, scoped=False)
+
     def __init__(self, cluster: ClusterHandle, token: StoredToken) -> None:
         self.cluster = cluster
         self.token = token.shown
@@ -48,11 +90,6 @@ class Authorized:
         if self.token.role not in roles:
             needed = " or ".join(roles)
             raise ForbiddenError(f"The role {self.token.role} may not {what}. That takes {needed}.")
-
-    def _require_whole_team(self, roles: Roles) -> None:
-        self.require(roles)
-        if self.token.scope is not None:
-            raise ForbiddenError("This covers every scope, so it takes a token that has none.")
 
     async def _owner(self, name: str, roles: Roles, is_request: bool) -> dict[str, Any]:
         """An id of another scope gets just the error of one that does not exist."""
@@ -167,9 +204,6 @@ class Authorized:
                 if shown := user_view.event(event):
                     yield shown
 
-    async def answered_questions(self, job: str) -> list[tuple[str, str]]:
-        return await requests.answered_questions(self.cluster, (await self.find(job, EVERYONE)).id)
-
     async def tell(self, job: str, text: str, subtask: str | None = None) -> Job:
         await self.find(job, WRITERS)
         if subtask is not None:
@@ -181,42 +215,13 @@ class Authorized:
     async def cancel(self, job: str) -> Job:
         return self._shown(await control.cancel(self.cluster, (await self.find(job, WRITERS)).id))
 
-    async def pause(self, job: str) -> Job:
-        return await control.pause(self.cluster, (await self.find(job, OPERATORS)).id)
-
     async def resume(self, job: str, limits: Mapping[str, Any] | None, model: str | None) -> Job:
         await self.find(job, OPERATORS)
         return await control.resume(self.cluster, job, limits, self._model(model))
 
-    async def fork(
-        self,
-        job: str,
-        redo: Sequence[str],
-        note: str,
-        model: str | None,
-        limits: Mapping[str, Any] | None,
-        id: str | None = None,
-    ) -> Job:
+    async def fork(self, job: str, model: str | None, **asked: Any) -> Job:
         await self.find(job, OPERATORS)
-        return await fork.fork(self.cluster, job, redo, note, self._model(model), limits, id)
-
-    async def delete(self, job: str) -> Job:
-        return await control.delete(self.cluster, (await self.find(job, OPERATORS)).id)
-
-    async def forget(self, job: str) -> list[Episode]:
-        return await memory.forget(self.cluster, (await self.find(job, OPERATORS)).id, False, None)
-
-    async def plan(self, job: str) -> dict[str, Any]:
-        return await saved_plans.plan_of(self.cluster, (await self.find(job, STAFF)).id)
-
-    async def diff(self, job: str) -> Diff:
-        return await diff.diff(self.cluster, (await self.find(job, EVERYONE)).id)
-
-    async def paths(self, job: str) -> list[str]:
-        return await diff.paths(self.cluster, (await self.find(job, EVERYONE)).id)
-
-    async def file(self, job: str, path: str) -> bytes:
-        return await diff.content(self.cluster, (await self.find(job, EVERYONE)).id, path)
+        return await fork.fork(self.cluster, job, model=self._model(model), **asked)
 
     async def inbox(
         self,
@@ -229,7 +234,9 @@ class Authorized:
         _check_cursor(cursor)
         if job is not None:
             await self.find(job, EVERYONE)
-        found = await requests.inbox(self.cluster, self.token.scope or scope, job, worker)
+        found = await requests.inbox(
+            self.cluster, scope=self.token.scope or scope, job=job, worker=worker
+        )
         if self.token.scope and scope not in (None, self.token.scope):
             found = []
         found = user_view.questions(found) if self.is_user else found
@@ -238,69 +245,34 @@ class Authorized:
         following = "{}-{}".format(*_place(found[most - 1])) if found[most:] else None
         return Page(items=found[:most], next=following)
 
-    async def resolve(
-        self,
-        request: str,
-        verdict: Verdict,
-        text: str = "",
-        arguments: Any = None,
-        share: bool = False,
-    ) -> Request:
-        roles = WRITERS if verdict == "answered" else OPERATORS
+    async def resolve(self, request: str, decision: Decision) -> Request:
+        roles = WRITERS if decision.verdict == "answered" else OPERATORS
         if (await self._owner(request, roles, is_request=True))["kind"] != "question":
             self.require(OPERATORS, "decide an approval or an escalation")
-        by = self.token.name
-        done = await requests.resolve(
-            self.cluster, request, verdict, text, by, arguments, share, await self.quota()
-        )
+        by, quota = self.token.name, await self.quota()
+        done = await requests.resolve(self.cluster, request, decision, by, quota)
         return user_view.questions([done])[0] if self.is_user else done
 
     async def answer_question(self, request: str, text: str) -> Request:
         """For a caller that is a model, which may stand in for a person in nothing else."""
         if (await self._owner(request, WRITERS, is_request=True))["kind"] != "question":
             raise ForbiddenError("This request is not a question, so only a person can decide it.")
-        return await self.resolve(request, "answered", text)
+        return await self.resolve(request, Decision("answered", text))
 
     def team(self) -> TeamView:
         self.require(STAFF)
         return self.cluster.team.view(self.cluster.settings.model)
-
-    async def workers(self) -> list[QueueLoad]:
-        self.require(STAFF)
-        return await queues.of_queues(self.cluster)
-
-    async def processes(self) -> list[LiveProcess]:
-        self.require(STAFF)
-        return await queues.processes(self.cluster)
 
     async def schedules(self) -> list[ScheduleView]:
         self.require(STAFF)
         specs, found = self.cluster.team.spec.schedules, await schedules.views(self.cluster)
         return [each for each in found if self.token.scope in (None, specs[each.name].scope)]
 
-    async def spending(self, days: int) -> list[DaySpent]:
-        self._require_whole_team(STAFF)
-        return await spending.by_day(self.cluster, days)
-
     async def erase(self, scope: str) -> Erased:
         self.require(OPERATORS)
         if self.token.scope not in (None, scope):
             raise NotFoundError("There is no scope with this name.")
         return await erase.erase(self.cluster, scope)
-
-    async def tokens(self) -> list[Token]:
-        self._require_whole_team(OPERATORS)
-        return await tokens.listed(self.cluster)
-
-    async def create_token(
-        self, name: str, role: Role, scope: str | None, context: Any
-    ) -> NewToken:
-        self._require_whole_team(OPERATORS)
-        return await tokens.create(self.cluster, name, role, scope, context)
-
-    async def revoke_token(self, name: str) -> Token:
-        self._require_whole_team(OPERATORS)
-        return await tokens.revoke(self.cluster, name)
 
 
 def _check_cursor(cursor: str | None) -> None:

@@ -4,9 +4,8 @@ import asyncio
 import re
 from typing import Any, cast, get_args
 
+from chordal.service import arguments
 from chordal.service.cluster_handle import ClusterHandle
-from chordal.service.new_jobs.submit import checked_context
-from chordal.service.team.search import checked_scope
 from chordal_cluster import secrets
 from chordal_cluster.store.tokens import Credential, StoredToken, Tokens, digest, new_secret
 from chordal_schemas.access import NewToken, Role, Token
@@ -18,7 +17,7 @@ CODE_SECONDS = 3600
 
 
 async def store(cluster: ClusterHandle) -> Tokens:
-    return Tokens((await cluster.jobs()).connection, cluster.team.name)
+    return Tokens(await cluster.connection(), cluster.team.name)
 
 
 async def create(
@@ -30,7 +29,10 @@ async def create(
         raise InputError(f'"{clip(str(role), 40)}" is not a role. Use user, viewer or operator.')
     if role == "user" and scope is None:
         raise InputError("A user's token needs a scope, which is all that it will see.")
-    secret, given = new_secret(), (cast(Role, role), checked_scope(scope), checked_context(context))
+    secret, given = (
+        new_secret(),
+        (cast(Role, role), arguments.name("scope", scope), arguments.context(context)),
+    )
     made = await (await store(cluster)).create(secret, name, *given)
     if made.id != digest(secret):
         raise StateError(f'A token named "{name}" exists. Revoke it, or choose another name.')
@@ -47,6 +49,7 @@ def _without_secrets(token: Token) -> Token:
 
 
 async def revoke(cluster: ClusterHandle, name: str) -> Token:
+    """It stops working at once, with its open streams and the browsers that it signed in."""
     # Read first, since a revocation whose reply was lost is sent again and then finds nothing.
     known = {each.name: each for each in await (await store(cluster)).all()}
     if gone := await (await store(cluster)).revoke(name) or known.get(name):

@@ -28,7 +28,7 @@ async def examine(cluster: ClusterHandle, models: bool) -> Diagnosis:
 
     infos = connection = None
     try:
-        connection = (await cluster.jobs()).connection
+        connection = await cluster.connection()
         processes = await cluster.processes()
         infos = (
             await local_processes.forget_dead(processes)

@@ -10,9 +10,9 @@ from chordal_schemas.team.spec import SUPERVISOR
 
 
 async def of_queues(cluster: ClusterHandle) -> list[QueueLoad]:
-    """The queues of the team and its sub-teams. With no team named, all that are in use."""
+    """The load on each queue of the team and its sub-teams, or with no team, of all in use."""
     teams = {t.address: t for t in cluster.team.tree().values()} if cluster.team_name else {}
-    load = ClusterLoad((await cluster.jobs()).connection)
+    load = ClusterLoad(await cluster.connection())
     processes, backlog = await load.processes(), await load.backlog()
     named = [
         team.queue(role) for team in teams.values() for role in (SUPERVISOR, *team.spec.workers)
@@ -44,13 +44,13 @@ async def of_queues(cluster: ClusterHandle) -> list[QueueLoad]:
 
 async def on_this_host(cluster: ClusterHandle) -> list[ProcessInfo]:
     """This host's supervisor and worker processes whose heartbeats reach Redis."""
-    processes = await ClusterLoad((await cluster.jobs()).connection).processes()
+    processes = await ClusterLoad(await cluster.connection()).processes()
     return [each.info for each in processes if each.info.host == socket.gethostname()]
 
 
 async def processes(cluster: ClusterHandle) -> list[LiveProcess]:
     """Those that serve the team or one of its sub-teams."""
     teams = {each.address for each in cluster.team.tree().values()}
-    found = await ClusterLoad((await cluster.jobs()).connection).processes()
+    found = await ClusterLoad(await cluster.connection()).processes()
     ours = [each for each in found if teams & {queue.partition(".")[0] for queue in each.queues}]
     return sorted(ours, key=lambda each: each.info.id)

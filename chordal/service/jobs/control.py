@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
 
+from chordal.service.arguments import NEWEST
 from chordal.service.cluster_handle import ClusterHandle
 from chordal_cluster.store.rows import StoredJob
 from chordal_schemas.errors import DamagedError, InputError, StateError
@@ -12,13 +13,12 @@ from chordal_schemas.events import Event
 from chordal_schemas.job import Job, JobSummary
 
 
-async def status(cluster: ClusterHandle, job: str, outputs: bool = True) -> Job:
-    found = await cluster.find(job)
-    store = await cluster.jobs()
-    return (await store.load(found, outputs=outputs, brief=outputs, diagnose=True)).shown
+async def status(cluster: ClusterHandle, job: str, *, outputs: bool = True) -> Job:
+    """With `outputs` false, subtasks' outputs are left out, which is quicker for a wide job."""
+    return (await cluster.load(job, outputs=outputs, brief=outputs, diagnose=True)).shown
 
 
-async def events(cluster: ClusterHandle, job: str, after: str | None) -> list[Event]:
+async def events(cluster: ClusterHandle, job: str, after: str | None = None) -> list[Event]:
     check_event_id(after)
     return await (await cluster.jobs()).events(await cluster.find(job), after)
 
@@ -29,14 +29,20 @@ def check_event_id(after: str | None) -> None:
 
 
 async def newest(
-    cluster: ClusterHandle, scope: str | None, last: int | None, thread: str | None = None
+    cluster: ClusterHandle,
+    *,
+    scope: str | None = None,
+    last: int | None = NEWEST,
+    thread: str | None = None,
 ) -> list[JobSummary]:
+    """The `last` newest jobs, or all for null, newest first."""
     teams, store = await cluster.teams(), await cluster.jobs()
     found = [job for team in teams for job in await store.newest(team, scope, last, thread)]
     return sorted(found, key=lambda job: job.created_at, reverse=True)[:last]
 
 
 async def pause(cluster: ClusterHandle, job: str) -> Job:
+    """Stop at the next step, and free the slots."""
     found = await _root(cluster, job)
     await (await cluster.jobs()).pause(found.ref)
     return await status(cluster, found.ref.id)
@@ -61,12 +67,14 @@ async def resume(
 
 
 async def cancel(cluster: ClusterHandle, job: str) -> Job:
+    """End the job for good, stopping its calls and commands. Finished results are kept."""
     found = await _root(cluster, job)
     await (await cluster.jobs()).cancel(found.ref)
     return await status(cluster, found.ref.id)
 
 
 async def delete(cluster: ClusterHandle, job: str) -> Job:
+    """Remove all that an ended job stored. Returns the job as it was."""
     found = await cluster.find(job)
     try:
         last = await status(cluster, (await _root(cluster, job)).ref.id)
@@ -78,7 +86,7 @@ async def delete(cluster: ClusterHandle, job: str) -> Job:
 
 
 async def _root(cluster: ClusterHandle, job: str) -> StoredJob:
-    found = await (await cluster.jobs()).load(await cluster.find(job), False, False)
+    found = await cluster.load(job, subtasks=False, outputs=False)
     if found.root != found.ref:
         raise StateError(f"Job {found.ref.id} is a sub-team's part of {found.root.id}. Name that.")
     return found

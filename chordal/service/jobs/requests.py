@@ -1,5 +1,6 @@
 """Lists and answers what jobs ask of a person: approvals, questions and escalations."""
 
+from dataclasses import dataclass
 from typing import Any
 
 from chordal.service.cluster_handle import ClusterHandle
@@ -14,10 +15,25 @@ from chordal_schemas.job import Request, Verdict
 from chordal_schemas.journal import Resolution
 
 
+@dataclass(frozen=True)
+class Decision:
+    verdict: Verdict
+    text: str = ""
+    arguments: Any = None
+    """An approval's corrections of the call."""
+    share: bool = False
+    """Without it, the `text` of a rejection reaches no model."""
+
+
 async def inbox(
-    cluster: ClusterHandle, scope: str | None, job: str | None = None, worker: str | None = None
+    cluster: ClusterHandle,
+    *,
+    scope: str | None = None,
+    job: str | None = None,
+    worker: str | None = None,
 ) -> list[Request]:
-    teams, connection = await cluster.teams(), (await cluster.jobs()).connection
+    """Open requests, oldest first."""
+    teams, connection = await cluster.teams(), await cluster.connection()
     found = [r for team in teams for r in await requests.open_requests(connection, team, scope)]
     root = (await cluster.load(job)).root.id if job is not None else None
     found = [r for r in found if root in (None, r.job) and worker in (None, r.worker)]
@@ -38,30 +54,24 @@ async def answered_questions(cluster: ClusterHandle, job: str) -> list[tuple[str
 
 
 async def resolve(
-    cluster: ClusterHandle,
-    request: str,
-    verdict: Verdict,
-    text: str,
-    by: str,
-    arguments: Any = None,
-    share: bool = False,
-    quota: Quota | None = None,
+    cluster: ClusterHandle, request: str, decision: Decision, by: str, quota: Quota | None = None
 ) -> Request:
-    """The `text` of a rejection reaches no model, unless the person chooses to `share` it."""
+    verdict, text = decision.verdict, decision.text
     if verdict == "answered" and not (isinstance(text, str) and text.strip()):
         raise InputError("The answer should be text, and not empty.")
     text = size_limits.plain(text or "", "The text", size_limits.GOAL_BYTES)
-    found, connection = await cluster.find(request, request=True), (await cluster.jobs()).connection
+    found, connection = await cluster.find(request, request=True), await cluster.connection()
     whole, changes = None, {}
-    if arguments is not None:
+    if decision.arguments is not None:
         ask = await requests.asked(connection, found.team, found.id)
         shown = {name: dumps(value) for name, value in (ask.arguments or {}).items()}
-        changes = corrections.checked(ask, arguments)
+        changes = corrections.checked(ask, decision.arguments)
         changes = {
             name: value for name, value in changes.items() if dumps(value) != shown.get(name)
         }
         whole = dumps((ask.given or {}) | changes) if changes else None
-    said = {"reason": text or None} if verdict == "rejected" and not share else {"text": text}
+    is_private = verdict == "rejected" and not decision.share
+    said = {"reason": text or None} if is_private else {"text": text}
     resolution = Resolution(verdict=verdict, by=by, arguments=whole, **said)
     done = await requests.resolve(connection, found.team, found.id, resolution, changes, quota)
     return await requests.once_acted_on(connection, found.team, found.id) if changes else done

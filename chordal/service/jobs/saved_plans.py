@@ -3,12 +3,17 @@
 from typing import Any
 
 from chordal.service.cluster_handle import ClusterHandle
+from chordal_cluster.store.rows import StoredJob
 from chordal_schemas.errors import StateError
 from chordal_schemas.text import clip
 
 
-async def plan_of(cluster: ClusterHandle, name: str) -> dict[str, Any]:
-    job = await (await cluster.jobs()).load(await cluster.find(name), inputs=True)
+async def plan(cluster: ClusterHandle, job: str) -> dict[str, Any]:
+    """The job's subtasks as one plan, fit for `submit`. A redo stands in for its original."""
+    return _plan_of(await cluster.load(job, inputs=True))
+
+
+def _plan_of(job: StoredJob) -> dict[str, Any]:
     if not job.subtasks:
         raise StateError(f"Job {job.ref.id} has no plan: none of its rounds has begun.")
     # Each goes under its first id, which is the one that its dependents' code and prompts know.

@@ -32,7 +32,7 @@ def check_timeout(timeout: float | None) -> None:
         raise InputError(f"The timeout should be 0 seconds or more, but is {timeout}.")
 
 
-async def wait(cluster: ClusterHandle, job: str, timeout: float | None) -> Job:
+async def wait(cluster: ClusterHandle, job: str, timeout: float | None = None) -> Job:
     """The job once it has ended, paused or waits for a person, or as it stands at the timeout."""
     found = await cluster.find(job)
     await until_stopped(cluster, found, timeout)

@@ -4,9 +4,9 @@ import contextlib
 import dataclasses
 from typing import Any
 
+from chordal.service import arguments
 from chordal.service.cluster_handle import ClusterHandle
 from chordal.service.jobs import diff
-from chordal.service.new_jobs import job_ids
 from chordal.service.new_jobs.new_job import CheckedJob, JobRequest
 from chordal_cluster.store.jobs import Jobs
 from chordal_cluster.store.rows import JobRef, StoredJob
@@ -34,7 +34,7 @@ async def with_inherited(cluster: ClusterHandle, request: JobRequest) -> JobRequ
 
 async def _job_before(cluster: ClusterHandle, request: JobRequest) -> StoredJob | None:
     for what, name in (("scope", request.scope), ("thread", request.thread)):
-        job_ids.check_name(what, name)
+        arguments.name(what, name)
     scope, team, found = request.scope and valid_text(request.scope), cluster.team.name, None
     # A follow-up is refused later if its job is gone, unless its id has been submitted already.
     with contextlib.suppress(NotFoundError, DamagedError):

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from chordal.service import arguments
 from chordal.service.cluster_handle import ClusterHandle
 from chordal.service.jobs.limits import changed_limits, check_models
 from chordal.service.new_jobs import job_ids
@@ -26,9 +27,10 @@ async def fork(
     note: str,
     model: str | None,
     limits: Mapping[str, Any] | None,
-    id: str | None = None,
+    id: str | None,
 ) -> Job:
-    job_ids.check_name("id", id)
+    redo = [redo] if isinstance(redo, str) else redo
+    arguments.name("id", id)
     store, team = await cluster.jobs(), cluster.team
     original = await store.load(await cluster.find(job), inputs=True)
     note = size_limits.plain(str(note or "").strip(), "The note", LONGEST_NOTE)

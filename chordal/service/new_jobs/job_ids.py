@@ -8,15 +8,9 @@ from pydantic_core import to_json
 from chordal_cluster.store import ids
 from chordal_cluster.store.jobs import id_taken
 from chordal_cluster.store.rows import StoredJob
-from chordal_schemas.errors import InputError
 from chordal_schemas.submission import Submission
 
 SORTED_AT_ONCE = 50_000
-
-
-def check_name(what: str, name: object) -> None:
-    if name is not None and not (isinstance(name, str) and 0 < len(name) <= 500):
-        raise InputError(f"The {what} should be text of 1 to 500 characters.")
 
 
 def of(team: str, scope: str | None, key: str | None) -> str:

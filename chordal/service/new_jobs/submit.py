@@ -2,9 +2,8 @@
 
 import asyncio
 import dataclasses
-from collections.abc import Mapping
-from typing import Any
 
+from chordal.service import arguments
 from chordal.service.cluster_handle import ClusterHandle
 from chordal.service.jobs.limits import changed_limits, check_models
 from chordal.service.new_jobs import follow_up, given_plan, job_ids
@@ -62,8 +61,8 @@ def checked(
     if not isinstance(goal, str):
         raise InputError(f"The goal should be text, not {type(goal).__name__}. Give data as input.")
     for what in ("id", "scope", "thread"):
-        job_ids.check_name(what, getattr(request, what))
-    job_ids.check_name("model", model or None)
+        arguments.name(what, getattr(request, what))
+    arguments.name("model", model or None)
     if not (goal.strip() or request.input is not None or planned or team.spec.supervisor.plan):
         raise InputError('Give the job a goal, such as "Compare three CRM tools".')
 
@@ -88,7 +87,7 @@ def checked(
     listing = files.add(tree.encode(files.tree)) if workspace else None
     scope = request.scope and valid_text(request.scope)
     job_settings = JobSettings(
-        context=checked_context(request.context),
+        context=arguments.context(request.context),
         model=model,
         scope=scope,
         workspace=listing,
@@ -107,12 +106,6 @@ def checked(
             update={"digest": job_ids.digest_of(submission, listing)}
         )
     return CheckedJob(JobRef(team.name, job_id), submission, job_settings, limits, files)
-
-
-def checked_context(given: Any) -> dict[str, Any]:
-    if not isinstance(given, Mapping | None):
-        raise InputError('The context should be a JSON object, such as {"customer": "c-7"}.')
-    return dict(size_limits.plain(dict(given or {}), "The context", size_limits.CONTEXT_BYTES))
 
 
 async def _store(

@@ -1,16 +1,25 @@
 """Reads and forgets what a team remembers of its jobs."""
 
+from chordal.service.arguments import NEWEST
 from chordal.service.cluster_handle import ClusterHandle
 from chordal_cluster.store.episodes import Episodes
-from chordal_cluster.team.loaded_team import address
 from chordal_schemas.errors import InputError, NotFoundError
 from chordal_schemas.memory import Episode
 
 
 async def newest(
-    cluster: ClusterHandle, scope: str | None, last: int | None, forget: bool = False
+    cluster: ClusterHandle, *, scope: str | None = None, last: int | None = NEWEST
 ) -> list[Episode]:
-    connection, found = (await cluster.jobs()).connection, []
+    """The episodes of one scope, newest first."""
+    return await _of_scope(cluster, scope, last, forget=False)
+
+
+async def _of_scope(
+    cluster: ClusterHandle, scope: str | None, last: int | None, forget: bool
+) -> list[Episode]:
+    from chordal_cluster.team.loaded_team import address
+
+    connection, found = await cluster.connection(), []
     tree = cluster.team.tree().values() if cluster.team_name else ()
     # A team that is named by its own folder may have worked as a sub-team too.
     own = {address(home, t.name) for t in tree for home in (cluster.team.name, cluster.team.owner)}
@@ -25,13 +34,18 @@ async def show(cluster: ClusterHandle, job: str) -> Episode:
 
 
 async def forget(
-    cluster: ClusterHandle, job: str | None, everything: bool, scope: str | None
+    cluster: ClusterHandle,
+    job: str | None = None,
+    *,
+    everything: bool = False,
+    scope: str | None = None,
 ) -> list[Episode]:
+    """Forget one job's episode, or `everything` of one scope. The jobs themselves stay."""
     if (job is None) != everything:
         raise InputError("Name one job to forget, or all of them, but not both.")
-    return await (
-        newest(cluster, scope, None, True) if job is None else _of_job(cluster, job, True)
-    )
+    if job is None:
+        return await _of_scope(cluster, scope, None, forget=True)
+    return await _of_job(cluster, job, forget=True)
 
 
 async def _of_job(cluster: ClusterHandle, prefix: str, forget: bool) -> list[Episode]:

@@ -18,7 +18,7 @@ def _clock(spec: ScheduleSpec) -> str:
 
 
 async def _run(cluster: ClusterHandle, script: str, **arguments: Any) -> Any:
-    return await (await cluster.jobs()).connection.run(script, team=cluster.team.name, **arguments)
+    return await (await cluster.connection()).run(script, team=cluster.team.name, **arguments)
 
 
 async def due(cluster: ClusterHandle) -> tuple[list[Tick], float]:
@@ -42,6 +42,7 @@ async def could_not_start(cluster: ClusterHandle, tick: Tick, problem: str) -> N
 
 
 async def views(cluster: ClusterHandle) -> list[ScheduleView]:
+    """The team's schedules, with their next and last runs."""
     team, store = cluster.team, await cluster.jobs()
     record = await _run(cluster, "schedules/read")
     processes, _ = await (await cluster.processes()).read()

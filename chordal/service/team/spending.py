@@ -10,7 +10,7 @@ from chordal_schemas.operations import DaySpent
 
 async def by_day(cluster: ClusterHandle, days: int) -> list[DaySpent]:
     """Oldest first, up to today."""
-    totals = await ClusterLoad((await cluster.jobs()).connection).totals(cluster.team.name)
+    totals = await ClusterLoad(await cluster.connection()).totals(cluster.team.name)
     today = (datetime.now(UTC) - EPOCH).days
     return [
         DaySpent(
