@@ -88,7 +88,8 @@ def start_when_needed(cluster, page, script):
 
 def test_every_link_leads_to_a_file_and_a_heading():
     for page in [
-        ROOT / "README.md",
+        *ROOT.glob("*.md"),
+        ROOT / "benchmarks/README.md",
         *ROOT.glob("docs/**/*.md"),
         *ROOT.glob("examples/*/README.md"),
     ]:
@@ -113,6 +114,7 @@ def test_every_command_and_setting_is_in_the_docs():
         f.alias or name for s in [*specs, spec.SandboxSpec] for name, f in s.model_fields.items()
     ]
     reference = "".join(
-        (ROOT / f"docs/reference/{n}.md").read_text() for n in ("cli", "team-file", "workspace")
+        (ROOT / f"docs/reference/{name}.md").read_text()
+        for name in ("cli", "team-file", "models", "workspace")
     )
     assert [n for n in commands + fields if not re.search(rf"`{n}\b|^{n}:", reference, re.M)] == []
