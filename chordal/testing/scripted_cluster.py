@@ -25,7 +25,7 @@ from chordal.testing.scripted_model import ScriptedModel, ScriptError
 from chordal.testing.server import Response, Server
 from chordal_cluster import event_loops
 from chordal_cluster.programs import process_trees
-from chordal_cluster.runtime.isolation.calls import promises_no_effect
+from chordal_cluster.team.team_code import promises_no_effect
 from chordal_schemas import size_limits
 from chordal_schemas.errors import ChordalError, SetupError
 from chordal_schemas.text import suggestion

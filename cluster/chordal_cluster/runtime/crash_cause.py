@@ -6,137 +6,98 @@ import re
 import signal
 import time
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import psutil
 
 DUMP_SIGNAL = signal.SIGURG
 """Has the process write out its stacks. Without a handler, it does nothing."""
-STALLED_AFTER = 1.5
 LONGEST_STALL = 20
 """Seconds for which code that is within its timeout may hold up other work."""
 
 
-@dataclass(frozen=True)
-class RunningCall:
-    """A call of team code, as its process has described it."""
+class RunningCall(NamedTuple):
+    """A call of team code. Its times are by `time.monotonic`, which all processes share."""
 
     code: str
     token: str | None
     function: str
     ident: int
     native_id: int
-    used: float
-    left: float | None
-    since: float = field(default_factory=time.monotonic)
-
-    @property
-    def deadline(self) -> float:
-        return self.since + (math.inf if self.left is None else self.left)
+    attempt_began: float
+    deadline: float
 
 
-@dataclass(frozen=True)
-class Cause:
-    suspects: list[RunningCall]
-
-    def stored(self) -> dict[str, Any]:
-        cause: dict[str, Any] = {"codes": sorted({each.code for each in self.suspects})}
-        if len({each.token for each in self.suspects}) == 1:
-            first = self.suspects[0]
-            cause["token"] = first.token
-            if (now := time.monotonic()) >= first.deadline:
-                cause["ran_ms"] = math.ceil((first.used + now - first.since) * 1000)
-        return cause
+def stored(suspects: list[RunningCall]) -> dict[str, Any]:
+    """With the lease, if all the suspects have the same one."""
+    cause: dict[str, Any] = {"codes": sorted({each.code for each in suspects})}
+    if len({each.token for each in suspects}) == 1:
+        cause["token"] = suspects[0].token
+        if (now := time.monotonic()) >= suspects[0].deadline:
+            cause["ran_ms"] = math.ceil((now - suspects[0].attempt_began) * 1000)
+    return cause
 
 
-def of_crash(dump: str, running: list[RunningCall]) -> Cause | None:
-    """`dump` is what faulthandler wrote. A process that was killed, or exited, leaves none."""
-    if not dump:
-        return None
+def read_dump(file: Path) -> str:
+    """What faulthandler has written."""
+    with contextlib.suppress(OSError):
+        return file.read_text(errors="replace")
+    return ""
+
+
+def of_crash(dump: str, running: list[RunningCall]) -> list[RunningCall]:
     named = re.search(r"Current thread (0x[0-9a-f]+)", dump)
     on_thread = [each for each in running if named and each.ident == int(named[1], 16)]
-    return Cause(suspects) if (suspects := _on_stack(dump, on_thread) or running) else None
+    return _on_stack(dump, on_thread) or running
 
 
 def _on_stack(dump: str, running: list[RunningCall]) -> list[RunningCall]:
     """Async calls share a thread. The one that is at work is on that thread's stack."""
-    stacks = dict(re.findall(r"hread (0x[0-9a-f]+).*\n((?:  .*\n)*)", dump))
-    by_ident = {int(ident, 16): stack for ident, stack in stacks.items()}
-    found = [each for each in running if f" in {each.function}\n" in by_ident.get(each.ident, "")]
-    return found or running
+    found = re.findall(r"hread (0x[0-9a-f]+).*\n((?:  .*\n)*)", dump)
+    stacks = {int(ident, 16): stack for ident, stack in found}
+    return [c for c in running if f" in {c.function}\n" in stacks.get(c.ident, "")] or running
 
 
 class Stall:
-    """Follows a process that has stopped ticking."""
+    """A process that has said nothing `since` then, although team code is running in it."""
 
-    def __init__(self, process: psutil.Process, dump: Callable[[], str]) -> None:
-        self._process = process
-        self._dump = dump
-        self._ticker: int | None = None
-        self._ticked = time.monotonic()
-        self._first_look: _Look | None = None
+    def __init__(
+        self, process: psutil.Process, running: list[RunningCall], dump: Path, since: float
+    ) -> None:
+        self._process, self._running, self._dump, self.since = process, running, dump, since
+        self._measured, (self._cpu, self._wakes) = time.monotonic(), self._usage()
+        process.send_signal(DUMP_SIGNAL)
 
-    def tick(self, thread: int | None = None) -> None:
-        self._ticker = thread or self._ticker
-        self._ticked, self._first_look = time.monotonic(), None
-
-    @property
-    def seconds(self) -> float:
-        return time.monotonic() - self._ticked
-
-    def cause(self, running: list[RunningCall], leases: int) -> Cause | None:
-        """What holds the process, once that has gone on for long enough to end it."""
-        if self.seconds < STALLED_AFTER / 2 or not running:
-            return None
-        look = _Look.at(self._process, running)
-        if (first := self._first_look) is None:
-            self._first_look = look
-            self._process.send_signal(DUMP_SIGNAL)
-        if first is None or look.time - first.time < STALLED_AFTER / 2:
-            return None
-        suspects = self._suspects(running, first, look)
-        overdue = [look.time > each.deadline for each in suspects]
+    def to_end(self, ticker: int, leases: int) -> list[RunningCall]:
+        """What holds the GIL, once that has gone on for long enough to end the process."""
+        suspects, now = self._holders(ticker), time.monotonic()
+        overdue = [now > each.deadline for each in suspects]
         certain = len({each.code for each in suspects}) == 1
-        holds_up_others = leases > 1 or any(each.left is None for each in suspects)
-        too_long = holds_up_others and self.seconds > LONGEST_STALL
-        ends = too_long or (any(overdue) if certain else all(overdue))
-        return Cause(suspects) if suspects and ends else None
+        holds_up_others = leases > 1 or any(each.deadline == math.inf for each in suspects)
+        too_long = holds_up_others and now - self.since > LONGEST_STALL
+        return suspects if too_long or (any(overdue) if certain else all(overdue)) else []
 
-    def _suspects(
-        self, running: list[RunningCall], first: "_Look", last: "_Look"
-    ) -> list[RunningCall]:
-        used = last.cpu - first.cpu
-        if used and max(used.values()) > (last.time - first.time) / 10:
-            busiest = used.most_common(1)[0][0]
-            on_thread = [each for each in running if each.native_id == busiest]
-            # Any thread but the one that ticks may be one that team code has started.
-            others = [] if busiest == self._ticker else running
-            return _on_stack(self._dump(), on_thread) or others
-        if self.seconds < 2 * STALLED_AFTER:
+    def _holders(self, ticker: int) -> list[RunningCall]:
+        (cpu, wakes), now, dump = self._usage(), time.monotonic(), read_dump(self._dump)
+        for busiest, seconds in (cpu - self._cpu).most_common(1):
+            if seconds > (now - self._measured) / 10:
+                on_thread = [each for each in self._running if each.native_id == busiest]
+                # Any thread but the one that ticks may be one that team code has started.
+                return _on_stack(dump, on_thread) or ([] if busiest == ticker else self._running)
+        if now - self.since < 3:
             return []
         # The holder sleeps. Threads that want the GIL keep waking, to ask for it.
-        woken = last.wakes - first.wakes
-        asleep = [each for each in running if woken[each.native_id] < 10]
+        asleep = [each for each in self._running if (wakes - self._wakes)[each.native_id] < 10]
         # Code that was left behind before the stall has held nothing up so far.
-        return _on_stack(self._dump(), [c for c in asleep if c.deadline > self._ticked] or asleep)
+        return _on_stack(dump, [each for each in asleep if each.deadline > self.since] or asleep)
 
-
-@dataclass(frozen=True)
-class _Look:
-    """By thread. Only Linux counts a thread's wakes."""
-
-    time: float
-    cpu: Counter[int]
-    wakes: Counter[int]
-
-    @classmethod
-    def at(cls, process: psutil.Process, running: list[RunningCall]) -> "_Look":
+    def _usage(self) -> tuple[Counter[int], Counter[int]]:
+        """Each thread's CPU time and, on Linux, how often it has woken."""
         cpu, wakes = Counter[int](), Counter[int]()
         with contextlib.suppress(psutil.AccessDenied):
-            cpu.update({t.id: t.user_time + t.system_time for t in process.threads()})
-        for thread in {each.native_id for each in running} if psutil.LINUX else ():
+            cpu.update({t.id: t.user_time + t.system_time for t in self._process.threads()})
+        for thread in {each.native_id for each in self._running} if psutil.LINUX else ():
             with contextlib.suppress(psutil.Error):
                 wakes[thread] = psutil.Process(thread).num_ctx_switches().voluntary
-        return cls(time.monotonic(), cpu, wakes)
+        return cpu, wakes

@@ -65,15 +65,10 @@ async def _run_claimed(node: Node, claim: Claim, work: Callable[[Claim], Awaitab
     job, number = lease.job, lease.message.number
     subtask = lease.message.subtask
     logs.working_on.set({"job": job.id} | ({"subtask": subtask} if subtask else {}))
-    caller.set(
-        Caller(
-            node.watchdog, node, claim.work.code, claim.work.isolate, lease.stopwatch, lease.token
-        )
-    )
+    caller.set(Caller(node, claim.work.code, claim.work.isolate, lease.stopwatch, lease.token))
     task = asyncio.current_task()
     assert task
     node.running[lease] = task
-    node.heartbeat.leases = len(node.running)
     try:
         await lease.stop_if_asked()
         name = lease.message.worker
@@ -107,7 +102,6 @@ async def _run_claimed(node: Node, claim: Claim, work: Callable[[Claim], Awaitab
         raise LeaseEnded(text) from None
     finally:
         del node.running[lease]
-        node.heartbeat.leases = len(node.running)
 
 
 async def watch_leases(node: Node) -> None:
@@ -115,7 +109,6 @@ async def watch_leases(node: Node) -> None:
     unused: set[str] = set()
     for tick in itertools.count():
         await asyncio.sleep(0.4)
-        node.heartbeat.keep_alive()
         if not (before := list(node.running)) and tick % 5:
             continue
         with contextlib.suppress(ChordalError):

@@ -17,6 +17,7 @@ import psutil
 from chordal_cluster import event_loops
 from chordal_cluster.queue import consumer
 from chordal_cluster.runtime import erase_local_data, leased_task, sick_machine
+from chordal_cluster.runtime.isolation import watchdog
 from chordal_cluster.runtime.node import Node, ProcessOptions
 from chordal_cluster.settings import FAILOVER_PATIENCE, Settings
 from chordal_cluster.store.notices import Notices
@@ -47,7 +48,7 @@ def serve(node: Node, queues: Sequence[str], *background: Coroutine[Any, Any, No
         if node.draining:
             os._exit(1)
         node.draining = True
-        node.heartbeat.disown()
+        node.heartbeat.tell({"owner": None})  # It may finish its steps after its owner has gone.
         state.should_stop = 0  # type: ignore[assignment]
 
     lane = f".{node.options.lane}" if node.options.lane else ""
@@ -76,7 +77,8 @@ def serve(node: Node, queues: Sequence[str], *background: Coroutine[Any, Any, No
         heartbeat_interval=5,
     )
     event_loops.chordal.run(_register(node, info))
-    own = [leased_task.watch_leases(node), sick_machine.watch(node), node.watchdog.run()]
+    own = [leased_task.watch_leases(node), sick_machine.watch(node)]
+    own += [watchdog.watch_threads(node), watchdog.watch_loop(node)]
     own.append(erase_local_data.watch(node.connection, node.blob_cache))
     running = [event_loops.chordal.start(each) for each in (*own, *background)]
     for number in (signal.SIGTERM, signal.SIGINT):
@@ -103,8 +105,9 @@ async def _register(node: Node, info: ProcessInfo) -> None:
     node.version = await node.processes.register_team(node.team.name, node.team.roster)
     if node.role == "supervisor":
         await Notices(node.connection, node.team.name, node.team.spec).set_wanted()
-    node.heartbeat.begin(info)
+    beat = {"process": info.id, "info": info.model_dump_json()}
+    node.heartbeat.tell({"beat": beat | {"queues": info.queues, "slots": info.slots}})
     # Claiming before the heartbeat runs could let a short lease expire.
     while info not in (await node.processes.read())[0]:
-        node.heartbeat.keep_alive()
+        node.heartbeat.tick(leases=0)
         await asyncio.sleep(0.02)

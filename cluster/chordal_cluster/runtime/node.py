@@ -12,7 +12,6 @@ from chordal_cluster.queue import celery_app
 from chordal_cluster.queue.publisher import Publisher
 from chordal_cluster.runtime import erase_local_data, logs
 from chordal_cluster.runtime.heartbeat import Heartbeat
-from chordal_cluster.runtime.isolation.watchdog import Watchdog
 from chordal_cluster.settings import Settings
 from chordal_cluster.store import ids, migrations
 from chordal_cluster.store.claims import Claimant
@@ -75,7 +74,6 @@ class Node:
             migrate=migrations.run,
         )
         self.processes = Processes(self.connection)
-        self.watchdog = Watchdog(self.heartbeat, self.processes)
         code = fingerprint.digest([code_version.of_code(each) for each in self.teams.values()])
         version = fingerprint.digest(code, [each.spec.model_dump() for each in self.teams.values()])
         self.claimant = Claimant(self.id, [team.name, team.owner], code, version[:12])
@@ -104,10 +102,10 @@ class Node:
 
     def guard(self, program: int) -> None:
         """Have this program ended if the process dies."""
-        self.heartbeat.guard(program)
+        self.heartbeat.tell({f"program {program}": program})
 
     def unguard(self, program: int) -> None:
-        self.heartbeat.unguard(program)
+        self.heartbeat.tell({f"program {program}": None})
 
     def close(self) -> None:
         tracing.stop()

@@ -52,6 +52,14 @@ def docstring(function: Callable[..., Any]) -> str | None:
     return own or _origin(function).__doc__ or inner.__doc__
 
 
+def is_async(result: object) -> bool:
+    return inspect.isawaitable(result) or inspect.isasyncgen(result)
+
+
+async def awaited(result: Any) -> Any:
+    return [each async for each in result] if inspect.isasyncgen(result) else await result
+
+
 def _origin(function: Any) -> Any:
     """The function or class in which its annotations were written."""
     function = inspect.unwrap(function)

@@ -14,7 +14,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from chordal_schemas.errors import InputError
+from chordal_schemas.errors import InputError, NoEffectError
 from chordal_schemas.text import suggestion
 
 SOURCE = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb", ".pl", ".go", ".php", ".r", ".lua")
@@ -124,6 +124,12 @@ def describe(error: BaseException, folder: Path) -> str:
         if frame.filename.startswith(inside) and "site-packages" not in frame.filename
     ]
     return f"{type(error).__name__}: {error}".removesuffix(": ") + "".join(frames[-1:])
+
+
+def promises_no_effect(error: BaseException) -> bool:
+    # Code that raises a `ModelRetry` has imported it. Other processes are spared the import.
+    retry = getattr(sys.modules.get("pydantic_ai.exceptions"), "ModelRetry", NoEffectError)
+    return isinstance(error, NoEffectError | retry)
 
 
 def source_files(folder: Path) -> list[Path]:

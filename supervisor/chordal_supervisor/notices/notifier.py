@@ -35,7 +35,7 @@ class _Function:
 
     async def call(self, job: Job, event: Event) -> None:
         isolate = await self._node.processes.is_isolated(self._name)
-        caller = calls.Caller(self._node.watchdog, self._node, self._name, isolate, Stopwatch(0))
+        caller = calls.Caller(self._node, self._name, isolate, Stopwatch(0))
         calls.caller.set(caller)
         async with caller.stopwatch.limit(TIMEOUT):
             await self._code.call([job], {"event": event} if self._takes_event else {})

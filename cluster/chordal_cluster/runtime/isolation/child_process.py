@@ -13,7 +13,6 @@ from pydantic import ConfigDict, TypeAdapter
 from pydantic_core import ArgsKwargs
 
 from chordal_cluster.machine_health import EXIT_STATUSES
-from chordal_cluster.runtime.isolation import calls
 from chordal_cluster.team import callables, team_code
 from chordal_schemas.errors import InputError
 from chordal_schemas.text import valid_text
@@ -41,8 +40,8 @@ def carry_out(folder: Path, reference: str, as_json: bool, given: bytes) -> dict
         Path(sys.argv[1]).write_text("ready")
         has_begun = True
         result = function(*args, **kwargs)
-        if calls.is_async(result):
-            result = asyncio.run(calls.awaited(result))
+        if callables.is_async(result):
+            result = asyncio.run(callables.awaited(result))
         return {"output": shape(result)}
     except InputError as error:
         return {"error": str(error), "known": not has_begun}
@@ -50,7 +49,7 @@ def carry_out(folder: Path, reference: str, as_json: bool, given: bytes) -> dict
         if not has_begun and isinstance(error, OSError) and error.errno in EXIT_STATUSES:
             raise
         traceback.print_exc()
-        known = not has_begun or calls.promises_no_effect(error)
+        known = not has_begun or team_code.promises_no_effect(error)
         return {"error": valid_text(team_code.describe(error, folder)), "known": known}
 
 

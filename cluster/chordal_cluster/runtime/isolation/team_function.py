@@ -13,7 +13,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from chordal_cluster import machine_health
+from chordal_cluster import event_loops, machine_health
 from chordal_cluster.programs import runner
 from chordal_cluster.runtime.isolation import calls
 from chordal_cluster.runtime.isolation.calls import CutOff
@@ -106,7 +106,7 @@ class TeamFunction:
             ended = await _run(pickle.dumps(call), caller)
         except asyncio.CancelledError:
             if caller.isolate and caller.stopwatch.left <= 0:
-                caller.watcher.isolate([caller.code])
+                caller.blame()
             raise
         if ended.stderr.strip():
             log.info("%s printed:\n%s", self.reference, ended.stderr.rstrip())
@@ -116,7 +116,7 @@ class TeamFunction:
                     raise OSError(code, os.strerror(code))
             if not caller.isolate:
                 raise ProcessDied(ended.failure(f"The process of {self.reference} crashed: it"))
-            caller.watcher.isolate([caller.code])
+            caller.blame()
             raise CrashesAlone(
                 f"{self.reference} crashes the process that runs it. It was run alone, "
                 f"and that process {ended.how}."
@@ -125,13 +125,13 @@ class TeamFunction:
         if "error" in outcome:
             raise (KnownFailure if outcome["known"] else CodeFailed)(outcome["error"])
         if caller.isolate:
-            caller.watcher.ran_well(caller.code)
+            event_loops.chordal.start(caller.node.processes.clear_suspicion(caller.code))
         return outcome["output"]
 
 
 async def _run(pickled: bytes, caller: calls.Caller) -> runner.ProgramResult:
     """The time that the process takes to start is not the code's own."""
-    with tempfile.NamedTemporaryFile(dir=caller.host.scratch) as ready:
+    with tempfile.NamedTemporaryFile(dir=caller.node.scratch) as ready:
 
         async def starting() -> None:
             with caller.stopwatch.stopped(), contextlib.suppress(TimeoutError):
@@ -141,13 +141,7 @@ async def _run(pickled: bytes, caller: calls.Caller) -> runner.ProgramResult:
 
         start = asyncio.create_task(starting())
         try:
-            command = [
-                sys.executable,
-                "-P",
-                "-m",
-                "chordal_cluster.runtime.isolation.child_process",
-                ready.name,
-            ]
-            return await runner.run(caller.host, command, None, pickled, most_bytes=MOST_BYTES)
+            command = [sys.executable, "-P", "-m", f"{__package__}.child_process", ready.name]
+            return await runner.run(caller.node, command, None, pickled, most_bytes=MOST_BYTES)
         finally:
             start.cancel()
