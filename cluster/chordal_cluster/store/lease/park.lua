@@ -1,11 +1,12 @@
--- Hands work back, to go on from its journal: now, after a delay, in its turn at a model or
--- at the budget, when the budget is raised, or when an effect that is running has ended.
+-- Hands work back, to go on from its journal: now, after a delay, when a model or the budget
+-- has room for it, when the budget is raised, or when an effect that is running has ended.
 -- Keys: work, events.
 -- Flags: leased.
 end_lease(work)
 if arg.number > 0 then emit_for(work, 'subtask_parked', {reason = arg.reason}) end
 if arg.starved then
-  move(work, 'starved')
+  -- A resume since its call was refused may have raised the budget.
+  move(work, get(root_of(split(work)), 'starved_of') and 'starved' or 'ready')
 elseif arg.line then
   join_line(work, arg.line)
 elseif arg.crowded then

@@ -46,6 +46,7 @@ end
 local function set_state(job, state)
   local was = get(job, 'state')
   if was == state then return end
+  check_change(job, was, state)
   set(job, 'state', state)
   count(job, was, state)
   follow_state(job, state)
@@ -57,12 +58,12 @@ local function set_state(job, state)
 end
 
 local function stop_reflecting(job)
-  local turn = key.work(job, 0)
-  if not get(turn, 'reflecting') then return end
-  end_lease(turn)
-  unset(turn, 'reflecting')
+  local supervisor = key.work(job, 0)
+  if not get(supervisor, 'reflecting') then return end
+  end_lease(supervisor)
+  unset(supervisor, 'reflecting')
   call('DEL', key.reflection(job))
-  move(turn, 'idle')
+  move(supervisor, 'idle')
 end
 
 local function forget_episode(job)
@@ -74,11 +75,11 @@ local function forget_episode(job)
 end
 
 local function finish(job, state, error)
-  local turn = key.work(job, 0)
-  if get(turn, 'reflecting') then return stop_reflecting(job) end
-  end_lease(turn)
-  forget_requests(turn)
-  move(turn, 'idle')
+  local supervisor = key.work(job, 0)
+  if get(supervisor, 'reflecting') then return stop_reflecting(job) end
+  end_lease(supervisor)
+  forget_requests(supervisor)
+  move(supervisor, 'idle')
   drop_chord(job)
   unset(job, 'paused')
   set(job, 'finished_at', now)
@@ -89,16 +90,16 @@ local function finish(job, state, error)
   if keep then schedule(job, 'delete', job, now + keep) end
 end
 
--- Gives a failed job's supervisor a turn, in which it reopens what failed.
+-- Has a failed job's supervisor run again, to reopen what failed.
 local function revive(job)
-  local turn = key.work(job, 0)
+  local supervisor = key.work(job, 0)
   stop_reflecting(job)
   unset(job, 'error', 'remedy', 'answer', 'finished_at', 'fatal')
-  unset(turn, 'in_attempt', 'streak', 'troubles', 'trouble_since')
-  set(turn, 'revived', 1)
+  unset(supervisor, 'in_attempt', 'streak', 'troubles', 'trouble_since')
+  set(supervisor, 'revived', 1)
   unschedule(job, 'delete', job)
   set_state(job, 'running')
-  move(turn, 'ready')
+  move(supervisor, 'ready')
 end
 
 -- Lets a subtask whose dependencies have ended begin, or go on with its sub-team's failed job.
@@ -162,10 +163,10 @@ local function settle(first, state, error)
   end
   if num(job, 'open') == 0 then
     -- The chord sends this message. The reconciler does if the chord should fail to.
-    local turn = key.work(job, 0)
-    move(turn, 'sent')
-    set(turn, 'ready_at', now)
-    track_message(turn, queue_of(job, 'supervisor'))
+    local supervisor = key.work(job, 0)
+    move(supervisor, 'sent')
+    set(supervisor, 'ready_at', now)
+    track_message(supervisor, queue_of(job, 'supervisor'))
   end
 end
 

@@ -1,6 +1,6 @@
 -- Every Redis key, under the names that each script's header lists.
 -- Jobs and work are passed around as their keys.
--- "Work" is what a process can hold a lease on: subtask 1..n, or the supervisor's turn, number 0.
+-- "Work" is what a process can hold a lease on: subtask 1..n, or the supervisor, number 0.
 
 local key = {
   format = 'chordal::format',       -- string: the version of all that is stored
@@ -26,7 +26,7 @@ key.overrun = under('chordal::overrun:', '')           -- hash, by subtask key: 
 key.gate = under('chordal::model:', '')            -- hash: a model's pacing and health
 key.calls = under('chordal::model:', ':calls')     -- set: work with a call to it in flight
 key.line = under('chordal::model:', ':line')       -- sorted set: parked work -> its place
-key.turns = under('chordal::model:', ':turns')     -- sorted set: woken work -> when its turn lapses
+key.woken = under('chordal::model:', ':woken')     -- sorted set: work woken from the line -> when its place lapses
 key.suspicion = under('chordal::suspicion:', '')   -- string: why a worker's code is isolated
 key.last_crash = under('chordal::crash:', '')      -- string: that code was in a crash just now
 key.binding = under('_kombu.binding.', '')         -- Celery's record of a queue

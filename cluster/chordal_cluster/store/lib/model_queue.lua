@@ -2,8 +2,8 @@
 -- slot, and is woken when its call can go. Its timer only guards against a line that Redis loses.
 
 local LEAD_MS = 1000  -- work is woken this long before the model's pace lets it call
-local TURN_MS = 5000  -- woken work that has not come back by then no longer holds up the next
-local MOST_TURNS = 64
+local WOKEN_MS = 5000  -- woken work that has not come back by then no longer holds up the next
+local MOST_WOKEN = 64
 
 local function ahead_at(gate, field) return (tonumber(get(gate, field)) or 0) - now end
 
@@ -34,7 +34,7 @@ local function return_tokens(name, tokens, token_ms)
   if token_ms then set(key.gate(name), 'tokens_at', num(key.gate(name), 'tokens_at') - tokens * token_ms) end
 end
 
--- Jobs take turns: each one's next place is just after its own last, or else near the front.
+-- Jobs alternate: each one's next place is just after its own last, or else near the front.
 local function join_line(work, line)
   local root, gate = root_of(split(work)), key.gate(line.gate)
   local place = tonumber(get(work, 'place'))
@@ -46,7 +46,7 @@ local function join_line(work, line)
   set(work, 'patience_ms', line.patience_ms, 'waits_out', line.waits_out and 1 or 0)
   set(gate, 'max_concurrent', line.max_concurrent or 2 ^ 30, 'gap', line.gap_ms)
   call('PEXPIRE', gate, 86400000)
-  call('ZREM', key.turns(line.gate), work)
+  call('ZREM', key.woken(line.gate), work)
   call('ZADD', key.line(line.gate), place, work)
   call('SADD', key.lines, line.gate)
   delay(work, 600000)
@@ -62,23 +62,23 @@ end
 
 local function advance(name)
   if call('SISMEMBER', key.lines, name) == 0 then return end
-  local gate, line, turns = key.gate(name), key.line(name), key.turns(name)
-  call('ZREMRANGEBYSCORE', turns, '-inf', now)
+  local gate, line, woken = key.gate(name), key.line(name), key.woken(name)
+  call('ZREMRANGEBYSCORE', woken, '-inf', now)
   if call('EXISTS', line) == 0 then
-    if call('EXISTS', turns) == 0 then call('SREM', key.lines, name) end
+    if call('EXISTS', woken) == 0 then call('SREM', key.lines, name) end
     return
   end
   local wait = math.max(wait_at(name), ahead_at(gate, 'tokens_at'), 0)
   local gap = math.max(num(gate, 'gap'), num(gate, 'spacing'), 1)
   local by_pace = math.floor((LEAD_MS - wait) / gap) + 1
   local by_slots = (tonumber(get(gate, 'max_concurrent')) or 1) - call('SCARD', key.calls(name))
-  local room = wait > LEAD_MS and 0 or math.min(by_pace, by_slots, MOST_TURNS) - call('ZCARD', turns)
+  local room = wait > LEAD_MS and 0 or math.min(by_pace, by_slots, MOST_WOKEN) - call('ZCARD', woken)
   while room > 0 do
     local first = call('ZPOPMIN', line)
     if #first == 0 then break end
     set(gate, 'served', first[2])
     if wake_from(first[1], name) then
-      call('ZADD', turns, now + TURN_MS, first[1])
+      call('ZADD', woken, now + WOKEN_MS, first[1])
       room = room - 1
     end
   end
@@ -102,7 +102,7 @@ local function gives_up(work, name, terms)
   local waited, quiet = throttled_for(work, name), ahead_at(gate, 'quiet_until')
   if waited + ahead_at(gate, 'struck_at') >= terms.patience_ms then
     -- When the quiet ends, one call tries the model again. The rest do not wait for it.
-    return quiet > 0 or quiet > -TURN_MS and ahead_at(gate, 'requests_at') > 0
+    return quiet > 0 or quiet > -WOKEN_MS and ahead_at(gate, 'requests_at') > 0
   end
   return not terms.waits_out and quiet > 0 and waited + quiet > terms.patience_ms
 end

@@ -70,7 +70,7 @@ local function each_work(job, visit)
   for number = 0, num(job, 'size') do visit(key.work(job, number)) end
 end
 
--- After its job has ended, the supervisor may have one more turn, to reflect on it.
+-- After its job has ended, the supervisor may run once more, to reflect on it.
 local function is_reflecting(work) return select(2, split(work)) == 0 and get(work, 'reflecting') end
 
 local function journal_of(work)

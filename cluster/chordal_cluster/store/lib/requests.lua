@@ -15,7 +15,7 @@ local function withdraw_requests(work)
   end
 end
 
--- For the end of an attempt, or of a supervisor's turn.
+-- For the end of an attempt, or of planning or merging.
 local function forget_requests(work)
   withdraw_requests(work)
   unset(work, 'asked', 'resolutions')

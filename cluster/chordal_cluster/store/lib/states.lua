@@ -1,12 +1,5 @@
--- The states of work, and the messages that follow from them.
---
---   pending    waits for its dependencies        ready    held for room in the job's window
---   sent       has a message on its way          delayed  waits for a time
---   running    leased to a process               delegated  its sub-team's job is running
---   waiting    for a person                      starved  its next call would pass the budget
---   done, failed, skipped, cancelled: settled    idle     the supervisor, between turns
+-- How work changes its state, and the messages that follow from that.
 
-local SETTLED = {done = true, failed = true, skipped = true, cancelled = true}
 local changed, pumps, messages, fills = {}, {}, {}, {}
 
 local function touch(job, worker)
@@ -21,6 +14,7 @@ local function move(work, state)
   local job, number = split(work)
   local was = pick(work, {'state', 'worker'})
   if was.state == state then return end
+  check_change(work, was.state, state)
   if was.state then add(job, 'n:' .. was.state, -1) end
   add(job, 'n:' .. state, 1)
   set(work, 'state', state)

@@ -1,6 +1,6 @@
 -- Lets one model call go, reserving its worst case, or says what it must wait for.
 -- A call that could do with a smaller output cap must fit `spare` times in the budget.
--- Keys: work, gate, turns, line, calls, journal, on_text.
+-- Keys: work, gate, woken, line, calls, journal, on_text.
 -- Flags: leased.
 local job = split(work)
 local go = {verdict = 'go'}
@@ -16,7 +16,7 @@ if #told > 0 and not get(work, 'reflecting') then return {verdict = 'told', text
 
 local gate = key.gate(arg.gate)
 if gives_up(work, arg.gate, arg) then
-  call('ZREM', key.turns(arg.gate), work)
+  call('ZREM', key.woken(arg.gate), work)
   return {verdict = 'down'}
 end
 
@@ -41,7 +41,7 @@ for _, each in ipairs(jobs) do
 end
 if #reached > 0 and get(work, 'reflecting') then return {verdict = 'unaffordable'} end
 if #reached > 0 or crowded then
-  call('ZREM', key.turns(arg.gate), work)
+  call('ZREM', key.woken(arg.gate), work)
   -- It may have been woken for room in one of the other budgets, which goes to the next in line.
   for _, each in ipairs(jobs) do
     if #reached > 0 or roomy[each] then free_budget(each, 1) end
@@ -64,7 +64,7 @@ if wait > arg.park_after or must_queue then
 end
 if wait > 0 then return {verdict = 'wait', ms = wait} end
 if arg.max_concurrent then
-  local promised = has_stood and 0 or call('ZCOUNT', key.turns(arg.gate), now, '+inf')
+  local promised = has_stood and 0 or call('ZCOUNT', key.woken(arg.gate), now, '+inf')
   if call('SCARD', key.calls(arg.gate)) + promised >= arg.max_concurrent then
     return {verdict = 'wait', ms = 25}
   end
@@ -73,7 +73,7 @@ end
 if has_stood then
   unset(work, 'place')
   call('ZREM', key.line(arg.gate), work)
-  call('ZREM', key.turns(arg.gate), work)
+  call('ZREM', key.woken(arg.gate), work)
   freed.gates[arg.gate] = true
 end
 for _, each in ipairs(jobs) do

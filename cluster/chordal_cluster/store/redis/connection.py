@@ -24,6 +24,7 @@ from chordal_schemas.errors import (
     RedisFullError,
     RedisUnavailableError,
     Remedy,
+    StateError,
 )
 from chordal_schemas.text import valid_text
 
@@ -247,6 +248,8 @@ class Connection:
             )
         if text.startswith("MIGRATE"):
             return OldFormatError(f"This Redis holds Chordal's older format {text.split()[1]}.")
+        if illegal := re.match(r"ILLEGAL (.*? to \w+)", text):
+            return StateError(f"{illegal[1]}.")
         if isinstance(error, redis.exceptions.OutOfMemoryError):
             return full()
         if isinstance(error, NotReplicated):

@@ -20,8 +20,8 @@ FORMAT = 3
 
 FOLDER = Path(__file__).parent.parent
 LIBRARY = [
-    *("keys", "prelude", "notices", "states", "stored", "budget", "effects", "requests", "leases"),
-    *("told", "threads", "request_details", "jobs", "schedules", "tokens"),
+    *("keys", "prelude", "notices", "transitions", "states", "stored", "budget", "effects"),
+    *("requests", "leases", "told", "threads", "request_details", "jobs", "schedules", "tokens"),
     *("damaged_jobs", "model_queue", "crashes", "team_versions", "search", "conclude"),
 ]
 FLAGS = {"leased", "reads", "shared", "needs-room", "needs-current-format"}

@@ -35,7 +35,7 @@ class Sentinel:
         self.address = address
         self.view: View | None = None
         self.error: Exception | None = None
-        self.turn = asyncio.Lock()
+        self.busy = asyncio.Lock()
         self._url = url
         self._login = url.sentinel_login
         self._connection = self._new_connection()
@@ -63,7 +63,7 @@ class Sentinel:
         self.error = None
 
     async def ask(self, *questions: tuple[str, ...]) -> list[Any]:
-        async with self.turn:
+        async with self.busy:
             try:
                 return await self._ask(questions)
             except redis.AuthenticationError:
@@ -88,7 +88,7 @@ class Sentinel:
             raise
 
     async def disconnect(self) -> None:
-        async with self.turn:
+        async with self.busy:
             await self._connection.disconnect(nowait=True)
 
     @property
@@ -118,7 +118,7 @@ class Sentinels:
 
     async def refresh(self) -> int:
         """Ask them all, and return how many answered. Those that were silent are not awaited."""
-        free = [each for each in self.all if not (each.error and each.turn.locked())]
+        free = [each for each in self.all if not (each.error and each.busy.locked())]
         awaited = [each for each in free if not each.error] or free
         asks = {each: asyncio.create_task(each.refresh()) for each in free}
         for ask in asks.values():

@@ -1,4 +1,4 @@
-"""Ends a supervisor's turn: with a round's chord, or with the end of the job."""
+"""Ends a supervisor's lease: with a round's chord, or with the end of the job."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -49,7 +49,7 @@ def _slot_fields(slot: ChordSlot) -> dict[str, Any]:
 async def open_chord(
     lease: Lease, chord: str, chord_key: str, slots: Sequence[ChordSlot], start: str | None = None
 ) -> bool:
-    """End the supervisor's turn. Returns false, and does not, if `subtasks` leaves no room."""
+    """Returns false, and keeps the lease, if `subtasks` leaves no room."""
     said = await lease.end(
         "rounds/open_chord",
         chord=chord,
@@ -73,7 +73,7 @@ async def finish_job(
     changes: str | None = None,
     unless_told: bool = False,
 ) -> bool:
-    """With `reflect`, the supervisor gets one more turn, to draw a lesson for the episode.
+    """With `reflect`, the supervisor runs once more, to draw a lesson for the episode.
 
     With `unless_told`, it returns false and does not finish while a message is unread.
     """

@@ -1,6 +1,7 @@
--- Ends the supervisor's turn, and with it the job. An episode may call for one more turn.
+-- Ends the job. Its episode may call for the supervisor to run once more, to reflect.
 -- Keys: work, episode, episodes.
 -- Flags: leased.
+check_move(work, 'idle')
 local job = split(work)
 if get(work, 'reflecting') then
   if arg.lesson and get(key.episode(job), 'goal') then set(key.episode(job), 'lesson', arg.lesson) end

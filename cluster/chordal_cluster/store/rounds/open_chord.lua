@@ -1,7 +1,12 @@
--- Ends the supervisor's turn with a chord: of a new round's subtasks, or of reopened ones.
+-- Ends the supervisor's lease with a chord: of a new round's subtasks, or of reopened ones.
 -- Keys: work, workers, events.
 -- Flags: leased.
 local job = split(work)
+check_move(work, 'idle')
+for _, subtask in ipairs(arg.new_round and {} or arg.subtasks) do
+  check_move(key.work(job, subtask.number), 'pending')
+  if subtask.fields.unmet == 0 then check_move(key.work(job, subtask.number), 'ready') end
+end
 
 if arg.new_round then
   local jobs = job_and_above(job)

@@ -5,7 +5,7 @@ for name, clock in pairs(arg.clocks or {}) do
   local field = 'tick:' .. name .. ':' .. clock
   call('HSETNX', record, field, now)
   -- Ticks from while another expression was in force were not missed. The last 30 s stay due,
-  -- since in a rollout supervisors with either expression take turns.
+  -- since in a rollout supervisors with either expression alternate.
   if (get(record, 'clock:' .. name) or clock) ~= clock then
     set(record, field, math.max(num(record, field), now - 30000))
   end

@@ -2,6 +2,8 @@
 -- With `unless_told`, returns 'told' instead while a person's message is unread.
 -- Keys: work, cache.
 -- Flags: leased.
+local state = arg.error and 'failed' or 'done'
+check_move(work, state)
 if arg.unless_told and #unread(work) > 0 then return 'told' end
 set_all(work, arg.fields)
 if arg.cache and not get(work, 'told') then
@@ -9,4 +11,4 @@ if arg.cache and not get(work, 'told') then
   call('SET', name, arg.cache.result, 'PX', ms)
 end
 if arg.fields.changes or arg.fields.partial then set(split(work), 'has_changes', 1) end
-settle(work, arg.error and 'failed' or 'done', arg.error)
+settle(work, state, arg.error)

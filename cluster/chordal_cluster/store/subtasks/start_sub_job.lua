@@ -1,6 +1,7 @@
 -- Starts a sub-team's job for a subtask, which holds no lease until that job ends.
 -- Keys: work, job, family, events.
 -- Flags: leased.
+check_move(work, 'delegated')
 local root = root_of(split(work))
 local child = key.job(arg.child_team, arg.child)
 end_lease(work)
