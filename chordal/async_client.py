@@ -18,7 +18,7 @@ from chordal_cluster.settings import Settings, login_name
 from chordal_schemas.access import NewToken
 from chordal_schemas.events import Event
 from chordal_schemas.job import Delivery, Diagnosis, Diff, Job, Request
-from chordal_schemas.operations import Erased
+from chordal_schemas.operations import Erased, Migrated
 from chordal_schemas.search import Hits, Indexed
 from chordal_schemas.team.spec import TeamView
 
@@ -273,6 +273,10 @@ class AsyncClient:
         from chordal.service.team import erase
 
         return await worded(erase.erase(self._cluster, scope))
+
+    async def migrate(self) -> Migrated:
+        """Bring every team's stored data to the current format. Older processes must be stopped."""
+        return await worded(self._cluster.migrate())
 
     async def cache_clear(self, scope: str | None = None) -> Erased:
         """Remove the team's cached results, or only those of one scope."""

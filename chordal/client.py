@@ -75,6 +75,7 @@ class Client:
     memory_show = _blocking(AsyncClient.memory_show)
     memory_forget = _blocking(AsyncClient.memory_forget)
     erase = _blocking(AsyncClient.erase)
+    migrate = _blocking(AsyncClient.migrate)
     cache_clear = _blocking(AsyncClient.cache_clear)
     token_create = _blocking(AsyncClient.token_create)
     token_list = _blocking(AsyncClient.token_list)

@@ -19,6 +19,7 @@ from chordal_cluster.store.processes import Processes
 from chordal_cluster.store.redis.connection import Connection
 from chordal_cluster.store.rows import JobRef, StoredJob
 from chordal_schemas.errors import ChordalError, NotFoundError, Remedy, StateError
+from chordal_schemas.operations import Migrated
 from chordal_schemas.text import clip, listed
 
 if TYPE_CHECKING:
@@ -46,6 +47,7 @@ class ClusterHandle:
         self.takes_prefixes = False
         """Only for a person at a terminal. In an app, a guess would find another scope's job."""
         self._local: LocalRedis | None = None
+        self._migrated: Migrated | None = None
         self._starting = threading.Lock()
         self._stores: weakref.WeakKeyDictionary[object, Jobs] = weakref.WeakKeyDictionary()
 
@@ -74,17 +76,21 @@ class ClusterHandle:
         if loop not in self._stores:
             url = self.settings.redis or await asyncio.to_thread(self._hold_local)
             connection = Connection(
-                url,
-                self.patience,
-                diagnose=self._diagnose,
-                replicas=self.settings.replicas,
-                migrate=migrations.run,
+                url, self.patience, diagnose=self._diagnose, replicas=self.settings.replicas
             )
             self._stores.setdefault(loop, Jobs(connection))
+        # A shared Redis waits to be told, since programs that are not upgraded may rely on it.
+        if self.is_local and not self._migrated:
+            self._migrated = await migrations.run(self._stores[loop].connection)
         return self._stores[loop]
 
     async def connection(self) -> Connection:
         return (await self.jobs()).connection
+
+    async def migrate(self) -> Migrated:
+        self._migrated = None
+        connection = await self.connection()
+        return self._migrated or await migrations.run(connection)
 
     async def processes(self) -> Processes:
         return Processes(await self.connection())

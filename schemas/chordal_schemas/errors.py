@@ -111,6 +111,12 @@ class FormatError(ChordalError):
     code = "newer_format"
 
 
+class OldFormatError(FormatError):
+    """Redis holds data of an older Chordal, which has to be migrated first."""
+
+    code = "older_format"
+
+
 class RedisUnavailableError(ChordalError):
     """Redis is out of reach."""
 

@@ -1,8 +1,6 @@
 """A top job's limits, and the names by which a caller changes those of its sub-teams."""
 
-from typing import Self
-
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from chordal_schemas.team.spec import Limits
 
@@ -11,16 +9,9 @@ class JobLimits(Limits):
     given: dict[str, int | float] = Field(default_factory=dict, exclude=True)
     """What callers set in place of the team files' limits, by `key_of`."""
 
-    @model_validator(mode="after")
-    def _given_if_not_recorded(self) -> Self:
-        """Earlier releases did not record it, so all that is not a default counts."""
-        if "given" not in self.model_fields_set:
-            self.given.update(self.model_dump(exclude_defaults=True))
-        return self
-
     @classmethod
     def of(cls, limits: Limits) -> "JobLimits":
-        return limits if isinstance(limits, JobLimits) else cls(**dict(limits), given={})
+        return limits if isinstance(limits, JobLimits) else cls(**dict(limits))
 
     @property
     def of_sub_teams(self) -> dict[str, dict[str, int | float]]:

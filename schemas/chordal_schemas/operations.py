@@ -37,6 +37,13 @@ class Erased(Record):
     tokens: int = 0
 
 
+class Migrated(Record):
+    """The stored format before and after. They are the same if there was nothing to do."""
+
+    was: int
+    format: int
+
+
 class DaySpent(Record):
     """What a team's model calls used in one day, by UTC. Lost calls count at their worst case."""
 

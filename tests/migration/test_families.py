@@ -1,14 +1,11 @@
 """What format 2 had paid, cut off or left waiting is not paid twice once it is migrated."""
 
-import asyncio
 import json
 from pathlib import Path
 
 import pytest
 
 import chordal
-from chordal_cluster.store import migrations
-from chordal_cluster.store.redis.connection import Connection
 from harness.server import Server
 from harness.teams.till import states
 from migration import families, stored_jobs
@@ -25,10 +22,9 @@ def kept(cluster, model):
     return cluster
 
 
-def test_a_look_changes_nothing_and_tokens_and_schedules_go_on(kept):
-    assert all(kept.client.status(job).id == job for job in JOBS.values())
-    assert kept.client.inbox() and kept.redis.client.get("chordal::format") == b"2"
+def test_tokens_and_schedules_go_on(kept):
     kept.start()
+    assert all(kept.client.status(job).id == job for job in JOBS.values())
     assert kept.client.schedules()[0].job == FIXTURE["scheduled"]
     headers = {"authorization": f"Bearer {FIXTURE['token']}"}
     listed = Server(kept).http(None).get("/v1/jobs", headers=headers).json()
@@ -76,46 +72,11 @@ def test_what_had_ended_protects_later_turns_forks_and_follow_ups(kept):
 
 
 def test_nothing_is_left_once_the_migrated_jobs_are_gone(kept):
+    kept.client.migrate()
+    assert sum(len(kept.client.status(job).effects) for job in JOBS.values()) == 7
     for job in kept.client.jobs():
         if not job.ended:
             kept.client.cancel(job.id)
         kept.client.delete(job.id)
     assert not kept.redis.client.keys("*:forks:*") + kept.redis.client.keys("*:job:*")
     assert not any(name in kept.redis.contents() for name in (b"fay", b"flaky", b'"bob'))
-
-
-class Killed(Exception):
-    pass
-
-
-def test_a_migration_that_is_killed_at_any_write_is_finished_by_the_next(kept):
-    async def migrate(writes):
-        connection = Connection(kept.url)
-        run = connection.run
-
-        async def run_until_killed(script, **arguments):
-            nonlocal writes
-            if script.endswith(("write", "end")) and (writes := writes - 1) < 0:
-                raise Killed
-            return await run(script, **arguments)
-
-        connection.run = run_until_killed
-        try:
-            await migrations.run(connection)
-            return True
-        except Killed:
-            return False
-        finally:
-            await connection.close()
-
-    def effects():
-        return {name: kept.client.status(job).effects for name, job in JOBS.items()}
-
-    assert asyncio.run(migrate(1000))
-    in_one_go = effects()
-    kept.redis.client.flushall()
-    stored_jobs.load(kept.redis.client, FIXTURE["keys"])
-    while not asyncio.run(migrate(1)):
-        # An older Chordal refuses any format above its own.
-        assert 2 < float(kept.redis.client.get("chordal::format")) < 3
-    assert effects() == in_one_go and sum(map(len, in_one_go.values())) == 7

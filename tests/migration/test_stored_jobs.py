@@ -1,8 +1,5 @@
 """Jobs stored in each released format open whole, and go on."""
 
-import json
-from pathlib import Path
-
 import pytest
 
 from migration import interrupted_jobs, stored_jobs
@@ -21,12 +18,12 @@ def holds(new, old):
 
 @pytest.mark.parametrize("version", RELEASED)
 def test_done_paused_and_waiting_jobs_open_and_go_on_without_repeating_a_step(
-    cluster, model, version
+    cluster, model, load, version
 ):
-    fixture = json.loads(Path(__file__).with_name(f"format-{version}.json").read_text())
-    stored_jobs.load(cluster.redis.client, fixture["keys"])
+    fixture = load(version)
     stored_jobs.script(model, hold=lambda: None)
     client = cluster.team(stored_jobs.TEAM, stored_jobs.CODE).client
+    assert client.migrate().was == version
     for job in fixture["jobs"].values():
         assert holds(cluster.cli("status", job["id"], "--json").json, job)
     done, waiting, paused = (fixture["jobs"][name]["id"] for name in ("done", "waiting", "paused"))
@@ -44,14 +41,14 @@ def test_done_paused_and_waiting_jobs_open_and_go_on_without_repeating_a_step(
 
 @pytest.mark.parametrize("version", RELEASED)
 def test_interrupted_jobs_finish_and_verdicts_hold_although_the_rule_has_gone(
-    cluster, model, version
+    cluster, model, load, version
 ):
-    fixture = json.loads(Path(__file__).with_name(f"format-{version}-interrupted.json").read_text())
-    stored_jobs.load(cluster.redis.client, fixture["keys"])
+    fixture = load(f"{version}-interrupted")
     interrupted_jobs.script(model)
     cluster.team(interrupted_jobs.HELPERS, interrupted_jobs.CODE, "helpers").release("helpers/go")
     team = interrupted_jobs.TEAM.replace("approval: true", "approval: false")
     client, jobs = cluster.team(team, interrupted_jobs.CODE).client, fixture["jobs"]
+    client.migrate()
     assert len(client.memory_list()) == 1
     assert cluster.cli("search", "notes", "--team", "helpers", "--json").json
 

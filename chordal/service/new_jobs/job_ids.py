@@ -20,8 +20,8 @@ def of(team: str, scope: str | None, key: str | None) -> str:
 def digest_of(submission: Submission, files: str | None) -> str:
     plan = [each.model_dump() for each in submission.plan or ()]
     # `json.dumps` could sort the keys, but would hold up a server's other threads for seconds.
-    asked = to_json(_sorted([submission.goal, submission.input, plan, files]))
-    return hashlib.sha256(asked).hexdigest()[:32]
+    asked = to_json(_sorted([submission.goal, submission.input, plan]))
+    return f"{hashlib.sha256(asked).hexdigest()[:32]}:{files or 'none'}"
 
 
 def _sorted(value: object) -> object:
@@ -36,8 +36,6 @@ def _sorted(value: object) -> object:
 
 def check_same(stored: StoredJob, asked: Submission) -> None:
     """Raises unless the job that has the id was asked for the same."""
-    had, wanted = stored.submission.digest, asked.digest
-    if had is None and wanted:  # Format 2 kept no digest, and not always the files as given.
-        had, wanted = digest_of(stored.submission, None), digest_of(asked, None)
-    if had != wanted:
+    # A stored digest that ends early matches any files.
+    if not (asked.digest or "").startswith(stored.submission.digest or ""):
         raise id_taken(stored.ref.id)

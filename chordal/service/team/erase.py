@@ -22,7 +22,7 @@ async def erase(cluster: ClusterHandle, scope: str) -> Erased:
     # Jobs go next, since one that still ran could fill the cache again.
     jobs = await store.jobs(team.name, checked)
     await store.effects(team.name, checked)
-    cached = await store.cache(team.name, list(team.tree()), checked)
+    cached = await store.cache(team.name, checked)
     indexed = await store.indexes(team.name, indexes, checked)
     scope_ids = [ids.of_scope(name, checked) for name in {team.name, team.owner}]
     await store.announce(team.name, [t.address for t in team.tree().values()], checked, scope_ids)
@@ -42,5 +42,5 @@ async def erase(cluster: ClusterHandle, scope: str) -> Erased:
 
 async def clear_cache(cluster: ClusterHandle, scope: str | None) -> Erased:
     team, scope = cluster.team, arguments.name("scope", scope)
-    cached = await Erasure(await cluster.connection()).cache(team.name, list(team.tree()), scope)
+    cached = await Erasure(await cluster.connection()).cache(team.name, scope)
     return Erased(team=team.name, scope=scope, cache_entries=cached)

@@ -63,11 +63,10 @@ def drop_folders(erased: Mapping[str, float]) -> None:
     """
     for kind in ("knowledge", "setups"):
         for each in (folders.home() / kind).glob("*/"):
-            scope_id, named, _ = each.name.partition("-")
+            scope_id = each.name.partition("-")[0]
             ago = min(erased.get(scope_id, math.inf), erased.get(f"{scope_id}/{kind}", math.inf))
             with contextlib.suppress(FileNotFoundError):
-                # Format 1's folders are named for no scope, so any may hold this one's data.
-                if each.is_dir() and (not named or each.stat().st_mtime < time.time() - ago + 1):
+                if each.is_dir() and each.stat().st_mtime < time.time() - ago + 1:
                     _drop(kind, each)
 
 

@@ -20,10 +20,12 @@ from chordal_cluster.runtime import erase_local_data, leased_task, sick_machine
 from chordal_cluster.runtime.isolation import watchdog
 from chordal_cluster.runtime.node import Node, ProcessOptions
 from chordal_cluster.settings import FAILOVER_PATIENCE, Settings
+from chordal_cluster.store import migrations
 from chordal_cluster.store.notices import Notices
 from chordal_cluster.store.processes import ProcessInfo
 from chordal_cluster.store.redis import access, scripts
 from chordal_cluster.team.loaded_team import Team
+from chordal_schemas.errors import OldFormatError
 
 log = logging.getLogger("chordal")
 
@@ -98,10 +100,12 @@ def serve(node: Node, queues: Sequence[str], *background: Coroutine[Any, Any, No
 
 
 async def _register(node: Node, info: ProcessInfo) -> None:
-    await node.processes.read(patience=FAILOVER_PATIENCE if node.settings.can_fail_over else 5)
+    with contextlib.suppress(OldFormatError):  # It only has to answer.
+        await node.processes.read(patience=FAILOVER_PATIENCE if node.settings.can_fail_over else 5)
     of_celery = access.of_celery(node.connection.primary.url, info.queues)
     await node.connection.check_access(access.STORE + of_celery)
     await node.connection.check_persistence()
+    await migrations.run(node.connection)
     node.version = await node.processes.register_team(node.team.name, node.team.roster)
     if node.role == "supervisor":
         await Notices(node.connection, node.team.name, node.team.spec).set_wanted()

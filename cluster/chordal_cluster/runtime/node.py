@@ -13,7 +13,7 @@ from chordal_cluster.queue.publisher import Publisher
 from chordal_cluster.runtime import erase_local_data, logs
 from chordal_cluster.runtime.heartbeat import Heartbeat
 from chordal_cluster.settings import Settings
-from chordal_cluster.store import ids, migrations
+from chordal_cluster.store import ids
 from chordal_cluster.store.claims import Claimant
 from chordal_cluster.store.lease import Lease
 from chordal_cluster.store.processes import Processes
@@ -71,7 +71,6 @@ class Node:
             lease_seconds=settings.lease_seconds,
             publisher=self._publisher,
             replicas=settings.replicas,
-            migrate=migrations.run,
         )
         self.processes = Processes(self.connection)
         code = fingerprint.digest([code_version.of_code(each) for each in self.teams.values()])

@@ -47,7 +47,7 @@ class NewRequest:
     """As the person is shown them."""
     expires: float | None = None
     given: dict[str, Any] | None = None
-    """As the model gave them, without defaults. Null in format 1, which showed no defaults."""
+    """As the model gave them, without defaults. Null if `arguments` are to run as they are."""
     parameters: dict[str, Any] | None = None
     """The tool's schema, which a correction must match."""
     proposal: Proposal | None = None

@@ -1,7 +1,6 @@
 -- Takes the lease on a piece of work, and returns all that is needed to do it.
 -- Returns nil for a message that is a duplicate, is stale, or must wait.
 -- Keys: work, job, process, blocked, holds, processes, journal, events, overrun.
--- Flags: needs-current-format.
 local job = key.job(arg.team, arg.job)
 local work = key.work(job, arg.number)
 local process = key.process(arg.process)
@@ -13,7 +12,7 @@ if not leased() then
   local state = get(work, 'state')
   if (state ~= 'sent' and state ~= 'ready') or get(job, 'chord') ~= arg.chord then return nil end
   if not get(job, 'setting') or is_short(work) then error('a key is missing') end
-  -- Format 1 sent a sub-team's messages to queues that another team may serve.
+  -- Whichever queue a message came by, a process runs only its own team's work.
   if not arg.homes[home_of(job)] then return nil end
   if is_paused(job) then return move(work, 'ready') end
   local unfit = 'unfit:' .. arg.process

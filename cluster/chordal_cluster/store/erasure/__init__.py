@@ -38,21 +38,16 @@ class Erasure:
         prefix = await self._connection.run("erasure/effects_prefix", team=team, scope=scope)
         await self._connection.purge([prefix])
 
-    async def cache(self, team: str, names: Sequence[str], scope: str | None) -> int:
-        """Of one scope, or else of all. `names` are those of the team and its sub-teams."""
+    async def cache(self, team: str, scope: str | None) -> int:
+        """Of one scope, or else of all."""
         scope_id = scope and ids.of_scope(team, scope)
-        run = self._connection.run
-        prefixes = await run(
-            "erasure/cache_prefixes", team=team, names=list(names), scope_id=scope_id
-        )
-        return await self._connection.purge(prefixes)
+        prefix = await self._connection.run("erasure/cache_prefix", team=team, scope_id=scope_id)
+        return await self._connection.purge([prefix])
 
     async def indexes(self, team: str, indexes: Sequence[str], scope: str) -> int:
         """Returns the number of files that they held."""
-        run = self._connection.run
-        kept_as = {await run("search/index_name", team=each, scope=scope): True for each in indexes}
         return await self._connection.scan(
-            "erasure/erase_index", team=team, scope=scope, indexes=kept_as
+            "erasure/erase_index", team=team, scope=scope, indexes=dict.fromkeys(indexes, True)
         )
 
     async def announce(

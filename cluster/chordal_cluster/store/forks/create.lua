@@ -1,12 +1,11 @@
 -- Makes a job from copies of an ended job's subtasks, less what they cost.
 -- Returns false if that job has changed since it was read.
--- Keys: job, work, journal, jobs, blobs, workers, format.
--- Flags: needs-room, needs-current-format.
+-- Keys: job, work, journal, jobs, blobs, workers.
+-- Flags: needs-room.
 local original, job = key.job(arg.team, arg.job), key.job(arg.team, arg.fork)
 require_whole(true)
 if call('EXISTS', job) == 1 then return true end
 if num(original, 'finished_at') ~= arg.finished_at then return false end
-call('SET', key.format, FORMAT)
 
 call('ZADD', key.jobs(arg.team), now, job)
 call('ZADD', key.jobs(arg.team, arg.fields.scope), now, job)

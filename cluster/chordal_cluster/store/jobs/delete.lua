@@ -1,7 +1,6 @@
 -- Removes all that an ended job stored. A damaged job may have keys that it no longer knows of,
 -- so the first call only returns where they would be.
 -- Keys: job, work, ready.
--- Flags: needs-current-format.
 local job = root_of(key.job(arg.team, arg.job))
 if damage_of(job) and not arg.purged then
   local prefixes = {}

@@ -14,8 +14,7 @@ local function missing_from(root)
   end
   if #requests < num(root, 'asks') then return 'its requests' end
   local record = record_of(root)
-  local needs_record = record or get(root, 'setting') and tonumber(call('GET', key.format)) == FORMAT
-  if needs_record and not (record and get(record, 'members')) then return 'its record of effects' end
+  if get(root, 'setting') and not (record and get(record, 'members')) then return 'its record of effects' end
   local jobs = tree(root)
   for _, job in ipairs(jobs) do
     if not get(job, 'setting') then return job == root and 'its record' or "a sub-team's record" end

@@ -68,10 +68,7 @@ end
 
 local function forget_episode(job)
   call('DEL', key.episode(job))
-  -- Format 1 listed a sub-team's episodes under its bare name.
-  for _, team in ipairs({address_of(job), (names_of(job))}) do
-    call('ZREM', key.episodes(team, get(job, 'scope')), job)
-  end
+  call('ZREM', key.episodes(address_of(job), get(job, 'scope')), job)
 end
 
 local function finish(job, state, error)

@@ -79,7 +79,6 @@ function key.eval(team, id) return 'chordal:' .. team .. ':eval:' .. id end     
 function key.cache(team, scope_id) -- a prefix, of strings: '<team or sub-team>:<id>' follows
   return 'chordal:' .. team .. ':cached:' .. (scope_id and scope_id .. ':' or '')
 end
-key.old_cache = under('chordal:', ':cache:') -- format 1's prefix, by team or sub-team
 
 -- What `index` has stored for a team and scope. The knowledge_ scripts name the parts.
 function key.knowledge(team, scope, part)

@@ -1,85 +1,114 @@
-"""From formats 1 and 2: builds each family's record of effects from its journals and requests."""
+"""From format 2: builds each family's record of effects from its journals and requests."""
 
-import asyncio
 import dataclasses
+import hashlib
 import json
 import re
 from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
+from pydantic_core import to_json
+
 from chordal_cluster import fingerprint
 from chordal_cluster.store import call_digests
-from chordal_cluster.store.jobs import Jobs
+from chordal_cluster.store.migrations.old_data import (
+    Command,
+    Hash,
+    OldData,
+    Tree,
+    names_of,
+    replaced,
+    split,
+)
 from chordal_cluster.store.proposals import NewRequest, Proposal
-from chordal_cluster.store.redis.connection import Connection
 from chordal_cluster.store.requests import stored_fields
-from chordal_cluster.store.rows import JobRef, Row, StoredJob, StoredSubtask, dumps
+from chordal_cluster.store.rows import Row, dumps, loads, read_entries
 from chordal_cluster.store.tool_history import ToolCallRecord, ToolHistory
-from chordal_schemas.errors import DamagedError, NotFoundError
 from chordal_schemas.journal import Approved, Call, Entry, Opening, Reply, Result, Started
+from chordal_schemas.submission import Submission
+from chordal_schemas.team.spec import Limits
 
-AT_ONCE = 50
 CALL = re.compile(r"(call|cut):(\d+):(\d+)(?::(\d+))?((?::again)*)")
 """The subject of a request about a tool call. After `cut` comes how often it had started."""
-Work = tuple[str, int]
 
 
-async def run(connection: Connection) -> None:
-    jobs = Jobs(connection, with_effects=False)
-    for team in await connection.run("migrations/begin"):
-        waiting: list[Row] = []
-        start: dict[str, Any] = {"from": 0}
-        while start["from"] is not None:
-            page = await connection.run("migrations/format_3_list", team=team, **start)
-            waiting += page["jobs"]
-            start["from"] = page.get("next")
-        # A fork comes after its original, whose effects it inherits.
-        waiting.sort(key=lambda each: each["created_at"])
-        for first in range(0, len(waiting), AT_ONCE):
-            refs = [JobRef(team, each["id"]) for each in waiting[first : first + AT_ONCE]]
-            changes = await asyncio.gather(*(_changes(jobs, each) for each in refs))
-            for ref, change in zip(refs, changes, strict=True):
-                await connection.run("migrations/format_3_write", team=team, root=ref.id, **change)
-    await connection.run("migrations/end")
+class OldStarted(Started):
+    keyed: bool | None = None
+    """Whether the tool took an idempotency key. Format 1 did not say."""
 
 
-async def _changes(jobs: Jobs, root: JobRef) -> dict[str, Any]:
-    try:
-        old = await jobs.connection.run("migrations/format_3_read", team=root.team, job=root.id)
-        tree = [await jobs.load(JobRef(**each), inputs=True) for each in old["tree"]]
-        subtasks = {(job.ref.id, each.number): (job, each) for job in tree for each in job.subtasks}
-        tried = [work for work, (_, each) in subtasks.items() if each.shown.attempts]
-        read = (jobs.journal(subtasks[work][0].ref, work[1]) for work in tried)
-        journals = dict(zip(tried, await asyncio.gather(*read), strict=True))
-    except (DamagedError, NotFoundError):
-        return {"entries": [], "requests": []}
+async def run(data: OldData) -> None:
+    # Oldest first, since a fork inherits its original's effects.
+    async for tree in data.trees():
+        if "effects" in tree.jobs[tree.root]:
+            continue
+        journals = {key: [*map(_with_tools, each)] for key, each in tree.journals.items()}
+        rewritten = (command for each in journals.items() for command in replaced(*each))
+        await data.write(*_root_fields(tree), *rewritten)
+        effects, requests = _effects(dataclasses.replace(tree, journals=journals))
+        team, id = names_of(tree.root)
+        await data.connection.run(
+            "migrations/format_3_effects",
+            team=team,
+            root=id,
+            entries=[*await _of_deleted_forks(data, tree), *effects],
+            requests=requests,
+        )
 
-    calls = {work: ToolHistory(journal).update().calls for work, journal in journals.items()}
-    asked = {(each["asker"], each["number"]) for each in old["requests"]}
+
+def _with_tools(text: str) -> str:
+    """Nobody knows which tools a reply was offered, so they count as changed."""
+    entry = json.loads(text)
+    return dumps({"tools": ""} | entry) if entry["kind"] == "reply" else text
+
+
+def _root_fields(tree: Tree) -> Iterator[Command]:
+    job = tree.jobs[tree.root]
+    # Which limits the caller gave was not recorded, so all that is not a default counts.
+    if "given" not in (limits := json.loads(job["limits"])):
+        limits["given"] = Limits.model_validate(limits).model_dump(exclude_defaults=True)
+        yield "HSET", tree.root, "limits", dumps(limits)
+    # The files as they were given are not always known, so the digest ends before theirs.
+    stored = json.loads(job["submission"])
+    asked = Submission.model_validate(stored)
+    given = [asked.goal, asked.input, [each.model_dump() for each in asked.plan or ()]]
+    digest = hashlib.sha256(to_json(json.loads(json.dumps(given, sort_keys=True)))).hexdigest()
+    yield "HSET", tree.root, "submission", dumps({"digest": f"{digest[:32]}:"} | stored)
+
+
+def _effects(tree: Tree) -> tuple[list[Row], list[Row]]:
+    """The record's entries, oldest first, and the changes to the requests."""
+    asked = {each["work"] for each in tree.requests.values()}
+    calls: dict[str, list[ToolCallRecord]] = {}
     entries: list[Row] = []
-    for work, journal in journals.items():
-        job, subtask = subtasks[work]
+    for key, work in tree.work.items():
+        journal = [*map(_read_entry, tree.journals.get(f"{key}:journal", ()))]
+        is_damaged = len(journal) < int(work.get("entries", 0))
+        if "spec" not in work or "attempt" not in work or is_damaged:
+            continue
+        calls[key] = ToolHistory(journal).update().calls
+        created = int(tree.jobs[split(key)[0]]["created_at"])
         made = [
-            _of_call(each, subtask.key) | {"at": _time_of(journal[each.step], job)}
-            for each in calls[work]
+            _of_call(each, work["key"]) | {"at": _time_of(journal[each.step]) or created}
+            for each in calls[key]
             if each.started
         ]
-        made += _of_run(job, subtask, journal, work in asked)
-        entries += (each | {"place": [job.ref.team, *work]} for each in made)
-    requests = [_request(each, subtasks, calls) for each in old["requests"]]
+        made += _of_run(tree, key, journal, key in asked)
+        entries += (each | {"work": key} for each in made)
+    requests = [_request(tree, key, calls) for key in tree.requests]
     entries += (each["refusal"] for each in requests if "refusal" in each)
-    entries.sort(key=lambda each: each["at"])
-    return {"entries": [*_of_deleted_forks(old, tree[0]), *entries], "requests": requests}
+    return sorted(entries, key=lambda each: each["at"]), requests
 
 
-def _milliseconds(moment: datetime) -> int:
-    return round(moment.timestamp() * 1000)
+def _read_entry(text: str) -> Entry:
+    [entry] = read_entries([text])
+    return OldStarted.model_validate_json(text) if isinstance(entry, Started) else entry
 
 
-def _time_of(reply: Entry, job: StoredJob) -> int:
+def _time_of(reply: Entry) -> int | None:
     stamp = reply.message.get("timestamp") if isinstance(reply, Reply) else None
-    return _milliseconds(datetime.fromisoformat(stamp) if stamp else job.shown.created_at)
+    return round(datetime.fromisoformat(stamp).timestamp() * 1000) if stamp else None
 
 
 def _entry(proposal: Proposal, state: str, result: Row | None = None, **more: Any) -> Row:
@@ -94,7 +123,7 @@ def _tool_proposal(tool: str, given: Row, corrected: Row | None = None) -> Propo
 
 
 def _of_call(call: ToolCallRecord, line: str) -> Row:
-    assert call.started
+    assert isinstance(call.started, OldStarted)
     tool, result = call.call.tool, call.result
     state = "done" if result and result.outcome == "worked" else "unknown"
     # These formats took any error for "nothing happened". Only a person or an exit status said so.
@@ -117,38 +146,43 @@ def _of_call(call: ToolCallRecord, line: str) -> Row:
     return made | {"identity": fingerprint.digest(line, same or place)}
 
 
-def _run_proposal(job: StoredJob, subtask: StoredSubtask, is_effect: bool) -> Proposal:
-    earlier = zip(
-        subtask.shown.after, (job.subtasks[n - 1].shown for n in subtask.needs), strict=False
-    )
-    results = {name: each.output for name, each in earlier if each.state == "done"}
-    given = subtask.shown.instruction, subtask.planned.get("input"), results
+def _run_proposal(tree: Tree, key: str, is_effect: bool) -> Proposal:
+    work, job = tree.work[key], split(key)[0]
+    spec = json.loads(work["spec"])
+    earlier = (tree.work.get(f"{job}:work:{n}", {}) for _, n in loads(work.get("needs"), []))
+    results = {
+        name: loads(each.get("output"))
+        for name, each in zip(spec.get("after", ()), earlier, strict=False)
+        if each.get("state") == "done"
+    }
+    given = spec.get("instruction", ""), loads(work.get("input"), spec.get("input")), results
     arguments = call_digests.run_arguments(*given)
     digests = [
-        call_digests.of_run(f"{job.ref.team}.{subtask.shown.worker}", arguments),
-        call_digests.of_run_in_line(subtask.key, arguments),
+        call_digests.of_run(f"{names_of(key)[0]}.{work['worker']}", arguments),
+        call_digests.of_run_in_line(work["key"], arguments),
     ]
     return Proposal(digests, is_effect=is_effect, arguments=arguments)
 
 
-def _of_run(job: StoredJob, subtask: StoredSubtask, journal: list[Entry], asked: bool) -> list[Row]:
+def _of_run(tree: Tree, key: str, journal: list[Entry], asked: bool) -> list[Row]:
     """Whether its worker has `approval` is not stored, unless a person was asked.
 
     So any other run that did not finish is noted too, out of sight. It counts only if it has.
     """
-    shown = subtask.shown
-    is_agent = shown.usage.requests or any(isinstance(each, Opening) for each in journal)
-    if is_agent or subtask.child or shown.cached or not shown.started_at:
+    work = tree.work[key]
+    is_agent = int(work.get("requests", 0)) or any(isinstance(each, Opening) for each in journal)
+    if is_agent or "child" in work or "cached" in work or "started_at" not in work:
         return []
     approved = any(isinstance(each, Approved) for each in journal)
-    if not approved and (asked or shown.state == "done"):
+    if not approved and (asked or work["state"] == "done"):
         return []
-    state, result = "unknown", {"text": shown.error} if shown.error else None
-    if shown.state == "done":
-        made = {"output": shown.output, "changes": subtask.changes, "changed": shown.changed}
-        state, result = "done", {"text": "", **made}
-    entry = _entry(_run_proposal(job, subtask, approved), state, result, line=subtask.key)
-    return [entry | {"at": _milliseconds(shown.started_at)}]
+    state = "unknown"
+    result: Row | None = {"text": work["error"]} if work.get("error") else None
+    if work["state"] == "done":
+        made = {"output": loads(work.get("output")), "changed": loads(work.get("changed"), [])}
+        state, result = "done", {"text": "", "changes": work.get("changes"), **made}
+    entry = _entry(_run_proposal(tree, key, approved), state, result, line=work["key"])
+    return [entry | {"at": int(work["started_at"])}]
 
 
 def _refusable(ask: NewRequest, body: Row, run: Proposal | None) -> Proposal | None:
@@ -163,14 +197,11 @@ def _refusable(ask: NewRequest, body: Row, run: Proposal | None) -> Proposal | N
     return None
 
 
-def _request(
-    row: Row,
-    subtasks: dict[Work, tuple[StoredJob, StoredSubtask]],
-    calls: dict[Work, list[ToolCallRecord]],
-) -> Row:
-    work, body = (row["asker"], row["number"]), json.loads(row["body"])
+def _request(tree: Tree, key: str, calls: dict[str, list[ToolCallRecord]]) -> Row:
+    row = tree.requests[key]
+    work, body = row["work"], json.loads(row["body"])
     ask = NewRequest.read(row["about"], row["body"])
-    run = _run_proposal(*subtasks[work], True) if body.get("subtask_key") else None
+    run = _run_proposal(tree, work, True) if body.get("subtask_key") else None
     ask = dataclasses.replace(ask, proposal=_refusable(ask, body, run))
     change: Row = {"id": row["id"], "was_open": "closed_at" not in row, "tool": ask.tool}
     if named := CALL.fullmatch(ask.about):
@@ -184,8 +215,8 @@ def _request(
                 for each in calls.get(work, ())
                 if each.result is None
             )
-    if row.get("corrected"):
-        whole, before = json.loads(row["corrected"]), ask.given or {}
+    if corrected := _corrected(tree.work[work], key, ask.about):
+        whole, before = json.loads(corrected), ask.given or {}
         changed = {k: v for k, v in whole.items() if k not in before or v != before[k]}
         change["corrections"] = dumps(changed) if changed else None
     change["fields"] = stored_fields(ask)
@@ -194,25 +225,38 @@ def _request(
         refusal = _entry(ask.proposal, "rejected")
         change["fields"]["entry"] = dumps({k: v for k, v in refusal["entry"].items() if v})
         if row.get("verdict") in ("rejected", "expired"):
-            place = [row["asker_team"], *work]
-            change["refusal"] = refusal | {"at": int(row["closed_at"]), "place": place}
+            change["refusal"] = refusal | {"at": int(row["closed_at"]), "work": work}
     return change
 
 
-def _of_deleted_forks(old: Row, root: StoredJob) -> Iterator[Row]:
+def _corrected(work: Hash, request: str, about: str) -> str | None:
+    is_current = loads(work.get("asked"), {}).get(about) == request
+    said: Hash = loads(work.get("resolutions"), {}).get(about, {}) if is_current else {}
+    return said.get("arguments")
+
+
+async def _of_deleted_forks(data: OldData, tree: Tree) -> list[Row]:
     """What a job and its forks recorded for each other is all that is left of a deleted one."""
-    at = {"at": _milliseconds(root.shown.created_at)}
-    for text in old["refusals"]:
-        if proposal := _refusable(NewRequest.read("", text), json.loads(text), None):
-            entry = _entry(proposal, "rejected", listed=False)
-            yield entry | at | {"identity": fingerprint.digest(text)}
-    for line, text in old["effects"]:
-        kept = json.loads(text)
-        job, _, step, number = kept["place"]
-        team, _, worker = kept["worker"].partition(".")
-        started = Started(**kept["started"])
-        result = kept["result"] and Result(**kept["result"])
-        call = ToolCallRecord(
-            Call(**kept["call"]), step, number, kept["attempt"], 1, started, result
-        )
-        yield _of_call(call, line) | at | {"deleted": {"team": team, "id": job, "worker": worker}}
+    root, entries = tree.jobs[tree.root], []
+    shared = await data.pairs("HGETALL", root["forks"]) if "forks" in root else {}
+    listing = f"chordal:{names_of(tree.root)[0]}:ids"
+    for field, text in sorted(shared.items()):
+        kind, _, line = field.partition(":")
+        is_refusal = kind == "refused" and line
+        if is_refusal and (what := _refusable(NewRequest.read("", text), json.loads(text), None)):
+            entry = _entry(what, "rejected", listed=False)
+            entries.append(entry | {"identity": fingerprint.digest(text)})
+        for effect in json.loads(text) if kind == "effects" else ():
+            kept = json.loads(effect["record"])
+            job, _, step, number = kept["place"]
+            if await data.items("ZRANGE", listing, f"[{job} ", f"({job}!", "BYLEX"):
+                continue
+            team, _, worker = kept["worker"].partition(".")
+            started = OldStarted(**kept["started"])
+            result = kept["result"] and Result(**kept["result"])
+            call = ToolCallRecord(
+                Call(**kept["call"]), step, number, kept["attempt"], 1, started, result
+            )
+            deleted = {"team": team, "id": job, "worker": worker}
+            entries.append(_of_call(call, line) | {"deleted": deleted})
+    return [each | {"at": int(root["created_at"])} for each in entries]

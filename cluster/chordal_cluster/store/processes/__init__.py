@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
+from chordal_cluster.store.redis import scripts
 from chordal_cluster.store.redis.connection import Connection
 from chordal_cluster.store.rows import JobRef
 from chordal_schemas.records import Record
@@ -20,6 +21,8 @@ class ProcessInfo(Record):
     slots: int
     fingerprint: str = ""
     lane: str | None = None
+    format: int = scripts.FORMAT
+    """A migration to a later one waits until the process has stopped."""
 
 
 class Processes:

@@ -1,7 +1,6 @@
 -- The reconciler's step: recovers the work of dead processes and does whatever is due.
 -- Returns the milliseconds until it is needed again.
 -- Keys: processes, lines, calls, servers, due, wake.
--- Flags: needs-current-format.
 allow_for_outage(arg.lease_ms)
 for _, process in ipairs(call('ZRANGE', key.processes, '-inf', now, 'BYSCORE')) do forget(process) end
 

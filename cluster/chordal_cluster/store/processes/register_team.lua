@@ -1,4 +1,3 @@
 -- Records a version of a team. Returns when it was first seen.
 -- Keys: none of its own.
--- Flags: needs-current-format.
 return register_team(arg.team, arg.roster)

@@ -4,7 +4,7 @@ import asyncio
 import json
 import math
 import re
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import redis
@@ -21,6 +21,7 @@ from chordal_schemas.errors import (
     DamagedError,
     FormatError,
     InputError,
+    OldFormatError,
     RedisFullError,
     RedisUnavailableError,
     Remedy,
@@ -42,10 +43,6 @@ CLUSTER_ERRORS = redis.exceptions.MovedError, redis.exceptions.ClusterCrossSlotE
 
 class NotReplicatedError(RedisUnavailableError):
     """The primary answers, but a failover could lose what it holds."""
-
-
-class OldFormatError(FormatError):
-    """The script needs the stored data to be migrated first."""
 
 
 def full() -> RedisFullError:
@@ -76,15 +73,12 @@ class Connection:
         diagnose: Callable[[], str | None] = lambda: None,
         replicas: int = 0,
         timeout: float | None = None,
-        migrate: "Callable[[Connection], Coroutine[Any, Any, None]] | None" = None,
     ) -> None:
         """`diagnose` says why Redis will not come back, if that is known. No script then waits.
 
         No script returns before `replicas` replicas hold all that it wrote or saw.
         """
         self.diagnose = diagnose
-        self._migrate = migrate
-        self._migrating = asyncio.Lock()
         self.url = url
         self.patience = patience
         self.lease_seconds = lease_seconds
@@ -143,14 +137,7 @@ class Connection:
         is_a_look = "reads" in script.flags and patience != FOREVER and not replicated
         batches = self._reads if is_a_look else self._replicated
         if "shared" not in script.flags or patience != FOREVER:
-            try:
-                return await batches.add(script, [text, *raw], patience)
-            except OldFormatError:
-                if self._migrate is None:
-                    raise
-                async with self._migrating:
-                    await self._migrate(self)
-                return await batches.add(script, [text, *raw], patience)
+            return await batches.add(script, [text, *raw], patience)
         if (script, text) not in batches.unsent:
             batches.unsent[script, text] = reply = batches.add(script, [text], patience)
             reply.add_done_callback(lambda done: done.cancelled() or done.exception())
@@ -247,7 +234,12 @@ class Connection:
                 f"to {scripts.FORMAT}. Upgrade Chordal. Nothing was changed."
             )
         if text.startswith("MIGRATE"):
-            return OldFormatError(f"This Redis holds Chordal's older format {text.split()[1]}.")
+            found = text.split()[1]
+            state = "is in the middle of a migration" if "." in found else f"holds format {found}"
+            return OldFormatError(
+                f"This Redis {state}, and this version of Chordal reads format {scripts.FORMAT}. "
+                "Nothing was changed. Stop its older processes, then run: chordal migrate"
+            )
         if illegal := re.match(r"ILLEGAL (.*? to \w+)", text):
             return StateError(f"{illegal[1]}.")
         if isinstance(error, redis.exceptions.OutOfMemoryError):

@@ -2,11 +2,11 @@
 
 A script is named by its path in the store, such as "jobs/cancel". Its header may list flags:
 
-    leased                runs only while the caller holds the lease, and is given that `work`
-    reads                 writes nothing that must outlive a failover, so it needs no replicas
-    shared                callers who ask the same at the same moment get one run between them
-    needs-room            takes on new work, so a full Redis refuses it
-    needs-current-format  would misread or damage an older format
+    leased      runs only while the caller holds the lease, and is given that `work`
+    reads       writes nothing that must outlive a failover, so it needs no replicas
+    shared      callers who ask the same at the same moment get one run between them
+    needs-room  takes on new work, so a full Redis refuses it
+    any-format  is part of a migration. All others refuse an older format
 """
 
 import functools
@@ -24,7 +24,7 @@ LIBRARY = [
     *("requests", "leases", "told", "threads", "request_details", "jobs", "schedules", "tokens"),
     *("damaged_jobs", "model_queue", "crashes", "team_versions", "search", "conclude"),
 ]
-FLAGS = {"leased", "reads", "shared", "needs-room", "needs-current-format"}
+FLAGS = {"leased", "reads", "shared", "needs-room", "any-format"}
 COMMENT_OR_STRING = re.compile(
     r"""(?:--)?\[(=*)\[.*?\]\1\] | --[^\n]* | '(?:\\.|[^'\\])*' | "(?:\\.|[^"\\])*" """,
     re.DOTALL | re.VERBOSE,
@@ -58,7 +58,7 @@ class Script:
     @functools.cached_property
     def source(self) -> str:
         code = FRAME.format(
-            oldest=FORMAT if "needs-current-format" in self.flags else 0,
+            oldest=0 if "any-format" in self.flags else FORMAT,
             body=LEASE_CHECK + self.text if "leased" in self.flags else self.text,
         )
         memory = "" if "needs-room" in self.flags else ",allow-oom"

@@ -1,6 +1,6 @@
 -- Swaps staged files into the index, or drops files. Returns the sources whose parts were gone.
 -- Keys: knowledge, erased, processes.
-local head = named('head')       -- hash: the last mark and change number, totals and owner
+local head = named('head')       -- hash: the last mark and change number, and totals
 local models = named('models')   -- hash: embedding model, or '' -> number of files
 local files = named('files')     -- hash: source -> its entry, as JSON
 local changes = named('changes') -- sorted set: source, present or dropped -> its last change
@@ -54,7 +54,7 @@ end
 if num(head, 'files') == 0 then
   call('UNLINK', head, changes, marks)
 elseif changed then
-  set(head, 'mark', arg.mark, 'owner', arg.team)
+  set(head, 'mark', arg.mark)
   call('ZADD', marks, num(head, 'change'), arg.mark)
   call('ZREMRANGEBYRANK', marks, 0, -10001)
 end

@@ -4,7 +4,7 @@
 -- digest of the message that did answer under this id.
 -- Keys: job, blob, format, teams, jobs, thread, token, unfinished, stored, expiring, effects,
 -- thread_effects.
--- Flags: needs-room, needs-current-format.
+-- Flags: needs-room.
 local job = key.job(arg.team, arg.job)
 if call('EXISTS', job) == 1 then return true end
 local thread = arg.thread and key.thread(arg.team, arg.thread)

@@ -1,5 +1,6 @@
 -- Gives one root job its record of effects, and ties its requests to that.
 -- Keys: job, work, request, effects, thread_effects.
+-- Flags: any-format.
 local root = key.job(arg.team, arg.root)
 if not get(root, 'setting') or record_of(root) then return end
 local forks, thread = get(root, 'forks'), history_of(root)
@@ -34,8 +35,7 @@ for _, each in ipairs(arg.entries) do
     if first.state == 'unknown' and each.entry.state == 'done' then set_outcome(record, first, 'done', each.result) end
     inherit(number)
   else
-    local place, entry, gone = each.place or {arg.team, arg.root, 0}, each.entry, each.deleted
-    local work = key.work(key.job(place[1], place[2]), place[3])
+    local work, entry, gone = each.work or key.work(root, 0), each.entry, each.deleted
     entry.at, entry.round, entry.root_round = each.at, num(work, 'round'), 0
     if gone then
       entry.job, entry.worker, entry.subtask = key.job(gone.team, gone.id), gone.worker, ''

@@ -1,0 +1,3 @@
+-- Where a team's cache entries are, or one scope's.
+-- Keys: cache.
+return key.cache(arg.team, arg.scope_id)
