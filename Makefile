@@ -14,7 +14,7 @@ console: $(READY)
 	@echo "To stop it: $(BIN)/chordal down --team examples/review"
 
 test: $(READY)
-	$(BIN)/pytest --quiet --numprocesses 3 --dist loadfile
+	$(BIN)/pytest --quiet --numprocesses 3 --dist loadfile $(OPTIONS)
 
 test-quick: $(READY)
 	$(BIN)/pytest --quiet tests/unit -k 'not public'
@@ -53,10 +53,13 @@ bench: $(READY) $(PEERS:%=.venv/%/.ready) .venv/peers/bin/temporal
 	.venv/$*/bin/python -m pip install --quiet --disable-pip-version-check --requirement $<
 	@touch $@
 
+# It does not need $(READY), which cannot be made while the lock contradicts pyproject.toml.
 lock:
-	$(INSTALL) uv
-	$(BIN)/uv pip compile pyproject.toml --quiet --native-tls --all-extras --universal \
-		--python-version 3.11 --no-header --no-annotate --output-file requirements.lock
+	@test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(INSTALL) 'uv>=0.14,<0.15'
+	$(BIN)/uv pip compile pyproject.toml --quiet --system-certs --all-extras --universal \
+		--python-version 3.11 --no-annotate --custom-compile-command 'make lock' \
+		--output-file requirements.lock
 
 $(READY): pyproject.toml requirements.lock
 	@$(PYTHON) -c 'import sys; sys.exit("Chordal needs Python 3.11 or later. Name one with: make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'

@@ -8,6 +8,7 @@ import chordal
 from chordal_cluster.programs import install
 from chordal_cluster.sandbox import bubblewrap
 from chordal_schemas.errors import StateError
+from harness import skips
 from harness.cluster import Cluster
 from harness.model import Model
 from harness.network import Network, NoNamespaces
@@ -16,7 +17,13 @@ from harness.processes import clean_environment
 from harness.server import Server
 
 
-def pytest_configure():
+def pytest_addoption(parser):
+    parser.addoption("--fail-skipped", action="store_true", help=skips.__doc__)
+
+
+def pytest_configure(config):
+    if config.getoption("--fail-skipped"):
+        config.pluginmanager.register(skips)
     clean = clean_environment()
     os.environ.clear()
     os.environ.update(clean)
@@ -94,7 +101,7 @@ def server(module_server, running):
 def sandbox():
     """Puts bubblewrap on PATH, for clusters made after it."""
     if sys.platform != "linux":
-        pytest.skip("bubblewrap runs only on Linux")
+        pytest.skip(f"{skips.NOT_THIS_PLATFORM}: bubblewrap needs Linux")
     os.environ["PATH"] += os.pathsep + os.path.dirname(install.find("bwrap", "bubblewrap"))
     try:
         bubblewrap.outer()
@@ -120,5 +127,5 @@ def hosts():
 def public_data():
     folder = ROOT.parent / "shared" / "data"
     if not folder.is_dir():
-        pytest.skip("the public test data is not beside the checkout, in ../shared/data")
+        pytest.skip(skips.NO_PUBLIC_DATA)
     return folder

@@ -14,6 +14,9 @@ class Proxy:
         self._sockets = []
         self._cut = False
         self._trigger, self._held = None, set()
+        self.is_holding = False
+        """A reply has come that it has not passed on."""
+        self.triggers = 0
         self.released = threading.Event()
         threading.Thread(target=self._accept, daemon=True).start()
 
@@ -53,8 +56,10 @@ class Proxy:
         with contextlib.suppress(OSError):
             while data := source.recv(65536):
                 if source in self._held:
+                    self.is_holding = True
                     self.released.wait()
                 elif self._trigger and self._trigger in data:
+                    self.triggers += 1
                     self._held.add(target)
                 target.sendall(data)
         _close(target)

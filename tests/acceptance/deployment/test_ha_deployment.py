@@ -23,11 +23,14 @@ from harness.cluster import Cluster
 from harness.model import subtask
 from harness.redis_server import RedisServer, program
 from harness.services import ROOT, documented, tool, write_passwords
+from harness.skips import NOT_THIS_PLATFORM
 from harness.teams import ledger
 from harness.waiting import free_port, until
 from harness.web import fetch
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs all of 127.0.0.0/8")
+pytestmark = pytest.mark.skipif(
+    sys.platform != "linux", reason=f"{NOT_THIS_PLATFORM}: it needs all of 127.0.0.0/8"
+)
 
 PLACES = range(3)
 KINDS = ("server", "sentinel")

@@ -118,7 +118,7 @@ def test_a_side_effect_does_not_start_on_a_reply_that_is_older_than_its_lease(cl
     proxy.hold_replies_after(b"tool_started")
     worker = cluster.worker(CHORDAL_REDIS_URL=f"redis://127.0.0.1:{proxy.port}/0")
     job = cluster.submit(plan=[subtask("a", "agent")])
-    until(lambda: cluster.events(job, "tool_started"))
+    until(lambda: proxy.is_holding and cluster.events(job, "tool_started"))
     for each in (heartbeat := psutil.Process(worker.pid).children()):
         each.suspend()
     until(lambda: cluster.events(job, "crash"))
@@ -229,14 +229,15 @@ def test_doctor_does_not_count_processes_whose_machines_died(cluster):
 def test_a_revocation_whose_reply_is_lost_is_reported_as_done(cluster):
     proxy = Proxy(cluster.redis.port)
     cluster.client.token_create("leaked", "viewer")
-    proxy.hold_replies_after(b"Removes the token")
+    proxy.hold_replies_after(b"leaked")
     url = f"redis://127.0.0.1:{proxy.port}/0"
     revoking = cluster.spawn("token", "revoke", "leaked", "--redis", url)
-    until(lambda: not cluster.client.token_list())
+    until(lambda: proxy.is_holding)
+    assert (cluster.client.token_list(), revoking.alive) == ([], True)
     proxy.cut()
     proxy.mend()
     proxy.released.set()
-    assert revoking.wait().status == 0
+    assert (revoking.wait().status, proxy.triggers) == (0, 2)
     proxy.close()
 
 

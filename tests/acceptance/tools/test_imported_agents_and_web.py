@@ -10,6 +10,7 @@ import pytest
 
 from harness.cluster import Cluster
 from harness.model import call, steps
+from harness.skips import NOT_THIS_PLATFORM
 
 TEAM = """
 name: desk
@@ -95,7 +96,7 @@ def other_site():
     try:
         yield from serve("127.0.0.2")
     except OSError:
-        pytest.skip("this system has only one loopback address")
+        pytest.skip(f"{NOT_THIS_PLATFORM}: it has only one loopback address")
 
 
 @pytest.fixture(scope="module")

@@ -5,10 +5,12 @@ import pytest
 
 from chordal_cluster.models.local import llama_build
 from chordal_cluster.programs import install
+from harness.skips import NOT_THIS_PLATFORM
 
 
 @pytest.mark.skipif(
-    (sys.platform, platform.machine()) != ("linux", "x86_64"), reason="compiles only there"
+    (sys.platform, platform.machine()) != ("linux", "x86_64"),
+    reason=f"{NOT_THIS_PLATFORM}: it compiles only on Linux for x86-64",
 )
 def test_a_failed_compile_names_its_log_and_leaves_the_slow_build(tmp_path, monkeypatch, capsys):
     def tools_that_fail(program, packages, prefix):
