@@ -6,38 +6,26 @@ when they match.
 """
 
 import asyncio
+import contextlib
 import os
 import socket
-import subprocess
-import sys
-import threading
-import time
-from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from collections.abc import AsyncIterator, Sequence
 
 import psutil
 
-from chordal_cluster import folders
+from chordal.local.process_supervisor import ProcessSupervisor, restarting
+from chordal.local.redis_server import LocalRedis
 from chordal_cluster.programs import process_trees
 from chordal_cluster.settings import Settings
 from chordal_cluster.store import ids
 from chordal_cluster.store.processes import Processes, ProcessInfo
+from chordal_cluster.store.redis.connection import Connection
 from chordal_cluster.store.rows import JobRef
 from chordal_cluster.team import code_version
 from chordal_cluster.team.loaded_team import Team
-from chordal_schemas.errors import RedisUnavailableError, SetupError
 from chordal_schemas.team.spec import SUPERVISOR
 
-LOGS_KEPT = 40
-
-
-@dataclass
-class _Child:
-    process: subprocess.Popen[bytes]
-    queues: set[str]
-    log: Path
+GRACE_SECONDS = 30
 
 
 def queues_of(team: Team) -> set[str]:
@@ -46,40 +34,6 @@ def queues_of(team: Team) -> set[str]:
         for each in team.tree().values()
         for role in (SUPERVISOR, *each.spec.workers)
     }
-
-
-def chordal_command(
-    *words: str, url: str | None, settings: Settings
-) -> tuple[list[str], dict[str, str]]:
-    """The command line and environment of a child with this process's settings."""
-    team = settings.team and str(settings.team.absolute())
-    given = {"CHORDAL_REDIS_URL": url, "CHORDAL_TEAM": team, "CHORDAL_MODEL": settings.model}
-    given["CHORDAL_REDIS_REPLICAS"] = str(settings.replicas)
-    # -P keeps the current folder's own modules from replacing ours.
-    command = [sys.executable, "-P", "-m", "chordal", *words]
-    return command, {**os.environ, "PYTHONUNBUFFERED": "1", **{k: v for k, v in given.items() if v}}
-
-
-def launch(
-    words: list[str], url: str | None, settings: Settings, log: Path
-) -> subprocess.Popen[bytes]:
-    """In a session of its own, so that Ctrl-C reaches only us, and we can pause first."""
-    command, environment = chordal_command(*words, url=url, settings=settings)
-    with log.open("w") as output:
-        streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
-        return subprocess.Popen(command, env=environment, start_new_session=True, **streams)
-
-
-def new_log(name: str) -> Path:
-    folder = folders.private(folders.home() / "logs")
-    for old in sorted(folder.glob("*.log"))[:-LOGS_KEPT]:
-        if old.exists() and time.time() - old.stat().st_mtime > 86_400:
-            old.unlink(missing_ok=True)
-    return folder / f"{time.strftime('%Y%m%d-%H%M%S')}-{name}-{ids.fresh()[:4]}.log"
-
-
-def log_tail(log: Path) -> str:
-    return "\n".join(log.read_text(errors="replace").strip().splitlines()[-12:])
 
 
 async def forget_dead(processes: Processes) -> list[ProcessInfo]:
@@ -101,24 +55,23 @@ class LocalProcesses:
         self, url: str, team: Team, settings: Settings, concurrency: int | None = None
     ) -> None:
         self.lane: str | None = None
-        self._url = url
         self._team = team
         self._settings = settings
         self._concurrency = concurrency
         self._queues = queues_of(team)
-        self._children: list[_Child] = []
-        self._turn = asyncio.Lock()
+        self._supervisor = ProcessSupervisor(team.name, url, settings)
+        self._taking = asyncio.Lock()
 
     @property
     def at_work(self) -> bool:
-        return bool(self._children)
+        return bool(self._supervisor.children)
 
     def _permanent(self, infos: list[ProcessInfo]) -> list[ProcessInfo]:
         return [info for info in infos if not info.lane and self._queues & set(info.queues)]
 
     async def take(self, processes: Processes, jobs: Sequence[JobRef] = ()) -> None:
         """Return once every queue is served by a process with this code, and move `jobs` there."""
-        async with self._turn:
+        async with self._taking:
             infos = await forget_dead(processes)
             if self.lane is None:
                 mine = await asyncio.to_thread(
@@ -127,11 +80,8 @@ class LocalProcesses:
                 if {info.fingerprint for info in self._permanent(infos)} != {mine}:
                     self.lane = ids.fresh()[:6]
             if self.lane:
-                owner = [
-                    str(os.getpid()),
-                    str(psutil.Process().create_time()),
-                    *self._lane_queues(),
-                ]
+                owner = [str(os.getpid()), str(psutil.Process().create_time())]
+                owner += self._on_lane(self._queues)
                 await processes.open_lane(self.lane, " ".join(owner), jobs)
             await self.fill(processes, infos)
 
@@ -145,72 +95,58 @@ class LocalProcesses:
             await self.take(processes, [job, *others])
 
     async def fill(self, processes: Processes, infos: list[ProcessInfo]) -> None:
-        """Start a process for whatever none of `cards` serves, and wait until it is ready."""
-        self._children = [each for each in self._children if each.process.poll() is None]
-        served = {queue for info in infos for queue in info.queues}
-        served |= {queue for child in self._children for queue in child.queues}
-        missing = {queue for queue in self._queues if self._on_lane(queue) not in served}
+        """Start a process for whatever none of `infos` serves, and wait until it is ready."""
+
+        async def is_ready(pid: int) -> bool:
+            return any(info.pid == pid for info in (await processes.read())[0])
+
+        served = self._supervisor.served().union(*(info.queues for info in infos))
+        missing = {queue for queue in self._queues if served.isdisjoint(self._on_lane({queue}))}
         supervisors = {queue for queue in missing if queue.endswith(f".{SUPERVISOR}")}
-        starting = [self._start(["supervisor"], supervisors)] if supervisors else []
-        if workers := missing - supervisors:
-            slots = ["--concurrency", str(self._concurrency)] if self._concurrency else []
-            starting.append(self._start(["worker", *slots, *sorted(workers)], workers))
-        while starting:
-            await asyncio.sleep(0.03)
-            ready = {info.pid for info in (await processes.read())[0]}
-            starting = [each for each in starting if each.process.pid not in ready]
-            for child in starting:
-                if child.process.poll() == 2:
-                    raise SetupError(log_tail(child.log))
-                if child.process.returncode == 5:
-                    raise RedisUnavailableError(log_tail(child.log))
-                if child.process.returncode is not None:
-                    raise SetupError(
-                        f"A process did not start. {child.log}:\n{log_tail(child.log)}"
-                    )
+        workers = missing - supervisors
+        slots = ["--concurrency", str(self._concurrency)] if self._concurrency else []
+        lane = ["--lane", self.lane] if self.lane else []
+        wanted = (["supervisor"], supervisors), (["worker", *slots, *sorted(workers)], workers)
+        starting = [self._supervisor.start(w + lane, self._on_lane(q)) for w, q in wanted if q]
+        for child in starting:
+            await child.until(is_ready)
 
-    def _on_lane(self, queue: str) -> str:
-        return f"{queue}.{self.lane}" if self.lane else queue
-
-    def _lane_queues(self) -> list[str]:
-        return sorted(map(self._on_lane, self._queues))
-
-    def _start(self, words: list[str], queues: set[str]) -> _Child:
-        words += ["--owner", str(os.getpid()), *(["--lane", self.lane] if self.lane else [])]
-        log = new_log(f"{self._team.name}-{words[0]}")
-        process = launch(words, self._url, self._settings, log)
-        self._children.append(_Child(process, set(map(self._on_lane, queues)), log))
-        return self._children[-1]
+    def _on_lane(self, queues: set[str]) -> list[str]:
+        return sorted(f"{queue}.{self.lane}" if self.lane else queue for queue in queues)
 
     async def stop(self, processes: Processes, grace: float, cut_off: bool) -> None:
-        """Have the processes stop after their current steps, and wait `grace` seconds for that."""
-        own, self._children = self._children, []
-        children: dict[int, list[psutil.Process]] = {}
         if processes.are_stranded:
             grace, cut_off = 0, True
-        try:
-            for process in (each.process for each in own if each.process.poll() is None):
-                children[process.pid] = psutil.Process(process.pid).children()
-                process.terminate()
-            # One that has not yet seen the signal would be ended with its owner.
-            deadline = time.monotonic() + (grace if cut_off else max(grace, 1))
-            while time.monotonic() < deadline and any(m.process.poll() is None for m in own):
-                await asyncio.sleep(0.01)
-        finally:
-            for process in (each.process for each in own if each.process.poll() is None):
-                if cut_off:
-                    process.kill()
-                    process.wait()
-                else:
-                    children.pop(process.pid, None)
-                    threading.Thread(target=process.wait, daemon=True).start()
-        family = [child for each in children.values() for child in each]
-        # Each one's heartbeat outlives it by a moment, to end the programs that it ran.
-        deadline = time.monotonic() + 5
-        while time.monotonic() < deadline and any(
-            process_trees.is_alive(each.pid, each.create_time()) for each in family
-        ):
-            await asyncio.sleep(0.01)
+        await self._supervisor.stop(grace, cut_off)
         if self.lane:
-            await processes.close_lane(self.lane, self._lane_queues())
+            await processes.close_lane(self.lane, self._on_lane(self._queues))
             self.lane = None
+
+
+@contextlib.asynccontextmanager
+async def kept_running(
+    team: Team, settings: Settings, concurrency: int | None = None, share: bool = False
+) -> AsyncIterator[str]:
+    """A supervisor and a worker, restarted when they die. Gives Redis's URL.
+
+    With `share`, only what no other process serves is started.
+    """
+
+    async def start_missing() -> None:
+        if redis:  # It stops when its disk is full.
+            await asyncio.to_thread(redis.hold)
+        living = await forget_dead(processes)
+        await own.fill(processes, living if share else [])
+
+    async with contextlib.AsyncExitStack() as stack:
+        redis = None
+        if (url := settings.redis) is None:
+            redis = LocalRedis()
+            stack.callback(redis.release)
+            url = redis.url
+        processes = Processes(Connection(url, patience=3))
+        own = LocalProcesses(url, team, settings, concurrency)
+        stack.push_async_callback(own.stop, processes, GRACE_SECONDS, cut_off=True)
+        await start_missing()
+        async with restarting(start_missing):
+            yield url

@@ -15,7 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from chordal.local.redis_server import LocalRedis
+from chordal.local import redis_server
 from chordal_cluster import fingerprint, folders
 from chordal_cluster.settings import Settings, team_file_in
 from chordal_cluster.team import team_path
@@ -58,9 +58,7 @@ def name_of(settings: Settings) -> str | None:
 
 def _naming(settings: Settings) -> team_path.Naming:
     # The processes of the local cluster are given its URL.
-    is_local = not settings.redis or (
-        settings.redis.startswith("unix:") and settings.redis == LocalRedis().url
-    )
+    is_local = not settings.redis or redis_server.is_local(settings.redis)
     return _local_name if is_local else team_path.as_written
 
 
@@ -133,7 +131,7 @@ async def _fits_stored_data(file: Path, name: str) -> bool:
         team = team_file.load(file)
     except InputError:
         return True
-    redis = LocalRedis()
+    redis = redis_server.LocalRedis()
     redis.hold()
     connection = Connection(redis.url, patience=2)
     try:

@@ -10,7 +10,7 @@ import sys
 import uvicorn
 from sse_starlette.sse import AppStatus
 
-from chordal.local import lasting_processes, team_names
+from chordal.local import local_processes, team_names
 from chordal.server import app
 from chordal.server.revocations import Revocations
 from chordal.service.access import tokens
@@ -36,7 +36,7 @@ async def run(settings: Settings, address: str, port: int, login: str | None) ->
     async with contextlib.AsyncExitStack() as stack:
         listener = stack.enter_context(_bound(address, port))
         url = settings.redis or await stack.enter_async_context(
-            lasting_processes.kept_running(team, settings, share=True)
+            local_processes.kept_running(team, settings, share=True)
         )
         cluster = ClusterHandle.serving(team, settings, url)
         cluster.poll_seconds = POLL_SECONDS

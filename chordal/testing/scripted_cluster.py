@@ -202,9 +202,8 @@ class ScriptedCluster:
                 process.kill()
         # Each one's heartbeat outlives it by a moment, to end its programs and delete its files.
         deadline = time.monotonic() + 3
-        while family and time.monotonic() < deadline:
+        while (family := process_trees.living(family)) and time.monotonic() < deadline:
             time.sleep(0.005)
-            family = [p for p in family if process_trees.is_alive(p.pid, p.create_time())]
         for process in family:
             with contextlib.suppress(psutil.Error):
                 process.kill()

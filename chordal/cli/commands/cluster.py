@@ -45,15 +45,13 @@ class ProcessFlags:
     owner: Owner = None
 
     def options(self, settings: "Settings") -> "ProcessOptions":
+        from chordal.local import redis_server
         from chordal_cluster.runtime.node import ProcessOptions
 
-        url, is_local = _redis_url(settings), False
-        if url.startswith("unix://"):
-            from chordal.local.redis_server import LocalRedis
-
-            is_local = (local := LocalRedis()).url == url
-            if is_local and self.owner:  # It may finish its last step after its owner has gone.
-                local.hold()
+        url = _redis_url(settings)
+        is_local = redis_server.is_local(url)
+        if is_local and self.owner:  # It may finish its last step after its owner has gone.
+            redis_server.LocalRedis().hold()
         return ProcessOptions(
             url, self.concurrency or DEFAULT_SLOTS, self.lane, self.owner, is_local
         )
@@ -159,7 +157,7 @@ def worker(
 @command(commands)
 def up(common: CommonFlags, concurrency: Slots = None) -> None:
     """Start a supervisor, a worker, the server and Flower in the background."""
-    from chordal import daemon
+    from chordal.local import daemon
 
     running = daemon.up(common.settings(), concurrency)
     lines, link = [f'Team "{running.team}" is up. Logs are in {running.logs}.'], None
@@ -176,8 +174,7 @@ def up(common: CommonFlags, concurrency: Slots = None) -> None:
 @command(commands)
 def down(common: CommonFlags) -> None:
     """Stop what `up` started. Jobs are kept."""
-    from chordal import daemon
-    from chordal.local import team_names
+    from chordal.local import daemon, team_names
 
     stopped = daemon.down(team_names.name_of(common.settings()))
     text = f"Stopped {', '.join(stopped)}." if stopped else "Nothing was up."
@@ -188,7 +185,7 @@ def down(common: CommonFlags) -> None:
 def run_daemon(common: CommonFlags, concurrency: Slots = None) -> None:
     import asyncio
 
-    from chordal import daemon
+    from chordal.local import daemon
 
     asyncio.run(daemon.run_daemon(common.settings(), concurrency))
 
@@ -203,12 +200,12 @@ def flower(
     owner: Owner = None,
 ) -> None:
     """Watch the cluster's queues and tasks in a browser."""
-    from chordal.local import lasting_processes
+    from chordal.local import process_supervisor
     from chordal.monitoring import flower
 
     flower.check_address(address)
     url = _redis_url(common.settings())
     with common.client() as client:
         client.jobs(last=1)  # Fails clearly if Redis is out of reach.
-    lasting_processes.end_with(owner)
+    process_supervisor.end_with(owner)
     flower.serve(url, address, port)

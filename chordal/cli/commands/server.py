@@ -28,13 +28,13 @@ def serve(
     """Serve the console, the HTTP API, MCP and OpenAI's format."""
     import asyncio
 
-    from chordal.local import lasting_processes
+    from chordal.local import process_supervisor
     from chordal.server import serve
     from chordal_cluster.runtime import logs
     from chordal_cluster.settings import login_name
 
     logs.start()
-    lasting_processes.end_with(owner)
+    process_supervisor.end_with(owner)
     # A link that signs in must not end up in a log.
     login = login_name() if sys.stderr.isatty() else None
     asyncio.run(serve.run(common.settings(), address, port, login))

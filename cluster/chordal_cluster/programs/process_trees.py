@@ -20,10 +20,7 @@ def end_groups(groups: Iterable[int]) -> None:
 def end(leaders: Iterable[int], tag: str) -> None:
     """Kill the leaders' groups and descendants, and every process whose tag starts with `tag`."""
     leaders = list(leaders)
-    found: list[psutil.Process] = []
-    for leader in leaders:
-        with contextlib.suppress(psutil.Error):
-            found += psutil.Process(leader).children(recursive=True)
+    found = [each for leader in leaders for each in descendants(leader)]
     end_groups(leaders)
     for pid in psutil.pids():
         with contextlib.suppress(psutil.Error, OSError):
@@ -33,6 +30,16 @@ def end(leaders: Iterable[int], tag: str) -> None:
     for process in found:
         with contextlib.suppress(psutil.Error):
             process.kill()
+
+
+def descendants(pid: int, recursive: bool = True) -> list[psutil.Process]:
+    with contextlib.suppress(psutil.Error):
+        return psutil.Process(pid).children(recursive)
+    return []
+
+
+def living(processes: Iterable[psutil.Process]) -> list[psutil.Process]:
+    return [each for each in processes if is_alive(each.pid, each.create_time())]
 
 
 def is_alive(pid: int, started: float) -> bool:

@@ -33,8 +33,8 @@ class SharedServer:
         if self._use is None:
             self._use = server_monitor.open_lock(self.folder / server_monitor.USERS)
             fcntl.flock(self._use, fcntl.LOCK_SH)
-        with (self.folder / "start.lock").open("w") as turn:
-            server_monitor.wait_for_lock(turn.fileno())
+        with (self.folder / "start.lock").open("w") as starting:
+            server_monitor.wait_for_lock(starting.fileno())
             if not self._is_monitored():
                 self._start_monitor(command())
         deadline = time.monotonic() + patience
@@ -70,14 +70,7 @@ class SharedServer:
             server_monitor.wait_for_lock(lock)
             with self.log.open("w") as log:
                 process = subprocess.Popen(
-                    [
-                        sys.executable,
-                        "-I",
-                        "-S",
-                        server_monitor.__file__,
-                        str(self.folder),
-                        *command,
-                    ],
+                    [sys.executable, "-I", "-S", server_monitor.__file__, self.folder, *command],
                     stdin=subprocess.DEVNULL,
                     stdout=log,
                     stderr=log,

@@ -1,5 +1,6 @@
 """With no Redis set, Chordal runs its own: nothing is left running, and nothing is lost."""
 
+import contextlib
 import json
 import signal
 import stat
@@ -109,6 +110,26 @@ def test_what_up_started_serves_runs_with_the_same_code_until_down(local):
     assert "changed" in local.cli("run").stdout
     assert left_running(local)
     assert local.cli("down", "--json").json == {"stopped": ["home"]}
+    until(lambda: not left_running(local))
+
+
+def test_up_starts_again_whatever_dies_and_all_ends_with_it(local):
+    daemon = psutil.Process(local.cli("up", "--json").json["pid"])
+
+    def running():
+        found = {}
+        for each in daemon.children():
+            with contextlib.suppress(psutil.Error, IndexError):
+                found[each.cmdline()[4]] = each
+        return found
+
+    commands = {"supervisor", "worker", "serve", "flower"}
+    first = running()
+    for command in commands:
+        first[command].kill()
+    until(lambda: commands <= {c for c, each in running().items() if each != first.get(c)})
+    assert local.cli("run").status == 0
+    daemon.kill()
     until(lambda: not left_running(local))
 
 

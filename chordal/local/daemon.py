@@ -2,20 +2,24 @@
 
 import asyncio
 import contextlib
-import json
 import os
 import signal
-import time
+import socket
 from pathlib import Path
 
-from chordal.local import local_processes, team_names
-from chordal.local.lasting_processes import GRACE_SECONDS, WebServer, kept_running
+import psutil
+
+from chordal.local import team_names
+from chordal.local.local_processes import GRACE_SECONDS, kept_running
+from chordal.local.process_supervisor import ProcessSupervisor, restarting
 from chordal_cluster import fingerprint, folders
 from chordal_cluster.programs import server_monitor
 from chordal_cluster.settings import Settings
 from chordal_cluster.team import code_version
 from chordal_schemas.errors import RedisUnavailableError, SetupError
 from chordal_schemas.records import Record
+
+USUAL_PORTS = {"flower": 5555, "serve": 8300}
 
 
 class Daemon(Record):
@@ -42,21 +46,20 @@ def up(settings: Settings, concurrency: int | None) -> Daemon:
     """Start the team's processes, in place of any that hold other code."""
     name = team_names.load(settings).name
     lock, record = _folder() / f"{name}.lock", _folder() / f"{name}.json"
-    with (_folder() / "start").open("w") as turn:
-        server_monitor.wait_for_lock(turn.fileno())
+
+    async def is_ready(_pid: int) -> bool:
+        return record.exists()
+
+    with (_folder() / "start").open("w") as starting:
+        server_monitor.wait_for_lock(starting.fileno())
         if server_monitor.is_held(lock) and record.exists():
             running = Daemon.model_validate_json(record.read_text())
             if running.fingerprint == _identity(settings, concurrency):
                 return running
         down(name)
         words = ["run_daemon", *(["--concurrency", str(concurrency)] if concurrency else [])]
-        log = local_processes.new_log(f"{name}-up")
-        process = local_processes.launch(words, settings.redis, settings, log)
-        while not record.exists():
-            if process.poll() is not None:
-                kind = RedisUnavailableError if process.returncode == 5 else SetupError
-                raise kind(local_processes.log_tail(log))
-            time.sleep(0.03)
+        child = ProcessSupervisor(name, settings.redis, settings).start(words, owned=False)
+        asyncio.run(child.until(is_ready))
     return Daemon.model_validate_json(record.read_text())
 
 
@@ -82,22 +85,48 @@ async def run_daemon(settings: Settings, concurrency: int | None) -> None:
 
     async with contextlib.AsyncExitStack() as stack:
         url = await stack.enter_async_context(kept_running(team, settings, concurrency))
-        flower = WebServer("flower", 5555, url, settings)
-        console = WebServer("serve", 8300, url, settings)
-        stack.callback(flower.stop)
-        stack.callback(console.stop)
-        await asyncio.gather(flower.start(), console.start())
-        for each in (flower, console):
-            stack.callback(asyncio.create_task(each.keep_running()).cancel)
+        web = ProcessSupervisor(team.name, url, settings)
+        stack.push_async_callback(web.stop, grace=0, cut_off=True)
+        ports: dict[str, int] = {}
+        await asyncio.gather(*(_start_on_free_port(web, each, ports) for each in USUAL_PORTS))
+
+        async def start_missing() -> None:
+            await asyncio.gather(*(_start(web, c, ports[c]) for c in ports.keys() - web.served()))
+
+        await stack.enter_async_context(restarting(start_missing))
+        addresses = {command: f"http://127.0.0.1:{port}" for command, port in ports.items()}
         running = Daemon(
             team=team.name,
             pid=os.getpid(),
-            flower=flower.address,
-            console=console.address,
+            flower=addresses.get("flower"),
+            console=addresses.get("serve"),
             logs=str(folders.home() / "logs"),
             fingerprint=_identity(settings, concurrency),
         )
         draft = _folder() / f"{team.name}.draft"
-        draft.write_text(json.dumps(running.model_dump()))
+        draft.write_text(running.model_dump_json())
         draft.replace(draft.with_suffix(".json"))
         await stop.wait()
+
+
+async def _start_on_free_port(web: ProcessSupervisor, command: str, ports: dict[str, int]) -> None:
+    """One that does not start is left out of `ports`, and its log says why."""
+    # Another `up` may take the usual port between the look and the start.
+    for wanted in (USUAL_PORTS[command], 0):
+        with contextlib.suppress(OSError, SetupError, RedisUnavailableError):
+            with socket.create_server(("127.0.0.1", wanted)) as free:
+                port = free.getsockname()[1]
+            await _start(web, command, port)
+            ports[command] = port
+            return
+
+
+async def _start(web: ProcessSupervisor, command: str, port: int) -> None:
+    await web.start([command, "--port", str(port)], {command}).until(_is_listening)
+
+
+async def _is_listening(pid: int) -> bool:
+    with contextlib.suppress(psutil.Error):
+        sockets = psutil.Process(pid).net_connections("tcp")
+        return any(each.status == psutil.CONN_LISTEN for each in sockets)
+    return False
