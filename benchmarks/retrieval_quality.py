@@ -41,7 +41,7 @@ async def measure(items: list[dict], folder: Path, top: int, titles: bool) -> No
     cluster = ClusterHandle(Settings.read(team=folder))
     try:
         began = time.perf_counter()
-        done = await index.index(cluster, [folder / "docs"], None, None)
+        done = await index.index(cluster, folder / "docs")
         seconds = time.perf_counter() - began
         print(f"Indexed {done.files:,} files as {done.passages:,} passages in {seconds:.0f} s.")
         stored = StoredIndex((await cluster.jobs()).connection, cluster.team.index_name, None)
@@ -54,7 +54,7 @@ async def measure(items: list[dict], folder: Path, top: int, titles: bool) -> No
             for way, hits in (
                 ("keyword", ranking.rank(indexes, question, None, top)),
                 ("embedding", ranking.rank(indexes, "", vector, top)),
-                ("fused", await search.search(cluster, question, top, None)),
+                ("fused", await search.search(cluster, question, top)),
             ):
                 found[way] += any(item["answer"].lower() in hit.text.lower() for hit in hits)
     finally:

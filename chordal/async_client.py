@@ -7,19 +7,19 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Mappi
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
 
+from chordal.files import index
 from chordal.remedies import worded, wording_errors
 from chordal.service.access import tokens
 from chordal.service.cluster_handle import ClusterHandle
 from chordal.service.health import queues
 from chordal.service.jobs import control, live_text, requests, saved_plans, tell, wait
 from chordal.service.jobs.requests import Decision
-from chordal.service.team import memory, schedules
+from chordal.service.team import memory, schedules, search
 from chordal_cluster.settings import Settings, login_name
 from chordal_schemas.access import NewToken
 from chordal_schemas.events import Event
 from chordal_schemas.job import Delivery, Diagnosis, Diff, Job, Request
 from chordal_schemas.operations import Erased, Migrated
-from chordal_schemas.search import Hits, Indexed
 from chordal_schemas.team.spec import TeamView
 
 if TYPE_CHECKING:
@@ -87,6 +87,8 @@ class AsyncClient:
     cancel = _command(control.cancel)
     delete = _command(control.delete)
     inbox = _command(requests.inbox)
+    index = _command(index.index)
+    search = _command(search.search)
     plan = _command(saved_plans.plan)
     memory_list = _command(memory.newest)
     memory_show = _command(memory.show)
@@ -120,20 +122,8 @@ class AsyncClient:
         from chordal.files import job_inputs
         from chordal.service.new_jobs.new_job import JobRequest
 
-        request = JobRequest(
-            goal,
-            input,
-            context,
-            plan,
-            None,
-            limits,
-            id,
-            follow,
-            scope,
-            check,
-            thread,
-            model=self._model,
-        )
+        asked = goal, input, context, plan, limits, id, follow, scope, check, thread
+        request = JobRequest(*asked, model=self._model)
         return await worded(job_inputs.submit(self._cluster, request, workspace, start))
 
     async def run(self, /, goal: str = "", *, timeout: float | None = None, **given: Any) -> Job:
@@ -250,23 +240,6 @@ class AsyncClient:
 
     async def _resolve(self, request: str, decision: Decision, by: str | None) -> Request:
         return await worded(requests.resolve(self._cluster, request, decision, by or login_name()))
-
-    async def index(
-        self,
-        *paths: File,
-        scope: str | None = None,
-        on_progress: Callable[[int, int], object] | None = None,
-    ) -> Indexed:
-        """Make files searchable. Indexing again touches what changed, and drops what is gone."""
-        from chordal.files import index
-
-        return await worded(index.index(self._cluster, paths, scope, on_progress))
-
-    async def search(self, query: str, top: int = 5, *, scope: str | None = None) -> Hits:
-        """The indexed passages that best match `query`."""
-        from chordal.service.team import search
-
-        return await worded(search.search(self._cluster, query, top, scope))
 
     async def erase(self, scope: str) -> Erased:
         """Cancel and remove a scope's jobs, files, cache, memory and index. This is final."""

@@ -1,23 +1,25 @@
 """Indexes files on this machine for search."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 
 from chordal.service import arguments
 from chordal.service.cluster_handle import ClusterHandle
-from chordal_cluster.search import retrieval
-from chordal_cluster.search.stored_index import StoredIndex
 from chordal_schemas.errors import InputError
 from chordal_schemas.search import Indexed
 
 
 async def index(
     cluster: ClusterHandle,
-    paths: Sequence[str | os.PathLike[str]],
-    scope: str | None,
-    on_progress: Callable[[int, int], object] | None,
+    *paths: str | os.PathLike[str],
+    scope: str | None = None,
+    on_progress: Callable[[int, int], object] | None = None,
 ) -> Indexed:
+    """Make files searchable. Indexing again touches what changed, and drops what is gone."""
+    from chordal_cluster.search import retrieval
+    from chordal_cluster.search.stored_index import StoredIndex
+
     if not paths:
         raise InputError("Name the files or folders to index.")
     for path in paths:

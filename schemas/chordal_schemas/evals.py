@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from chordal_schemas.job import Usage
-from chordal_schemas.records import Record, StrictRecord
+from chordal_schemas.records import Record, StrictRecord, YamlRecord
 from chordal_schemas.submission import PastCall
 from chordal_schemas.team.spec import Command
 
@@ -68,7 +68,7 @@ class Expect(StrictRecord):
         return self
 
 
-class Case(StrictRecord):
+class Case(YamlRecord):
     name: Text
     goal: str = ""
     input: Any = None
@@ -85,11 +85,6 @@ class Case(StrictRecord):
     def approvals(self) -> str | None:
         policy: str | dict[str, str] | None = self.requests
         return policy.get("approvals") if isinstance(policy, dict) else policy
-
-    @model_validator(mode="before")
-    @classmethod
-    def _without_blanks(cls, data: object) -> object:
-        return {k: v for k, v in data.items() if v is not None} if isinstance(data, dict) else data
 
 
 class Cases(StrictRecord):

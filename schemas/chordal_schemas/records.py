@@ -1,4 +1,4 @@
-"""The two kinds of Pydantic model used here."""
+"""The kinds of Pydantic model used here."""
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
@@ -24,3 +24,12 @@ class StrictRecord(Record):
             known = ", ".join(field.alias or name for name, field in cls.model_fields.items())
             raise ValueError(f"has {len(data):,} fields, but takes only these: {known}.")
         return data
+
+
+class YamlRecord(StrictRecord):
+    """A key with nothing after it, or only comments, reads as null. It counts as left out."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_nulls(cls, data: object) -> object:
+        return {k: v for k, v in data.items() if v is not None} if isinstance(data, dict) else data

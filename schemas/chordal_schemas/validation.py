@@ -64,7 +64,7 @@ def _explain(model: type[BaseModel], error: ErrorDetails, at: Place) -> Mistake:
     match error["type"]:
         case "extra_forbidden":
             return Mistake(
-                place, f"{name} is not a known field. {suggestion(name_of(place), fields)}"
+                place, f"{name} is not a known field. {suggestion(str(error['loc'][-1]), fields)}"
             )
         case "missing":
             return Mistake(place, f"{name} is missing.")
@@ -85,10 +85,6 @@ def _start_of(value: object, depth: int = 3) -> object:
     if isinstance(value, list):
         return [_start_of(each, depth - 1) for each in value[: 30 if depth else 0]]
     return value[:200] if isinstance(value, str) else value
-
-
-def name_of(place: Place) -> str:
-    return str(place[-1]) if place else ""
 
 
 def _follow(model: type[BaseModel], location: Place) -> tuple[Place, list[str]]:

@@ -3,11 +3,11 @@
 import asyncio
 import time
 from collections.abc import Sequence
-from typing import Literal
 
 from pydantic_ai.messages import ModelRequest, ModelResponse, SystemPromptPart, UserPromptPart
 from pydantic_ai.tools import ToolDefinition
 
+from chordal.service.health.redis_checks import Line
 from chordal_cluster import event_loops
 from chordal_cluster.models import prices
 from chordal_cluster.models.catalog import ResolvedModel
@@ -34,7 +34,7 @@ SYSTEM, PROMPT = "This is a test of your tools.", 'Call report_ready with the wo
 async def try_all(models: Sequence[ResolvedModel]) -> list[Finding]:
     distinct = {each.spec.model_dump_json(exclude={"fallback"}): each for each in models}
 
-    async def side_by_side() -> list[tuple[Literal["ok", "warning", "error"], str]]:
+    async def side_by_side() -> list[Line]:
         return await asyncio.gather(*map(_try, distinct.values()))
 
     # A model's client belongs to one event loop.
@@ -42,7 +42,7 @@ async def try_all(models: Sequence[ResolvedModel]) -> list[Finding]:
     return [Finding(check="models", level=level, text=text) for level, text in said]
 
 
-async def _try(resolved: ResolvedModel) -> tuple[Literal["ok", "warning", "error"], str]:
+async def _try(resolved: ResolvedModel) -> Line:
     request = ModelRequest([SystemPromptPart(SYSTEM), UserPromptPart(PROMPT)])
     # A thinking budget in its settings may need more room than that.
     small = resolved if resolved.spec.settings else resolved.with_output_at_most(MOST_TOKENS)

@@ -32,13 +32,13 @@ class JobRequest:
     context: Any = None
     plan: Any = None
     """Subtasks, or the name of one of the team's plans."""
-    workspace: Workspace | None = None
     limits: Mapping[str, Any] | None = None
     id: str | None = None
     follow: str | None = None
     scope: str | None = None
     check: str | None = None
     thread: str | None = None
+    workspace: Workspace | None = None
     eval: EvalRun | None = None
     tick: Tick | None = None
     model: str | None = None

@@ -2,15 +2,19 @@
 
 from chordal.service import arguments
 from chordal.service.cluster_handle import ClusterHandle
-from chordal_cluster.search import retrieval
-from chordal_cluster.search.embedding_calls import TeamPays
 from chordal_schemas.errors import InputError
 from chordal_schemas.search import Hits
 
 MOST_HITS = 1000
 
 
-async def search(cluster: ClusterHandle, query: str, top: int, scope: str | None) -> Hits:
+async def search(
+    cluster: ClusterHandle, query: str, top: int = 5, *, scope: str | None = None
+) -> Hits:
+    """The indexed passages that best match `query`."""
+    from chordal_cluster.search import retrieval
+    from chordal_cluster.search.embedding_calls import TeamPays
+
     if not isinstance(query, str) or not query.strip():
         raise InputError("Say what to look for.")
     if type(top) is not int or not 1 <= top <= MOST_HITS:

@@ -16,11 +16,11 @@ from pydantic import (
     model_validator,
 )
 
-from chordal_schemas.records import Record, StrictRecord
+from chordal_schemas.records import Record, StrictRecord, YamlRecord
 from chordal_schemas.search import SearchSpec
 from chordal_schemas.team import model_settings
 from chordal_schemas.team.schedule import ScheduleSpec
-from chordal_schemas.team.web import WebSpec
+from chordal_schemas.team.web import HttpUrl, OptionalUrl, WebSpec
 from chordal_schemas.validation import MistakesError, validated
 
 SUPERVISOR = "supervisor"
@@ -67,12 +67,6 @@ def _words(command: object) -> object:
     return list(map(_word, command)) if isinstance(command, list) else command
 
 
-def _http_url(url: str) -> str:
-    if not re.match(r"https?://[^/\s]", url):
-        raise ValueError("should start with http:// or https://.")
-    return url
-
-
 def _origin(url: str) -> str:
     """As a browser writes it."""
     found = re.fullmatch(r"(https?)://([a-z0-9_.-]+|\[[0-9a-f:]+\])(:[0-9]{1,5})?/?", url.lower())
@@ -107,7 +101,7 @@ class Price(StrictRecord):
 
 class ModelSpec(StrictRecord):
     name: str
-    base_url: str | None = None
+    base_url: OptionalUrl = None
     api_key_env: Variable | None = None
     max_output_tokens: Count = 8192
     usd_per_million_tokens: Price | None = None
@@ -127,11 +121,6 @@ class ModelSpec(StrictRecord):
     @classmethod
     def _from_name(cls, data: object) -> object:
         return {"name": data} if isinstance(data, str) else data
-
-    @field_validator("base_url")
-    @classmethod
-    def _is_http(cls, url: str | None) -> str | None:
-        return _http_url(url) if url else None
 
 
 class ToolSpec(StrictRecord):
@@ -258,7 +247,7 @@ class Limits(StrictRecord):
 
 
 class Webhook(StrictRecord):
-    url: Annotated[str, AfterValidator(_http_url)]
+    url: HttpUrl
     secret_env: Variable
 
 
@@ -271,7 +260,7 @@ class ServerSpec(StrictRecord):
     origins: list[Annotated[str, AfterValidator(_origin)]] = Field(default_factory=list)
 
 
-class TeamSpec(StrictRecord):
+class TeamSpec(YamlRecord):
     name: Name
     description: Prose = ""
     models: dict[str, ModelSpec] = Field(default_factory=dict)
@@ -290,14 +279,6 @@ class TeamSpec(StrictRecord):
     server: ServerSpec = Field(default_factory=ServerSpec)
     notify: str | Webhook | None = None
     retention_days: Seconds | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _without_empty_sections(cls, data: object) -> object:
-        """A section whose lines are all commented out reads as null."""
-        if isinstance(data, dict):
-            return {key: value for key, value in data.items() if value is not None}
-        return data
 
     @field_validator("notify", mode="before")
     @classmethod

@@ -2,10 +2,21 @@
 
 import ipaddress
 import re
+from typing import Annotated
 
-from pydantic import field_validator
+from pydantic import AfterValidator, field_validator
 
 from chordal_schemas.records import StrictRecord
+
+
+def _http_url(url: str) -> str:
+    if not re.match(r"https?://[^/\s]", url):
+        raise ValueError("should start with http:// or https://.")
+    return url
+
+
+HttpUrl = Annotated[str, AfterValidator(_http_url)]
+OptionalUrl = Annotated[str | None, AfterValidator(lambda url: _http_url(url) if url else None)]
 
 
 class WebSpec(StrictRecord):
@@ -13,7 +24,7 @@ class WebSpec(StrictRecord):
     """The hosts at which a model may fetch any address, even in a job with private data."""
     allow_private: bool | list[str] = False
     """Every private address, or those in these networks."""
-    search_url: str | None = None
+    search_url: OptionalUrl = None
     """A server that answers as SearXNG does."""
 
     @field_validator("allow", mode="before")
@@ -41,10 +52,3 @@ class WebSpec(StrictRecord):
                 text = f'"{network}" should be an address or a network, such as 10.2.0.0/16.'
                 raise ValueError(text) from None
         return allowed
-
-    @field_validator("search_url")
-    @classmethod
-    def _is_http(cls, url: str | None) -> str | None:
-        if url and not re.match(r"https?://[^/\s]", url):
-            raise ValueError("should start with http:// or https://.")
-        return url or None
