@@ -4,9 +4,11 @@ import difflib
 import functools
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Literal
 
 from chordal_cluster.secrets import without_password
 from chordal_schemas.errors import InputError
@@ -35,10 +37,22 @@ GROK_REASONING = 8192
 """Tokens to allow for, since xAI's output cap leaves out reasoning."""
 # With no model named, the first of these whose key is set.
 DEFAULTS = ["anthropic:claude-sonnet-5-5", "openai:gpt-6.1-sol", "google:gemini-3.8-flash"]
-deployed: dict[tuple[str, str | None], str] = {}
-"""By name and URL, the model behind each of Azure's deployments, as its replies name it."""
-uncounted: dict[tuple[str, str | None], int] = {}
-"""By name and URL, the most reasoning that a reply has left out of its count of output tokens."""
+
+
+@dataclass
+class Learnt:
+    """What this process has found out about one model at one server."""
+
+    deployed: str | None = None
+    """The model behind one of Azure's deployments, as its replies name it."""
+    uncounted: int = 0
+    """The most reasoning that a reply has left out of its count of output tokens."""
+    dearer_tiers: set[str] = field(default_factory=set)
+    """Those that its replies have named."""
+    streams: Literal["never", "for listeners", "always"] | None = None
+
+
+_learnt: defaultdict[tuple[str, str | None], Learnt] = defaultdict(Learnt)
 
 
 @dataclass(frozen=True)
@@ -48,6 +62,10 @@ class ResolvedModel:
     """Where the model was named, for error messages."""
     fallback: "ResolvedModel | None" = None
     cap_is_chosen: bool = False
+
+    @property
+    def learnt(self) -> Learnt:
+        return _learnt[self.spec.name, self.spec.base_url]
 
     @property
     def is_local(self) -> bool:
@@ -69,7 +87,7 @@ class ResolvedModel:
     @property
     def model_name(self) -> str:
         """The name under which its price, window and profile are listed."""
-        return deployed.get((self.spec.name, self.spec.base_url)) or self.given_name
+        return self.learnt.deployed or self.given_name
 
     @property
     def given_name(self) -> str:
@@ -112,7 +130,7 @@ class ResolvedModel:
         """A server that does not count reasoning as output may not hold it to the cap either."""
         spec = self.spec
         expected = GROK_REASONING if re.search("grok(?!.*non-reasoning)", spec.name) else 0
-        return spec.max_output_tokens + max(expected, uncounted.get((spec.name, spec.base_url), 0))
+        return spec.max_output_tokens + max(expected, self.learnt.uncounted)
 
     def with_output_cap(self, tokens: int) -> "ResolvedModel":
         """With a cap that Chordal chose."""

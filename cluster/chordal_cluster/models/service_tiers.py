@@ -39,8 +39,6 @@ class Service:
 
 
 STANDARD = Service()
-_reported: dict[tuple[str, str | None], set[str]] = {}
-"""The dearer tiers that each model's replies have named."""
 
 
 def asked_for(resolved: ResolvedModel) -> Service:
@@ -63,7 +61,7 @@ def served(resolved: ResolvedModel, details: Mapping[str, Any] | None) -> Servic
     if not isinstance(tier, str) or resolved.provider == "anthropic":
         return replace(asked, is_fast=asked.is_fast or details.get("speed") == "fast")
     if (tier := tier.lower().removeprefix("on_demand_")) in DEARER_TIERS:
-        _reported.setdefault(_identity(resolved), set()).add(tier)
+        resolved.learnt.dearer_tiers.add(tier)
     return replace(asked, tier=tier)
 
 
@@ -72,17 +70,13 @@ def possible(resolved: ResolvedModel) -> set[Service]:
     asked = asked_for(resolved)
     tiers = {asked.tier, None}
     if asked.tier in (None, "auto"):
-        tiers |= _reported.get(_identity(resolved), set())
+        tiers |= resolved.learnt.dearer_tiers
     return {replace(asked, tier=tier) for tier in tiers}
 
 
 def caches_for_an_hour(resolved: ResolvedModel) -> bool:
     body = _mapping(resolved.spec.settings.get("extra_body"))
     return _mapping(body.get("cache_control")).get("ttl") == "1h"
-
-
-def _identity(resolved: ResolvedModel) -> tuple[str, str | None]:
-    return resolved.spec.name, resolved.spec.base_url
 
 
 def _mapping(value: object) -> Mapping[str, Any]:

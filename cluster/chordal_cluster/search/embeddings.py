@@ -2,7 +2,6 @@
 
 import asyncio
 import functools
-import inspect
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -145,16 +144,8 @@ class Embedder:
 @functools.cache
 def _client(provider: str, name: str, base_url: str | None, key: str | None) -> Any:
     from pydantic_ai.embeddings import infer_embedding_model
-    from pydantic_ai.providers import infer_provider_class
 
-    from chordal_cluster.models.providers.clients import NO_KEY
+    from chordal_cluster.models.providers import clients
 
-    kind: Any = infer_provider_class(provider)
-    if base_url and "base_url" not in inspect.signature(kind.__init__).parameters:
-        raise ValueError("this provider takes no base_url. Write openai:MODEL instead.")
-    # Given no key, a provider would read its own from the environment and send it to `base_url`.
-    given = {"api_key": key or (base_url and NO_KEY), "base_url": base_url}
-    made = kind(**{setting: value for setting, value in given.items() if value})
-    if hasattr(made.client, "max_retries"):
-        made.client.max_retries = 0
+    made = clients.provider(provider, base_url, key)
     return infer_embedding_model(f"{provider}:{name}", provider_factory=lambda _: made)

@@ -4,11 +4,11 @@ import asyncio
 import contextlib
 import functools
 import inspect
+import json
 from collections.abc import Sequence
 from typing import Any
 
 import httpx2
-import pydantic_core
 from pydantic_ai.messages import ModelMessage, ModelMessagesTypeAdapter, ModelRequest, ModelResponse
 from pydantic_ai.models import Model, ModelRequestParameters, infer_model
 from pydantic_ai.providers import infer_provider_class
@@ -28,8 +28,6 @@ SHORTEST_TIMEOUT = 300
 SLOWEST_TOKENS_PER_SECOND = 20
 OPENAI_SDK = ("openai", "openai-responses", "openai-chat", *catalog.AZURE)
 NO_KEY = "no-key"
-_unwatched: set[str] = set()
-"""Providers that bring their own HTTP client, so that any request may have been sent."""
 _models: dict[tuple[str | None, ...], Model] = {}
 
 
@@ -86,28 +84,28 @@ async def model_for(resolved: ResolvedModel) -> Model:
 
 def _build(resolved: ResolvedModel, base_url: str | None, key: str | None) -> Model:
     # A password stays out of the SDK's URL, which each reply and many errors repeat.
-    url = httpx2.URL(base_url or "")
+    url, kind, name = httpx2.URL(base_url or ""), resolved.provider, resolved.model_name
     base_url = base_url and str(url.copy_with(userinfo=b""))
+    http = None
+    if _takes(kind, "http_client"):
+        http = http_clients.for_openai() if kind in OPENAI_SDK else http_clients.plain()
+        if url.userinfo:
+            http.auth = url.username, url.password
     # Unless the user spelled out which of OpenAI's two formats to use, take one that has tools.
-    is_azure, name, given = (
-        resolved.provider in catalog.AZURE,
-        resolved.model_name,
-        resolved.given_name,
-    )
-    responses = is_azure and (resolved.provider != "azure" or _chat_has_no_tools(given))
-    at = azure.address(base_url, responses) if is_azure else None
-    made, http = _provider(resolved, base_url, key, at)
-    if url.userinfo and http:
-        http.auth = url.username, url.password
-    if is_azure:
-        return azure.model(made, name, responses, at, given)
+    if kind in catalog.AZURE:
+        responses = kind != "azure" or _chat_has_no_tools(resolved.given_name)
+        at = azure.address(base_url, responses)
+        where = {"azure_endpoint": at.endpoint, "api_version": at.version} if at else {}
+        made = provider(kind, None, key or (base_url and NO_KEY), http_client=http, **where)
+        return azure.model(made, name, responses, at, resolved.given_name)
+    made = provider(kind, base_url, key, http_client=http)
     if resolved.is_bare and _chat_has_no_tools(name):
         return infer_model(f"openai-responses:{name}", lambda _: made)
-    if resolved.provider in ("openai-chat", "ollama"):
-        from chordal_cluster.models.providers.openai_chat import CompatibleChatModel
+    if kind in catalog.CHAT_FORMAT:
+        from chordal_cluster.models.providers.compatible_chat import CompatibleChatModel
 
-        return CompatibleChatModel(name, made, http, own_server=bool(base_url))
-    return infer_model(f"{resolved.provider}:{name}", lambda _: made)
+        return CompatibleChatModel(name, made, own_server=bool(base_url))
+    return infer_model(f"{kind}:{name}", lambda _: made)
 
 
 def _chat_has_no_tools(name: str) -> bool:
@@ -115,30 +113,20 @@ def _chat_has_no_tools(name: str) -> bool:
     return bool(profile.get("openai_chat_function_tools_require_reasoning_off"))
 
 
-def _provider(
-    resolved: ResolvedModel, base_url: str | None, key: str | None, at: azure.Address | None
-) -> tuple[Any, Any]:
-    """With its HTTP client, if it takes one of ours."""
-    provider: Any = infer_provider_class(resolved.provider)
-    accepted = inspect.signature(provider.__init__).parameters
-    # Given no key, a provider would read its own from the environment and send it to `base_url`.
-    given: dict[str, Any] = {"api_key": key or (NO_KEY if base_url else None)}
-    if at:
-        given["azure_endpoint"], given["api_version"], _ = at
-    elif base_url and "base_url" not in accepted:
+def _takes(kind: str, setting: str) -> bool:
+    return setting in inspect.signature(infer_provider_class(kind).__init__).parameters
+
+
+def provider(kind: str, base_url: str | None, key: str | None, **more: Any) -> Any:
+    """The SDK's own retries are off: they would pass the gateway unseen."""
+    if base_url and not _takes(kind, "base_url"):
         raise ValueError("this provider takes no base_url. Write openai-chat:MODEL instead.")
-    else:
-        given["base_url"] = base_url
-    if "http_client" in accepted:
-        given["http_client"] = (
-            http_clients.for_openai() if resolved.provider in OPENAI_SDK else http_clients.plain()
-        )
-    else:
-        _unwatched.add(resolved.provider)
-    made = provider(**{name: value for name, value in given.items() if value is not None})
+    # Given no key, a provider would read its own from the environment and send it to `base_url`.
+    given = {"api_key": key or (base_url and NO_KEY), "base_url": base_url, **more}
+    made = infer_provider_class(kind)(**{name: value for name, value in given.items() if value})
     if hasattr(made.client, "max_retries"):
         made.client.max_retries = 0
-    return made, given.get("http_client")
+    return made
 
 
 def timeout_of(resolved: ResolvedModel) -> float:
@@ -158,7 +146,7 @@ async def request(
     on_progress: OnProgress | None = None,
     outcome: httpx2.Response | None = None,
 ) -> ModelResponse:
-    """One HTTP request. The SDK's own retries are off: they would pass the gateway unseen."""
+    """One HTTP request."""
     model, spec, timeout = await model_for(resolved), resolved.spec, timeout_of(resolved)
     # OpenAI would otherwise keep each response, where `erase` cannot reach it.
     unstored = {"openai_store": False} if "Responses" in type(model).__name__ else {}
@@ -182,40 +170,36 @@ async def request(
     except ModelFailure:
         raise
     except Exception as error:
-        if not (
-            exchange.sent or resolved.provider in _unwatched or isinstance(error, TimeoutError)
-        ):
+        # A provider that brings its own HTTP client may have sent any request.
+        is_unsent = not exchange.sent and _takes(resolved.provider, "http_client")
+        if is_unsent and not isinstance(error, TimeoutError):
             raise provider_errors.never_sent(error, resolved) from error
         failure = provider_errors.classify(error, resolved)
         failure.lost |= bool(exchange.assembly and exchange.assembly.has_output)
         if failure.lost and failure.kind == "passing":
-            streamed_calls.learn_from_loss(resolved, exchange)
+            streamed_calls.learn_from_loss(resolved.learnt, exchange)
         raise failure from error
     exact_numbers.restore(response, bytes(exchange.body))
-    _count_hidden_reasoning(resolved, response, exchange)
-    if resolved.provider in catalog.AZURE:
-        _learn_deployment(resolved, response.model_name or "")
+    _learn_from(resolved, response, exchange)
     return response
 
 
-def _count_hidden_reasoning(
+def _learn_from(
     resolved: ResolvedModel, response: ModelResponse, exchange: http_clients.Exchange
 ) -> None:
-    """xAI and Gemini bill it as output, but in OpenAI's formats they put it only in the total."""
-    usage, assembly = response.usage, exchange.assembly
-    try:
-        body: Any = assembly.body(True) if assembly else pydantic_core.from_json(exchange.body)
+    """From the fields of a reply that pydantic-ai does not pass on, or does not act on."""
+    usage, assembly, learnt = response.usage, exchange.assembly, resolved.learnt
+    with contextlib.suppress(ValueError, LookupError, TypeError, OverflowError, AttributeError):
+        body: Any = assembly.body(True) if assembly else json.loads(exchange.body)
+        if body.get("system_fingerprint") == "fp_ollama":
+            response.provider_details = (response.provider_details or {}) | {"server": "ollama"}
+        # xAI and Gemini bill reasoning as output, but in OpenAI's formats it is only in the total.
         hidden = int(body["usage"]["total_tokens"]) - usage.total_tokens
-    except (ValueError, LookupError, TypeError, OverflowError):
-        return
-    if usage.input_tokens > 0 and 0 < hidden <= prices.MOST_TOKENS:
-        usage.output_tokens += hidden
-        key = resolved.spec.name, resolved.spec.base_url
-        catalog.uncounted[key] = max(hidden, catalog.uncounted.get(key, 0))
-
-
-def _learn_deployment(resolved: ResolvedModel, reported: str) -> None:
-    """A reply in the chat format names the model that stands behind the deployment."""
+        if usage.input_tokens > 0 and 0 < hidden <= prices.MOST_TOKENS:
+            usage.output_tokens += hidden
+            learnt.uncounted = max(hidden, learnt.uncounted)
+    # A reply in the chat format names the model that stands behind one of Azure's deployments.
     window = functools.partial(prices.listed_window, resolved.provider)
-    if window(reported) and not window(resolved.given_name):
-        catalog.deployed[resolved.spec.name, resolved.spec.base_url] = reported
+    is_unlisted = resolved.provider in catalog.AZURE and not window(resolved.given_name)
+    if is_unlisted and window(response.model_name or ""):
+        learnt.deployed = response.model_name

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import json
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncIterator
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
@@ -24,11 +24,9 @@ class Exchange:
     """The request asks for a stream."""
     on_progress: OnProgress | None = None
     sent: bool = False
-    request: httpx2.Request | None = None
-    """The last that was made."""
     assembly: Assembly | None = None
     """Set if a stream came back in one of OpenAI's formats. The SDK gets it as a plain reply."""
-    outcome: httpx2.Response | Exception | None = None
+    outcome: httpx2.Response | None = None
     """What has come back already. It answers the call's next request, which is not sent."""
     body: bytearray = field(default_factory=bytearray)
     """Of the last response, as far as it has been read."""
@@ -40,57 +38,57 @@ exchange: ContextVar[Exchange] = ContextVar("exchange")
 class _Watched(httpx2.AsyncClient):
     async def send(self, request: httpx2.Request, **how: Any) -> httpx2.Response:
         this = exchange.get(None) or Exchange()
-        this.request = request
-        request.extensions["timeout"] = request.extensions.get("timeout", {}) | {
-            "connect": CONNECT_SECONDS
-        }
-        if isinstance(this.outcome, Exception):
-            raise this.outcome
         if this.outcome:
             return this.outcome
-        this.sent = True
+        request.extensions.setdefault("timeout", {})["connect"] = CONNECT_SECONDS
+        this.sent, this.body = True, bytearray()
         assembly = None if how.get("stream") else stream_assembly.for_path(request.url.path)
         response = await super().send(request, **how | {"stream": True} if assembly else how)
-        this.body = _body_of(response)
         kind = response.headers.get("content-type", "")
-        if assembly:
+        if assembly and response.is_success and (this.streaming or "event-stream" in kind):
             async with contextlib.aclosing(response):
-                if response.is_success and (this.streaming or "event-stream" in kind):
-                    return await _assembled(response, assembly, this)
-                await response.aread()
-        elif this.streaming and response.is_success and "application/json" in kind:
-            await response.aread()
+                return await _assembled(response, assembly, this)
+        is_unstreamed = this.streaming and response.is_success and "application/json" in kind
+        if how.get("stream") and not is_unstreamed:
+            return _Copied(response, this).as_response()
+        async with contextlib.aclosing(response):
+            this.body = bytearray(await response.aread())
+        if is_unstreamed:
             this.outcome = response
             raise httpx2.DecodingError("The server does not stream.", request=request)
         return response
 
 
-def _body_of(response: httpx2.Response) -> bytearray:
-    """It grows as a stream is read."""
-    if response.is_stream_consumed:
-        return bytearray(response.content)
-    body, read = bytearray(), response.aiter_bytes
+class _Copied(httpx2.AsyncByteStream):
+    """A response's decoded bytes, which go into the exchange's `body` as they are read."""
 
-    async def read_and_keep(chunk_size: int | None = None) -> AsyncGenerator[bytes, None]:
-        body.clear()
-        async for piece in read(chunk_size):
-            body.extend(piece)
+    def __init__(self, response: httpx2.Response, this: Exchange) -> None:
+        self._response, self._body = response, this.body
+
+    def as_response(self) -> httpx2.Response:
+        status, headers = self._response.status_code, self._response.headers.copy()
+        headers.pop("content-encoding", None)
+        return httpx2.Response(status, headers=headers, stream=self, request=self._response.request)
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        async for piece in self._response.aiter_bytes():
+            self._body += piece
             yield piece
 
-    response.aiter_bytes = read_and_keep  # type: ignore[method-assign]
-    return body
+    async def aclose(self) -> None:
+        await self._response.aclose()
 
 
 async def _assembled(
     stream: httpx2.Response, assembly: Assembly, this: Exchange
 ) -> httpx2.Response:
-    plain, broke = bytearray(), None
+    broke = None
     try:
         async with asyncio.timeout(None) as closing:
             async for received in stream.aiter_bytes():
                 assembly.feed(received)
+                this.body += received
                 if not assembly.is_stream:
-                    plain += received
                     continue
                 this.assembly = assembly
                 if this.on_progress and assembly.has_output:
@@ -100,7 +98,7 @@ async def _assembled(
     except (httpx2.TransportError, TimeoutError) as error:
         broke = error  # The reply may be whole all the same.
     assembly.feed(b"\n")
-    status, content = 200, bytes(plain)
+    status, content = 200, bytes(this.body)
     if assembly.error:
         status, content = assembly.error_status, json.dumps({"error": assembly.error}).encode()
     elif assembly.is_stream and (body := assembly.body(trust_done=not this.streaming)):

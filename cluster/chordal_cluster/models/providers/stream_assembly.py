@@ -10,7 +10,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
-from pydantic_ai.models import StreamedResponse
 
 OnProgress = Callable[[Callable[[], ModelResponse]], None]
 Json = dict[str, Any]
@@ -18,23 +17,6 @@ GROWING = ("content", "refusal", "reasoning", "reasoning_content", "text", "summ
 """Fields that come in pieces. Any other is sent once, or repeated whole."""
 USUAL_ENDS = (None, "stop", "tool_calls")
 SURELY_RESENT = 200
-
-
-async def from_library(
-    stream: StreamedResponse, on_progress: OnProgress | None
-) -> ModelResponse | None:
-    """For the other formats, which pydantic-ai reads. Null if the stream broke off."""
-    opening = None
-    async for _ in stream:
-        opening = opening or stream.get().usage
-        if on_progress:
-            on_progress(stream.get)
-    response = stream.get()
-    if opening and not response.usage.input_tokens:  # The last figure had zeros for the input.
-        for name in ("input_tokens", "cache_read_tokens", "cache_write_tokens"):
-            setattr(response.usage, name, getattr(opening, name))
-    stated = (response.provider_details or {}).get("finish_reason")
-    return response if stated or response.finish_reason == "content_filter" else None
 
 
 class Assembly:

@@ -1,9 +1,11 @@
 """What a call reserves and is billed, by how it is served. The figures are the list prices."""
 
+from collections import defaultdict
+
 import pytest
 from pydantic_ai.usage import RequestUsage
 
-from chordal_cluster.models import prices, service_tiers
+from chordal_cluster.models import catalog, prices
 from chordal_cluster.models.catalog import ResolvedModel
 from chordal_schemas.errors import InputError
 from chordal_schemas.team.spec import ModelSpec
@@ -16,7 +18,7 @@ VERTEX_PRIORITY = {"extra_headers": {"X-Vertex-AI-LLM-Shared-Request-Type": "pri
 
 @pytest.fixture(autouse=True)
 def no_tier_reported_yet(monkeypatch):
-    monkeypatch.setattr(service_tiers, "_reported", {})
+    monkeypatch.setattr(catalog, "_learnt", defaultdict(catalog.Learnt))
 
 
 def model(name, settings=None, **more):

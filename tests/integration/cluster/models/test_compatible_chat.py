@@ -1,4 +1,4 @@
-"""Calls in the chat format bypass most of the SDK after the first, and nobody can tell."""
+"""Calls in the chat format take a shorter way through the SDK, and nobody can tell."""
 
 import itertools
 
@@ -38,11 +38,19 @@ def outcome(resolved, tools=(LOOK,)):
     return said, reply.finish_reason, reply.usage.total_tokens
 
 
-def test_a_later_request_is_the_same_as_the_one_that_the_sdk_made(model, monkeypatch):
+def by_the_sdks_create(resolved):
+    """The outcome of the same call, with the SDK as it comes."""
+    completions = event_loops.chordal.run(clients.model_for(resolved)).client.chat.completions
+    del completions.create
+    return outcome(resolved)
+
+
+def test_a_request_is_the_same_as_the_one_that_the_sdks_create_makes(model, monkeypatch):
+    monkeypatch.setenv("OPENAI_ADMIN_KEY", "an-admin-key-0123456789")
     monkeypatch.setenv("OWN_KEY", "a-key-0123456789")
     settings = {"temperature": 0, "extra_body": {"own": None}, "extra_headers": {"X-Own": "1"}}
     resolved = unused_model(model, api_key_env="OWN_KEY", settings=settings)
-    assert outcome(resolved) == outcome(resolved)
+    assert outcome(resolved) == by_the_sdks_create(resolved)
     first, second = ({k.lower(): v for k, v in each.headers.items()} for each in model.asked)
     assert first == second
     assert (first["x-own"], first["authorization"]) == ("1", "Bearer a-key-0123456789")
@@ -77,6 +85,8 @@ def test_roles_that_share_a_model_keep_their_own_headers_and_tools(model):
         Failure(502),
         HangUp(),
         Raw(b"<html>", "text/html"),
+        Raw(b"[]"),
+        Raw(b'{"choices": [{"message": {"role": "assistant", "content": "Bare."}}]}'),
         Raw(b'{"choices": [', length=100),
         Raw(b'{"error": {"code": 429, "message": "Busy."}}'),
     ],
@@ -86,5 +96,5 @@ def test_a_warm_model_has_sent_nothing_and_reads_any_outcome_as_the_sdk_does(mod
     warm = unused_model(model)
     event_loops.chordal.run(clients.warm([warm]))
     assert not model.asked
-    assert outcome(warm) == outcome(unused_model(model))
+    assert outcome(warm) == by_the_sdks_create(unused_model(model))
     assert len(model.asked) == 2
