@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 
 from chordal.views import transcript
 from chordal.views.transcript import Line
-from chordal_cluster.store import rows
 from chordal_cluster.store.jobs import Jobs
+from chordal_cluster.store.requests import of_job
 from chordal_cluster.store.rows import JobRef, StoredJob, StoredSubtask
 from chordal_schemas.events import Event, RequestClosed, RequestOpened
 from chordal_schemas.job import Job, Request, Subtask
@@ -102,22 +102,17 @@ async def read(jobs: Jobs, job: JobRef, only: Collection[int] | None = None) -> 
     await _fill(jobs, top, None, LONGEST_EXCERPT)
 
     root = top.stored.root
-    found = await jobs.connection.run("requests/of_job", team=root.team, job=root.id)
+    found, now = await of_job(jobs.connection, root)
     # Answers are recorded among the root job's events.
     events = top.events if root == job else await jobs.events(root)
     said = {each.request: each.text or "" for each in events if isinstance(each, RequestClosed)}
     askers = {part.job.id for part in parts}
     requests = [
-        RequestView(
-            rows.request(row),
-            row["asker"],
-            rows.moment(row.get("closed_at")),
-            said.get(row["id"], ""),
-        )
-        for row in sorted(found["requests"], key=lambda row: int(row["created_at"]))
-        if row["asker"] in askers
+        RequestView(each.shown, each.asker, each.closed_at, said.get(each.shown.id, ""))
+        for each in found
+        if each.asker in askers
     ]
-    return JobTree(top, requests, rows.moment(found["now"]), size)
+    return JobTree(top, requests, now, size)
 
 
 def _subtasks(stored: StoredJob) -> list[SubtaskView]:
@@ -145,10 +140,8 @@ async def _part(jobs: Jobs, job: JobRef, outputs: bool) -> JobView:
 
 async def _fill(jobs: Jobs, part: JobView, subtask: SubtaskView | None, size: int) -> None:
     job, number = part.stored.ref, subtask.stored.number if subtask else 0
-    trail = await jobs.connection.run(
-        "jobs/read_transcript", team=job.team, job=job.id, number=number
-    )
-    (subtask or part).transcript = transcript.read(trail["journal"], size)
+    journal, given, made = await jobs.transcript(job, number)
+    (subtask or part).transcript = transcript.read(journal, size)
     if subtask:
-        subtask.input = excerpt(transcript.pretty(rows.loads(trail.get("input"))), size)
-        subtask.output = excerpt(transcript.pretty(rows.loads(trail.get("output"))), size)
+        subtask.input = excerpt(transcript.pretty(given), size)
+        subtask.output = excerpt(transcript.pretty(made), size)

@@ -2,7 +2,7 @@
 
 import json
 
-from chordal_cluster.store import rows
+from chordal_cluster.store.jobs import parsing
 from chordal_schemas.journal import Reply
 from chordal_schemas.team.spec import Limits
 from chordal_supervisor.history import History
@@ -35,8 +35,8 @@ def history(*subtasks, input=None, rounds=1, **limits):
         "limits": Limits(**limits).model_dump_json(),
         "submission": json.dumps({"input": input}),
     }
-    stored = [rows.subtask(each | {"number": n}) for n, each in enumerate(subtasks, 1)]
-    return History(rows.job(row, stored), ["clerk", "writer"])
+    stored = [parsing.subtask(each | {"number": n}) for n, each in enumerate(subtasks, 1)]
+    return History(parsing.job(row, stored), ["clerk", "writer"])
 
 
 def reply(*calls, attempt=1):

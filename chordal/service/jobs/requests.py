@@ -43,8 +43,8 @@ async def inbox(
 async def answered_questions(cluster: ClusterHandle, job: str) -> list[tuple[str, str]]:
     """Each question that a root job has asked, with its answer, oldest first."""
     store, team = await cluster.jobs(), cluster.team.name
-    found = await store.connection.run("requests/of_job", team=team, job=job)
-    asked = {r.id: r.text for r in map(rows.request, found["requests"]) if r.kind == "question"}
+    found, _ = await requests.of_job(store.connection, rows.JobRef(team, job))
+    asked = {each.shown.id: each.shown.text for each in found if each.shown.kind == "question"}
     events = await store.events(rows.JobRef(team, job)) if asked else []
     closed = (each for each in events if isinstance(each, RequestClosed) and each.request in asked)
     # A rejection's text is an operator's own.

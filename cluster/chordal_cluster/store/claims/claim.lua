@@ -43,10 +43,7 @@ if not leased() then
   end
 end
 
-local claim = pick(work, {
-  'spec', 'round', 'input', 'needs', 'lineage', 'key', 'attempt', 'tries_from', 'feedback', 'ran_ms',
-  'isolate', 'resolutions', 'revived', 'child', 'child_attempt', 'start', 'reflecting', 'code',
-})
+local claim = all_of(work)
 if claim.child then claim.child_team, claim.child = names_of(claim.child) end
 claim.isolate = claim.isolate or is_isolated(claim.code) or nil
 claim.message = describe(work)
@@ -71,7 +68,7 @@ claim.results, claim.failures = {}, {}
 for _, need in ipairs(cjson.decode(claim.needs or '[]')) do
   local earlier = pick(key.work(job, need[2]), {'state', 'output', 'error'})
   if earlier.state == 'done' then
-    table.insert(claim.results, {need[1], earlier.output})
+    table.insert(claim.results, {need[1], earlier.output or 'null'})
   else
     table.insert(claim.failures, {need[1], earlier.error or earlier.state})
   end

@@ -13,7 +13,9 @@ from chordal_cluster.store.rows import StoredEffect, dumps
 from chordal_schemas import events
 from chordal_schemas.effects import Earlier
 from chordal_schemas.events import Event
+from chordal_schemas.job import Effect
 from chordal_schemas.journal import Entry
+from chordal_schemas.text import excerpt
 
 LONGEST_WAIT = 30
 """Seconds after which work that waits for an effect looks again. It is woken long before."""
@@ -68,14 +70,14 @@ async def look_up(
 
 
 async def read(lease: Lease, *numbers: int) -> list[StoredEffect]:
-    return [*map(rows.effect, await _run(lease, "effects/read", numbers=list(numbers)))]
+    return [*map(parse, await _run(lease, "effects/read", numbers=list(numbers)))]
 
 
 async def for_prompt(
     lease: Lease, lines: Sequence[str], tools: Sequence[str], most: int
 ) -> list[StoredEffect]:
     found = await _run(lease, "effects/for_prompt", lines=[*lines], tools=[*tools], most=most)
-    return [*map(rows.effect, found)]
+    return [*map(parse, found)]
 
 
 async def start(
@@ -119,3 +121,18 @@ def ended(number: int, state: str, text: str, **more: Any) -> dict[str, Any]:
 
 async def wait_for(lease: Lease, effect: Earlier) -> NoReturn:
     await lease.park("the same call is still running", LONGEST_WAIT, effect=effect.number)
+
+
+def parse(row: rows.Row) -> StoredEffect:
+    call, result = rows.loads(row.get("call"), {}), rows.loads(row.get("result"), {})
+    has_error = row["state"] in ("failed", "unknown") and result
+    shown = Effect(
+        **{name: row.get(name) for name in ("tool", "worker", "job", "state")},
+        subtask=row.get("subtask", ""),
+        arguments=call.get("arguments"),
+        at=rows.moment(row["at"]),
+        error=excerpt(result["text"], 2000) if has_error else None,
+    )
+    spellings = call.get("given"), call.get("original")
+    in_line = row.get("in_line", False)
+    return StoredEffect(shown, row["number"], row.get("source"), *spellings, result, in_line)

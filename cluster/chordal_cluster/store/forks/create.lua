@@ -29,11 +29,7 @@ local function copy(from, to, fields)
 end
 for number, kept in ipairs(arg.kept) do
   local from, work = key.work(original, kept.number), key.work(job, number)
-  copy(from, work, {
-    'id', 'worker', 'round', 'spec', 'input', 'output', 'error', 'public_error', 'attempt', 'key', 'chord',
-    'tools', 'changes', 'changed', 'partial', 'private', 'replaced', 'start', 'entries', 'despite_failures',
-    'reason', 'dropped',
-  })
+  copy(from, work, {'entries', unpack(SUBTASK_FORKED)})
   set_all(work, kept.fields)
   call('SADD', key.workers(job), get(work, 'worker'))
   move(work, get(from, 'state'))

@@ -10,6 +10,8 @@ from typing import Any
 import redis
 
 from chordal_cluster.store import ids, rows
+from chordal_cluster.store.effects import parse as parse_effect
+from chordal_cluster.store.jobs import parsing
 from chordal_cluster.store.redis.connection import Connection, full
 from chordal_cluster.store.rows import (
     JobRef,
@@ -30,8 +32,6 @@ from chordal_schemas.team.spec import Limits
 from chordal_schemas.text import clip
 
 PAGE = 500
-MESSAGE_START = 500
-"""The characters of a user's message that whoever decides a request is shown."""
 # Jobs that are under way need room for their results, and Celery for its messages.
 FULLEST = 0.9
 
@@ -178,12 +178,12 @@ class Jobs:
             page = await self._run("jobs/read_subtasks", job, outputs=outputs, **start, **how)
             if not page:
                 raise NotFoundError(f"Job {job.id} has been deleted.")
-            found += map(rows.subtask, page)
+            found += map(parsing.subtask, page)
         if "deferred" in row and (reason := await self.connection.why_work_waits()):
             row["deferred"] = [reason, *row["deferred"]]
         effects = await self.effects(job) if self._with_effects and "effects_held" in row else []
         with written_by_chordal():
-            return rows.job(row, found, [each.shown for each in effects])
+            return parsing.job(row, found, [each.shown for each in effects])
 
     async def effects(self, job: JobRef, results: bool = False) -> list[StoredEffect]:
         """Its own and its sub-teams', oldest first."""
@@ -191,7 +191,7 @@ class Jobs:
         start: dict[str, Any] = {"from": 1}
         while start["from"]:
             part = await self._run("jobs/read_effects", job, results=results, **start)
-            found += map(rows.effect, part["page"])
+            found += map(parse_effect, part["page"])
             start["from"] = part.get("next")
         return found
 
@@ -205,6 +205,15 @@ class Jobs:
 
     async def journal(self, job: JobRef, number: int) -> list[Entry]:
         return read_entries(await self._run("jobs/read_journal", job, number=number))
+
+    async def transcript(self, job: JobRef, number: int) -> tuple[list[str], Any, Any]:
+        """The journal as JSON, which a newer Chordal may have written, the input and the output."""
+        row = await self._run("jobs/read_transcript", job, number=number)
+        return [*row["journal"]], rows.loads(row.get("input")), rows.loads(row.get("output"))
+
+    async def instructions(self, job: JobRef) -> dict[str, str]:
+        """The system prompts that its roles were sent, by `role:digest`."""
+        return dict(await self._run("jobs/read_instructions", job))
 
     async def events(self, job: JobRef, after: str | None = None, **how: Any) -> list[Event]:
         events: list[Event] = []
@@ -246,7 +255,7 @@ class Jobs:
                 state=state,
                 search=spellings or None,
             )
-            found += map(rows.summary, part["page"])
+            found += map(parsing.summary, part["page"])
             if (cursor := part.get("next")) is None or len(found) == most:
                 return Page(items=found, next=cursor)
 

@@ -25,10 +25,7 @@ for i = 1, #listed, 2 do
       call('ZREM', list, job) -- It was deleted after it had lost the name of its scope.
     elseif matches(job) then
       if #page == arg.most then return {page = page, next = cursor} end
-      local found = pick(job, {
-        'state', 'goal', 'error', 'remedy', 'paused', 'round', 'scope', 'finished_at',
-        'damaged', 'created_at', 'thread', 'forked_from', 'schedule', 'team_version', unpack(USAGE),
-      })
+      local found = pick(job, JOB_LISTED, pick(job, {'paused', 'damaged', unpack(USAGE)}))
       found.created_at = found.created_at or tonumber(score)
       found.reached = found.paused and limits_reached(job)
       found.team, found.id = names_of(job)

@@ -5,14 +5,10 @@ local job = key.job(arg.team, arg.job)
 require_whole(arg.diagnose)
 if call('EXISTS', job) == 0 then return nil end
 local root = root_of(job)
-local found = pick(job, {
-  'state', 'goal', 'answer', 'error', 'remedy', 'fatal', 'round', 'size', 'chord', 'scope', 'depth', 'key',
-  'created_at', 'finished_at', 'setting', 'has_changes', 'merge_changes', 'schedule',
-  'thread', 'forked_from', 'team_version', 'tally', 'order', 'merge_dropped', 'dead_notice', unpack(USAGE),
-})
+local found = pick(job, JOB_FIELDS, pick(job, USAGE))
 found.team, found.id = arg.team, arg.job
 found.root_team, found.root_id = names_of(root)
-for field, value in pairs(pick(root, {'paused', 'limits', 'tree_size', 'model', 'effects_held'})) do found[field] = value end
+pick(root, {'paused', 'limits', 'tree_size', 'model', 'effects_held'}, found)
 found.reached, found.sub_team_limits = limits_reached(root), sub_team_limits(job)
 if record_of(job) then found.family_tally, found.root_tally = get(record_of(job), 'tally'), get(root, 'tally') end
 if arg.brief then found.submission = get(job, 'brief') end

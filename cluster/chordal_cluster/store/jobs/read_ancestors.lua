@@ -4,9 +4,7 @@
 local job = key.job(arg.team, arg.job)
 local found, seen = {{number = arg.number}}, {}
 for _, each in ipairs(found) do
-  for field, value in pairs(pick(key.work(job, each.number), {'id', 'round', 'needs', 'changes', 'partial', 'replaced'})) do
-    each[field] = value
-  end
+  pick(key.work(job, each.number), {'id', 'round', 'needs', 'changes', 'partial', 'replaced'}, each)
   for _, need in ipairs(cjson.decode(each.needs or '[]')) do
     if not seen[need[2]] then found[#found + 1] = {number = need[2]} end
     seen[need[2]] = true

@@ -2,12 +2,8 @@
 -- Keys: job, work.
 -- Flags: reads.
 local job = key.job(arg.team, arg.job)
-local fields = {
-  'id', 'worker', 'state', 'round', 'spec', 'attempt', 'error', 'fatal', 'started_at', 'finished_at',
-  'tools', 'crashes', 'cached', 'child', 'needs', 'lineage', 'key', 'chord', 'changes', 'changed',
-  'partial', 'private', 'public_error', 'reason', 'higher_limits', 'dropped',
-  unpack(USAGE),
-}
+local fields = {'child', unpack(USAGE)}
+for _, field in ipairs(SUBTASK_FIELDS) do fields[#fields + 1] = field end
 if arg.outputs then fields[#fields + 1] = 'output' end
 if arg.inputs then fields[#fields + 1] = 'input' end
 local page, bytes = {}, 0

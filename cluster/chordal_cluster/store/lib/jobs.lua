@@ -91,7 +91,7 @@ end
 local function revive(job)
   local supervisor = key.work(job, 0)
   stop_reflecting(job)
-  unset(job, 'error', 'remedy', 'answer', 'finished_at', 'fatal')
+  unset(job, unpack(JOB_ENDING))
   unset(supervisor, 'in_attempt', 'streak', 'troubles', 'trouble_since')
   set(supervisor, 'revived', 1)
   unschedule(job, 'delete', job)
@@ -124,7 +124,7 @@ local function outdate_dependents(first)
       local about = pick(dependent, {'state', 'attempt', 'kept'})
       if about.state == 'pending' and (about.attempt or about.kept) then
         if about.kept then changed_results[#changed_results + 1] = dependent end
-        unset(dependent, 'kept', 'in_attempt', 'feedback', 'output', 'cached', 'changes', 'changed', 'dropped', 'partial')
+        unset(dependent, 'kept', 'in_attempt', 'feedback', unpack(SUBTASK_RESULT))
         set(dependent, 'tries_from', about.attempt or 0)
         forget_requests(dependent)
       end

@@ -33,8 +33,9 @@ local function set_all(hash, fields)
   if #flat > 0 then set(hash, unpack(flat)) end
 end
 
-local function pick(hash, fields)
-  local found = {}
+-- Adds the fields to `found`, if that is given.
+local function pick(hash, fields, found)
+  found = found or {}
   for i, value in ipairs(call('HMGET', hash, unpack(fields))) do
     found[fields[i]] = value or nil
   end

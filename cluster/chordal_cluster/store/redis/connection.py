@@ -33,7 +33,7 @@ Publisher = Callable[[list[dict[str, Any]], list[dict[str, Any]]], None]
 """Takes the messages to send, and the chord slots to fill."""
 
 FOREVER = math.inf
-_NESTED = dict, list
+_PLAIN, _LISTS = (str, int, float, type(None)), (list, tuple, set)
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 MAY_LAST = "The change may still take effect."
 SIGNS_OF_TLS = "reset by peer|closed by server|WRONG_VERSION|Timeout connecting|does not answer"
@@ -131,7 +131,7 @@ class Connection:
             "lease_ms": round(self.lease_seconds * 1000),
             "publisher": bool(self._publisher),
         }
-        text = valid_text(_encode(_without_nulls(arguments)))
+        text = valid_text(_encode(_for_lua(arguments)))
         patience = self.patience if patience is None else patience
         script = scripts.named(name)
         is_a_look = "reads" in script.flags and patience != FOREVER and not replicated
@@ -275,12 +275,11 @@ class Connection:
         return RedisUnavailableError(f"{said} {MAY_LAST}" if may_last else said)
 
 
-def _without_nulls(value: dict[str, Any] | list[Any]) -> Any:
-    """Lua reads JSON's null as a true value."""
-    if isinstance(value, dict):
-        return {
-            key: _without_nulls(item) if isinstance(item, _NESTED) else item
-            for key, item in value.items()
-            if item is not None
-        }
-    return [_without_nulls(item) if isinstance(item, _NESTED) else item for item in value]
+def _for_lua(value: Any) -> Any:
+    """Takes dataclasses, tuples and sets too. Drops nulls, which Lua reads as a true value."""
+    if isinstance(value, _PLAIN):
+        return value
+    if isinstance(value, _LISTS):
+        return [*map(_for_lua, value)]
+    named = value if isinstance(value, dict) else vars(value)
+    return {name: _for_lua(item) for name, item in named.items() if item is not None}

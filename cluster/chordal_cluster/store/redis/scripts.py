@@ -15,6 +15,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from chordal_cluster.store import fields
+
 FORMAT = 3
 """The version of all that is stored. Raise it, with a migration, when old data would misread."""
 
@@ -94,7 +96,9 @@ def only_code(text: str) -> str:
 @functools.cache
 def _library() -> list[tuple[str, set[str], set[str]]]:
     """Each top-level statement, with the names that it defines and those that it uses."""
-    text = "\n".join((FOLDER / "lib" / f"{name}.lua").read_text() for name in LIBRARY)
+    text = fields.as_lua() + "\n".join(
+        (FOLDER / "lib" / f"{name}.lua").read_text() for name in LIBRARY
+    )
     code = only_code(text)
     starts = [found.start() for found in re.finditer(r"(?m)^(?:local |function |key\.)", code)]
     return [

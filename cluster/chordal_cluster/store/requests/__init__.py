@@ -1,16 +1,19 @@
 """Requests to a person: opened by work that holds a lease, and answered by anyone."""
 
 import asyncio
+import json
 import time
+from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, NoReturn
 
-from chordal_cluster.store import ids, rows
-from chordal_cluster.store.jobs import MESSAGE_START
+from chordal_cluster.store import effects, ids, rows
 from chordal_cluster.store.lease import Lease, LeaseEnded
 from chordal_cluster.store.proposals import NewRequest
 from chordal_cluster.store.quota import Quota
 from chordal_cluster.store.redis.connection import Connection
-from chordal_cluster.store.rows import dumps
+from chordal_cluster.store.rows import JobRef, dumps
+from chordal_schemas import json_schemas
 from chordal_schemas.errors import NotFoundError, Remedy, StateError
 from chordal_schemas.job import Request, Verdict
 from chordal_schemas.journal import Resolution
@@ -19,6 +22,16 @@ from chordal_schemas.text import clip
 # For each verdict, the kind of request that it does not suit, and what does.
 MISFITS = {"approved": ("question", "answer"), "answered": ("approval", "approve")}
 LONGEST_WAIT = 5
+MESSAGE_START = 500
+"""The characters of a user's message that whoever decides a request is shown."""
+
+
+@dataclass(frozen=True)
+class StoredRequest:
+    shown: Request
+    asker: str
+    """The job that made it, which may be a sub-team's."""
+    closed_at: datetime | None
 
 
 async def ask_person(lease: Lease, *asks: NewRequest) -> NoReturn:
@@ -71,14 +84,24 @@ async def once_acted_on(connection: Connection, team: str, request_id: str) -> R
         if time.monotonic() > deadline:
             break
         await asyncio.sleep(0.05)
-    return rows.request(row)
+    return parse(row)
 
 
 async def open_requests(
     connection: Connection, team: str, scope: str | None = None
 ) -> list[Request]:
     found = await connection.run("requests/inbox", team=team, scope=scope)
-    return [rows.request(row) for row in found]
+    return [parse(row) for row in found]
+
+
+async def of_job(connection: Connection, root: JobRef) -> tuple[list[StoredRequest], datetime]:
+    """Open or closed, oldest first. Also returns the time by Redis's clock."""
+    found = await connection.run("requests/of_job", team=root.team, job=root.id)
+    stored = [
+        StoredRequest(parse(row), row["asker"], rows.moment(row.get("closed_at")))
+        for row in found["requests"]
+    ]
+    return sorted(stored, key=lambda each: each.shown.created_at), rows.moment(found["now"])
 
 
 async def resolve(
@@ -106,7 +129,7 @@ async def resolve(
         raise NotFoundError(f"There is no request {request_id}.", Remedy("list_requests"))
     if quota:
         quota.check(row)
-    request = rows.request(row)
+    request = parse(row)
     if row["accepted"]:
         return request
     if "closed_at" not in row:
@@ -114,3 +137,27 @@ async def resolve(
     how = {"not_run": "approved", None: "withdrawn"}.get(request.verdict, request.verdict)
     how = f"{how} by {request.by}" if request.by else how
     raise StateError(f"Request {request_id} is closed: it was already {how}.")
+
+
+def parse(row: rows.Row) -> Request:
+    body = json.loads(row["body"])
+    if corrections := rows.loads(row.get("corrections")):
+        body["original_arguments"] = body["arguments"]
+        body["arguments"] = body["arguments"] | corrections
+    return Request(
+        id=row["id"],
+        job=row["job"],
+        subtask=row.get("subtask"),
+        worker=row.get("worker"),
+        scope=row.get("scope"),
+        created_at=rows.moment(row["created_at"]),
+        expires_at=rows.moment(row.get("expires_at")),
+        verdict=row.get("verdict"),
+        by=row.get("by"),
+        reason=row.get("reason"),
+        nullable=json_schemas.nullable(body.get("parameters") or {}),
+        earlier=[effects.parse(each).shown for each in row["earlier"]],
+        earlier_messages=list(row.get("earlier_messages", ())),
+        later_messages=list(row.get("later_messages", ())),
+        **body,
+    )

@@ -4,10 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from chordal_cluster.store.fields import JobFields, SubtaskFields, write
 from chordal_cluster.store.lease import Lease
-from chordal_cluster.store.rows import (
-    dumps,
-)
 from chordal_schemas.errors import Remedy
 from chordal_schemas.memory import Episode
 from chordal_schemas.plan import PlannedSubtask
@@ -31,16 +29,17 @@ def _slot_fields(slot: ChordSlot) -> dict[str, Any]:
     fields = {"dependents": " ".join(map(str, slot.dependents)), "unmet": slot.unmet}
     if slot.new is None:
         return {"number": slot.number, "fields": fields}
-    fields |= {
-        "id": slot.new.id,
-        "worker": slot.new.worker,
-        "spec": slot.new.model_dump_json(exclude={"input"}, exclude_defaults=True),
-        "input": None if slot.new.input is None else dumps(slot.new.input),
-        "key": slot.key,
-        "despite_failures": int(slot.new.despite_failures) or None,
-        "needs": dumps(slot.needs) if slot.needs else None,
-        "lineage": dumps(slot.lineage) if slot.lineage else None,
-    }
+    fields |= write(
+        SubtaskFields,
+        id=slot.new.id,
+        worker=slot.new.worker,
+        spec=slot.new.model_dump(mode="json", exclude={"input"}, exclude_defaults=True),
+        input=slot.new.input,
+        key=slot.key,
+        despite_failures=slot.new.despite_failures,
+        needs=slot.needs,
+        lineage=slot.lineage,
+    )
     reason = slot.new.reason or "The plan gives it to this worker."
     redo = {"redo": slot.new.redo, "replaces": slot.lineage[-1] if slot.lineage else None}
     return {"number": slot.number, "fields": fields, "reason": reason} | redo
@@ -77,9 +76,8 @@ async def finish_job(
 
     With `unless_told`, it returns false and does not finish while a message is unread.
     """
-    fields = {"answer": dumps(answer), "fatal": int(fatal) or None}
-    fields["merge_changes"] = changes
-    fields["remedy"] = dumps(vars(remedy)) if remedy else None
+    advice = remedy and vars(remedy)
+    fields = write(JobFields, answer=answer, fatal=fatal, merge_changes=changes, remedy=advice)
     kept = episode and {"goal": episode.goal, "record": episode.model_dump_json()}
     said = await lease.end(
         "rounds/finish_job",

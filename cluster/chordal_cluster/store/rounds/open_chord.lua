@@ -47,7 +47,7 @@ for position, subtask in ipairs(arg.subtasks) do
       unset(work, 'in_attempt')
       forget_requests(work)
     end
-    unset(work, 'error', 'public_error', 'reason', 'higher_limits', 'fatal', 'resumable', 'finished_at', 'streak', 'troubles', 'trouble_since')
+    unset(work, 'streak', 'troubles', 'trouble_since', unpack(SUBTASK_ENDING))
   end
   if subtask.fields.unmet > 0 then move(work, 'pending') else release(work) end
 end

@@ -8,9 +8,10 @@ from pydantic import TypeAdapter
 from pydantic_core import to_json
 
 from chordal_cluster.store import ids
-from chordal_cluster.store.jobs import MESSAGE_START, Tick, id_taken, root_fields
+from chordal_cluster.store.jobs import Tick, id_taken, root_fields
 from chordal_cluster.store.quota import Quota, Upload
 from chordal_cluster.store.redis.connection import Connection
+from chordal_cluster.store.requests import MESSAGE_START
 from chordal_cluster.store.rows import JobRef
 from chordal_schemas.errors import NotFoundError, StateError
 from chordal_schemas.submission import JobSettings, Submission

@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 
 from chordal_cluster.store import ids
 from chordal_cluster.store.claims import Claim
+from chordal_cluster.store.fields import SubtaskFields, write
 from chordal_cluster.store.jobs import limit_fields, new_job_fields
 from chordal_cluster.store.lease import Lease, LeaseEnded
 from chordal_cluster.store.rows import dumps
@@ -75,14 +76,8 @@ async def finish_subtask(
     """With `unless_told`, it returns false and does not finish while a message is unread."""
     lease = claim.lease
     cache = cache_id and _cache_entry(claim, cache_id) | {"result": dumps(vars(result))}
-    fields = {
-        "output": dumps(result.output),
-        "cached": int(cached) or None,
-        "changes": result.changes,
-        "changed": dumps(result.changed) if result.changed else None,
-        "dropped": dumps(result.dropped) if result.dropped else None,
-        "private": 1 if lease.private and result.changes else None,
-    }
+    private = lease.private and bool(result.changes)
+    fields = write(SubtaskFields, **vars(result), cached=cached, private=private)
     said = await lease.end("subtasks/settle", fields=fields, cache=cache, unless_told=unless_told)
     lease.ending = bool(said != "told")
     return lease.ending
@@ -99,10 +94,16 @@ async def fail_subtask(
     higher_limits: dict[str, float] | None = None,
 ) -> None:
     """With `resumable`, resuming the job goes on with this attempt rather than a new one."""
-    fields: dict[str, Any] = {"fatal": int(fatal) or None, "resumable": int(resumable) or None}
-    fields |= {"partial": edits and edits.changes, "private": int(lease.private) or None}
-    fields |= {"public_error": public_error, "reason": reason}
-    fields["higher_limits"] = dumps(higher_limits) if higher_limits else None
+    fields = write(
+        SubtaskFields,
+        fatal=fatal,
+        resumable=resumable,
+        partial=edits and edits.changes,
+        private=lease.private,
+        public_error=public_error,
+        reason=reason,
+        higher_limits=higher_limits,
+    )
     await lease.end("subtasks/settle", error=error, fields=fields)
 
 

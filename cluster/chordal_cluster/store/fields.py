@@ -1,0 +1,163 @@
+"""The stored fields of a subtask and of a job. A new field is one line here.
+
+Its type says how it is stored: a `str` or an `int` as it is, a `bool` by being there, and all else
+as JSON. Its groups become lists in Lua: "forked" is `SUBTASK_FORKED`. `SUBTASK_FIELDS` and
+`JOB_FIELDS` have all that are not "large". A function in their place reads the field. A field
+that only scripts use needs no line.
+"""
+
+import functools
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Annotated, Any, get_args, get_origin, get_type_hints
+
+FORKED = "forked"
+"""A fork's copy of the subtask keeps it."""
+RESULT = "result"
+"""It is dropped when a subtask that this one depends on has a new result."""
+ENDING = "ending"
+"""It is dropped when a resume reopens what failed."""
+LARGE = "large"
+"""It is read only on request."""
+LISTED = "listed"
+"""A list of jobs has it."""
+
+
+def _numbers(named: str) -> list[int]:
+    return [number for _, number in json.loads(named)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class SubtaskFields:
+    """Users see those that `Subtask` has too."""
+
+    id: Annotated[str, FORKED] = ""
+    worker: Annotated[str, FORKED] = ""
+    state: str = ""
+    """One of those in lib/transitions.lua. Users see fewer."""
+    round: Annotated[int, FORKED] = 0
+    key: Annotated[str, FORKED] = ""
+    chord: Annotated[str, FORKED] = ""
+    spec: Annotated[Mapping[str, Any], FORKED] = field(default_factory=dict)
+    input: Annotated[Any, FORKED, LARGE] = None
+    despite_failures: Annotated[bool, FORKED] = False
+    needs: Annotated[list[int], _numbers] = field(default_factory=list)
+    """Each is stored with the name under which the subtask gets its result."""
+    lineage: list[int] = field(default_factory=list)
+    """The subtasks that this one redoes, first to last."""
+    replaced: Annotated[bool, FORKED] = False
+    start: Annotated[str | None, FORKED] = None
+    """The blob that lists the changes to files from earlier rounds."""
+    attempt: Annotated[int, FORKED] = 0
+    crashes: int = 0
+    started_at: int | None = None
+    finished_at: Annotated[int | None, ENDING] = None
+    tools: Annotated[Sequence[Any], FORKED] = ()
+    output: Annotated[Any, FORKED, RESULT, LARGE] = None
+    cached: Annotated[bool, RESULT] = False
+    changes: Annotated[str | None, FORKED, RESULT] = None
+    """The blob that holds its changes to files."""
+    partial: Annotated[str | None, FORKED, RESULT] = None
+    """The same, for what it had done when it failed. Only a redo may use it."""
+    changed: Annotated[Sequence[str], FORKED, RESULT] = ()
+    dropped: Annotated[Sequence[str], FORKED, RESULT] = ()
+    private: Annotated[bool, FORKED] = False
+    """When it made its changes, its worker showed no evidence."""
+    error: Annotated[str | None, FORKED, ENDING] = None
+    public_error: Annotated[str | None, FORKED, ENDING] = None
+    """What the supervisor's model is told in place of an error that may quote private files."""
+    reason: Annotated[str | None, FORKED, ENDING] = None
+    """A person's private reason for rejecting it. Only the job's `shown` has it, in the error."""
+    higher_limits: Annotated[dict[str, float], ENDING] = field(default_factory=dict)
+    """If it failed at a limit, those with which it could go on."""
+    fatal: Annotated[bool, ENDING] = False
+    """It failed because of a setting, which no redo would mend."""
+    resumable: Annotated[bool, ENDING] = False
+    """Resuming the job goes on with this attempt rather than a new one."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class JobFields:
+    """Users see those that `Job` has too."""
+
+    state: Annotated[str, LISTED] = ""
+    goal: Annotated[str, LISTED] = ""
+    """Cut if it is long."""
+    scope: Annotated[str | None, LISTED] = None
+    thread: Annotated[str | None, LISTED] = None
+    forked_from: Annotated[str | None, LISTED] = None
+    schedule: Annotated[str | None, LISTED] = None
+    team_version: Annotated[str | None, LISTED] = None
+    key: str = ""
+    setting: str = "{}"
+    depth: int = 1
+    round: Annotated[int, LISTED] = 0
+    size: int = 0
+    chord: str | None = None
+    order: Sequence[str] = ()
+    """For a fork, the ids of the subtasks as they stood in the original."""
+    created_at: Annotated[int, LISTED] = 0
+    finished_at: Annotated[int | None, LISTED, ENDING] = None
+    answer: Annotated[Any, ENDING] = None
+    error: Annotated[str | None, LISTED, ENDING] = None
+    remedy: Annotated[Any, LISTED, ENDING] = None
+    fatal: Annotated[bool, ENDING] = False
+    has_changes: bool = False
+    merge_changes: str | None = None
+    """The blob that holds what its `merge` function wrote."""
+    merge_dropped: Sequence[str] = ()
+    tally: dict[str, Any] = field(default_factory=dict)
+    """Of its own effects and its sub-teams'."""
+    dead_notice: str | None = None
+
+
+@dataclass(frozen=True)
+class _Declared:
+    read: Callable[[str], Any]
+    write: Callable[[Any], Any]
+    groups: list[str]
+
+
+@functools.cache
+def _declared(kind: type) -> dict[str, _Declared]:
+    found = {}
+    for name, hint in get_type_hints(kind, include_extras=True).items():
+        hint, *notes = get_args(hint) if get_origin(hint) is Annotated else (hint,)
+        read, write = _CODECS.get(
+            hint, (json.loads, lambda value: _dumps(value) if value else None)
+        )
+        groups = [each for each in notes if isinstance(each, str)]
+        found[name] = _Declared(next(filter(callable, notes), read), write, groups)
+    return found
+
+
+_dumps = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+_CODECS: dict[Any, tuple[Callable[[str], Any], Callable[[Any], Any]]] = {
+    **dict.fromkeys([str, str | None], (str, str)),
+    Mapping[str, Any]: (json.loads, _dumps),
+    **dict.fromkeys([int, int | None], (int, int)),
+    bool: (lambda _: True, lambda value: 1 if value else None),
+    Any: (json.loads, _dumps),
+}
+
+
+def read(kind: type, row: Mapping[str, Any]) -> dict[str, Any]:
+    """The values of those of `kind`'s fields that a script's reply has."""
+    declared = _declared(kind)
+    return {name: declared[name].read(text) for name, text in row.items() if name in declared}
+
+
+def write(kind: type, **values: Any) -> dict[str, Any]:
+    """As a script stores them. Null, false and empty lists are left out."""
+    declared = _declared(kind)
+    return {name: declared[name].write(v) for name, v in values.items() if v is not None}
+
+
+def as_lua() -> str:
+    lists: dict[str, list[str]] = {}
+    for prefix, kind in (("SUBTASK", SubtaskFields), ("JOB", JobFields)):
+        for name, each in _declared(kind).items():
+            for group in each.groups + ([] if LARGE in each.groups else ["fields"]):
+                lists.setdefault(f"{prefix}_{group.upper()}", []).append(f"'{name}'")
+    return "".join(f"local {name} = {{{', '.join(items)}}}\n" for name, items in lists.items())

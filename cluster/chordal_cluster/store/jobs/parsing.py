@@ -1,0 +1,113 @@
+"""Turns what the scripts say of a job and its subtasks into typed values."""
+
+from collections.abc import Sequence
+
+from chordal_cluster.store import fields, job_warnings, requests
+from chordal_cluster.store.fields import JobFields, SubtaskFields
+from chordal_cluster.store.limits import LimitsInForce, lowest, why_paused
+from chordal_cluster.store.redis.connection import damaged
+from chordal_cluster.store.rows import (
+    JobRef,
+    Row,
+    StoredJob,
+    StoredSubtask,
+    child_of,
+    loads,
+    moment,
+    usage,
+)
+from chordal_schemas.effects import without
+from chordal_schemas.errors import Remedy
+from chordal_schemas.job import Effect, Job, JobSummary, Subtask
+from chordal_schemas.limits import JobLimits
+from chordal_schemas.submission import JobSettings, Submission
+
+SHOWN_OF_PLAN = {"instruction", "criteria", "after", "redo", "group", "item"}
+SHOWN_AS = dict.fromkeys(["ready", "sent", "delayed", "starved"], "queued") | {
+    "delegated": "running"
+}
+
+
+def _for_users(values: Row, row: Row) -> Row:
+    """The model that takes these ignores the fields that it does not have."""
+    times = {name: moment(value) for name, value in values.items() if name.endswith("_at")}
+    return values | times | {"usage": usage(row)}
+
+
+def subtask(row: Row) -> StoredSubtask:
+    values = fields.read(SubtaskFields, row)
+    state, attempts = SHOWN_AS.get(row["state"], row["state"]), row.get("attempt", 0)
+    own = {"state": state, "attempts": attempts, "job": row.get("child")}
+    planned = {name: value for name, value in values["spec"].items() if name in SHOWN_OF_PLAN}
+    shown = Subtask.model_validate(planned | _for_users(values, row) | own)
+    return StoredSubtask(shown, row["number"], child_of(row), **values)
+
+
+def _with_reason(stored: StoredSubtask) -> Subtask:
+    if not stored.reason:
+        return stored.shown
+    return stored.shown.model_copy(update={"error": f"{stored.error} {stored.reason}"})
+
+
+def _summary(values: Row, row: Row) -> Row:
+    found = _for_users(values, row) | {"id": row["id"], "team": row["team"]}
+    found["rounds"] = row.get("round", 0)
+    if "paused" in row and "finished_at" not in row:
+        why, higher = why_paused(row)
+        remedy = Remedy("resume", row.get("root_id", row["id"]), higher)
+        found |= {"state": "paused", "error": why, "remedy": remedy}
+    if "damaged" in row:
+        error = damaged(row["id"], row["damaged"])
+        found |= {"goal": row.get("goal", ""), "error": error.message, "remedy": error.remedy}
+    return found
+
+
+def summary(row: Row) -> JobSummary:
+    return JobSummary.model_validate(_summary(fields.read(JobFields, row), row))
+
+
+def _why_blocked(row: Row) -> list[str]:
+    reasons = [*row.get("deferred", ())]
+    reasons += [f"It waits for a process to serve {queue}." for queue in row.get("unserved", ())]
+    reasons += [
+        f"It waits for a healthy process to serve {queue}. None is left: {fault}."
+        for queue, fault in dict(row.get("sick", ())).items()
+    ]
+    return sorted(reasons)
+
+
+def job(row: Row, subtasks: list[StoredSubtask], effects: Sequence[Effect] = ()) -> StoredJob:
+    values = fields.read(JobFields, row)
+    places = {name: place for place, name in enumerate(values.get("order", ()))}
+    in_order = sorted(subtasks, key=lambda each: places.get(each.id, len(places)))
+    submission = Submission.model_validate_json(row.get("submission", "{}"))
+    settings = JobSettings.model_validate_json(row["setting"])
+    asked = map(requests.parse, row["open_requests"])
+    changed = any(each.changes for each in subtasks) if subtasks else "has_changes" in row
+    own = {"goal": submission.goal or row["goal"], "has_changes": changed or "merge_changes" in row}
+    shown = Job(
+        **_summary(values | own, row),
+        subtasks=[*map(_with_reason, in_order)],
+        effects=list(effects),
+        requests=sorted(asked, key=lambda each: (each.created_at, each.id)),
+        limits=lowest(row),
+        parent=row.get("parent"),
+        left_out=settings.left_out,
+        lent=settings.lent,
+        check=settings.check if row["root_id"] == row["id"] else None,
+        blocked=_why_blocked(row),
+        warnings=job_warnings.of(row, [each.shown for each in in_order]),
+    )
+    return StoredJob(
+        shown=shown,
+        ref=JobRef(row["team"], row["id"]),
+        root=JobRef(row["root_team"], row["root_id"]),
+        room=JobLimits.model_validate_json(row["limits"]).subtasks - int(row.get("tree_size", 0)),
+        job_settings=settings.model_copy(update={"model": row.get("model", settings.model)}),
+        submission=submission,
+        subtasks=subtasks,
+        family_tally=without(*(loads(row.get(f"{of}_tally"), {}) for of in ("family", "root"))),
+        places=places,
+        limits=LimitsInForce.read(row),
+        **values,
+    )
