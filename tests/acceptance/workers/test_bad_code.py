@@ -261,6 +261,21 @@ def test_code_that_holds_the_gil_times_out_and_its_neighbours_finish(cluster, wo
     assert f"the code of rough.{worker} runs isolated" in first.log
 
 
+@pytest.mark.parametrize("code", ["sleeps", "blocks"])
+def test_code_that_holds_up_others_is_cut_off_long_before_its_timeout(cluster, code):
+    team = TEAM + f'  lasting: {{function: "tools.py:{code}", timeout: 3000}}'
+    cluster.team(team, CODE).start()
+    healthy = cluster.submit(plan=plan("patient"))
+    until(lambda: cluster.marks("patient"))
+    bad = cluster.submit(plan=plan("lasting"))
+    until(lambda: cluster.states(bad) == {"s0": "running"})
+    cluster.worker()
+
+    until(lambda: len(cluster.marks("patient")) == 2, limit=90)
+    cluster.release("go")
+    assert unharmed(cluster.wait(healthy))
+
+
 def test_time_for_which_a_neighbour_holds_the_gil_is_not_an_attempts_own(cluster):
     cluster.start()
     healthy = cluster.submit(plan=plan("brief"))
