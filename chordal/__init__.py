@@ -23,6 +23,7 @@ if TYPE_CHECKING:
         StateError,
     )
     from chordal_schemas.events import Event
+    from chordal_schemas.hooks import Hooks, ModelCall, ToolCall
     from chordal_schemas.job import Delivery, Diff, Effect, Job, JobSummary, Request, Subtask, Usage
     from chordal_schemas.memory import Episode
     from chordal_schemas.search import Hit
@@ -41,10 +42,12 @@ __all__ = [
     "Event",
     "FormatError",
     "Hit",
+    "Hooks",
     "IdTakenError",
     "InputError",
     "Job",
     "JobSummary",
+    "ModelCall",
     "NoEffectError",
     "NotFoundError",
     "OldFormatError",
@@ -55,11 +58,13 @@ __all__ = [
     "SetupError",
     "StateError",
     "Subtask",
+    "ToolCall",
     "Usage",
 ]
 # Imported on first use, lightest first, so that `--help` and a team's `import chordal` are quick.
 _SOURCES = (
     "chordal_schemas.errors",
+    "chordal_schemas.hooks",
     "chordal_schemas.job",
     "chordal_schemas.events",
     "chordal_schemas.assignment",

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from chordal.evals import cases_file, scores
+from chordal.evals import cases_file, scores, solo
 from chordal.evals.cases_file import LoadedCase
 from chordal.evals.progress import Progress
 from chordal.evals.runner import PlannedRun, Runner
@@ -14,7 +14,7 @@ from chordal.service.cluster_handle import ClusterHandle
 from chordal.service.jobs.limits import changed_limits, check_models
 from chordal_cluster import fingerprint
 from chordal_cluster.models import catalog, prices
-from chordal_cluster.team import code_version, solo
+from chordal_cluster.team import code_version
 from chordal_schemas.errors import InputError
 from chordal_schemas.evals import EvalResult, Run
 from chordal_schemas.submission import EvalRun

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from chordal.evals import expectations
+from chordal.evals import expectations, solo
 from chordal.evals.budget import Budget
 from chordal.evals.cases_file import LoadedCase
 from chordal.evals.progress import Progress
@@ -20,7 +20,6 @@ from chordal.service.new_jobs.new_job import JobRequest
 from chordal_cluster import fingerprint
 from chordal_cluster.store import ids
 from chordal_cluster.store.rows import JobRef
-from chordal_cluster.team import solo
 from chordal_schemas.errors import NotFoundError, StateError
 from chordal_schemas.evals import Run
 from chordal_schemas.events import Event, ModelGaveUp, NothingToReplay

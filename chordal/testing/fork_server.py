@@ -4,7 +4,6 @@ So each test has processes of its own, with its own environment and its team's c
 """
 
 import contextlib
-import functools
 import gc
 import importlib
 import json
@@ -15,10 +14,11 @@ import traceback
 from pathlib import Path
 from typing import Any, NoReturn
 
-from chordal_schemas.errors import ChordalError, CodeFailed, KnownFailure
+from chordal_schemas.errors import ChordalError
 
 SLOTS = 32
 SLOW_IMPORTS = (
+    "chordal.extensions",
     *("chordal_supervisor.tasks", "chordal_supervisor.model.loop", "chordal_worker_pool.tasks"),
     *("chordal_worker_pool.kinds.agent.loop", "chordal_cluster.workspace.tools.read_write_edit"),
     *("chordal_cluster.team.team_file", "chordal_cluster.queue.consumer"),
@@ -42,7 +42,8 @@ def preload() -> None:
 
 
 def _serve(order: dict[str, Any]) -> NoReturn:
-    from chordal.testing import scripted_team
+    from chordal import extensions
+    from chordal.testing import fakes, scripted_team
     from chordal_cluster.runtime.node import ProcessOptions
     from chordal_cluster.settings import Settings
     from chordal_supervisor import tasks as supervisor
@@ -50,26 +51,11 @@ def _serve(order: dict[str, Any]) -> NoReturn:
 
     settings = Settings.read(team=order["team"])
     team = scripted_team.load(order["team"] and Path(order["team"]), order["url"])
-    for each in team.tree().values():
-        each.fake_tools = {
-            name: functools.partial(_call_fake, order["url"], name) for name in order["fakes"]
-        }
+    given = extensions.built_in(fakes.Fakes(order["url"], order["fakes"]))
     options = ProcessOptions(settings.redis or "", SLOTS, owner=order["owner"], is_local=True)
     if order["role"] == "supervisor":
-        supervisor.serve(team, settings, options)
-    worker.serve(team, [], settings, options)
-
-
-async def _call_fake(url: str, name: str, arguments: Any, hidden: dict[str, Any]) -> str:
-    """A fake runs in the test's own process, where the test can look at it."""
-    import aiohttp
-
-    body = {"tool": name, "arguments": arguments, "hidden": hidden}
-    async with aiohttp.ClientSession() as http, http.post(f"{url}/fake", json=body) as response:
-        said = await response.json()
-    if "raised" in said:
-        raise (KnownFailure if said.get("known") else CodeFailed)(said["raised"])
-    return str(said["result"])
+        supervisor.serve(team, settings, options, given)
+    worker.serve(team, [], settings, options, given)
 
 
 def _become(order: dict[str, Any]) -> NoReturn:

@@ -26,11 +26,7 @@ def load(path: Path | None, url: str) -> Team:
         free = {"usd_per_million_tokens": Price(input=0, output=0)}
         model = ModelSpec(name=f"openai-chat:{name}", base_url=url, timeout=3600, **free | own)
         each.models = each.models | {(alias := f"scripted {name}"): model}
-        spec, named = each.spec, {"model": alias}
-        changed: dict[str, object] = {"search": spec.search.model_copy(update={"embeddings": None})}
-        if role == SUPERVISOR:
-            changed["supervisor"] = spec.supervisor.model_copy(update=named)
-        else:
-            changed["workers"] = spec.workers | {role: spec.workers[role].model_copy(update=named)}
-        each.spec, each.is_scripted = spec.model_copy(update=changed), True
+        each.fixed_models = {**each.fixed_models, role: alias}
+        search = each.spec.search.model_copy(update={"embeddings": None})
+        each.spec = each.spec.model_copy(update={"search": search})
     return team

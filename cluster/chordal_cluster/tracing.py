@@ -79,8 +79,12 @@ def _within(root: str, job: str) -> Any:
     return trace.set_span_in_context(trace.NonRecordingSpan(parent))
 
 
+def is_on() -> bool:
+    return _tracer is not None
+
+
 def captures_content() -> bool:
-    return _tracer is not None and os.environ.get(CAPTURE, "").lower() in ("true", "span_only")
+    return os.environ.get(CAPTURE, "").lower() in ("true", "span_only")
 
 
 def content(value: object) -> str:

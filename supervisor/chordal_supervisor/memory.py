@@ -86,7 +86,7 @@ async def reflect(supervisor: Supervisor) -> None:
             resolved = supervisor.model.with_output_at_most(LESSON_TOKENS)
             conversation = Conversation(REFLECT, [], supervisor.journal)
             conversation.is_public = False
-            reply = await gateway.ask(supervisor.journal, resolved, conversation)
+            reply = await gateway.ask(supervisor.journal, resolved, conversation, supervisor.hooks)
         lesson = clip(reply.text, 600)
     except (ModelFailure, InputError) as failure:
         log.warning("No lesson was drawn from the job: %s", failure)
@@ -110,7 +110,7 @@ async def recall(supervisor: Supervisor) -> list[str]:
     """Parts of the planning prompt: what worked, what did not, and what the index says."""
     goal, scope = supervisor.job.submission.goal, supervisor.job.job_settings.scope
     connection, similar, passages = supervisor.lease.connection, [], []
-    if supervisor.remembers and goal.strip():
+    if supervisor.team.spec.memory and goal.strip():
         similar = await _similar(
             Episodes(connection, address(supervisor.lease.home, supervisor.team.name)), scope, goal
         )

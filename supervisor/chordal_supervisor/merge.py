@@ -44,8 +44,6 @@ async def _decided(supervisor: Supervisor) -> Decision:
     ):
         case Review():
             return await model.decide(supervisor)
-        case Combine([output]) if supervisor.job.job_settings.is_solo:
-            return Finish(output)
         case Combine(outputs):
             return await combine(supervisor, outputs)
         case decision:

@@ -7,7 +7,7 @@ from chordal_cluster.store.proposals import NewRequest
 from chordal_schemas.errors import CodeFailed, InputError
 from chordal_schemas.submission import Submission
 from chordal_schemas.team.spec import SupervisorSpec
-from chordal_supervisor import grading, merge, model, requests, thread_files
+from chordal_supervisor import merge, model, requests, thread_files
 from chordal_supervisor.decisions import Decision, Delegate, Fail, Finish
 from chordal_supervisor.supervisor import Supervisor
 
@@ -21,8 +21,6 @@ async def plan(supervisor: Supervisor) -> Decision:
         supervisor.journal.requests,
         f"plan:{supervisor.journal.attempt}",
     )
-    if job.job_settings.eval and (asked_for := job.job_settings.eval.grading):
-        return await grading.grade(supervisor, asked_for)
     if job.submission.rerun:
         return Delegate(job.submission.rerun)
     await thread_files.inherit(supervisor)

@@ -7,13 +7,10 @@ are pure functions of the job's `History`, its journal and its limits.
 from dataclasses import dataclass
 
 from chordal_cluster import event_loops
-from chordal_cluster.models.catalog import ResolvedModel
-from chordal_cluster.runtime.node import Node
-from chordal_cluster.store.claims import Claim
+from chordal_cluster.steps.actor import Actor
 from chordal_cluster.store.rows import StoredJob
-from chordal_cluster.team.loaded_team import Team
 from chordal_schemas.plan import PlannedSubtask
-from chordal_schemas.team.spec import COLLECT, SUPERVISOR, SupervisorSpec
+from chordal_schemas.team.spec import SupervisorSpec
 from chordal_supervisor.files.merged import MergedFiles
 from chordal_supervisor.files.visible import VisibleFiles
 from chordal_supervisor.history import History
@@ -22,9 +19,7 @@ from chordal_supervisor.team_functions import TeamFunctions
 
 
 @dataclass(frozen=True)
-class Supervisor(Claim):
-    node: Node
-    team: Team
+class Supervisor(Actor):
     job: StoredJob
     history: History
     files: MergedFiles
@@ -32,12 +27,18 @@ class Supervisor(Claim):
     functions: TeamFunctions
 
     @classmethod
-    def of(cls, node: Node, claim: Claim, job: StoredJob, functions: TeamFunctions) -> "Supervisor":
-        team = node.teams[job.ref.team]
-        history = History(job, list(team.spec.workers))
-        files = MergedFiles(node, team, claim, job)
-        parts = claim.lease, claim.settings, claim.limits, claim.work, claim.journal
-        return cls(*parts, node, team, job, history, files, VisibleFiles(files), functions)
+    def of(cls, actor: Actor, job: StoredJob, functions: TeamFunctions) -> "Supervisor":
+        history = History(job, list(actor.team.spec.workers))
+        files = MergedFiles(actor, job)
+        visible = VisibleFiles(files)
+        return cls(
+            **vars(actor),
+            job=job,
+            history=history,
+            files=files,
+            visible=visible,
+            functions=functions,
+        )
 
     async def expanded(
         self, written: list[PlannedSubtask], empty_list: bool = False, empty_pattern: bool = False
@@ -54,18 +55,4 @@ class Supervisor(Claim):
 
     @property
     def spec(self) -> SupervisorSpec:
-        if self.job.job_settings.is_solo:
-            return SupervisorSpec(merge=COLLECT)
         return self.team.spec.supervisor
-
-    @property
-    def remembers(self) -> bool:
-        return self.team.spec.memory and not self.job.job_settings.eval
-
-    @property
-    def default_model(self) -> str | None:
-        return self.node.default_model(self.settings)
-
-    @property
-    def model(self) -> ResolvedModel:
-        return self.team.model(SUPERVISOR, self.default_model, self.job.job_settings.model_override)

@@ -1,8 +1,9 @@
 """The supervisor process: two Celery tasks, each of which decides and then carries that out."""
 
+import functools
 import importlib
 import logging
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from typing import Any, NoReturn
 
 from chordal_cluster import secrets, tracing
@@ -10,12 +11,13 @@ from chordal_cluster.queue.celery_app import MERGE, PLAN
 from chordal_cluster.runtime import leased_task, lifecycle, rollouts, sick_machine
 from chordal_cluster.runtime.node import ProcessOptions
 from chordal_cluster.settings import Settings
+from chordal_cluster.steps.actor import Actors, Extension
 from chordal_cluster.store.claims import Claim
 from chordal_cluster.store.rounds import finish_job
 from chordal_cluster.store.rows import JobRef
 from chordal_cluster.team.loaded_team import Team
 from chordal_schemas.errors import SetupError
-from chordal_schemas.journal import Note, Reply
+from chordal_schemas.journal import Reply
 from chordal_schemas.team.spec import SUPERVISOR
 from chordal_supervisor import memory, model, reconcile
 from chordal_supervisor.decisions import Decision, Delegate, Fail, Finish, Reopen
@@ -35,26 +37,29 @@ def serve(
     team: Team,
     settings: Settings,
     options: ProcessOptions,
+    extensions: Sequence[Extension],
     *beside: Callable[[], Coroutine[Any, Any, None]],
 ) -> NoReturn:
     """`beside` are run for as long as the process is."""
     with lifecycle.started("supervisor", team, settings, options) as node:
-        teams = node.teams.values()
-        functions = {each.name: TeamFunctions(each) for each in teams}
+        teams, actors = node.teams.values(), Actors(node, extensions)
+        functions = functools.cache(TeamFunctions)
+        for each in teams:
+            functions(each)
         if with_models := [(t, SUPERVISOR) for t in teams if not t.spec.supervisor.merge]:
             node.warm_models(with_models)
             importlib.import_module("chordal_supervisor.model.loop")
 
         def register(name: str, decide: Decide) -> None:
             async def work(claim: Claim) -> bool:
-                job = await claim.jobs.load(claim.lease.job)
-                supervisor = Supervisor.of(node, claim, job, functions[job.ref.team])
+                actor, job = actors.of(claim), await claim.jobs.load(claim.lease.job)
+                supervisor = Supervisor.of(actor, job, functions(actor.team))
                 secrets.spare(lambda: [job.submission, job.shown.subtasks])
-                await (
-                    memory.reflect(supervisor)
-                    if supervisor.work.reflecting
-                    else _supervise(supervisor, decide)
-                )
+                if claim.work.reflecting:
+                    await memory.reflect(supervisor)
+                else:
+                    others = filter(None, (each.planner_for(claim.settings) for each in extensions))
+                    await _supervise(supervisor, next(others, decide))
                 return True
 
             def task(self: Any, team: str, job: str, chord: str | None = None) -> None:
@@ -78,8 +83,7 @@ async def _supervise(supervisor: Supervisor, decide: Decide) -> None:
         supervisor.node, supervisor.lease, map(supervisor.team.queue, named)
     )
     while not await _carry_out(supervisor, await _decided(supervisor, decide)):
-        note = Note(attempt=supervisor.journal.attempt, reason="person", text=NOT_SENT)
-        await supervisor.journal.record(note)
+        await supervisor.journal.note("person", NOT_SENT)
         decide = model.decide
 
 
@@ -110,7 +114,7 @@ async def _end(
     error, fatal = (
         (secrets.hide_in_error(failure.error), failure.fatal) if failure else (None, False)
     )
-    episode = memory.episode(supervisor.job.shown, error) if supervisor.remembers else None
+    episode = memory.episode(supervisor.job.shown, error) if supervisor.team.spec.memory else None
     # A wrong key or an empty account would only fail again.
     reflect = (
         bool(episode)

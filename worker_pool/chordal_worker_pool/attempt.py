@@ -10,7 +10,7 @@ from chordal_cluster.runtime import sick_machine
 from chordal_cluster.runtime.isolation import calls
 from chordal_cluster.sandbox import checks
 from chordal_cluster.sandbox.sandbox import Sandbox
-from chordal_cluster.store.claims import Claim
+from chordal_cluster.steps.actor import Actor
 from chordal_cluster.store.subtasks import (
     SubtaskResult,
     cached_result,
@@ -23,7 +23,7 @@ from chordal_schemas.team.spec import WORKSPACE_TOOLS, WorkerSpec
 from chordal_schemas.text import excerpt
 from chordal_worker_pool import cache, overruns, retries
 from chordal_worker_pool.failures import AttemptFailed, SubtaskFailed
-from chordal_worker_pool.subtask_files import SubtaskFiles
+from chordal_worker_pool.files.subtask_files import SubtaskFiles
 from chordal_worker_pool.worker import Attempt, Worker
 from chordal_worker_pool.worker_run import WorkerRun
 
@@ -33,69 +33,69 @@ NOT_SENT = "Your result was not sent, since a message has come. Read it, and ans
 FILE_TOOLS = {"Read", "Write", "Edit", "Glob", "Grep"}
 
 
-async def run(worker: Worker, claim: Claim) -> str:
+async def run(worker: Worker, actor: Actor) -> str:
     """Returns the state in which the subtask settled. Raises `LeaseEnded` if it has not."""
     try:
-        await _succeed(worker, claim)
+        await _succeed(worker, actor)
     except retries.FAILURES as error:
-        await sick_machine.hand_back_if_at_fault(worker.node, claim, error)
-        await retries.retry_or_fail(claim, worker.spec, error)
+        await sick_machine.hand_back_if_at_fault(actor.node, actor, error)
+        await retries.retry_or_fail(actor, worker.spec, error)
         log.info("Failed.")
         return "failed"
     log.info("Done.")
     return "done"
 
 
-async def _succeed(worker: Worker, claim: Claim) -> None:
-    subtask_files = SubtaskFiles(worker.node.blob_cache, claim)
-    with claim.lease.stopwatch.stopped():
+async def _succeed(worker: Worker, actor: Actor) -> None:
+    subtask_files = SubtaskFiles(actor.node.blob_cache, actor)
+    with actor.lease.stopwatch.stopped():
         await subtask_files.prepare()
-    claim.lease.private = not worker.team.shows_evidence(worker.name)
-    goal = await _goal(claim) if worker.spec.sees_goal else None
+    actor.lease.private = not actor.team.shows_evidence(worker.name)
+    goal = await _goal(actor) if worker.spec.sees_goal else None
     secrets.spare(lambda: goal)
-    cache_id = await cache.id_of(worker, claim, subtask_files, goal)
+    cache_id = await cache.id_of(worker, actor, subtask_files, goal)
     # A redo means that the last result was not good enough.
-    is_redo = claim.work.lineage or claim.settings.forked_from
-    found = await cached_result(claim, cache_id) if cache_id and not is_redo else None
+    is_redo = actor.work.lineage or actor.settings.forked_from
+    found = await cached_result(actor, cache_id) if cache_id and not is_redo else None
     is_agent = worker.spec.calls_model
     if found and await subtask_files.adopt(found):
-        if await finish_subtask(claim, found, cached=True, unless_told=is_agent):
+        if await finish_subtask(actor, found, cached=True, unless_told=is_agent):
             return
     else:
-        result = await _attempt(worker, claim, subtask_files, goal)
-        cache_id = None if cache.was_diverted(claim) else cache_id
+        result = await _attempt(worker, actor, subtask_files, goal)
+        cache_id = None if cache.was_diverted(actor) else cache_id
         # Where a model reviews the results, it gets the messages that a subtask did not.
-        is_last_reader = is_agent and bool(worker.team.spec.supervisor.merge)
-        if await finish_subtask(claim, result, cache_id, unless_told=is_last_reader):
+        is_last_reader = is_agent and bool(actor.team.spec.supervisor.merge)
+        if await finish_subtask(actor, result, cache_id, unless_told=is_last_reader):
             return
-        await claim.journal.note("person", NOT_SENT)
-    await claim.lease.park("a person has sent it a message")
+        await actor.journal.note("person", NOT_SENT)
+    await actor.lease.park("a person has sent it a message")
 
 
-async def _goal(claim: Claim) -> str:
-    if not claim.work.goal.endswith("…") and len(claim.work.goal) < 500:
-        return claim.work.goal
-    return (await claim.jobs.load(claim.lease.job, subtasks=False)).submission.goal
+async def _goal(actor: Actor) -> str:
+    if not actor.work.goal.endswith("…") and len(actor.work.goal) < 500:
+        return actor.work.goal
+    return (await actor.jobs.load(actor.lease.job, subtasks=False)).submission.goal
 
 
 async def _attempt(
-    worker: Worker, claim: Claim, subtask_files: SubtaskFiles, goal: str | None
+    worker: Worker, actor: Actor, subtask_files: SubtaskFiles, goal: str | None
 ) -> SubtaskResult:
     async with AsyncExitStack() as stack:
-        attempt = await _laid_out(stack, worker, claim, subtask_files, goal)
+        attempt = await _laid_out(stack, worker, actor, subtask_files, goal)
         run = WorkerRun(attempt)
         while True:
             if worker.spec.is_effect:  # A run that a person lets begin again has all of its time.
-                claim.lease.stopwatch.turn_back(0)
+                actor.lease.stopwatch.turn_back(0)
             try:
                 async with (
                     overruns.noted(attempt),
-                    claim.lease.stopwatch.limit(worker.spec.timeout),
+                    actor.lease.stopwatch.limit(worker.spec.timeout),
                 ):
                     if replayed := await run.begin():
                         await stack.aclose()
                         await subtask_files.take_up(replayed.result)
-                        attempt = await _laid_out(stack, worker, claim, subtask_files, goal)
+                        attempt = await _laid_out(stack, worker, actor, subtask_files, goal)
                         return await _judged(attempt, replayed.result.output, replayed.is_written)
                     output = await run.output()
                     await run.done(output)
@@ -118,29 +118,29 @@ async def _attempt(
 async def _laid_out(
     stack: AsyncExitStack,
     worker: Worker,
-    claim: Claim,
+    actor: Actor,
     subtask_files: SubtaskFiles,
     goal: str | None,
 ) -> Attempt:
     workspace = None
     if _needs_copy(worker.spec, subtask_files):
-        with claim.lease.stopwatch.stopped():
+        with actor.lease.stopwatch.stopped():
             copy = subtask_files.laid_out(lazy=_only_file_tools_see_it(worker.spec))
             workspace = str((await stack.enter_async_context(copy)).folder)
     assignment = Assignment(
-        instruction=claim.work.subtask.instruction,
-        input=claim.work.input,
-        criteria=claim.work.subtask.criteria,
-        results=claim.work.results,
-        failures=claim.work.failures,
+        instruction=actor.work.subtask.instruction,
+        input=actor.work.input,
+        criteria=actor.work.subtask.criteria,
+        results=actor.work.results,
+        failures=actor.work.failures,
         goal=goal,
-        context=claim.settings.context,
-        attempt=claim.journal.attempt,
-        feedback=claim.work.feedback,
-        key=claim.work.key,
+        context=actor.settings.context,
+        attempt=actor.journal.attempt,
+        feedback=actor.work.feedback,
+        key=actor.work.key,
         workspace=workspace,
     )
-    return Attempt(**vars(claim), worker=worker, assignment=assignment, subtask_files=subtask_files)
+    return Attempt(**vars(actor), worker=worker, assignment=assignment, subtask_files=subtask_files)
 
 
 async def _judged(attempt: Attempt, output: Any, is_written: bool) -> SubtaskResult:
@@ -171,7 +171,7 @@ async def _check(attempt: Attempt, output: Any) -> None:
         before = await attempt.jobs.ancestors(lease.job, lease.message.number)
         subtasks = [(row["number"], row["id"]) for row in reversed(before)]
         subtasks.append((lease.message.number, attempt.work.subtask.id))
-        sandbox, folder = Sandbox(worker.node, worker.team, attempt), attempt.workspace
+        sandbox, folder = Sandbox(attempt.node, attempt.team, attempt), attempt.workspace
         ran = await checks.run(sandbox, worker.spec.check, folder, output, lease.job, subtasks)
         if not lease.private:
             printed = excerpt(secrets.hide(ran.stdout.strip()), CHECK_KEPT)

@@ -6,8 +6,10 @@ from chordal_cluster.store.claims import Claim
 from chordal_cluster.store.rows import JobRef, StoredSubtask
 from chordal_schemas.journal import Note
 
+Tries = list[tuple[JobRef, StoredSubtask]]
 
-async def of(claim: Claim) -> list[tuple[JobRef, StoredSubtask]]:
+
+async def of(claim: Claim) -> Tries:
     """Oldest first."""
     found = []
     for team, name in claim.settings.tried:
@@ -25,7 +27,7 @@ async def of(claim: Claim) -> list[tuple[JobRef, StoredSubtask]]:
     return found
 
 
-async def told(claim: Claim, tries: list[tuple[JobRef, StoredSubtask]]) -> list[str]:
+async def told(claim: Claim, tries: Tries) -> list[str]:
     """What people told the agents of earlier tries. It still holds."""
     journals = [await claim.jobs.journal(job, tried.number) for job, tried in tries]
     entries = itertools.chain(*journals, claim.journal)

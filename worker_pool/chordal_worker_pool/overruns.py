@@ -32,13 +32,13 @@ async def noted(attempt: Attempt) -> AsyncIterator[None]:
     async def clear_once_ended() -> None:
         while caller.running:
             await asyncio.sleep(0.1)
-        await note_overrun(attempt, worker.node.id, None)
+        await note_overrun(attempt, attempt.node.id, None)
 
     try:
         yield
     except (TimeoutError, asyncio.CancelledError):
         if caller.running and worker.spec.is_code:
-            await note_overrun(attempt, worker.node.id, max(worker.spec.timeout, SHORTEST_WAIT))
+            await note_overrun(attempt, attempt.node.id, max(worker.spec.timeout, SHORTEST_WAIT))
             _watchers.add(watcher := asyncio.create_task(clear_once_ended()))
             watcher.add_done_callback(_watchers.discard)
         raise

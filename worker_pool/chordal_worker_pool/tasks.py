@@ -1,6 +1,6 @@
 """The worker process: one Celery task, which is the header of every chord."""
 
-import functools
+from collections.abc import Sequence
 from typing import Any, NoReturn, cast
 
 from celery.exceptions import Ignore
@@ -8,34 +8,35 @@ from celery.exceptions import Ignore
 from chordal_cluster import event_loops
 from chordal_cluster.queue.celery_app import SUBTASK
 from chordal_cluster.runtime import leased_task, lifecycle
-from chordal_cluster.runtime.node import Node, ProcessOptions
+from chordal_cluster.runtime.node import ProcessOptions
 from chordal_cluster.settings import Settings
+from chordal_cluster.steps.actor import Actors, Extension
 from chordal_cluster.store.claims import Claim
 from chordal_cluster.store.rows import JobRef
-from chordal_cluster.team import solo
 from chordal_cluster.team.loaded_team import Team
 from chordal_worker_pool import attempt
 from chordal_worker_pool.kinds import Kind
 from chordal_worker_pool.worker import Worker
 
 
-def serve(team: Team, names: list[str], settings: Settings, options: ProcessOptions) -> NoReturn:
+def serve(
+    team: Team,
+    names: list[str],
+    settings: Settings,
+    options: ProcessOptions,
+    extensions: Sequence[Extension],
+) -> NoReturn:
     served = team.workers_named(names)
     with lifecycle.started("worker", team, settings, options) as node:
-        workers = {(each.name, name): _worker(node, each, name) for each, name in served}
-        node.warm_models([(w.team, w.name) for w in workers.values() if w.spec.calls_model])
-
-        @functools.cache
-        def solo_agent() -> Worker:
-            alone = solo.of(team)
-            return _worker(node, alone, alone.worker)
+        actors = Actors(node, extensions)
+        workers = {role: _worker(*role) for role in served}
+        node.warm_models([role for role, each in workers.items() if each.spec.calls_model])
 
         async def work(claim: Claim) -> str:
-            if claim.settings.is_solo:
-                return await attempt.run(await event_loops.in_thread(solo_agent), claim)
-            return await attempt.run(
-                workers[claim.lease.job.team, claim.lease.message.worker], claim
-            )
+            actor = actors.of(claim)
+            if (role := (actor.team, claim.lease.message.worker)) not in workers:
+                workers[role] = await event_loops.in_thread(lambda: _worker(*role))
+            return await attempt.run(workers[role], actor)
 
         def subtask(task: Any, team: str, job: str, chord: str, number: int, subtask: str) -> str:
             """Returning fills the subtask's slot in the chord. `Ignore` leaves it open."""
@@ -50,5 +51,5 @@ def serve(team: Team, names: list[str], settings: Settings, options: ProcessOpti
         lifecycle.serve(node, [q for each, name in served for q in each.queues(name, team)])
 
 
-def _worker(node: Node, team: Team, name: str) -> Worker:
-    return Worker(node, team, name, cast(Kind, team.spec.workers[name]).runner(team, name))
+def _worker(team: Team, name: str) -> Worker:
+    return Worker(team, name, cast(Kind, team.spec.workers[name]).runner(team, name))

@@ -6,18 +6,17 @@ from pathlib import Path
 from typing import Any
 
 from chordal_cluster.runtime.isolation.team_function import TeamFunction
-from chordal_cluster.runtime.node import Node
-from chordal_cluster.store.claims import Claim
+from chordal_cluster.steps.actor import Actor
 from chordal_cluster.team import code_version
 from chordal_cluster.team.loaded_team import Team
 from chordal_cluster.workspace.working_copy import WorkingCopy
 from chordal_schemas.assignment import Assignment
+from chordal_worker_pool.files.subtask_files import SubtaskFiles
 from chordal_worker_pool.output_schema import OutputSchema
-from chordal_worker_pool.subtask_files import SubtaskFiles
 
 
 @dataclass(frozen=True)
-class Attempt(Claim):
+class Attempt(Actor):
     worker: "Worker"
     assignment: Assignment
     subtask_files: SubtaskFiles
@@ -33,11 +32,7 @@ class Attempt(Claim):
 
 
 class Worker:
-    def __init__(
-        self, node: Node, team: Team, name: str, runner: Callable[[Attempt], Awaitable[Any]]
-    ) -> None:
-        self.node = node
-        self.team = team
+    def __init__(self, team: Team, name: str, runner: Callable[[Attempt], Awaitable[Any]]) -> None:
         self.name = name
         self.spec = team.spec.workers[name]
         # Of the code as it was loaded, whatever is on the disk later.

@@ -1,12 +1,13 @@
 """Puts a whole subtask through `decide`, if its worker has `approval` or `repeatable: false`."""
 
+import contextlib
 import dataclasses
 import logging
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from chordal_cluster import secrets
-from chordal_cluster.steps import decide
+from chordal_cluster.steps import decide, questions
 from chordal_cluster.steps.decide import Ask, Asked, KeepAsking, Refuse, Replay, Run, Wait
 from chordal_cluster.store import call_digests, effects, threads
 from chordal_cluster.store.effects import Found, Query
@@ -15,10 +16,10 @@ from chordal_cluster.store.requests import ask_person
 from chordal_cluster.store.subtasks import SubtaskResult
 from chordal_schemas.effects import Earlier
 from chordal_schemas.errors import CodeFailed, KnownFailure
+from chordal_schemas.hooks import ToolCall
 from chordal_schemas.journal import Approved
-from chordal_schemas.submission import PastCall
 from chordal_schemas.text import as_text, clip, excerpt
-from chordal_worker_pool import eval_replay, overruns, questions
+from chordal_worker_pool import overruns
 from chordal_worker_pool.failures import SubtaskFailed
 from chordal_worker_pool.worker import Attempt
 
@@ -45,7 +46,7 @@ class WorkerRun:
         self._arguments = call_digests.run_arguments(given.instruction, given.input, given.results)
         self._effect = 0
         """Its number in the record, while it is running."""
-        self._past: PastCall | None = None
+        self._hooked: ToolCall | None = None
 
     async def begin(self) -> Replayed | None:
         """Null if the worker is to run. Raises if it must wait, or may not."""
@@ -68,9 +69,12 @@ class WorkerRun:
                 return None
 
     async def output(self) -> Any:
-        if self._past:
-            return eval_replay.result_of(self._past)
-        return await self._attempt.worker.runner(self._attempt)
+        with contextlib.ExitStack() as stack:
+            for each in self._hooked.during if self._hooked else ():
+                stack.enter_context(each)
+            if self._hooked and self._hooked.instead:
+                return await self._hooked.instead()
+            return await self._attempt.worker.runner(self._attempt)
 
     async def done(self, output: Any) -> None:
         """Before its output is judged, since the effect has happened whatever that is like."""
@@ -201,7 +205,6 @@ class WorkerRun:
         await ask_person(lease, request)
 
     async def _start(self, how: Run, found: Found, request: NewRequest | None) -> bool:
-        name = self._attempt.worker.name
         approved = []
         if request and (said := self._journal.resolutions[request.about]).verdict == "approved":
             approved.append(
@@ -210,10 +213,8 @@ class WorkerRun:
         overruns.refuse_beside_earlier(self._attempt)
         if not (self._spec.is_effect or approved):
             return True
-        if self._spec.is_effect:
-            self._past = await eval_replay.stand_in(
-                self._attempt, name, self._arguments, self._is_same, is_effect=True, times_made=0
-            )
+        if self._spec.is_effect and self._attempt.hooks:
+            await self._ask_hooks()
         number = await effects.start(
             self._journal,
             found,
@@ -225,10 +226,21 @@ class WorkerRun:
         self._effect = number or 0
         return number is not None
 
-    def _is_same(self, past: PastCall) -> bool:
-        name = self._attempt.worker.name
-        digests = (call_digests.of_run(name, each) for each in (past.arguments, self._arguments))
-        return past.worker == name and len(set(digests)) == 1
+    async def _ask_hooks(self) -> None:
+        hooks, name = self._attempt.hooks, self._attempt.worker.name
+        own = call_digests.of_run(name, self._arguments)
+        self._hooked = ToolCall(
+            **hooks.about(),
+            tool=name,
+            arguments=self._arguments,
+            key=self._work.key,
+            is_effect=True,
+            is_same=lambda other: call_digests.of_run(name, other) == own,
+        )
+        try:
+            await hooks.before_call("before_run", self._hooked)
+        except KnownFailure as refusal:
+            raise SubtaskFailed(f"Not run. {refusal}") from None
 
 
 def _what_decides(arguments: dict[str, Any]) -> object:

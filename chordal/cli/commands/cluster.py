@@ -122,6 +122,7 @@ def doctor(
 def supervisor(common: CommonFlags, process: ProcessFlags) -> None:
     """Run a supervisor process, for the team and its sub-teams."""
     _fork_heartbeat()
+    from chordal import extensions
     from chordal.local import team_names
     from chordal_supervisor.tasks import serve
 
@@ -129,12 +130,12 @@ def supervisor(common: CommonFlags, process: ProcessFlags) -> None:
     team, options = team_names.load(settings), process.options(settings)
     # A process with a lane lasts only as long as one command.
     if not team.spec.schedules or options.lane:
-        serve(team, settings, options)
+        serve(team, settings, options, extensions.built_in())
     from chordal.files import scheduler
     from chordal.service.cluster_handle import ClusterHandle
 
     cluster = ClusterHandle.serving(team, settings, options.url)
-    serve(team, settings, options, lambda: scheduler.run(cluster))
+    serve(team, settings, options, extensions.built_in(), lambda: scheduler.run(cluster))
 
 
 @command(commands)
@@ -147,11 +148,18 @@ def worker(
 ) -> None:
     """Run a worker process, for the specialties named."""
     _fork_heartbeat()
+    from chordal import extensions
     from chordal.local import team_names
     from chordal_worker_pool.tasks import serve
 
     settings = common.settings()
-    serve(team_names.load(settings), names or [], settings, process.options(settings))
+    serve(
+        team_names.load(settings),
+        names or [],
+        settings,
+        process.options(settings),
+        extensions.built_in(),
+    )
 
 
 @command(commands)

@@ -21,7 +21,6 @@ from chordal_cluster.store.redis.connection import Connection
 from chordal_cluster.team import code_version
 from chordal_cluster.team.loaded_team import Team
 from chordal_cluster.workspace.blob_cache import BlobCache
-from chordal_schemas.submission import JobSettings
 
 log = logging.getLogger("chordal")
 
@@ -78,9 +77,6 @@ class Node:
         self.claimant = Claimant(self.id, [team.name, team.owner], code, version[:12])
         self.blob_cache = BlobCache(self.scratch)
         self.running: dict[Lease, asyncio.Task[Any]] = {}
-
-    def default_model(self, job: JobSettings) -> str | None:
-        return self.settings.model_for_job(job.model)
 
     def unwilling(self) -> str | None:
         if self.draining:

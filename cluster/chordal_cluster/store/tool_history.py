@@ -60,6 +60,8 @@ class ToolHistory:
                     self.calls += self.last_step
                 case Note(reason="person") if not self.last_step:
                     self.reply = None  # It was no result after all.
+                case Note() if not any(each.result for each in self.last_step):
+                    self.last_step = []  # It answers all the calls, as for a supervisor's decision.
                 case Started(call=number) as started:
                     self.last_step[number].starts += 1
                     self.last_step[number].started = self.last_step[number].started or started

@@ -45,7 +45,7 @@ def of_deployment(team: Team, settings: Settings) -> str:
 
 def _code(team: Team) -> Iterator[tuple[str, bytes]]:
     supervisor = team.spec.supervisor
-    references: list[object] = [supervisor.plan, supervisor.merge]
+    references: list[object] = [supervisor.plan, supervisor.merge, *team.spec.hooks]
     named: list[str] = []
     for worker in team.spec.workers.values():
         references += [worker.function, worker.output, worker.approval]

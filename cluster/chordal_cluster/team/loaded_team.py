@@ -1,10 +1,9 @@
 """A loaded team: its file's contents, its folder and its sub-teams."""
 
 import functools
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from chordal_cluster.models import catalog
 from chordal_cluster.team import team_path
@@ -40,12 +39,8 @@ class Team:
     naming: team_path.Naming = field(default=team_path.as_written, repr=False)
     sub_teams: dict[str, "Team"] = field(default_factory=dict, repr=False)
     """By the name of the worker that each stands behind."""
-    is_scripted: bool = False
-    """In a test, nothing may replace the models that its roles name."""
-    fake_tools: Mapping[str, Callable[[Any, dict[str, Any]], Awaitable[str]]] = field(
-        default_factory=dict
-    )
-    """In a test, what runs in place of a tool, given its arguments and its hidden ones."""
+    fixed_models: Mapping[str, str] = field(default_factory=dict)
+    """By role, the models that are used whichever it names."""
 
     @property
     def name(self) -> str:
@@ -169,8 +164,8 @@ class Team:
         self, role: str, default: str | None, override: str | None = None
     ) -> catalog.ResolvedModel:
         """The model of the supervisor or of an agent. `override` wins over the one it names."""
-        if override and not self.is_scripted:
-            return catalog.choose(self.models, None, "", override)
+        if fixed := self.fixed_models.get(role, override):
+            return catalog.choose(self.models, None, "", fixed)
         named = (self.spec.supervisor if role == SUPERVISOR else self.spec.workers[role]).model
         setting = "supervisor.model" if role == SUPERVISOR else f"workers.{role}.model"
         named = named and catalog.anchored(named, self.folder)

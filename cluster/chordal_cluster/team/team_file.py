@@ -155,6 +155,8 @@ def _mistakes(team: Team, loaded: dict[Path, Team]) -> Iterator[Mistake]:
     if supervisor.merge != COLLECT:
         yield from _code(team, supervisor.merge, (SUPERVISOR, "merge"))
 
+    for i, reference in enumerate(spec.hooks):
+        yield from _code(team, reference, ("hooks", i))
     if isinstance(spec.notify, str):
         yield from _code(team, spec.notify, ("notify",))
     for name, template in spec.plans.items():

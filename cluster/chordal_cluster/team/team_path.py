@@ -44,12 +44,17 @@ def enclosing(path: Path) -> Path | None:
     for folder in inner.parents:
         # A folder above may be closed to this user, or hold a team file that does not load.
         with contextlib.suppress(InputError, OSError):
-            if (file := team_file_in(folder)) and _includes(file.resolve(), inner):
+            if (file := team_file_in(folder)) and inner in _tree(file.resolve())[1:]:
                 inner = file.resolve()
     return None if inner == path.resolve() else inner
 
 
-def _includes(top: Path, wanted: Path) -> bool:
+def any_has_hooks(top: Path) -> bool:
+    """Asked before such a tree is loaded, which may need settings that this machine lacks."""
+    return any(named(document_of(file).data, file).get("hooks") for file in _tree(top))
+
+
+def _tree(top: Path) -> list[Path]:
     for file in (files := [top]):
         document = document_of(file)
         with document.blamed():
@@ -59,7 +64,7 @@ def _includes(top: Path, wanted: Path) -> bool:
                 found = find(file.parent / written) if isinstance(written, str) else None
                 if found and found.resolve() not in files:
                     files.append(found.resolve())
-    return wanted in files[1:]
+    return files
 
 
 def find(path: Path) -> Path | None:

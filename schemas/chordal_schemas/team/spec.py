@@ -269,6 +269,7 @@ class TeamSpec(YamlRecord):
         Field(min_length=1)
     )
     imports: list[str] = Field(default_factory=list, alias="import")
+    hooks: list[str] = Field(default_factory=list)
     limits: Limits = Field(default_factory=Limits)
     web: WebSpec = Field(default_factory=WebSpec)
     sandbox: SandboxSpec = Field(default_factory=SandboxSpec)

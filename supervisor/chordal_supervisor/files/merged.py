@@ -6,13 +6,11 @@ from typing import Any
 
 from chordal_cluster import secrets
 from chordal_cluster.programs.runner import ProgramResult
-from chordal_cluster.runtime.node import Node
 from chordal_cluster.sandbox import checks
 from chordal_cluster.sandbox.sandbox import Sandbox
+from chordal_cluster.steps.actor import Actor
 from chordal_cluster.store.blobs import Blobs, keep_blobs
-from chordal_cluster.store.claims import Claim
 from chordal_cluster.store.rows import StoredJob, dumps
-from chordal_cluster.team.loaded_team import Team
 from chordal_cluster.workspace import merging, tree, working_copy
 from chordal_cluster.workspace.merging import Merged
 from chordal_cluster.workspace.tree import Tree
@@ -30,9 +28,9 @@ CANNOT_START = re.compile(
 
 
 class MergedFiles:
-    def __init__(self, node: Node, team: Team, claim: Claim, job: StoredJob) -> None:
-        self.node, self.team, self.job, self.claim = node, team, job, claim
-        self.blobs = Blobs(claim.lease.connection, claim.lease.home)
+    def __init__(self, actor: Actor, job: StoredJob) -> None:
+        self.node, self.team, self.job, self.claim = actor.node, actor.team, job, actor
+        self.blobs = Blobs(actor.lease.connection, actor.lease.home)
         self.written: str | None = None
         """The blob that holds what the `merge` function wrote."""
         self.first_check = ""

@@ -1,5 +1,6 @@
 """The job's files as the supervisor's model may see them: less what private workers changed."""
 
+import asyncio
 import contextlib
 
 from chordal_cluster.store.blobs import blob_id
@@ -15,6 +16,8 @@ class VisibleFiles(contextlib.AsyncExitStack):
     def __init__(self, files: MergedFiles) -> None:
         super().__init__()
         self._files = files
+        self.lock = asyncio.Lock()
+        """For a tool that reads the copy."""
         self.private_blobs: set[str] = set()
         """The contents that private workers wrote. Set by `hidden`."""
         self._hidden: frozenset[str] | None = None

@@ -68,10 +68,10 @@ def _commands(journal: list[Entry]) -> list[tuple[Call, Result]]:
 
 def _command(call: Call, result: Result, size: int) -> str:
     command = clip(str((call.arguments or {}).get("command", "")), 200)
-    if result.outcome == "worked":
-        return f"$ {command}\nThe command exited with status 0.\n{excerpt(result.text, size)}"
-    how, _, printed = result.text.removeprefix(FAILED).partition("\n")
-    return f"$ {command}\n{clip(how, 200)}\n{excerpt(printed, size)}"
+    # A failure's text opens with how the command ended.
+    how = "The command exited with status 0.\n" if result.outcome == "worked" else ""
+    said = excerpt(result.text.removeprefix(FAILED), size if how else size + 200)
+    return f"$ {command}\n{how}{said}"
 
 
 async def _diff(supervisor: Supervisor, blob: str | None) -> str:

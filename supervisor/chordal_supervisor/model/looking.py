@@ -1,15 +1,19 @@
 """The tools with which the supervisor's model looks at files and outputs before it decides."""
 
+import asyncio
 from typing import Any
 
 from pydantic import ValidationError, validate_call
+from pydantic_ai.tools import ToolDefinition
 
 from chordal_cluster import secrets
 from chordal_cluster.models.context.conversation import Conversation
-from chordal_cluster.models.context.trimmed_journal import RESULT_TOOL, page_of
+from chordal_cluster.models.context.trimmed_journal import page_of
+from chordal_cluster.steps.tools import Arguments, Tool
 from chordal_cluster.workspace.tools import glob_grep, paths, read_write_edit
 from chordal_schemas.errors import InputError
-from chordal_schemas.journal import Call, Reply, Result
+from chordal_schemas.journal import Reply
+from chordal_schemas.team.spec import ToolSpec
 from chordal_schemas.text import as_text, excerpt, valid_text
 from chordal_supervisor.supervisor import Supervisor
 
@@ -24,40 +28,41 @@ ON_FILES: dict[str, Any] = {
 DEFAULTS: dict[str, dict[str, Any]] = {"Read": {"limit": 400}, "Grep": {"output_mode": "content"}}
 
 
-def only_looks(reply: Reply, conversation: Conversation) -> bool:
-    offered = {tool.name for tool in conversation.tools} & {*ON_FILES, RESULT_TOOL.name}
-    return bool(reply.calls) and all(call.tool in offered for call in reply.calls)
+class LookingTool(Tool):
+    is_built_in = True
 
+    def __init__(self, definition: ToolDefinition) -> None:
+        self.definition, self.spec = definition, ToolSpec(use=definition.name)
 
-async def results(supervisor: Supervisor, conversation: Conversation, reply: Reply) -> list[Result]:
-    found = []
-    for number, call in enumerate(reply.calls):
-        outcome: Any = "worked"
+    def checked(self, arguments: Arguments) -> Arguments:
+        return DEFAULTS.get(self.spec.use, {}) | _given(arguments)
+
+    def lock(self, supervisor: Supervisor) -> asyncio.Lock:
+        return supervisor.visible.lock
+
+    async def run(self, supervisor: Supervisor, arguments: Arguments, key: str) -> str:
+        path = str(arguments.get("file_path") or arguments.get("path") or ".")
+        if paths.spelled(path) in await supervisor.visible.hidden():
+            raise InputError(f"{path} was changed by a worker whose work is private.")
         try:
-            text = await _look(supervisor, conversation, call)
-        except InputError as error:
-            outcome, text = "failed", str(error)
+            text = await ON_FILES[self.spec.use](await supervisor.visible.copy(), **arguments)
         except ValidationError as error:
             wrong = "; ".join(f"{each['loc'][0]}: {each['msg']}" for each in error.errors())
-            outcome, text = "not_run", f"Wrong arguments: {wrong}"
-        text = excerpt(secrets.hide(valid_text(text)), max(SIZE // len(reply.calls), 6200))
-        found.append(Result(call=number, text=text, outcome=outcome))
-    return found
+            raise InputError(f"Wrong arguments: {wrong}") from None
+        reply = next(each for each in reversed(supervisor.journal) if isinstance(each, Reply))
+        return excerpt(secrets.hide(valid_text(text)), max(SIZE // reply.call_count, 6200))
 
 
-async def _look(supervisor: Supervisor, conversation: Conversation, call: Call) -> str:
-    arguments = {
-        k: v for k, v in (call.arguments or {}).items() if v not in ("", None) and k != "copy"
-    }
-    if call.tool == RESULT_TOOL.name:
-        name = str(arguments.get("id"))
-        is_position = name.isdecimal() and int(name) in conversation.shown.kept
-        if name in supervisor.history.by_id and not is_position:
-            shown = supervisor.history.by_id[name].shown
-            return page_of(shown.error or as_text(shown.output), arguments)
-        return conversation.page(arguments)
-    path = str(arguments.get("file_path") or arguments.get("path") or ".")
-    if paths.spelled(path) in await supervisor.visible.hidden():
-        raise InputError(f"{path} was changed by a worker whose work is private.")
-    arguments = DEFAULTS.get(call.tool, {}) | arguments
-    return str(await ON_FILES[call.tool](await supervisor.visible.copy(), **arguments))
+def page(supervisor: Supervisor, conversation: Conversation, arguments: Arguments) -> str:
+    """Of a subtask's output, or of an earlier step."""
+    name = str(arguments.get("id"))
+    is_position = name.isdecimal() and int(name) in conversation.shown.kept
+    if name in supervisor.history.by_id and not is_position:
+        shown = supervisor.history.by_id[name].shown
+        return page_of(shown.error or as_text(shown.output), _given(arguments))
+    return conversation.page(_given(arguments))
+
+
+def _given(arguments: Arguments) -> Arguments:
+    """A small model fills in every field that it is offered."""
+    return {k: v for k, v in arguments.items() if v not in ("", None) and k != "copy"}

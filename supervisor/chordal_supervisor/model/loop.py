@@ -4,11 +4,16 @@ A reply stays the journal's last entry until it has been dealt with, so work tha
 cut off takes it up again without calling the model.
 """
 
+import functools
 from typing import Literal
 
 from chordal_cluster import event_loops, secrets
 from chordal_cluster.models.context.conversation import Conversation
-from chordal_cluster.models.gateway import gateway
+from chordal_cluster.models.context.trimmed_journal import RESULT_TOOL
+from chordal_cluster.steps.loop import Loop
+from chordal_cluster.steps.tool_calls import ToolCalls
+from chordal_cluster.steps.tools import Tool
+from chordal_cluster.store.tool_history import ToolHistory
 from chordal_cluster.workspace import file_selection
 from chordal_schemas import effects
 from chordal_schemas.errors import InputError
@@ -17,6 +22,7 @@ from chordal_schemas.journal import Note, Opening, Reply
 from chordal_supervisor import earlier_work, memory, requests
 from chordal_supervisor.decisions import Decision, Delegate, Fail, Finish
 from chordal_supervisor.model import evidence, looking, prompts, replies, review, withdrawing
+from chordal_supervisor.model.looking import LookingTool
 from chordal_supervisor.model.progress import Progress
 from chordal_supervisor.supervisor import Supervisor
 
@@ -35,28 +41,40 @@ async def decide(supervisor: Supervisor) -> Decision:
         supervisor.job.submission.input is not None,
     )
     system = await event_loops.in_thread(lambda: prompts.system(team))
-    tools = prompts.tools(team, has_files, has_input) + await withdrawing.offered(supervisor)
-    conversation = Conversation(system, tools, supervisor.journal, must_call=True)
+    offered = prompts.tools(team, has_files, has_input) + await withdrawing.offered(supervisor)
+    conversation = Conversation(system, offered, supervisor.journal, must_call=True)
     conversation.preface = await earlier_work.account(supervisor, supervisor.job)
-    resolved = supervisor.model
-    while True:
-        if not isinstance(reply := supervisor.journal[-1], Reply):
-            if stop := _progress(supervisor).before_call():
-                return stop
-            reply = await gateway.ask(supervisor.journal, resolved, conversation)
+    tools: dict[str, Tool] = {e.name: LookingTool(e) for e in offered if e.name in looking.ON_FILES}
+    if supervisor.history.is_a_turn:
+        tools[withdrawing.TOOL.name] = withdrawing.Withdraw()
+    page = functools.partial(looking.page, supervisor, conversation)
+    calls = ToolCalls(supervisor, tools, ToolHistory(supervisor.journal), conversation, page)
+    return await SupervisorLoop(supervisor, calls).run()
+
+
+class SupervisorLoop(Loop[Decision]):
+    def __init__(self, supervisor: Supervisor, calls: ToolCalls) -> None:
+        super().__init__(calls)
+        self._supervisor = supervisor
+
+    async def conclude(self) -> Decision | None:
+        supervisor, reply = self._supervisor, self.journal[-1]
+        if not isinstance(reply, Reply) or self._only_calls_tools(reply):
+            return None
         try:
-            if await withdrawing.carry_out(supervisor, reply):
-                continue
-            if looking.only_looks(reply, conversation):
-                await supervisor.journal.record(
-                    *await looking.results(supervisor, conversation, reply)
-                )
-            elif decision := await _decision_from(supervisor, reply):
-                return decision
+            await withdrawing.before_decision(supervisor, reply)
+            return await _decision_from(supervisor, reply)
         except InputError as refusal:
-            if stop := _progress(supervisor).after_bad_reply(reply, str(refusal), refusal.remedy):
-                return stop
-            await _tell(supervisor, "refusal", str(refusal))
+            stop = _progress(supervisor).after_bad_reply(reply, str(refusal), refusal.remedy)
+            return stop or await _tell(supervisor, "refusal", str(refusal))
+
+    def _only_calls_tools(self, reply: Reply) -> bool:
+        """As opposed to `delegate`, `finish` and `ask`, which are decisions."""
+        names = {*self.calls.tools, *([RESULT_TOOL.name] if self.conversation.can_page else ())}
+        return bool(reply.calls) and all(call.tool in names for call in reply.calls)
+
+    async def before_call(self) -> Fail | None:
+        return _progress(self._supervisor).before_call()
 
 
 async def _opening(supervisor: Supervisor) -> str:
@@ -160,9 +178,8 @@ async def _tell(
     supervisor: Supervisor, reason: Literal["refusal", "person"], text: str
 ) -> Decision | None:
     text = secrets.hide(text)
-    note = Note(attempt=supervisor.journal.attempt, reason=reason, text=text)
     event = ReplySentBack(reason=text) if reason == "refusal" else None
-    await supervisor.journal.record(note, event=event)
+    await supervisor.journal.note(reason, text, event)
     return None
 
 

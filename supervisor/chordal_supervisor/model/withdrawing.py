@@ -3,9 +3,11 @@
 from pydantic_ai.tools import ToolDefinition
 
 from chordal_cluster import secrets
+from chordal_cluster.steps.tools import Arguments, Tool
 from chordal_cluster.store import requests, threads
 from chordal_schemas.errors import InputError
-from chordal_schemas.journal import Call, Reply, Result
+from chordal_schemas.journal import Reply
+from chordal_schemas.team.spec import ToolSpec
 from chordal_schemas.text import as_text, clip
 from chordal_supervisor.supervisor import Supervisor
 
@@ -35,34 +37,34 @@ async def offered(supervisor: Supervisor) -> list[ToolDefinition]:
     return [TOOL] if any(each.can_be_withdrawn for each in waiting) else []
 
 
-async def carry_out(supervisor: Supervisor, reply: Reply) -> bool:
-    """Returns whether that was all of the reply, which has then been answered."""
-    calls = [
-        each for each in reply.calls if each.tool == TOOL.name and supervisor.history.is_a_turn
-    ]
-    problems = [await _withdraw(supervisor, each) for each in calls]
-    if calls and len(calls) == len(reply.calls):
-        results = (
-            Result(call=n, text=why or "It is withdrawn.", outcome="failed" if why else "worked")
-            for n, why in enumerate(problems)
-        )
-        await supervisor.journal.record(*results)
-        return True
-    # The rest of the reply may tell the user that it was withdrawn.
-    for why in filter(None, problems):
-        raise InputError(f"{why} The rest of your reply was not carried out.")
-    return False
+class Withdraw(Tool):
+    """Doing it twice does no harm."""
+
+    definition, spec, is_built_in = TOOL, ToolSpec(use=TOOL.name), True
+
+    async def run(self, supervisor: Supervisor, arguments: Arguments, key: str = "") -> str:
+        name, reason = (as_text(arguments.get(each) or "") for each in ("request", "reason"))
+        name = clip(name, 80)
+        match await requests.withdraw(supervisor.lease, name, clip(secrets.hide(reason), 1000)):
+            case None:
+                raise InputError(f'No earlier turn has asked for an approval with the id "{name}".')
+            case "approved":
+                raise InputError(f"It is too late: a person has approved request {name}.")
+            case "not_run":
+                raise InputError(
+                    f"Request {name} has been replaced by a new one, which still waits."
+                )
+        return "It is withdrawn."
 
 
-async def _withdraw(supervisor: Supervisor, call: Call) -> str | None:
-    """Why it could not be done, if it could not. Doing it twice does no harm."""
-    name, reason = (as_text((call.arguments or {}).get(n) or "") for n in ("request", "reason"))
-    name = clip(name, 80)
-    verdict = await requests.withdraw(supervisor.lease, name, clip(secrets.hide(reason), 1000))
-    if verdict is None:
-        return f'No earlier turn has asked for an approval with the id "{name}".'
-    if verdict == "approved":
-        return f"It is too late: a person has approved request {name}."
-    if verdict == "not_run":
-        return f"Request {name} has been replaced by a new one, which still waits."
-    return None
+async def before_decision(supervisor: Supervisor, reply: Reply) -> None:
+    """A reply may both withdraw and decide, and its decision may say that it was withdrawn."""
+    problems = []
+    for call in reply.calls if supervisor.history.is_a_turn else ():
+        try:
+            if call.tool == TOOL.name:
+                await Withdraw().run(supervisor, call.arguments or {})
+        except InputError as why:
+            problems.append(why)
+    if problems:
+        raise InputError(f"{problems[0]} The rest of your reply was not carried out.")

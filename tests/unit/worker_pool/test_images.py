@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from chordal_schemas.errors import Unreadable
-from chordal_worker_pool.kinds.agent import images
+from chordal_worker_pool.files import images
 
 
 def saved(image, kind, **how):

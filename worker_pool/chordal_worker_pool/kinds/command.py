@@ -26,7 +26,7 @@ class Command(Kind):
     async def _run(self, attempt: "Attempt") -> Any:
         worker = attempt.worker
         given = attempt.assignment.model_dump_json().encode() + b"\n"
-        ended = await runner.run(worker.node, self.command, worker.team.folder, given)
+        ended = await runner.run(attempt.node, self.command, attempt.team.folder, given)
         if ended.status:
             raise AttemptFailed(ended.failure(self.command[0]))
         size_limits.check_json(ended.stdout, "The output")

@@ -47,7 +47,7 @@ class SubTeam(Kind):
     async def _start(self, attempt: "Attempt") -> NoReturn:
         from chordal_worker_pool.kinds.agent import prompts
 
-        team = attempt.worker.team.sub_teams[attempt.worker.name]
+        team = attempt.team.sub_teams[attempt.worker.name]
         if higher := attempt.limits.higher("depth", 1):
             limit = attempt.limits.tightest("depth")
             raise SubtaskFailed(

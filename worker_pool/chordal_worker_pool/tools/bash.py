@@ -30,7 +30,7 @@ async def bash(
         timeout: Milliseconds after which it is ended.
         description: What it does, in a few words.
     """
-    sandbox = Sandbox(attempt.worker.node, attempt.worker.team, attempt)
+    sandbox = Sandbox(attempt.node, attempt.team, attempt)
     try:
         await sandbox.set_up()
         repository = await _repository(attempt, command) if sandbox.enabled else None

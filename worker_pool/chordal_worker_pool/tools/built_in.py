@@ -4,20 +4,26 @@ attempt or its copy of the files.
 It returns text for the model, and raises `InputError` or `CodeFailed` to tell it of a failure.
 """
 
+import contextlib
 import importlib
+from typing import Any
 
+from chordal_cluster import secrets
+from chordal_cluster.steps.tools import Saved
 from chordal_cluster.team.loaded_team import Team
 from chordal_cluster.workspace.tools import paths
-from chordal_schemas.team.spec import BUILT_IN_TOOLS, ToolSpec
+from chordal_schemas.team.spec import BUILT_IN_TOOLS, WORKSPACE_TOOLS, ToolSpec
 from chordal_worker_pool.tools.python import TypedTool
 from chordal_worker_pool.worker import Attempt
 
 # Claude Code's Grep has arguments whose names Python's cannot have.
 FLAGS = {"ignore_case": "-i", "numbered": "-n", "after": "-A", "before": "-B", "around": "-C"}
+WRITING_TOOLS = ("Write", "Edit", "Bash")
 
 
 class BuiltInTool(TypedTool):
     hidden = ("attempt", "copy")
+    is_built_in = True
 
     def __init__(self, team: Team, spec: ToolSpec) -> None:
         module, _, name = BUILT_IN_TOOLS[spec.use].partition(":")
@@ -39,9 +45,27 @@ class BuiltInTool(TypedTool):
             named["file_path"] = paths.spelled(str(named["file_path"]))
         return super().checked(named)
 
+    async def why_ask(self, attempt: Attempt, arguments: dict[str, Any]) -> str:
+        if self.spec.use != "WebFetch":
+            return ""
+        from chordal_worker_pool.tools.web import private_data
+
+        return await private_data.why_ask(attempt, arguments["url"])
+
+    def lock(self, attempt: Attempt) -> contextlib.AbstractAsyncContextManager[Any]:
+        """Calls on files go one at a time, so that each is journaled with just what it wrote."""
+        return attempt.copy.turn if self.spec.use in WORKSPACE_TOOLS else super().lock(attempt)
+
     async def run(self, attempt: Attempt, arguments: dict[str, object], key: str) -> str:
-        return str(
-            await self._function(
-                attempt.copy if "copy" in self._parameters else attempt, **arguments
-            )
-        )
+        first = attempt.copy if "copy" in self._parameters else attempt
+        text = str(await self._function(first, **arguments))
+        use, files, name = self.spec.use, attempt.subtask_files, str(arguments.get("file_path"))
+        as_submitted = name in files.submitted and files.submitted[name] == files.files.get(name)
+        if use == "Search" or (use == "Read" and as_submitted):
+            secrets.spare_document(text)
+        return text
+
+    async def save(self, attempt: Attempt) -> Saved:
+        if self.spec.use not in WRITING_TOOLS:
+            return Saved()
+        return await attempt.subtask_files.save(with_repository=self.spec.use == "Bash")

@@ -1,21 +1,20 @@
 """A team's Python function as a tool: its schema, its hidden parameters, and how it is called."""
 
-import abc
 import contextlib
 import copy
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any
 
 import pydantic_ai
 from pydantic import ValidationError
-from pydantic_ai.tools import ToolDefinition
 from pydantic_core import to_jsonable_python
 
 from chordal_cluster import secrets
 from chordal_cluster.models.providers import tool_schemas
 from chordal_cluster.models.replies import declared_types
 from chordal_cluster.runtime.isolation.team_function import TeamFunction
+from chordal_cluster.steps.tools import Tool
 from chordal_cluster.team import callables, team_code
 from chordal_cluster.team.callables import HIDDEN
 from chordal_schemas import size_limits
@@ -27,43 +26,7 @@ from chordal_worker_pool.worker import Attempt
 PLAIN_TYPES = (str, int, float, bool, dict, list, list[str], str | None, type(None))
 
 
-class Image(NamedTuple):
-    content: bytes
-    media_type: str
-
-
-class WithImages(NamedTuple):
-    text: str
-    images: list[Image]
-
-
-class Tool(Protocol):
-    definition: ToolDefinition
-    spec: ToolSpec
-    repeatable: bool
-    keyed: bool
-    """It takes an idempotency key, so it may be run again although it has effects."""
-
-    def checked(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        """The arguments as the tool will get them, or an `InputError` for the model."""
-
-    def completed(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        """The same as JSON, with every default, under the names that the model knows."""
-
-    async def run(self, attempt: Attempt, arguments: dict[str, Any], key: str) -> str | WithImages:
-        """The result. Raises `CodeFailed` if the tool failed."""
-
-
-def parameters_of(tool: Tool) -> set[str]:
-    return set(tool.definition.parameters_json_schema.get("properties", {}))
-
-
-def schema_defaults(tool: Tool) -> dict[str, Any]:
-    fields = tool.definition.parameters_json_schema.get("properties", {}).items()
-    return {k: v["default"] for k, v in fields if isinstance(v, dict) and "default" in v}
-
-
-class TypedTool(abc.ABC):
+class TypedTool(Tool):
     """Takes its schema from a function's signature and docstring."""
 
     hidden: tuple[str, ...] = HIDDEN
@@ -86,9 +49,6 @@ class TypedTool(abc.ABC):
         self._only_parameter = tool.function_schema.single_arg_name
         self.definition = tool.tool_def
         self.definition.metadata = {declared_types.ONLY_PARAMETER: self._only_parameter}
-
-    @abc.abstractmethod
-    async def run(self, attempt: Attempt, arguments: dict[str, Any], key: str) -> str: ...
 
     def checked(self, arguments: dict[str, Any]) -> dict[str, Any]:
         # A model that offers a hidden parameter is overruled.
@@ -117,10 +77,9 @@ class TypedTool(abc.ABC):
         )
         if self._only_parameter:  # The model is offered that one's fields.
             values = values[self._only_parameter]
-        known = parameters_of(self)
-        found = schema_defaults(self) | {k: v for k, v in values.items() if k in known}
-        in_order = self.definition.parameters_json_schema.get("properties", {})
-        return dict(secrets.hide_in({name: found[name] for name in in_order if name in found}))
+        known = self.parameters
+        found = self.defaults | {k: v for k, v in values.items() if k in known}
+        return dict(secrets.hide_in({name: found[name] for name in known if name in found}))
 
 
 class FunctionTool(TypedTool):
@@ -135,7 +94,6 @@ class FunctionTool(TypedTool):
         return FunctionTool, (self._folder, self.spec)
 
     async def try_validators(self, arguments: dict[str, Any]) -> None:
-        """They are team code, so they first run where a crash or a hang is traced and contained."""
         if self._trial:
             await self._trial.call([self, arguments], isolate=self.spec.process)
 
@@ -157,9 +115,3 @@ class FunctionTool(TypedTool):
 def _validate(tool: FunctionTool, arguments: dict[str, Any]) -> None:
     with contextlib.suppress(InputError):
         tool.completed(arguments)
-
-
-def visible(tool: Tool, arguments: dict[str, Any]) -> dict[str, Any]:
-    """Without the hidden parameters, for which a model's values are not used."""
-    known = parameters_of(tool)
-    return {name: each for name, each in arguments.items() if name in known or name not in HIDDEN}

@@ -30,7 +30,7 @@ async def search(attempt: Attempt, query: str, top: int = 5) -> str:
     """
     if not query.strip():
         raise InputError("The query is empty. Say what to look for.")
-    lease, team = attempt.lease, attempt.worker.team
+    lease, team = attempt.lease, attempt.team
     top = max(1, min(top, MOST_HITS))
     notes, also = [], []
     if attempt.workspace or team.spec.search.results:

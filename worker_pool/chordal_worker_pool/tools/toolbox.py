@@ -1,10 +1,11 @@
 """The tools that one agent has: only those that its worker lists."""
 
+from chordal_cluster.steps.tools import Tool
 from chordal_cluster.team.loaded_team import Team
 from chordal_schemas.team.mcp import is_mcp
 from chordal_schemas.team.spec import BUILT_IN_TOOLS, WorkerSpec
 from chordal_worker_pool.tools.built_in import BuiltInTool
-from chordal_worker_pool.tools.python import FunctionTool, Tool
+from chordal_worker_pool.tools.python import FunctionTool
 from chordal_worker_pool.worker import Attempt
 
 

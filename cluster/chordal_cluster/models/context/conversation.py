@@ -171,13 +171,15 @@ class Conversation:
             self._measured[position] = response, len(text.encode())
         return TOKENS_PER_ENTRY + self._measured[position][1]
 
+    def repair(self, response: ai.ModelResponse) -> None:
+        parts = (part for reply in self.replies for part in reply.message["parts"])
+        used = {part.get("tool_call_id") for part in parts}
+        reply_repair.repair(response, self.tools, used, self.reply_schema)
+
     def entry_for(
         self, response: ai.ModelResponse, resolved: ResolvedModel, attempt: int, counted: bool
     ) -> Reply:
         """`counted` says that the response's usage is the server's own count."""
-        parts = (part for reply in self.replies for part in reply.message["parts"])
-        used = {part.get("tool_call_id") for part in parts}
-        reply_repair.repair(response, self.tools, used, self.reply_schema)
         [message] = ai.ModelMessagesTypeAdapter.dump_python(
             [response], mode="json", exclude_none=True, exclude={0: {"usage"}}
         )
@@ -195,10 +197,3 @@ class Conversation:
 
 def _as_sent(tool: ToolDefinition) -> object:
     return tool.name, tool.description, tool.parameters_json_schema
-
-
-def as_traced(messages: list[ai.ModelMessage]) -> object:
-    """In the form of OpenTelemetry's GenAI conventions."""
-    from pydantic_ai.models.instrumented import InstrumentationSettings
-
-    return InstrumentationSettings(include_binary_content=False).messages_to_otel_messages(messages)

@@ -8,7 +8,7 @@ from chordal_cluster import secrets
 from chordal_cluster.models.catalog import ResolvedModel
 from chordal_cluster.models.context import context_window, output_cap, reply_constraints
 from chordal_cluster.models.context.conversation import Conversation
-from chordal_cluster.models.gateway.model_call import ModelCall, UnreadMessages
+from chordal_cluster.models.gateway.model_call import ModelCall, ModelHooks, UnreadMessages
 from chordal_cluster.models.providers import clients
 from chordal_cluster.models.providers.provider_errors import STALE_THINKING, ModelFailure
 from chordal_cluster.store.journal import Journal
@@ -29,7 +29,9 @@ MOST_TROUBLES = 6
 """Work that is parked forgets that it has resent a prompt, so its count of failures is used too."""
 
 
-async def ask(journal: Journal, resolved: ResolvedModel, conversation: Conversation) -> Reply:
+async def ask(
+    journal: Journal, resolved: ResolvedModel, conversation: Conversation, hooks: ModelHooks
+) -> Reply:
     """The model's next reply, already journaled. May park the work, or raise `ModelFailure`."""
     guesses, is_resent = 0, False
     while True:
@@ -38,7 +40,7 @@ async def ask(journal: Journal, resolved: ResolvedModel, conversation: Conversat
         capped = output_cap.fitted(resolved, model.profile, conversation)
         while trim := context_window.needed_trim(capped, conversation):
             await journal.record(trim)
-        call = ModelCall(journal, capped, conversation)
+        call = ModelCall(journal, capped, conversation, hooks)
         try:
             return await call.until_answered()
         except UnreadMessages as unread:

@@ -2,13 +2,13 @@
 
 import contextlib
 import copy
-from typing import Any
+from typing import Any, Protocol
 
-from chordal_cluster import fingerprint, secrets, tracing
+from chordal_cluster import fingerprint, secrets
 from chordal_cluster.models import prices
 from chordal_cluster.models.catalog import ResolvedModel
 from chordal_cluster.models.context import context_window, output_cap, reply_constraints
-from chordal_cluster.models.context.conversation import Conversation, as_traced
+from chordal_cluster.models.context.conversation import Conversation
 from chordal_cluster.models.gateway import live_text
 from chordal_cluster.models.gateway.metered_call import MeteredCall
 from chordal_cluster.models.providers import clients, stop_reasons
@@ -16,6 +16,8 @@ from chordal_cluster.models.providers.provider_errors import ModelFailure
 from chordal_cluster.models.providers.stream_assembly import OnProgress
 from chordal_cluster.store.journal import Journal
 from chordal_cluster.store.lease import MustPark
+from chordal_schemas import hooks
+from chordal_schemas.errors import KnownFailure
 from chordal_schemas.journal import Reply
 
 FILLER = ". " * 8
@@ -26,13 +28,31 @@ class UnreadMessages(Exception):
     """Messages from a person must go into the prompt first."""
 
 
+class ModelHooks(Protocol):
+    """See `HookChain`."""
+
+    edits_replies: bool
+
+    def about(self) -> dict[str, Any]: ...
+
+    async def before_model(self, call: hooks.ModelCall) -> None: ...
+
+    async def after_model(self, call: hooks.ModelCall) -> None: ...
+
+
 class ModelCall(MeteredCall):
     def __init__(
-        self, journal: Journal, resolved: ResolvedModel, conversation: Conversation
+        self,
+        journal: Journal,
+        resolved: ResolvedModel,
+        conversation: Conversation,
+        chain: ModelHooks,
     ) -> None:
         most_input = conversation.most_input_tokens(resolved.spec.name)
         super().__init__(journal, resolved, most_input, has_fallback=bool(resolved.fallback))
-        self.conversation = conversation
+        self.conversation, self._hooks = conversation, chain
+        self._growth = 0
+        """How many bytes hooks have added to the prompt, or taken from it."""
         self.constraint = reply_constraints.choose(resolved, conversation)
         self.on_text: str | None = None
         """The channel for its live text, if anyone listens."""
@@ -48,19 +68,22 @@ class ModelCall(MeteredCall):
         return reply
 
     async def _try_once(self) -> Reply | None:
-        stopwatch = self.lease.stopwatch
+        stopwatch, call = self.lease.stopwatch, await self._prompt()
         with stopwatch.stopped():
             await self.wait_for_turn()
         before = stopwatch.used
         try:
-            response = await self._request()
+            response = await self._request(call)
         except ModelFailure as error:
             failure, used = self._weighed(error), None
         else:
             unusable = self._cut(response) or stop_reasons.failure_of(response, self.resolved)
-            if unusable is None:
-                return await self._journal(response)
-            failure, used = unusable, self._usage(response)
+            reported, used = response.usage, self._usage(response)
+            counted, usage = response.usage is reported, response.usage
+            if (found := unusable or await self._read(call)) is None:
+                call.reply.usage = usage
+                return await self._journal(call.reply, used, counted)
+            failure = found
         stopwatch.turn_back(before)
         with stopwatch.stopped():
             is_final = reply_constraints.may_have_caused(self.constraint, failure)
@@ -79,6 +102,8 @@ class ModelCall(MeteredCall):
         return failure
 
     def _cut(self, response: Any) -> ModelFailure | None:
+        if self._growth < 0:
+            return None  # The server's count is rightly less than the conversation's.
         least = self._count_to_pass and self._count_to_pass + 1
         about = response, self.resolved, self.conversation
         cut = context_window.silent_cut(*about, least)
@@ -87,32 +112,53 @@ class ModelCall(MeteredCall):
         self._count_to_pass = response.usage.input_tokens
         return ModelFailure("passing", f"{self.resolved.label} may have cut the prompt.")
 
-    async def _request(self) -> Any:
-        resolved, conversation, preface = (
-            self.resolved,
-            self.conversation,
-            self.conversation.preface,
-        )
+    async def _prompt(self) -> hooks.ModelCall:
+        """As the hooks leave it. What they add is reserved too, so that the budget holds."""
+        resolved, conversation = self.resolved, self.conversation
+        preface = conversation.preface
         conversation.preface = FILLER + preface if self._count_to_pass else preface
         messages, conversation.preface = conversation.messages(), preface
-        with tracing.span("chat", resolved.model_name) as facts:
-            facts["gen_ai.provider.name"] = resolved.provider.partition("-")[0]
-            facts["gen_ai.request.model"] = resolved.model_name
-            facts["gen_ai.request.max_tokens"] = resolved.spec.max_output_tokens
-            settings = self.constraint.settings if self.constraint else None
-            with self._live_text() as on_progress:
-                tools = self.conversation.tools
-                response = await clients.request(resolved, messages, tools, settings, on_progress)
-            facts["gen_ai.response.model"] = response.model_name
-            facts["gen_ai.usage.input_tokens"] = response.usage.input_tokens
-            facts["gen_ai.usage.output_tokens"] = response.usage.output_tokens
-            if tracing.captures_content():
-                facts["gen_ai.input.messages"] = tracing.content(as_traced(messages))
-                facts["gen_ai.output.messages"] = tracing.content(as_traced([response]))
-        return response
+        call = hooks.ModelCall(
+            **self._hooks.about(),
+            messages=messages,
+            provider=resolved.provider,
+            model=resolved.model_name,
+            max_output_tokens=resolved.spec.max_output_tokens,
+        )
+        try:
+            await self._hooks.before_model(call)
+            growth = 0 if call.messages is messages else _size(call.messages) - _size(messages)
+        except KnownFailure as error:
+            raise ModelFailure("hook", str(error)) from None
+        except (AttributeError, TypeError):
+            text = "A `before_model` hook left `call.messages` with something that is no message."
+            raise ModelFailure("hook", text) from None
+        self.most_input += max(growth, 0) - max(self._growth, 0)
+        self._growth = growth
+        return call
+
+    async def _request(self, call: hooks.ModelCall) -> Any:
+        resolved, tools = self.resolved, self.conversation.tools
+        settings = self.constraint.settings if self.constraint else None
+        call.max_output_tokens = resolved.spec.max_output_tokens
+        with contextlib.ExitStack() as stack:
+            for each in call.during:
+                stack.enter_context(each)
+            on_text = stack.enter_context(self._live_text())
+            call.reply = await clients.request(resolved, call.messages, tools, settings, on_text)
+        return call.reply
+
+    async def _read(self, call: hooks.ModelCall) -> ModelFailure | None:
+        self.conversation.repair(call.reply)
+        try:
+            await self._hooks.after_model(call)
+        except KnownFailure as error:
+            return ModelFailure("hook", str(error))
+        return None
 
     def _live_text(self) -> contextlib.AbstractContextManager[OnProgress | None]:
-        if self.on_text is None or not self.conversation.is_public:
+        # It would show what a hook is about to take out.
+        if self.on_text is None or self._hooks.edits_replies or not self.conversation.is_public:
             return contextlib.nullcontext()
         return live_text.published(self.journal, self.on_text)
 
@@ -161,12 +207,14 @@ class ModelCall(MeteredCall):
             usage.output_tokens = usage.output_tokens or min(len(str(response.parts).encode()), cap)
         return prices.bill(self.resolved, usage, response.provider_details)
 
-    async def _journal(self, response: Any) -> Reply:
-        reported = response.usage
-        used = self._usage(response)
-        counted = response.usage is reported
+    async def _journal(self, response: Any, used: dict[str, int], counted: bool) -> Reply:
         reply = self.conversation.entry_for(response, self.resolved, self.journal.attempt, counted)
         await self.settle(used, reply.model_dump_json())
         self.journal.append(reply)
         reply_constraints.remember(self.conversation)
         return reply
+
+
+def _size(messages: list[Any]) -> int:
+    parts = (part for message in messages for part in message.parts)
+    return sum(len(str(getattr(part, "content", part)).encode(errors="replace")) for part in parts)

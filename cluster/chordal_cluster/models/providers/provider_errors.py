@@ -10,7 +10,15 @@ from chordal_cluster.secrets import HIDDEN, hide_all
 from chordal_schemas.text import clip
 
 Kind = Literal[
-    "setting", "quota", "throttled", "passing", "too_long", "cap_too_large", "refused", "filtered"
+    "setting",
+    "quota",
+    "throttled",
+    "passing",
+    "too_long",
+    "cap_too_large",
+    "refused",
+    "filtered",
+    "hook",
 ]
 # A gateway gave up waiting, or lost the provider, after it had passed the request on.
 MAY_HAVE_ARRIVED = (502, 504, 520, 524)

@@ -50,8 +50,8 @@ class Lease:
         self.root: str = row["root"]
         """The team and the id of the top job."""
         self.stopwatch = Stopwatch(int(row.get("ran_ms", 0)) / 1000)
-        self.tools: list[ToolUse] = []
-        """Stored when the lease ends."""
+        self.tools: Callable[[], list[ToolUse]] = list
+        """What its tools have done. Stored when the lease ends."""
         self.private = False
         """The supervisor may see no evidence of this work. Stored when it settles."""
         self.ending = False
@@ -93,7 +93,8 @@ class Lease:
     async def end(self, script: str, **arguments: Any) -> Any:
         """A write that gives the lease up."""
         self.ending = True
-        tools = dumps([each.model_dump() for each in self.tools]) if self.tools else None
+        used = [each.model_dump() for each in self.tools()]
+        tools = dumps(used) if used else None
         ran_ms = round(self.stopwatch.used * 1000)
         if arguments.get("error"):
             arguments["error"] = excerpt(secrets.hide(arguments["error"]), LONGEST_ERROR)

@@ -266,9 +266,9 @@ def test_a_worker_imports_neither_the_mcp_sdk_nor_a_page_reader_until_it_needs_o
     code = f"""if True:
         import pathlib, sys
         from chordal_cluster.team import team_file
-        from chordal_worker_pool.kinds.agent.loop import AgentLoop
+        from chordal_worker_pool.kinds.agent.loop import Agent
         team = team_file.load(pathlib.Path({str(path)!r}))
-        AgentLoop(team, team.spec.workers["w"])
+        Agent(team, team.spec.workers["w"])
         print(*sys.modules)
     """
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())

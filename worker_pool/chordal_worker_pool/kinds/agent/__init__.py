@@ -10,6 +10,6 @@ class Agent(Kind):
     takes = EVERY_ATTEMPT | {"instructions", "model", "tools", "public_text"}
 
     def runner(self, team: Team, name: str) -> Runner:
-        from chordal_worker_pool.kinds.agent.loop import AgentLoop
+        from chordal_worker_pool.kinds.agent import loop
 
-        return AgentLoop(team, self).run
+        return loop.Agent(team, self).run

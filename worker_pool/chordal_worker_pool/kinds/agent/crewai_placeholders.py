@@ -12,7 +12,7 @@ from chordal_worker_pool.worker import Attempt
 async def instructions(attempt: Attempt) -> str:
     worker, lease = attempt.worker, attempt.lease
     text = worker.spec.instructions.strip() or worker.spec.description
-    agent = worker.team.imports.agents.get(worker.name)
+    agent = attempt.team.imports.agents.get(worker.name)
     names = dict.fromkeys(PLACEHOLDER.findall(text)) if agent and agent.templated else {}
     if not names:
         return text

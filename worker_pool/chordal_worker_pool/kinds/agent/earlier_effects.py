@@ -1,21 +1,21 @@
 """What an agent is told of the effects of earlier tries, rounds, turns and forks."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
+from chordal_cluster.steps import proposals
+from chordal_cluster.steps.tools import Tool
 from chordal_cluster.store import effects
 from chordal_cluster.store.claims import Claim
-from chordal_cluster.store.rows import JobRef, StoredEffect, StoredSubtask
+from chordal_cluster.store.rows import StoredEffect
 from chordal_schemas.team.spec import WORKSPACE_TOOLS
 from chordal_schemas.text import as_text, clip
 from chordal_worker_pool import earlier_attempts
-from chordal_worker_pool.kinds.agent import proposals
-from chordal_worker_pool.tools.python import Tool
+from chordal_worker_pool.earlier_attempts import Tries
 
 MOST = 60
 SIZE = 12_000
 TRIES = "Earlier tries have already made these calls. Do not repeat their side effects:"
 WORK = "Earlier work has already made these calls. Do not repeat their side effects:"
-Tries = Sequence[tuple[JobRef, StoredSubtask]]
 
 
 async def told(claim: Claim, tools: Mapping[str, Tool], tries: Tries) -> list[str]:

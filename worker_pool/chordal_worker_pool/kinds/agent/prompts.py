@@ -12,8 +12,8 @@ from chordal_schemas.assignment import Assignment
 from chordal_schemas.errors import Unreadable
 from chordal_schemas.text import as_text, excerpt, listed, valid_text
 from chordal_worker_pool.failures import SubtaskFailed
-from chordal_worker_pool.kinds.agent import attachments
-from chordal_worker_pool.subtask_files import SubtaskFiles
+from chordal_worker_pool.files import attachments
+from chordal_worker_pool.files.subtask_files import SubtaskFiles
 from chordal_worker_pool.worker import Attempt
 
 FILES_SHOWN = 60

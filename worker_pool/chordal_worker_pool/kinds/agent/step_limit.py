@@ -3,6 +3,7 @@
 import itertools
 
 from chordal_cluster.store.claims import Claim
+from chordal_cluster.store.journal import Journal
 from chordal_schemas.journal import Note, Reply
 from chordal_schemas.text import counted
 from chordal_worker_pool.failures import SubtaskFailed
@@ -48,6 +49,6 @@ async def before_call(claim: Claim, steps: int, last: Reply | None) -> None:
         await claim.journal.note("steps", text)
 
 
-def was_warned(claim: Claim) -> bool:
-    notes = (each for each in claim.journal if isinstance(each, Note))
-    return any((each.reason, each.attempt) == ("steps", claim.journal.attempt) for each in notes)
+def was_warned(journal: Journal) -> bool:
+    notes = (each for each in journal if isinstance(each, Note))
+    return any((each.reason, each.attempt) == ("steps", journal.attempt) for each in notes)

@@ -13,13 +13,15 @@ from pydantic_ai.tools import ToolDefinition
 from chordal_cluster import secrets
 from chordal_cluster.models.providers import tool_schemas
 from chordal_cluster.models.replies import loose_json
+from chordal_cluster.steps.tools import Output, Tool
 from chordal_schemas.errors import CodeFailed, KnownFailure
 from chordal_schemas.team.mcp import full_name, lists, server_of
 from chordal_schemas.team.spec import ToolSpec
 from chordal_schemas.text import as_text, excerpt, suggestion
 from chordal_worker_pool.failures import SubtaskFailed
+from chordal_worker_pool.files import attachments
+from chordal_worker_pool.files.attachments import Image
 from chordal_worker_pool.tools.mcp.server import ConnectionLost, McpServer, shared
-from chordal_worker_pool.tools.python import Image, Tool, WithImages, schema_defaults
 from chordal_worker_pool.worker import Attempt
 
 log = logging.getLogger("chordal")
@@ -29,9 +31,7 @@ RESULT_CHARACTERS = 100_000
 ALWAYS_ASKS = "anthropic/requiresUserInteraction"
 
 
-class McpTool:
-    keyed = False
-
+class McpTool(Tool):
     def __init__(self, server: McpServer, name: str, listed: types.Tool, spec: ToolSpec) -> None:
         asks = (listed.meta or {}).get(ALWAYS_ASKS) is True
         self.spec = spec.model_copy(update={"approval": True}) if asks else spec
@@ -51,9 +51,9 @@ class McpTool:
         return tool_schemas.own_names(self.definition, arguments)
 
     def completed(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        return dict(secrets.hide_in(schema_defaults(self))) | self.checked(arguments)
+        return dict(secrets.hide_in(self.defaults)) | self.checked(arguments)
 
-    async def run(self, attempt: Attempt, arguments: dict[str, Any], key: str) -> str | WithImages:
+    async def run(self, attempt: Attempt, arguments: dict[str, Any], key: str) -> str | Output:
         try:
             result = await self._server.call(self._name, arguments, self.repeatable)
         except ConnectionLost as error:
@@ -76,7 +76,8 @@ class McpTool:
                 text or "The server gave no reason."
             )
         if images:
-            return WithImages(text or "The tool returned an image.", images)
+            stored = await attachments.stored(attempt.lease, images)
+            return Output(text or "The tool returned an image.", stored)
         return text or "Done. The tool returned nothing."
 
 
@@ -98,7 +99,7 @@ def _image(block: types.ContentBlock) -> Image | None:
             )
         ) if kind in IMAGE_TYPES:
             with contextlib.suppress(ValueError):
-                return Image(base64.b64decode(data), kind)
+                return base64.b64decode(data), kind
     return None
 
 
@@ -116,14 +117,14 @@ def _text(block: types.ContentBlock) -> str:
 def _by_server(attempt: Attempt, specs: Sequence[ToolSpec]) -> dict[str, list[ToolSpec]]:
     by_server: dict[str, list[ToolSpec]] = {}
     for spec in specs:
-        server = server_of(spec.use, attempt.worker.team.imports.servers)
+        server = server_of(spec.use, attempt.team.imports.servers)
         assert server is not None
         by_server.setdefault(server, []).append(spec)
     return by_server
 
 
 def changes(attempt: Attempt, specs: Sequence[ToolSpec]) -> int:
-    node, team = attempt.worker.node, attempt.worker.team
+    node, team = attempt.node, attempt.team
     return sum(shared(node, team, name).changes for name in _by_server(attempt, specs))
 
 
@@ -136,7 +137,7 @@ async def open_tools(attempt: Attempt, specs: Sequence[ToolSpec]) -> dict[str, T
 
 async def _of_server(attempt: Attempt, name: str, specs: list[ToolSpec]) -> list[McpTool]:
     worker = attempt.worker
-    server = shared(worker.node, worker.team, name)
+    server = shared(attempt.node, attempt.team, name)
     offered = {full_name(name, each.name): each for each in await server.tools()}
 
     for spec in specs:
@@ -152,5 +153,5 @@ async def _of_server(attempt: Attempt, name: str, specs: list[ToolSpec]) -> list
         McpTool(server, tool, listed, chosen)
         for tool, listed in offered.items()
         if (chosen := next((each for each in narrowest_first if lists(each.use, name, tool)), None))
-        and not worker.team.denies(worker.name, name, tool)
+        and not attempt.team.denies(worker.name, name, tool)
     ]

@@ -40,7 +40,7 @@ async def fetch(
         offset: The character to start from, to go on with a text that was cut.
     """
     check = functools.partial(private_data.check_redirect, attempt, url)
-    download = await downloads.get(url.strip(), attempt.worker.team.spec.web.allow_private, check)
+    download = await downloads.get(url.strip(), attempt.team.spec.web.allow_private, check)
     text = await event_loops.in_thread(lambda: page_text.text_of(download))
     if not text.strip():
         raise InputError("There is no text there. It may need JavaScript, or be a scan.")
@@ -72,7 +72,7 @@ async def search(
         raise InputError("The query is empty.")
     allowed, blocked = _domains(allowed_domains), _domains(blocked_domains)
     query = f"{query} {' OR '.join(f'site:{domain}' for domain in allowed)}".strip()
-    server = attempt.worker.team.spec.web.search_url
+    server = attempt.team.spec.web.search_url
     hits = [
         hit
         for hit in await (_ask_server(server, query) if server else _ask_engines(query))

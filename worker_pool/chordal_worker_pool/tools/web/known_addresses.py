@@ -66,10 +66,9 @@ class _Sources:
 
     async def unread(self) -> AsyncGenerator[Source]:
         """The likeliest first."""
-        worker = self._attempt.worker
         yield None, functools.partial(address_sources.in_journal, list(self._attempt.journal))
         if self._is_new("team"):
-            specs = [each.spec for each in worker.node.teams.values()]
+            specs = [each.spec for each in self._attempt.node.teams.values()]
             yield "team", _typed([each.model_dump(include=WRITTEN_BY_TEAM) for each in specs])
         async for source in self._of_job(self._root.ref):
             yield source
@@ -110,7 +109,7 @@ class _Sources:
 
     async def _code(self, job: StoredJob) -> AsyncIterator[Source]:
         """What the team's `plan` function, its functions and its commands have returned."""
-        if (team := self._attempt.worker.node.teams.get(job.ref.team)) is None:
+        if (team := self._attempt.node.teams.get(job.ref.team)) is None:
             return
         workers = team.spec.workers.items()
         code = {name for name, spec in workers if spec.is_code}

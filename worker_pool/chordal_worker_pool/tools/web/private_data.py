@@ -34,7 +34,7 @@ async def check_redirect(attempt: Attempt, url: str, target: URL) -> None:
 
 
 def _is_allowed(attempt: Attempt, url: str) -> bool:
-    allow = attempt.worker.team.spec.web.allow
+    allow = attempt.team.spec.web.allow
     return allow if isinstance(allow, bool) else addresses.is_at(url.strip(), allow)
 
 
@@ -54,7 +54,7 @@ async def _may_be_in(attempt: Attempt, url: str) -> bool:
 
 
 async def _can_be_held(attempt: Attempt, root: StoredJob) -> bool:
-    lease, top, settings = attempt.lease, attempt.worker.node.team, root.job_settings
+    lease, top, settings = attempt.lease, attempt.node.team, root.job_settings
     # A process that was given only a sub-team's folder cannot tell what the teams above it have.
     if top.name != lease.home or settings.workspace or settings.context:
         return True

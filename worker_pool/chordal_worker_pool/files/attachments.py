@@ -15,12 +15,13 @@ from chordal_schemas.journal import Attachment
 from chordal_schemas.size_limits import MB
 from chordal_schemas.text import valid_text
 from chordal_worker_pool.failures import SubtaskFailed
-from chordal_worker_pool.subtask_files import SubtaskFiles
+from chordal_worker_pool.files.subtask_files import SubtaskFiles
 
-if TYPE_CHECKING:  # These import the model stack, which a sub-team's worker does not need.
+if TYPE_CHECKING:  # It imports the model stack, which a sub-team's worker does not need.
     from chordal_cluster.models.context.conversation import Conversation
-    from chordal_worker_pool.tools.python import Image
 
+Image = tuple[bytes, str]
+"""Its content and its media type."""
 PDF = "application/pdf"
 MEDIA_TYPES = {".pdf": PDF, ".jpg": "image/jpeg"}
 MEDIA_TYPES |= {f".{kind}": f"image/{kind}" for kind in ("png", "jpeg", "gif", "webp")}
@@ -75,10 +76,10 @@ async def load(subtask_files: SubtaskFiles, conversation: "Conversation") -> Non
     conversation.attached = {b: held.get(b) or subtask_files.blob_cache.read(b) for b in wanted}
 
 
-async def stored(lease: Lease, images: Sequence["Image"]) -> list[Attachment]:
+async def stored(lease: Lease, images: Sequence[Image]) -> list[Attachment]:
     """The images that a tool returned, kept with the job."""
 
-    def fitted(image: "Image") -> tuple[bytes, str]:
+    def fitted(image: Image) -> tuple[bytes, str]:
         # The tool has run. If the provider refuses this image, the model is told so.
         with contextlib.suppress(SubtaskFailed):
             return _fitted(*image, "")
@@ -94,7 +95,7 @@ async def stored(lease: Lease, images: Sequence["Image"]) -> list[Attachment]:
 
 
 def _fitted(content: bytes, kind: str, path: str) -> tuple[bytes, str]:
-    from chordal_worker_pool.kinds.agent import images
+    from chordal_worker_pool.files import images
 
     try:
         return images.fitted(content, kind)

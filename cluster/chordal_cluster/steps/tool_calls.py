@@ -3,15 +3,22 @@
 import asyncio
 import dataclasses
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from chordal_cluster.models.context.conversation import Conversation
 from chordal_cluster.models.context.trimmed_journal import RESULT_TOOL
 from chordal_cluster.runtime import rollouts
-from chordal_cluster.steps import decide
+from chordal_cluster.steps import call_requests, decide, proposals, questions
+from chordal_cluster.steps.actor import Actor
+from chordal_cluster.steps.approval_rules import NEVER, ApprovalRule
 from chordal_cluster.steps.decide import Ask, KeepAsking, Refuse, Replay, Run, Wait
-from chordal_cluster.store import call_digests, effects, threads, tool_history
+from chordal_cluster.steps.proposals import CannotRunAsApproved, CheckedCall
+from chordal_cluster.steps.tool_results import ToolResults
+from chordal_cluster.steps.tool_run import ToolRun
+from chordal_cluster.steps.tools import Tool
+from chordal_cluster.store import call_digests, effects, threads
 from chordal_cluster.store.effects import Found, Query
 from chordal_cluster.store.lease import MustPark
 from chordal_cluster.store.proposals import NewRequest
@@ -25,14 +32,6 @@ from chordal_schemas.journal import (
 )
 from chordal_schemas.team.spec import WORKSPACE_TOOLS
 from chordal_schemas.text import clip, listed
-from chordal_worker_pool import questions
-from chordal_worker_pool.kinds.agent import call_requests, proposals
-from chordal_worker_pool.kinds.agent.approval_rules import ApprovalRule, built_in_reason
-from chordal_worker_pool.kinds.agent.proposals import CannotRunAsApproved, CheckedCall
-from chordal_worker_pool.kinds.agent.tool_results import ToolResults
-from chordal_worker_pool.kinds.agent.tool_run import ToolRun
-from chordal_worker_pool.tools.python import Tool
-from chordal_worker_pool.worker import Attempt
 
 GONE = "[Its result has been deleted.]"
 IF_QUOTED = "If you were only quoting a call, give your result again with that call in backticks."
@@ -42,35 +41,35 @@ Pending = NewRequest | Wait | None
 
 @dataclass
 class ToolCalls:
-    attempt: Attempt
+    actor: Actor
     tools: Mapping[str, Tool]
-    approvals: Mapping[str, ApprovalRule]
-    """By each tool's `use`."""
     history: ToolHistory
     conversation: Conversation
-    lines: Sequence[str]
+    page: Callable[[dict[str, Any]], str]
+    """Gives a part of a result that the model was shown only the start of."""
+    approvals: Mapping[str, ApprovalRule] = dataclasses.field(default_factory=dict)
+    """By each tool's `use`."""
+    lines: Sequence[str] = ()
     """See `Query.lines`."""
 
     async def finish_step(self) -> None:
-        """Returns once every call of the last reply has a result. Otherwise parks the subtask."""
-        lease, worker = self.attempt.lease, self.attempt.worker
+        """Returns once every call of the last reply has a result. Otherwise parks the work."""
+        lease, team = self.actor.lease, self.actor.team
         while waiting := [each for each in self.history.update().last_step if each.result is None]:
             await lease.stop_if_asked()
             unknown = {each.call.tool for each in waiting} - self.tools.keys()
-            roles = (worker.team.tool_role(worker.name, name) for name in unknown)
-            await rollouts.leave_to_newer(worker.node, lease, roles)
+            roles = (team.tool_role(lease.message.worker, name) for name in unknown)
+            await rollouts.leave_to_newer(self.actor.node, lease, roles)
             # One call's failure must not cut off another in the middle of its side effect.
             calls = map(self._carry_out, self._first_of_each(waiting))
             ends = await asyncio.gather(*calls, return_exceptions=True)
             errors = [end for end in ends if isinstance(end, BaseException)]
             for error in sorted(errors, key=lambda each: isinstance(each, MustPark)):
                 if isinstance(error, MustPark):
-                    lease.tools = tool_history.uses(self.history.update().calls)
                     await error.park(lease)
                 raise error
             # What one call has just done may change what another must ask.
             if all(ends):
-                lease.tools = tool_history.uses(self.history.update().calls)
                 for end in ends:
                     if isinstance(end, Wait):
                         await effects.wait_for(lease, end.effect)
@@ -86,17 +85,17 @@ class ToolCalls:
 
     async def _carry_out(self, entry: ToolCallRecord) -> Pending:
         call, tool = entry.call, self.tools.get(entry.call.tool)
-        request = call_requests.last(self.attempt.journal, entry)
-        match decide.by_verdict(questions.as_asked(self.attempt.journal, request)), request:
+        request = call_requests.last(self.actor.journal, entry)
+        match decide.by_verdict(questions.as_asked(self.actor.journal, request)), request:
             case KeepAsking(), NewRequest(kind=kind) as request:
                 expires = tool.spec.approval_expires if tool and kind == "approval" else None
                 return dataclasses.replace(request, expires=expires)
             case Refuse(), NewRequest(about=about) as request:
-                said = self.attempt.journal.resolutions[about]
+                said = self.actor.journal.resolutions[about]
                 return await self._answer(entry, *call_requests.result_of(request, said))
         try:
             if call.tool == RESULT_TOOL.name and self.conversation.can_page:
-                page = self.conversation.page(call.arguments or {})
+                page = self.page(call.arguments or {})
                 return await self._answer(entry, "worked", page)
             if tool is None:
                 known = f"Your tools are: {listed(self.tools, 100)}." if self.tools else ""
@@ -110,25 +109,25 @@ class ToolCalls:
                 )
             checked = await proposals.as_given(tool, call.arguments, call.arguments)
         except InputError as error:
-            unsure = "The call was cut off, and may have taken effect. " if entry.starts else ""
-            return await self._answer(entry, "not_run", f"{unsure}{error}")
+            await self._results.refuse(entry, str(error))
+            return None
         return await self._as_decided(entry, tool, checked, request)
 
     async def _as_decided(
         self, entry: ToolCallRecord, tool: Tool, checked: CheckedCall, request: NewRequest | None
     ) -> Pending:
-        lease, made, why = self.attempt.lease, entry.call.arguments or {}, ""
-        asked = questions.as_asked(self.attempt.journal, request)
+        lease, made, why = self.actor.lease, entry.call.arguments or {}, ""
+        asked = questions.as_asked(self.actor.journal, request)
         if request and asked:
             try:
-                said = self.attempt.journal.resolutions[request.about]
+                said = self.actor.journal.resolutions[request.about]
                 checked = await proposals.as_approved(tool, made, request, said)
             except CannotRunAsApproved as error:
                 asked, why, checked = None, str(error), error.instead or checked
-        rule, digests = self.approvals[tool.spec.use], checked.proposal.digests
+        rule, digests = self.approvals.get(tool.spec.use, NEVER), checked.proposal.digests
         if not (asked or why):
-            why = await built_in_reason(self.attempt, tool, checked.arguments)
-        is_needed = not asked and (why or await rule.needed(self.attempt, tool, checked.arguments))
+            why = await tool.why_ask(self.actor, checked.arguments)
+        is_needed = not asked and (why or await rule.needed(self.actor, tool, checked.arguments))
         traits = _traits(tool)
         # With no schema, for a migrated effect that was deleted before a worker indexed it.
         bare = call_digests.of_tool(entry.call.tool, checked.proposal.given or {}, {})
@@ -145,7 +144,7 @@ class ToolCalls:
         )
         decision, other = decide.decide(call, traits, found.record, asked), None
         if isinstance(decision, Ask) and not request:
-            other = await threads.same_in_other_turn(self.attempt, query.digests)
+            other = await threads.same_in_other_turn(self.actor, query.digests)
             call = dataclasses.replace(call, asked_in_other_turn=bool(other))
             decision = decide.decide(call, traits, found.record, asked)
 
@@ -161,7 +160,7 @@ class ToolCalls:
                 if unknown and unknown.same and unknown.where != "family":
                     checked = await self._as_it_ran(entry, tool, unknown) or checked
                 return call_requests.new(
-                    self.attempt.journal, entry, tool, decision, checked.proposal, why
+                    self.actor.journal, entry, tool, decision, checked.proposal, why
                 )
             case Run(again=Earlier() as again):
                 if as_before := await self._as_it_ran(entry, tool, again):
@@ -170,9 +169,7 @@ class ToolCalls:
                     return await self._replay(entry, again)
                 if not (asked and again.number in asked.shown):
                     ask = Ask([again], again)
-                    return call_requests.new(
-                        self.attempt.journal, entry, tool, ask, checked.proposal
-                    )
+                    return call_requests.new(self.actor.journal, entry, tool, ask, checked.proposal)
                 return await self._run(entry, tool, checked, found, Run(None, [again.number]))
             case Run():
                 return await self._run(entry, tool, checked, found, decision)
@@ -181,17 +178,17 @@ class ToolCalls:
     async def _as_it_ran(
         self, entry: ToolCallRecord, tool: Tool, effect: Earlier
     ) -> CheckedCall | None:
-        [stored] = await effects.read(self.attempt.lease, effect.number)
+        [stored] = await effects.read(self.actor.lease, effect.number)
         return proposals.as_it_ran(tool, entry.call.arguments or {}, stored)
 
     async def _replay(self, entry: ToolCallRecord, effect: Earlier) -> Pending:
-        [stored] = await effects.read(self.attempt.lease, effect.number)
+        [stored] = await effects.read(self.actor.lease, effect.number)
         return await self._answer(entry, "replayed", REPLAYED + stored.result.get("text", GONE))
 
     async def _run(
         self, entry: ToolCallRecord, tool: Tool, call: CheckedCall, found: Found, how: Run
     ) -> Pending:
-        await ToolRun(self.attempt, self._results, entry, tool, call).run(found, how)
+        await ToolRun(self.actor, self._results, entry, tool, call).run(found, how)
         return None
 
     async def _answer(self, entry: ToolCallRecord, outcome: Outcome, text: str) -> Pending:
@@ -200,7 +197,7 @@ class ToolCalls:
 
     @property
     def _results(self) -> ToolResults:
-        return ToolResults(self.attempt.journal, self.tools, self.history)
+        return ToolResults(self.actor.journal, self.tools, self.history)
 
 
 def _traits(tool: Tool) -> decide.Tool:

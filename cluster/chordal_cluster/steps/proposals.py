@@ -3,18 +3,15 @@
 import json
 from dataclasses import dataclass
 from pathlib import PurePath
-from typing import Any
 
+from chordal_cluster.steps import approved_arguments
+from chordal_cluster.steps.tools import Arguments, Tool
 from chordal_cluster.store import call_digests
 from chordal_cluster.store.proposals import NewRequest, Proposal
 from chordal_cluster.store.rows import StoredEffect
 from chordal_schemas.errors import InputError
 from chordal_schemas.journal import Resolution
 from chordal_schemas.text import as_text, clip
-from chordal_worker_pool.kinds.agent import approved_arguments
-from chordal_worker_pool.tools.python import FunctionTool, Tool, visible
-
-Arguments = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -33,17 +30,11 @@ class CannotRunAsApproved(Exception):
 
 def digest_of(tool: Tool, arguments: Arguments) -> str:
     name, schema = tool.definition.name, tool.definition.parameters_json_schema
-    return call_digests.of_tool(name, visible(tool, arguments), schema)
+    return call_digests.of_tool(name, tool.visible(arguments), schema)
 
 
 def source_of(tool: Tool) -> str:
     return PurePath(tool.spec.use).name
-
-
-async def _checked(tool: Tool, arguments: Arguments) -> Arguments:
-    if isinstance(tool, FunctionTool):
-        await tool.try_validators(arguments)
-    return tool.checked(arguments)
 
 
 def _proposal(
@@ -51,14 +42,15 @@ def _proposal(
 ) -> Proposal:
     """Calls are also the same if the tool gets the same `values`, which its schema cannot tell."""
     digests = [digest_of(tool, each) for each in (given, values, made) if each is not None]
-    original = None if digests[0] == digests[-1] else visible(tool, made)
+    original = None if digests[0] == digests[-1] else tool.visible(made)
     name, source, is_effect = tool.definition.name, source_of(tool), not tool.repeatable
     return Proposal([*dict.fromkeys(digests)], name, source, is_effect, shown, given, original)
 
 
 async def as_given(tool: Tool, made: Arguments, given: Arguments) -> CheckedCall:
     """`made` is what the model gave. Raises `InputError` if the tool does not take `given`."""
-    arguments, given = await _checked(tool, given), visible(tool, given)
+    await tool.try_validators(given)
+    arguments, given = tool.checked(given), tool.visible(given)
     values = approved_arguments.validated(tool, given)
     shown = approved_arguments.to_show(tool, given, values)
     return CheckedCall(_proposal(tool, made, given, shown, values), arguments)

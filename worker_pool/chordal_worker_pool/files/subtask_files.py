@@ -3,11 +3,11 @@
 import json
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from chordal_cluster import event_loops, secrets
+from chordal_cluster.steps.tools import Saved
 from chordal_cluster.store import rows
 from chordal_cluster.store.blobs import Blobs, keep_blobs
 from chordal_cluster.store.claims import Claim
@@ -27,14 +27,6 @@ from chordal_cluster.workspace.tree import Changes, Tree
 from chordal_cluster.workspace.working_copy import MOST_NAMED, WorkingCopy
 from chordal_schemas.journal import Result
 from chordal_schemas.text import listed, valid_text
-
-
-@dataclass
-class Saved:
-    """As in a `Result`."""
-
-    files: str | None = None
-    repository: str | None = None
 
 
 class SubtaskFiles:
@@ -150,19 +142,20 @@ class SubtaskFiles:
             self._repository = await event_loops.in_thread(made)
         return self._repository.folder
 
-    async def save(self) -> tuple[Saved, str]:
-        """Store what was written since the last time. Returns its blobs, and any warning."""
+    async def save(self, with_repository: bool) -> Saved:
+        """Store what was written since the last time."""
         assert self.copy
-        told = self.copy.ignored
-        added = await event_loops.in_thread(self._repository.scan) if self._repository else None
-        saved = Saved(await self._keep(await self._scan()))
-        if self._repository and added:
-            saved.repository = self.blob_cache.put(tree.encode(added))
-            blobs = {saved.repository, *(file.blob for file in added.values())}
+        told, repository = self.copy.ignored, self._repository if with_repository else None
+        added = await event_loops.in_thread(repository.scan) if repository else None
+        files, listing = await self._keep(await self._scan()), None
+        if repository and added:
+            listing = self.blob_cache.put(tree.encode(added))
+            blobs = {listing, *(file.blob for file in added.values())}
             await keep_blobs(self.lease, blobs, self.blob_cache.read)
-            self._repository.saved = added
+            repository.saved = added
         lost = listed(map(valid_text, sorted(self.copy.ignored - told)), 5)
-        return saved, lost and f"[Not kept beyond this subtask, being in .gitignore: {lost}]"
+        warning = lost and f"[Not kept beyond this subtask, being in .gitignore: {lost}]"
+        return Saved(files, listing, warning)
 
     async def _scan(self) -> Changes:
         if self.copy is None:

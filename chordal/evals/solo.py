@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from chordal_cluster.team.loaded_team import Team
 from chordal_schemas.errors import InputError
 from chordal_schemas.team import mcp
-from chordal_schemas.team.spec import ToolSpec, WorkerSpec
+from chordal_schemas.team.spec import SUPERVISOR, SupervisorSpec, ToolSpec, WorkerSpec
 
 ALONE = (
     "You do alone what a team would do. You have the tools of all its workers, and nobody to "
@@ -62,7 +62,9 @@ def of(team: Team) -> SoloTeam:
     )
     if any("timeout" in each.model_fields_set for each in agents.values()):
         solo = solo.model_copy(update={"timeout": sum(each.timeout for each in agents.values())})
-    alone = spec.model_copy(update={"workers": {next(iter(agents)): solo}})
+    name, supervisor = next(iter(agents)), SupervisorSpec(merge=f"{__name__}:answer")
+    alone = spec.model_copy(update={"workers": {name: solo}, "supervisor": supervisor})
+    fixed = team.fixed_models.get(SUPERVISOR)
     return SoloTeam(
         alone,
         team.path,
@@ -70,9 +72,14 @@ def of(team: Team) -> SoloTeam:
         team.home,
         team.imports,
         team.naming,
+        fixed_models={name: fixed} if fixed else {},
         agents=agents,
         left_out=left_out,
     )
+
+
+def answer(outputs: list[object]) -> object:
+    return outputs[0]
 
 
 def _stricter(one: ToolSpec, other: ToolSpec) -> ToolSpec:

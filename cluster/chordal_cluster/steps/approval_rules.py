@@ -7,20 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from chordal_cluster.runtime.isolation.team_function import TeamFunction
+from chordal_cluster.steps.actor import Actor
+from chordal_cluster.steps.tools import Tool
 from chordal_schemas.errors import CodeFailed
-from chordal_worker_pool.tools.python import Tool, parameters_of
-from chordal_worker_pool.worker import Attempt
 
 log = logging.getLogger("chordal")
-
-
-async def built_in_reason(attempt: Attempt, tool: Tool, arguments: dict[str, Any]) -> str:
-    """Why the call needs approval whatever its rule says. Empty if it does not."""
-    if tool.spec.use != "WebFetch":
-        return ""
-    from chordal_worker_pool.tools.web import private_data
-
-    return await private_data.why_ask(attempt, arguments["url"])
 
 
 class ApprovalRule:
@@ -29,7 +20,7 @@ class ApprovalRule:
     def __init__(self, folder: Path, rule: bool | str) -> None:
         self._rule = TeamFunction(folder, rule, bool) if isinstance(rule, str) else rule
 
-    async def needed(self, attempt: Attempt, tool: Tool, arguments: dict[str, Any]) -> bool:
+    async def needed(self, actor: Actor, tool: Tool, arguments: dict[str, Any]) -> bool:
         if tool.spec.approval is True:  # An MCP server can demand it, whatever the team file says.
             return True
         if isinstance(self._rule, bool):
@@ -39,9 +30,9 @@ class ApprovalRule:
         arguments = copy.deepcopy(arguments)
         given = {k: v for k, v in arguments.items() if k in named or len(named) < len(parameters)}
         if "context" in named:
-            given["context"] = copy.deepcopy(attempt.settings.context)
+            given["context"] = copy.deepcopy(actor.settings.context)
         for name, parameter in named.items():
-            known = name in given or name in parameters_of(tool)
+            known = name in given or name in tool.parameters
             if not known and parameter.default is parameter.empty:
                 given[name] = arguments
         try:
@@ -49,3 +40,6 @@ class ApprovalRule:
         except CodeFailed as error:
             log.warning("The approval rule failed, so a person is asked: %s", error)
             return True
+
+
+NEVER = ApprovalRule(Path(), False)

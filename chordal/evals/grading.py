@@ -26,7 +26,7 @@ VERDICT = {
 }
 
 
-async def grade(supervisor: Supervisor, grading: Grading) -> Decision:
+async def grade(grading: Grading, supervisor: Supervisor) -> Decision:
     """The answer has `check`, which is what a failed check said, and `judge`, the verdict."""
     graded = await supervisor.jobs.load(JobRef(supervisor.job.ref.team, grading.job))
     found: dict[str, Any] = {}
@@ -38,7 +38,7 @@ async def grade(supervisor: Supervisor, grading: Grading) -> Decision:
         if found["judge"] is None:
             return Fail(f"The judge gave no verdict in {TRIES} tries.")
     if grading.check:
-        files = MergedFiles(supervisor.node, supervisor.team, supervisor, graded)
+        files = MergedFiles(supervisor, graded)
         found["check"] = await files.failure_of(grading.check, graded.shown.answer, confined=True)
     return Finish(found)
 
@@ -68,7 +68,9 @@ async def _verdict(
     )
     while True:
         if not isinstance(reply := supervisor.journal[-1], Reply):
-            reply = await gateway.ask(supervisor.journal, supervisor.model, conversation)
+            reply = await gateway.ask(
+                supervisor.journal, supervisor.model, conversation, supervisor.hooks
+            )
         said = (reply.calls[0].arguments if reply.calls else None) or {}
         if (passed := str(said.get("passed")).lower()) in ("true", "false"):
             return {"passed": passed == "true", "reason": clip(as_text(said.get("reason")), 1000)}

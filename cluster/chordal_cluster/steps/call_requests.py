@@ -3,13 +3,13 @@
 import dataclasses
 
 from chordal_cluster import secrets
+from chordal_cluster.steps import questions
 from chordal_cluster.steps.decide import Ask
+from chordal_cluster.steps.tools import Tool
 from chordal_cluster.store.journal import Journal
 from chordal_cluster.store.proposals import NewRequest, Proposal
 from chordal_cluster.store.tool_history import ToolCallRecord
 from chordal_schemas.journal import Outcome, Resolution
-from chordal_worker_pool import questions
-from chordal_worker_pool.tools.python import Tool
 
 WITHDRAWN = "The call was withdrawn, and did not run."
 

@@ -1,10 +1,12 @@
 """Gives tool calls their results, and knows which ones an attempt has had before."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 from chordal_cluster import secrets
+from chordal_cluster.steps import proposals
+from chordal_cluster.steps.tools import Saved, Tool
 from chordal_cluster.store import call_digests
 from chordal_cluster.store.journal import Journal
 from chordal_cluster.store.tool_history import ToolCallRecord, ToolHistory
@@ -17,9 +19,6 @@ from chordal_schemas.journal import (
     Result,
 )
 from chordal_schemas.text import clip, excerpt, valid_text
-from chordal_worker_pool.kinds.agent import proposals
-from chordal_worker_pool.subtask_files import Saved
-from chordal_worker_pool.tools.python import Tool
 
 
 @dataclass
@@ -50,6 +49,10 @@ class ToolResults:
             or (each.corrected is not None and self._digest(name, each.corrected) == digest)
         ]
 
+    async def refuse(self, entry: ToolCallRecord, why: str) -> None:
+        unsure = "The call was cut off, and may have taken effect. " if entry.starts else ""
+        await self.answer(entry, "not_run", unsure + why)
+
     async def answer(
         self,
         entry: ToolCallRecord,
@@ -65,7 +68,8 @@ class ToolResults:
             call=entry.number,
             text=text + (REPEATED if repeated else ""),
             outcome=outcome,
-            **asdict(saved or Saved()),
+            files=saved and saved.files,
+            repository=saved and saved.repository,
             repeated=repeated,
             attachments=list(images),
         )

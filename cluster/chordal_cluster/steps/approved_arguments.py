@@ -4,10 +4,8 @@ import contextlib
 from decimal import Decimal
 from typing import Any
 
+from chordal_cluster.steps.tools import Arguments, Tool
 from chordal_schemas.errors import InputError
-from chordal_worker_pool.tools.python import Tool, parameters_of
-
-Arguments = dict[str, Any]
 
 
 def validated(tool: Tool, given: Arguments) -> Arguments | None:
@@ -66,7 +64,7 @@ def as_shown(tool: Tool, given: Arguments | None, shown: Arguments) -> Arguments
             tool.checked(shown)
             return shown
         arguments = _pinned(given, with_defaults(tool, given), shown)
-        if (arguments.keys() - given.keys()) <= parameters_of(tool):
+        if (arguments.keys() - given.keys()) <= tool.parameters.keys():
             spellings = with_defaults(tool, arguments), to_show(tool, arguments, None)
             return dict(arguments) if shown in spellings else None
     except InputError:

@@ -1,0 +1,70 @@
+"""What a team's hooks are given. A team file names its own in `hooks`."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(kw_only=True)
+class Call:
+    job: str
+    subtask: str | None
+    """Null for the supervisor's own calls."""
+    worker: str
+    context: dict[str, Any]
+    during: list[AbstractContextManager[Any]] = field(default_factory=list)
+    """Add a context manager, such as a timer, to have it entered while the call runs."""
+
+
+@dataclass(kw_only=True)
+class ModelCall(Call):
+    messages: list[Any]
+    """The whole prompt, as Pydantic AI's messages. A change holds for this call only."""
+    provider: str
+    model: str
+    max_output_tokens: int
+    reply: Any = None
+    """Pydantic AI's `ModelResponse`, once the model has answered."""
+
+
+@dataclass(kw_only=True)
+class ToolCall(Call):
+    """A call of a tool, or a run of a worker with `repeatable: false`."""
+
+    tool: str
+    """For a run, its worker's name."""
+    arguments: dict[str, Any]
+    """A copy. What runs is what was approved."""
+    key: str
+    """Its idempotency key."""
+    is_effect: bool
+    is_built_in: bool = False
+    is_same: Callable[[dict[str, Any]], bool]
+    """Whether other arguments would make the same call."""
+    times_made: int = 0
+    """How often its attempt has made the same call before."""
+    instead: Callable[[], Any] | None = None
+    """Set it to a function, to have that run in place of the tool. No later hook is asked."""
+
+
+class Hooks:
+    """Runs around a team's calls. Each method is optional, and may be async.
+
+    Returning `None` changes nothing. Raising stops the call, or withholds its result.
+    """
+
+    def before_model(self, call: ModelCall) -> Any:
+        """May change `call.messages`."""
+
+    def after_model(self, call: ModelCall, reply: Any) -> Any:
+        """May return another `ModelResponse`, or text to replace the reply's own."""
+
+    def before_tool(self, call: ToolCall) -> Any:
+        """Runs after approval. Raise `NoEffectError` to refuse the call and tell the model why."""
+
+    def after_tool(self, call: ToolCall, result: str) -> Any:
+        """May return other text. For a call that failed, `result` is its error."""
+
+    def before_run(self, call: ToolCall) -> Any:
+        """As `before_tool`, for a run of a worker with `repeatable: false`."""
