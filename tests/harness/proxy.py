@@ -49,16 +49,16 @@ class Proxy:
                 self._sockets += [near, far]
                 if self._cut:
                     self.cut()
-                for ends in ((near, far), (far, near)):
+                for ends in ((near, far, True), (far, near, False)):
                     threading.Thread(target=self._relay, args=ends, daemon=True).start()
 
-    def _relay(self, source, target):
+    def _relay(self, source, target, is_to_server):
         with contextlib.suppress(OSError):
             while data := source.recv(65536):
                 if source in self._held:
                     self.is_holding = True
                     self.released.wait()
-                elif self._trigger and self._trigger in data:
+                elif is_to_server and self._trigger and self._trigger in data:
                     self.triggers += 1
                     self._held.add(target)
                 target.sendall(data)
