@@ -1,3 +1,4 @@
+import compileall
 import contextlib
 import os
 import sys
@@ -30,6 +31,9 @@ def pytest_configure(config):
     # Many images turn the bytecode cache off, and each process would then compile Chordal anew.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     sys.dont_write_bytecode = False
+    if not hasattr(config, "workerinput"):
+        for folder in ("chordal", "cluster", "schemas", "supervisor", "worker_pool"):
+            compileall.compile_dir(ROOT / folder, quiet=2)
 
 
 @pytest.fixture(scope="session")

@@ -1,24 +1,31 @@
 """Imported once by the fork server: what each `chordal` process would otherwise do for itself.
 
-Tests of what a process imports, and of how it starts, run the installed command instead.
+A test of what a process imports must start a new interpreter instead.
 """
 
 import functools
 import gc
 import importlib
 import pkgutil
-import sys
 
 import pydantic
 import typer.main
+from celery.app import backends
 
+import chordal.cli
+from chordal.server.console import rendering
 from chordal.testing import fork_server
+from chordal_cluster.store.redis import scripts
 
-PACKAGES = ("chordal_schemas", "chordal.cli", "chordal.service", "chordal.views", "chordal.local")
+PACKAGES = [
+    *(f"chordal.{name}" for name in ("cli", "evals", "files", "local", "report", "server")),
+    *("chordal.service", "chordal.views", "chordal_schemas"),
+]
 MODULES = (
     *("chordal.client", "anyio._backends._asyncio", "billiard.pool", "billiard.dummy"),
     *("celery.app.events", "celery.worker.autoscale", "celery.worker.consumer.delayed_delivery"),
-    *("encodings.idna", "openai.resources.chat.chat"),
+    *("encodings.idna", "jsonschema", "openai.resources.chat.chat", "openai.resources.embeddings"),
+    *("typer._adapters", "typer._click.decorators"),
     "pytest",  # Each child runs the imports of its parent's main module.
 )
 
@@ -34,27 +41,19 @@ def _import_all():
 
 def _build_validators(model=pydantic.BaseModel):
     for each in model.__subclasses__():
-        if each.__module__.startswith("chordal"):
+        if each.__module__.startswith(("chordal", "openai.types.chat", "pydantic_ai.models")):
             each.model_rebuild(raise_errors=False)
         _build_validators(each)
-
-
-def _parse_commands_once():
-    typer.main.get_command = functools.cache(typer.main.get_command)
-    typer.main.get_command(sys.modules["chordal.cli"].app)
-
-
-def _scan_packages_once():
-    from celery.app import backends
-
-    backends.by_name("redis")
 
 
 gc.disable()
 _import_all()
 _build_validators()
-_parse_commands_once()
-_scan_packages_once()
+typer.main.get_command = functools.cache(typer.main.get_command)
+typer.main.get_command(chordal.cli.app)
+rendering.compile_templates()
+assert all(scripts.named(name).sha for name in scripts.names())
+backends.by_name("redis")  # It reads the metadata of every installed package.
 # A collection in a child would write to every object, and so copy every page.
 gc.freeze()
 gc.enable()

@@ -21,7 +21,7 @@ def clean_environment():
         name: value
         for name, value in os.environ.items()
         if not name.endswith(unwanted) and not name.startswith(("CHORDAL_", "OTEL_", "FLOWER_"))
-    } | {"HF_HUB_OFFLINE": "1"}
+    } | {"HF_HUB_OFFLINE": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 
 def _become_chordal(words, environment, folder, files, namespace):
@@ -35,6 +35,7 @@ def _become_chordal(words, environment, folder, files, namespace):
         os.dup2(os.open(path, os.O_WRONLY | os.O_APPEND if descriptor else os.O_RDONLY), descriptor)
     sys.stdin = os.fdopen(0, closefd=False)
     sys.argv = ["chordal", *words]
+    import harness.preloaded  # noqa: F401 (The fork server keeps quiet about an ImportError.)
     from chordal.cli import main
 
     main()

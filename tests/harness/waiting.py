@@ -6,10 +6,14 @@ import time
 
 def until(condition, limit=60):
     deadline = time.monotonic() + limit
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "the condition never came true"
-        time.sleep(0.03)
-    return result
+    while True:
+        began = time.monotonic()
+        if result := condition():
+            return result
+        now = time.monotonic()
+        assert now < deadline, "the condition never came true"
+        # A costly condition is checked less often, which leaves the CPU to what it waits for.
+        time.sleep(min(0.02 + 4 * (now - began), 0.3))
 
 
 def free_port():

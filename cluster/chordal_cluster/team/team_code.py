@@ -86,7 +86,7 @@ def _enter(folder: Path) -> None:
     entry = str(folder.resolve())
     if _folders[:1] == [entry]:
         return
-    for name, module in list(sys.modules.items()):
+    for name, module in list(sys.modules.items()) if _folders else ():
         origin = vars(module).get("__file__") if isinstance(module, ModuleType) else None
         top = name.partition(".")[0]
         theirs = any(

@@ -91,8 +91,10 @@ def test_ctrl_c_pauses_the_job_and_prints_the_command_that_resumes_it(local):
 
 def test_a_timeout_returns_and_lets_the_step_in_flight_finish(local):
     job = local.cli("submit", "gate").stdout.strip()
-    while len(local.marks("work")) < 2:
-        assert local.cli("wait", job, "--timeout", "2").status == 4
+    seconds = 2
+    while len(local.marks("work")) < 2:  # A busy machine may need it all to start the processes.
+        assert local.cli("wait", job, "--timeout", seconds).status == 4
+        seconds *= 2
     assert left_running(local)
     local.release("gate")
     until(lambda: not left_running(local))
