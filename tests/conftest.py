@@ -1,6 +1,7 @@
 import compileall
 import contextlib
 import os
+import shutil
 import sys
 
 import pytest
@@ -106,7 +107,8 @@ def sandbox():
     """Puts bubblewrap on PATH, for clusters made after it."""
     if sys.platform != "linux":
         pytest.skip(f"{skips.NOT_THIS_PLATFORM}: bubblewrap needs Linux")
-    os.environ["PATH"] += os.pathsep + os.path.dirname(install.find("bwrap", "bubblewrap"))
+    if not shutil.which("bwrap"):
+        os.environ["PATH"] += os.pathsep + os.path.dirname(install.fetch("bwrap", "bubblewrap"))
     try:
         bubblewrap.outer()
     except chordal.SetupError as error:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -37,7 +38,8 @@ def gguf_file() -> Path:
         convert(source, large)
         # The gguf package cannot write K-quants.
         package = "llama.cpp" if sys.platform == "darwin" else "llama.cpp * cpu*"
-        quantize = [install.find("llama-quantize", package), "--allow-requantize"]
+        program = shutil.which("llama-quantize") or install.fetch("llama-quantize", package)
+        quantize = [program, "--allow-requantize"]
         subprocess.run([*quantize, large, draft, "Q4_K_M"], check=True, capture_output=True)
         large.unlink()
         draft.replace(target)

@@ -1,8 +1,7 @@
-"""Programs that Chordal runs: from PATH, else brought from conda-forge."""
+"""Brings programs that are not on PATH from conda-forge."""
 
 import asyncio
 import fcntl
-import shutil
 import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -10,11 +9,6 @@ from pathlib import Path
 
 from chordal_cluster import folders
 from chordal_schemas.errors import SetupError
-
-
-def find(program: str, package: str) -> str:
-    """The path of `program`, fetching the conda-forge match spec `package` if PATH has none."""
-    return shutil.which(program) or fetch(program, package)
 
 
 def fetch(program: str, package: str) -> str:

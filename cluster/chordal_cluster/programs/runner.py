@@ -1,12 +1,14 @@
 """Runs a program to its end, or ends it with all its children."""
 
 import asyncio
+import functools
 import itertools
 import os
 import signal
 import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Protocol
@@ -43,9 +45,7 @@ class Host(Protocol):
     id: str
     scratch: Path
 
-    def guard(self, program: int) -> None: ...
-
-    def unguard(self, program: int) -> None: ...
+    def guarding(self, program: int) -> AbstractContextManager[None]: ...
 
 
 async def run(
@@ -53,7 +53,7 @@ async def run(
     command: Sequence[str],
     folder: Path | None,
     stdin: bytes = b"",
-    environment: Mapping[str, str] | None = None,
+    environment: Mapping[str, str] = os.environ,
     merge_stderr: bool = False,
     most_bytes: int = size_limits.OUTPUT_BYTES,
 ) -> ProgramResult:
@@ -73,10 +73,7 @@ async def run(
                 stdin=given,
                 stdout=stdout,
                 stderr=stdout if merge_stderr else stderr,
-                env={
-                    **(os.environ if environment is None else environment),
-                    process_trees.TAG: tag,
-                },
+                env={**environment, process_trees.TAG: tag},
                 start_new_session=True,
             )
         except (OSError, ValueError) as error:
@@ -84,17 +81,14 @@ async def run(
                 raise
             reason = getattr(error, "strerror", None) or error
             raise KnownFailure(f'The program "{command[0]}" cannot be started: {reason}.') from None
-        host.guard(process.pid)
-        try:
-            await _watch(process, [stdout, stderr], most_bytes)
-            process_trees.end_groups([process.pid])
-        except BaseException:
-            await asyncio.shield(
-                event_loops.in_thread(lambda: process_trees.end([process.pid], tag))
-            )
-            raise
-        finally:
-            host.unguard(process.pid)
+        with host.guarding(process.pid):
+            try:
+                await _watch(process, [stdout, stderr], most_bytes)
+                process_trees.end_groups([process.pid])
+            except BaseException:
+                end = functools.partial(process_trees.end, [process.pid], tag)
+                await asyncio.shield(event_loops.in_thread(end))
+                raise
         return ProgramResult(
             process.returncode, _text(stdout, most_bytes), _text(stderr, most_bytes)
         )

@@ -1,9 +1,10 @@
 """The parts that a supervisor process and a worker process both have."""
 
 import asyncio
+import contextlib
 import logging
 import socket
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -95,12 +96,14 @@ class Node:
                 log.warning(warning)
             event_loops.chordal.run(clients.warm(resolved_models))
 
-    def guard(self, program: int) -> None:
-        """Have this program ended if the process dies."""
+    @contextlib.contextmanager
+    def guarding(self, program: int) -> Iterator[None]:
+        """Have this program ended if the process dies within the block."""
         self.heartbeat.tell({f"program {program}": program})
-
-    def unguard(self, program: int) -> None:
-        self.heartbeat.tell({f"program {program}": None})
+        try:
+            yield
+        finally:
+            self.heartbeat.tell({f"program {program}": None})
 
     def close(self) -> None:
         tracing.stop()

@@ -12,9 +12,30 @@ from chordal_cluster.settings import Settings
 from chordal_cluster.team import team_code
 from chordal_cluster.team.loaded_team import Team
 from chordal_schemas.size_limits import MB
+from chordal_schemas.team.mcp import is_mcp
+from chordal_schemas.team.spec import COLLECT, SUPERVISOR, TeamSpec
+from chordal_schemas.validation import Place
 
 LARGEST_FILE = 64 * MB
 SETTING = re.compile(r".*_(API_KEY|BASE_URL)|PYTHONPATH")
+
+
+def references(spec: TeamSpec) -> Iterator[tuple[Place, str]]:
+    """Every function and type that a team file names, with its place there."""
+    merge = None if spec.supervisor.merge == COLLECT else spec.supervisor.merge
+    named: dict[Place, object] = {(SUPERVISOR, "plan"): spec.supervisor.plan}
+    named |= {(SUPERVISOR, "merge"): merge, ("notify",): spec.notify}
+    for name, worker in spec.workers.items():
+        for field in ("function", "approval", "output"):
+            named["workers", name, field] = getattr(worker, field)
+        for i, tool in enumerate(worker.tools):
+            named["workers", name, "tools", i] = tool.use if names_code(tool.use) else None
+            named["workers", name, "tools", i, "approval"] = tool.approval
+    return ((place, each) for place, each in named.items() if isinstance(each, str))
+
+
+def names_code(tool: str) -> bool:
+    return not is_mcp(tool) and (":" in tool or tool.endswith(".py"))
 
 
 def of_code(team: Team) -> str:
@@ -44,16 +65,10 @@ def of_deployment(team: Team, settings: Settings) -> str:
 
 
 def _code(team: Team) -> Iterator[tuple[str, bytes]]:
-    supervisor = team.spec.supervisor
-    references: list[object] = [supervisor.plan, supervisor.merge, *team.spec.hooks]
-    named: list[str] = []
-    for worker in team.spec.workers.values():
-        references += [worker.function, worker.output, worker.approval]
-        references += [each for tool in worker.tools for each in (tool.use, tool.approval)]
-        command = worker.command or []
+    named = [reference.rpartition(":")[0] for _, reference in references(team.spec)]
+    for command in (worker.command or [] for worker in team.spec.workers.values()):
         # A command's other arguments may be data, which changes as the team works.
         named += command[:1] + [word for word in command if word.endswith(team_code.SOURCE)]
-    named += [each.rpartition(":")[0] for each in references if isinstance(each, str)]
     files = {*team_code.source_files(team.folder), *(team.folder / name for name in named)}
     # Resolved, as imported files are, so that their names do not depend on links above the team.
     folder = team.folder.resolve()

@@ -11,27 +11,17 @@ from pydantic import Field
 from chordal_cluster import secrets
 from chordal_cluster.extraction import documents
 from chordal_cluster.models import catalog
-from chordal_cluster.team import team_code
+from chordal_cluster.team import code_version, team_code, team_path
 from chordal_cluster.team.imports.agents import PLACEHOLDER
 from chordal_cluster.team.imports.collection import Imports
 from chordal_cluster.team.loaded_team import Team
-from chordal_cluster.team.team_path import (
-    Naming,
-    as_written,
-    document_of,
-    expanded,
-    find,
-    locate,
-    name_in,
-    named,
-)
+from chordal_cluster.team.team_path import Naming, as_written
 from chordal_schemas import plan, size_limits
 from chordal_schemas.errors import InputError
 from chordal_schemas.records import Record
 from chordal_schemas.team import mcp
 from chordal_schemas.team.spec import (
     BUILT_IN_TOOLS,
-    COLLECT,
     SUPERVISOR,
     Limits,
     ModelSpec,
@@ -55,7 +45,7 @@ class _Outline(Record):
 
 def load(path: Path | None, naming: Naming = as_written) -> Team:
     """The team at `path`, a file, its folder or agents to import; or the built-in one."""
-    return _load(locate(path or BUILT_IN), {}, {}, naming)
+    return _load(team_path.locate(path or BUILT_IN), {}, {}, naming)
 
 
 def _load(
@@ -63,12 +53,14 @@ def _load(
 ) -> Team:
     if file.resolve() in loaded:
         return loaded[file.resolve()]
-    document = document_of(file)
+    document = team_path.document_of(file)
     with document.blamed():
         # Imported prompts are joined afterwards: a ${NAME} in one is text, not a setting.
-        data, imports = _with_imports(expanded(named(document.data, file), ()), file, inherited)
+        data, imports = _with_imports(
+            team_path.expanded(team_path.named(document.data, file), ()), file, inherited
+        )
         spec = validated(TeamSpec, _with_plans(data, file))
-        spec = spec.model_copy(update={"name": name_in(document, file, naming)})
+        spec = spec.model_copy(update={"name": team_path.name_in(document, file, naming)})
         models = {
             alias: each.model_copy(update={"name": catalog.anchored(each.name, file.parent)})
             for alias, each in spec.models.items()
@@ -84,7 +76,7 @@ def _load(
     for name, worker in spec.workers.items():
         if worker.team is not None:
             team.sub_teams[name] = _load(
-                locate(file.parent / worker.team), loaded, team.models, naming
+                team_path.locate(file.parent / worker.team), loaded, team.models, naming
             )
     return team
 
@@ -151,14 +143,10 @@ def _mistakes(team: Team, loaded: dict[Path, Team]) -> Iterator[Mistake]:
     supervisor = spec.supervisor
     if supervisor.model and (problem := catalog.name_problem(supervisor.model, team.models)):
         yield Mistake((SUPERVISOR, "model"), f"the supervisor uses {problem}")
-    yield from _code(team, supervisor.plan, (SUPERVISOR, "plan"))
-    if supervisor.merge != COLLECT:
-        yield from _code(team, supervisor.merge, (SUPERVISOR, "merge"))
+    for place, reference in code_version.references(spec):
+        if problem := team_code.problem(team.folder, reference):
+            yield Mistake(place, problem)
 
-    for i, reference in enumerate(spec.hooks):
-        yield from _code(team, reference, ("hooks", i))
-    if isinstance(spec.notify, str):
-        yield from _code(team, spec.notify, ("notify",))
     for name, template in spec.plans.items():
         try:
             plan.check(
@@ -189,14 +177,9 @@ def _worker_mistakes(team: Team, name: str, worker: WorkerSpec) -> Iterator[Mist
     place = ("workers", name)
     if worker.model and (problem := catalog.name_problem(worker.model, team.models)):
         yield Mistake((*place, "model"), f'worker "{name}" uses {problem}')
-    yield from _code(team, worker.function, (*place, "function"))
-    if isinstance(worker.approval, str):
-        yield from _code(team, worker.approval, (*place, "approval"))
     if isinstance(worker.output, dict):
         yield from _schema(worker.output, (*place, "output"))
-    else:
-        yield from _code(team, worker.output, (*place, "output"))
-    if worker.team is not None and find(team.folder / worker.team) is None:
+    if worker.team is not None and team_path.find(team.folder / worker.team) is None:
         near = (str(p.relative_to(team.folder)) for p in team.folder.glob("*/team.y*ml"))
         text = f'there is no team file at "{worker.team}". {suggestion(worker.team, near)}'
         yield Mistake((*place, "team"), text)
@@ -207,8 +190,6 @@ def _worker_mistakes(team: Team, name: str, worker: WorkerSpec) -> Iterator[Mist
     names = set()
     for i, tool in enumerate(worker.tools):
         yield from _tool(team, tool.use, (*place, "tools", i))
-        if isinstance(tool.approval, str):
-            yield from _code(team, tool.approval, (*place, "tools", i, "approval"))
         if tool.name in names:
             yield Mistake((*place, "tools", i), f'worker "{name}" has two tools "{tool.name}".')
         names.add(tool.name)
@@ -220,16 +201,9 @@ def _tool(team: Team, use: str, place: Place) -> Iterator[Mistake]:
             known = list(map(mcp.full_name, team.imports.servers))
             hint = suggestion(use, known) if known else "Add its config to `import`."
             yield Mistake(place, f'"{use}" names no imported MCP server. {hint}')
-    elif ":" in use or use.endswith(".py"):
-        yield from _code(team, use, place)
-    elif use not in BUILT_IN_TOOLS:
+    elif use not in BUILT_IN_TOOLS and not code_version.names_code(use):
         text = f'"{use}" is neither a built-in tool nor a function, such as tools.py:find.'
         yield Mistake(place, f"{text} {suggestion(use, BUILT_IN_TOOLS)}")
-
-
-def _code(team: Team, reference: str | None, place: Place) -> Iterator[Mistake]:
-    if reference is not None and (problem := team_code.problem(team.folder, reference)):
-        yield Mistake(place, problem)
 
 
 def _schema(schema: dict[str, Any], place: Place) -> Iterator[Mistake]:

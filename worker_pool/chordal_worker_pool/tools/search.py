@@ -47,7 +47,7 @@ async def search(attempt: Attempt, query: str, top: int = 5) -> str:
         if own.left_out:
             notes.append(f"{counted(own.left_out, 'source')} went unsearched: there are too many.")
     try:
-        # Tools on the workspace take turns, so the subtask never has two embedding calls in flight.
+        # Workspace tools run one at a time, so a subtask never has two embedding calls in flight.
         found = await retrieval.search(
             JobPays(attempt.journal),
             team,

@@ -105,8 +105,7 @@ class McpConnection:
                 if self._spec.transport == "stdio":
                     self._process = await event_loops.in_thread(self._find_process)
                 if self._process:
-                    self._node.guard(self._process.pid)
-                    stack.callback(self._node.unguard, self._process.pid)
+                    stack.enter_context(self._node.guarding(self._process.pid))
                 self._client = client
                 log.info('The MCP server "%s" is connected.', self._spec.name)
                 self._settled.set()

@@ -12,16 +12,12 @@ from mcp.types import INVALID_PARAMS, METHOD_NOT_FOUND, CallToolResult, Tool
 from chordal_cluster import secrets
 from chordal_cluster.runtime.node import Node
 from chordal_cluster.team.loaded_team import Team
-from chordal_schemas.errors import KnownFailure
+from chordal_schemas.errors import CodeFailed, KnownFailure
 from chordal_schemas.text import clip
 from chordal_worker_pool.tools.mcp.connection import McpConnection
 
 
-class ConnectionLost(Exception):
-    """The call was sent, and no result came."""
-
-
-class _Lost(ConnectionLost):
+class _Lost(CodeFailed):
     """The connection ended under the call."""
 
 
@@ -47,15 +43,16 @@ class McpServer:
 
     async def call(self, tool: str, arguments: dict[str, Any], repeatable: bool) -> CallToolResult:
         """Sends the call a second time only if it never arrived, or is safe to repeat."""
+        advice = " It is safe to call again." if repeatable else ""
         try:
-            return await self._send(tool, arguments)
+            return await self._send(tool, arguments, advice)
         except _NotSent:
             pass
         except _Lost:
             if not repeatable:
                 raise
         try:
-            return await self._send(tool, arguments)
+            return await self._send(tool, arguments, advice)
         except _NotSent:
             raise KnownFailure(f"{self._named} cannot be reached. The call was not made.") from None
 
@@ -71,7 +68,7 @@ class McpServer:
                 await _close_if_idle(old)
         return connection, await connection.client()
 
-    async def _send(self, tool: str, arguments: dict[str, Any]) -> CallToolResult:
+    async def _send(self, tool: str, arguments: dict[str, Any], advice: str) -> CallToolResult:
         connection, client = await self._open()
         if connection.retired:
             raise _NotSent
@@ -82,7 +79,7 @@ class McpServer:
                 return await client.call_tool(tool, arguments)
         except TimeoutError:
             connection.retired = True
-            raise ConnectionLost(f"The call timed out after {seconds:g} s.") from None
+            raise CodeFailed(f"The call timed out after {seconds:g} s.{advice}") from None
         except asyncio.CancelledError:
             # The attempt may have run out of time because the server hangs.
             connection.retired = True
@@ -93,12 +90,12 @@ class McpServer:
                 error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout
             ):
                 raise _NotSent from None
-            raise _Lost(f"{self._named} stopped during the call.") from None
+            raise _Lost(f"{self._named} stopped during the call.{advice}") from None
         except Exception as error:
             said = clip(secrets.hide(str(error)) or type(error).__name__, 2000).rstrip(".")
             if isinstance(error, MCPError) and error.code in (INVALID_PARAMS, METHOD_NOT_FOUND):
                 raise KnownFailure(f"{self._named} refused the call: {said}.") from None
-            raise ConnectionLost(f"{self._named} gave no result: {said}.") from None
+            raise CodeFailed(f"{self._named} gave no result: {said}.{advice}") from None
         finally:
             connection.calls -= 1
             await _close_if_idle(connection)

@@ -21,7 +21,7 @@ from chordal_schemas.text import as_text, excerpt, suggestion
 from chordal_worker_pool.failures import SubtaskFailed
 from chordal_worker_pool.files import attachments
 from chordal_worker_pool.files.attachments import Image
-from chordal_worker_pool.tools.mcp.server import ConnectionLost, McpServer, shared
+from chordal_worker_pool.tools.mcp.server import McpServer, shared
 from chordal_worker_pool.worker import Attempt
 
 log = logging.getLogger("chordal")
@@ -54,12 +54,7 @@ class McpTool(Tool):
         return dict(secrets.hide_in(self.defaults)) | self.checked(arguments)
 
     async def run(self, attempt: Attempt, arguments: dict[str, Any], key: str) -> str | Output:
-        try:
-            result = await self._server.call(self._name, arguments, self.repeatable)
-        except ConnectionLost as error:
-            if self.repeatable:
-                raise CodeFailed(f"{error} It is safe to call again.") from None
-            raise CodeFailed(str(error)) from None
+        result = await self._server.call(self._name, arguments, self.repeatable)
         parts: list[str] = []
         images: list[Image] = []
         for block in result.content:

@@ -15,7 +15,7 @@ from chordal_cluster.store.tool_history import ToolHistory
 from chordal_schemas.errors import Unreadable
 from chordal_schemas.journal import Entry
 from chordal_schemas.team.spec import WORKSPACE_TOOLS
-from chordal_worker_pool.tools.sql.sources import SQLITE_START
+from chordal_worker_pool.tools.sql.sources import SQLITE_START, quoted
 from chordal_worker_pool.tools.web import addresses
 
 NOT_FROM_INDEX = ("workspace file ", "result of subtask ")
@@ -42,10 +42,6 @@ def in_file(name: str, path: Path) -> set[str]:
 
 def _rows_of_database(path: Path) -> Iterator[tuple[Any, ...]]:
     """Stored columns only: a view or a generated column could compute for ever."""
-
-    def quoted(name: str) -> str:
-        return '"' + name.replace('"', '""') + '"'
-
     with contextlib.closing(sqlite3.connect(f"{path.as_uri()}?immutable=1", uri=True)) as database:
         database.text_factory = lambda content: content.decode(errors="replace")
         stored = "SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage > 0"
