@@ -82,6 +82,7 @@ class Heartbeat:
         """Null removes a key. Besides those that it starts with, the child reads:
 
         - `beat`, the arguments with which it renews the leases;
+        - `leases`, how many the parent holds;
         - `call NUMBER`, a `RunningCall`;
         - `program PID`, a program to end if the parent dies.
         """
@@ -94,7 +95,7 @@ class Heartbeat:
         with self._lock, contextlib.suppress(OSError):
             if "closed" not in self._state and self._has_ended(0):
                 self._start()
-            self.tell({"tick": [threading.get_native_id(), leases]})
+            self.tell({"ticker": threading.get_native_id(), "leases": leases})
 
     def close(self) -> None:
         self.tell({"closed": True})
@@ -174,7 +175,7 @@ class _Child:
                     stall = None
                 elif stall is None:
                     stall = crash_cause.Stall(self.parent, self.calls(), self.dump, began)
-                elif suspects := stall.to_end(*self.state["tick"]):
+                elif suspects := stall.to_end(self.state["ticker"], self.state["leases"]):
                     seconds = time.monotonic() - stall.since
                     _report_isolation(f"Team code has held the GIL for {seconds:.0f} s", suspects)
                     self.parent.kill()

@@ -138,7 +138,8 @@ class CodeCall:
         now, ids = time.monotonic(), (threading.get_ident(), threading.get_native_id())
         by, times = self.caller, (now - self._used, now + self._left)
         described = RunningCall(by.code, by.token, self._function, *ids, *times)
-        by.node.heartbeat.tell({f"call {id(self)}": described})
+        # The code may take the GIL before the next tick has counted its own lease.
+        by.node.heartbeat.tell({f"call {id(self)}": described, "leases": len(by.node.running)})
         return True
 
     def _end(self) -> None:
