@@ -20,7 +20,6 @@ from chordal_schemas.job import JobState
 from chordal_schemas.operations import QueueLoad
 
 log = logging.getLogger("chordal")
-Totals = dict[str, Counter[str]]
 
 OF_QUEUES: dict[str, tuple[str, Callable[[QueueLoad], float]]] = {
     "processes": ("Live processes that serve the queue.", lambda q: q.processes),
@@ -58,7 +57,7 @@ OF_USAGE: dict[str, tuple[str, float, dict[str, str]]] = {
 
 def serve(cluster: ClusterHandle, address: str, port: int) -> None:
     """Start serving, on a thread. Raises if the team or Redis cannot be read."""
-    event_loops.chordal.run(_read(cluster))
+    event_loops.chordal.run(_of_jobs(cluster))
     registry = CollectorRegistry()
     registry.register(_Cluster(cluster))
     try:
@@ -69,36 +68,33 @@ def serve(cluster: ClusterHandle, address: str, port: int) -> None:
         ) from error
 
 
-async def _read(cluster: ClusterHandle) -> tuple[list[QueueLoad], Totals]:
-    store = ClusterLoad((await cluster.jobs()).connection)
-    totals = {team: await store.totals(team) for team in await cluster.teams()}
-    return await queues.of_queues(cluster), totals
-
-
 class _Cluster(Collector):
     def __init__(self, cluster: ClusterHandle) -> None:
         self._cluster = cluster
 
-    def collect(self) -> Iterator[Metric]:
-        up = "Whether Redis could be read."
+    def collect(self) -> list[Metric]:
+        found: list[Metric] = []
         try:
-            queues, totals = event_loops.chordal.run(_read(self._cluster))
-            replication = event_loops.chordal.run(_of_replication(self._cluster))
-            notices = event_loops.chordal.run(_of_notices(self._cluster))
+            for read in (_of_jobs, _of_replication, _of_notices):
+                found += event_loops.chordal.run(read(self._cluster))
         except ChordalError as error:
             # Zeros would tell an autoscaler to remove every worker, so the figures are left out.
             log.warning("%s", error)
-            yield GaugeMetricFamily("chordal_redis_up", up, 0)
-            return
-        yield GaugeMetricFamily("chordal_redis_up", up, 1)
-        yield from replication
-        yield from notices
-        yield from _of_queues(queues)
-        yield from _of_teams(totals)
+            found = []
+        up = GaugeMetricFamily(
+            "chordal_redis_up", "Whether Redis could be read.", 1 if found else 0
+        )
+        return [up, *found]
+
+
+async def _of_jobs(cluster: ClusterHandle) -> list[Metric]:
+    store = ClusterLoad(await cluster.connection())
+    totals = {team: await store.totals(team) for team in await cluster.teams()}
+    return [*_of_queues(await queues.of_queues(cluster)), *_of_teams(totals)]
 
 
 async def _of_replication(cluster: ClusterHandle) -> list[Metric]:
-    connection = (await cluster.jobs()).connection
+    connection = await cluster.connection()
     if not (needed := connection.replication.needed):
         return []
     facts = await Facts.of(connection.redis, config=False)
@@ -117,7 +113,7 @@ async def _of_replication(cluster: ClusterHandle) -> list[Metric]:
 async def _of_notices(cluster: ClusterHandle) -> list[Metric]:
     if not (cluster.team_name and (team := cluster.team).spec.notify):
         return []
-    failures = await Notices((await cluster.jobs()).connection, team.name, team.spec).failures()
+    failures = await Notices(await cluster.connection(), team.name, team.spec).failures()
     meaning = f"Notices that are being retried, or were given up on in {LATELY_DAYS} days."
     gauge = GaugeMetricFamily("chordal_notices", meaning, labels=["team", "state"])
     gauge.add_metric([team.name, "failing"], failures.failing.count)
@@ -136,7 +132,7 @@ def _of_queues(queues: list[QueueLoad]) -> Iterator[Metric]:
         yield gauge
 
 
-def _of_teams(totals: Totals) -> Iterator[Metric]:
+def _of_teams(totals: dict[str, Counter[str]]) -> Iterator[Metric]:
     jobs = GaugeMetricFamily("chordal_jobs", "Stored jobs, by state.", labels=["team", "state"])
     for team, counts in totals.items():
         for state in get_args(JobState):

@@ -32,9 +32,9 @@ START_SECONDS = 120
 """For a body's first bytes and that wait, both of which hold some memory."""
 PAUSE_SECONDS = 0.01
 """Between two heavy bodies, for the light requests that have come meanwhile."""
-SHORT_TURN_SECONDS = 0.05
-TURN_SECONDS = {UPLOADS: None, "/mcp": 5}
-"""A turn ends with the reply, or after this long, since a request may go on to wait for a job.
+SHORT_HOLD_SECONDS = 0.05
+HOLD_SECONDS = {UPLOADS: None, "/mcp": 5}
+"""The lock is held until the reply, or for this long, since a request may wait for a job.
 
 Only these two routes go on working on a body in a thread.
 """
@@ -58,11 +58,11 @@ class Bodies:
     def __init__(self, upload_mb: int) -> None:
         self._limits = {UPLOADS: upload_mb * MB, "/sign-in": SIGN_IN_BYTES}
         self._senders = weakref.WeakValueDictionary[str | None, _Sender]()
-        self._turn = asyncio.Lock()
+        self._parsing = asyncio.Lock()
 
     @property
     def is_busy(self) -> bool:
-        return self._turn.locked()
+        return self._parsing.locked()
 
     @contextlib.asynccontextmanager
     async def taken_in(self, request: Request) -> AsyncIterator[Body]:
@@ -88,14 +88,14 @@ class Bodies:
             async for piece in pieces:
                 file.write(piece)
             size = file.tell()
-            async with self._turn_of(sender) as end_turn:
+            async with self._alone(sender) as release:
                 await asyncio.to_thread(_check, request, file)
                 file.seek(0)
-                if seconds := TURN_SECONDS.get(request.scope["path"], SHORT_TURN_SECONDS):
-                    asyncio.get_running_loop().call_later(seconds, end_turn)
+                if seconds := HOLD_SECONDS.get(request.scope["path"], SHORT_HOLD_SECONDS):
+                    asyncio.get_running_loop().call_later(seconds, release)
                 # A form is parsed as it is read, on the event loop.
                 read = functools.partial(file.read, PIECE_BYTES if is_form(request) else size)
-                yield Body(_replayed(request, read, size), end_turn)
+                yield Body(_replayed(request, read, size), release)
 
     async def _within_limit(self, request: Request) -> AsyncIterator[bytes]:
         limit = self._limits.get(request.scope["path"], BODY_BYTES)
@@ -116,19 +116,19 @@ class Bodies:
         )
 
     @contextlib.asynccontextmanager
-    async def _turn_of(self, sender: _Sender) -> AsyncIterator[Callable[[], None]]:
-        """Gives the function that ends the turn early."""
-        with contextlib.ExitStack() as turn:
-            for lock in (sender.in_line, self._turn):
+    async def _alone(self, sender: _Sender) -> AsyncIterator[Callable[[], None]]:
+        """Holds the lock on parsing. Gives the function that releases it early."""
+        with contextlib.ExitStack() as held:
+            for lock in (sender.in_line, self._parsing):
                 await lock.acquire()
-                turn.callback(lock.release)
+                held.callback(lock.release)
             await asyncio.sleep(PAUSE_SECONDS)
             # The collector would walk a growing tree of millions of values again and again, and
             # nothing else runs meanwhile. What the last body has left is still young.
             gc.collect(1)
             gc.disable()
-            turn.callback(gc.enable)
-            yield turn.close
+            held.callback(gc.enable)
+            yield held.close
 
 
 @contextlib.asynccontextmanager
