@@ -21,16 +21,15 @@ STILL_RUNNING = 4
 STOPS_WITH_US = "Steps in flight will finish. The rest goes on while you wait, or with: chordal up"
 # Too many to be progress. `events` shows them.
 QUIET = {"job_submitted", "job_running", "subtask_routed", "model_call", "tool_call"}
-QUIET |= {"tool_started"}
-QUIET |= {"subtask_parked", "subtask_resumed", "job_done", "job_failed", "job_paused"}
+QUIET |= {"tool_started", "subtask_parked", "subtask_resumed"}
+QUIET |= {"job_done", "job_failed", "job_paused"}
 # The tree does not show these.
 NOTEWORTHY = {"model_call_failed", "model_fallback", "model_wait", "reply_sent_back", "crash"}
 
 
-def follow(
-    client: Client, job: str, common: CommonFlags, timeout: float | None, progress: bool
-) -> int:
+def follow(common: CommonFlags, job: str, timeout: float | None, progress: bool) -> int:
     """Prints the result, and returns the exit status."""
+    client = common.client
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     signal.signal(signal.SIGINT, signal.default_int_handler)
     terminal = progress and sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
@@ -153,5 +152,5 @@ def conclude(job: Job, common: CommonFlags, changed: list[str], with_headline: b
         lines.append(f"Then go on with: chordal watch {job.id}{flag}")
     if lines:
         output.note("\n".join(lines))
-    output.report(job, common.json, lambda job: formatting.answer(job.answer))
+    common.report(job, lambda job: formatting.answer(job.answer))
     return EXIT_STATUS.get(job.state, STILL_RUNNING)

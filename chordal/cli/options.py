@@ -1,20 +1,23 @@
 """The flags that commands share."""
 
+import functools
 import inspect
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
+from chordal.cli import output
 from chordal_schemas.errors import InputError
 
 if TYPE_CHECKING:
     from chordal.client import Client
     from chordal_cluster.settings import Settings
 
+T = TypeVar("T")
 JobId = Annotated[str, typer.Argument(metavar="JOB", help="A job's id, or the start of it.")]
 Scope = Annotated[str | None, typer.Option(metavar="NAME", help="Keeps customers apart.")]
 Limits = Annotated[
@@ -53,7 +56,19 @@ class CommonFlags:
         self._check_server()
         return Settings.read(self.redis, self.team, self.model, self.base_url)
 
-    def client(self, names_own_models: bool = False) -> "Client":
+    @functools.cached_property
+    def client(self) -> "Client":
+        """It is closed when the command ends."""
+        return self.new_client()
+
+    def report(self, value: T, text: str | Callable[[T], str]) -> None:
+        """Prints the result: as JSON if that was asked for, and otherwise as `text`."""
+        if self.json:
+            output.show_json(value)
+        elif words := text if isinstance(text, str) else text(value):
+            output.say(words)
+
+    def new_client(self, names_own_models: bool = False) -> "Client":
         import logging
 
         from chordal.client import CommandLineClient
@@ -95,6 +110,9 @@ def command(group: typer.Typer, **how: Any) -> Callable[[Callable[..., Any]], Ca
                 return function(**made, **given)
             except KeyboardInterrupt:
                 raise typer.Abort from None
+            finally:
+                if "common" in made and "client" in vars(made["common"]):
+                    made["common"].client.close()
 
         call.__doc__ = function.__doc__
         call.__annotations__ = {each.name: each.annotation for each in flags}

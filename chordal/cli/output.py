@@ -2,12 +2,11 @@
 
 import re
 import sys
-from collections.abc import Callable, Sequence
-from typing import TypeVar
+from collections.abc import Sequence
+from pathlib import Path
 
+from chordal_schemas.errors import InputError
 from chordal_schemas.text import inert
-
-T = TypeVar("T")
 
 
 def say(text: str) -> None:
@@ -41,11 +40,12 @@ def _escape(found: re.Match[str]) -> str:
     return f"\\u{ord(found[0]):04x}"
 
 
-def report(value: T, as_json: bool, describe: Callable[[T], str]) -> None:
-    if as_json:
-        show_json(value)
-    elif text := describe(value):
-        say(text)
+def write(path: Path, text: str, what: str = "") -> None:
+    try:
+        path.write_bytes(text.encode())
+    except OSError as error:
+        name = f"{what} to {path}" if what else path
+        raise InputError(f"Cannot write {name}: {error.strerror}.") from None
 
 
 def table(rows: Sequence[Sequence[str]]) -> str:

@@ -17,7 +17,7 @@ from chordal.local.process_supervisor import ProcessSupervisor, restarting
 from chordal.local.redis_server import LocalRedis
 from chordal_cluster.programs import process_trees
 from chordal_cluster.settings import Settings
-from chordal_cluster.store import ids
+from chordal_cluster.store import ids, migrations
 from chordal_cluster.store.processes import Processes, ProcessInfo
 from chordal_cluster.store.redis.connection import Connection
 from chordal_cluster.store.rows import JobRef
@@ -143,8 +143,10 @@ async def kept_running(
         if (url := settings.redis) is None:
             redis = LocalRedis()
             stack.callback(redis.release)
+            redis.hold()
             url = redis.url
-        processes = Processes(Connection(url, patience=3))
+        processes = Processes(connection := Connection(url, patience=3))
+        await migrations.run(connection)
         own = LocalProcesses(url, team, settings, concurrency)
         stack.push_async_callback(own.stop, processes, GRACE_SECONDS, cut_off=True)
         await start_missing()

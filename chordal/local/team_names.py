@@ -6,10 +6,8 @@ which differ from one machine to the next.
 
 import asyncio
 import fcntl
-import hashlib
 import json
 import logging
-import os
 import re
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -25,7 +23,6 @@ if TYPE_CHECKING:
     from chordal_cluster.team.loaded_team import Team
 
 log = logging.getLogger("chordal")
-FILES_COMPARED = 20
 
 
 class Holder(NamedTuple):
@@ -121,9 +118,7 @@ def _may_own(file: Path, name: str) -> bool:
 
 
 async def _fits_stored_data(file: Path, name: str) -> bool:
-    """False if what is stored under the name has none of this team's workers, or other files."""
-    from chordal_cluster.search.stored_index import StoredIndex
-    from chordal_cluster.store.processes import Processes
+    from chordal_cluster.store.migrations import local_data
     from chordal_cluster.store.redis.connection import Connection
     from chordal_cluster.team import team_file
 
@@ -135,21 +130,7 @@ async def _fits_stored_data(file: Path, name: str) -> bool:
     redis.hold()
     connection = Connection(redis.url, patience=2)
     try:
-        queues = [f"{name}.{role}" for role in ("supervisor", *team.spec.workers)]
-        known = await Processes(connection).newer_roles(name, 0, queues)
-        indexed = await StoredIndex(connection, name, None).entries()
+        return await local_data.fits_team(connection, name, team.spec.workers, team.folder)
     finally:
         await connection.close()
         redis.release()
-    inside = [source for source in indexed if not os.path.isabs(source)]
-    same = [_is_indexed(team.folder / s, indexed[s].digest) for s in inside[:FILES_COMPARED]]
-    return 2 * sum(same) >= len(same) and known != queues[:1]
-
-
-def _is_indexed(file: Path, digest: str) -> bool:
-    """The last release's digests all start from "1". A table's now starts from "2"."""
-    try:
-        data = file.read_bytes()
-    except OSError:
-        return False
-    return any(hashlib.sha256(each + data).hexdigest().startswith(digest) for each in (b"1", b"2"))

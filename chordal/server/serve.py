@@ -4,8 +4,10 @@ import contextlib
 import ctypes
 import logging
 import resource
+import signal
 import socket
 import sys
+from types import FrameType
 
 import uvicorn
 from sse_starlette.sse import AppStatus
@@ -16,7 +18,7 @@ from chordal.server.revocations import Revocations
 from chordal.service.access import tokens
 from chordal.service.cluster_handle import ClusterHandle
 from chordal_cluster.settings import Settings
-from chordal_schemas.errors import SetupError
+from chordal_schemas.errors import OldFormatError, SetupError
 
 log = logging.getLogger("chordal")
 GRACE_SECONDS = 3
@@ -41,7 +43,10 @@ async def run(settings: Settings, address: str, port: int, login: str | None) ->
         cluster = ClusterHandle.serving(team, settings, url)
         cluster.poll_seconds = POLL_SECONDS
         stack.push_async_callback(cluster.close, grace=0)
-        await tokens.listed(cluster)  # Fails clearly if Redis is out of reach.
+        try:
+            await tokens.listed(cluster)  # Fails clearly if Redis is out of reach.
+        except OldFormatError:
+            await cluster.migrate()
         built = app.build(cluster)
         config = uvicorn.Config(
             built,
@@ -63,6 +68,8 @@ async def run(settings: Settings, address: str, port: int, login: str | None) ->
 
 
 class _Server(uvicorn.Server):
+    """uvicorn does not document the methods that this overrides, so a test pins them."""
+
     def __init__(self, config: uvicorn.Config, revocations: Revocations) -> None:
         super().__init__(config)
         self._revocations = revocations
@@ -72,8 +79,11 @@ class _Server(uvicorn.Server):
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self._revocations.end_all(after=GRACE_SECONDS)
         await super().shutdown(sockets)
-        # uvicorn would raise the signal again, before the local cluster has been stopped.
-        self._captured_signals.clear()
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        """uvicorn's own would raise the signal again, before the local cluster has stopped."""
+        self.force_exit |= self.should_exit and sig == signal.SIGINT
+        self.should_exit = True
 
 
 def _allow_many_streams() -> None:

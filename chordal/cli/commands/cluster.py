@@ -69,7 +69,7 @@ def init(
 
     files = [str(each) for each in init.write(example, Path())]
     then = "Read README.md next." if "README.md" in files else "Check it with: chordal team"
-    output.report({"files": files}, common.json, lambda _: f"Wrote {', '.join(files)}. {then}")
+    common.report({"files": files}, f"Wrote {', '.join(files)}. {then}")
 
 
 @command(commands)
@@ -99,7 +99,7 @@ def team(common: CommonFlags) -> None:
     view = team_names.look_at(settings).view(settings.model)
     for warning in view.warnings:
         output.note(warning)
-    output.report(view, common.json, describe)
+    common.report(view, describe)
 
 
 @command(commands)
@@ -110,12 +110,21 @@ def doctor(
     ] = False,
 ) -> int:
     """Check Redis, the team, its keys, and which queues have no worker."""
-    with common.client() as client:
-        found = client.doctor(models=models)
+    found = common.client.doctor(models=models)
     rows = [[each.level, each.check, each.text] for each in found.findings]
-    output.report(found, common.json, lambda _: output.table(rows))
+    common.report(found, output.table(rows))
     errors = {each.check for each in found.findings if each.level == "error"}
     return 5 if "redis" in errors else 2 if "team" in errors else int(bool(errors))
+
+
+@command(commands)
+def migrate(common: CommonFlags) -> None:
+    """Bring the stored data of every team to this version's format."""
+    done = common.client.migrate()
+    text = f"Migrated from format {done.was} to format {done.format}."
+    if done.was == done.format:
+        text = f"The data is already in format {done.format}."
+    common.report(done, text)
 
 
 @command(commands)
@@ -172,11 +181,10 @@ def up(common: CommonFlags, concurrency: Slots = None) -> None:
     if running.flower:
         lines.append(f"Flower is at {running.flower}")
     if running.console:
-        with common.client() as client:
-            link = f"{running.console}/sign-in?code={client.sign_in_code()}"
+        link = f"{running.console}/sign-in?code={common.client.sign_in_code()}"
         lines.append(f"The console is at {link}\nThat link signs you in, once.")
     shown = running.model_dump(exclude={"fingerprint"}) | {"sign_in": link}
-    output.report(shown, common.json, lambda _: "\n".join(lines))
+    common.report(shown, "\n".join(lines))
 
 
 @command(commands)
@@ -186,7 +194,7 @@ def down(common: CommonFlags) -> None:
 
     stopped = daemon.down(team_names.name_of(common.settings()))
     text = f"Stopped {', '.join(stopped)}." if stopped else "Nothing was up."
-    output.report({"stopped": stopped}, common.json, lambda _: text)
+    common.report({"stopped": stopped}, text)
 
 
 @command(commands, hidden=True)
@@ -208,12 +216,14 @@ def flower(
     owner: Owner = None,
 ) -> None:
     """Watch the cluster's queues and tasks in a browser."""
+    import asyncio
+
     from chordal.local import process_supervisor
     from chordal.monitoring import flower
 
     flower.check_address(address)
     url = _redis_url(common.settings())
-    with common.client() as client:
+    with common.new_client() as client:
         client.jobs(last=1)  # Fails clearly if Redis is out of reach.
     process_supervisor.end_with(owner)
-    flower.serve(url, address, port)
+    asyncio.run(flower.serve(url, address, port))

@@ -4,7 +4,6 @@ from typing import Annotated
 
 import typer
 
-from chordal.cli import output
 from chordal.cli.options import CommonFlags, Scope, command
 from chordal_schemas.errors import InputError
 from chordal_schemas.text import counted
@@ -26,21 +25,19 @@ def erase(
             "This cancels and removes the scope's jobs, files, cache, memory and index, and "
             "cannot be undone. Nothing was changed. To go ahead, add --yes."
         )
-    with common.client() as client:
-        gone = client.erase(scope)
+    gone = common.client.erase(scope)
     text = (
         f'Erased scope "{gone.scope}" of team "{gone.team}": {counted(gone.jobs, "job")}, '
         f"{counted(gone.cache_entries, 'cached result')} and "
         f"{counted(gone.indexed_files, 'indexed file')}."
     )
     text += f" Revoked {counted(gone.tokens, 'token')}." if gone.tokens else ""
-    output.report(gone, common.json, lambda _: text)
+    common.report(gone, text)
 
 
 @command(cache)
 def clear(common: CommonFlags, scope: Scope = None) -> None:
     """Remove the team's cached results, or only those of one scope."""
-    with common.client() as client:
-        gone = client.cache_clear(scope)
+    gone = common.client.cache_clear(scope)
     text = f'Removed {counted(gone.cache_entries, "cached result")} of team "{gone.team}".'
-    output.report(gone, common.json, lambda _: text)
+    common.report(gone, text)

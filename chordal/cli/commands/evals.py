@@ -64,10 +64,11 @@ def eval_(
     """Score a team on cases, and compare models. No side effect runs without --live."""
     if page and (page.is_dir() or not page.parent.is_dir()):
         raise InputError(f"--output should name a file in a folder that exists, but is {page}.")
-    with CommonFlags(team, redis, None, base_url, json).client(bool(model)) as client:
+    common = CommonFlags(team, redis, None, base_url, json)
+    with common.new_client(bool(model)) as client:
         if add:
             text = 'Added the case "{0.name}". Check what it expects, which is what that job did.'
-            output.report(client.eval_add(cases, add), json, text.format)
+            common.report(client.eval_add(cases, add), text.format)
             output.note(
                 f"{cases} now holds that customer's data, with what the job's tools returned. "
                 "`chordal erase` does not reach it. Credentials in the context were left out, as "
@@ -86,14 +87,11 @@ def eval_(
             live=live,
             on_progress=output.note,
         )
-    output.report(result, json, _described)
+    common.report(result, _described)
     if page:
         from chordal.evals.page import render
 
-        try:
-            page.write_text(render(result, f"Eval of {cases.name}"), encoding="utf-8")
-        except OSError as error:
-            raise InputError(f"Cannot write {page}: {error.strerror}.") from None
+        output.write(page, render(result, f"Eval of {cases.name}"))
     if not result.complete:
         output.note(
             "The eval is unfinished. Run it again to go on, with a higher --limit if needed."

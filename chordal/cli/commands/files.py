@@ -19,10 +19,9 @@ commands = typer.Typer()
 @command(commands)
 def diff(common: CommonFlags, job: JobId) -> None:
     """Show what a job changed in its workspace."""
-    with common.client() as client:
-        found = client.diff(job)
+    found = common.client.diff(job)
     if common.json or sys.stdout.isatty():
-        output.report(found, common.json, lambda _: found.patch.removesuffix("\n"))
+        common.report(found, found.patch.removesuffix("\n"))
     else:
         # For `git apply`, which needs its bytes as they are.
         exact = found.patch_base64
@@ -48,8 +47,7 @@ def apply(
         rows = [[each.change, each.path] for each in made.files]
         return f"{output.table(rows)}\nin {made.folder}" if rows else "There was nothing to write."
 
-    with common.client() as client:
-        output.report(client.apply(job, folder, partial=partial), common.json, describe)
+    common.report(common.client.apply(job, folder, partial=partial), describe)
 
 
 @command(commands)
@@ -57,6 +55,5 @@ def export(
     common: CommonFlags, job: JobId, folder: Annotated[Path, typer.Argument(metavar="DIR")]
 ) -> None:
     """Hand a job over to a person: its files, results, transcripts and what is open."""
-    with common.client() as client:
-        made = client.export(job, folder)
-    output.report(made, common.json, lambda _: f"Start with {folder / 'README.md'}")
+    made = common.client.export(job, folder)
+    common.report(made, f"Start with {folder / 'README.md'}")

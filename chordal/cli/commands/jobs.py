@@ -83,19 +83,15 @@ def run(common: CommonFlags, new: JobFlags, timeout: Timeout = None) -> int:
     from chordal.service.jobs import wait
 
     wait.check_timeout(timeout)
-    with common.client() as client:
-        for warning in client.team().warnings[:5]:
-            output.note(warning)
-        return follow_job.follow(
-            client, new.submit(client, True).id, common, timeout, progress=True
-        )
+    for warning in common.client.team().warnings[:5]:
+        output.note(warning)
+    return follow_job.follow(common, new.submit(common.client, True).id, timeout, progress=True)
 
 
 @command(commands)
 def submit(common: CommonFlags, new: JobFlags) -> None:
     """Submit a job, and print its id."""
-    with common.client() as client:
-        output.report(new.submit(client, start=False), common.json, lambda job: job.id)
+    common.report(new.submit(common.client, start=False), lambda job: job.id)
 
 
 @command(commands)
@@ -103,8 +99,7 @@ def watch(common: CommonFlags, job: JobId, timeout: Timeout = None) -> int:
     """Show a job's progress, then its answer."""
     from chordal.cli import follow_job
 
-    with common.client() as client:
-        return follow_job.follow(client, job, common, timeout, progress=True)
+    return follow_job.follow(common, job, timeout, progress=True)
 
 
 @command(commands)
@@ -112,8 +107,7 @@ def wait(common: CommonFlags, job: JobId, timeout: Timeout = None) -> int:
     """Print a job's answer once it can go no further by itself."""
     from chordal.cli import follow_job
 
-    with common.client() as client:
-        return follow_job.follow(client, job, common, timeout, progress=False)
+    return follow_job.follow(common, job, timeout, progress=False)
 
 
 @command(commands)
@@ -121,8 +115,7 @@ def status(common: CommonFlags, job: JobId) -> None:
     """Show what is complete, in progress and pending."""
     from chordal.cli import formatting
 
-    with common.client() as client:
-        output.report(client.status(job, outputs=common.json), common.json, formatting.status)
+    common.report(common.client.status(job, outputs=common.json), formatting.status)
 
 
 @command(commands)
@@ -130,10 +123,7 @@ def events(common: CommonFlags, job: JobId) -> None:
     """List all that has happened in a job."""
     from chordal.cli import formatting
 
-    with common.client() as client:
-        output.report(
-            client.events(job), common.json, lambda all: "\n".join(map(formatting.event, all))
-        )
+    common.report(common.client.events(job), lambda all: "\n".join(map(formatting.event, all)))
 
 
 @command(commands)
@@ -151,9 +141,8 @@ def jobs(
     from chordal.service.arguments import NEWEST
 
     most = None if every else last or (NEWEST if common.json else SHOWN_IN_TABLE)
-    with common.client() as client:
-        found = client.jobs(scope=scope, last=most and most + 1, thread=thread)
-    output.report(found[:most], common.json, formatting.job_list)
+    found = common.client.jobs(scope=scope, last=most and most + 1, thread=thread)
+    common.report(found[:most], formatting.job_list)
     if most and len(found) > most and not last:
         output.note(f"These are the newest {most}. See the rest with --all.")
     elif not found and not common.json:
@@ -163,8 +152,7 @@ def jobs(
 @command(commands)
 def pause(common: CommonFlags, job: JobId) -> None:
     """Stop a job at its next step, and free its slots."""
-    with common.client() as client:
-        output.report(client.pause(job), common.json, lambda job: f"Job {job.id} is {job.state}.")
+    common.report(common.client.pause(job), lambda job: f"Job {job.id} is {job.state}.")
 
 
 @command(commands)
@@ -172,11 +160,10 @@ def resume(common: CommonFlags, job: JobId, limit: Limits = None) -> int:
     """Go on with a paused job, or run what failed in a failed one."""
     from chordal.cli import follow_job
 
-    with common.client() as client:
-        resumed = client.resume(job, options.limits(limit))
-        if client.runs_processes:
-            return follow_job.follow(client, resumed.id, common, None, progress=True)
-    output.report(resumed, common.json, lambda job: f"Job {job.id} is {job.state}.")
+    resumed = common.client.resume(job, options.limits(limit))
+    if common.client.runs_processes:
+        return follow_job.follow(common, resumed.id, None, progress=True)
+    common.report(resumed, lambda job: f"Job {job.id} is {job.state}.")
     return 0
 
 
@@ -190,9 +177,8 @@ def tell(
     ] = None,
 ) -> None:
     """Give a message to a job that has not ended."""
-    with common.client() as client:
-        told = client.tell(job, text, subtask=subtask)
-    output.report(told, common.json, lambda job: f"Job {job.id} has the message.")
+    told = common.client.tell(job, text, subtask=subtask)
+    common.report(told, lambda job: f"Job {job.id} has the message.")
 
 
 @command(commands)
@@ -209,9 +195,8 @@ def fork(
     ] = None,
 ) -> None:
     """Start a new job from an ended one's results, and print its id."""
-    with common.client() as client:
-        made = client.fork(job, redo=redo or [], note=note, limits=options.limits(limit), id=id)
-    output.report(made, common.json, lambda job: job.id)
+    made = common.client.fork(job, redo=redo or [], note=note, limits=options.limits(limit), id=id)
+    common.report(made, lambda job: job.id)
 
 
 @command(commands)
@@ -219,8 +204,7 @@ def schedules(common: CommonFlags) -> None:
     """List the team's schedules, with their next and last runs."""
     from chordal.cli import formatting
 
-    with common.client() as client:
-        output.report(client.schedules(), common.json, formatting.schedules)
+    common.report(common.client.schedules(), formatting.schedules)
 
 
 @command(commands)
@@ -228,14 +212,12 @@ def cancel(common: CommonFlags, job: JobId) -> None:
     """End a job for good, with its calls and commands."""
     from chordal.cli import formatting
 
-    with common.client() as client:
-        ended = client.cancel(job)
+    ended = common.client.cancel(job)
     text = f"Job {ended.id} is cancelled. {formatting.effects_to_know_of(ended)}".strip()
-    output.report(ended, common.json, lambda _: text)
+    common.report(ended, text)
 
 
 @command(commands)
 def delete(common: CommonFlags, job: JobId) -> None:
     """Remove all that an ended job stored."""
-    with common.client() as client:
-        output.report(client.delete(job), common.json, lambda job: f"Job {job.id} is deleted.")
+    common.report(common.client.delete(job), lambda job: f"Job {job.id} is deleted.")

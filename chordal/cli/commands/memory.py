@@ -8,7 +8,6 @@ import typer
 
 from chordal.cli import output
 from chordal.cli.options import CommonFlags, JobId, Scope, command
-from chordal_schemas.errors import InputError
 from chordal_schemas.text import clip, counted
 
 if TYPE_CHECKING:
@@ -22,11 +21,10 @@ commands.add_typer(episodes, name="memory")
 @command(episodes)
 def list_(common: CommonFlags, scope: Scope = None) -> None:
     """List the episodes of one scope, newest first."""
-    with common.client() as client:
-        found = client.memory_list(scope=scope, last=None)
+    found = common.client.memory_list(scope=scope, last=None)
     rows = [[e.id, e.outcome, clip(e.goal, 50), clip(e.lesson or "", 70)] for e in found]
     text = output.table([["JOB", "OUTCOME", "GOAL", "LESSON"], *rows])
-    output.report(found, common.json, lambda _: text if found else "Nothing is remembered.")
+    common.report(found, text if found else "Nothing is remembered.")
 
 
 @command(episodes)
@@ -41,8 +39,7 @@ def show(common: CommonFlags, job: JobId) -> None:
         lines += [f"Cost: {summary.cost(episode.usage) or 'none'}"]
         return "\n".join(filter(None, [*lines, f"Lesson: {episode.lesson or 'none'}"]))
 
-    with common.client() as client:
-        output.report(client.memory_show(job), common.json, describe)
+    common.report(common.client.memory_show(job), describe)
 
 
 @command(episodes)
@@ -53,9 +50,8 @@ def forget(
     scope: Scope = None,
 ) -> None:
     """Forget a job's episode. The job itself stays."""
-    with common.client() as client:
-        gone = client.memory_forget(job, everything=everything, scope=scope)
-    output.report(gone, common.json, lambda _: f"Forgot {counted(len(gone), 'episode')}.")
+    gone = common.client.memory_forget(job, everything=everything, scope=scope)
+    common.report(gone, f"Forgot {counted(len(gone), 'episode')}.")
 
 
 @command(commands)
@@ -67,13 +63,9 @@ def plan(
     ] = None,
 ) -> None:
     """Save a job's plan, for --plan or as a template."""
-    with common.client() as client:
-        found = client.plan(job)
+    found = common.client.plan(job)
     if file is None:
         output.show_json(found)
         return
-    try:
-        file.write_text(json.dumps(found, ensure_ascii=False, indent=2) + "\n", encoding="utf-8")
-    except OSError as error:
-        raise InputError(f"Cannot write {file}: {error.strerror}.") from None
-    output.report(found, common.json, lambda _: f"Run it again with: chordal run --plan {file}")
+    output.write(file, json.dumps(found, ensure_ascii=False, indent=2) + "\n")
+    common.report(found, f"Run it again with: chordal run --plan {file}")

@@ -7,7 +7,6 @@ import typer
 
 from chordal.cli import output
 from chordal.cli.options import CommonFlags, JobId, command
-from chordal_schemas.errors import InputError
 
 if TYPE_CHECKING:
     from chordal_schemas.operations import QueueLoad
@@ -18,8 +17,7 @@ commands = typer.Typer()
 @command(commands)
 def workers(common: CommonFlags) -> None:
     """Show each specialty's processes, slots, backlog and oldest wait."""
-    with common.client() as client:
-        output.report(client.workers(), common.json, _describe)
+    common.report(common.client.workers(), _describe)
 
 
 def _describe(queues: "list[QueueLoad]") -> str:
@@ -70,7 +68,7 @@ def alive(common: CommonFlags) -> int:
         for info in event_loops.chordal.run(queues.on_this_host(ClusterHandle(common.settings())))
     ]
     text = "\n".join(found) or "No supervisor or worker on this host has a live heartbeat."
-    output.report({"alive": bool(found), "processes": found}, common.json, lambda _: text)
+    common.report({"alive": bool(found), "processes": found}, text)
     return 0 if found else 1
 
 
@@ -86,9 +84,8 @@ def report(
     """Write a job as one self-contained HTML page."""
     import sys
 
-    with common.client() as client:
-        job = client.status(job, outputs=False).id
-        page = client.report(job)
+    job = common.client.status(job, outputs=False).id
+    page = common.client.report(job)
     if file == Path("-"):
         if common.json:
             output.show_json({"job": job, "html": page})
@@ -96,8 +93,5 @@ def report(
             sys.stdout.buffer.write(page.encode())
         return
     path = file or Path(f"{job}.html")
-    try:
-        path.write_bytes(page.encode())
-    except OSError as error:
-        raise InputError(f"Cannot write the report to {path}: {error.strerror}.") from error
-    output.report({"job": job, "file": str(path)}, common.json, lambda _: str(path))
+    output.write(path, page, "the report")
+    common.report({"job": job, "file": str(path)}, str(path))

@@ -11,7 +11,6 @@ from chordal.remedies import team_flag
 from chordal_schemas.errors import InputError, NotFoundError, StateError
 
 if TYPE_CHECKING:
-    from chordal.client import Client
     from chordal_schemas.job import Request
 
 commands = typer.Typer()
@@ -31,10 +30,9 @@ def inbox(
     """List the approvals and questions that wait for a person."""
     from chordal.cli import formatting
 
-    with common.client() as client:
-        requests = client.inbox(scope=scope, job=job, worker=worker)
+    requests = common.client.inbox(scope=scope, job=job, worker=worker)
     text = "\n\n".join(formatting.request(each, flag=team_flag(common.team)) for each in requests)
-    output.report(requests, common.json, lambda _: text or "Nothing is waiting.")
+    common.report(requests, text or "Nothing is waiting.")
 
 
 @command(commands)
@@ -60,7 +58,7 @@ def approve(
         raise InputError(f"--arguments is not valid JSON: {error}.") from None
     if arguments is not None and not isinstance(changes, dict):
         raise InputError('--arguments should be a JSON object, such as {"euros": 40}.')
-    return _reply(common, named, lambda client, id: client.approve(id, by=by, arguments=changes))
+    return _reply(common, named, lambda id: common.client.approve(id, by=by, arguments=changes))
 
 
 @command(commands)
@@ -74,14 +72,11 @@ def reject(
     by: By = None,
 ) -> int:
     """Refuse a request, or say that a call of unknown outcome did not happen."""
-    if len(reason) >= 4 and reason.isalnum():
-        with common.client() as client:
-            if any(each.id.startswith(reason) for each in client.inbox()):
-                both = f"{request},{reason}"
-                raise InputError(
-                    f'The reason is the id of a request. To reject both, give "{both}".'
-                )
-    return _reply(common, request, lambda client, id: client.reject(id, reason, by=by, share=share))
+    may_be_id = len(reason) >= 4 and reason.isalnum()
+    if may_be_id and any(each.id.startswith(reason) for each in common.client.inbox()):
+        both = f"{request},{reason}"
+        raise InputError(f'The reason is the id of a request. To reject both, give "{both}".')
+    return _reply(common, request, lambda id: common.client.reject(id, reason, by=by, share=share))
 
 
 @command(commands)
@@ -92,26 +87,25 @@ def answer(
     by: By = None,
 ) -> int:
     """Answer a question, or say that a call of unknown outcome happened, and with what result."""
-    return _reply(common, request, lambda client, id: client.answer(id, text, by=by))
+    return _reply(common, request, lambda id: common.client.answer(id, text, by=by))
 
 
-def _reply(common: CommonFlags, named: str, send: Callable[["Client", str], "Request"]) -> int:
+def _reply(common: CommonFlags, named: str, send: Callable[[str], "Request"]) -> int:
     """Of several requests, one that cannot be answered does not stop the others."""
     from chordal.cli import formatting
 
     names, done, status = list(dict.fromkeys(named.split(","))), [], 0
-    with common.client() as client:
-        for name in names:
-            try:
-                done.append(send(client, name))
-            except (InputError, NotFoundError, StateError) as error:
-                if len(names) == 1:
-                    raise
-                output.note(str(error))
-                status = error.exit_status
+    for name in names:
+        try:
+            done.append(send(name))
+        except (InputError, NotFoundError, StateError) as error:
+            if len(names) == 1:
+                raise
+            output.note(str(error))
+            status = error.exit_status
     text = "\n".join(map(formatting.verdict, done))
     status = status or 2 * any(each.verdict == "not_run" for each in done)
-    output.report(done if len(names) > 1 else done[0], common.json, lambda _: text)
+    common.report(done if len(names) > 1 else done[0], text)
     for job in dict.fromkeys(each.job for each in done) if common.settings().redis is None else ():
         output.note(f"Go on with: chordal watch {job}{team_flag(common.team)}")
     return status

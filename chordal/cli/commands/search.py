@@ -28,14 +28,14 @@ def index(
     scope: Scope = None,
 ) -> None:
     """Make Markdown, text, code, HTML and PDF searchable. Run it again after they change."""
-    with common.client() as client, _progress() as on_progress:
-        done = client.index(*paths, scope=scope, on_progress=on_progress)
+    with _progress() as on_progress:
+        done = common.client.index(*paths, scope=scope, on_progress=on_progress)
     if not common.json:
         for each in done.skipped[:SKIPS_SHOWN]:
             output.note(f"Skipped {each.source}: {each.reason}.")
         if len(done.skipped) > SKIPS_SHOWN:
             output.note(f"Skipped {len(done.skipped) - SKIPS_SHOWN:,} more. --json lists them all.")
-    output.report(done, common.json, _summary)
+    common.report(done, _summary)
 
 
 @command(commands)
@@ -46,9 +46,8 @@ def search(
     scope: Scope = None,
 ) -> None:
     """Show the indexed passages that best match a query."""
-    with common.client() as client:
-        hits = client.search(" ".join(query), top, scope=scope)
-    output.report(hits, common.json, lambda _: "\n\n".join(map(_passage, hits)))
+    hits = common.client.search(" ".join(query), top, scope=scope)
+    common.report(hits, "\n\n".join(map(_passage, hits)))
     if not hits and not common.json:
         output.note("No passage matches. To add files: chordal index PATH")
     if cost := _cost(hits.spent):

@@ -65,9 +65,8 @@ def create(
     ] = None,
 ) -> None:
     """Make a token, and print it. It is shown only this once."""
-    with common.client() as client:
-        made = client.token_create(name, role, scope=scope, context=context)
-    output.report(made, common.json, lambda _: made.token)
+    made = common.client.token_create(name, role, scope=scope, context=context)
+    common.report(made, made.token)
 
 
 @command(token)
@@ -81,13 +80,11 @@ def list_(common: CommonFlags) -> None:
         ]
         return output.table([["NAME", "ROLE", "SCOPE", "CREATED"], *rows]) if rows else "No tokens."
 
-    with common.client() as client:
-        output.report(client.token_list(), common.json, describe)
+    common.report(common.client.token_list(), describe)
 
 
 @command(token)
 def revoke(common: CommonFlags, name: Name) -> None:
     """End a token at once, with its open streams and the browsers that it signed in."""
-    with common.client() as client:
-        gone = client.token_revoke(name)
-    output.report(gone, common.json, lambda _: f'Revoked "{gone.name}".')
+    gone = common.client.token_revoke(name)
+    common.report(gone, f'Revoked "{gone.name}".')

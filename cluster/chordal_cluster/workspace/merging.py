@@ -93,7 +93,6 @@ class _Merger:
         clashing = []
         for path, (old, new) in edits.changes.items():
             ours = self.files.get(path)
-            # A subtask of format 1 started from git's nested markers, and a later one from ours.
             if ours == old or (new and ours == new) or self._started_from_conflict(path, old):
                 if ours != new:
                     self._conflicted.pop(path, None)
