@@ -118,6 +118,7 @@ class Connection:
     async def run_raw(
         self,
         name: str,
+        /,
         raw: Sequence[bytes],
         patience: float | None = None,
         replicated: bool = False,
