@@ -17,7 +17,8 @@ QUIET = [
 
 @contextlib.contextmanager
 def chromium():
-    names = ("chromium", "chromium-browser", "google-chrome")
+    # The first draws no window, which is most of what a new tab costs.
+    names = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
     program = next(filter(None, map(shutil.which, names)), None)
     if program is None:
         pytest.skip("Chromium is not on PATH")

@@ -29,7 +29,6 @@ CODE = """
 from decimal import Decimal
 from typing import Annotated
 from pydantic import AfterValidator
-from pydantic_ai import ModelRetry
 from chordal import NoEffectError
 
 def pay(to, euros=5):
@@ -38,6 +37,8 @@ def pay(to, euros=5):
         raise NoEffectError("There is no such account.")
     if to == "retry":
         mark("refused")
+        from pydantic_ai import ModelRetry  # Slow, and each isolated call would pay for it.
+
         raise ModelRetry("Name an account.")
     count = mark("paid", f"{to} {euros}")
     if to == "flaky" and not (HERE / "mended.released").exists():
