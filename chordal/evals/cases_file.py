@@ -67,6 +67,6 @@ def _loaded(case: Case, team: Team, folder: Path, workspaces: dict[str, Workspac
         if case.workspace not in workspaces:
             workspaces[case.workspace] = job_inputs.workspace_of(folder / case.workspace)
         request = replace(request, workspace=workspaces[case.workspace])
-    submit.checked(team, None, replace(request, workspace=None), price_models=False)
+    submit.checked(team, replace(request, workspace=None))
     function = team_code.load(folder, case.expect.function) if case.expect.function else None
     return LoadedCase(case, request, function)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from chordal_cluster import secrets
+from chordal_cluster.earlier_work import accounts
 from chordal_cluster.runtime.isolation import calls
 from chordal_cluster.runtime.isolation.team_function import TeamFunction
 from chordal_cluster.store.rows import StoredJob
@@ -15,7 +16,6 @@ from chordal_schemas import size_limits
 from chordal_schemas.assignment import Brief
 from chordal_schemas.errors import CodeFailed
 from chordal_schemas.team.spec import COLLECT
-from chordal_supervisor import earlier_work
 from chordal_supervisor.files.merged import MergedFiles
 
 
@@ -63,7 +63,7 @@ class TeamFunctions:
 
 
 async def _brief(job: StoredJob, files: MergedFiles, workspace: Path | None) -> Brief:
-    known = [job.submission.background, await earlier_work.account(files.claim, job)]
+    known = [job.submission.background, await accounts.for_supervisor(files.claim, job)]
     return Brief(
         id=job.ref.id,
         goal=job.submission.goal,

@@ -8,6 +8,7 @@ from chordal.server.openai.chat_request import ChatRequest
 from chordal.service.access.authorized import WRITERS, Authorized
 from chordal.service.new_jobs.new_job import JobRequest
 from chordal_cluster import fingerprint
+from chordal_cluster.earlier_work.predecessor import Predecessor
 from chordal_cluster.store import ids
 from chordal_cluster.store.chats import Chats, Turn
 from chordal_cluster.store.rows import JobRef
@@ -73,14 +74,8 @@ async def start(
     conversation = (
         fingerprint.digest(owner, first.strip()) if _is_one_person(caller, chat) else None
     )
-    request = JobRequest(
-        chat.goal,
-        id=turn.id,
-        thread=turn.thread,
-        history=chat.history(),
-        said_before=chat.said_before(),
-        conversation=conversation,
-    )
+    before = Predecessor(history=chat.history(), said=chat.said_before(), conversation=conversation)
+    request = JobRequest(chat.goal, id=turn.id, thread=turn.thread, predecessor=before)
     return StartedTurn(await caller.submit(request), turn, chats)
 
 

@@ -1,4 +1,4 @@
-"""Gets a job's merged files out of Redis: as a diff, or to a new job."""
+"""Gets a job's merged files out of Redis, whole or as a diff."""
 
 import asyncio
 import base64
@@ -16,8 +16,8 @@ from chordal_cluster.store.rows import StoredJob, StoredSubtask
 from chordal_cluster.workspace import merging, three_way, tree
 from chordal_cluster.workspace.blob_cache import BlobCache
 from chordal_cluster.workspace.merging import Merged
-from chordal_cluster.workspace.tree import Changes, Snapshot, Tree
-from chordal_schemas.errors import NotFoundError, StateError
+from chordal_cluster.workspace.tree import Changes, Tree
+from chordal_schemas.errors import NotFoundError
 from chordal_schemas.job import Diff, FileChange
 from chordal_schemas.text import clip, valid_text
 
@@ -80,21 +80,6 @@ async def of_subtask(jobs: Jobs, job: StoredJob, subtask: StoredSubtask) -> str:
         await blob_cache.fetch(blobs, tree.blobs_in(changes))
         patch = await asyncio.to_thread(three_way.patch, blob_cache, changes, binary=False)
     return patch.decode(errors="replace")
-
-
-def inherit(files: JobFiles) -> tuple[Snapshot, list[tuple[str, str]]]:
-    """The files for a job that follows theirs, and that job's `followed`."""
-    snapshot = Snapshot(files.merged.files)
-    for blob in {file.blob for each in (*files.starts, snapshot.tree) for file in each.values()}:
-        snapshot.contents[blob] = _gone
-    for blob in tree.blobs_in(files.changes):
-        snapshot.add(files.blob_cache.read(blob))
-    listings = [snapshot.add(tree.encode(each)) for each in files.starts]
-    return snapshot, list(zip(files.jobs, listings, strict=True))
-
-
-def _gone() -> bytes:
-    raise StateError("The job to follow was deleted while its files were being read.")
 
 
 async def paths(cluster: ClusterHandle, job: str) -> list[str]:

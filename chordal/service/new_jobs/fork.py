@@ -3,13 +3,15 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from chordal.service import arguments
 from chordal.service.cluster_handle import ClusterHandle
 from chordal.service.jobs.limits import changed_limits, check_models
-from chordal.service.new_jobs import job_ids
+from chordal.service.new_jobs import job_ids, submit
+from chordal.service.new_jobs.new_job import CheckedJob
 from chordal_cluster import fingerprint
-from chordal_cluster.store.jobs import Jobs, id_taken, root_fields
-from chordal_cluster.store.rows import EPOCH, JobRef, StoredJob, StoredSubtask, dumps
+from chordal_cluster.earlier_work.predecessor import Predecessor
+from chordal_cluster.store.rows import EPOCH, StoredJob, StoredSubtask, dumps
+from chordal_cluster.store.submissions import KeptResults
+from chordal_cluster.workspace.tree import Snapshot
 from chordal_schemas import size_limits
 from chordal_schemas.errors import InputError, NotFoundError, Remedy, StateError
 from chordal_schemas.job import Job
@@ -29,67 +31,40 @@ async def fork(
     limits: Mapping[str, Any] | None,
     id: str | None,
 ) -> Job:
-    redo = [redo] if isinstance(redo, str) else redo
-    arguments.name("id", id)
-    store, team = await cluster.jobs(), cluster.team
-    original = await store.load(await cluster.find(job), inputs=True)
+    team, redo = cluster.team, [redo] if isinstance(redo, str) else redo
+    original = await cluster.load(job, inputs=True, diagnose=True)
     note = size_limits.plain(str(note or "").strip(), "The note", LONGEST_NOTE)
-    made = JobRef(team.name, job_ids.of(team.name, original.job_settings.scope, id))
+    made = job_ids.of(team.name, original.job_settings.scope, id)
     digest = fingerprint.digest(original.ref.id, sorted(redo), note, model)
-    if id is not None and await store.find([team.name], made.id):
-        return await _made(store, made, digest)
+    if id is not None and await job_ids.is_taken(cluster, made):
+        return await job_ids.same_job(cluster, made, digest)
     _check(original, team.name)
-    by_code = team.spec.supervisor.merge is not None
-    dropped = _dropped(original, redo, with_unfinished=bool(redo) or by_code or not note)
-    rerun = _rerun(original, dropped, note)
-    if note and by_code and not rerun:
-        raise InputError("Nothing would read the note, since code merges. Name a subtask to redo.")
+    before = _predecessor(original, redo, note, by_code=team.spec.supervisor.merge is not None)
     model = model or cluster.settings.model or original.job_settings.model
     changed = changed_limits(original.shown.limits, limits)
     check_models(team, model, changed, True)
+    settings = original.job_settings.model_copy(update={"model": model, "eval": None})
+    inherited = before.pass_to(original.submission.model_copy(update={"digest": digest}), settings)
+    return await submit.store(cluster, CheckedJob(made, *inherited, changed, Snapshot(), before))
 
-    own = {"model": model, "forked_from": original.ref.id, "eval": None}
-    settings = original.job_settings.model_copy(update=own)
-    asked: dict[str, object] = {"rerun": rerun, "digest": digest, "note": note}
-    submission = original.submission.model_copy(update=asked)
-    lane = cluster.own_processes.lane if cluster.own_processes else None
-    fields = root_fields(
-        made,
-        submission,
-        settings,
-        changed,
-        team.spec.retention_days,
-        lane,
-        team.spec.notify is not None,
-    )
+
+def _predecessor(job: StoredJob, redo: Sequence[str], note: str, by_code: bool) -> Predecessor:
+    """Its files and messages come with the original's own submission and settings."""
+    dropped = _dropped(job, redo, with_unfinished=bool(redo) or by_code or not note)
+    rerun = _rerun(job, dropped, note)
+    if note and by_code and not rerun:
+        raise InputError("Nothing would read the note, since code merges. Name a subtask to redo.")
     again = f"These subtasks were run again: {listed(each.id for each in rerun)}. " if rerun else ""
-    order = (
-        dumps([each.id for each in original.shown.subtasks]) if rerun or original.places else None
-    )
-    assert original.shown.finished_at
-    await store.connection.check_persistence()
-    await store.check_room()
-    if not await store.connection.run(
-        "forks/create",
-        team=team.name,
-        job=original.ref.id,
-        fork=made.id,
-        finished_at=round((original.shown.finished_at - EPOCH).total_seconds() * 1000),
-        fields=fields | {"forked_from": original.ref.id, "order": order},
-        kept=_kept(original, dropped),
+    assert job.shown.finished_at
+    results = KeptResults(
+        job=job.ref.id,
+        finished_at=round((job.shown.finished_at - EPOCH).total_seconds() * 1000),
+        subtasks=_kept(job, dropped),
+        order=dumps([each.id for each in job.shown.subtasks]) if rerun or job.places else None,
         keeps_chord=not rerun,
         message=None if by_code else (again + note).strip() or REVIEW_AGAIN,
-    ):
-        raise StateError(f"Job {original.ref.id} changed while it was being forked. Try again.")
-    if cluster.is_local and lane is None:
-        cluster.submitted.append(made)
-    return await _made(store, made, digest)
-
-
-async def _made(store: Jobs, job: JobRef, digest: str) -> Job:
-    if (stored := await store.load(job)).submission.digest != digest:
-        raise id_taken(job.id)
-    return stored.shown
+    )
+    return Predecessor(results=results, rerun=rerun, note=note, family=job.ref.id)
 
 
 def _check(job: StoredJob, team: str) -> None:

@@ -5,16 +5,24 @@ import heapq
 
 from pydantic_core import to_json
 
+from chordal.service import arguments
+from chordal.service.cluster_handle import ClusterHandle
 from chordal_cluster.store import ids
 from chordal_cluster.store.jobs import id_taken
-from chordal_cluster.store.rows import StoredJob
+from chordal_cluster.store.rows import JobRef
+from chordal_schemas.job import Job
 from chordal_schemas.submission import Submission
 
 SORTED_AT_ONCE = 50_000
 
 
-def of(team: str, scope: str | None, key: str | None) -> str:
-    return ids.fresh() if key is None else ids.derived(team, scope, key)
+def of(team: str, scope: str | None, key: str | None) -> JobRef:
+    arguments.name("id", key)
+    return JobRef(team, ids.fresh() if key is None else ids.derived(team, scope, key))
+
+
+async def is_taken(cluster: ClusterHandle, job: JobRef) -> bool:
+    return bool(await (await cluster.jobs()).find([job.team], job.id))
 
 
 def digest_of(submission: Submission, files: str | None) -> str:
@@ -34,8 +42,10 @@ def _sorted(value: object) -> object:
     return {key: _sorted(value[key]) for key in (runs[0] if len(runs) == 1 else heapq.merge(*runs))}
 
 
-def check_same(stored: StoredJob, asked: Submission) -> None:
+async def same_job(cluster: ClusterHandle, job: JobRef, digest: str | None) -> Job:
     """Raises unless the job that has the id was asked for the same."""
+    stored = await (await cluster.jobs()).load(job, brief=True)
     # A stored digest that ends early matches any files.
-    if not (asked.digest or "").startswith(stored.submission.digest or ""):
+    if not (digest or "").startswith(stored.submission.digest or ""):
         raise id_taken(stored.ref.id)
+    return stored.shown

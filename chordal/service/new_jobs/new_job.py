@@ -1,10 +1,11 @@
 """A new job: as a caller gives it, and once it has been checked."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from chordal.service.jobs.diff import JobFiles
+from chordal_cluster.earlier_work.predecessor import Predecessor
 from chordal_cluster.store.jobs import Tick
 from chordal_cluster.store.quota import Quota
 from chordal_cluster.store.rows import JobRef
@@ -42,11 +43,8 @@ class JobRequest:
     eval: EvalRun | None = None
     tick: Tick | None = None
     model: str | None = None
-    history: str | None = None
-    """In place of the thread's own record of its earlier turns."""
-    said_before: str = ""
-    conversation: str | None = None
-    """Turns that give the same share a record of effects, even if they are in other threads."""
+    predecessor: Predecessor = field(default_factory=Predecessor)
+    """From a caller that keeps its conversation itself."""
     quota: Quota | None = None
 
 
@@ -57,4 +55,6 @@ class CheckedJob:
     job_settings: JobSettings
     limits: Limits
     files: Snapshot
-    follows: JobRef | None = None
+    predecessor: Predecessor
+    tick: Tick | None = None
+    quota: Quota | None = None

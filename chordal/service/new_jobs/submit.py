@@ -6,12 +6,12 @@ import dataclasses
 from chordal.service import arguments
 from chordal.service.cluster_handle import ClusterHandle
 from chordal.service.jobs.limits import changed_limits, check_models
-from chordal.service.new_jobs import follow_up, given_plan, job_ids
+from chordal.service.new_jobs import given_plan, job_ids, predecessors
 from chordal.service.new_jobs.new_job import CheckedJob, JobRequest
 from chordal_cluster.models import catalog
+from chordal_cluster.models.catalog import ResolvedModel
 from chordal_cluster.store import submissions
 from chordal_cluster.store.blobs import Blobs
-from chordal_cluster.store.rows import JobRef
 from chordal_cluster.store.submissions import EncodedJob
 from chordal_cluster.team.loaded_team import Team
 from chordal_cluster.workspace import tree
@@ -27,131 +27,113 @@ EVAL_DAYS = 30
 
 async def submit(cluster: ClusterHandle, request: JobRequest, start: bool = False) -> Job:
     """With `start`, the local cluster's missing parts are started first."""
-    request = await follow_up.with_inherited(cluster, request)
-    model = request.model or cluster.settings.model
-    new = await asyncio.to_thread(lambda: checked(cluster.team, model, request))
-    if cluster.settings.base_url and not model:
-        planned, override = request.plan is not None, new.job_settings.model_override
-        used = cluster.team.models_used(None, planned, override)
-        if any(each.setting == catalog.UNNAMED for each in used):
-            raise InputError(catalog.NEEDS_MODEL)
-    sandbox = cluster.team.spec.sandbox
-    if cluster.is_local and request.workspace and sandbox.enabled and not sandbox.setup:
-        lending = new.job_settings.model_copy(update={"lent": list(request.workspace.lent)})
-        new = dataclasses.replace(new, job_settings=lending)
-    jobs = await cluster.jobs()
-    job = new.job
-    if request.id is None or not await jobs.find([new.job.team], new.job.id):
-        if request.follow is not None:
-            new = await follow_up.continued(jobs, new, await cluster.load(request.follow), request)
-        # A schedule's plan fails in its job, where people will see it.
-        if new.submission.plan and not request.tick:
-            await asyncio.to_thread(given_plan.check_filled_in, new, cluster.team)
-        job = await _store(cluster, new, start, request)
-    stored = await jobs.load(job, brief=True)
-    if job == new.job:  # Otherwise it was the answer to another job's question.
-        job_ids.check_same(stored, new.submission)
-    return stored.shown
+    predecessor = await predecessors.of(cluster, request)
+    model = request.model or predecessor.model or cluster.settings.model
+    request = dataclasses.replace(request, predecessor=predecessor, model=model)
+    new = await asyncio.to_thread(_checked_with_models, cluster, request)
+    if request.id is not None and await job_ids.is_taken(cluster, new.job):
+        return await job_ids.same_job(cluster, new.job, new.submission.digest)
+    # A schedule's plan fails in its job, where people will see it.
+    if new.submission.plan and not request.tick:
+        await asyncio.to_thread(given_plan.check_filled_in, new, cluster.team)
+    return await store(cluster, new, start)
 
 
-def checked(
-    team: Team, model: str | None, request: JobRequest, price_models: bool = True
-) -> CheckedJob:
+def checked(team: Team, request: JobRequest, is_local: bool = False) -> CheckedJob:
     goal, planned, workspace = request.goal, request.plan is not None, request.workspace
     if not isinstance(goal, str):
         raise InputError(f"The goal should be text, not {type(goal).__name__}. Give data as input.")
-    for what in ("id", "scope", "thread"):
-        arguments.name(what, getattr(request, what))
-    arguments.name("model", model or None)
     if not (goal.strip() or request.input is not None or planned or team.spec.supervisor.plan):
         raise InputError('Give the job a goal, such as "Compare three CRM tools".')
-
-    if request.thread is not None and request.follow is not None:
-        raise InputError("Give a thread or a job to follow, and not both.")
     if request.check is not None and not (
         isinstance(request.check, str) and request.check.strip() and "\0" not in request.check
     ):
         raise InputError('The check should be a shell command, such as "pytest -q".')
 
-    limits = changed_limits(team.spec.limits, request.limits)
+    before, sandbox = request.predecessor, team.spec.sandbox
+    limits = changed_limits(before.limits or team.spec.limits, request.limits)
     submission = Submission(
         goal=size_limits.plain(goal, "The goal", size_limits.GOAL_BYTES),
         input=size_limits.plain(request.input, "The input", size_limits.INPUT_BYTES),
         plan=given_plan.checked(request.plan, team, limits) if planned else None,
-        history=valid_text(request.history or ""),
-        said_before=valid_text(request.said_before),
     )
-    if price_models:
-        check_models(team, model, limits, planned, request.eval.model if request.eval else None)
     files = workspace.files if workspace else Snapshot()
     listing = files.add(tree.encode(files.tree)) if workspace else None
-    scope = request.scope and valid_text(request.scope)
-    job_settings = JobSettings(
-        context=arguments.context(request.context),
-        model=model,
-        scope=scope,
+    if request.id is not None:
+        digest = job_ids.digest_of(submission, listing)
+        submission = submission.model_copy(update={"digest": digest})
+    lends = is_local and sandbox.enabled and not sandbox.setup
+    settings = JobSettings(
+        context=arguments.context(before.context if request.context is None else request.context),
+        model=arguments.name("model", request.model or None),
+        scope=arguments.name("scope", request.scope),
         workspace=listing,
         origin=listing,
         folder=workspace.origin if workspace else None,
+        lent=list(workspace.lent) if workspace and lends else [],
         left_out=list(map(valid_text, files.left_out)),
         check=request.check and size_limits.plain(request.check, "The check", 100_000),
-        thread=request.thread and valid_text(request.thread),
-        own_history=request.history is not None,
+        thread=arguments.name("thread", request.thread),
         untrusted=bool(workspace and workspace.untrusted),
         eval=request.eval,
     )
-    job_id = job_ids.of(team.name, scope, request.id)
-    if request.id is not None:
-        submission = submission.model_copy(
-            update={"digest": job_ids.digest_of(submission, listing)}
-        )
-    return CheckedJob(JobRef(team.name, job_id), submission, job_settings, limits, files)
+    job = job_ids.of(team.name, settings.scope, request.id)
+    files = before.files.snapshot if before.files else files
+    inherited = before.pass_to(submission, settings)
+    return CheckedJob(job, *inherited, limits, files, before, request.tick, request.quota)
 
 
-async def _store(
-    cluster: ClusterHandle, new_job: CheckedJob, start: bool, request: JobRequest
-) -> JobRef:
+def _checked_with_models(cluster: ClusterHandle, request: JobRequest) -> CheckedJob:
+    new = checked(cluster.team, request, cluster.is_local)
+    settings, planned = new.job_settings, new.submission.plan is not None
+    check_models(cluster.team, settings.model, new.limits, planned, settings.model_override)
+    is_unnamed = cluster.settings.base_url and not settings.model
+    if is_unnamed and any(each.setting == catalog.UNNAMED for each in _models(cluster.team, new)):
+        raise InputError(catalog.NEEDS_MODEL)
+    return new
+
+
+def _models(team: Team, new: CheckedJob) -> list[ResolvedModel]:
+    settings, planned = new.job_settings, new.submission.plan is not None
+    return team.models_used(settings.model, planned, settings.model_override)
+
+
+async def store(cluster: ClusterHandle, new: CheckedJob, start: bool = False) -> Job:
+    """Every top job starts here, whatever it inherits."""
     jobs, spec = await cluster.jobs(), cluster.team.spec
     await jobs.connection.check_persistence()
     await jobs.check_room()
     lane = cluster.own_processes.lane if cluster.own_processes else None
     if start and cluster.is_local:
-        await asyncio.to_thread(_start_local_models, cluster, new_job)
+        await asyncio.to_thread(_start_local_models, cluster, new)
         lane = await cluster.serve()
     days, notify = spec.retention_days, spec.notify is not None
-    if new_job.job_settings.eval:  # It is in no list, so nobody would ever delete it.
+    if new.job_settings.eval:  # It is in no list, so nobody would ever delete it.
         days, notify = min(days or EVAL_DAYS, EVAL_DAYS), False
-    given = new_job.job, new_job.submission, new_job.job_settings, new_job.limits
+    given = new.job, new.submission, new.job_settings, new.limits
     encoded = await asyncio.to_thread(EncodedJob.of, *given, days, lane, notify)
-    contents, upload = new_job.files.contents, None
-    if request.quota and (contents or len(encoded.submission) > submissions.LARGE_BYTES):
+    contents, upload = new.files.contents, None
+    if new.quota and (contents or len(encoded.submission) > submissions.LARGE_BYTES):
         sizes = [len(read()) for read in contents.values()]
-        upload = await request.quota.make_room(
+        upload = await new.quota.make_room(
             jobs.connection, spec.name, len(encoded.submission), sizes
         )
-    await Blobs(jobs.connection, new_job.job.team).put(contents)
-    job = await submissions.submit(
-        jobs.connection,
-        encoded,
-        list(contents),
-        cluster.team.roster,
-        request.tick,
-        new_job.follows,
-        request.conversation,
-        request.quota,
-        upload,
-    )
+    await Blobs(jobs.connection, new.job.team).put(contents)
+    own = encoded, list(contents), cluster.team.roster, new.tick, new.quota, upload
+    inherited = new.predecessor.family, new.predecessor.conversation, new.predecessor.results
+    job = await submissions.submit(jobs.connection, *own, *inherited)
     if cluster.is_local and lane is None:
         cluster.submitted.append(job)
     elif cluster.is_local:
         cluster.served.add(job)
-    return job
+    if job != new.job:  # It was the answer to that job's question.
+        return (await jobs.load(job, brief=True)).shown
+    return await job_ids.same_job(cluster, job, new.submission.digest)
 
 
-def _start_local_models(cluster: ClusterHandle, new_job: CheckedJob) -> None:
+def _start_local_models(cluster: ClusterHandle, new: CheckedJob) -> None:
     """Here rather than in a worker, so that the user sees the download."""
-    planned, override = new_job.submission.plan is not None, new_job.job_settings.model_override
-    for resolved in cluster.team.models_used(new_job.job_settings.model, planned, override):
+    for resolved in _models(cluster.team, new):
         if resolved.is_local:
             from chordal_cluster.models.local import llama_server
 

@@ -8,6 +8,7 @@ import functools
 from typing import Literal
 
 from chordal_cluster import event_loops, secrets
+from chordal_cluster.earlier_work import accounts
 from chordal_cluster.models.context.conversation import Conversation
 from chordal_cluster.models.context.trimmed_journal import RESULT_TOOL
 from chordal_cluster.steps.loop import Loop
@@ -19,7 +20,7 @@ from chordal_schemas import effects
 from chordal_schemas.errors import InputError
 from chordal_schemas.events import ReplySentBack
 from chordal_schemas.journal import Note, Opening, Reply
-from chordal_supervisor import earlier_work, memory, requests
+from chordal_supervisor import memory, requests
 from chordal_supervisor.decisions import Decision, Delegate, Fail, Finish
 from chordal_supervisor.model import evidence, looking, prompts, replies, review, withdrawing
 from chordal_supervisor.model.looking import LookingTool
@@ -43,7 +44,7 @@ async def decide(supervisor: Supervisor) -> Decision:
     system = await event_loops.in_thread(lambda: prompts.system(team))
     offered = prompts.tools(team, has_files, has_input) + await withdrawing.offered(supervisor)
     conversation = Conversation(system, offered, supervisor.journal, must_call=True)
-    conversation.preface = await earlier_work.account(supervisor, supervisor.job)
+    conversation.preface = await accounts.for_supervisor(supervisor, supervisor.job)
     tools: dict[str, Tool] = {e.name: LookingTool(e) for e in offered if e.name in looking.ON_FILES}
     if supervisor.history.is_a_turn:
         tools[withdrawing.TOOL.name] = withdrawing.Withdraw()

@@ -23,7 +23,17 @@ FORMAT = 3
 FOLDER = Path(__file__).parent.parent
 LIBRARY = [
     *("keys", "prelude", "notices", "transitions", "states", "stored", "budget", "effects"),
-    *("requests", "leases", "told", "threads", "request_details", "jobs", "schedules", "tokens"),
+    *(
+        "requests",
+        "leases",
+        "told",
+        "threads",
+        "request_details",
+        "jobs",
+        "forks",
+        "schedules",
+        "tokens",
+    ),
     *("damaged_jobs", "model_queue", "crashes", "team_versions", "search", "conclude"),
 ]
 FLAGS = {"leased", "reads", "shared", "needs-room", "any-format"}

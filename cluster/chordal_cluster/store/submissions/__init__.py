@@ -22,6 +22,22 @@ LARGE_BYTES = 2**16
 
 
 @dataclass(frozen=True)
+class KeptResults:
+    """The subtasks of an ended job that a fork copies."""
+
+    job: str
+    finished_at: int
+    """In milliseconds. It shows that the job is still as it was read."""
+    subtasks: list[dict[str, Any]]
+    """Each one's `number`, and the `fields` that differ in its copy."""
+    order: str | None
+    """The ids of all the job's subtasks in plan order, as JSON, if the fork's order may differ."""
+    keeps_chord: bool
+    message: str | None
+    """For the fork's supervisor."""
+
+
+@dataclass(frozen=True)
 class EncodedJob:
     """A job as Redis will hold it. Making one of a large input is work for a thread."""
 
@@ -50,10 +66,12 @@ class EncodedJob:
         # All that a status needs, so that reading one does not parse the input.
         if len(whole) > len(brief_text := fields.pop("submission")) + LARGE_BYTES:
             fields["brief"] = brief_text
-        fields["thread"] = settings.thread
+        # A fork of a turn knows the turns before that one, but is not in the thread.
+        fields["thread"] = None if settings.forked_from else settings.thread
+        fields["forked_from"] = settings.forked_from
         answer, text = None, b""
         is_upload = settings.workspace and not settings.folder
-        if settings.thread and not (submission.plan or is_upload):
+        if fields["thread"] and not (submission.plan or is_upload):
             text = _as_answer(submission, is_large=len(whole) > LARGE_BYTES)
             start = text[: 20 * MESSAGE_START].decode(errors="ignore")
             answer = {"start": clip(start, MESSAGE_START), "folder": settings.folder}
@@ -73,13 +91,15 @@ async def submit(
     blobs: Sequence[str] = (),
     roster: Sequence[str] = (),
     tick: Tick | None = None,
-    follows: JobRef | None = None,
-    conversation: str | None = None,
     quota: Quota | None = None,
     upload: Upload | None = None,
+    family: str | None = None,
+    conversation: str | None = None,
+    results: KeptResults | None = None,
 ) -> JobRef:
     """Create the job, unless one with its id exists, or its `tick` is taken or skipped.
 
+    The last three are a `Predecessor`'s.
     Returns another job if the goal answers a question that its thread has asked.
     """
     thread = new.fields["thread"]
@@ -97,7 +117,8 @@ async def submit(
         thread=thread and ids.of_thread(new.fields["scope"], thread),
         answer=new.answer,
         digest=new.digest,
-        follows=follows and vars(follows),
+        family=family,
+        results=results and vars(results),
         conversation=conversation,
     )
     if quota:
@@ -107,6 +128,8 @@ async def submit(
         if made["digest"] not in ("1", new.digest):
             raise id_taken(made["asker"])
         return JobRef(new.job.team, made["asker"])
+    if results and made == "changed":
+        raise StateError(f"Job {results.job} changed while it was being forked. Try again.")
     if not made:
         raise StateError("The workspace's files left Redis during the upload. Submit again.")
     return new.job

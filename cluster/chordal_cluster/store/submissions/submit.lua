@@ -2,11 +2,14 @@
 -- answer. Returns false if its files are not all there, or why a user's quota refuses it.
 -- If its goal answers a question of its thread, returns the id of the job that asked, and the
 -- digest of the message that did answer under this id.
+-- Returns 'changed' if the job whose results it keeps is no longer as it was read.
 -- Keys: job, blob, format, teams, jobs, thread, token, unfinished, stored, expiring, effects,
 -- thread_effects.
 -- Flags: needs-room.
 local job = key.job(arg.team, arg.job)
 if call('EXISTS', job) == 1 then return true end
+local original = arg.results and key.job(arg.team, arg.results.job)
+if original and (damage_of(original) or num(original, 'finished_at') ~= arg.results.finished_at) then return 'changed' end
 local thread = arg.thread and key.thread(arg.team, arg.thread)
 if arg.answer then arg.answer.text = ARGV[3] end
 local asker = thread and answered_turn(thread, arg.answer, arg.job, arg.digest, arg.quota)
@@ -51,6 +54,7 @@ if thread then
   set(record_of(job), 'of_thread', 1)
   join_thread(job, thread)
 else
-  join_family(job, arg.follows and record_of(key.job(arg.follows.team, arg.follows.id)) or key.effects(arg.team, arg.job))
+  join_family(job, arg.family and record_of(key.job(arg.team, arg.family)) or key.effects(arg.team, arg.job))
 end
+if original then copy_results(original, job, arg.results) end
 return true

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pydantic_ai.tools import ToolDefinition
 
 from chordal_cluster import secrets
+from chordal_cluster.earlier_work import accounts
 from chordal_cluster.models.context import output_cap
 from chordal_cluster.models.context.conversation import Conversation
 from chordal_cluster.models.replies import reply_repair
@@ -15,7 +16,7 @@ from chordal_cluster.steps.approval_rules import ApprovalRule
 from chordal_cluster.steps.loop import Loop
 from chordal_cluster.steps.tool_calls import ToolCalls
 from chordal_cluster.steps.tools import Tool
-from chordal_cluster.store import threads, tool_history
+from chordal_cluster.store import tool_history
 from chordal_cluster.store.journal import Journal
 from chordal_cluster.store.tool_history import ToolHistory
 from chordal_cluster.team.loaded_team import Team
@@ -59,7 +60,7 @@ class Agent:
             system, _definitions(tools), journal, reply_schema=schema, own_model=attempt.model
         )
         if attempt.worker.spec.sees_goal:
-            conversation.preface = await threads.account(attempt)
+            conversation.preface = await accounts.of_thread(attempt)
         lines = earlier_effects.other_lines(attempt, tries)
         page = conversation.page
         calls = ToolCalls(attempt, tools, history, conversation, page, self._approvals, lines)

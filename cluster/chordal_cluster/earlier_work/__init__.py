@@ -1,0 +1,1 @@
+"""What a job inherits from the jobs before it, and what it is told of them."""
