@@ -10,9 +10,7 @@ from typing import Any
 
 from chordal_cluster.extraction import plain_text
 from chordal_cluster.extraction.json_parser import parse_json, without_comments
-from chordal_cluster.extraction.yaml_parser import (
-    YamlParser,
-)
+from chordal_cluster.extraction.yaml_parser import YamlParser
 from chordal_schemas import size_limits
 from chordal_schemas.errors import InputError
 from chordal_schemas.validation import MistakesError, Place

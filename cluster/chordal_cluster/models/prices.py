@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from decimal import Decimal
 from typing import Any
 
@@ -12,6 +12,7 @@ from chordal_cluster.models.service_tiers import STANDARD, Service
 from chordal_cluster.store.rows import nano
 from chordal_schemas.errors import InputError
 
+PriceList = Callable[..., Any]
 MILLION = Decimal(10**6)
 MOST_TOKENS = 2_000_000
 """A server that reports more for one call is mistaken, unless the prompt is that large."""
@@ -51,21 +52,18 @@ def cost(resolved: ResolvedModel, usage: Any, service: Service) -> int | None:
         return _at_own_price(resolved, usage.input_tokens, usage.output_tokens, *cached)
     if resolved.is_local:
         return 0
-    import genai_prices
-
-    seller = _seller(resolved.provider, resolved.model_name, resolved.spec.base_url)
-    if seller is None:
+    price = _price_list(resolved.provider, resolved.model_name, resolved.spec.base_url)
+    if price is None:
         return None
-    price = functools.partial(genai_prices.calc_price, usage, resolved.model_name, **seller)
     try:
-        priced = price()
+        priced = price(usage)
         # Azure's list borrows OpenAI's models, and genai-prices then ignores their variants.
         is_own = any(each is priced.model for each in priced.provider.models)
         variants = priced.model.price_variants if is_own else None
         context = service.price_context([each.when for each in variants or ()])
         if context is None:
             return None
-        priced = price(price_context=context) if context else priced
+        priced = price(usage, price_context=context) if context else priced
     except ValueError:
         return None
     return nano(priced.total_price * service.surcharge)
@@ -87,31 +85,31 @@ def _at_own_price(resolved: ResolvedModel, sent: int, output: int, read: int, wr
 
 
 @functools.cache
-def _seller(provider: str, model: str, base_url: str | None) -> Any:
-    """Whose price list has the model, if any does. To find that none does is slow."""
+def _price_list(provider: str, model: str, base_url: str | None) -> PriceList | None:
+    """The one that has the model, if any does. To find that none does is slow."""
     import genai_prices
 
     sellers: list[dict[str, Any]] = [{"provider_api_url": base_url}] if base_url else []
-    for seller in [
-        *sellers,
-        {"provider_id": provider.removesuffix("-chat").removesuffix("-responses")},
-    ]:
+    sellers.append({"provider_id": provider.removesuffix("-chat").removesuffix("-responses")})
+    for seller in sellers:
+        price = functools.partial(genai_prices.calc_price, model_ref=model, **seller)
         with contextlib.suppress(LookupError, ValueError):
-            genai_prices.calc_price(genai_prices.Usage(input_tokens=1), model, **seller)
-            return seller
+            price(_usage(input_tokens=1))
+            return price
     return None
 
 
 @functools.cache
 def listed_window(provider: str, model: str) -> int | None:
     """The context window that the provider's own price list gives."""
+    price = _price_list(provider, model, None)
+    return price(_usage(input_tokens=1)).model.context_window if price else None
+
+
+def _usage(**tokens: Any) -> Any:
     import genai_prices
 
-    if (seller := _seller(provider, model, None)) is None:
-        return None
-    priced = genai_prices.calc_price(genai_prices.Usage(input_tokens=1), model, **seller)
-    window: int | None = priced.model.context_window
-    return window
+    return genai_prices.Usage(**tokens)
 
 
 def worst_case(resolved: ResolvedModel, input_tokens: int) -> int | None:
@@ -119,17 +117,15 @@ def worst_case(resolved: ResolvedModel, input_tokens: int) -> int | None:
     cap = resolved.most_output_tokens
     if resolved.spec.usd_per_million_tokens:
         return max(_at_own_price(resolved, input_tokens, cap, 0, n) for n in (0, input_tokens))
-    import genai_prices
-
     tokens = {"input_tokens": input_tokens, "output_tokens": cap}
     written = {"cache_write_tokens": input_tokens}
     if service_tiers.caches_for_an_hour(resolved):
         written["cache_write_1h_tokens"] = input_tokens
     costs = []
     for service in service_tiers.possible(resolved):
-        if (plain := cost(resolved, genai_prices.Usage(**tokens), service)) is None:
+        if (plain := cost(resolved, _usage(**tokens), service)) is None:
             return None
-        costs += [plain, cost(resolved, genai_prices.Usage(**tokens, **written), service) or 0]
+        costs += [plain, cost(resolved, _usage(**tokens, **written), service) or 0]
     return max(costs)
 
 
@@ -140,9 +136,7 @@ def require(resolved: ResolvedModel) -> None:
 
 
 def why_needed(resolved: ResolvedModel) -> str:
-    import genai_prices
-
-    is_listed = cost(resolved, genai_prices.Usage(input_tokens=1), STANDARD) is not None
+    is_listed = cost(resolved, _usage(input_tokens=1), STANDARD) is not None
     return (
         f"The job has a `usd` limit, but the price of {resolved.spec.name} ({resolved.setting}) "
         f"is not known{' at its service tier or speed' if is_listed else ''}. "

@@ -65,18 +65,14 @@ class Embedder:
         return int((await self.embed(["Chordal"], "query")).shape[1])
 
     async def embed(self, texts: Sequence[str], kind: Kind) -> Vectors:
-        rows: Any
-        if self.resolved.is_local:
-            rows = await minilm.embed(texts)
-        else:
-            rows = await self._from_provider(texts, kind)
+        is_local = self.resolved.is_local
+        rows = await (minilm.embed(texts) if is_local else self._from_provider(texts, kind))
         try:
             vectors = np.asarray(rows, dtype=np.float32)
         except (TypeError, ValueError):
             raise self.misbehaved() from None
-        if vectors.ndim != 2 or len(vectors) != len(texts) or not vectors.size:
-            raise self.misbehaved()
-        if not np.isfinite(vectors).all():
+        is_matrix = vectors.ndim == 2 and len(vectors) == len(texts) and vectors.size
+        if not (is_matrix and np.isfinite(vectors).all()):
             raise self.misbehaved()
         lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
         return np.asarray(vectors / np.maximum(lengths, 1e-12), dtype=np.float32)

@@ -29,10 +29,9 @@ OnProgress = Callable[[int, int], object]
 async def index(
     stored: StoredIndex, team: Team, paths: Sequence[Path], on_progress: OnProgress | None = None
 ) -> Indexed:
-    embedder = Embedder.of(team, payer := TeamPays(stored.connection, team))
+    payer = TeamPays(stored.connection, team)
     # Read before the disk is, so that a file that someone else adds meanwhile is not dropped.
-    known = await stored.entries()
-    run = _Run(stored, team, embedder, known)
+    run = _Run(stored, team, Embedder.of(team, payer), await stored.entries())
     await event_loops.in_thread(lambda: run.survey(paths))
     done = await run.carry_out(on_progress or (lambda done, total: None))
     return done.model_copy(update={"spent": payer.spent})

@@ -4,15 +4,16 @@ import asyncio
 import functools
 import importlib.util
 import os
-import sys
 import threading
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from chordal_cluster import event_loops
+from chordal_cluster.models.local.local_files import fetch
 from chordal_schemas.errors import SetupError
 from chordal_schemas.text import clip
 
@@ -31,7 +32,7 @@ async def embed(texts: Sequence[str]) -> list[NDArray[np.float32]]:
     return [await asyncio.to_thread(_embed, files, text) for text in texts]
 
 
-def _embed(files: tuple[str, str], text: str) -> NDArray[np.float32]:
+def _embed(files: tuple[Path, Path], text: str) -> NDArray[np.float32]:
     with _loading:
         tokenizer, session = _load(*files)
     tokens = np.array([tokenizer.encode(text).ids], dtype=np.int64)
@@ -44,20 +45,24 @@ def _embed(files: tuple[str, str], text: str) -> NDArray[np.float32]:
 
 
 @functools.cache
-def _files() -> tuple[str, str]:
+def _files() -> tuple[Path, Path]:
     if not all(map(importlib.util.find_spec, ("onnxruntime", "tokenizers"))):
         raise SetupError(
             "`search.embeddings: local` needs Chordal's extra, chordal[embeddings]. Install it, "
             "or name a provider's embedding model."
         )
-    # Left on, both report to their makers.
-    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    return _file("tokenizer.json"), _file("onnx/model.onnx")
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # Left on, it reports to its maker.
+    try:
+        return fetch(REPOSITORY, "tokenizer.json"), fetch(REPOSITORY, "onnx/model.onnx")
+    except SetupError as error:
+        raise SetupError(
+            f"Cannot download {NAME}: {error}\nCopy it into this machine's Hugging Face cache "
+            "(HF_HOME), or change `search.embeddings`."
+        ) from error
 
 
 @functools.cache
-def _load(vocabulary: str, weights: str) -> tuple[Any, Any]:
+def _load(vocabulary: Path, weights: Path) -> tuple[Any, Any]:
     import onnxruntime
     import tokenizers
 
@@ -65,7 +70,7 @@ def _load(vocabulary: str, weights: str) -> tuple[Any, Any]:
     # Its idle threads would otherwise spin, on cores that subtasks need.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     try:
-        tokenizer = tokenizers.Tokenizer.from_file(vocabulary)
+        tokenizer = tokenizers.Tokenizer.from_file(str(vocabulary))
         tokenizer.padding, tokenizer.truncation = None, tokenizers.Truncation(MOST_TOKENS)
         session = onnxruntime.InferenceSession(weights, options, ["CPUExecutionProvider"])
     except Exception as error:  # Neither library has a base for its errors.
@@ -74,21 +79,3 @@ def _load(vocabulary: str, weights: str) -> tuple[Any, Any]:
             f"folder of {REPOSITORY} that holds {vocabulary}."
         ) from error
     return tokenizer.compile(), session
-
-
-def _file(name: str) -> str:
-    import huggingface_hub
-
-    if isinstance(path := huggingface_hub.try_to_load_from_cache(REPOSITORY, name), str):
-        return path
-    try:
-        # This brings a refusal at once, where a download would retry first.
-        huggingface_hub.get_hf_file_metadata(huggingface_hub.hf_hub_url(REPOSITORY, name))
-        print(f"Downloading {REPOSITORY}/{name} from Hugging Face.", file=sys.stderr)
-        return huggingface_hub.hf_hub_download(REPOSITORY, name)
-    except Exception as error:  # The hub's client, its transport and the disk share no base.
-        raise SetupError(
-            f"Cannot download {REPOSITORY} from Hugging Face: {clip(str(error), 300)}\n"
-            "Copy it into this machine's Hugging Face cache (HF_HOME), or change "
-            "`search.embeddings`."
-        ) from error

@@ -80,8 +80,8 @@ class _Replica:
     def locked(self) -> Iterator[None]:
         with self._threads:
             folders.private(self._folder.parent)
-            with self._folder.with_suffix(".lock").open("w") as turn:
-                fcntl.flock(turn, fcntl.LOCK_EX)
+            with self._folder.with_suffix(".lock").open("w") as lock:
+                fcntl.flock(lock, fcntl.LOCK_EX)
                 yield
 
     def sync(self, head: Head, fetch: Fetch) -> SearchIndex:

@@ -47,19 +47,15 @@ def merge(blob_cache: BlobCache, base: str, sides: Sequence[tuple[str, str]]) ->
 
 
 def _edits(blob_cache: BlobCache, base: str, blob: str, side: int) -> list[Edit]:
-    new, paths = (
-        LINE.findall(blob_cache.read(blob)),
-        [str(blob_cache.path(b)) for b in (base, blob)],
-    )
+    new = LINE.findall(blob_cache.read(blob))
+    paths = str(blob_cache.path(base)), str(blob_cache.path(blob))
     with git.no_repository() as options:
         ran = git.run(blob_cache.scratch, *options, "diff", "--no-index", "--text", "-U0", *paths)
     edits = []
     for hunk in HUNK.findall(ran.stdout):
         at, removed, to, added = (int(number or 1) for number in hunk)
         start = at - 1 if removed else at
-        edits.append(
-            Edit(start, start + removed, side, new[to - 1 : to - 1 + added] if added else [])
-        )
+        edits.append(Edit(start, start + removed, side, new[to - 1 : to - 1 + added]))
     return edits
 
 

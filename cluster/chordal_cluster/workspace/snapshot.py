@@ -1,12 +1,15 @@
 """Takes a user's folder into a job, leaving out what git ignores and what holds secrets."""
 
+import contextlib
+import functools
 import os
 from collections.abc import Iterator
 from pathlib import Path
 
 from chordal_cluster.secrets import credential_files
+from chordal_cluster.store.blobs import blob_id
 from chordal_cluster.workspace import git, tree
-from chordal_cluster.workspace.tree import Snapshot
+from chordal_cluster.workspace.tree import File, Snapshot
 from chordal_schemas.errors import InputError
 
 
@@ -19,9 +22,29 @@ def take(folder: Path) -> Snapshot:
     # A folder that git knows may since have become a link to somewhere else.
     parents = {os.path.dirname(name) for name in names}
     real = {each for each in parents if (folder / each).resolve() == folder / each}
-    snapshot = tree.read(folder, (name for name in names if os.path.dirname(name) in real))
-    snapshot.left_out = sorted(set(filter(None, secret.values())))
+    found: dict[str, os.stat_result] = {}
+    for name in (name for name in names if os.path.dirname(name) in real):
+        with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+            found[name] = os.lstat(folder / name)
+    modes = {name: mode for name, status in found.items() if (mode := tree.mode_of(status))}
+    tree.check_size({name: found[name].st_size for name in modes})
+
+    snapshot = Snapshot(left_out=sorted(set(filter(None, secret.values()))))
+    for name, mode in modes.items():
+        if mode != tree.LINK:
+            blob = blob_id(tree.read_file(folder, name))
+            snapshot.tree[name] = File(mode, blob)
+            snapshot.contents[blob] = functools.partial(_reread, folder, name, blob)
+        elif target := tree.inner_target(folder, name):
+            snapshot.tree[name] = File(mode, snapshot.add(os.fsencode(target)))
     return snapshot
+
+
+def _reread(folder: Path, name: str, blob: str) -> bytes:
+    content = tree.read_file(folder, name)
+    if blob_id(content) != blob:
+        raise InputError(f"{folder / name} changed while it was being read. Try again.")
+    return content
 
 
 def _listed(folder: Path) -> Iterator[str]:

@@ -66,13 +66,5 @@ def renames(blob_cache: BlobCache, changes: Changes) -> dict[str, str]:
 def patch(blob_cache: BlobCache, changes: Changes, binary: bool = True) -> bytes:
     """What `git apply` would take."""
     with _as_trees(blob_cache, changes) as repository:
-        wanted = (
-            "-c",
-            "core.quotePath=false",
-            "diff-tree",
-            "-r",
-            "-p",
-            "-M",
-            *["--binary"] * binary,
-        )
-        return git.output(repository, *wanted, "before", "after")
+        wanted = ["diff-tree", "-r", "-p", "-M", *["--binary"] * binary, "before", "after"]
+        return git.output(repository, "-c", "core.quotePath=false", *wanted)

@@ -101,46 +101,18 @@ class Snapshot:
         return blob
 
 
-def read(folder: Path, paths: Iterable[str]) -> Snapshot:
-    """Those of `paths` that are files, or links that stay inside `folder`."""
-    found = {}
-    for name in paths:
-        try:
-            status = os.lstat(folder / name)
-        except (FileNotFoundError, NotADirectoryError):
-            continue
-        if mode_of(status):
-            found[name] = status
-    check_size({name: status.st_size for name, status in found.items()})
-
-    snapshot = Snapshot()
-    for name, status in found.items():
-        mode = mode_of(status) or PLAIN
-        if mode == LINK:
-            if target := inner_target(folder, name):
-                snapshot.tree[name] = File(LINK, snapshot.add(os.fsencode(target)))
-            continue
-        blob = blob_id(read_file(folder, name))
-        snapshot.tree[name] = File(mode, blob)
-        snapshot.contents[blob] = _rereader(folder, name, blob)
-    return snapshot
-
-
 def check_size(sizes: dict[str, int]) -> None:
-    remedy = " List what the job does not need in a .gitignore file."
+    problem: object
+    largest = max(sizes, key=sizes.__getitem__, default="")
     if len(sizes) > size_limits.WORKSPACE_FILES:
-        raise InputError(
-            f"The workspace has more than {size_limits.WORKSPACE_FILES:,} files.{remedy}"
-        )
-    for name, size in sizes.items():
-        if size > size_limits.WORKSPACE_FILE_BYTES:
-            raise InputError(
-                f"{size_limits.too_large(name, size_limits.WORKSPACE_FILE_BYTES)}{remedy}"
-            )
-    if sum(sizes.values()) > size_limits.WORKSPACE_BYTES:
-        raise InputError(
-            f"{size_limits.too_large('The workspace', size_limits.WORKSPACE_BYTES)}{remedy}"
-        )
+        problem = f"The workspace has more than {size_limits.WORKSPACE_FILES:,} files."
+    elif sizes.get(largest, 0) > size_limits.WORKSPACE_FILE_BYTES:
+        problem = size_limits.too_large(largest, size_limits.WORKSPACE_FILE_BYTES)
+    elif sum(sizes.values()) > size_limits.WORKSPACE_BYTES:
+        problem = size_limits.too_large("The workspace", size_limits.WORKSPACE_BYTES)
+    else:
+        return
+    raise InputError(f"{problem} List what the job does not need in a .gitignore file.")
 
 
 def inner_target(folder: Path, name: str, alias: str | None = None) -> str | None:
@@ -160,13 +132,3 @@ def read_file(folder: Path, name: str) -> bytes:
         return (folder / name).read_bytes()
     except OSError as error:
         raise InputError(f"{folder / name}: {error.strerror}.") from None
-
-
-def _rereader(folder: Path, name: str, blob: str) -> Callable[[], bytes]:
-    def reread() -> bytes:
-        content = read_file(folder, name)
-        if blob_id(content) != blob:
-            raise InputError(f"{folder / name} changed while it was being read. Try again.")
-        return content
-
-    return reread

@@ -31,8 +31,8 @@ MOST_NAMED = 50
 _remover = ThreadPoolExecutor(1, "remover")
 _spare: dict["WorkingCopy", str] = {}
 """Copies whose work has ended, each with the job that may use it again."""
-_disk_turns: weakref.WeakValueDictionary[str, asyncio.Lock] = weakref.WeakValueDictionary()
-"""A job's large copies take turns, since threads that all make system calls fight for the GIL."""
+_disk_locks: weakref.WeakValueDictionary[str, asyncio.Lock] = weakref.WeakValueDictionary()
+"""A job's large copies go one at a time: threads that all make system calls fight for the GIL."""
 
 
 @asynccontextmanager
@@ -55,9 +55,9 @@ async def of(
     copy, spare = WorkingCopy(folder, files, blob_cache, rules, lazy), None
     job = job if len(files) > LARGE and not lazy else None
     if job:
-        copy.disk_turn = _disk_turns.setdefault(job, copy.disk_turn)
+        copy.disk_lock = _disk_locks.setdefault(job, copy.disk_lock)
     try:
-        async with copy.disk_turn:
+        async with copy.disk_lock:
             if spare := next((each for each in _spare if _spare[each] == job), None):
                 del _spare[spare]
             await event_loops.in_thread(lambda: copy.lay_out(spare))
@@ -65,22 +65,18 @@ async def of(
     except BaseException:
         # Code that timed out or was cancelled may still be writing there.
         for each in filter(None, [copy, spare]):
-            _discard(each)
+            _remover.submit(each.remove)
         raise
     if job:
         _spare[copy] = job
         asyncio.get_running_loop().call_later(SPARE_SECONDS, _expire, copy)
     else:
-        _discard(copy)
+        _remover.submit(copy.remove)
 
 
 def _expire(copy: "WorkingCopy") -> None:
     if _spare.pop(copy, None):
-        _discard(copy)
-
-
-def _discard(copy: "WorkingCopy") -> None:
-    _remover.submit(copy.remove)
+        _remover.submit(copy.remove)
 
 
 def _is_still_used(folder: Path) -> bool:
@@ -110,7 +106,7 @@ class WorkingCopy:
         self._rules = rules
         self._is_lazy = lazy
         self.turn = asyncio.Lock()
-        self.disk_turn = asyncio.Lock()
+        self.disk_lock = asyncio.Lock()
         self._laying_out = threading.Lock()
         self._is_removed = False
         self._date = on_disk.past_date()
@@ -208,7 +204,7 @@ class WorkingCopy:
 
     async def scan(self) -> Changes:
         """What has changed since the last scan. Its contents are put in the blob cache."""
-        async with self.disk_turn:
+        async with self.disk_lock:
             before, self.files = self.files, await event_loops.in_thread(self._read)
         return tree.diff(before, self.files)
 

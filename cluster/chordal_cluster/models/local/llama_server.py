@@ -26,7 +26,7 @@ SETTINGS = {
     "LLAMA_ARG_CTX_SIZE": "16384",
     # Parallel requests would share that context, and fail when together they overflow it.
     "LLAMA_ARG_N_PARALLEL": "1",
-    # Megabytes for the prompts of agents awaiting their turn. llama.cpp would take 8,192.
+    # Megabytes for the prompts of agents that are waiting. llama.cpp would take 8,192.
     "LLAMA_ARG_CACHE_RAM": "2048",
     # On a CPU, thinking aloud costs minutes a call.
     "LLAMA_ARG_REASONING": "off",
@@ -43,7 +43,7 @@ class Server:
 
 # Never held over a download or a start, so that the process can exit during either.
 _lock = threading.Lock()
-_turns: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
+_starting: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 _servers: dict[str, Server] = {}
 _services: list[SharedServer] = []
 
@@ -51,10 +51,9 @@ _services: list[SharedServer] = []
 def serve(name: str) -> Server:
     """The running server of the model `name`. The first call may download and load it."""
     with _lock:
-        turn = _turns[name]
-    with turn:
-        server = _servers.get(name) or _join(name, local_files.obtain(name))
-        _servers[name] = server
+        starting = _starting[name]
+    with starting:
+        server = _servers[name] = _servers.get(name) or _join(name, local_files.obtain(name))
         return server
 
 

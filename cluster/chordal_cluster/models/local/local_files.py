@@ -102,23 +102,30 @@ def _from_hub(name: str) -> Path:
     if not match:
         forms = "local, local:OWNER/REPO, local:OWNER/REPO/FILE.gguf or local:PATH.gguf"
         raise unavailable(name, f"a local model is written {forms}.")
-    repo, file = match.groups()
+    try:
+        return fetch(match[1], match[2])
+    except SetupError as error:
+        raise unavailable(name, str(error)) from error
+
+
+def fetch(repo: str, file: str | None) -> Path:
+    """A file from Hugging Face, or from its cache here. With no `file`, the best GGUF model."""
     # Left on, it adds a request of its own and reports on the program that started us.
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     if path := _cached(repo, file):
         return path
     # Of the processes that want a model at the same moment, one announces and downloads it.
     locks = folders.private(folders.downloads() / "locks")
-    with (locks / repo.replace("/", "--")).open("w") as turn:
-        fcntl.flock(turn, fcntl.LOCK_EX)
+    with (locks / repo.replace("/", "--")).open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
         try:
-            return _cached(repo, file) or _download(repo, file or _choose_online(name, repo))
+            return _cached(repo, file) or _download(repo, file or _choose_online(repo))
         except SetupError:
             raise
         except Exception as error:  # The hub's client, its transport and the disk share no base.
             wanted = f"{repo}/{file}" if file else repo
             cause = f"could not download {wanted} from Hugging Face: {_reason(error)}"
-            raise unavailable(name, cause) from error
+            raise SetupError(cause) from error
 
 
 def _cache(repo: str) -> Path:
@@ -137,7 +144,7 @@ def _cached(repo: str, file: str | None) -> Path | None:
     return None
 
 
-def _choose_online(name: str, repo: str) -> str:
+def _choose_online(repo: str) -> str:
     import huggingface_hub
 
     files = huggingface_hub.list_repo_files(repo)
@@ -145,8 +152,8 @@ def _choose_online(name: str, repo: str) -> str:
         return file
     if models := _models(files):
         listed = ", ".join(models[:8])
-        raise unavailable(name, f"write {name}/FILE, with a file of that repository: {listed}.")
-    raise unavailable(name, f"{repo} holds no GGUF model. Look for a repository ending in -GGUF.")
+        raise SetupError(f"write local:{repo}/FILE, with a file of that repository: {listed}.")
+    raise SetupError(f"{repo} holds no GGUF model. Look for a repository ending in -GGUF.")
 
 
 def _download(repo: str, file: str) -> Path:

@@ -133,7 +133,7 @@ def timeout_of(resolved: ResolvedModel) -> float:
     spec = resolved.spec
     if "timeout" in spec.model_fields_set:
         return spec.timeout
-    if resolved.is_local:  # Its calls take turns on a CPU.
+    if resolved.is_local:  # Its calls run one at a time, on a CPU.
         return LOCAL_TIMEOUT
     return max(SHORTEST_TIMEOUT, spec.max_output_tokens // SLOWEST_TOKENS_PER_SECOND)
 

@@ -142,7 +142,7 @@ def test_one_jobs_copies_do_not_hold_up_anothers(blob_cache, files):
     async def run():
         async with (
             working_copy.of(blob_cache, None, files, job="one") as busy,
-            busy.disk_turn,
+            busy.disk_lock,
             working_copy.of(blob_cache, None, files, job="another") as other,
         ):
             return await other.scan()
