@@ -4,6 +4,7 @@ import itertools
 import textwrap
 
 import chordal
+from chordal_schemas.events import _BY_KIND
 from harness.processes import Process, clean_environment
 from harness.redis_server import RedisServer
 from harness.waiting import until
@@ -129,6 +130,7 @@ class Cluster:
         return {each.id: each.state for each in self.client.status(job).subtasks}
 
     def events(self, job, kind):
+        assert kind in _BY_KIND, f"no event is called {kind}, so none could ever be found"
         return [each for each in self.client.events(job) if each.kind == kind]
 
     def marks(self, name):

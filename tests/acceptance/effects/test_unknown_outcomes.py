@@ -190,6 +190,7 @@ def test_a_function_that_never_ends_fails_and_is_not_run_beside_itself_in_a_redo
     job = running.run(plan=[subtask("a", "plain")])
     assert all("is still running" in each.error for each in job.subtasks)
     assert (len(job.subtasks), running.marks("runs")) == (2, ["began"])
+    assert running.redis.client.keys("*overrun*")
     running.release("overlap")
     until(lambda: not running.redis.client.keys("*overrun*"))
 

@@ -283,7 +283,7 @@ def test_sonnet_is_never_forced_to_call_a_tool(running, model, name):
     model.supervisor = steps("Let me think.", delegate(subtask("a", "chat")), finish("Done."))
     job = running.cli("submit", "A goal.", "--model", name).stdout.split()[0]
     assert running.wait(job).answer == "Done."
-    assert not running.events(job, "model_failed")
+    assert not running.events(job, "model_call_failed")
 
 
 @pytest.mark.parametrize(

@@ -137,14 +137,14 @@ def test_messages_that_vanish_are_sent_again(cluster, model):
     job = cluster.submit(plan=[subtask(name, "counts") for name in "ab"])
     until(lambda: cluster.redis.client.llen("rough.counts") == 2)
     supervisor.kill()
-    cluster.redis.client.rpop("rough.counts")
+    assert cluster.redis.client.rpop("rough.counts")
     supervisor = cluster.supervisor()
     until(lambda: cluster.redis.client.llen("rough.counts") >= 2)
     supervisor.kill()
 
     cluster.worker()
     until(lambda: cluster.redis.client.llen("rough.supervisor") == 1)
-    cluster.redis.client.delete("rough.supervisor")
+    assert cluster.redis.client.delete("rough.supervisor")
     cluster.supervisor()
     assert cluster.wait(job).state == "done"
     assert (sorted(cluster.marks("counts")), len(model.asked)) == (["Do a.", "Do b."], 1)
