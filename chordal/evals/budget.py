@@ -7,7 +7,7 @@ to more than the cap, and each is stored before the job gets it.
 import asyncio
 import math
 
-from chordal.evals.progress import Progress
+from chordal_cluster.store.evals import Progress
 from chordal_schemas.job import Usage
 
 Amounts = dict[str, float]

@@ -8,12 +8,13 @@ from typing import Any
 
 from chordal.evals import cases_file, scores, solo
 from chordal.evals.cases_file import LoadedCase
-from chordal.evals.progress import Progress
 from chordal.evals.runner import PlannedRun, Runner
 from chordal.service.cluster_handle import ClusterHandle
 from chordal.service.jobs.limits import changed_limits, check_models
+from chordal.service.new_jobs.submit import EVAL_DAYS
 from chordal_cluster import fingerprint
 from chordal_cluster.models import catalog, prices
+from chordal_cluster.store.evals import Progress
 from chordal_cluster.team import code_version
 from chordal_schemas.errors import InputError
 from chordal_schemas.evals import EvalResult, Run
@@ -59,7 +60,7 @@ async def evaluate(
     version = [(t.spec.model_dump(), code_version.of_code(t)) for t in team.tree().values()]
     models = [cluster.settings.model, {name: how.model for name, how in variants.items()}]
     name = fingerprint.digest(str(path.resolve()), version, models, options.live)
-    progress = Progress((await cluster.jobs()).connection, team.name, name)
+    progress = Progress((await cluster.jobs()).connection, team.name, name, EVAL_DAYS)
     await progress.open(options.fresh)
     planned = [
         PlannedRun(case, variant, how, number)

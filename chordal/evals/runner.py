@@ -11,7 +11,6 @@ from typing import Any
 from chordal.evals import expectations, solo
 from chordal.evals.budget import Budget
 from chordal.evals.cases_file import LoadedCase
-from chordal.evals.progress import Progress
 from chordal.service.cluster_handle import ClusterHandle
 from chordal.service.jobs import requests, wait
 from chordal.service.jobs.limits import changed_limits
@@ -19,6 +18,7 @@ from chordal.service.new_jobs import submit
 from chordal.service.new_jobs.new_job import JobRequest
 from chordal_cluster import fingerprint
 from chordal_cluster.store import ids
+from chordal_cluster.store.evals import Progress
 from chordal_cluster.store.rows import JobRef
 from chordal_schemas.errors import NotFoundError, StateError
 from chordal_schemas.evals import Run

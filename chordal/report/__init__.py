@@ -14,6 +14,6 @@ async def page(cluster: ClusterHandle, job: str) -> str:
     tree = await job_tree.read(store, await cluster.find(job))
     instructions: dict[str, str] = {}
     for ref in [each.stored.ref for each in tree.top.tree()][:MOST_JOBS_READ]:
-        found = await store.connection.run("jobs/read_instructions", team=ref.team, job=ref.id)
-        instructions |= {f"{ref.team}.{name}": text for name, text in dict(found).items()}
+        found = await store.instructions(ref)
+        instructions |= {f"{ref.team}.{name}": text for name, text in found.items()}
     return await asyncio.to_thread(html.render, tree, dict(sorted(instructions.items())))

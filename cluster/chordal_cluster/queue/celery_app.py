@@ -2,11 +2,9 @@
 
 from typing import Any
 
-import redis
 from celery import Celery
-from celery.backends.redis import RedisBackend
 
-from chordal_cluster.queue import kombu_patches
+from chordal_cluster.queue import celery_patches, kombu_patches
 from chordal_cluster.store.redis import primary
 from chordal_cluster.store.redis.url import shown
 
@@ -17,13 +15,7 @@ MERGE = "chordal.merge"
 
 def build(redis_url: str) -> Any:
     server = primary.of(redis_url)
-
-    class Backend(RedisBackend):
-        def _get_pool(self, **_: Any) -> Any:
-            return redis.ConnectionPool(server.connection_class(), **server.connection_options())
-
     app: Any = Celery("chordal", set_as_current=False, fixups=[])
-    app.backend_cls = Backend
     # Only for show: Celery's settings go to Flower, so the real URL stays out of them.
     options = server.url.options
     place = options.get("host", "localhost"), options.get("port", 6379)
@@ -59,13 +51,5 @@ def build(redis_url: str) -> Any:
         worker_send_task_events=True,
         task_send_sent_event=True,
     )
-    # Celery prefers CELERY_BROKER_URL and the like to its configuration, and those may be set for
-    # another app on the machine.
-    app.conf.update(broker_url=url, result_backend=url)
-    app.conf.__class__ = _pinned(type(app.conf), url)
+    celery_patches.pin_server(app, server, url)
     return app
-
-
-def _pinned(settings: type, url: str) -> type:
-    names = ("broker_url", "broker_read_url", "broker_write_url", "result_backend")
-    return type("Settings", (settings,), dict.fromkeys(names, url))

@@ -15,7 +15,7 @@ import celery
 import psutil
 
 from chordal_cluster import event_loops
-from chordal_cluster.queue import consumer
+from chordal_cluster.queue import celery_patches
 from chordal_cluster.runtime import erase_local_data, leased_task, sick_machine
 from chordal_cluster.runtime.isolation import watchdog
 from chordal_cluster.runtime.node import Node, ProcessOptions
@@ -70,8 +70,8 @@ def serve(node: Node, queues: Sequence[str], *background: Coroutine[Any, Any, No
     assert node.app.backend  # Made now, rather than in the first task.
     worker = node.app.WorkController(
         hostname=node.id,
-        pool_cls=consumer.Pool,
-        consumer_cls="chordal_cluster.queue.consumer:Consumer",
+        pool_cls=celery_patches.Pool,
+        consumer_cls="chordal_cluster.queue.celery_patches:Consumer",
         concurrency=node.options.slots,
         queues=info.queues,
         without_gossip=True,

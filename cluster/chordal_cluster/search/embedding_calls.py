@@ -8,10 +8,11 @@ from typing import Any, Protocol
 
 from chordal_cluster.models import prices
 from chordal_cluster.models.catalog import ResolvedModel
-from chordal_cluster.models.gateway.metered_call import MeteredCall, Pace
+from chordal_cluster.models.gateway.metered_call import MeteredCall
 from chordal_cluster.models.providers.provider_errors import ModelFailure
-from chordal_cluster.store import rows
+from chordal_cluster.store import model_calls, rows
 from chordal_cluster.store.journal import Journal
+from chordal_cluster.store.model_calls import Gate
 from chordal_cluster.store.redis.connection import Connection
 from chordal_cluster.team.loaded_team import Team
 from chordal_schemas.search import Spent
@@ -77,13 +78,11 @@ class TeamPays:
         )
 
     async def answer(self, call: EmbeddingCall) -> Any:
-        pace, tries = vars(Pace(call.resolved.spec)), 0
+        gate, tries = Gate.of(call.resolved.spec), 0
         while True:
             tries += 1
-            while ms := await self.connection.run(
-                "model_calls/pace", tokens=call.most_tokens, **pace
-            ):
-                await asyncio.sleep(min(ms / 1000, 1))  # Others may hand tokens back meanwhile.
+            while wait := await model_calls.pace(self.connection, gate, call.most_tokens):
+                await asyncio.sleep(min(wait, 1))  # Others may hand tokens back meanwhile.
             try:
                 result = await call.send()
             except ModelFailure as failure:
@@ -99,10 +98,8 @@ class TeamPays:
     async def _charge(self, call: EmbeddingCall, used: dict[str, int]) -> None:
         self._used.update(used)
         unused = call.most_tokens - used.get("input_tokens", 0) - used.get("lost_tokens", 0)
-        pace = vars(Pace(call.resolved.spec))
-        await self.connection.run(
-            "model_calls/charge_team", team=self._team, usage=used, unused=unused, **pace
-        )
+        gate = Gate.of(call.resolved.spec)
+        await model_calls.charge_team(self.connection, gate, self._team, used, unused)
 
 
 def _lost(call: EmbeddingCall) -> dict[str, int]:

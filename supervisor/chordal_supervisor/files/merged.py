@@ -10,7 +10,8 @@ from chordal_cluster.sandbox import checks
 from chordal_cluster.sandbox.sandbox import Sandbox
 from chordal_cluster.steps.actor import Actor
 from chordal_cluster.store.blobs import Blobs, keep_blobs
-from chordal_cluster.store.rows import StoredJob, dumps
+from chordal_cluster.store.rounds import note_dropped
+from chordal_cluster.store.rows import StoredJob
 from chordal_cluster.workspace import merging, tree, working_copy
 from chordal_cluster.workspace.merging import Merged
 from chordal_cluster.workspace.tree import Tree
@@ -58,7 +59,7 @@ class MergedFiles:
             copy.wanted |= copy.ignored
             await copy.scan()
         if copy.dropped:
-            await self.claim.lease.write("rounds/note_dropped", paths=dumps(copy.dropped))
+            await note_dropped(self.claim.lease, copy.dropped)
         if changes := tree.diff(before, copy.files):
             self.written = blob_cache.put(tree.encode(changes))
             await keep_blobs(

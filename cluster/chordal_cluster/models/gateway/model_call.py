@@ -16,6 +16,7 @@ from chordal_cluster.models.providers.provider_errors import ModelFailure
 from chordal_cluster.models.providers.stream_assembly import OnProgress
 from chordal_cluster.store.journal import Journal
 from chordal_cluster.store.lease import MustPark
+from chordal_cluster.store.model_calls import Admission, Prompt
 from chordal_schemas import hooks
 from chordal_schemas.errors import KnownFailure
 from chordal_schemas.journal import Reply
@@ -162,22 +163,18 @@ class ModelCall(MeteredCall):
             return contextlib.nullcontext()
         return live_text.published(self.journal, self.on_text)
 
-    async def _ask_to_go(self, **arguments: Any) -> Any:
+    async def _ask_to_go(self, prompt: Prompt | None = None) -> Admission:
         journal = self.journal
         await self.lease.stop_if_asked()
-        said = await super()._ask_to_go(
-            reads_messages=True,
-            opening=journal.unstored,
-            system=self._system(),
-            spare=output_cap.spare_budget(self.resolved, self.conversation),
-        )
-        match said["verdict"]:
+        spare = output_cap.spare_budget(self.resolved, self.conversation)
+        said = await super()._ask_to_go(Prompt(journal.unstored, self._system(), spare))
+        match said.verdict:
             case "go":
-                journal.unstored, self.on_text = None, said.get("on_text")
+                journal.unstored, self.on_text = None, said.on_text
                 journal.is_listened_to = self.on_text is not None
                 self.conversation.is_system_stored = True
             case "told":
-                raise UnreadMessages(*said["texts"])
+                raise UnreadMessages(*said.texts)
             case "smaller":
                 self.resolved = output_cap.lowered(self.resolved)
                 return await self._ask_to_go()

@@ -1,8 +1,8 @@
--- Changes the record of an unfinished eval, and returns its fields if asked to.
+-- Changes the record of an unfinished eval. Given an id for a new one, returns its fields.
 -- Keys: eval.
 local record = key.eval(arg.team, arg.id)
 if arg.forget then call('UNLINK', record) end
-for field, value in pairs(arg.unless_set or {}) do call('HSETNX', record, field, value) end
-for field, value in pairs(arg.fields or {}) do call('HSET', record, field, value) end
+if arg.new_id then call('HSETNX', record, 'id', arg.new_id) end
+set_all(record, arg.fields or {})
 call('PEXPIRE', record, arg.keep_ms)
-return arg.read and call('HGETALL', record) or {}
+return arg.new_id and all_of(record)

@@ -1,8 +1,7 @@
 -- Lets one model call go, reserving its worst case, or says what it must wait for.
--- A call that could do with a smaller output cap must fit `spare` times in the budget.
 -- Keys: work, gate, woken, line, calls, journal, on_text.
 -- Flags: leased.
-local job = split(work)
+local job, prompt = split(work), arg.prompt or {}
 local go = {verdict = 'go'}
 if get(job, 'thread') or call('PUBSUB', 'NUMSUB', key.on_text(job))[2] > 0 then go.on_text = key.on_text(job) end
 if is_repeat(work) then return go end
@@ -11,7 +10,7 @@ local unsettled = end_call(work)
 if unsettled then charge_lost(work, unsettled) end
 local root, jobs = root_of(job), job_and_above(job)
 if is_paused(root) then return {verdict = 'paused'} end
-local told = arg.reads_messages and unread(work) or {}
+local told = arg.prompt and unread(work) or {}
 if #told > 0 and not get(work, 'reflecting') then return {verdict = 'told', texts = told} end
 
 local gate = key.gate(arg.gate)
@@ -29,7 +28,7 @@ for _, each in ipairs(jobs) do
     if limit then
       if not cost then return {verdict = 'unpriced'} end
       local left, reserved = limit - spent(each)[unit] - cost, num(each, 'reserved_' .. unit)
-      if arg.spare and left + cost - reserved < arg.spare * cost then return {verdict = 'smaller'} end
+      if prompt.spare and left + cost - reserved < prompt.spare * cost then return {verdict = 'smaller'} end
       if left < 0 then
         reached[#reached + 1] = {each, name, limit - left}
         break
@@ -80,10 +79,10 @@ for _, each in ipairs(jobs) do
   if roomy[each] then free_budget(each, 1) end
 end
 count_write(work)
-if arg.opening then append(work, arg.opening) end
+if prompt.opening then append(work, prompt.opening) end
 set(work, 'call_gate', arg.gate, 'call_nano', arg.nano or 0, 'call_tokens', arg.tokens, 'call_at', now)
 reserve(jobs, arg.nano or 0, arg.tokens)
 call('SADD', key.calls(arg.gate), work)
 book_call(arg.gate, arg.request_ms or 0, (arg.token_ms or 0) * arg.tokens)
-if arg.system then call('HSETNX', job, 'system:' .. arg.system.name, arg.system.text) end
+if prompt.system then call('HSETNX', job, 'system:' .. prompt.system.name, prompt.system.text) end
 return go

@@ -92,3 +92,8 @@ async def finish_job(
 
 async def store_lesson(lease: Lease, lesson: str | None) -> None:
     await lease.end("rounds/finish_job", lesson=lesson)
+
+
+async def note_dropped(lease: Lease, paths: Sequence[str]) -> None:
+    """The files that the `merge` function wrote, and that were not kept."""
+    await lease.write("rounds/note_dropped", fields=write(JobFields, merge_dropped=paths))

@@ -1,4 +1,4 @@
-"""How a Celery worker takes messages here: with no redelivery, and quick to reconnect and stop."""
+"""Every use of Celery's private parts. A test fails when Celery changes any of them."""
 
 import functools
 import os
@@ -8,10 +8,27 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+import redis
+from celery.backends.redis import RedisBackend
 from celery.concurrency import thread
 from celery.worker import consumer, state
 
+from chordal_cluster.store.redis.primary import Primary
+
 EVENT_SECONDS = 0.1
+
+
+def pin_server(app: Any, server: Primary, url: str) -> None:
+    """Celery prefers CELERY_BROKER_URL and the like to its settings. They may be another app's."""
+
+    class Backend(RedisBackend):
+        def _get_pool(self, **_: Any) -> Any:
+            return redis.ConnectionPool(server.connection_class(), **server.connection_options())
+
+    app.backend_cls = Backend
+    app.conf.update(broker_url=url, result_backend=url)
+    names = ("broker_url", "broker_read_url", "broker_write_url", "result_backend")
+    app.conf.__class__ = type("Settings", (type(app.conf),), dict.fromkeys(names, url))
 
 
 class Pool(thread.TaskPool):
@@ -25,6 +42,8 @@ class Pool(thread.TaskPool):
 
 
 class Consumer(consumer.Consumer):
+    """Quick to reconnect, and to stop."""
+
     hub: Any
     _flush_at = 0.0
     _flush_events: Callable[[], None]

@@ -1,0 +1,126 @@
+"""The rate limits that all callers of a model share, and the budget that each call must fit."""
+
+from dataclasses import dataclass
+from typing import Literal, Self
+
+from chordal_cluster import fingerprint
+from chordal_cluster.store.lease import Lease
+from chordal_cluster.store.redis.connection import Connection
+from chordal_schemas import events
+from chordal_schemas.events import ModelAnswered, ModelFailed
+from chordal_schemas.team.spec import ModelSpec
+
+Bill = dict[str, int]
+"""Amounts by the names of `USAGE` in lib/budget.lua."""
+
+
+@dataclass(frozen=True)
+class Gate:
+    """A model's rate limits, and how long one caller will wait for it."""
+
+    gate: str
+    request_ms: float | None
+    token_ms: float | None
+    max_concurrent: int | None
+    patience_ms: float
+    has_fallback: bool
+    waits_out: bool
+    """It waits for as long as the provider's Retry-After says, even past its patience."""
+
+    @classmethod
+    def of(cls, spec: ModelSpec, patience: float = 0, has_fallback: bool = False) -> Self:
+        return cls(
+            fingerprint.digest(spec.name, spec.base_url, spec.api_key_env),
+            spec.requests_per_minute and 60_000 / spec.requests_per_minute,
+            spec.tokens_per_minute and 60_000 / spec.tokens_per_minute,
+            spec.max_concurrent,
+            patience * 1000,
+            has_fallback,
+            waits_out=not (spec.retry_seconds or has_fallback),
+        )
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """What a call with a conversation stores when it may go, and what may hold it back."""
+
+    opening: str | None
+    system: dict[str, str] | None
+    spare: float | None
+    """If a smaller output cap would do, how many times the call must fit in the budget."""
+
+
+@dataclass(frozen=True)
+class Admission:
+    verdict: Literal[
+        "go", "wait", "line", "crowded", "starved", "paused", "told", "smaller", "down",
+        "unpriced", "unaffordable",
+    ]  # fmt: skip
+    ms: float = 25
+    """After which to ask again."""
+    job: str | None = None
+    """Whose budget is "crowded"."""
+    texts: tuple[str, ...] = ()
+    """What the work was "told"."""
+    on_text: str | None = None
+    """The channel for the reply's live text, if anyone listens."""
+
+
+async def admit(
+    lease: Lease,
+    gate: Gate,
+    tokens: int,
+    nano: int | None,
+    park_after: float,
+    prompt: Prompt | None,
+) -> Admission:
+    """With "go", the call's worst case is reserved."""
+    asked = vars(gate) | {"tokens": tokens, "nano": nano, "park_after": park_after * 1000}
+    return Admission(**await lease.write("model_calls/admit", (), prompt=prompt, **asked))
+
+
+async def answered(
+    lease: Lease, gate: Gate, usage: Bill, event: ModelAnswered, entry: str | None
+) -> None:
+    told = events.stored(event)
+    await lease.write("model_calls/answered", entry=entry, usage=usage, event=told, **vars(gate))
+
+
+async def failed(
+    lease: Lease,
+    gate: Gate,
+    event: ModelFailed,
+    *,
+    kind: str,
+    lost: bool,
+    usage: Bill | None,
+    retry_after: float | None,
+    most_troubles: int,
+) -> tuple[int, bool]:
+    """How often this call has failed, and whether to give it up."""
+    said = await lease.write(
+        "model_calls/failed",
+        event=events.stored(event),
+        throttled=kind == "throttled",
+        exhausted=kind == "quota",
+        lost=lost,
+        usage=usage,
+        retry_ms=retry_after and min(retry_after, 86_400) * 1000,
+        most_troubles=most_troubles,
+        **vars(gate),
+    )
+    return said["troubles"], said["give_up"]
+
+
+async def pace(connection: Connection, gate: Gate, tokens: int) -> float:
+    """Books a call that belongs to no job, or returns the seconds that it must wait."""
+    return float(await connection.run("model_calls/pace", tokens=tokens, **vars(gate))) / 1000
+
+
+async def charge_team(
+    connection: Connection, gate: Gate, team: str, usage: Bill, unused: int
+) -> None:
+    """For such a call. `unused` are the tokens that it booked and did not use."""
+    await connection.run(
+        "model_calls/charge_team", team=team, usage=usage, unused=unused, **vars(gate)
+    )
