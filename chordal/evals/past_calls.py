@@ -5,7 +5,6 @@ from typing import Any
 from chordal_cluster.store.jobs import Jobs
 from chordal_cluster.store.rows import StoredEffect, StoredJob
 from chordal_cluster.store.tool_history import ToolCallRecord, ToolHistory
-from chordal_schemas.journal import FAILED, REPEATED, REPLAYED, UNSURE
 from chordal_schemas.submission import PastCall
 from chordal_schemas.team.spec import BUILT_IN_TOOLS
 
@@ -28,12 +27,10 @@ def _of_call(call: ToolCallRecord) -> PastCall | None:
     tool, result = call.call.tool, call.result
     if result is None or result.outcome == "not_run" or tool in (*BUILT_IN_TOOLS, "result"):
         return None
-    text = result.text.removesuffix(REPEATED).removeprefix(REPLAYED)
-    made = PastCall(tool=tool, arguments=call.call.arguments or {})
-    if result.outcome != "failed":
-        return made.model_copy(update={"result": text})
-    error = text.removeprefix(FAILED).removesuffix(UNSURE)
-    return made.model_copy(update={"error": error, "unknown": text.endswith(UNSURE)})
+    arguments = call.call.arguments or {}
+    if result.outcome == "failed":
+        return PastCall(tool=tool, arguments=arguments, error=result.said, unknown=result.unsure)
+    return PastCall(tool=tool, arguments=arguments, result=result.said)
 
 
 def _of_run(effect: StoredEffect) -> PastCall | None:

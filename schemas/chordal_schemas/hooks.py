@@ -1,7 +1,7 @@
 """What a team's hooks are given. A team file names its own in `hooks`."""
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,6 +15,13 @@ class Call:
     context: dict[str, Any]
     during: list[AbstractContextManager[Any]] = field(default_factory=list)
     """Add a context manager, such as a timer, to have it entered while the call runs."""
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        with ExitStack() as stack:
+            for each in self.during:
+                stack.enter_context(each)
+            yield
 
 
 @dataclass(kw_only=True)

@@ -11,7 +11,6 @@ Outcome = Literal["worked", "failed", "not_run", "replayed"]
 NoteReason = Literal["review", "refusal", "person", "page", "steps"]
 # What Chordal puts around a tool's own words, in the text of a `Result`.
 FAILED = "The tool failed: "
-CORRECTED = "[A person corrected the call. It ran with: "
 REPLAYED = "[An earlier attempt made this same call, so it was not run again. It returned:]\n"
 UNSURE = " It may have taken effect."
 REPEATED = (
@@ -123,7 +122,16 @@ class Result(Record):
     """The blob that lists what git has added to the sandbox's repository, if the call moved it."""
     repeated: bool = False
     """An earlier step made the same call, and got the same result."""
+    unsure: bool = False
+    """It failed, and may have taken effect."""
     attachments: list[Attachment] = Field(default_factory=list)
+
+    @property
+    def said(self) -> str:
+        """The tool's own words, without those that its other fields put around them."""
+        before = {"failed": FAILED, "replayed": REPLAYED}.get(self.outcome, "")
+        after = UNSURE * self.unsure + REPEATED * self.repeated
+        return self.text.removeprefix(before).removesuffix(after)
 
 
 class Note(Record):

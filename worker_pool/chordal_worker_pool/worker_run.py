@@ -1,9 +1,9 @@
 """Puts a whole subtask through `decide`, if its worker has `approval` or `repeatable: false`."""
 
-import contextlib
 import dataclasses
 import logging
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NoReturn
 
 from chordal_cluster import secrets
@@ -40,13 +40,21 @@ class Replayed:
 
 class WorkerRun:
     def __init__(self, attempt: Attempt) -> None:
-        self._journal, self._work = attempt.journal, attempt.work
-        self._attempt, self._lease, self._spec = attempt, attempt.lease, attempt.worker.spec
+        self._attempt, self._worker, self._spec = attempt, attempt.worker, attempt.worker.spec
+        self._lease, self._journal, self._work = attempt.lease, attempt.journal, attempt.work
         given = attempt.assignment
         self._arguments = call_digests.run_arguments(given.instruction, given.input, given.results)
+        self._digest = partial(call_digests.of_run, f"{self._lease.job.team}.{self._worker.name}")
         self._effect = 0
         """Its number in the record, while it is running."""
-        self._hooked: ToolCall | None = None
+        self._hooked = ToolCall(
+            **attempt.hooks.about(),
+            tool=self._worker.name,
+            arguments=self._arguments,
+            key=self._work.key,
+            is_effect=True,
+            is_same=lambda other: self._digest(other) == self._digest(self._arguments),
+        )
 
     async def begin(self) -> Replayed | None:
         """Null if the worker is to run. Raises if it must wait, or may not."""
@@ -62,19 +70,15 @@ class WorkerRun:
             if isinstance(decision, Replay):
                 return await self._replay(decision.effect)
             if isinstance(decision, Refuse):
-                return await self._refused(decision, request)
+                return self._refused(decision, request)
             if not isinstance(decision, Run):
                 await self._wait(decision, request)
             if await self._start(decision, found, request):
                 return None
 
     async def output(self) -> Any:
-        with contextlib.ExitStack() as stack:
-            for each in self._hooked.during if self._hooked else ():
-                stack.enter_context(each)
-            if self._hooked and self._hooked.instead:
-                return await self._hooked.instead()
-            return await self._attempt.worker.runner(self._attempt)
+        with self._hooked.running():
+            return await (self._hooked.instead or partial(self._worker.runner, self._attempt))()
 
     async def done(self, output: Any) -> None:
         """Before its output is judged, since the effect has happened whatever that is like."""
@@ -95,11 +99,8 @@ class WorkerRun:
 
     @property
     def _digests(self) -> list[str]:
-        name = f"{self._lease.job.team}.{self._attempt.worker.name}"
-        return [
-            call_digests.of_run(name, self._arguments),
-            call_digests.of_run_in_line(self._work.key, self._arguments),
-        ]
+        in_line = call_digests.of_run_in_line(self._work.key, self._arguments)
+        return [self._digest(self._arguments), in_line]
 
     def _approval(self) -> Asked | None:
         """It holds for its later attempts. An effect is asked about again after a resume."""
@@ -108,7 +109,7 @@ class WorkerRun:
         return Asked("approved", given[-1].shown) if given else None
 
     async def _is_needed(self) -> bool:
-        rule = self._attempt.worker.approval
+        rule = self._worker.approval
         # Work that has begun is not held up by a rule that has changed.
         if not self._spec.is_effect and (self._journal or self._work.child):
             return False
@@ -145,13 +146,12 @@ class WorkerRun:
             allows_duplicates=spec.duplicates == "allow",
         )
         decision = decide.decide(call, tool, record, asked)
-        if isinstance(decision, Ask) and not request and await self._in_other_turn():
-            call = dataclasses.replace(call, asked_in_other_turn=True)
-            decision = decide.decide(call, tool, record, asked)
+        is_first_ask = isinstance(decision, Ask) and not (request or asked)
+        if is_first_ask and (
+            other := await threads.same_in_other_turn(self._attempt, self._digests)
+        ):
+            raise SubtaskFailed(f"Not run: an earlier turn had this same work, and {other.status}.")
         return decision, found, request
-
-    async def _in_other_turn(self) -> threads.OtherTurnRequest | None:
-        return await threads.same_in_other_turn(self._attempt, self._digests)
 
     async def _may_replay(self, effect: Earlier) -> bool:
         """Not if an operator asks for it again, its work has changed, or its files are gone."""
@@ -170,10 +170,7 @@ class WorkerRun:
         text, made = stored.result["text"], {k: v for k, v in stored.result.items() if k != "text"}
         return Replayed(SubtaskResult(**made)) if made else Replayed(SubtaskResult(text), True)
 
-    async def _refused(self, decision: Refuse, request: NewRequest | None) -> Replayed:
-        if decision.why == "asked_in_other_turn":
-            status = other.status if (other := await self._in_other_turn()) else "it was decided"
-            raise SubtaskFailed(f"Not run: an earlier turn had this same work, and {status}.")
+    def _refused(self, decision: Refuse, request: NewRequest | None) -> Replayed:
         said = self._journal.resolutions.get(request.about) if request else None
         if request and said and request.kind == "escalation":
             if said.verdict == "answered" and not request.follows_other:
@@ -195,7 +192,7 @@ class WorkerRun:
         if isinstance(decision, Ask):
             digests = [self._digests[0], call_digests.of_line(self._work.key)]
             proposal = Proposal(digests, is_effect=self._spec.is_effect, arguments=self._arguments)
-            name, subtask = self._attempt.worker.name, clip(self._work.subtask.id, 80)
+            name, subtask = self._worker.name, clip(self._work.subtask.id, 80)
             opening = f'{name} is about to do the subtask "{subtask}".'
             expires = self._spec.approval_expires
             request = questions.new(ABOUT, request, opening, decision, proposal, expires)
@@ -213,8 +210,11 @@ class WorkerRun:
         overruns.refuse_beside_earlier(self._attempt)
         if not (self._spec.is_effect or approved):
             return True
-        if self._spec.is_effect and self._attempt.hooks:
-            await self._ask_hooks()
+        try:
+            if self._spec.is_effect:
+                await self._attempt.hooks.before_call("before_run", self._hooked)
+        except KnownFailure as refusal:
+            raise SubtaskFailed(f"Not run. {refusal}") from None
         number = await effects.start(
             self._journal,
             found,
@@ -225,22 +225,6 @@ class WorkerRun:
         )
         self._effect = number or 0
         return number is not None
-
-    async def _ask_hooks(self) -> None:
-        hooks, name = self._attempt.hooks, self._attempt.worker.name
-        own = call_digests.of_run(name, self._arguments)
-        self._hooked = ToolCall(
-            **hooks.about(),
-            tool=name,
-            arguments=self._arguments,
-            key=self._work.key,
-            is_effect=True,
-            is_same=lambda other: call_digests.of_run(name, other) == own,
-        )
-        try:
-            await hooks.before_call("before_run", self._hooked)
-        except KnownFailure as refusal:
-            raise SubtaskFailed(f"Not run. {refusal}") from None
 
 
 def _what_decides(arguments: dict[str, Any]) -> object:

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 from chordal_schemas.effects import Earlier
 from chordal_schemas.job import Verdict
@@ -25,7 +24,6 @@ class Call:
     """How many times its attempt has had this same call's result already."""
     needs_approval: bool = False
     """By its rule."""
-    asked_in_other_turn: bool = False
     may_replay: bool = True
     """Otherwise a person decides where an earlier result would be given."""
 
@@ -73,7 +71,7 @@ class KeepAsking:
 
 @dataclass(frozen=True)
 class Refuse:
-    why: Verdict | Literal["asked_in_other_turn"]
+    why: Verdict
 
 
 Decision = Run | Replay | Wait | Ask | KeepAsking | Refuse
@@ -116,9 +114,7 @@ def decide(call: Call, tool: Tool, record: Sequence[Earlier], asked: Asked | Non
     withdrawn = [each for each in record if each.withdrawn and each.in_this_job]
     rejected = _rejections_in_force(record, own)
 
-    def ask() -> Ask | Refuse:
-        if call.asked_in_other_turn and not asked:
-            return Refuse("asked_in_other_turn")
+    def ask() -> Ask:
         doubts = sorted(
             (*unknown, *elsewhere), key=lambda e: (e.number in seen, e.superseded, not e.same)
         )

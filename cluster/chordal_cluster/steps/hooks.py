@@ -70,17 +70,14 @@ class HookChain:
         self.references = [each.reference for each in self._hooks if each.folder]
         self.edits_replies = bool(self._having("after_model"))
 
-    def __bool__(self) -> bool:
-        return bool(self._hooks)
-
     def _having(self, method: str) -> list[Hook]:
         return [each for each in self._hooks if each.has(method)]
 
     def about(self) -> dict[str, Any]:
         """The fields that every call has."""
-        message, context = self._claim.lease.message, copy.deepcopy(self._claim.settings.context)
+        message, context = self._claim.lease.message, self._claim.settings.context
         work = {"job": message.job, "subtask": message.subtask, "worker": message.worker}
-        return work | {"context": context}
+        return work | {"context": copy.deepcopy(context) if self.references else context}
 
     async def before_model(self, call: ModelCall) -> None:
         if any(each.folder for each in self._having("before_model")):
@@ -107,6 +104,7 @@ class HookChain:
 
     async def before_call(self, method: str, call: ToolCall) -> None:
         """Leaves `call.instead` async."""
+        call.instead, call.during = None, []
         for hook in self._having(method):
             # Each has its own arguments, so that none can hide them from the next.
             own = replace(call, arguments=copy.deepcopy(call.arguments))
@@ -119,7 +117,8 @@ class HookChain:
 
     async def after_tool(self, call: ToolCall, result: str) -> str:
         for hook in self._having("after_tool"):
-            if (said := await hook.call("after_tool", call, result)) is not None:
+            own = replace(call, arguments=copy.deepcopy(call.arguments))
+            if (said := await hook.call("after_tool", own, result)) is not None:
                 result = size_limits.as_result(said)
         return result
 

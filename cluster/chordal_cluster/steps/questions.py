@@ -3,8 +3,10 @@
 from chordal_cluster.steps.decide import Ask, Asked
 from chordal_cluster.store.journal import Journal
 from chordal_cluster.store.proposals import NewRequest, Proposal
+from chordal_schemas.journal import Outcome, Resolution
 
 AGAIN = ":again"
+WITHDRAWN = "The call was withdrawn, and did not run."
 UNSEEN = "The same call has been made elsewhere since the approval was asked for."
 
 
@@ -52,6 +54,21 @@ def new(
         follows_other=bool(unknown and not unknown.same),
         replaces=(previous.about, why or UNSEEN) if previous else None,
     )
+
+
+def result_of(ask: NewRequest, said: Resolution) -> tuple[Outcome, str]:
+    """What a model is told of its call, after any verdict but an approval."""
+    if ask.follows_other:
+        how = "did take effect" if said.verdict == "answered" else "did not take effect"
+        return "not_run", f"Not run. A person says that the earlier call {how}. {said.text}".strip()
+    if said.verdict == "answered":
+        return "worked", said.text
+    if ask.kind != "approval":
+        return "failed", f"The call failed. {said.text}".strip()
+    if said.verdict == "withdrawn":
+        return "not_run", f"{WITHDRAWN} {said.text}".strip()
+    why = "was not approved in time" if said.verdict == "expired" else "was rejected"
+    return "not_run", f"The call {why}, and did not run. {said.text}".strip()
 
 
 def _about_earlier(decision: Ask) -> str:

@@ -1,121 +1,133 @@
-"""Runs one tool call that may run: records its start, calls the tool, and records how it ended."""
+"""One tool call: records its start, runs it between its hooks, and records how it ended."""
 
-import contextlib
-import copy
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from chordal_cluster import secrets
 from chordal_cluster.runtime import sick_machine
 from chordal_cluster.runtime.isolation.team_function import CrashesAlone, ProcessDied
-from chordal_cluster.steps import call_requests, proposals
+from chordal_cluster.steps import proposals, questions
 from chordal_cluster.steps.actor import Actor
 from chordal_cluster.steps.decide import Run
 from chordal_cluster.steps.proposals import CheckedCall
-from chordal_cluster.steps.tool_results import ToolResults, safe
-from chordal_cluster.steps.tools import Output, Saved, Tool
-from chordal_cluster.store import effects
+from chordal_cluster.steps.tools import Arguments, Output, Saved, Tool
+from chordal_cluster.store import call_digests, effects
 from chordal_cluster.store.effects import Found
-from chordal_cluster.store.tool_history import ToolCallRecord
+from chordal_cluster.store.tool_history import ToolCallRecord, ToolHistory
 from chordal_schemas import size_limits
 from chordal_schemas.errors import CodeFailed, InputError, KnownFailure
-from chordal_schemas.events import ToolStarted
+from chordal_schemas.events import ToolCalled, ToolStarted
 from chordal_schemas.hooks import ToolCall
-from chordal_schemas.journal import CORRECTED, FAILED, UNSURE, Attachment, Outcome, Started
+from chordal_schemas.journal import FAILED, REPEATED, UNSURE, Outcome, Result, Started
 from chordal_schemas.team.spec import WORKSPACE_TOOLS
-from chordal_schemas.text import as_text, clip
+from chordal_schemas.text import as_text, clip, excerpt, valid_text
 
 log = logging.getLogger("chordal")
+CORRECTED = "[A person corrected the call. It ran with: "
 WITHHELD = "[The result is withheld, since a hook failed on it.]"
 
 
 @dataclass
 class ToolRun:
     actor: Actor
-    results: ToolResults
+    tools: Mapping[str, Tool]
+    history: ToolHistory
     entry: ToolCallRecord
-    tool: Tool
-    call: CheckedCall
 
-    async def run(self, found: Found, how: Run) -> None:
+    def __post_init__(self) -> None:
+        self.name, self.made = self.entry.call.tool, self.entry.call.arguments or {}
+        self.about = f"call:{self.entry.step}:{self.entry.number}"
+        self.request = questions.last(self.actor.journal, self.about)
+
+    @property
+    def digest(self) -> str:
+        return self._digest_of(self.entry)
+
+    def _digest_of(self, entry: ToolCallRecord) -> str:
+        entry.digest = entry.digest or self._digest(entry.call.arguments or {})
+        return entry.digest
+
+    def _digest(self, arguments: Arguments) -> str:
+        if (tool := self.tools.get(self.name)) is None:
+            return call_digests.of_tool(self.name, arguments, {})
+        return proposals.digest_of(tool, arguments)
+
+    def same_before(self, earlier_steps: bool = False) -> list[Result]:
+        """The results that its attempt has had for the same call."""
+        return [
+            each.result
+            for each in self.history.of_attempt(self.actor.journal.attempt)
+            if each.result and each.call.tool == self.name
+            if each.step < self.entry.step or not earlier_steps
+            if self._digest_of(each) == self.digest
+            or (each.corrected is not None and self._digest(each.corrected) == self.digest)
+        ]
+
+    async def run(self, call: CheckedCall, found: Found, how: Run) -> None:
         """The call may be left with no result, and is then decided afresh."""
-        digest, hooks = self.call.proposal.digests[0], self.actor.hooks
-        key = (how.again and how.again.key) or found.new_key(self.actor.work.key, digest)
-        hooked = self._for_hooks(key) if hooks else None
+        actor, tool, digests = self.actor, self.tools[self.name], call.proposal.digests
+        key = (how.again and how.again.key) or found.new_key(actor.work.key, digests[0])
+        hooked = ToolCall(
+            **actor.hooks.about(),
+            tool=self.name,
+            arguments=call.arguments,
+            key=key,
+            is_effect=not tool.repeatable,
+            is_built_in=tool.is_built_in,
+            is_same=lambda other: self._digest(other) in digests,
+            times_made=sum(each.outcome != "not_run" for each in self.same_before()),
+        )
         try:
-            if hooked:
-                await hooks.before_call("before_tool", hooked)
+            await actor.hooks.before_call("before_tool", hooked)
         except KnownFailure as refusal:
-            return await self.results.refuse(
-                self.entry, secrets.hide_in_error(f"Not run. {refusal}")
-            )
-        async with self.tool.lock(self.actor):
-            if (effect := await self._start(found, how, key)) is None:
+            return await self.refuse(secrets.hide_in_error(f"Not run. {refusal}"))
+        async with tool.lock(actor):
+            if (effect := await self._start(call, found, how, key)) is None:
                 return None
             try:
-                output = await self._call(key, hooked)
+                with hooked.running():
+                    if hooked.instead:
+                        said: str | Output = size_limits.as_result(await hooked.instead())
+                    else:
+                        said = await tool.run(actor, call.arguments, key)
             except CrashesAlone:
                 raise
             except (CodeFailed, InputError) as error:
-                output = await self._after_hooks(hooked, Output(str(error)))
-                return await self._failed(effect, error, output.text)
-            output = await self._after_hooks(hooked, output)
-            return await self._ended(effect, "done", output.text, output.images)
+                text = (await self._after_hooks(hooked, str(error))).text
+                return await self._failed(call, effect, error, FAILED + text)
+            return await self._ended(call, effect, "done", await self._after_hooks(hooked, said))
 
-    def _for_hooks(self, key: str) -> ToolCall:
-        tool, proposal = self.tool, self.call.proposal
-        return ToolCall(
-            **self.actor.hooks.about(),
-            tool=self.entry.call.tool,
-            arguments=copy.deepcopy(self.call.arguments),
-            key=key,
-            is_effect=proposal.is_effect,
-            is_built_in=tool.is_built_in,
-            is_same=lambda other: proposals.digest_of(tool, other) in proposal.digests,
-            times_made=sum(e.outcome != "not_run" for e in self.results.same_before(self.entry)),
-        )
-
-    async def _call(self, key: str, hooked: ToolCall | None) -> Output:
-        with contextlib.ExitStack() as stack:
-            for each in hooked.during if hooked else ():
-                stack.enter_context(each)
-            if hooked and hooked.instead:
-                return Output(size_limits.as_result(await hooked.instead()))
-            output = await self.tool.run(self.actor, self.call.arguments, key)
-        return output if isinstance(output, Output) else Output(output)
-
-    async def _after_hooks(self, hooked: ToolCall | None, output: Output) -> Output:
+    async def _after_hooks(self, hooked: ToolCall, said: str | Output) -> Output:
         """The call has happened whatever they do, so their failure is not the call's."""
+        output = Output(said) if isinstance(said, str) else said
         try:
-            text = await self.actor.hooks.after_tool(hooked, output.text) if hooked else output.text
+            return Output(await self.actor.hooks.after_tool(hooked, output.text), output.images)
         except (KnownFailure, InputError) as error:
             # Its error may quote the very result that it was to hide.
             log.warning("%s", error)
             return Output(WITHHELD)
-        return Output(text, output.images)
 
-    async def _start(self, found: Found, how: Run, key: str) -> int | None:
+    async def _start(self, call: CheckedCall, found: Found, how: Run, key: str) -> int | None:
         """See `effects.start`."""
-        tool, proposal = self.tool, self.call.proposal
-        request = call_requests.last(self.actor.journal, self.entry)
-        began = ToolStarted(tool=clip(self.entry.call.tool, 80))
+        journal, tool, request = self.actor.journal, self.tools[self.name], self.request
+        began = ToolStarted(tool=clip(self.name, 80))
         if tool.repeatable and not (request or how.again):
-            if self.actor.journal.is_listened_to:
-                await self.actor.journal.record(event=began)
+            if journal.is_listened_to:
+                await journal.record(event=began)
             return 0
-        said = self.actor.journal.resolutions.get(request.about) if request else None
+        said = journal.resolutions.get(request.about) if request else None
         started = Started(
             call=self.entry.number,
-            keyed=tool.keyed,
             key=key if tool.keyed else None,
-            arguments=None if proposal.original is None else proposal.given,
+            arguments=None if call.proposal.original is None else call.proposal.given,
             by=said.by if said and said.arguments else None,
         )
         return await effects.start(
-            self.actor.journal,
+            journal,
             found,
-            proposal,
+            call.proposal,
             started,
             key=started.key,
             again=how.again.number if how.again else None,
@@ -124,8 +136,8 @@ class ToolRun:
             event=began,
         )
 
-    async def _failed(self, effect: int, error: Exception, said: str) -> None:
-        node, tool, text = self.actor.node, self.tool, FAILED + said
+    async def _failed(self, call: CheckedCall, effect: int, error: Exception, text: str) -> None:
+        node, tool = self.actor.node, self.tools[self.name]
         if tool.spec.use not in WORKSPACE_TOOLS:
             text = secrets.hide_in_error(text)
         state = "failed" if isinstance(error, KnownFailure) or tool.repeatable else "unknown"
@@ -135,22 +147,41 @@ class ToolRun:
                 return  # It is handed back, and runs on a healthy machine.
         elif isinstance(error, ProcessDied):
             # As after any crash, the call has no result, and a person is asked.
-            await self.actor.journal.record(effect=effects.ended(effect, state, safe(text)))
+            await self.actor.journal.record(effect=effects.ended(effect, state, _safe(text)))
             return
-        await self._ended(effect, state, text)
+        await self._ended(call, effect, state, Output(text))
 
-    async def _ended(
-        self, effect: int, state: str, text: str, images: Sequence[Attachment] = ()
-    ) -> None:
+    async def _ended(self, call: CheckedCall, effect: int, state: str, output: Output) -> None:
         outcome: Outcome = "worked" if state == "done" else "failed"
-        if self.call.proposal.original is not None:
-            text = f"{CORRECTED}{as_text(self.call.proposal.given)}]\n{text}"
-        ended = effects.ended(effect, state, safe(text)) if effect else None
-        text += UNSURE if state == "unknown" else ""
+        text, unsure = output.text, state == "unknown"
+        if call.proposal.original is not None:
+            text = f"{CORRECTED}{as_text(call.proposal.given)}]\n{text}"
+        ended = effects.ended(effect, state, _safe(text)) if effect else None
         try:
-            saved = await self.tool.save(self.actor)
+            saved = await self.tools[self.name].save(self.actor)
         except InputError as error:
             warning = f"[Nothing can be kept until you fix this. {error}]"
             outcome, saved = "failed", Saved(warning=warning)
-        text = f"{text}\n{saved.warning}" if saved.warning else text
-        await self.results.answer(self.entry, outcome, text, saved, images, ended)
+        text = (f"{text}\n{saved.warning}" if saved.warning else text) + UNSURE * unsure
+        kept = {"files": saved.files, "repository": saved.repository, "unsure": unsure}
+        await self.answer(outcome, text, ended, attachments=[*output.images], **kept)
+
+    async def refuse(self, why: str) -> None:
+        unsure = "The call was cut off, and may have taken effect. " if self.entry.starts else ""
+        await self.answer("not_run", unsure + why)
+
+    async def answer(self, outcome: Outcome, text: str, effect: Any = None, **more: Any) -> None:
+        """`more` are fields of its `Result`."""
+        seen = _safe(text), more.get("attachments", [])
+        repeated = any((each.text, each.attachments) == seen for each in self.same_before(True))
+        text = seen[0] + REPEATED * repeated
+        result = Result(
+            call=self.entry.number, text=text, outcome=outcome, repeated=repeated, **more
+        )
+        event = ToolCalled(tool=clip(self.name, 80), outcome=outcome)
+        await self.actor.journal.record(result, event=event, effect=effect)
+
+
+def _safe(text: str) -> str:
+    """Every result passes here, a person's answer too, so no hook can let a secret through."""
+    return excerpt(secrets.hide(valid_text(text)), size_limits.TOOL_RESULT_CHARACTERS)

@@ -3,7 +3,7 @@
 from chordal_cluster import event_loops
 from chordal_cluster.store.rows import StoredSubtask
 from chordal_cluster.workspace import three_way, tree
-from chordal_schemas.journal import FAILED, Call, Checked, Entry, Opening, Reply, Result
+from chordal_schemas.journal import Call, Checked, Entry, Opening, Reply, Result
 from chordal_schemas.text import clip, counted, excerpt
 from chordal_supervisor.supervisor import Supervisor
 
@@ -70,8 +70,7 @@ def _command(call: Call, result: Result, size: int) -> str:
     command = clip(str((call.arguments or {}).get("command", "")), 200)
     # A failure's text opens with how the command ended.
     how = "The command exited with status 0.\n" if result.outcome == "worked" else ""
-    said = excerpt(result.text.removeprefix(FAILED), size if how else size + 200)
-    return f"$ {command}\n{how}{said}"
+    return f"$ {command}\n{how}{excerpt(result.said, size if how else size + 200)}"
 
 
 async def _diff(supervisor: Supervisor, blob: str | None) -> str:

@@ -142,10 +142,7 @@ class ModelCall(MeteredCall):
         resolved, tools = self.resolved, self.conversation.tools
         settings = self.constraint.settings if self.constraint else None
         call.max_output_tokens = resolved.spec.max_output_tokens
-        with contextlib.ExitStack() as stack:
-            for each in call.during:
-                stack.enter_context(each)
-            on_text = stack.enter_context(self._live_text())
+        with call.running(), self._live_text() as on_text:
             call.reply = await clients.request(resolved, call.messages, tools, settings, on_text)
         return call.reply
 

@@ -100,12 +100,6 @@ OTHER_TURN = dataclasses.replace(WITHDRAWN, where="family", in_this_job=False)
         (Call(may_replay=False), [DONE], None, Ask([DONE])),
         (Call(), [WITHDRAWN], None, Refuse("withdrawn")),
         (Call(), [OTHER_TURN], None, Ask([OTHER_TURN])),
-        (
-            Call(needs_approval=True, asked_in_other_turn=True),
-            [],
-            None,
-            Refuse("asked_in_other_turn"),
-        ),
     ],
 )
 def test_verdicts_rules_and_turns(call, record, asked, decision):
