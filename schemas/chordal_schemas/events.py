@@ -19,13 +19,6 @@ class Event(Record):
     at: Time
     kind: str
 
-    def __eq__(self, other: object) -> bool:
-        """Also to a plain `Event` with the same fields, such as one read back from JSON."""
-        return isinstance(other, Event) and self.model_dump() == other.model_dump()
-
-    def __hash__(self) -> int:
-        return hash((self.id, self.kind))
-
     @property
     def model_extra(self) -> dict[str, Any]:
         """The fields of its own kind that it has, by name."""

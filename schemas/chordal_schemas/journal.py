@@ -55,10 +55,10 @@ class Reply(Record):
     message: dict[str, Any]
     tokens: int = 0
     """The size of the conversation up to and with this reply; 0 if that is not known."""
-    max_output_tokens: int | None = None
-    """The cap that it was written under. Null in format 1."""
-    tools: str | None = None
-    """A digest of the tools that the model was offered. Null before format 3."""
+    max_output_tokens: int
+    """The cap that it was written under."""
+    tools: str
+    """A digest of the tools that the model was offered."""
     by_fallback: bool = False
     """An agent's own model failed, and its `fallback` wrote this."""
 
@@ -102,8 +102,6 @@ class Started(Record):
     kind: Literal["started"] = "started"
     call: int
     """Its position in the last reply."""
-    keyed: bool | None = None
-    """Whether the tool took an idempotency key. Null in format 1."""
     key: str | None = None
     arguments: dict[str, Any] | None = None
     """What runs, if a person corrected the call."""
@@ -177,16 +175,8 @@ class Checked(Record):
     text: str
 
 
-class Draft(Record):
-    """A copy of a plan that waited for approval. Only format 1 wrote it, and nothing uses it."""
-
-    kind: Literal["draft"] = "draft"
-    attempt: int
-    plan: str
-
-
 Entry = Annotated[
-    Opening | Reply | Started | Result | Note | Trim | Approved | Checked | Draft,
+    Opening | Reply | Started | Result | Note | Trim | Approved | Checked,
     Field(discriminator="kind"),
 ]
 

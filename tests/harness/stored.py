@@ -41,4 +41,10 @@ def history(*subtasks, input=None, rounds=1, **limits):
 
 def reply(*calls, attempt=1):
     parts = [{"part_kind": "tool-call", "tool_name": c.tool, "args": c.arguments} for c in calls]
-    return Reply(attempt=attempt, model="scripted", message={"parts": parts})
+    return Reply(
+        attempt=attempt,
+        model="scripted",
+        message={"parts": parts},
+        max_output_tokens=8192,
+        tools="",
+    )

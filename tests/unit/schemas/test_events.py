@@ -20,4 +20,4 @@ def test_an_event_keeps_exactly_its_fields_even_where_only_event_is_declared(own
     assert {"kind": event.kind, **event.model_extra} == own
     (dumped,) = TypeAdapter(list[events.Event]).dump_python([event], mode="json")
     assert dumped == event.model_dump(mode="json") == own | {"id": "1-0", "at": dumped["at"]}
-    assert events.Event.model_validate_json(event.model_dump_json()) == event
+    assert events.parse(dumped) == event

@@ -62,7 +62,7 @@ class Conversation:
         self._tools = [*map(tool_schemas.portable, tools)]
         self._tools_digest = fingerprint.digest(*map(_as_sent, self._tools))[:8]
         for position, entry in self.shown.entries().items():
-            if isinstance(entry, Reply) and entry.tools not in (None, self._tools_digest):
+            if isinstance(entry, Reply) and entry.tools != self._tools_digest:
                 self.shown.edited_at = max(self.shown.edited_at, position)
 
     @property

@@ -50,7 +50,7 @@ def _least(resolved: ResolvedModel) -> int:
 def largest_cut(resolved: ResolvedModel, conversation: Conversation) -> int:
     """The largest cap at which a reply of this model was cut off, or 0."""
     cut = (e for e in conversation.replies if e.cut_off and e.model == resolved.spec.name)
-    return max((each.max_output_tokens or BASE for each in cut), default=0)
+    return max((each.max_output_tokens for each in cut), default=0)
 
 
 def spare_budget(resolved: ResolvedModel, conversation: Conversation) -> int | None:

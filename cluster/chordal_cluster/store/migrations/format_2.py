@@ -9,15 +9,7 @@ from collections.abc import Iterator
 
 from chordal_cluster import fingerprint
 from chordal_cluster.store import ids
-from chordal_cluster.store.migrations.old_data import (
-    Command,
-    OldData,
-    Tree,
-    names_of,
-    replaced,
-    split,
-)
-from chordal_cluster.store.rows import dumps
+from chordal_cluster.store.migrations.old_data import Command, Entry, OldData, Tree, names_of, split
 
 OUTPUT_CAP = 8192
 """Format 1 did not record a reply's cap. This was its default."""
@@ -30,7 +22,8 @@ async def run(data: OldData) -> None:
     async for tree in data.trees():
         home = names_of(tree.root)[0]
         scope_id = ids.of_scope(home, tree.jobs[tree.root].get("scope"))
-        await data.write(*_journals(tree), *_counts(tree), *_queues(tree))
+        await data.rewrite_journals(tree, _upgraded)
+        await data.write(*_counts(tree), *_queues(tree))
         for job in tree.jobs:
             if (team := names_of(job)[0]) != home:
                 homes[team].add(home)
@@ -43,15 +36,10 @@ async def run(data: OldData) -> None:
     await _move_indexes(data, homes)
 
 
-def _journals(tree: Tree) -> Iterator[Command]:
-    for key, journal in tree.journals.items():
-        old = [*map(json.loads, journal)]
-        # A draft was a copy of a plan that waited for approval. Later entries are known by their
-        # positions, so an entry that means nothing takes its place.
-        new = [{"kind": "trim", "kept": {}} if e["kind"] == "draft" else e for e in old]
-        new = [{"max_output_tokens": OUTPUT_CAP} | e if e["kind"] == "reply" else e for e in new]
-        if new != old:
-            yield from replaced(key, map(dumps, new))
+def _upgraded(entry: Entry) -> Entry:
+    if entry["kind"] == "draft":  # A copy of a plan that waited for approval. Nothing needs it.
+        return {"kind": "trim", "kept": {}}
+    return {"max_output_tokens": OUTPUT_CAP} | entry if entry["kind"] == "reply" else entry
 
 
 def _counts(tree: Tree) -> Iterator[Command]:

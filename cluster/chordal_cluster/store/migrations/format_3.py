@@ -12,20 +12,22 @@ from pydantic_core import to_json
 
 from chordal_cluster import fingerprint
 from chordal_cluster.store import call_digests
-from chordal_cluster.store.migrations.old_data import (
-    Command,
-    Hash,
-    OldData,
-    Tree,
-    names_of,
-    replaced,
-    split,
-)
+from chordal_cluster.store.migrations.old_data import Command, Hash, OldData, Tree, names_of, split
 from chordal_cluster.store.proposals import NewRequest, Proposal
 from chordal_cluster.store.requests import stored_fields
 from chordal_cluster.store.rows import Row, dumps, loads, read_entries
 from chordal_cluster.store.tool_history import ToolCallRecord, ToolHistory
-from chordal_schemas.journal import Approved, Call, Entry, Opening, Reply, Result, Started
+from chordal_schemas.journal import (
+    REPEATED,
+    UNSURE,
+    Approved,
+    Call,
+    Entry,
+    Opening,
+    Reply,
+    Result,
+    Started,
+)
 from chordal_schemas.submission import Submission
 from chordal_schemas.team.spec import Limits
 
@@ -43,10 +45,9 @@ async def run(data: OldData) -> None:
     async for tree in data.trees():
         if "effects" in tree.jobs[tree.root]:
             continue
-        journals = {key: [*map(_with_tools, each)] for key, each in tree.journals.items()}
-        rewritten = (command for each in journals.items() for command in replaced(*each))
-        await data.write(*_root_fields(tree), *rewritten)
-        effects, requests = _effects(dataclasses.replace(tree, journals=journals))
+        await data.rewrite_journals(tree, _upgraded)
+        await data.write(*_root_fields(tree))
+        effects, requests = _effects(tree)
         team, id = names_of(tree.root)
         await data.connection.run(
             "migrations/format_3_effects",
@@ -57,10 +58,14 @@ async def run(data: OldData) -> None:
         )
 
 
-def _with_tools(text: str) -> str:
-    """Nobody knows which tools a reply was offered, so they count as changed."""
-    entry = json.loads(text)
-    return dumps({"tools": ""} | entry) if entry["kind"] == "reply" else text
+def _upgraded(entry: Row) -> Row:
+    if entry["kind"] == "reply":  # Which tools it was offered is unknown, so they count as changed.
+        return {"tools": ""} | entry
+    if entry["kind"] == "result":  # Format 1 said these two only in the text.
+        is_unsure = entry["outcome"] == "failed" and UNSURE in entry["text"]
+        flags = {"repeated": entry["text"].endswith(REPEATED)} | entry
+        return flags | {"unsure": bool(entry.get("unsure") or is_unsure)}
+    return entry
 
 
 def _root_fields(tree: Tree) -> Iterator[Command]:
@@ -101,9 +106,8 @@ def _effects(tree: Tree) -> tuple[list[Row], list[Row]]:
     return sorted(entries, key=lambda each: each["at"]), requests
 
 
-def _read_entry(text: str) -> Entry:
-    [entry] = read_entries([text])
-    return OldStarted.model_validate_json(text) if isinstance(entry, Started) else entry
+def _read_entry(entry: Row) -> Entry:
+    return OldStarted(**entry) if entry["kind"] == "started" else read_entries([dumps(entry)])[0]
 
 
 def _time_of(reply: Entry) -> int | None:
@@ -253,7 +257,7 @@ async def _of_deleted_forks(data: OldData, tree: Tree) -> list[Row]:
                 continue
             team, _, worker = kept["worker"].partition(".")
             started = OldStarted(**kept["started"])
-            result = kept["result"] and Result(**kept["result"])
+            result = kept["result"] and Result(**_upgraded(kept["result"]))
             call = ToolCallRecord(
                 Call(**kept["call"]), step, number, kept["attempt"], 1, started, result
             )

@@ -2,19 +2,23 @@
 
 import asyncio
 import itertools
+import json
 import re
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
+
+from pydantic_core import to_json
 
 from chordal_cluster.store.redis.connection import Connection
 
 FORMAT_KEY = "chordal::format"
 STEP_KEY = "chordal::migration"
 """The number of the migration that is under way."""
-PAGE, TREES_AT_ONCE = 500, 20
+PAGE, TREES_AT_ONCE, JOURNALS_AT_ONCE = 500, 20, 50
 Command = tuple[str | int, ...]
 Hash = dict[str, str]
+Entry = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -25,7 +29,7 @@ class Tree:
     jobs: dict[str, Hash]
     work: dict[str, Hash]
     requests: dict[str, Hash]
-    journals: dict[str, list[str]]
+    journals: dict[str, list[Entry]]
 
 
 def names_of(job: str) -> tuple[str, str]:
@@ -37,10 +41,6 @@ def names_of(job: str) -> tuple[str, str]:
 def split(work: str) -> tuple[str, int]:
     job, _, number = work.rpartition(":work:")
     return job, int(number)
-
-
-def replaced(key: str, items: Iterable[str]) -> list[Command]:
-    return [("DEL", key), *(("RPUSH", key, each) for each in items)]
 
 
 @dataclass(frozen=True)
@@ -66,6 +66,18 @@ class OldData:
         is_under_way = (self.step, "GET", STEP_KEY) if self.step else None
         if commands:
             await self._run(commands, filter(None, (is_under_way, only_if)))
+
+    async def rewrite_journals(self, tree: Tree, upgraded: Callable[[Entry], Entry]) -> None:
+        """In Redis and in `tree`. Each entry keeps its position, by which others refer to it."""
+        new = {key: [*map(upgraded, old)] for key, old in tree.journals.items()}
+        changed = [key for key in new if new[key] != tree.journals[key]]
+        for start in range(0, len(changed), JOURNALS_AT_ONCE):
+            commands: list[Command] = []
+            for key in changed[start : start + JOURNALS_AT_ONCE]:
+                texts = (to_json(each).decode() for each in new[key])
+                commands += [("DEL", key), *(("RPUSH", key, text) for text in texts)]
+            await self.write(*commands)
+        tree.journals.update(new)
 
     async def items(self, *command: str | int) -> list[str]:
         return list((await self.read(command))[0])
@@ -126,8 +138,10 @@ class OldData:
         work = {key: each for key, each in work.items() if "worker" in each}
         requests = await self.hashes(sorted(asked))
         requests = {key: each for key, each in requests.items() if each.get("work") in work}
-        journals = [*(f"{key}:journal" for key in work), *(f"{key}:reflection" for key in jobs)]
-        return Tree(root, jobs, work, requests, await self._each("LRANGE", journals, 0, -1))
+        lists = [*(f"{key}:journal" for key in work), *(f"{key}:reflection" for key in jobs)]
+        texts = await self._each("LRANGE", lists, 0, -1)
+        journals = {key: [*map(json.loads, each)] for key, each in texts.items()}
+        return Tree(root, jobs, work, requests, journals)
 
 
 def _paired(flat: list[str]) -> Hash:

@@ -9,7 +9,6 @@ from pydantic_ai.tools import ToolDefinition
 
 from chordal_cluster import secrets
 from chordal_cluster.earlier_work import accounts
-from chordal_cluster.models.context import output_cap
 from chordal_cluster.models.context.conversation import Conversation
 from chordal_cluster.models.replies import reply_repair
 from chordal_cluster.steps.approval_rules import ApprovalRule
@@ -147,9 +146,9 @@ async def _ask_to_finish(journal: Journal, replies: list[Reply]) -> None:
 
 def _check_cap(replies: list[Reply]) -> None:
     """The gateway raises the cap if it can. Two replies that it may have ended are enough."""
-    last, cap = replies[-1], replies[-1].max_output_tokens or output_cap.BASE
+    last, cap = replies[-1], replies[-1].max_output_tokens
     ended = [e for e in replies[-2:-1] if not e.calls and (e.cut_off or e.only_thought)]
-    if any((each.max_output_tokens or 0) >= cap for each in ended):
+    if any(each.max_output_tokens >= cap for each in ended):
         if not last.cut_off:
             raise AttemptFailed("Twice, the reply held only thinking. It should hold the result.")
         raise SubtaskFailed(
