@@ -20,8 +20,8 @@ from chordal.service.team import search
 from chordal_cluster.search import ranking, replica
 from chordal_cluster.search.embedding_calls import TeamPays
 from chordal_cluster.search.embeddings import Embedder
-from chordal_cluster.search.stored_index import StoredIndex
 from chordal_cluster.settings import Settings
+from chordal_cluster.store.search import StoredIndex
 
 TEAM = """
 name: quality

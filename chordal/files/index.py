@@ -18,7 +18,7 @@ async def index(
 ) -> Indexed:
     """Make files searchable. Indexing again touches what changed, and drops what is gone."""
     from chordal_cluster.search import retrieval
-    from chordal_cluster.search.stored_index import StoredIndex
+    from chordal_cluster.store.search import StoredIndex
 
     if not paths:
         raise InputError("Name the files or folders to index.")

@@ -1,5 +1,9 @@
 """What `index` and `search` take and give."""
 
+import re
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
 from pydantic import Field
 
 from chordal_schemas.records import Record, StrictRecord
@@ -63,3 +67,15 @@ class Indexed(Record):
     passages: int
     embeddings: str | None
     spent: Spent = Spent()
+
+
+class Passage(NamedTuple):
+    text: str
+    heading: str = ""
+    line: int | None = None
+    page: int | None = None
+
+    def title(self, source: str) -> str:
+        """What the passage is about, which its own text may never say."""
+        name = re.sub(r"[_\s-]+", " ", PurePosixPath(source).stem)
+        return self.heading if name.lower() in self.heading.lower() else f"{name} {self.heading}"

@@ -1,8 +1,8 @@
 """Decides which assignments count as the same, for a worker with `cache: true`."""
 
 from chordal_cluster import fingerprint
-from chordal_cluster.search.stored_index import StoredIndex
 from chordal_cluster.steps.actor import Actor
+from chordal_cluster.store.search import StoredIndex
 from chordal_cluster.workspace.file_selection import GUIDES
 from chordal_schemas.journal import Note, Reply, Started
 from chordal_worker_pool.files.subtask_files import SubtaskFiles

@@ -16,6 +16,7 @@ from chordal.service.new_jobs import fork, submit, uploads
 from chordal.service.new_jobs.new_job import JobRequest, Workspace
 from chordal.service.team import erase, memory, schedules, spending
 from chordal_cluster.models import catalog
+from chordal_cluster.store.jobs import Owner
 from chordal_cluster.store.quota import Quota, StaleQuestionError
 from chordal_cluster.store.rows import JobRef
 from chordal_cluster.store.tokens import StoredToken
@@ -91,20 +92,20 @@ class Authorized:
             needed = " or ".join(roles)
             raise ForbiddenError(f"The role {self.token.role} may not {what}. That takes {needed}.")
 
-    async def _owner(self, name: str, roles: Roles, is_request: bool) -> dict[str, Any]:
+    async def _owner(self, name: str, roles: Roles, is_request: bool) -> Owner:
         """An id of another scope gets just the error of one that does not exist."""
         if self.token.scope is None:
             self.require(roles)
         found = await (await self.cluster.jobs()).owner(self.cluster.team.name, name, is_request)
-        is_seen = found and self.token.scope in (None, found.get("scope"))
+        is_seen = found and self.token.scope in (None, found.scope)
         # A sub-team's goal is a subtask's instruction, and its answer is a subtask's output.
-        if not is_seen or (self.is_user and not (is_request or found["is_root"])):
+        if not (found and is_seen) or (self.is_user and not (is_request or found.is_root)):
             raise NotFoundError(f"There is no {'request' if is_request else 'job'} with this id.")
         self.require(roles)
         return found
 
     async def find(self, job: str, roles: Roles) -> JobRef:
-        return JobRef((await self._owner(job, roles, is_request=False))["team"], job)
+        return JobRef((await self._owner(job, roles, is_request=False)).team, job)
 
     def _shown(self, job: Job) -> Job:
         return user_view.job(job) if self.is_user else job
@@ -247,7 +248,7 @@ class Authorized:
 
     async def resolve(self, request: str, decision: Decision) -> Request:
         roles = WRITERS if decision.verdict == "answered" else OPERATORS
-        if (await self._owner(request, roles, is_request=True))["kind"] != "question":
+        if (await self._owner(request, roles, is_request=True)).kind != "question":
             self.require(OPERATORS, "decide an approval or an escalation")
         by, quota = self.token.name, await self.quota()
         done = await requests.resolve(self.cluster, request, decision, by, quota)
@@ -255,7 +256,7 @@ class Authorized:
 
     async def answer_question(self, request: str, text: str) -> Request:
         """For a caller that is a model, which may stand in for a person in nothing else."""
-        if (await self._owner(request, WRITERS, is_request=True))["kind"] != "question":
+        if (await self._owner(request, WRITERS, is_request=True)).kind != "question":
             raise ForbiddenError("This request is not a question, so only a person can decide it.")
         return await self.resolve(request, Decision("answered", text))
 

@@ -7,9 +7,11 @@ import signal
 import time
 from collections import Counter
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import psutil
+
+from chordal_cluster.store.heartbeats import Cause
 
 DUMP_SIGNAL = signal.SIGURG
 """Has the process write out its stacks. Without a handler, it does nothing."""
@@ -29,9 +31,9 @@ class RunningCall(NamedTuple):
     deadline: float
 
 
-def stored(suspects: list[RunningCall]) -> dict[str, Any]:
+def stored(suspects: list[RunningCall]) -> Cause:
     """With the lease, if all the suspects have the same one."""
-    cause: dict[str, Any] = {"codes": sorted({each.code for each in suspects})}
+    cause: Cause = {"codes": sorted({each.code for each in suspects})}
     if len({each.token for each in suspects}) == 1:
         cause["token"] = suspects[0].token
         if (now := time.monotonic()) >= suspects[0].deadline:

@@ -26,6 +26,7 @@ import psutil
 from chordal_cluster.programs import process_trees
 from chordal_cluster.runtime import crash_cause
 from chordal_cluster.runtime.crash_cause import RunningCall
+from chordal_cluster.store import heartbeats
 from chordal_cluster.store.redis.connection import Connection
 from chordal_schemas.errors import ChordalError
 
@@ -143,9 +144,7 @@ class _Child:
             cause = crash_cause.stored(suspects) if suspects else None
             with contextlib.suppress(ChordalError, TimeoutError):
                 async with asyncio.timeout(3):
-                    await connection.run(
-                        "processes/leave", patience=1, process=process, cause=cause
-                    )
+                    await heartbeats.report_end(connection, process, cause)
 
     async def beat(self, connection: Connection, every: float) -> None:
         while "beat" not in self.state:
@@ -155,7 +154,7 @@ class _Child:
             with contextlib.suppress(Exception):  # The parent reports trouble with Redis.
                 # A frozen parent must lose its leases as a dead one does.
                 if not self.is_frozen():
-                    await connection.run("processes/heartbeat", **self.state["beat"])
+                    await heartbeats.renew(connection, self.state["beat"])
             await asyncio.sleep(due - time.monotonic())
 
     def watch(self) -> list[RunningCall]:

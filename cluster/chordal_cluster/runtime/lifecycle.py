@@ -21,6 +21,7 @@ from chordal_cluster.runtime.isolation import watchdog
 from chordal_cluster.runtime.node import Node, ProcessOptions
 from chordal_cluster.settings import FAILOVER_PATIENCE, Settings
 from chordal_cluster.store import migrations
+from chordal_cluster.store.heartbeats import Beat
 from chordal_cluster.store.notices import Notices
 from chordal_cluster.store.processes import ProcessInfo
 from chordal_cluster.store.redis import access, scripts
@@ -109,8 +110,8 @@ async def _register(node: Node, info: ProcessInfo) -> None:
     node.version = await node.processes.register_team(node.team.name, node.team.roster)
     if node.role == "supervisor":
         await Notices(node.connection, node.team.name, node.team.spec).set_wanted()
-    beat = {"process": info.id, "info": info.model_dump_json()}
-    node.heartbeat.tell({"beat": beat | {"queues": info.queues, "slots": info.slots}})
+    beat = Beat(process=info.id, info=info.model_dump_json(), queues=info.queues, slots=info.slots)
+    node.heartbeat.tell({"beat": beat})
     # Claiming before the heartbeat runs could let a short lease expire.
     while info not in (await node.processes.read())[0]:
         node.heartbeat.tick(leases=0)

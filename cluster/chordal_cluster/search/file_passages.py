@@ -9,9 +9,9 @@ from collections.abc import Iterable, Iterator
 from chordal_cluster import secrets
 from chordal_cluster.extraction import docx, html_text, office, pdf, plain_text, tables, xlsx
 from chordal_cluster.search import passages, table_passages
-from chordal_cluster.search.passages import Passage
 from chordal_cluster.search.walk import FoundFile
 from chordal_schemas.errors import Unreadable
+from chordal_schemas.search import Passage
 from chordal_schemas.size_limits import MB
 from chordal_schemas.text import valid_text
 

@@ -12,13 +12,12 @@ from chordal_cluster import event_loops, folders
 from chordal_cluster.search import file_passages, replica, walk
 from chordal_cluster.search.embedding_calls import TeamPays
 from chordal_cluster.search.embeddings import Embedder
-from chordal_cluster.search.passages import Passage
-from chordal_cluster.search.stored_index import Document, Entry, StoredIndex
+from chordal_cluster.store.search import Document, Entry, StoredIndex
 from chordal_cluster.team.loaded_team import Team
 from chordal_cluster.team.team_file import BUILT_IN
 from chordal_schemas import errors
 from chordal_schemas.errors import InputError, SetupError
-from chordal_schemas.search import Indexed, Skipped
+from chordal_schemas.search import Indexed, Passage, Skipped
 
 BATCH_PASSAGES = 256
 BATCH_FILES = 1000

@@ -3,9 +3,8 @@
 import math
 import re
 from collections.abc import Iterator
-from pathlib import PurePosixPath
-from typing import NamedTuple
 
+from chordal_schemas.search import Passage
 from chordal_schemas.text import clip
 
 SIZE = 1200
@@ -16,18 +15,6 @@ MARKDOWN_LINE = re.compile(r"^(?: *(`{3,}|~{3,})(.*)|(#{1,6})[ \t]+(\S.*))$", re
 FRONT_MATTER = re.compile(r"---\n(.{0,5000}?\n)---\n", re.DOTALL)
 # Set apart by a blank line, an underline, or a paragraph that is not wrapped to its width.
 FIRST_LINE = re.compile(r"\s*(\w[^\n]{0,99})\n(?:(?:=+|-+)?[ \t]*\n|[^\n]{130})")
-
-
-class Passage(NamedTuple):
-    text: str
-    heading: str = ""
-    line: int | None = None
-    page: int | None = None
-
-    def title(self, source: str) -> str:
-        """What the passage is about, which its own text may never say."""
-        name = re.sub(r"[_\s-]+", " ", PurePosixPath(source).stem)
-        return self.heading if name.lower() in self.heading.lower() else f"{name} {self.heading}"
 
 
 def split(text: str, markdown: bool = False, titled: bool = False) -> list[Passage]:

@@ -23,7 +23,7 @@ import tantivy
 from chordal_cluster import event_loops, folders
 from chordal_cluster.search import search_index
 from chordal_cluster.search.search_index import SearchIndex
-from chordal_cluster.search.stored_index import Changes, Head, StoredIndex
+from chordal_cluster.store.search import Changes, Head, StoredIndex
 from chordal_schemas.errors import SetupError
 
 LAYOUT = 1

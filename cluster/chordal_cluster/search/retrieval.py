@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from chordal_cluster import event_loops, secrets
 from chordal_cluster.search.embedding_calls import Payer
-from chordal_cluster.search.stored_index import Head, StoredIndex
+from chordal_cluster.store.search import Head, StoredIndex
 from chordal_cluster.team.loaded_team import Team
 from chordal_schemas.errors import InputError, Remedy, SetupError, StateError
 from chordal_schemas.search import Hit

@@ -10,8 +10,7 @@ import tantivy
 
 from chordal_cluster.search import tokenizer
 from chordal_cluster.search.embeddings import Vectors
-from chordal_cluster.search.passages import Passage
-from chordal_schemas.search import Hit
+from chordal_schemas.search import Hit, Passage
 
 WRITER_BYTES = 50_000_000
 SCHEMA = (

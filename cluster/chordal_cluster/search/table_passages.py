@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator
 from chordal_cluster.extraction import tables
 from chordal_cluster.extraction.tables import Row
 from chordal_cluster.search import passages
-from chordal_cluster.search.passages import SIZE, Passage
+from chordal_cluster.search.passages import SIZE
+from chordal_schemas.search import Passage
 from chordal_schemas.text import clip
 
 LONGEST_ROW = 5 * SIZE

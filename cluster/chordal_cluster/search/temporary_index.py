@@ -7,9 +7,9 @@ from collections.abc import Callable, Hashable, Mapping
 from pathlib import Path
 
 from chordal_cluster.search import file_passages, search_index, walk
-from chordal_cluster.search.passages import Passage
 from chordal_cluster.search.search_index import SearchIndex
 from chordal_schemas import errors
+from chordal_schemas.search import Passage
 
 MOST_PASSAGES = 50_000
 Sources = Mapping[str, tuple[Hashable, Callable[[], list[Passage]]]]

@@ -9,6 +9,7 @@ from chordal_cluster.search import passages, retrieval
 from chordal_cluster.search.embedding_calls import JobPays
 from chordal_cluster.store.lease import Lease
 from chordal_schemas.errors import InputError, SetupError
+from chordal_schemas.search import Passage
 from chordal_schemas.text import as_text, counted
 from chordal_worker_pool.worker import Attempt
 
@@ -76,5 +77,5 @@ async def _results(attempt: Attempt) -> "Sources":
     }
 
 
-def _cut(output: object) -> list[passages.Passage]:
+def _cut(output: object) -> list[Passage]:
     return [each._replace(line=None) for each in passages.split(as_text(output), markdown=True)]

@@ -4,10 +4,10 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
+from chordal_cluster.store.pages import pages
 from chordal_cluster.store.processes import ProcessInfo
 from chordal_cluster.store.redis.connection import Connection
-
-PAGE = 500
+from chordal_cluster.store.rows import Row
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Backlog:
 
 class ClusterLoad:
     def __init__(self, connection: Connection) -> None:
-        self._run = connection.run
+        self._run, self._scan = connection.run, connection.scan
 
     async def processes(self) -> list[LiveProcess]:
         return [
@@ -51,11 +51,14 @@ class ClusterLoad:
 
     async def backlog(self) -> Backlog:
         """Of every team, since one team's queues also take work as another's sub-team."""
-        teams = list(await self._run("jobs/teams"))
-        # A scan may give a job twice.
-        held = {(row["job"], row["queue"]): row for row in await self._scan("backlog/held", teams)}
+        found: list[Row] = []
+        for team in await self._run("jobs/teams"):
+            held = await self._scan("backlog/held", team=team)
+            # A scan may give a job twice.
+            found += {(row["job"], row["queue"]): row for row in held}.values()
+            found += await self._scan("backlog/unclaimed", team=team)
         backlog = Backlog(Counter(), {})
-        for row in [*held.values(), *await self._scan("backlog/unclaimed", teams)]:
+        for row in found:
             queue = row["queue"]
             backlog.sizes[queue] += row.get("waiting", 0)
             longest = max(backlog.longest_waits.get(queue, 0), row["ms"] / 1000)
@@ -69,16 +72,6 @@ class ClusterLoad:
     async def fates(self, messages: list[dict[str, Any]]) -> list[str]:
         """The state of the subtask that each of these tasks' arguments names."""
         found: list[str] = []
-        for start in range(0, len(messages), PAGE):
-            found += await self._run("backlog/task_states", messages=messages[start : start + PAGE])
-        return found
-
-    async def _scan(self, script: str, teams: list[str]) -> list[dict[str, Any]]:
-        found: list[dict[str, Any]] = []
-        for team in teams:
-            cursor = None
-            while cursor != "0":
-                page = await self._run(script, team=team, cursor=cursor or "0")
-                found += page["found"]
-                cursor = page["cursor"]
+        for page in pages(messages):
+            found += await self._run("backlog/task_states", messages=page)
         return found

@@ -1,9 +1,10 @@
 """File contents in Redis, stored once per team and freed with the last job that uses them."""
 
 import hashlib
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 
 from chordal_cluster.store.lease import Lease
+from chordal_cluster.store.pages import batches, pages
 from chordal_cluster.store.redis.connection import Connection
 from chordal_schemas.errors import NotFoundError
 from chordal_schemas.size_limits import MB
@@ -16,33 +17,16 @@ def blob_id(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:40]
 
 
-def pages(ids: list[str]) -> Iterator[list[str]]:
-    return (ids[start : start + PAGE] for start in range(0, len(ids), PAGE))
-
-
-def batches(ids: Iterable[str], read: Callable[[str], bytes]) -> Iterator[dict[str, bytes]]:
-    batch: dict[str, bytes] = {}
-    size = 0
-    for blob in ids:
-        batch[blob] = read(blob)
-        size += len(batch[blob])
-        if size > BATCH_BYTES:
-            yield batch
-            batch, size = {}, 0
-    if batch:
-        yield batch
-
-
 class Blobs:
     def __init__(self, connection: Connection, team: str) -> None:
         self._connection = connection
         self._team = team
 
     async def put(self, contents: Mapping[str, Callable[[], bytes]]) -> None:
-        """Upload those that Redis lacks. Each is read only when its turn comes."""
-        for page in pages(list(contents)):
+        """Upload those that Redis lacks. Each is read only as it is sent."""
+        for page in pages(list(contents), PAGE):
             missing = await self._connection.run("blobs/missing", team=self._team, ids=page)
-            for batch in batches(missing, lambda blob: contents[blob]()):
+            for batch in batches(missing, lambda blob: contents[blob](), BATCH_BYTES):
                 raw = list(batch.values())
                 await self._connection.run_raw("blobs/put", raw, team=self._team, ids=list(batch))
 
@@ -61,10 +45,10 @@ async def keep_blobs(
     lease: Lease, wanted: Iterable[str], read: Callable[[str], bytes] | None
 ) -> bool:
     """Make blobs the job's own. False if Redis lacks some, and there is no way to `read`."""
-    for page in pages(list(wanted)):
+    for page in pages(list(wanted), PAGE):
         missing = list(await lease.write("blobs/keep", ids=page))
         if missing and read is None:
             return False
-        for batch in batches(missing, read) if read else ():
+        for batch in batches(missing, read, BATCH_BYTES) if read else ():
             await lease.write("blobs/keep", list(batch.values()), ids=list(batch))
     return True

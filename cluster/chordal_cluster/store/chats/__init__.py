@@ -31,11 +31,7 @@ class Chats:
 
     async def take_turn(self, new: Turn, is_retry: bool, quota: Quota | None) -> Turn:
         found = await self._run(
-            "chats/take_turn",
-            new,
-            is_retry=is_retry,
-            seconds=UNDELIVERED_SECONDS,
-            quota=quota and vars(quota),
+            "chats/take_turn", new, is_retry=is_retry, seconds=UNDELIVERED_SECONDS, quota=quota
         )
         if quota:
             quota.check(found)

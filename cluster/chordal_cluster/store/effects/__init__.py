@@ -58,25 +58,25 @@ async def look_up(
     lease: Lease, query: Query, digest_of: Callable[[dict[str, Any]], str] | None = None
 ) -> Found:
     """`digest_of` gives the digest of any arguments of the tool, for entries that lack theirs."""
-    row = await _run(lease, "effects/look_up", query=vars(query))
+    row = await _run(lease, "effects/look_up", query=query)
     if "unindexed" in row and digest_of:
         entries = [
             {"number": each.number, "digests": [*map(digest_of, each.spellings)]}
             for each in await read(lease, *row["unindexed"])
         ]
         await _run(lease, "effects/index", tool=query.tool, entries=entries)
-        row = await _run(lease, "effects/look_up", query=vars(query))
+        row = await _run(lease, "effects/look_up", query=query)
     return Found(query, [Earlier(**each) for each in row["found"]], row["version"])
 
 
 async def read(lease: Lease, *numbers: int) -> list[StoredEffect]:
-    return [*map(parse, await _run(lease, "effects/read", numbers=list(numbers)))]
+    return [*map(parse, await _run(lease, "effects/read", numbers=numbers))]
 
 
 async def for_prompt(
     lease: Lease, lines: Sequence[str], tools: Sequence[str], most: int
 ) -> list[StoredEffect]:
-    found = await _run(lease, "effects/for_prompt", lines=[*lines], tools=[*tools], most=most)
+    found = await _run(lease, "effects/for_prompt", lines=lines, tools=tools, most=most)
     return [*map(parse, found)]
 
 
@@ -98,12 +98,12 @@ async def start(
     """
     said = await journal.lease.write(
         "effects/start",
-        query=vars(found.query),
+        query=found.query,
         version=found.version,
         entry=proposal.entry() | {"key": key, "keyed": key is not None},
         call=proposal.content(),
         again=again,
-        supersedes=list(supersedes),
+        supersedes=supersedes,
         request=approval,
         entries=[entry.model_dump_json() for entry in entries],
         event=event and events.stored(event),

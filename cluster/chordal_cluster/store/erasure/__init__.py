@@ -35,33 +35,31 @@ class Erasure:
 
     async def effects(self, team: str, scope: str) -> None:
         """Remove what the scope's threads remember of their deleted turns."""
-        prefix = await self._connection.run("erasure/effects_prefix", team=team, scope=scope)
-        await self._connection.purge([prefix])
+        found = await self._connection.run("erasure/prefixes", team=team, scope=scope)
+        await self._connection.purge([found["effects"]])
 
     async def cache(self, team: str, scope: str | None) -> int:
         """Of one scope, or else of all."""
         scope_id = scope and ids.of_scope(team, scope)
-        prefix = await self._connection.run("erasure/cache_prefix", team=team, scope_id=scope_id)
-        return await self._connection.purge([prefix])
+        found = await self._connection.run("erasure/prefixes", team=team, scope_id=scope_id)
+        return await self._connection.purge([found["cache"]])
 
     async def indexes(self, team: str, indexes: Sequence[str], scope: str) -> int:
         """Returns the number of files that they held."""
-        return await self._connection.scan(
-            "erasure/erase_index", team=team, scope=scope, indexes=dict.fromkeys(indexes, True)
-        )
+        named = {"team": team, "scope": scope, "indexes": dict.fromkeys(indexes, True)}
+        return sum(await self._connection.scan("erasure/erase_index", **named))
 
     async def announce(
         self, team: str, addresses: Sequence[str], scope: str, scope_ids: Sequence[str]
     ) -> None:
         """Remove the last traces of deleted jobs, and tell workers to drop their copies."""
-        remembered = REMEMBERED_DAYS * 86_400_000
         await self._connection.run(
             "erasure/erase_traces",
             team=team,
-            addresses=list(addresses),
+            addresses=addresses,
             scope=scope,
-            scope_ids=list(scope_ids),
-            remembered_ms=remembered,
+            scope_ids=scope_ids,
+            remembered_ms=REMEMBERED_DAYS * 86_400_000,
         )
 
     async def announced(self, since: int) -> tuple[dict[str, float], int]:
@@ -71,4 +69,4 @@ class Erasure:
 
     async def created(self, jobs: Sequence[str]) -> dict[str, str]:
         """When each was made, for those that have not been deleted. Each is `team:id`."""
-        return dict(await self._connection.run("erasure/read_created", jobs=list(jobs)))
+        return dict(await self._connection.run("erasure/read_created", jobs=jobs))

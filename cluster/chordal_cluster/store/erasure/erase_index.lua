@@ -1,5 +1,5 @@
 -- One step of a scan that removes a scope's part of the named indexes, and of any other that the
--- team's sub-teams have had. Returns the next cursor, and the number of files removed.
+-- team's sub-teams have had. Finds the number of files removed.
 -- Keys: knowledge.
 local page, files = call('SCAN', arg.cursor, 'MATCH', 'chordal:*:knowledge:*', 'COUNT', 2000), 0
 for _, name in ipairs(page[2]) do
@@ -9,4 +9,4 @@ for _, name in ipairs(page[2]) do
     call('UNLINK', name)
   end
 end
-return {cursor = page[1], removed = files}
+return {cursor = page[1], found = {files}}

@@ -1,7 +1,7 @@
 """Reads and steers jobs. None of this needs a lease."""
 
-import asyncio
 import contextlib
+import functools
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ from chordal_cluster.store.rows import (
 from chordal_schemas.access import Page
 from chordal_schemas.errors import IdTakenError, NotFoundError, Remedy, StateError
 from chordal_schemas.events import Event
-from chordal_schemas.job import JobState, JobSummary
+from chordal_schemas.job import JobState, JobSummary, RequestKind
 from chordal_schemas.journal import Entry
 from chordal_schemas.limits import JobLimits
 from chordal_schemas.submission import JobSettings, Submission
@@ -51,6 +51,17 @@ class JobProgress:
     on_text: str
     ahead: str | None = None
     """The earlier turn of its thread that it waits for."""
+
+
+@dataclass(frozen=True)
+class Owner:
+    """Whose a job or a request is."""
+
+    team: str
+    scope: str | None = None
+    is_root: bool = False
+    kind: RequestKind | None = None
+    """Null for a job."""
 
 
 @dataclass(frozen=True)
@@ -121,7 +132,6 @@ class Jobs:
         """Without `with_effects`, a job that it loads has only their tally."""
         self.connection = connection
         self._with_effects = with_effects
-        self._memory: asyncio.Task[tuple[int, int]] | None = None
 
     async def _run(self, script: str, job: JobRef, **arguments: Any) -> Any:
         found = await self.connection.run(script, team=job.team, job=job.id, **arguments)
@@ -137,10 +147,7 @@ class Jobs:
 
     async def memory(self) -> tuple[int, int]:
         """The bytes that Redis uses, and its `maxmemory`: 0 if it has none, or will not say."""
-        # Submissions at the same moment share one look. Each would otherwise open a connection.
-        if self._memory is None or self._memory.done():
-            self._memory = asyncio.create_task(self._read_memory())
-        return await asyncio.shield(self._memory)
+        return await self.connection.shared(self._read_memory)
 
     async def _read_memory(self) -> tuple[int, int]:
         memory = {}
@@ -159,23 +166,34 @@ class Jobs:
         )
         return [JobRef(each["team"], each["id"]) for each in found]
 
-    async def owner(self, team: str, id: str, is_request: bool) -> rows.Row:
-        """Empty if there is none. A job has `team` and `is_root`, and a request `kind`."""
+    async def owner(self, team: str, id: str, is_request: bool) -> Owner | None:
         if not re.fullmatch(r"[a-z0-9]{1,40}", id):
-            return {}
-        return (
-            await self.connection.run("jobs/owner", team=team, id=id, is_request=is_request) or {}
-        )
+            return None
+        row = await self.connection.run("jobs/owner", team=team, id=id, is_request=is_request)
+        return Owner(**row) if row else None
 
     async def load(
-        self, job: JobRef, subtasks: bool = True, outputs: bool = True, **how: Any
+        self,
+        job: JobRef,
+        subtasks: bool = True,
+        outputs: bool = True,
+        *,
+        inputs: bool = False,
+        brief: bool = False,
+        diagnose: bool = False,
+        patience: float | None = None,
     ) -> StoredJob:
-        """With `outputs` false, leaves out all that may be large: outputs, input and full goal."""
-        row = await self._run("jobs/read", job, submission=outputs, **how)
+        """With `outputs` false, leaves out all that may be large: outputs, input and full goal.
+
+        `brief` leaves out only a large input. `diagnose` looks for damage, and for why it waits.
+        """
+        read = functools.partial(self._run, job=job, patience=patience)
+        row = await read("jobs/read", submission=outputs, brief=brief, diagnose=diagnose)
         found: list[StoredSubtask] = []
         while subtasks and len(found) < int(row.get("size", 0)):
-            start: dict[str, Any] = {"from": len(found) + 1}
-            page = await self._run("jobs/read_subtasks", job, outputs=outputs, **start, **how)
+            page = await read(
+                "jobs/read_subtasks", after=len(found), outputs=outputs, inputs=inputs
+            )
             if not page:
                 raise NotFoundError(f"Job {job.id} has been deleted.")
             found += map(parsing.subtask, page)
@@ -187,16 +205,21 @@ class Jobs:
 
     async def effects(self, job: JobRef, results: bool = False) -> list[StoredEffect]:
         """Its own and its sub-teams', oldest first."""
-        found: list[StoredEffect] = []
-        start: dict[str, Any] = {"from": 1}
-        while start["from"]:
-            part = await self._run("jobs/read_effects", job, results=results, **start)
-            found += map(parse_effect, part["page"])
-            start["from"] = part.get("next")
-        return found
+        scan = self.connection.scan("jobs/read_effects", team=job.team, job=job.id, results=results)
+        return [*map(parse_effect, await scan)]
 
-    async def progress(self, job: JobRef, queues: bool = False, **how: Any) -> JobProgress:
-        row = await self._run("jobs/progress", job, queues=queues, **how)
+    async def progress(
+        self,
+        job: JobRef,
+        queues: bool = False,
+        *,
+        search: bool = False,
+        patience: float | None = None,
+        replicated: bool = False,
+    ) -> JobProgress:
+        """With `search`, it looks for damage, and restores the order that Redis may have lost."""
+        how = {"patience": patience, "replicated": replicated}
+        row = await self._run("jobs/progress", job, queues=queues, search=search, **how)
         return JobProgress(**{"lane": None} | row | {"unserved": sorted(set(row["unserved"]))})
 
     async def ancestors(self, job: JobRef, number: int) -> list[rows.Row]:
@@ -215,7 +238,15 @@ class Jobs:
         """The system prompts that its roles were sent, by `role:digest`."""
         return dict(await self._run("jobs/read_instructions", job))
 
-    async def events(self, job: JobRef, after: str | None = None, **how: Any) -> list[Event]:
+    async def events(
+        self,
+        job: JobRef,
+        after: str | None = None,
+        *,
+        patience: float | None = None,
+        replicated: bool = False,
+    ) -> list[Event]:
+        how = {"patience": patience, "replicated": replicated}
         events: list[Event] = []
         while page := await self._run("jobs/read_events", job, after=after, **how):
             events += (rows.event(*each) for each in page)

@@ -1,4 +1,4 @@
--- A page of the effects of a job and of the sub-teams' jobs below it, and where the next one starts.
+-- A page of the effects of a job and of the sub-teams' jobs below it.
 -- Keys: job.
 -- Flags: reads.
 local job = key.job(arg.team, arg.job)
@@ -10,8 +10,8 @@ local function is_below(other)
   end
 end
 
-for position = arg.from, num(root, 'effects_held') do
-  if position >= arg.from + 500 or bytes > 8e6 then return {page = page, next = position} end
+for position = arg.cursor + 1, num(root, 'effects_held') do
+  if position > arg.cursor + 500 or bytes > 8e6 then return {found = page, cursor = position - 1} end
   local entry = read_entry(record, held_by(root, position))
   if entry.listed and is_below(entry.job) then
     local found = describe_entry(record, entry, arg.results)
@@ -19,4 +19,4 @@ for position = arg.from, num(root, 'effects_held') do
     bytes = bytes + #(found.call or '') + #(found.result or '')
   end
 end
-return {page = page}
+return {found = page, cursor = '0'}

@@ -1,9 +1,9 @@
 """A team's notices: those that are due, how each try ended, and those that fail."""
 
+import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from chordal_cluster import fingerprint
 from chordal_cluster.store.redis.connection import Connection
@@ -53,13 +53,10 @@ class NoticeFailures:
 
 class Notices:
     def __init__(self, connection: Connection, team: str, spec: TeamSpec) -> None:
-        self._connection, self._team, self._notify = connection, team, spec.notify
         url = spec.notify.url if isinstance(spec.notify, Webhook) else None
-        self._receiver = url and fingerprint.digest(url)
-
-    async def _run(self, script: str, **arguments: Any) -> Any:
-        run = self._connection.run
-        return await run(script, team=self._team, receiver=self._receiver, **arguments)
+        receiver = url and fingerprint.digest(url)
+        self._run = functools.partial(connection.run, team=team, receiver=receiver)
+        self._notify = spec.notify
 
     async def set_wanted(self) -> None:
         """So that `notify` also hears of jobs whose submitter's team file did not have it."""
@@ -67,7 +64,7 @@ class Notices:
 
     async def take(self, busy: Sequence[str], room: int) -> list[Notice]:
         """`busy` are those still being delivered."""
-        return [Notice(**row) for row in await self._run("notices/take", busy=[*busy], room=room)]
+        return [Notice(**row) for row in await self._run("notices/take", busy=busy, room=room)]
 
     async def delivered(self, notice: Notice) -> None:
         await self._run("notices/end", notice=notice.name)

@@ -1,7 +1,7 @@
 """The registry of running processes, their lanes, and the reconciler's step."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from typing import Literal
 
 from chordal_cluster.store.redis import scripts
 from chordal_cluster.store.redis.connection import Connection
@@ -39,7 +39,7 @@ class Processes:
         await self._run("processes/set_health", process=process, fault=fault)
 
     async def isolate(self, codes: Sequence[str], proven: bool) -> None:
-        await self._run("processes/isolate", codes=list(codes), proven=proven)
+        await self._run("processes/isolate", codes=codes, proven=proven)
 
     async def clear_suspicion(self, code: str) -> None:
         await self._run("processes/clear_suspicion", code=code)
@@ -51,34 +51,28 @@ class Processes:
         return set(await self._run("processes/tokens", process=process))
 
     async def release(self, process: str, tokens: set[str]) -> None:
-        await self._run("processes/release", process=process, tokens=list(tokens))
+        await self._run("processes/release", process=process, tokens=tokens)
 
-    async def forget(self, process: str, **how: Any) -> None:
-        await self._run("processes/leave", process=process, **how)
+    async def forget(self, process: str) -> None:
+        await self._run("processes/leave", process=process)
 
-    async def read(self, **how: Any) -> tuple[list[ProcessInfo], dict[str, str]]:
+    async def read(self, patience: float | None = None) -> tuple[list[ProcessInfo], dict[str, str]]:
         """Every process's info, and each open lane's owner."""
-        found = await self._run("processes/list", **how)
-        return [ProcessInfo.model_validate_json(info) for info in found["cards"]], dict(
-            found["lanes"]
-        )
+        found = await self._run("processes/list", patience)
+        return [*map(ProcessInfo.model_validate_json, found["cards"])], dict(found["lanes"])
 
     async def open_lane(self, lane: str, owner: str, jobs: Sequence[JobRef]) -> None:
-        await self._run(
-            "processes/open_lane", lane=lane, owner=owner, jobs=[vars(job) for job in jobs]
-        )
+        await self._run("processes/open_lane", lane=lane, owner=owner, jobs=jobs)
 
     async def close_lane(self, lane: str, queues: Sequence[str]) -> None:
-        await self._run("processes/close_lane", lane=lane, queues=list(queues))
+        await self._run("processes/close_lane", lane=lane, queues=queues)
 
     async def register_team(self, home: str, roster: Sequence[str]) -> int:
         """Record a version of a team. A version that Redis saw later has a higher number."""
-        return int(await self._run("processes/register_team", team=home, roster=list(roster)))
+        return int(await self._run("processes/register_team", team=home, roster=roster))
 
     async def newer_roles(self, home: str, version: int, roles: Sequence[str]) -> list[str]:
-        return list(
-            await self._run("processes/newer_roles", team=home, version=version, roles=list(roles))
-        )
+        return [*await self._run("processes/newer_roles", team=home, version=version, roles=roles)]
 
     async def sweep(
         self, home: str, version: int, workers: Mapping[str, Sequence[str]]

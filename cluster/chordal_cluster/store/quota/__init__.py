@@ -72,7 +72,7 @@ class Quota:
         """Refuses a large job before any of it is sent to Redis."""
         upload = {"bytes": sum(file_sizes), "files": len(file_sizes), "seconds": UPLOAD_SECONDS}
         reply = await connection.run(
-            "quota/make_room", team=team, quota=vars(self), bytes=text_bytes, upload=upload
+            "quota/make_room", team=team, quota=self, bytes=text_bytes, upload=upload
         )
         self.check(reply)
         return Upload(file_sizes, **reply) if file_sizes else None

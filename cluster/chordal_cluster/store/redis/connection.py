@@ -4,8 +4,8 @@ import asyncio
 import json
 import math
 import re
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Coroutine, Sequence
+from typing import Any, TypeVar, cast
 
 import redis
 import redis.asyncio
@@ -32,6 +32,7 @@ from chordal_schemas.text import valid_text
 Publisher = Callable[[list[dict[str, Any]], list[dict[str, Any]]], None]
 """Takes the messages to send, and the chord slots to fill."""
 
+T = TypeVar("T")
 FOREVER = math.inf
 _PLAIN, _LISTS = (str, int, float, type(None)), (list, tuple, set)
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
@@ -107,8 +108,7 @@ class Connection:
         self._reads = self._replicated
         if replicas:
             self._reads = Batches(self._pool, self.primary, 0, self._finish, diagnose)
-        self._checking: asyncio.Task[str | None] | None = None
-        self._reading_settings: asyncio.Task[persistence.Facts] | None = None
+        self._looks: dict[str, asyncio.Task[Any]] = {}
         self._forbids_config = False
         self.subscriptions = Subscriptions(self.redis)
 
@@ -146,15 +146,22 @@ class Connection:
 
     async def purge(self, prefixes: Sequence[str]) -> int:
         """Remove every key that starts with one of these, and return how many there were."""
-        return await self.scan("redis/purge", prefixes=list(prefixes))
+        return sum(await self.scan("redis/purge", prefixes=prefixes))
 
-    async def scan(self, script: str, **arguments: Any) -> int:
-        """Run a script over all keys, a page at a time. Returns how much it says it removed."""
-        cursor, removed = None, 0
+    async def scan(self, script: str, **arguments: Any) -> list[Any]:
+        """All that a script has `found`, a page at a time. Its `cursor` starts and ends as "0"."""
+        cursor, found = None, []
         while cursor != "0":
             page = await self.run(script, cursor=cursor or "0", **arguments)
-            cursor, removed = page["cursor"], removed + page["removed"]
-        return removed
+            cursor = page["cursor"]
+            found += page["found"]
+        return found
+
+    async def shared(self, look: Callable[[], Coroutine[Any, Any, T]]) -> T:
+        """Calls at the same moment share one look. Each would otherwise open a connection."""
+        if look.__qualname__ not in self._looks or self._looks[look.__qualname__].done():
+            self._looks[look.__qualname__] = asyncio.create_task(look())
+        return cast(T, await asyncio.shield(self._looks[look.__qualname__]))
 
     async def check_access(self, commands: list[access.Command]) -> None:
         """Raises unless the ACL allows them all."""
@@ -170,22 +177,16 @@ class Connection:
         """Raises if Redis says that it can lose an acknowledged write. Call before new work."""
         if persistence.accepts_loss():
             return
-        # Calls at the same moment share one look. Each would otherwise open a connection.
-        if self._reading_settings is None or self._reading_settings.done():
-            look = persistence.Facts.of(self.redis, not self._forbids_config, brief=True)
-            self._reading_settings = asyncio.create_task(look)
-        facts = await asyncio.shield(self._reading_settings)
+        facts = await self.shared(
+            lambda: persistence.Facts.of(self.redis, not self._forbids_config, brief=True)
+        )
         self._forbids_config = facts.forbids_config  # Each refusal is a line in the ACL's log.
         if advice := facts.refusal(self.replication.needed):
             raise persistence.LossyRedisError(secrets.without_password(self.url), advice)
 
     async def why_work_waits(self) -> str | None:
         """Null unless replicas are awaited, and writes do not reach them."""
-        if not self.replication.needed:
-            return None
-        if self._checking is None or self._checking.done():
-            self._checking = asyncio.create_task(self._check_replicas())
-        return await asyncio.shield(self._checking)
+        return await self.shared(self._check_replicas) if self.replication.needed else None
 
     async def _check_replicas(self) -> str | None:
         try:

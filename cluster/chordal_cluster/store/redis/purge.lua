@@ -1,4 +1,4 @@
--- One step of a scan that removes the keys with any of these prefixes. Returns the next cursor.
+-- One step of a scan that removes the keys with any of these prefixes. Finds how many.
 -- Keys: those with the prefixes.
 local page, removed = call('SCAN', arg.cursor, 'COUNT', 2000), 0
 for _, name in ipairs(page[2]) do
@@ -6,4 +6,4 @@ for _, name in ipairs(page[2]) do
     if string.sub(name, 1, #prefix) == prefix then removed = removed + call('UNLINK', name) end
   end
 end
-return {cursor = page[1], removed = removed}
+return {cursor = page[1], found = {removed}}

@@ -121,7 +121,7 @@ async def resolve(
         resolution=resolution.model_dump(exclude_none=True),
         corrections=dumps(corrections) if corrections else None,
         said=clip(resolution.text, MESSAGE_START) if quota else None,
-        quota=quota and vars(quota),
+        quota=quota,
         unless_kind=misfit,
         receipt=ids.fresh(),
     )

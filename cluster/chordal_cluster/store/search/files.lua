@@ -1,4 +1,5 @@
 -- A page of an index's sources and their entries, and the cursor of the next.
 -- Keys: knowledge.
 -- Flags: reads.
-return call('HSCAN', named('files'), arg.cursor, 'COUNT', 1000)
+local page = call('HSCAN', named('files'), arg.cursor, 'COUNT', 1000)
+return {cursor = page[1], found = page[2]}

@@ -1,5 +1,6 @@
 """The server's tokens and sessions. Only a digest of each secret is stored."""
 
+import functools
 import hashlib
 import secrets
 from collections.abc import Iterable
@@ -46,11 +47,7 @@ def _stored(row: rows.Row) -> StoredToken:
 
 class Tokens:
     def __init__(self, connection: Connection, team: str) -> None:
-        self._connection = connection
-        self._team = team
-
-    async def _run(self, script: str, **arguments: Any) -> Any:
-        return await self._connection.run(script, team=self._team, **arguments)
+        self._run = functools.partial(connection.run, team=team)
 
     async def create(
         self, secret: str, name: str, role: Role, scope: str | None, context: dict[str, Any]
@@ -72,7 +69,7 @@ class Tokens:
 
     async def check(self, credential: Credential, per_minute: int) -> StoredToken | None:
         """Counts one request, if it is a user's."""
-        row = await self._run("tokens/check", credential=vars(credential), per_minute=per_minute)
+        row = await self._run("tokens/check", credential=credential, per_minute=per_minute)
         if row and (wait := row.get("retry_after")):
             text = f"This token has made its limit of {per_minute:,} requests a minute."
             raise TooManyError(f"{text} Try again in {wait} s.", wait)
@@ -80,7 +77,7 @@ class Tokens:
 
     async def ended(self, credentials: Iterable[Credential]) -> tuple[set[str], str]:
         """The digests of those that are no longer valid, and the channel that tells of more."""
-        found = await self._run("tokens/ended", credentials=list(map(vars, credentials)))
+        found = await self._run("tokens/ended", credentials=[*credentials])
         return set(found["ended"]), found["channel"]
 
     async def open_session(self, token: str, seconds: int) -> str | None:
@@ -96,7 +93,7 @@ class Tokens:
     async def exchange_code(self, code: str, seconds: int) -> str | None:
         return await self._open(seconds, code=_code(code))
 
-    async def _open(self, seconds: int, **proof: str) -> str | None:
+    async def _open(self, seconds: int, **proof: Any) -> str | None:
         secret = new_secret()
         opened = await self._run(
             "tokens/open_session", session=digest(secret), seconds=seconds, **proof

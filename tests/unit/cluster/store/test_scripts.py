@@ -3,6 +3,7 @@ import re
 import pytest
 
 from chordal_cluster.store.redis import scripts
+from harness.paths import ROOT
 
 
 @pytest.mark.parametrize("name", scripts.names())
@@ -41,3 +42,19 @@ def test_a_name_in_a_comment_or_a_string_is_no_call(text):
 def test_a_misspelled_flag_is_refused():
     with pytest.raises(ValueError, match="read-only"):
         assert scripts.Script("-- Flags: read-only.\n").source
+
+
+@pytest.mark.parametrize("name", scripts.names())
+def test_a_script_is_run_by_the_python_beside_it(name):
+    beside = (scripts.FOLDER / name).parent.glob("*.py")
+    assert any(f'"{name}"' in each.read_text() for each in beside)
+
+
+def test_no_code_outside_the_store_names_a_script_or_runs_one():
+    runs = r"\bconnection(?:\(\))?\)?\.(?:run|run_raw|scan)\(|\blease\.(?:write|end)\("
+    pattern = re.compile("|".join([runs, *(f'"{name}"' for name in scripts.names())]))
+    packages = "chordal", "cluster", "schemas", "supervisor", "worker_pool"
+    files = [each for package in packages for each in (ROOT / package).rglob("*.py")]
+    found = {each: pattern.findall(each.read_text()) for each in files}
+    assert found[scripts.FOLDER / "jobs" / "__init__.py"]
+    assert not {each: it for each, it in found.items() if it and scripts.FOLDER not in each.parents}

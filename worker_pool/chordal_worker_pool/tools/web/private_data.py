@@ -2,9 +2,9 @@
 
 from yarl import URL
 
-from chordal_cluster.search.stored_index import StoredIndex
 from chordal_cluster.store import threads
 from chordal_cluster.store.rows import JobRef, StoredJob
+from chordal_cluster.store.search import StoredIndex
 from chordal_cluster.team.loaded_team import Team
 from chordal_schemas.errors import InputError
 from chordal_schemas.team.spec import BUILT_IN_TOOLS

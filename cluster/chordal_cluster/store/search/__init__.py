@@ -12,11 +12,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from chordal_cluster import folders, secrets
-from chordal_cluster.search.passages import Passage
 from chordal_cluster.store import ids
 from chordal_cluster.store.jobs import Jobs
+from chordal_cluster.store.pages import batches, pages
 from chordal_cluster.store.redis.connection import Connection
 from chordal_schemas.errors import RedisFullError, StateError
+from chordal_schemas.search import Passage
 from chordal_schemas.size_limits import MB
 
 PART_PASSAGES = 64
@@ -93,29 +94,20 @@ class StoredIndex:
     def _scope_id(self) -> str:
         return ids.of_scope(self.team.partition("/")[0], self.scope)
 
-    async def _run(
-        self, script: str, raw: Sequence[bytes] = (), **arguments: Any
-    ) -> tuple[Any, list[bytes | None]]:
-        return await self.connection.run_raw(
-            script, raw, team=self.team, scope=self.scope, **arguments
-        )
+    @property
+    def _where(self) -> dict[str, Any]:
+        return {"team": self.team, "scope": self.scope}
 
     async def head(self) -> Head | None:
         """Null if nothing is indexed."""
-        row, _ = await self._run("search/head")
+        row = await self.connection.run("search/head", **self._where)
         if row is None:
             return None
         return Head(row["mark"], int(row["files"]), int(row["passages"]), sorted(row["models"]))
 
     async def entries(self) -> dict[str, Entry]:
-        found: dict[str, Entry] = {}
-        cursor = "0"
-        while True:
-            (cursor, page), _ = await self._run("search/files", cursor=cursor)
-            flat = list(page)
-            found.update(zip(flat[::2], map(_entry, flat[1::2]), strict=True))
-            if cursor == "0":
-                return found
+        flat = await self.connection.scan("search/files", **self._where)
+        return dict(zip(flat[::2], map(_entry, flat[1::2]), strict=True))
 
     async def put(self, documents: Sequence[Document]) -> None:
         changes = []
@@ -129,9 +121,10 @@ class StoredIndex:
                 {"source": each.source, "entry": entry._asdict(), "replaces": each.replaces}
             )
         try:
-            for batch in _batches(parts):
+            for batch in batches(parts, parts.__getitem__, BATCH_BYTES):
                 await Jobs(self.connection).check_room()
-                await self._run("search/put", [parts[id] for id in batch], ids=batch)
+                raw = [*batch.values()]
+                await self.connection.run_raw("search/put", raw, ids=[*batch], **self._where)
         except RedisFullError:
             raise RedisFullError(FULL) from None
         await self._commit(changes)
@@ -141,17 +134,18 @@ class StoredIndex:
         await self._commit([{"source": s, "replaces": e.version} for s, e in entries.items()])
 
     async def _commit(self, changes: Sequence[object]) -> None:
-        for start in range(0, len(changes), PAGE):
-            page = changes[start : start + PAGE]
-            lost, _ = await self._run(
-                "search/commit", changes=page, mark=ids.fresh(), scope_id=self._scope_id
-            )
-            if lost:
+        for page in pages(changes):
+            change: dict[str, Any] = {
+                "changes": page,
+                "mark": ids.fresh(),
+                "scope_id": self._scope_id,
+            }
+            if lost := await self.connection.run("search/commit", **self._where | change):
                 raise StateError(f"Redis lost {lost[0]} during the upload. Index it again.")
 
     async def changes(self, mark: str | None, after: int) -> Changes | None:
         """The next changes for a copy that has seen `mark`. Null if that is not of this index."""
-        page, _ = await self._run("search/changes", mark=mark, after=after)
+        page = await self.connection.run("search/changes", mark=mark, after=after, **self._where)
         if page is None:
             return None
         pairs = zip(page["sources"], page["entries"], strict=True)
@@ -163,7 +157,7 @@ class StoredIndex:
         wanted = [id for entry in entries.values() for id in entry.part_ids]
         parts: dict[str, bytes | None] = {}
         while page := wanted[len(parts) : len(parts) + PAGE]:
-            _, raw = await self._run("search/read", ids=page)
+            _, raw = await self.connection.run_raw("search/read", (), ids=page, **self._where)
             parts.update(zip(page, raw, strict=False))
         documents = []
         for source, entry in entries.items():
@@ -187,16 +181,3 @@ def _parts(document: Document) -> Iterator[bytes]:
         end = start + PART_PASSAGES
         text = json.dumps(document.passages[start:end], ensure_ascii=False)
         yield text.encode() + b"\0" + document.vectors[start * row : end * row]
-
-
-def _batches(parts: dict[str, bytes]) -> Iterator[list[str]]:
-    batch: list[str] = []
-    size = 0
-    for id, part in parts.items():
-        if batch and size + len(part) > BATCH_BYTES:
-            yield batch
-            batch, size = [], 0
-        batch.append(id)
-        size += len(part)
-    if batch:
-        yield batch
