@@ -103,5 +103,14 @@ class JobSettings(Record):
         return self.eval.model if self.eval else None
 
     @property
+    def is_listed(self) -> bool:
+        return self.eval is None
+
+    def without_credentials(self) -> dict[str, Any]:
+        """A model's name may have a --base-url in it, with a password."""
+        hidden: Any = {"context": True, "model": True, "eval": {"model"}}
+        return self.model_dump(mode="json", exclude=hidden)
+
+    @property
     def is_solo(self) -> bool:
         return bool(self.eval and self.eval.solo)

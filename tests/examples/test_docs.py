@@ -21,6 +21,7 @@ from harness.paths import ROOT
 BLOCK = re.compile(r'^```(\w+)(?: title="(.*?)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
 PAGES = ["quickstart", "how-to/python", "how-to/test-a-team", "explanation/one-agent"]
 PAGES += ["how-to/process-documents", "how-to/approve-a-payment", "how-to/fix-a-repository"]
+PAGES += ["how-to/add-a-guardrail"]
 PAGES += [f"reference/{name}" for name in ("team-file", "cli", "workspace", "memory")]
 
 
@@ -45,10 +46,16 @@ def fix_cart(asked):
     return "Done."
 
 
+def saw_no_card(asked):
+    assert asked.last == "Paid 80.0 to card ****."
+    return "Refunded."
+
+
 WORKERS = {
     "how-to/process-documents": read_invoice,
     "how-to/approve-a-payment": steps(call("refund", order="A1", euros=80), "Refunded."),
     "how-to/fix-a-repository": fix_cart,
+    "how-to/add-a-guardrail": steps(call("refund", order="A1", euros=80), saw_no_card),
 }
 
 

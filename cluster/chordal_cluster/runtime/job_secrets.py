@@ -4,7 +4,6 @@ import contextlib
 import functools
 import re
 from collections.abc import Iterator
-from typing import Any
 
 from chordal_cluster import secrets
 from chordal_cluster.store.claims import Claim
@@ -21,17 +20,9 @@ def hidden(claim: Claim, blob_cache: BlobCache) -> Iterator[None]:
 
 
 def _given(claim: Claim) -> list[object]:
-    # A model's name may have a --base-url in it, with a password.
-    secret: dict[str, Any] = {"context": True, "model": True, "eval": {"model"}}
-    settings = claim.settings.model_dump(mode="json", exclude=secret)
-    assigned = [
-        claim.work.subtask,
-        claim.work.input,
-        claim.work.results,
-        claim.work.feedback,
-        claim.work.failures,
-    ]
-    return [settings, *assigned, claim.work.goal, claim.journal.resolutions, claim.journal]
+    work, journal = claim.work, claim.journal
+    assigned = [work.subtask, work.input, work.results, work.feedback, work.failures, work.goal]
+    return [claim.settings.without_credentials(), *assigned, journal.resolutions, journal]
 
 
 def _in_files(claim: Claim, blob_cache: BlobCache, value: str) -> bool:
