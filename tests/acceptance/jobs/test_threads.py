@@ -2,6 +2,9 @@
 
 import re
 
+import pytest
+
+import chordal
 from harness.model import call, delegate, finish, steps, subtask
 from harness.waiting import until
 
@@ -191,3 +194,22 @@ def test_a_fork_of_a_turn_knows_the_turns_before_it_and_is_not_one_itself(runnin
     made = running.wait(running.client.fork(turns[1].id, note="In French.").id)
     assert (made.state, made.thread, len(running.client.jobs(thread="fork"))) == ("done", None, 3)
     assert "Quux" in model.asked[-1].text and "Zzyzx" not in model.asked[-1].text
+
+
+def test_a_follow_up_keeps_what_it_inherited_and_its_id_once_the_jobs_before_are_deleted(
+    running, model
+):
+    model.supervisor = steps(delegate(subtask("a", "writer")), small_talk)
+    model.worker = lambda asked: "Written."
+    first = running.run("Hi 1", limits={"rounds": 4})
+    second = running.run("Hi 2", follow=first.id)
+    running.client.delete(first.id)
+    third = running.run("Hi 3", follow=second.id, id="third")
+    told = re.findall(r"User: (.*)\n.*, done: (.*)\nAnswer: (.*)", model.asked[-1].prompt)
+    assert told == [("Hi 1", "Written.", "Re: Hi 1"), ("Hi 2", "Written.", "Re: Hi 2")]
+    assert third.limits.rounds == 4
+
+    running.client.delete(second.id)
+    assert running.client.submit("Hi 3", follow=second.id, id="third").id == third.id
+    with pytest.raises(chordal.NotFoundError):
+        running.client.submit("Hi 3", follow=second.id, id="fourth")
