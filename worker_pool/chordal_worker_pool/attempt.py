@@ -169,7 +169,7 @@ async def _check(attempt: Attempt, output: Any) -> None:
     worker, lease = attempt.worker, attempt.lease
     if worker.spec.check and attempt.workspace:
         before = await attempt.jobs.ancestors(lease.job, lease.message.number)
-        subtasks = [(row["number"], row["id"]) for row in reversed(before)]
+        subtasks = [(number, each.id) for number, each in reversed(before.items())]
         subtasks.append((lease.message.number, attempt.work.subtask.id))
         sandbox, folder = Sandbox(attempt.node, attempt.team, attempt), attempt.workspace
         ran = await checks.run(sandbox, worker.spec.check, folder, output, lease.job, subtasks)

@@ -16,16 +16,9 @@ from chordal_cluster.store.fields import JobFields, SubtaskFields
 from chordal_cluster.store.limits import LimitsInForce
 from chordal_schemas import events
 from chordal_schemas.effects import Tally
-from chordal_schemas.errors import (
-    FormatError,
-)
+from chordal_schemas.errors import FormatError
 from chordal_schemas.events import Event
-from chordal_schemas.job import (
-    Effect,
-    Job,
-    Subtask,
-    Usage,
-)
+from chordal_schemas.job import Effect, Job, Subtask, Usage
 from chordal_schemas.journal import Entry
 from chordal_schemas.submission import JobSettings, Submission
 
@@ -108,10 +101,6 @@ def usage(row: Row) -> Usage:
         int(row.get(f"{kind}nano", 0)) / 1e9 for kind in ("", "lost_", "cache_saved_")
     )
     return Usage(**counts, usd=usd, lost_usd=lost, cache_saved_usd=saved)
-
-
-def needs_of(row: Row) -> list[int]:
-    return [number for _, number in loads(row.get("needs"), [])]
 
 
 def event(event_id: str, text: str) -> Event:

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from chordal_cluster import event_loops, secrets
 from chordal_cluster.steps.tools import Saved
-from chordal_cluster.store import rows
 from chordal_cluster.store.blobs import Blobs, keep_blobs
 from chordal_cluster.store.claims import Claim
 from chordal_cluster.store.subtasks import SubtaskResult
@@ -98,23 +97,19 @@ class SubtaskFiles:
             ]
         if not claim.work.after_changes:
             return earlier, []
-        ancestors = await claim.jobs.ancestors(claim.lease.job, claim.lease.message.number)
-        found, known = {row["number"]: row for row in ancestors}, set(earlier)
-        made = {
-            n: SubtaskChanges(row["id"], row["changes"])
-            for n, row in found.items()
-            if "changes" in row
-        }
+        found = await claim.jobs.ancestors(claim.lease.job, claim.lease.message.number)
+        known = set(earlier)
+        made = {n: SubtaskChanges(it.id, it.changes) for n, it in found.items() if it.changes}
         # A resume may have run one again since the round began.
-        now = {row["id"]: row.get("changes") for row in ancestors}
+        now = {each.id: each.changes for each in found.values()}
         earlier = [each for each in earlier if now.get(each.subtask, each.changes) == each.changes]
         self._own_ancestors = list(made.values())
-        new = {n for n, layer in made.items() if layer not in known and "replaced" not in found[n]}
-        late = {n for n in new if int(found[n]["round"]) < claim.work.round}
-        order = merge_order.in_order({n: rows.needs_of(row) for n, row in found.items()}, late)
+        new = {n for n, layer in made.items() if layer not in known and not found[n].replaced}
+        late = {n for n in new if found[n].round < claim.work.round}
+        order = merge_order.in_order({n: each.needs for n, each in found.items()}, late)
         own = [made[n] for n in claim.work.lineage[-1:] if n in made and made[n] not in known]
-        for row in (found[n] for n in claim.work.lineage[-1:] if n in found and n not in made):
-            own += [SubtaskChanges(row["id"], row["partial"])] if "partial" in row else []
+        for tried in (found[n] for n in claim.work.lineage[-1:] if n in found and n not in made):
+            own += [SubtaskChanges(tried.id, tried.partial)] if tried.partial else []
         return [*earlier, *(made[n] for n in order if n in new)], own
 
     @asynccontextmanager

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from chordal_cluster.store import ids, rows
+from chordal_cluster.store import fields, ids, rows
 from chordal_cluster.store.jobs import Jobs
 from chordal_cluster.store.journal import Journal
 from chordal_cluster.store.lease import Lease
@@ -35,7 +35,7 @@ class Work(Record):
     """What is to be done, as it was when claimed."""
 
     subtask: PlannedSubtask
-    input: Any
+    input: Any = None
     results: dict[str, Any]
     failures: dict[str, str]
     goal: str = ""
@@ -43,7 +43,7 @@ class Work(Record):
     key: str = ""
     round: int = 0
     depth: int
-    lineage: list[int]
+    lineage: Sequence[int] = ()
     feedback: str | None = None
     tries_used: int
     start: str | None = None
@@ -63,19 +63,18 @@ class Work(Record):
 
     @classmethod
     def read(cls, row: rows.Row) -> "Work":
+        stored = fields.read(fields.SubtaskFields, row)
         parsed = {
-            "subtask": rows.loads(row.get("spec"), {}),
-            "input": rows.loads(row.get("input")),
+            "subtask": stored.get("spec", {}),
             "results": {name: json.loads(output) for name, output in row["results"]},
             "failures": dict(row["failures"]),
-            "lineage": rows.loads(row.get("lineage"), []),
             "tries_used": int(row["attempt"]) - int(row.get("tries_from", 0)),
             "after_changes": "has_changes" in row and "needs" in row,
             "child": rows.child_of(row),
             "family_has_effects": "effects" in row,
         }
         flags = {name: name in row for name in ("isolate", "revived", "reflecting")}
-        return cls.model_validate(row | parsed | flags)
+        return cls.model_validate(row | stored | parsed | flags)
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 
 from chordal_cluster import fingerprint
 from chordal_cluster.store import rows
-from chordal_cluster.store.journal import Journal
+from chordal_cluster.store.journal import EffectEnded, Journal
 from chordal_cluster.store.lease import Lease
 from chordal_cluster.store.proposals import Proposal
 from chordal_cluster.store.rows import StoredEffect, dumps
@@ -46,37 +46,29 @@ class Found:
         return key
 
 
-async def _run(lease: Lease, script: str, **arguments: Any) -> Any:
-    job, number = lease.job, lease.message.number
-    with lease.stopwatch.stopped():
-        return await lease.connection.run(
-            script, team=job.team, job=job.id, number=number, **arguments
-        )
-
-
 async def look_up(
     lease: Lease, query: Query, digest_of: Callable[[dict[str, Any]], str] | None = None
 ) -> Found:
     """`digest_of` gives the digest of any arguments of the tool, for entries that lack theirs."""
-    row = await _run(lease, "effects/look_up", query=query)
+    row = await lease.read("effects/look_up", query=query)
     if "unindexed" in row and digest_of:
         entries = [
             {"number": each.number, "digests": [*map(digest_of, each.spellings)]}
             for each in await read(lease, *row["unindexed"])
         ]
-        await _run(lease, "effects/index", tool=query.tool, entries=entries)
-        row = await _run(lease, "effects/look_up", query=query)
+        await lease.read("effects/index", tool=query.tool, entries=entries)
+        row = await lease.read("effects/look_up", query=query)
     return Found(query, [Earlier(**each) for each in row["found"]], row["version"])
 
 
 async def read(lease: Lease, *numbers: int) -> list[StoredEffect]:
-    return [*map(parse, await _run(lease, "effects/read", numbers=numbers))]
+    return [*map(parse, await lease.read("effects/read", numbers=numbers))]
 
 
 async def for_prompt(
     lease: Lease, lines: Sequence[str], tools: Sequence[str], most: int
 ) -> list[StoredEffect]:
-    found = await _run(lease, "effects/for_prompt", lines=lines, tools=tools, most=most)
+    found = await lease.read("effects/for_prompt", lines=lines, tools=tools, most=most)
     return [*map(parse, found)]
 
 
@@ -114,9 +106,8 @@ async def start(
     return int(said)
 
 
-def ended(number: int, state: str, text: str, **more: Any) -> dict[str, Any]:
-    """For `journal.record`, which stores it with the step."""
-    return {"number": number, "state": state, "result": dumps({"text": text} | more)}
+def ended(number: int, state: str, text: str, **more: Any) -> EffectEnded:
+    return EffectEnded(number, state, dumps({"text": text} | more))
 
 
 async def wait_for(lease: Lease, effect: Earlier) -> NoReturn:

@@ -11,6 +11,7 @@ import redis
 
 from chordal_cluster.store import ids, rows
 from chordal_cluster.store.effects import parse as parse_effect
+from chordal_cluster.store.fields import SubtaskFields, read
 from chordal_cluster.store.jobs import parsing
 from chordal_cluster.store.redis.connection import Connection, full
 from chordal_cluster.store.rows import (
@@ -187,13 +188,11 @@ class Jobs:
 
         `brief` leaves out only a large input. `diagnose` looks for damage, and for why it waits.
         """
-        read = functools.partial(self._run, job=job, patience=patience)
-        row = await read("jobs/read", submission=outputs, brief=brief, diagnose=diagnose)
+        run = functools.partial(self._run, job=job, patience=patience)
+        row = await run("jobs/read", submission=outputs, brief=brief, diagnose=diagnose)
         found: list[StoredSubtask] = []
         while subtasks and len(found) < int(row.get("size", 0)):
-            page = await read(
-                "jobs/read_subtasks", after=len(found), outputs=outputs, inputs=inputs
-            )
+            page = await run("jobs/read_subtasks", after=len(found), outputs=outputs, inputs=inputs)
             if not page:
                 raise NotFoundError(f"Job {job.id} has been deleted.")
             found += map(parsing.subtask, page)
@@ -222,9 +221,10 @@ class Jobs:
         row = await self._run("jobs/progress", job, queues=queues, search=search, **how)
         return JobProgress(**{"lane": None} | row | {"unserved": sorted(set(row["unserved"]))})
 
-    async def ancestors(self, job: JobRef, number: int) -> list[rows.Row]:
-        """Each has a `number`, `id` and `round`, and perhaps `needs`, `changes` and `replaced`."""
-        return list(await self._run("jobs/read_ancestors", job, number=number))
+    async def ancestors(self, job: JobRef, number: int) -> dict[int, SubtaskFields]:
+        """By number, nearest first. They have only what says how their files are laid over."""
+        found = await self._run("jobs/read_ancestors", job, number=number)
+        return {row["number"]: SubtaskFields(**read(SubtaskFields, row)) for row in found}
 
     async def journal(self, job: JobRef, number: int) -> list[Entry]:
         return read_entries(await self._run("jobs/read_journal", job, number=number))

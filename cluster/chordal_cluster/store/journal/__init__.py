@@ -1,6 +1,6 @@
 """The finished steps of a piece of work, which are also its model's transcript."""
 
-from typing import Any
+from dataclasses import dataclass
 
 from chordal_cluster.store import rows
 from chordal_cluster.store.lease import Lease
@@ -8,6 +8,15 @@ from chordal_cluster.store.proposals import NewRequest
 from chordal_schemas import events
 from chordal_schemas.events import Event
 from chordal_schemas.journal import Entry, Note, NoteReason, Opening, Resolution, Result
+
+
+@dataclass(frozen=True)
+class EffectEnded:
+    """Stored in the same write as its step."""
+
+    number: int
+    state: str
+    result: str
 
 
 class Journal(list[Entry]):
@@ -39,12 +48,9 @@ class Journal(list[Entry]):
         *entries: Entry,
         event: Event | None = None,
         heard: int | None = None,
-        effect: dict[str, Any] | None = None,
+        effect: EffectEnded | None = None,
     ) -> None:
-        """`heard` is how many of the messages that wait for this work the entries hold.
-
-        `effect` says how an effect has ended. See `effects.ended`.
-        """
+        """`heard` is how many of the messages that wait for this work the entries hold."""
         await self.lease.write(
             "journal/append",
             entries=[*filter(None, [self.unstored]), *(each.model_dump_json() for each in entries)],

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable, Sequence
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypedDict, Unpack
 
 from chordal_cluster import secrets
 from chordal_cluster.stopwatch import Stopwatch
@@ -20,10 +20,22 @@ class LeaseEnded(Exception):
     """The work was handed back or taken away, unfinished. It goes on from its journal."""
 
 
+class Until(TypedDict, total=False):
+    """What parked work waits for, in place of a time."""
+
+    starved: bool
+    """A higher budget."""
+    crowded: str | None
+    """Room in this job's budget, which calls in flight hold."""
+    line: dict[str, Any]
+    """Its place in a model's line: the fields of a `Gate`, and `gap_ms`."""
+    effect: int
+
+
 class MustPark(Exception):
     """A step must wait, but others may be running beside it. Park the work once they have ended."""
 
-    def __init__(self, reason: str, seconds: float = 0, **until: Any) -> None:
+    def __init__(self, reason: str, seconds: float = 0, **until: Unpack[Until]) -> None:
         super().__init__(reason)
         self._reason, self._seconds, self._until = reason, seconds, until
 
@@ -55,6 +67,11 @@ class Lease:
         self.private = False
         """The supervisor may see no evidence of this work. Stored when it settles."""
         self.ending = False
+        self._work: dict[str, Any] = {
+            "team": self.job.team,
+            "job": self.job.id,
+            "number": self.message.number,
+        }
         self._process = process
         self._unwilling = unwilling
         """Says why the process wants no work, if it wants none."""
@@ -62,21 +79,18 @@ class Lease:
         self._writes = 0
         self._writing = asyncio.Lock()
 
+    async def read(self, script: str, **arguments: Any) -> Any:
+        """About this work. Like a write, it does not count against the work's time."""
+        with self.stopwatch.stopped():
+            return await self.connection.run(script, **self._work | arguments)
+
     async def write(self, script: str, raw: Sequence[bytes] = (), **arguments: Any) -> Any:
         with self.stopwatch.stopped():
             async with self._writing:
                 self._writes += 1
                 began = time.monotonic()
-                result, _ = await self.connection.run_raw(
-                    script,
-                    raw,
-                    team=self.job.team,
-                    job=self.job.id,
-                    number=self.message.number,
-                    token=self.token,
-                    serial=self._writes,
-                    **arguments,
-                )
+                arguments |= self._work | {"token": self.token, "serial": self._writes}
+                result, _ = await self.connection.run_raw(script, raw, **arguments)
                 if result != "lost" and not self.ending and not await self._has_lasted(began):
                     result = "lost"
         if result == "lost":
@@ -90,23 +104,24 @@ class Lease:
             return True
         return self.token in await Processes(self.connection).tokens(self._process)
 
-    async def end(self, script: str, **arguments: Any) -> Any:
-        """A write that gives the lease up."""
+    async def end(self, script: str, **arguments: Any) -> bool:
+        """A write that gives the lease up. False if the script declines, and the lease stays."""
         self.ending = True
         used = [each.model_dump() for each in self.tools()]
         tools = dumps(used) if used else None
         ran_ms = round(self.stopwatch.used * 1000)
         if arguments.get("error"):
             arguments["error"] = excerpt(secrets.hide(arguments["error"]), LONGEST_ERROR)
-        return await self.write(script, ran_ms=ran_ms, tools=tools, **arguments)
+        said = await self.write(script, ran_ms=ran_ms, tools=tools, **arguments)
+        self.ending = said not in ("told", "full")
+        return self.ending
 
     async def stop_if_asked(self) -> None:
         """Call between steps: hands the work back if its job is paused or its process unwilling."""
         if reason := "the job is paused" if self._paused else self._unwilling():
             await self.park(reason)
 
-    async def park(self, reason: str, seconds: float = 0, **until: Any) -> NoReturn:
-        """`until` may say what it waits for instead of a time. See park.lua."""
+    async def park(self, reason: str, seconds: float = 0, **until: Unpack[Until]) -> NoReturn:
         await self.end("lease/park", reason=reason, delay_ms=round(seconds * 1000), **until)
         raise LeaseEnded(reason)
 

@@ -49,7 +49,7 @@ async def open_chord(
     lease: Lease, chord: str, chord_key: str, slots: Sequence[ChordSlot], start: str | None = None
 ) -> bool:
     """Returns false, and keeps the lease, if `subtasks` leaves no room."""
-    said = await lease.end(
+    return await lease.end(
         "rounds/open_chord",
         chord=chord,
         chord_key=chord_key,
@@ -57,8 +57,6 @@ async def open_chord(
         new_round=slots[0].new is not None,
         subtasks=[_slot_fields(slot) for slot in slots],
     )
-    lease.ending = bool(said != "full")
-    return lease.ending
 
 
 async def finish_job(
@@ -79,15 +77,13 @@ async def finish_job(
     advice = remedy and vars(remedy)
     fields = write(JobFields, answer=answer, fatal=fatal, merge_changes=changes, remedy=advice)
     kept = episode and {"goal": episode.goal, "record": episode.model_dump_json()}
-    said = await lease.end(
+    return await lease.end(
         "rounds/finish_job",
         unless_told=unless_told,
         error=error,
         fields=fields,
         episode=kept and kept | {"reflect": reflect},
     )
-    lease.ending = bool(said != "told")
-    return lease.ending
 
 
 async def store_lesson(lease: Lease, lesson: str | None) -> None:

@@ -109,16 +109,16 @@ async def submit(
         team=new.job.team,
         job=new.job.id,
         fields=new.fields | {"schedule": tick and tick.schedule},
-        blobs=[*blobs],
-        roster=[*roster],
-        tick=tick and vars(tick),
-        quota=quota and vars(quota),
-        upload=upload and vars(upload),
+        blobs=blobs,
+        roster=roster,
+        tick=tick,
+        quota=quota,
+        upload=upload,
         thread=thread and ids.of_thread(new.fields["scope"], thread),
         answer=new.answer,
         digest=new.digest,
         family=family,
-        results=results and vars(results),
+        results=results,
         conversation=conversation,
     )
     if quota:
@@ -157,7 +157,7 @@ async def tell(
         is_agent=is_agent,
         has_model=has_model,
         said=quota and clip(text, MESSAGE_START),
-        quota=quota and vars(quota),
+        quota=quota,
     )
     if said is None:
         raise NotFoundError(f"There is no job {job.id}. It may have been deleted.")

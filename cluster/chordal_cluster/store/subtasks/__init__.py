@@ -55,14 +55,7 @@ def _cache_entry(claim: Claim, cache_id: str) -> dict[str, Any]:
 
 
 async def cached_result(claim: Claim, cache_id: str) -> SubtaskResult | None:
-    lease, entry = claim.lease, _cache_entry(claim, cache_id)
-    found = await lease.connection.run(
-        "subtasks/read_cache",
-        team=lease.job.team,
-        job=lease.job.id,
-        number=lease.message.number,
-        cache=entry,
-    )
+    found = await claim.lease.read("subtasks/read_cache", cache=_cache_entry(claim, cache_id))
     return None if found is None else SubtaskResult(**json.loads(found))
 
 
@@ -78,9 +71,7 @@ async def finish_subtask(
     cache = cache_id and _cache_entry(claim, cache_id) | {"result": dumps(vars(result))}
     private = lease.private and bool(result.changes)
     fields = write(SubtaskFields, **vars(result), cached=cached, private=private)
-    said = await lease.end("subtasks/settle", fields=fields, cache=cache, unless_told=unless_told)
-    lease.ending = bool(said != "told")
-    return lease.ending
+    return await lease.end("subtasks/settle", fields=fields, cache=cache, unless_told=unless_told)
 
 
 async def fail_subtask(
