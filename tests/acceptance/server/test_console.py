@@ -197,6 +197,20 @@ def test_the_inbox_takes_the_three_verdicts_on_a_phone(page, running):
     assert "Green." in ended[2].answer
 
 
+def test_a_request_that_was_decided_elsewhere_keeps_its_place_above_a_new_one(page, running):
+    page.goto("/inbox")
+    for count in (1, 2):
+        running.run(f"Refund number {count}")
+        expect(page.locator(".request")).to_have_count(count)
+        card = page.locator(".request").last
+        expect(card).to_contain_text(f"Refund number {count}")
+        card.get_by_label("Reason").fill(f"Half a thought {count}")
+        running.client.approve(running.client.inbox()[0].id)
+        expect(card).to_have_attribute("data-gone", "No longer open")
+        expect(card.get_by_role("button", name="Reject")).to_be_disabled()
+    expect(page.get_by_label("Reason").first).to_have_value("Half a thought 1")
+
+
 def test_a_user_has_only_a_chat_and_answers_a_question_in_it(blank, server, running):
     page = sign_in(blank, server.token("user", scope="lamp-buyer").token)
     expect(page.get_by_role("navigation")).to_have_count(0)

@@ -8,8 +8,7 @@
 // A field named a.b is sent as {a: {b: …}}. One with data-json is parsed. A checkbox with
 // data-flag is true or false.
 import { approvalBody } from "./corrections.js";
-import { markGone } from "./morph.js";
-import { refresh } from "./updates.js";
+import { markGone, refresh } from "./updates.js";
 
 const sent = new WeakMap();
 

@@ -1,6 +1,4 @@
 // Keeps the page current: it is fetched again at intervals, and sooner after an event of its job.
-import { morph } from "./morph.js";
-
 const banner = document.getElementById("connection");
 const texts = new Map();
 let timer, source, newest = 0, due = Infinity, cost = 0, pointed = -Infinity;
@@ -42,8 +40,32 @@ function show(fresh) {
   // A new row would move the one that is about to be clicked.
   if (performance.now() - pointed < 1500 && document.querySelector(".list:hover")) return;
   document.title = fresh.title;
-  following(() => morph(document.body, fresh.body));
+  for (const each of document.querySelectorAll("[data-stays]:not([data-gone])")) {
+    if (!fresh.getElementById(each.id)) markGone(each, each.dataset.stays);
+  }
+  following(() => Idiomorph.morph(document.body, fresh.body, { callbacks }));
   settle();
+}
+
+// What a person is using is left alone. data-own: a script fills this element. data-stays: once
+// gone, it keeps its place, so that the next one does not slide under a finger.
+const callbacks = {
+  beforeNodeMorphed: (old, fresh) =>
+    !old.matches?.("[data-own], [data-gone], [data-busy], dialog[open], textarea") && !old.isEqualNode(fresh),
+  beforeAttributeUpdated(name, element, change) {
+    if (name === "value") return element.value === (element.defaultValue ?? element.value) && !element.matches("input:focus");
+    if (name === "checked" || name === "selected") return false;
+    return change === "update" || !["open", "style", "data-changed"].includes(name);
+  },
+  beforeNodeRemoved: (old) => !old.dataset?.gone,
+  afterNodeAdded(added) {
+    while (added.dataset?.stays && added.nextElementSibling?.dataset.gone) added.nextElementSibling.after(added);
+  },
+};
+
+export function markGone(element, label) {
+  element.dataset.gone = label;
+  for (const control of element.querySelectorAll("button, input, textarea")) control.disabled = true;
 }
 
 // A conversation stays scrolled to its end, unless the reader has gone back.
