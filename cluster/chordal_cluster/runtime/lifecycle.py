@@ -88,7 +88,7 @@ def serve(node: Node, queues: Sequence[str], *background: Coroutine[Any, Any, No
         signal.signal(number, stop)
     # What was imported lives for ever, so collections need not walk it.
     gc.freeze()
-    gc.set_threshold(20_000, 20, 50)
+    gc.set_threshold(100_000, 4, 50)
     log.info("%s is ready, with %d slots for %s", node.id, info.slots, ", ".join(info.queues))
     worker.start()
     for each in running:

@@ -4,11 +4,11 @@ import asyncio
 import contextlib
 import functools
 import inspect
-import json
 from collections.abc import Sequence
 from typing import Any
 
 import httpx2
+import pydantic_core
 from pydantic_ai.messages import ModelMessage, ModelMessagesTypeAdapter, ModelRequest, ModelResponse
 from pydantic_ai.models import Model, ModelRequestParameters, infer_model
 from pydantic_ai.providers import infer_provider_class
@@ -190,7 +190,7 @@ def _learn_from(
     """From the fields of a reply that pydantic-ai does not pass on, or does not act on."""
     usage, assembly, learnt = response.usage, exchange.assembly, resolved.learnt
     with contextlib.suppress(ValueError, LookupError, TypeError, OverflowError, AttributeError):
-        body: Any = assembly.body(True) if assembly else json.loads(exchange.body)
+        body: Any = assembly.body(True) if assembly else pydantic_core.from_json(exchange.body)
         if body.get("system_fingerprint") == "fp_ollama":
             response.provider_details = (response.provider_details or {}) | {"server": "ollama"}
         # xAI and Gemini bill reasoning as output, but in OpenAI's formats it is only in the total.

@@ -30,7 +30,7 @@ class CompatibleChatModel(OpenAIChatModel):
         fields = given | (extra_body or {})
         body = {name: value for name, value in fields.items() if not isinstance(value, openai.Omit)}
         reply = await self.client.post(
-            "/chat/completions",
+            f"{self.client.base_url}chat/completions",  # The SDK is slow to join them.
             content=pydantic_core.to_json(body),
             cast_to=object,
             options={
