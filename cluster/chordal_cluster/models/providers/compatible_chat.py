@@ -29,8 +29,9 @@ class CompatibleChatModel(OpenAIChatModel):
         """By the SDK's `post`. Its `create` walks the whole transcript, and changes nothing."""
         fields = given | (extra_body or {})
         body = {name: value for name, value in fields.items() if not isinstance(value, openai.Omit)}
+        server = str(self.client.base_url).removesuffix("/")  # The SDK is slow to join a path.
         reply = await self.client.post(
-            f"{self.client.base_url}chat/completions",  # The SDK is slow to join them.
+            f"{server}/chat/completions",
             content=pydantic_core.to_json(body),
             cast_to=object,
             options={
