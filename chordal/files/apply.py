@@ -37,7 +37,7 @@ async def _apply(files: JobFiles, folder: Path) -> Delivery:
     folder = folder.resolve()
     try:
         changes = await unapplied(files, folder, "Nothing was written")
-        await asyncio.to_thread(_write, files.blob_cache, folder, changes)
+        await asyncio.to_thread(_write, files.blobs.cache, folder, changes)
     except OSError as error:
         again = "Apply it again once that is mended: what was written is not written twice."
         raise InputError(f"{error.filename}: {error.strerror}. {again}") from None
@@ -69,16 +69,16 @@ async def unapplied(files: JobFiles, folder: Path, refusal: str) -> Changes:
     starts = files.starts[max(applied, default=0) :]
     paths = sorted({path for each in starts for path in tree.diff(each, files.merged.files)})
     known = {t[path].blob for t in (*starts, files.merged.files) for path in paths if path in t}
-    await files.blob_cache.fetch(files.blobs, known)
+    await files.blobs.fetch(known)
 
     def plan() -> tuple[Changes, list[str]]:
         changes: Changes = {}
         clashes = []
         for path in paths:
             tree.check_path(path)
-            mine, theirs = _current(files.blob_cache, folder, path), files.merged.files.get(path)
-            base = _base(files.blob_cache, [each.get(path) for each in starts], mine)
-            merged, clean = _merged(files.blob_cache, base, mine, theirs)
+            mine, theirs = _current(files.blobs.cache, folder, path), files.merged.files.get(path)
+            base = _base(files.blobs.cache, [each.get(path) for each in starts], mine)
+            merged, clean = _merged(files.blobs.cache, base, mine, theirs)
             if not clean:
                 clashes.append(path)
             elif merged != mine:

@@ -37,15 +37,15 @@ async def export(cluster: ClusterHandle, name: str, folder: Path) -> Delivery:
     events = [event.model_dump(mode="json") for event in await jobs.events(job.ref)]
     pages |= {"job.json": job.shown.model_dump_json(indent=2), "events.json": _json(events)}
     async with diff.files_of(jobs, job) as files:
-        await files.blob_cache.fetch(
-            files.blobs, (file.blob for file in files.merged.files.values())
-        )
+        await files.blobs.fetch(file.blob for file in files.merged.files.values())
         pages["README.md"] = _summary(job.shown, files.merged.account())
 
         def write() -> None:
             (folder / "files").mkdir(parents=True)
-            on_disk.write(folder / "files", files.merged.files, files.blob_cache)
-            (folder / "changes.patch").write_bytes(three_way.patch(files.blob_cache, files.changes))
+            on_disk.write(folder / "files", files.merged.files, files.blobs.cache)
+            (folder / "changes.patch").write_bytes(
+                three_way.patch(files.blobs.cache, files.changes)
+            )
             for name, text in pages.items():
                 (folder / name).parent.mkdir(parents=True, exist_ok=True)
                 (folder / name).write_text(f"{valid_text(text)}\n", encoding="utf-8")

@@ -8,10 +8,7 @@ import redis
 
 from chordal_cluster import event_loops, fingerprint
 from chordal_cluster.queue import chords
-from chordal_cluster.runtime.node import Node
 from chordal_cluster.store import ids
-from chordal_cluster.store.blobs import Blobs, keep_blobs
-from chordal_cluster.store.lease import Lease
 from chordal_cluster.store.rounds import ChordSlot, open_chord
 from chordal_cluster.store.rows import dumps
 from chordal_cluster.workspace import merge_order
@@ -20,37 +17,32 @@ from chordal_schemas.plan import PlannedSubtask
 from chordal_schemas.text import counted
 from chordal_supervisor.decisions import Delegate, Reopen
 from chordal_supervisor.history import History
+from chordal_supervisor.supervisor import Supervisor
 
 log = logging.getLogger("chordal")
 
 
-async def dispatch(node: Node, lease: Lease, history: History, work: Delegate | Reopen) -> None:
+async def dispatch(supervisor: Supervisor, work: Delegate | Reopen) -> None:
     """Declare the chord, then store it. The store sends each subtask once it can run."""
     log.info("Dispatching %s.", counted(len(work.subtasks), "subtask"))
-    slots = slots_for(work, history, history.job.key)
+    app, lease = supervisor.node.app, supervisor.lease
+    slots = slots_for(work, supervisor.history, supervisor.job.key)
     # Random, so that a supervisor which has lost its lease cannot resize the real chord.
     chord = f"{lease.job.id}.{ids.fresh()[:6]}"
     try:
-        key = await event_loops.in_thread(lambda: chords.declare(node.app, chord, len(slots)))
+        key = await event_loops.in_thread(lambda: chords.declare(app, chord, len(slots)))
     except redis.RedisError as error:
         log.warning("Could not declare the chord: %s", error)
         await lease.park("Redis refused its chord", seconds=1)
-    if not await open_chord(lease, chord, key, slots, await _start(node, lease, history, slots)):
+    if not await open_chord(lease, chord, key, slots, await _start(supervisor, slots)):
         await lease.park("another team of the job took the room for its subtasks")
 
 
-async def _start(node: Node, lease: Lease, history: History, slots: list[ChordSlot]) -> str | None:
+async def _start(supervisor: Supervisor, slots: list[ChordSlot]) -> str | None:
     """Stores the list of earlier changes to files that the round starts from."""
     redone = [number for slot in slots for number in slot.lineage]
-    if not (
-        kept := await merge_order.of(
-            node.blob_cache, Blobs(lease.connection, lease.home), history.subtasks, redone
-        )
-    ):
-        return None
-    blob = node.blob_cache.put(dumps(kept).encode())
-    await keep_blobs(lease, [blob], node.blob_cache.read)
-    return blob
+    kept = await merge_order.of(supervisor.blobs, supervisor.history.subtasks, redone)
+    return await supervisor.blobs.keep(supervisor.lease, dumps(kept).encode()) if kept else None
 
 
 def slots_for(work: Delegate | Reopen, history: History, job_key: str) -> list[ChordSlot]:

@@ -99,7 +99,7 @@ async def _carry_out(supervisor: Supervisor, decision: Decision) -> bool:
     """False if the model wants to finish, and has a message to read first."""
     match decision:
         case Delegate() | Reopen():
-            await dispatch(supervisor.node, supervisor.lease, supervisor.history, decision)
+            await dispatch(supervisor, decision)
             return True
         case Finish(answer, changes):
             return await _end(supervisor, answer, None, changes)

@@ -63,7 +63,7 @@ class TeamFunctions:
 
 
 async def _brief(job: StoredJob, files: MergedFiles, workspace: Path | None) -> Brief:
-    known = [job.submission.background, await accounts.for_supervisor(files.claim, job)]
+    known = [job.submission.background, await accounts.for_supervisor(files.actor, job)]
     return Brief(
         id=job.ref.id,
         goal=job.submission.goal,

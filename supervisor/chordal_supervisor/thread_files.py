@@ -2,10 +2,10 @@
 
 from chordal_cluster.earlier_work.predecessor import InheritedFiles, Predecessor
 from chordal_cluster.store import threads
-from chordal_cluster.store.blobs import Blobs, keep_blobs
+from chordal_cluster.store.blobs import keep_blobs
 from chordal_cluster.store.rows import StoredJob
 from chordal_cluster.workspace import merging, tree
-from chordal_cluster.workspace.blob_cache import BlobCache
+from chordal_cluster.workspace.blob_cache import JobBlobs
 from chordal_cluster.workspace.tree import Snapshot, Tree
 from chordal_supervisor.supervisor import Supervisor
 
@@ -21,7 +21,7 @@ async def inherit(supervisor: Supervisor) -> None:
         return
     if not (earlier := await threads.with_files(supervisor)):
         return
-    files = await _left_by(earlier, job, supervisor.node.blob_cache, supervisor.files.blobs)
+    files = await _left_by(earlier, job, supervisor.blobs)
     trees = files.snapshot.tree, *(start for _, start in files.starts)
     if not await keep_blobs(lease, {file.blob for each in trees for file in each.values()}, None):
         return  # That turn has just been deleted.
@@ -32,17 +32,15 @@ async def inherit(supervisor: Supervisor) -> None:
     await lease.park("it has taken over the files of its thread")
 
 
-async def _left_by(
-    earlier: list[StoredJob], job: StoredJob, blob_cache: BlobCache, blobs: Blobs
-) -> InheritedFiles:
+async def _left_by(earlier: list[StoredJob], job: StoredJob, blobs: JobBlobs) -> InheritedFiles:
     (before, *late), own = earlier, job.job_settings
-    first = await blob_cache.tree(blobs, before.job_settings.origin)
-    merged = (await merging.of_job(blob_cache, blobs, before)).files
+    first = await blobs.tree(before.job_settings.origin)
+    merged = (await merging.of_job(blobs, before)).files
     for each in late:
-        began = await blob_cache.tree(blobs, each.job_settings.workspace)
-        ended = (await merging.of_job(blob_cache, blobs, each)).files
+        began = await blobs.tree(each.job_settings.workspace)
+        ended = (await merging.of_job(blobs, each)).files
         merged = _with_changes(merged, began, ended)
-    given = await blob_cache.tree(blobs, own.workspace)
+    given = await blobs.tree(own.workspace)
     # The same folder again is as the user has it now. Any other files join the earlier ones.
     start = given if own.folder and own.folder == before.job_settings.folder else first | given
     files = Snapshot(_with_changes(start, first, merged))

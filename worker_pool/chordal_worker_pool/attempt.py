@@ -47,22 +47,22 @@ async def run(worker: Worker, actor: Actor) -> str:
 
 
 async def _succeed(worker: Worker, actor: Actor) -> None:
-    subtask_files = SubtaskFiles(actor.node.blob_cache, actor)
+    files = SubtaskFiles(actor)
     with actor.lease.stopwatch.stopped():
-        await subtask_files.prepare()
+        await files.prepare()
     actor.lease.private = not actor.team.shows_evidence(worker.name)
     goal = await _goal(actor) if worker.spec.sees_goal else None
     secrets.spare(lambda: goal)
-    cache_id = await cache.id_of(worker, actor, subtask_files, goal)
+    cache_id = await cache.id_of(worker, actor, files, goal)
     # A redo means that the last result was not good enough.
     is_redo = actor.work.lineage or actor.settings.forked_from
     found = await cached_result(actor, cache_id) if cache_id and not is_redo else None
     is_agent = worker.spec.calls_model
-    if found and await subtask_files.adopt(found):
+    if found and await files.adopt(found):
         if await finish_subtask(actor, found, cached=True, unless_told=is_agent):
             return
     else:
-        result = await _attempt(worker, actor, subtask_files, goal)
+        result = await _attempt(worker, actor, files, goal)
         cache_id = None if cache.was_diverted(actor) else cache_id
         # Where a model reviews the results, it gets the messages that a subtask did not.
         is_last_reader = is_agent and bool(actor.team.spec.supervisor.merge)
@@ -79,10 +79,10 @@ async def _goal(actor: Actor) -> str:
 
 
 async def _attempt(
-    worker: Worker, actor: Actor, subtask_files: SubtaskFiles, goal: str | None
+    worker: Worker, actor: Actor, files: SubtaskFiles, goal: str | None
 ) -> SubtaskResult:
     async with AsyncExitStack() as stack:
-        attempt = await _laid_out(stack, worker, actor, subtask_files, goal)
+        attempt = await _laid_out(stack, worker, actor, files, goal)
         run = WorkerRun(attempt)
         while True:
             if worker.spec.is_effect:  # A run that a person lets begin again has all of its time.
@@ -94,15 +94,15 @@ async def _attempt(
                 ):
                     if replayed := await run.begin():
                         await stack.aclose()
-                        await subtask_files.take_up(replayed.result)
-                        attempt = await _laid_out(stack, worker, actor, subtask_files, goal)
+                        await files.take_up(replayed.result)
+                        attempt = await _laid_out(stack, worker, actor, files, goal)
                         return await _judged(attempt, replayed.result.output, replayed.is_written)
                     output = await run.output()
                     await run.done(output)
                     return await _judged(attempt, output, not worker.spec.is_code)
             except SubtaskFailed as failure:
                 with contextlib.suppress(InputError):
-                    failure.edits = await subtask_files.result(None) if subtask_files.copy else None
+                    failure.edits = await files.result(None) if files.copy else None
                 raise
             except TimeoutError as error:
                 timeout = worker.spec.timeout
@@ -119,13 +119,13 @@ async def _laid_out(
     stack: AsyncExitStack,
     worker: Worker,
     actor: Actor,
-    subtask_files: SubtaskFiles,
+    files: SubtaskFiles,
     goal: str | None,
 ) -> Attempt:
     workspace = None
-    if _needs_copy(worker.spec, subtask_files):
+    if _needs_copy(worker.spec, files):
         with actor.lease.stopwatch.stopped():
-            copy = subtask_files.laid_out(lazy=_only_file_tools_see_it(worker.spec))
+            copy = files.laid_out(lazy=_only_file_tools_see_it(worker.spec))
             workspace = str((await stack.enter_async_context(copy)).folder)
     assignment = Assignment(
         instruction=actor.work.subtask.instruction,
@@ -140,7 +140,7 @@ async def _laid_out(
         key=actor.work.key,
         workspace=workspace,
     )
-    return Attempt(**vars(actor), worker=worker, assignment=assignment, subtask_files=subtask_files)
+    return Attempt(**vars(actor), worker=worker, assignment=assignment, files=files)
 
 
 async def _judged(attempt: Attempt, output: Any, is_written: bool) -> SubtaskResult:
@@ -148,13 +148,13 @@ async def _judged(attempt: Attempt, output: Any, is_written: bool) -> SubtaskRes
     if attempt.worker.spec.is_code:
         output = secrets.hide_in(output)
     # Taken before the check, whose leavings are not the worker's changes.
-    result = await attempt.subtask_files.result(output)
+    result = await attempt.files.result(output)
     await _check(attempt, output)
     return result
 
 
-def _needs_copy(spec: WorkerSpec, subtask_files: SubtaskFiles) -> bool:
-    if spec.is_code and not subtask_files.is_bare:
+def _needs_copy(spec: WorkerSpec, files: SubtaskFiles) -> bool:
+    if spec.is_code and not files.is_bare:
         return True
     return bool(spec.check) or any(tool.use in WORKSPACE_TOOLS for tool in spec.tools)
 
@@ -171,7 +171,7 @@ async def _check(attempt: Attempt, output: Any) -> None:
         before = await attempt.jobs.ancestors(lease.job, lease.message.number)
         subtasks = [(number, each.id) for number, each in reversed(before.items())]
         subtasks.append((lease.message.number, attempt.work.subtask.id))
-        sandbox, folder = Sandbox(attempt.node, attempt.team, attempt), attempt.workspace
+        sandbox, folder = Sandbox(attempt), attempt.workspace
         ran = await checks.run(sandbox, worker.spec.check, folder, output, lease.job, subtasks)
         if not lease.private:
             printed = excerpt(secrets.hide(ran.stdout.strip()), CHECK_KEPT)

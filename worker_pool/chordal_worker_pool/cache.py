@@ -9,9 +9,7 @@ from chordal_worker_pool.files.subtask_files import SubtaskFiles
 from chordal_worker_pool.worker import Worker
 
 
-async def id_of(
-    worker: Worker, actor: Actor, subtask_files: SubtaskFiles, goal: str | None
-) -> str | None:
+async def id_of(worker: Worker, actor: Actor, files: SubtaskFiles, goal: str | None) -> str | None:
     if not worker.spec.cache:
         return None
     if actor.settings.thread and worker.spec.sees_goal:
@@ -51,8 +49,8 @@ async def id_of(
     job_settings = (
         actor.settings.context,
         actor.settings.scope,
-        subtask_files.start,
-        [subtask_files.whole.get(name) for name in GUIDES] if worker.spec.calls_model else [],
+        files.start,
+        [files.whole.get(name) for name in GUIDES] if worker.spec.calls_model else [],
         actor.team.spec.sandbox.model_dump(),
     )
     return fingerprint.digest(

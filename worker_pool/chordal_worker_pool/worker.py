@@ -19,12 +19,12 @@ from chordal_worker_pool.output_schema import OutputSchema
 class Attempt(Actor):
     worker: "Worker"
     assignment: Assignment
-    subtask_files: SubtaskFiles
+    files: SubtaskFiles
 
     @property
     def copy(self) -> WorkingCopy:
-        assert self.subtask_files.copy
-        return self.subtask_files.copy
+        assert self.files.copy
+        return self.files.copy
 
     @property
     def workspace(self) -> Path | None:

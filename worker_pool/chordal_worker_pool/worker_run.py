@@ -83,7 +83,7 @@ class WorkerRun:
     async def done(self, output: Any) -> None:
         """Before its output is judged, since the effect has happened whatever that is like."""
         if self._effect:
-            result = await self._attempt.subtask_files.result(secrets.hide_in(output))
+            result = await self._attempt.files.result(secrets.hide_in(output))
             await self._end("done", "", **vars(result))
 
     async def failed(self, error: Exception, text: str) -> bool:
@@ -161,9 +161,7 @@ class WorkerRun:
         [stored] = await effects.read(self._lease, effect.number)
         before, now = map(_what_decides, (stored.shown.arguments or {}, self._arguments))
         files = SubtaskResult(None, stored.result.get("changes"))
-        return (
-            bool(stored.result) and before == now and await self._attempt.subtask_files.adopt(files)
-        )
+        return bool(stored.result) and before == now and await self._attempt.files.adopt(files)
 
     async def _replay(self, effect: Earlier) -> Replayed:
         [stored] = await effects.read(self._lease, effect.number)

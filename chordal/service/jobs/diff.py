@@ -10,11 +10,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from chordal.service.cluster_handle import ClusterHandle
-from chordal_cluster.store.blobs import Blobs
 from chordal_cluster.store.jobs import Jobs
 from chordal_cluster.store.rows import StoredJob, StoredSubtask
 from chordal_cluster.workspace import merging, three_way, tree
-from chordal_cluster.workspace.blob_cache import BlobCache
+from chordal_cluster.workspace.blob_cache import BlobCache, JobBlobs
 from chordal_cluster.workspace.merging import Merged
 from chordal_cluster.workspace.tree import Changes, Tree
 from chordal_schemas.errors import NotFoundError
@@ -24,8 +23,7 @@ from chordal_schemas.text import clip, valid_text
 
 @dataclass(frozen=True)
 class JobFiles:
-    blob_cache: BlobCache
-    blobs: Blobs
+    blobs: JobBlobs
     merged: Merged
     starts: list[Tree]
     """What each job of the conversation started from, oldest first."""
@@ -40,12 +38,12 @@ class JobFiles:
 @contextlib.asynccontextmanager
 async def files_of(jobs: Jobs, job: StoredJob) -> AsyncIterator[JobFiles]:
     with tempfile.TemporaryDirectory(prefix="chordal-") as scratch:
-        blob_cache, blobs = BlobCache(Path(scratch)), Blobs(jobs.connection, job.root.team)
+        blobs = JobBlobs(BlobCache(Path(scratch)), jobs.connection, job.root.team)
         conversation = [*job.submission.followed, (job.ref.id, job.job_settings.workspace)]
-        starts = [await blob_cache.tree(blobs, listing) for _, listing in conversation]
-        merged = await merging.of_job(blob_cache, blobs, job)
-        files = JobFiles(blob_cache, blobs, merged, starts, [name for name, _ in conversation])
-        await blob_cache.fetch(blobs, tree.blobs_in(files.changes))
+        starts = [await blobs.tree(listing) for _, listing in conversation]
+        merged = await merging.of_job(blobs, job)
+        files = JobFiles(blobs, merged, starts, [name for name, _ in conversation])
+        await blobs.fetch(tree.blobs_in(files.changes))
         yield files
 
 
@@ -60,7 +58,7 @@ def listing(changes: Changes) -> list[FileChange]:
 
 async def diff(cluster: ClusterHandle, job: str) -> Diff:
     async with files_of(await cluster.jobs(), await cluster.load(job)) as files:
-        patch = await asyncio.to_thread(three_way.patch, files.blob_cache, files.changes)
+        patch = await asyncio.to_thread(three_way.patch, files.blobs.cache, files.changes)
     text = patch.decode(errors="replace")
     return Diff(
         files=listing(files.changes),
@@ -75,10 +73,10 @@ async def of_subtask(jobs: Jobs, job: StoredJob, subtask: StoredSubtask) -> str:
     if (blob := subtask.changes or subtask.partial) is None:
         return ""
     with tempfile.TemporaryDirectory(prefix="chordal-") as scratch:
-        blob_cache, blobs = BlobCache(Path(scratch)), Blobs(jobs.connection, job.root.team)
-        [changes] = await blob_cache.changes(blobs, [blob])
-        await blob_cache.fetch(blobs, tree.blobs_in(changes))
-        patch = await asyncio.to_thread(three_way.patch, blob_cache, changes, binary=False)
+        blobs = JobBlobs(BlobCache(Path(scratch)), jobs.connection, job.root.team)
+        [changes] = await blobs.changes([blob])
+        await blobs.fetch(tree.blobs_in(changes))
+        patch = await asyncio.to_thread(three_way.patch, blobs.cache, changes, binary=False)
     return patch.decode(errors="replace")
 
 
@@ -93,5 +91,5 @@ async def content(cluster: ClusterHandle, job: str, path: str) -> bytes:
     async with files_of(await cluster.jobs(), await cluster.load(job)) as files:
         if (file := files.merged.files.get(path)) is None:
             raise NotFoundError(f'The job has no file "{clip(path, 200)}".')
-        await files.blob_cache.fetch(files.blobs, [file.blob])
-        return await asyncio.to_thread(files.blob_cache.read, file.blob)
+        await files.blobs.fetch([file.blob])
+        return await asyncio.to_thread(files.blobs.read, file.blob)

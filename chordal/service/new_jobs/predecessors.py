@@ -84,14 +84,14 @@ async def _files_after(
             trees = *found.starts, files.tree
             files.contents = {file.blob: _gone for each in trees for file in each.values()}
             for blob in tree.blobs_in(found.changes):
-                files.add(found.blob_cache.read(blob))
+                files.add(found.blobs.read(blob))
         return InheritedFiles(files, list(zip(found.jobs, found.starts, strict=True)), [before])
     if given and given.unapplied and given.origin == before.folder:
         async with diff.files_of(jobs, job) as found:
             changes = await given.unapplied(found)
             files = Snapshot(tree.patched(given.files.tree, changes), given.files.contents)
             for file in filter(None, (after for _, after in changes.values())):
-                files.add(found.blob_cache.read(file.blob))
+                files.add(found.blobs.read(file.blob))
         return InheritedFiles(files, [(job.ref.id, given.files.tree)], [before])
     return None
 

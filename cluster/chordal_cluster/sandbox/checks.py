@@ -11,7 +11,6 @@ from typing import Any
 from chordal_cluster import event_loops
 from chordal_cluster.programs.runner import ProgramResult
 from chordal_cluster.sandbox.sandbox import Sandbox
-from chordal_cluster.store.blobs import Blobs
 from chordal_cluster.store.jobs import Jobs
 from chordal_cluster.store.rows import JobRef, dumps
 from chordal_cluster.team import team_code
@@ -31,8 +30,8 @@ async def run(
     subtasks: Iterable[tuple[int, str]],
 ) -> ProgramResult:
     """The check is told of the tool calls of `subtasks`."""
-    node, team, claim = sandbox.node, sandbox.team, sandbox.claim
-    calls = [call for each in subtasks for call in await _calls(claim.jobs, job, *each)]
+    actor, node, team = sandbox.actor, sandbox.actor.node, sandbox.actor.team
+    calls = [call for each in subtasks for call in await _calls(actor.jobs, job, *each)]
     code = team.folder
     seen_at = TEAM_FOLDER if sandbox.enabled else str(code)
     if sandbox.enabled:
@@ -40,9 +39,7 @@ async def run(
             _copies[team] = await event_loops.in_thread(lambda: _copy_code(team, node.scratch))
         code = _copies[team]
     # Not by what the workspace holds now, or an agent could put its own file in the team's place.
-    users = await node.blob_cache.tree(
-        Blobs(claim.lease.connection, claim.lease.home), claim.settings.trusted_origin
-    )
+    users = await actor.blobs.tree(actor.settings.trusted_origin)
     words = [
         os.path.join(seen_at, word)
         if os.path.isfile(code / word) and os.path.normpath(word) not in users

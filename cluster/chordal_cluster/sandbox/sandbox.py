@@ -12,11 +12,8 @@ from pathlib import Path
 from chordal_cluster import event_loops, folders
 from chordal_cluster.programs import runner, server_monitor
 from chordal_cluster.programs.runner import ProgramResult
-from chordal_cluster.runtime.node import Node
 from chordal_cluster.sandbox import bubblewrap, own_dependencies
-from chordal_cluster.store.blobs import Blobs
-from chordal_cluster.store.claims import Claim
-from chordal_cluster.team.loaded_team import Team
+from chordal_cluster.steps.actor import Actor
 from chordal_cluster.workspace import on_disk, tree
 from chordal_schemas.errors import SetupError
 
@@ -38,19 +35,16 @@ REGISTRY = re.compile(
 class Sandbox:
     """Raises `SetupError` if there is no sandbox, or the team's `setup` fails."""
 
-    def __init__(self, node: Node, team: Team, claim: Claim, confined: bool = False) -> None:
+    def __init__(self, actor: Actor, confined: bool = False) -> None:
         """With `confined`, it is on even if the team has turned it off."""
-        self.enabled = team.spec.sandbox.enabled or confined
-        self.node = node
-        self.team = team
-        self.claim = claim
-        self._spec = team.spec.sandbox
+        self.actor, self._spec = actor, actor.team.spec.sandbox
+        self.enabled = self._spec.enabled or confined
         self._installed: dict[str, Path] | None = None
         self._repository: Path | None = None
 
     async def set_up(self) -> None:
         if self._installed is None:
-            with self.claim.lease.stopwatch.stopped():
+            with self.actor.lease.stopwatch.stopped():
                 self._installed = await self._set_up()
 
     async def run(
@@ -100,13 +94,13 @@ class Sandbox:
                 lambda: [*self._walls(workspace, places, network), "--", *command]
             )
         with _mount_points(inside, linked=not self.enabled):
-            return await runner.run(self.node, command, workspace, stdin, environment, True)
+            return await runner.run(self.actor.node, command, workspace, stdin, environment, True)
 
     def _walls(self, workspace: Path, places: dict[str, Path], network: bool) -> list[str]:
         read = [source for place, source in places.items() if place == str(source)]
         pythons = {str(each): each for each in bubblewrap.interpreters(read)}
         pythons = {k: v for k, v in pythons.items() if k != "/" and not v.is_relative_to("/usr")}
-        inner = bubblewrap.inner(workspace, self.claim.settings.folder, pythons | places)
+        inner = bubblewrap.inner(workspace, self.actor.settings.folder, pythons | places)
         if self._repository and _is_vacant(workspace / ".git"):
             inner = [*inner, "--bind", str(self._repository), f"{tree.SEEN_AT}/.git"]
         return [*bubblewrap.outer(), *(["--share-net"] if network else []), *inner]
@@ -114,12 +108,12 @@ class Sandbox:
     def _read_only(self, workspace: Path) -> dict[str, Path]:
         lent = {}
         for name in [*self._spec.read, *self._own_dependencies()]:
-            source = Path(os.path.normpath(self.team.folder / os.path.expanduser(name)))
+            source = Path(os.path.normpath(self.actor.team.folder / os.path.expanduser(name)))
             if not source.exists():
                 raise SetupError(f"`sandbox.read` lends {source}, which is not on this machine.")
             lent[str(source)] = source
             # So that `.venv/bin/pytest` and `node_modules` are found as in the user's own folder.
-            tops = map(Path, filter(None, [self.claim.settings.folder, self.team.folder]))
+            tops = map(Path, filter(None, [self.actor.settings.folder, self.actor.team.folder]))
             top = next((each for each in tops if each in source.parents), None)
             if top and self._lends(workspace, str(source.relative_to(top))):
                 lent[str(source.relative_to(top))] = source
@@ -128,14 +122,14 @@ class Sandbox:
     def _lends(self, workspace: Path, place: str) -> bool:
         if _is_vacant(workspace / place):
             return True
-        if self.claim.settings.untrusted:
+        if self.actor.settings.untrusted:
             raise SetupError(f'An upload may not replace "{place}", which the team provides.')
         return False
 
     def _own_dependencies(self) -> list[str]:
         """Only the local cluster's processes share a machine and a user with whoever submitted."""
-        settings = self.claim.settings
-        if not (self.node.options.is_local and self.enabled and settings.folder):
+        settings = self.actor.settings
+        if not (self.actor.node.options.is_local and self.enabled and settings.folder):
             return []
         folder = Path(settings.folder)
         return [str(folder / n) for n in settings.lent if own_dependencies.is_one(folder, n)]
@@ -144,25 +138,22 @@ class Sandbox:
         """What `setup` added to the job's files. It has the network, so it sees no agent's edit."""
         if self._spec.setup is None:
             return {}
-        blob_cache, blobs = (
-            self.node.blob_cache,
-            Blobs(self.claim.lease.connection, self.claim.lease.home),
-        )
-        files = await blob_cache.tree(blobs, self.claim.settings.trusted_origin)
+        actor, blobs = self.actor, self.actor.blobs
+        files = await blobs.tree(actor.settings.trusted_origin)
         named = {os.path.normpath(word) for each in self._spec.setup for word in each.split()}
         deciding = {p: f for p, f in files.items() if DEPENDENCIES.search(p) or p in named}
-        about = self.team.address, self._spec.model_dump(), sys.prefix, deciding
+        about = actor.team.address, self._spec.model_dump(), sys.prefix, deciding
         # An installer runs the workspace's own code, so what it leaves is that scope's alone.
-        home = folders.private(folders.of_scope("setups", self.claim.scope_id, *about))
+        home = folders.private(folders.of_scope("setups", actor.scope_id, *about))
         folder, record = home / "files", home / "added"
         with (home / "lock").open("w") as lock:
             while not record.exists() and not server_monitor.try_lock(lock.fileno()):
                 await asyncio.sleep(0.1)
             if not record.exists():
-                await blob_cache.fetch(blobs, (file.blob for file in files.values()))
+                await blobs.fetch(file.blob for file in files.values())
                 await event_loops.in_thread(lambda: shutil.rmtree(folder, ignore_errors=True))
                 folder.mkdir()
-                await event_loops.in_thread(lambda: on_disk.write(folder, files, blob_cache))
+                await event_loops.in_thread(lambda: on_disk.write(folder, files, blobs.cache))
                 await self._install(self._spec.setup, folder)
                 (home / "draft").write_text("\0".join(_added(folder, set(files))))
                 # The folder outlives the job, whose own files must go when it is deleted.

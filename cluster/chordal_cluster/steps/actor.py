@@ -12,6 +12,7 @@ from chordal_cluster.steps.hooks import Hook, HookChain
 from chordal_cluster.store.claims import Claim
 from chordal_cluster.team import team_file, team_path
 from chordal_cluster.team.loaded_team import Team
+from chordal_cluster.workspace.blob_cache import JobBlobs
 from chordal_schemas.hooks import Hooks
 from chordal_schemas.submission import JobSettings
 
@@ -21,6 +22,10 @@ class Actor(Claim):
     node: Node
     team: Team
     hooks: HookChain
+
+    @property
+    def blobs(self) -> JobBlobs:
+        return JobBlobs(self.node.blob_cache, self.lease.connection, self.lease.home)
 
     @property
     def default_model(self) -> str | None:

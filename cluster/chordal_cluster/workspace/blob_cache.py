@@ -10,7 +10,9 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 
-from chordal_cluster.store.blobs import Blobs, blob_id
+from chordal_cluster.store.blobs import Blobs, blob_id, keep_blobs
+from chordal_cluster.store.lease import Lease
+from chordal_cluster.store.redis.connection import Connection
 from chordal_cluster.workspace import tree
 from chordal_cluster.workspace.tree import Changes, Tree
 
@@ -119,17 +121,37 @@ class BlobCache:
             async for batch in blobs.read([blob for blob in missing if blob not in self.sizes]):
                 await asyncio.to_thread(list, map(self.put, batch.values()))
 
-    async def tree(self, blobs: Blobs, blob: str | None) -> Tree:
-        """Shared between callers, so not to be changed."""
-        if blob is None:
-            return {}
-        await self.fetch(blobs, [blob])
+    def tree(self, blob: str) -> Tree:
         if blob not in self._trees:
             while len(self._trees) >= KEPT_TREES:
                 del self._trees[next(iter(self._trees))]
             self._trees[blob] = tree.decode(self.read(blob))
         return self._trees[blob]
 
-    async def changes(self, blobs: Blobs, wanted: list[str]) -> list[Changes]:
-        await self.fetch(blobs, wanted)
+
+class JobBlobs:
+    """The blobs of a job's team, read through a cache."""
+
+    def __init__(self, cache: BlobCache, connection: Connection, team: str) -> None:
+        self.cache, self._stored = cache, Blobs(connection, team)
+        self.read = cache.read
+
+    async def fetch(self, wanted: Iterable[str]) -> None:
+        await self.cache.fetch(self._stored, wanted)
+
+    async def tree(self, blob: str | None) -> Tree:
+        """Shared between callers, so not to be changed."""
+        if blob is None:
+            return {}
+        await self.fetch([blob])
+        return self.cache.tree(blob)
+
+    async def changes(self, wanted: list[str]) -> list[Changes]:
+        await self.fetch(wanted)
         return [tree.decode_changes(self.read(blob)) for blob in wanted]
+
+    async def keep(self, lease: Lease, listing: bytes, listed: Iterable[str] = ()) -> str:
+        """Makes a listing, and the cached blobs that it names, the job's own. Returns its id."""
+        blob = self.cache.put(listing)
+        await keep_blobs(lease, {blob, *listed}, self.read)
+        return blob

@@ -7,9 +7,8 @@ import re
 from wcmatch import glob
 
 from chordal_cluster.extraction import plain_text
-from chordal_cluster.store.blobs import Blobs
 from chordal_cluster.workspace import conflicts, tree
-from chordal_cluster.workspace.blob_cache import BlobCache
+from chordal_cluster.workspace.blob_cache import JobBlobs
 from chordal_cluster.workspace.tree import Tree
 from chordal_schemas.submission import JobSettings
 
@@ -17,9 +16,7 @@ GUIDES = ("CLAUDE.md", "AGENTS.md")
 GLOB = glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB
 
 
-async def chosen(
-    blob_cache: BlobCache, blobs: Blobs, files: Tree, wanted: list[str] | None
-) -> Tree:
+async def chosen(blobs: JobBlobs, files: Tree, wanted: list[str] | None) -> Tree:
     """With what their links lead to, and the other side of their conflicts."""
     if wanted is None or "." in wanted:
         return files
@@ -29,21 +26,19 @@ async def chosen(
     }:
         found |= new
         links = {path: file.blob for path, file in new.items() if file.mode == tree.LINK}
-        await blob_cache.fetch(blobs, links.values())
-        wanted = [target_of(path, blob_cache.read(blob)) for path, blob in links.items()]
+        await blobs.fetch(links.values())
+        wanted = [target_of(path, blobs.read(blob)) for path, blob in links.items()]
         wanted += [aside for path in new if (aside := path + conflicts.ASIDE) in files]
     return found
 
 
-async def guide(
-    blob_cache: BlobCache, blobs: Blobs, files: Tree, job_settings: JobSettings
-) -> tuple[str, str] | None:
+async def guide(blobs: JobBlobs, files: Tree, job_settings: JobSettings) -> tuple[str, str] | None:
     """The name and text of the project's page for agents."""
     for name in (name for name in GUIDES if name in files and not job_settings.untrusted):
-        found = await chosen(blob_cache, blobs, files, [name])
+        found = await chosen(blobs, files, [name])
         for file in (file for file in found.values() if file.mode != tree.LINK):
-            await blob_cache.fetch(blobs, [file.blob])
-            return name, plain_text.decode(blob_cache.read(file.blob)) or ""
+            await blobs.fetch([file.blob])
+            return name, plain_text.decode(blobs.read(file.blob)) or ""
     return None
 
 

@@ -8,9 +8,8 @@ import itertools
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from chordal_cluster.store.blobs import Blobs
 from chordal_cluster.store.rows import StoredSubtask
-from chordal_cluster.workspace.blob_cache import BlobCache
+from chordal_cluster.workspace.blob_cache import JobBlobs
 
 
 class SubtaskChanges(NamedTuple):
@@ -33,10 +32,7 @@ def in_order(needs: Mapping[int, Collection[int]], late: Collection[int] = ()) -
 
 
 async def of(
-    blob_cache: BlobCache,
-    blobs: Blobs,
-    subtasks: Sequence[StoredSubtask],
-    redone: Collection[int] = (),
+    blobs: JobBlobs, subtasks: Sequence[StoredSubtask], redone: Collection[int] = ()
 ) -> list[SubtaskChanges]:
     """A redo that is done stands in for what it replaces. What was built on that moves after it.
 
@@ -47,7 +43,7 @@ async def of(
         return []
     paths: dict[int, Collection[str]] = {}
     if redone or any(each.lineage for each in subtasks):
-        paths = dict(zip(made, await blob_cache.changes(blobs, list(made.values())), strict=True))
+        paths = dict(zip(made, await blobs.changes(list(made.values())), strict=True))
 
     order: list[int] = []
     needs: dict[int, list[int]] = {}

@@ -6,10 +6,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from chordal_cluster import event_loops
-from chordal_cluster.store.blobs import Blobs
 from chordal_cluster.store.rows import StoredJob
 from chordal_cluster.workspace import conflicts, many_sides, merge_order, three_way, tree
-from chordal_cluster.workspace.blob_cache import BlobCache
+from chordal_cluster.workspace.blob_cache import BlobCache, JobBlobs
 from chordal_cluster.workspace.merge_order import SubtaskChanges
 from chordal_cluster.workspace.tree import Changes, File, Tree
 from chordal_schemas.text import clip
@@ -25,36 +24,35 @@ class Merged:
         return conflicts.account(self.conflicts, hidden)
 
 
-async def of_job(blob_cache: BlobCache, blobs: Blobs, job: StoredJob) -> Merged:
-    start = await blob_cache.tree(blobs, job.job_settings.workspace)
+async def of_job(blobs: JobBlobs, job: StoredJob) -> Merged:
+    start = await blobs.tree(job.job_settings.workspace)
     # A sub-team does not answer for a conflict that it was handed.
-    given = await blob_cache.tree(blobs, job.job_settings.origin) if job.ref == job.root else start
-    applied = await merge_order.of(blob_cache, blobs, job.subtasks)
+    given = await blobs.tree(job.job_settings.origin) if job.ref == job.root else start
+    applied = await merge_order.of(blobs, job.subtasks)
     applied += [SubtaskChanges("merge", job.merge_changes)] if job.merge_changes else []
-    return await merge(blob_cache, blobs, start, applied, given)
+    return await merge(blobs, start, applied, given)
 
 
 async def merge(
-    blob_cache: BlobCache, blobs: Blobs, files: Tree, applied: Sequence[SubtaskChanges], given: Tree
+    blobs: JobBlobs, files: Tree, applied: Sequence[SubtaskChanges], given: Tree
 ) -> Merged:
     """Conflicts are looked for in all that then differs from `given`."""
     inherited = [] if files is given else _changed(given, files)
     if not applied and not inherited:
         return Merged(files, {})
-    every = await blob_cache.changes(blobs, [layer.changes for layer in applied])
+    every = await blobs.changes([layer.changes for layer in applied])
     touched = (path for paths in (inherited, *every) for path in paths)
     wanted = {files[path].blob for path in touched if path in files}
-    await blob_cache.fetch(blobs, wanted.union(*map(tree.blobs_in, every)))
+    await blobs.fetch(wanted.union(*map(tree.blobs_in, every)))
 
     def fold() -> Merged:
-        merger = _Merger(blob_cache, files)
+        merger = _Merger(blobs.cache, files)
         for layer, changes in zip(applied, every, strict=True):
-            merger.apply(_Edits(blob_cache, clip(layer.subtask, 80), changes))
+            merger.apply(_Edits(blobs.cache, clip(layer.subtask, 80), changes))
         merger.finish()
         changed = _changed(given, merger.files)
-        return Merged(
-            merger.files, conflicts.unresolved(blob_cache, merger.files, changed, merger.sides)
-        )
+        standing = conflicts.unresolved(blobs.cache, merger.files, changed, merger.sides)
+        return Merged(merger.files, standing)
 
     return await event_loops.in_thread(fold)
 

@@ -16,9 +16,8 @@ from pathlib import Path
 import psutil
 
 from chordal_cluster import event_loops, folders, secrets
-from chordal_cluster.store.blobs import Blobs
 from chordal_cluster.workspace import git, on_disk, tree
-from chordal_cluster.workspace.blob_cache import BlobCache
+from chordal_cluster.workspace.blob_cache import BlobCache, JobBlobs
 from chordal_cluster.workspace.on_disk import SETTLED_NS, Stamp, stamp
 from chordal_cluster.workspace.repository import DEBRIS
 from chordal_cluster.workspace.tree import Changes, File, Tree
@@ -37,8 +36,7 @@ _disk_locks: weakref.WeakValueDictionary[str, asyncio.Lock] = weakref.WeakValueD
 
 @asynccontextmanager
 async def of(
-    blob_cache: BlobCache,
-    blobs: Blobs,
+    blobs: JobBlobs,
     files: Tree,
     rules: Tree | None = None,
     lazy: bool = False,
@@ -50,9 +48,9 @@ async def of(
     Any other may take over the untouched files of a copy that the same `job` has finished with.
     """
     rules = rules or {}
-    await blob_cache.fetch(blobs, (file.blob for file in (*files.values(), *rules.values())))
-    folder = Path(tempfile.mkdtemp(prefix="workspace-", dir=blob_cache.scratch))
-    copy, spare = WorkingCopy(folder, files, blob_cache, rules, lazy), None
+    await blobs.fetch(file.blob for file in (*files.values(), *rules.values()))
+    folder = Path(tempfile.mkdtemp(prefix="workspace-", dir=blobs.cache.scratch))
+    copy, spare = WorkingCopy(folder, files, blobs.cache, rules, lazy), None
     job = job if len(files) > LARGE and not lazy else None
     if job:
         copy.disk_lock = _disk_locks.setdefault(job, copy.disk_lock)

@@ -9,7 +9,6 @@ from chordal_cluster.programs.runner import ProgramResult
 from chordal_cluster.sandbox import checks
 from chordal_cluster.sandbox.sandbox import Sandbox
 from chordal_cluster.steps.actor import Actor
-from chordal_cluster.store.blobs import Blobs, keep_blobs
 from chordal_cluster.store.rounds import note_dropped
 from chordal_cluster.store.rows import StoredJob
 from chordal_cluster.workspace import merging, tree, working_copy
@@ -30,8 +29,7 @@ CANNOT_START = re.compile(
 
 class MergedFiles:
     def __init__(self, actor: Actor, job: StoredJob) -> None:
-        self.node, self.team, self.job, self.claim = actor.node, actor.team, job, actor
-        self.blobs = Blobs(actor.lease.connection, actor.lease.home)
+        self.actor, self.job, self.blobs = actor, job, actor.blobs
         self.written: str | None = None
         """The blob that holds what the `merge` function wrote."""
         self.first_check = ""
@@ -40,7 +38,7 @@ class MergedFiles:
 
     async def merged(self) -> Merged:
         if self._merged is None:
-            self._merged = await merging.of_job(self.node.blob_cache, self.blobs, self.job)
+            self._merged = await merging.of_job(self.blobs, self.job)
         return self._merged
 
     async def tree(self) -> Tree | None:
@@ -49,22 +47,20 @@ class MergedFiles:
         return files if files or self.job.job_settings.workspace else None
 
     def copy(self, files: Tree, lazy: bool = False) -> AbstractAsyncContextManager[WorkingCopy]:
-        return working_copy.of(self.node.blob_cache, self.blobs, files, lazy=lazy)
+        return working_copy.of(self.blobs, files, lazy=lazy)
 
     async def adopt(self, copy: WorkingCopy) -> None:
         """What was written in `copy` becomes the job's."""
-        before, blob_cache = copy.files, self.node.blob_cache
+        before, lease = copy.files, self.actor.lease
         await copy.scan()
         if 0 < len(copy.ignored) <= MOST_IGNORED_KEPT:
             copy.wanted |= copy.ignored
             await copy.scan()
         if copy.dropped:
-            await note_dropped(self.claim.lease, copy.dropped)
+            await note_dropped(lease, copy.dropped)
         if changes := tree.diff(before, copy.files):
-            self.written = blob_cache.put(tree.encode(changes))
-            await keep_blobs(
-                self.claim.lease, {self.written, *tree.blobs_in(changes)}, blob_cache.read
-            )
+            listing = tree.encode(changes)
+            self.written = await self.blobs.keep(lease, listing, tree.blobs_in(changes))
             self._merged = Merged(copy.files, {})
 
     async def try_check(self) -> str | None:
@@ -92,7 +88,7 @@ class MergedFiles:
         """Why the job may not finish with its files as they are. No line of `hidden` is shown."""
         if (merged := await self.merged()).conflicts:
             return f"Subtasks' edits conflict. Every side is kept.\n{merged.account(hidden)}"
-        check = self.team.spec.supervisor.check
+        check = self.actor.team.spec.supervisor.check
         if check and (failure := await self.failure_of(check, answer)):
             return failure
         own = self.job.shown.check
@@ -114,10 +110,7 @@ class MergedFiles:
 
     async def _run(self, check: list[str], answer: Any, confined: bool) -> ProgramResult:
         subtasks = [(each.number, each.shown.id) for each in self.job.subtasks]
-        sandbox, stopwatch = (
-            Sandbox(self.node, self.team, self.claim, confined),
-            self.claim.lease.stopwatch,
-        )
+        sandbox, stopwatch = Sandbox(self.actor, confined), self.actor.lease.stopwatch
         try:
             async with (
                 self.copy((await self.merged()).files) as copy,

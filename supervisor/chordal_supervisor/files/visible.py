@@ -29,25 +29,22 @@ class VisibleFiles(contextlib.AsyncExitStack):
         return self._hidden
 
     async def _private_paths(self) -> set[str]:
-        files, job, team = self._files, self._files.job, self._files.team
-        blob_cache = files.node.blob_cache
+        files, job, team = self._files, self._files.job, self._files.actor.team
         made = [
             blob
             for each in job.subtasks
             if (blob := each.changes or each.partial)
             and (each.private or not team.shows_evidence(each.shown.worker))
         ]
-        changes = await blob_cache.changes(files.blobs, made)
+        changes = await files.blobs.changes(made)
         # Nothing says who made the changes that came from an earlier job or an outer team.
-        settings, teams = job.job_settings, files.node.teams
+        settings, teams = job.job_settings, files.actor.node.teams
         starts = [settings.origin, *(listing for _, listing in job.submission.followed)]
         all_open = job.root.team in teams and all(
             each.shows_evidence(name) for each in teams.values() for name in each.spec.workers
         )
         for start in () if all_open else set(starts) - {settings.workspace}:
-            trees = [
-                await blob_cache.tree(files.blobs, each) for each in (start, settings.workspace)
-            ]
+            trees = [await files.blobs.tree(each) for each in (start, settings.workspace)]
             changes.append(tree.diff(*trees))
         paths = {path for each in changes for path in each}
         if not paths:

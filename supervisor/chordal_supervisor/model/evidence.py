@@ -76,12 +76,8 @@ def _command(call: Call, result: Result, size: int) -> str:
 async def _diff(supervisor: Supervisor, blob: str | None) -> str:
     if blob is None:
         return ""
-    blob_cache, blobs, hidden = (
-        supervisor.node.blob_cache,
-        supervisor.files.blobs,
-        await supervisor.visible.hidden(),
-    )
-    [every] = await blob_cache.changes(blobs, [blob])
+    blobs, hidden = supervisor.blobs, await supervisor.visible.hidden()
+    [every] = await blobs.changes([blob])
     private = supervisor.visible.private_blobs
     public = [
         (path, pair)
@@ -89,13 +85,13 @@ async def _diff(supervisor: Supervisor, blob: str | None) -> str:
         if path not in hidden and not any(file and file.blob in private for file in pair)
     ]
     shown = dict(public[:MOST_FILES])
-    await blob_cache.fetch(blobs, tree.blobs_in(shown))
+    await blobs.fetch(tree.blobs_in(shown))
     small = {
         path: pair
         for path, pair in shown.items()
-        if all(blob_cache.sizes[file.blob] < LARGEST_FILE for file in pair if file)
+        if all(blobs.cache.sizes[file.blob] < LARGEST_FILE for file in pair if file)
     }
-    patch = await event_loops.in_thread(lambda: three_way.patch(blob_cache, small, binary=False))
+    patch = await event_loops.in_thread(lambda: three_way.patch(blobs.cache, small, binary=False))
     lines = patch.decode(errors="replace").splitlines()
     kept = [line for line in lines if not line.startswith(("index ", "diff --git "))]
     unseen = [f"[{counted(len(every) - len(small), 'file')} not shown.]"] if small != every else []

@@ -82,9 +82,7 @@ async def _opening(supervisor: Supervisor) -> str:
     submission, about = supervisor.job.submission, []
     if (files := await supervisor.files.tree()) is not None:
         visible = await supervisor.visible.tree()
-        guide = await file_selection.guide(
-            supervisor.node.blob_cache, supervisor.files.blobs, visible, supervisor.settings
-        )
+        guide = await file_selection.guide(supervisor.blobs, visible, supervisor.settings)
         about = await event_loops.in_thread(
             lambda: prompts.about_files(files, submission.goal, guide)
         )

@@ -34,19 +34,15 @@ def kind_of(path: str) -> str | None:
     return MEDIA_TYPES.get(PurePosixPath(path).suffix.lower())
 
 
-async def of(subtask_files: SubtaskFiles) -> list[Attachment]:
-    kinds = {
-        path: kind_of(path) for path, file in subtask_files.start.items() if file.mode != tree.LINK
-    }
-    chosen = {
-        path: (subtask_files.start[path].blob, kind) for path, kind in sorted(kinds.items()) if kind
-    }
-    await subtask_files.blob_cache.fetch(subtask_files.blobs, (blob for blob, _ in chosen.values()))
+async def of(files: SubtaskFiles) -> list[Attachment]:
+    kinds = {path: kind_of(path) for path, file in files.start.items() if file.mode != tree.LINK}
+    chosen = {path: (files.start[path].blob, kind) for path, kind in sorted(kinds.items()) if kind}
+    await files.blobs.fetch((blob for blob, _ in chosen.values()))
     sizes: list[int] = []
     resized: dict[str, bytes] = {}
 
     def attach(path: str, original: str, kind: str) -> Attachment:
-        content = subtask_files.blob_cache.read(original)
+        content = files.blobs.read(original)
         if kind != PDF:
             content, kind = _fitted(content, kind, path)
         sizes.append(len(content))
@@ -64,16 +60,16 @@ async def of(subtask_files: SubtaskFiles) -> list[Attachment]:
     attached = await event_loops.in_thread(
         lambda: [attach(path, *each) for path, each in chosen.items()]
     )
-    await keep_blobs(subtask_files.lease, resized, resized.__getitem__)
+    await keep_blobs(files.lease, resized, resized.__getitem__)
     return attached
 
 
-async def load(subtask_files: SubtaskFiles, conversation: "Conversation") -> None:
+async def load(files: SubtaskFiles, conversation: "Conversation") -> None:
     """Holds in memory just those that the next prompt has."""
     wanted, held = [each.blob for each in conversation.attachments], conversation.attached
     if missing := [blob for blob in wanted if blob not in held]:
-        await subtask_files.blob_cache.fetch(subtask_files.blobs, missing)
-    conversation.attached = {b: held.get(b) or subtask_files.blob_cache.read(b) for b in wanted}
+        await files.blobs.fetch(missing)
+    conversation.attached = {b: held.get(b) or files.blobs.read(b) for b in wanted}
 
 
 async def stored(lease: Lease, images: Sequence[Image]) -> list[Attachment]:

@@ -7,9 +7,9 @@ from functools import partial
 from pathlib import Path
 
 from chordal_cluster import event_loops, secrets
+from chordal_cluster.steps.actor import Actor
 from chordal_cluster.steps.tools import Saved
-from chordal_cluster.store.blobs import Blobs, keep_blobs
-from chordal_cluster.store.claims import Claim
+from chordal_cluster.store.blobs import keep_blobs
 from chordal_cluster.store.subtasks import SubtaskResult
 from chordal_cluster.workspace import (
     conflicts,
@@ -19,7 +19,6 @@ from chordal_cluster.workspace import (
     tree,
     working_copy,
 )
-from chordal_cluster.workspace.blob_cache import BlobCache
 from chordal_cluster.workspace.merge_order import SubtaskChanges
 from chordal_cluster.workspace.repository import Repository
 from chordal_cluster.workspace.tree import Changes, Tree
@@ -29,11 +28,9 @@ from chordal_schemas.text import listed, valid_text
 
 
 class SubtaskFiles:
-    def __init__(self, blob_cache: BlobCache, claim: Claim) -> None:
-        self.blob_cache = blob_cache
-        self.blobs = Blobs(claim.lease.connection, claim.lease.home)
-        self.claim, self.lease = claim, claim.lease
-        self._wanted = claim.work.subtask.files
+    def __init__(self, actor: Actor) -> None:
+        self.claim, self.lease, self.blobs = actor, actor.lease, actor.blobs
+        self._wanted = actor.work.subtask.files
         self._own_ancestors: list[SubtaskChanges] = []
         self.submitted: Tree = {}
         self.whole: Tree = {}
@@ -53,19 +50,19 @@ class SubtaskFiles:
         return not (self.claim.settings.workspace or self.files)
 
     async def prepare(self) -> None:
-        claim, blob_cache, blobs = self.claim, self.blob_cache, self.blobs
+        claim, blobs = self.claim, self.blobs
         others, own = await self._layers()
         if self._wanted and claim.work.subtask.item:
             # An item's later stage also gets the files that its earlier stages made.
-            made = await blob_cache.changes(blobs, [each.changes for each in self._own_ancestors])
+            made = await blobs.changes([each.changes for each in self._own_ancestors])
             self._wanted = [*self._wanted, *(path for changes in made for path in changes)]
-        given = self.submitted = await blob_cache.tree(blobs, claim.settings.origin)
-        start = await blob_cache.tree(blobs, claim.settings.workspace)
-        merged = await merging.merge(blob_cache, blobs, start, others, given)
+        given = self.submitted = await blobs.tree(claim.settings.origin)
+        start = await blobs.tree(claim.settings.workspace)
+        merged = await merging.merge(blobs, start, others, given)
         self.whole = merged.files
         self.start = self.files = await self._chosen(merged.files)
         if own:
-            merged = await merging.merge(blob_cache, blobs, merged.files, own, given)
+            merged = await merging.merge(blobs, merged.files, own, given)
             self.files = await self._chosen(merged.files)
         self.conflicts = conflicts.account(
             {
@@ -76,7 +73,7 @@ class SubtaskFiles:
         )
 
     async def _chosen(self, files: Tree) -> Tree:
-        return await file_selection.chosen(self.blob_cache, self.blobs, files, self._wanted)
+        return await file_selection.chosen(self.blobs, files, self._wanted)
 
     @property
     def ignore_files(self) -> Tree:
@@ -91,9 +88,9 @@ class SubtaskFiles:
         claim = self.claim
         earlier: list[SubtaskChanges] = []
         if claim.work.start:
-            await self.blob_cache.fetch(self.blobs, [claim.work.start])
+            await self.blobs.fetch([claim.work.start])
             earlier = [
-                SubtaskChanges(*each) for each in json.loads(self.blob_cache.read(claim.work.start))
+                SubtaskChanges(*each) for each in json.loads(self.blobs.read(claim.work.start))
             ]
         if not claim.work.after_changes:
             return earlier, []
@@ -116,11 +113,11 @@ class SubtaskFiles:
     async def laid_out(self, lazy: bool) -> AsyncIterator[WorkingCopy]:
         """A copy on disk, with all that the journal says was written."""
         written = [e.files for e in self.claim.journal if isinstance(e, Result) and e.files]
-        for changes in await self.blob_cache.changes(self.blobs, written):
+        for changes in await self.blobs.changes(written):
             self.files = tree.patched(self.files, changes)
         self._repository = None
         async with working_copy.of(
-            self.blob_cache, self.blobs, self.files, self.ignore_files, lazy, self.lease.root
+            self.blobs, self.files, self.ignore_files, lazy, self.lease.root
         ) as self.copy:
             yield self.copy
 
@@ -130,10 +127,10 @@ class SubtaskFiles:
         if self._repository is None:
             results = (each for each in reversed(self.claim.journal) if isinstance(each, Result))
             listing = next(filter(None, (each.repository for each in results)), None)
-            saved = await self.blob_cache.tree(self.blobs, listing)
+            saved = await self.blobs.tree(listing)
             needed = (file.blob for file in (*self.start.values(), *saved.values()))
-            await self.blob_cache.fetch(self.blobs, needed)
-            made = partial(Repository, self.copy.git_folder, self.blob_cache, self.start, saved)
+            await self.blobs.fetch(needed)
+            made = partial(Repository, self.copy.git_folder, self.blobs.cache, self.start, saved)
             self._repository = await event_loops.in_thread(made)
         return self._repository.folder
 
@@ -144,9 +141,8 @@ class SubtaskFiles:
         added = await event_loops.in_thread(repository.scan) if repository else None
         files, listing = await self._keep(await self._scan()), None
         if repository and added:
-            listing = self.blob_cache.put(tree.encode(added))
-            blobs = {listing, *(file.blob for file in added.values())}
-            await keep_blobs(self.lease, blobs, self.blob_cache.read)
+            contents = (file.blob for file in added.values())
+            listing = await self.blobs.keep(self.lease, tree.encode(added), contents)
             repository.saved = added
         lost = listed(map(valid_text, sorted(self.copy.ignored - told)), 5)
         warning = lost and f"[Not kept beyond this subtask, being in .gitignore: {lost}]"
@@ -163,9 +159,7 @@ class SubtaskFiles:
     async def _keep(self, changes: Changes) -> str | None:
         if not changes:
             return None
-        blob = self.blob_cache.put(tree.encode(changes))
-        await keep_blobs(self.lease, {blob, *tree.blobs_in(changes)}, self.blob_cache.read)
-        return blob
+        return await self.blobs.keep(self.lease, tree.encode(changes), tree.blobs_in(changes))
 
     async def result(self, output: object) -> SubtaskResult:
         await self._scan()
@@ -177,17 +171,15 @@ class SubtaskFiles:
         """The blob that lists its files, for a sub-team's job."""
         if self.is_bare:
             return None
-        given = await self.blob_cache.tree(self.blobs, self.claim.settings.workspace)
-        listing = self.blob_cache.put(tree.encode(self.files))
+        given = await self.blobs.tree(self.claim.settings.workspace)
         made = tree.blobs_in(tree.diff(given, self.files))
-        await keep_blobs(self.lease, {listing, *made}, self.blob_cache.read)
-        return listing
+        return await self.blobs.keep(self.lease, tree.encode(self.files), made)
 
     async def take_up(self, result: SubtaskResult) -> None:
         """Have the files as an earlier run left them, once they are adopted and it has no copy."""
         self.files = self.start
         if result.changes:
-            [changes] = await self.blob_cache.changes(self.blobs, [result.changes])
+            [changes] = await self.blobs.changes([result.changes])
             self.files = tree.patched(self.start, changes)
 
     async def adopt(self, result: SubtaskResult) -> bool:
@@ -196,5 +188,5 @@ class SubtaskFiles:
             return True
         if not await keep_blobs(self.lease, [result.changes], None):
             return False
-        [changes] = await self.blob_cache.changes(self.blobs, [result.changes])
+        [changes] = await self.blobs.changes([result.changes])
         return await keep_blobs(self.lease, tree.blobs_in(changes), None)

@@ -27,7 +27,7 @@ class SubTeam(Kind):
         return self._run
 
     async def _run(self, attempt: "Attempt") -> Any:
-        subtask_files = attempt.subtask_files
+        files = attempt.files
         # In a later attempt, the last answer has been refused or is out of date.
         if attempt.work.child is None or attempt.work.child_attempt < attempt.journal.attempt:
             await self._start(attempt)
@@ -38,10 +38,8 @@ class SubTeam(Kind):
             )
             higher = child.shown.remedy.limits if child.shown.remedy else None
             raise SubtaskFailed(text, fatal=child.fatal, resumable=True, higher_limits=higher)
-        subtask_files.files = (
-            await merging.of_job(subtask_files.blob_cache, subtask_files.blobs, child)
-        ).files
-        subtask_files.dropped = [path for each in child.shown.subtasks for path in each.dropped]
+        files.files = (await merging.of_job(files.blobs, child)).files
+        files.dropped = [path for each in child.shown.subtasks for path in each.dropped]
         return child.shown.answer
 
     async def _start(self, attempt: "Attempt") -> NoReturn:
@@ -71,7 +69,7 @@ class SubTeam(Kind):
         goal = prompts.task(attempt.assignment, with_input=False)
         submission = Submission(goal=goal, input=attempt.work.input, background="\n".join(told))
         own = {
-            "workspace": await attempt.subtask_files.hand_down(),
+            "workspace": await attempt.files.hand_down(),
             "tried": list(dict.fromkeys(tried)),
         }
         # Where the top team includes itself, its file's limits are the top job's already.

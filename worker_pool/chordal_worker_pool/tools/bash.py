@@ -30,7 +30,7 @@ async def bash(
         timeout: Milliseconds after which it is ended.
         description: What it does, in a few words.
     """
-    sandbox = Sandbox(attempt.node, attempt.team, attempt)
+    sandbox = Sandbox(attempt)
     try:
         await sandbox.set_up()
         repository = await _repository(attempt, command) if sandbox.enabled else None
@@ -49,7 +49,7 @@ async def bash(
 
 async def _repository(attempt: Attempt, command: str) -> Path | None:
     """It takes time to make, so a large workspace has one only for a command that names git."""
-    subtask_files = attempt.subtask_files
-    if not shutil.which("git") or (len(subtask_files.start) > FEW_FILES and "git" not in command):
+    files = attempt.files
+    if not shutil.which("git") or (len(files.start) > FEW_FILES and "git" not in command):
         return None
-    return await subtask_files.repository()
+    return await files.repository()

@@ -59,7 +59,7 @@ class BuiltInTool(TypedTool):
     async def run(self, attempt: Attempt, arguments: dict[str, object], key: str) -> str:
         first = attempt.copy if "copy" in self._parameters else attempt
         text = str(await self._function(first, **arguments))
-        use, files, name = self.spec.use, attempt.subtask_files, str(arguments.get("file_path"))
+        use, files, name = self.spec.use, attempt.files, str(arguments.get("file_path"))
         as_submitted = name in files.submitted and files.submitted[name] == files.files.get(name)
         if use == "Search" or (use == "Read" and as_submitted):
             secrets.spare_document(text)
@@ -68,4 +68,4 @@ class BuiltInTool(TypedTool):
     async def save(self, attempt: Attempt) -> Saved:
         if self.spec.use not in WRITING_TOOLS:
             return Saved()
-        return await attempt.subtask_files.save(with_repository=self.spec.use == "Bash")
+        return await attempt.files.save(with_repository=self.spec.use == "Bash")

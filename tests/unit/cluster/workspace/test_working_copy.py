@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from chordal_cluster.workspace import tree, working_copy
-from chordal_cluster.workspace.blob_cache import BlobCache
+from chordal_cluster.workspace.blob_cache import BlobCache, JobBlobs
 from chordal_cluster.workspace.tools.glob_grep import glob, grep
 from chordal_cluster.workspace.tools.read_write_edit import edit, read, write
 from chordal_schemas.errors import InputError
@@ -19,17 +19,17 @@ ONE = "src/part0/file0.txt"
 
 
 @pytest.fixture
-def blob_cache(tmp_path, monkeypatch):
+def blobs(tmp_path, monkeypatch):
     monkeypatch.setattr(working_copy, "_spare", {})
-    return BlobCache(tmp_path)
+    return JobBlobs(BlobCache(tmp_path), None, "team")
 
 
 @pytest.fixture
-def files(blob_cache):
+def files(blobs):
     texts = MANY | {".gitignore": "*.log\n", "top.txt": "top\n", "lone/deep/only.txt": "only\n"}
-    made = {n: tree.File(tree.PLAIN, blob_cache.put(text.encode())) for n, text in texts.items()}
+    made = {n: tree.File(tree.PLAIN, blobs.cache.put(text.encode())) for n, text in texts.items()}
     links = {"link": "top.txt", "lone/across": "../src/part1"}
-    return made | {n: tree.File(tree.LINK, blob_cache.put(to.encode())) for n, to in links.items()}
+    return made | {n: tree.File(tree.LINK, blobs.cache.put(to.encode())) for n, to in links.items()}
 
 
 def all_in(folder):
@@ -42,20 +42,20 @@ def all_in(folder):
     }
 
 
-def one_after_another(blob_cache, files, first, then=None, job="one"):
+def one_after_another(blobs, files, first, then=None, job="one"):
     """Whether the second copy took over the first's files. It must be like a fresh one anyway."""
     untouched = "src/part6/file6.txt"
 
     async def run():
-        async with working_copy.of(blob_cache, None, then or files) as fresh:
+        async with working_copy.of(blobs, then or files) as fresh:
             expected = all_in(fresh.folder)
         try:
-            async with working_copy.of(blob_cache, None, files, job="one") as earlier:
+            async with working_copy.of(blobs, files, job="one") as earlier:
                 witness = os.open(earlier.folder / untouched, os.O_RDONLY)
                 first(earlier.folder)
         except TimeoutError:
             pass
-        async with working_copy.of(blob_cache, None, then or files, job=job) as later:
+        async with working_copy.of(blobs, then or files, job=job) as later:
             assert all_in(later.folder) == expected
             assert later.folder != earlier.folder
             plain = (name for name, file in later.files.items() if file.mode != tree.LINK)
@@ -81,35 +81,35 @@ def one_after_another(blob_cache, files, first, then=None, job="one"):
         f"ln {ONE} ../kept-elsewhere",
     ],
 )
-def test_a_reused_copy_shows_nothing_of_the_work_before(blob_cache, files, command):
+def test_a_reused_copy_shows_nothing_of_the_work_before(blobs, files, command):
     def first(folder):
         subprocess.run(command, shell=True, cwd=folder, check=True)
 
-    assert one_after_another(blob_cache, files, first)
+    assert one_after_another(blobs, files, first)
 
 
-def test_a_reused_copy_has_only_its_own_files(blob_cache, files):
+def test_a_reused_copy_has_only_its_own_files(blobs, files):
     others = {name: file for name, file in files.items() if not name.startswith("lone/")}
     others[ONE] = tree.File(tree.EXECUTABLE, files["top.txt"].blob)
-    assert one_after_another(blob_cache, files, lambda _: None, then=others)
+    assert one_after_another(blobs, files, lambda _: None, then=others)
 
 
-def test_another_job_reuses_no_copy(blob_cache, files):
-    assert not one_after_another(blob_cache, files, lambda _: None, job="another")
+def test_another_job_reuses_no_copy(blobs, files):
+    assert not one_after_another(blobs, files, lambda _: None, job="another")
 
 
-def test_the_copy_of_work_that_timed_out_is_not_reused(blob_cache, files):
+def test_the_copy_of_work_that_timed_out_is_not_reused(blobs, files):
     def time_out(_):
         raise TimeoutError
 
-    assert not one_after_another(blob_cache, files, time_out)
+    assert not one_after_another(blobs, files, time_out)
 
 
-def test_a_copy_in_which_a_program_still_runs_is_not_reused(blob_cache, files):
+def test_a_copy_in_which_a_program_still_runs_is_not_reused(blobs, files):
     left = []
     try:
         assert not one_after_another(
-            blob_cache,
+            blobs,
             files,
             lambda folder: left.append(subprocess.Popen(["sleep", "60"], cwd=folder / "src")),
         )
@@ -119,13 +119,13 @@ def test_a_copy_in_which_a_program_still_runs_is_not_reused(blob_cache, files):
 
 
 @pytest.mark.parametrize("ticks", range(6))
-def test_a_cancel_at_any_point_leaves_no_copy_behind(blob_cache, files, ticks):
+def test_a_cancel_at_any_point_leaves_no_copy_behind(blobs, files, ticks):
     async def use():
-        async with working_copy.of(blob_cache, None, files, job="one"):
+        async with working_copy.of(blobs, files, job="one"):
             await asyncio.Event().wait()
 
     async def run():
-        async with working_copy.of(blob_cache, None, files, job="one"):
+        async with working_copy.of(blobs, files, job="one"):
             pass
         both = [asyncio.create_task(use()) for _ in range(2)]
         await asyncio.sleep(0)
@@ -135,15 +135,15 @@ def test_a_cancel_at_any_point_leaves_no_copy_behind(blob_cache, files, ticks):
         await asyncio.wait(both)
 
     asyncio.run(run())
-    until(lambda: not list(blob_cache.scratch.glob("workspace-*")))
+    until(lambda: not list(blobs.cache.scratch.glob("workspace-*")))
 
 
-def test_one_jobs_copies_do_not_hold_up_anothers(blob_cache, files):
+def test_one_jobs_copies_do_not_hold_up_anothers(blobs, files):
     async def run():
         async with (
-            working_copy.of(blob_cache, None, files, job="one") as busy,
+            working_copy.of(blobs, files, job="one") as busy,
             busy.disk_lock,
-            working_copy.of(blob_cache, None, files, job="another") as other,
+            working_copy.of(blobs, files, job="another") as other,
         ):
             return await other.scan()
 
@@ -163,10 +163,10 @@ TOOLS = [
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_the_file_tools_cannot_tell_a_lazy_copy_from_a_whole_one(blob_cache, files, seed):
+def test_the_file_tools_cannot_tell_a_lazy_copy_from_a_whole_one(blobs, files, seed):
     async def told(lazy):
         chance, said = random.Random(seed), []
-        async with working_copy.of(blob_cache, None, files, lazy=lazy) as copy:
+        async with working_copy.of(blobs, files, lazy=lazy) as copy:
             for _ in range(12):
                 try:
                     said.append(await chance.choice(TOOLS)(copy, chance.choice([*PATHS, "."])))
@@ -179,11 +179,11 @@ def test_the_file_tools_cannot_tell_a_lazy_copy_from_a_whole_one(blob_cache, fil
     assert asyncio.run(told(lazy=True)) == asyncio.run(told(lazy=False))
 
 
-def test_a_file_that_was_left_open_cannot_write_into_the_next_copy(blob_cache, files):
+def test_a_file_that_was_left_open_cannot_write_into_the_next_copy(blobs, files):
     async def main():
-        async with working_copy.of(blob_cache, None, files, job="j") as first:
+        async with working_copy.of(blobs, files, job="j") as first:
             left_open = (first.folder / ONE).open("a")
-        async with working_copy.of(blob_cache, None, files, job="j") as second:
+        async with working_copy.of(blobs, files, job="j") as second:
             with left_open:
                 left_open.write("late")
             return await second.scan()

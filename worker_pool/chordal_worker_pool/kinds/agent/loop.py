@@ -71,7 +71,7 @@ async def _opening(attempt: Attempt, tools: Mapping[str, Tool], tries: Tries) ->
     parts += await earlier_effects.told(attempt, tools, tries)
     parts += await earlier_attempts.told(attempt, tries)
     text, material = prompts.joined([*parts, *await prompts.about_files(attempt)])
-    shown = await attachments.of(attempt.subtask_files) if attempt.work.subtask.files else []
+    shown = await attachments.of(attempt.files) if attempt.work.subtask.files else []
     return Opening(attempt=attempt.journal.attempt, text=text, attachments=shown, material=material)
 
 
@@ -111,7 +111,7 @@ class AgentLoop(Loop[str]):
             with contextlib.suppress(KnownFailure):
                 self.calls.tools = await self._toolbox.open(attempt)
                 self.conversation.offer(_definitions(self.calls.tools))
-        await attachments.load(attempt.subtask_files, self.conversation)
+        await attachments.load(attempt.files, self.conversation)
 
     async def ask(self) -> None:
         # A healthy reply can take longer than the default. The model's `timeout` bounds it.

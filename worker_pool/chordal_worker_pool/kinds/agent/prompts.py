@@ -98,48 +98,41 @@ def opening(assignment: Assignment) -> list[Part]:
 
 async def about_files(attempt: Attempt) -> list[Part]:
     """The workspace, as far as the model needs to know of it before its first call."""
-    subtask_files, chosen = attempt.subtask_files, attempt.work.subtask.files or []
-    unmatched = listed(
-        name for name in chosen if not file_selection.matching(subtask_files.start, [name])
-    )
-    if not subtask_files.copy:
+    files, chosen = attempt.files, attempt.work.subtask.files or []
+    unmatched = listed(name for name in chosen if not file_selection.matching(files.start, [name]))
+    if not files.copy:
         if unmatched:
             raise SubtaskFailed(f"Its `files` name what the workspace does not have: {unmatched}.")
-        return await _texts(subtask_files, chosen) if chosen else []
-    names = listed(map(valid_text, sorted(subtask_files.files)), FILES_SHOWN) or "none yet"
+        return await _texts(files, chosen) if chosen else []
+    names = listed(map(valid_text, sorted(files.files)), FILES_SHOWN) or "none yet"
     parts: list[Part] = [
         f"Your workspace is a private copy. Give paths relative to it. Files: {names}."
     ]
     if unmatched:
         parts.append(f"You were given these too, but there are no such files yet: {unmatched}.")
-    if changed := tree.diff(subtask_files.start, subtask_files.files):
+    if changed := tree.diff(files.start, files.files):
         parts.append(f"Your earlier changes are there, in: {listed(map(valid_text, changed))}.")
-    if subtask_files.conflicts:
-        parts.append(f"Other workers' edits conflict in it:\n{valid_text(subtask_files.conflicts)}")
-    if guide := await file_selection.guide(
-        subtask_files.blob_cache,
-        subtask_files.blobs,
-        subtask_files.whole,
-        attempt.settings,
-    ):
+    if files.conflicts:
+        parts.append(f"Other workers' edits conflict in it:\n{valid_text(files.conflicts)}")
+    if guide := await file_selection.guide(files.blobs, files.whole, attempt.settings):
         parts.append(Material(f"The project's {guide[0]}:", excerpt(guide[1], TEXT_SHOWN)))
     return parts
 
 
-async def _texts(subtask_files: SubtaskFiles, chosen: list[str]) -> list[Part]:
+async def _texts(files: SubtaskFiles, chosen: list[str]) -> list[Part]:
     """With no tool to read them, the text of the files that it was given is put in its prompt."""
     blobs = {
         name: file.blob
-        for name, file in sorted(subtask_files.start.items())
+        for name, file in sorted(files.start.items())
         if file.mode != tree.LINK and not attachments.kind_of(name)
     }
-    await subtask_files.blob_cache.fetch(subtask_files.blobs, blobs.values())
+    await files.blobs.fetch(blobs.values())
     parts: list[Part] = []
     unread = []
     faults = []
     for name, blob in blobs.items():
         try:
-            text = await _text(name, subtask_files.blob_cache.read(blob))
+            text = await _text(name, files.blobs.read(blob))
         except Unreadable as why:
             text = None
             faults.append(f" {valid_text(name)} cannot be read: {why}.")
@@ -150,7 +143,7 @@ async def _texts(subtask_files: SubtaskFiles, chosen: list[str]) -> list[Part]:
             parts.append(Material(f"The file {valid_text(name)}:", text))
     names = listed(map(valid_text, unread))
     reasons = "".join(faults[:3])
-    if unread and (len(unread) == len(subtask_files.start) or not set(chosen).isdisjoint(unread)):
+    if unread and (len(unread) == len(files.start) or not set(chosen).isdisjoint(unread)):
         raise SubtaskFailed(
             "Its model can be shown only text, images, PDFs and readable .docx and .xlsx files, "
             f"and not {names}.{reasons}"

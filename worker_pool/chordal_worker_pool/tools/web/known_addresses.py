@@ -129,13 +129,13 @@ class _Sources:
         )
 
     async def _files(self) -> AsyncIterator[Source]:
-        files = self._attempt.subtask_files
-        submitted = await files.blob_cache.tree(files.blobs, self._root.job_settings.origin)
+        files = self._attempt.files
+        submitted = await files.blobs.tree(self._root.job_settings.origin)
         own = [name for name in files.start if name in submitted]
         for name in itertools.chain(own, submitted):
             if (file := submitted[name]).mode != tree.LINK and self._is_new(file.blob):
-                await files.blob_cache.fetch(files.blobs, [file.blob])
-                path = files.blob_cache.path(file.blob)
+                await files.blobs.fetch([file.blob])
+                path = files.blobs.cache.path(file.blob)
                 yield file.blob, functools.partial(address_sources.in_file, name, path)
 
 
