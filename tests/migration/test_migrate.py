@@ -108,7 +108,7 @@ def test_a_newer_format_is_not_migrated(cluster):
 
 def migrate_through_relay(cluster, kill_after=None):
     """Runs `chordal migrate`, which is killed as it sends that write. Returns how many it sent."""
-    writes = 0
+    sent, writes = b"", 0
     with socket.create_server(("127.0.0.1", 0)) as listener:
         url = f"redis://127.0.0.1:{listener.getsockname()[1]}/0"
         process = cluster.spawn("migrate", CHORDAL_REDIS_URL=url)
@@ -126,11 +126,12 @@ def migrate_through_relay(cluster, kill_after=None):
     replies.start()
     with near, far:
         while data := near.recv(2**20):
-            writes += b'"expected":[[' in data or b'"entries":[' in data
-            if writes == kill_after:
+            sent += data
+            writes = sent.count(b'"expected":[[') + sent.count(b'"root":"')
+            if is_last := kill_after and writes >= kill_after:
                 process.kill()
             far.sendall(data)
-            if writes == kill_after:
+            if is_last:
                 break
         far.shutdown(socket.SHUT_WR)
         replies.join()

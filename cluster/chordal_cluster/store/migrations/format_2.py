@@ -3,6 +3,7 @@
 They are now under `TEAM/SUB-TEAM`, and a cached result is under its top team and scope.
 """
 
+import functools
 import json
 from collections import defaultdict
 from collections.abc import Iterator
@@ -19,21 +20,26 @@ async def run(data: OldData) -> None:
     cached = await _cached_by_output(data)
     makers: dict[tuple[str, str], set[tuple[str, str]]] = defaultdict(set)
     homes = await _homes_by_sub_team(data)
-    async for tree in data.trees():
+    async for tree in data.trees(functools.partial(_upgrade_job, data)):
         home = names_of(tree.root)[0]
         scope_id = ids.of_scope(home, tree.jobs[tree.root].get("scope"))
-        await data.rewrite_journals(tree, _upgraded)
-        await data.write(*_counts(tree), *_queues(tree))
-        for job in tree.jobs:
-            if (team := names_of(job)[0]) != home:
-                homes[team].add(home)
-                await _move_episode(data, job, home, tree.jobs[job].get("scope"))
+        for team, _ in map(names_of, tree.jobs):
+            homes[team] |= {home} - {team}
         for key, work in tree.work.items() if cached else ():
             output = names_of(key)[0], fingerprint.digest(json.loads(work.get("output", "null")))
             if output in cached:
                 makers[output].add((home, scope_id))
     await _move_cache(data, cached, makers)
     await _move_indexes(data, homes)
+
+
+async def _upgrade_job(data: OldData, tree: Tree) -> None:
+    await data.rewrite_journals(tree, _upgraded)
+    await data.write(*_counts(tree), *_queues(tree))
+    home = names_of(tree.root)[0]
+    for key, job in tree.jobs.items():
+        if names_of(key)[0] != home:
+            await _move_episode(data, key, home, job.get("scope"))
 
 
 def _upgraded(entry: Entry) -> Entry:

@@ -41,12 +41,14 @@ class OldStarted(Started):
 
 
 async def run(data: OldData) -> None:
-    # Oldest first, since a fork inherits its original's effects.
-    async for tree in data.trees():
-        if "effects" in tree.jobs[tree.root]:
-            continue
+    async def upgrade_job(tree: Tree) -> None:
         await data.rewrite_journals(tree, _upgraded)
         await data.write(*_root_fields(tree))
+
+    # One by one, since a fork inherits its original's effects.
+    async for tree in data.trees(upgrade_job):
+        if "effects" in tree.jobs[tree.root]:
+            continue
         effects, requests = _effects(tree)
         team, id = names_of(tree.root)
         await data.connection.run(
@@ -75,7 +77,8 @@ def _root_fields(tree: Tree) -> Iterator[Command]:
         limits["given"] = Limits.model_validate(limits).model_dump(exclude_defaults=True)
         yield "HSET", tree.root, "limits", dumps(limits)
     # The files as they were given are not always known, so the digest ends before theirs.
-    stored = json.loads(job["submission"])
+    if (stored := json.loads(job["submission"])).get("digest"):
+        return
     asked = Submission.model_validate(stored)
     given = [asked.goal, asked.input, [each.model_dump() for each in asked.plan or ()]]
     digest = hashlib.sha256(to_json(json.loads(json.dumps(given, sort_keys=True)))).hexdigest()

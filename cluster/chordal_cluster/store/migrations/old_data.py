@@ -4,7 +4,7 @@ import asyncio
 import itertools
 import json
 import re
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -106,8 +106,8 @@ class OldData:
     async def teams(self) -> list[str]:
         return sorted(await self.items("SMEMBERS", "chordal::teams"))
 
-    async def trees(self) -> AsyncIterator[Tree]:
-        """Each team's top jobs, oldest first."""
+    async def trees(self, prepare: Callable[[Tree], Awaitable[None]]) -> AsyncIterator[Tree]:
+        """Each team's top jobs, oldest first. Several are prepared at once, to share an fsync."""
         for team in await self.teams():
             roots = []
             for start in itertools.count(0, PAGE):
@@ -120,9 +120,11 @@ class OldData:
             roots.sort()
             for start in range(0, len(roots), TREES_AT_ONCE):
                 some = roots[start : start + TREES_AT_ONCE]
-                for tree in await asyncio.gather(*(self._tree(root) for _, root in some)):
-                    if tree.root in tree.jobs:
-                        yield tree
+                read = await asyncio.gather(*(self._tree(root) for _, root in some))
+                trees = [each for each in read if each.root in each.jobs]
+                await asyncio.gather(*map(prepare, trees))
+                for tree in trees:
+                    yield tree
 
     async def _tree(self, root: str) -> Tree:
         family, asked = await self.read(
