@@ -140,8 +140,7 @@ class _Replica:
         if position.rows and position.dimensions:
             shape = position.rows, position.dimensions
             vectors = np.asarray(np.memmap(self._folder / "vectors", np.float32, "r", shape=shape))
-        segments = json.loads((self._folder / "words" / "meta.json").read_text())["segments"]
-        size = sum(each["max_doc"] for each in segments)
+        size = search_index.size_with_deleted(self._folder / "words")
         return {(position.mark, position.model): SearchIndex(index.searcher(), size, vectors)}
 
     def _apply(self, changes: Changes, index: tantivy.Index, position: _Position) -> None:

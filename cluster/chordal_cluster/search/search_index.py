@@ -38,6 +38,12 @@ def open_index(folder: Path | None = None) -> tantivy.Index:
     return index
 
 
+def size_with_deleted(folder: Path) -> int:
+    """Tantivy gives this only in its own file."""
+    segments = json.loads((folder / "meta.json").read_text())["segments"]
+    return sum(each["max_doc"] for each in segments)
+
+
 @contextlib.contextmanager
 def writing(index: tantivy.Index) -> Iterator[tantivy.IndexWriter]:
     writer = index.writer(WRITER_BYTES, 1)
