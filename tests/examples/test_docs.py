@@ -8,6 +8,7 @@ import json
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 
@@ -125,3 +126,27 @@ def test_every_command_and_setting_is_in_the_docs():
         for name in ("cli", "team-file", "models", "workspace")
     )
     assert [n for n in commands + fields if not re.search(rf"`{n}\b|^{n}:", reference, re.M)] == []
+
+
+def test_every_path_on_the_architecture_page_exists():
+    files = [str(each.relative_to(ROOT)) for each in ROOT.glob("[!.]*/**/*")]
+    page = (ROOT / "docs/architecture.md").read_text()
+    named = set(re.findall(r"`([\w/]+(?:/|\.py|\.lua))`", page)) - {"shout.py"}
+    assert [path for path in named if not any(f"/{path}" in f"/{each}" for each in files)] == []
+
+
+def test_the_architecture_pages_kind_of_worker_is_one_new_file(cluster, tmp_path):
+    blocks = BLOCK.findall((ROOT / "docs/architecture.md").read_text())
+    [source] = (text for _, title, text in blocks if title == "shout.py")
+    package = shutil.copytree(ROOT / "worker_pool", tmp_path / "copy") / "chordal_worker_pool"
+    (package / "kinds/shout.py").write_text(source)
+    cluster.team('{name: t, supervisor: {merge: collect}, workers: {loud: {shout: "!"}}}')
+    plan = cluster.write("plan.json", json.dumps([subtask("a", "loud", "hello")]))
+    ran = subprocess.run(
+        [sys.executable, "-m", "chordal", "run", "Go.", "--plan", plan, "--json"],
+        cwd=cluster.folder,
+        env=cluster.environment | {"PYTHONPATH": str(package.parent), "CHORDAL_REDIS_URL": ""},
+        capture_output=True,
+        text=True,
+    )
+    assert json.loads(ran.stdout)["answer"] == ["HELLO!"], ran.stderr
