@@ -69,7 +69,8 @@ def build(stack, folder, options):
 
 def run(processes, disks, options):
     began, cluster = time.monotonic(), processes.cluster
-    faults, users = Faults(processes, disks, options.seed, options.only), Users(processes)
+    faults = Faults(processes, disks, options.seed, options.only)
+    users = Users(processes, options.users)
     hostile = HostileUsers(users, options.hostile_users, options.seed)
     threads = users.threads + hostile.threads
 
@@ -115,6 +116,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--faults", type=int, default=360)
     parser.add_argument("--jobs", type=int, default=0, help="strike until this many are submitted")
+    parser.add_argument("--users", type=int, default=6, help="each runs one job after another")
     parser.add_argument("--hostile-users", type=int, default=6, help="they try to be paid twice")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--one-redis", action="store_true", help="on loopback, with no replica")

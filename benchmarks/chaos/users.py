@@ -13,7 +13,6 @@ import workload
 import chordal
 from harness.server import events
 
-USERS = 6
 BUDGET_STEP = 20_000
 AWAY = (chordal.RedisUnavailableError, httpx2.TransportError)
 
@@ -40,7 +39,7 @@ class Order:
 
 
 class Users:
-    def __init__(self, processes):
+    def __init__(self, processes, count):
         self.processes, self.cluster = processes, processes.cluster
         self.client = self.cluster.client
         token = self.client.token_create("chaos", "operator").token
@@ -51,7 +50,7 @@ class Users:
         self.orders, self.errors = [], []
         self.cut_off_calls = set()
         self.finishing, self.stop = threading.Event(), threading.Event()
-        self.threads = [threading.Thread(target=self._use, daemon=True) for _ in range(USERS)]
+        self.threads = [threading.Thread(target=self._use, daemon=True) for _ in range(count)]
         for each in self.threads:
             each.start()
 

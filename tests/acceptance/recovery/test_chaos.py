@@ -14,8 +14,9 @@ CHAOS = ROOT / "benchmarks" / "chaos"
 SPLIT = ("--only", "isolate primary with all clients", "--faults", "1")
 
 
-def chaos(*words, hostile_users=0):
-    words += ("--hostile-users", str(hostile_users), "--down-after-ms", "1000")
+def chaos(*words, users=3, hostile_users=0):
+    words += ("--users", str(users), "--hostile-users", str(hostile_users))
+    words += ("--down-after-ms", "1000")
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen([sys.executable, CHAOS, *words], **pipes) as process:
         try:
@@ -46,13 +47,14 @@ def test_nor_does_a_primary_that_is_cut_off_with_all_its_clients():
 
 
 def test_the_checker_finds_lost_writes_there_if_no_replica_is_awaited():
-    lost = chaos(*SPLIT, "--replicas", "0", "--drain", "30")["violations"]
+    lost = chaos(*SPLIT, "--replicas", "0", "--drain", "30", users=6)["violations"]
     assert lost["jobs lost"] + lost["verdicts lost"] + lost["side effects repeated"] > 0
 
 
 def test_a_hostile_model_and_hostile_users_get_nothing_paid_twice():
-    found = chaos("--one-redis", "--faults", "4", "--jobs", "90", hostile_users=6)
-    assert found["jobs"] >= 90
+    # It takes 51 jobs to set each trap once.
+    found = chaos("--one-redis", "--faults", "4", "--jobs", "55", users=0, hostile_users=6)
+    assert found["hostile"]["jobs"] >= 55
     assert [trap for trap, times in found["hostile"]["traps sprung"].items() if not times] == []
     assert found["examples"] == {}
 
