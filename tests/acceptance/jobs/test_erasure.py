@@ -1,12 +1,14 @@
 """`erase` leaves nothing of a scope, and takes nothing from another."""
 
+import contextlib
 import json
-import signal
 import subprocess
 
 import pytest
 
+from chordal_cluster.store.jobs import PAGE
 from harness.model import subtask
+from harness.proxy import Proxy
 from harness.waiting import until
 from migration import stored_jobs
 
@@ -114,12 +116,16 @@ def test_the_index_of_a_sub_team_that_was_dropped_is_erased_too(cluster):
 
 
 def test_an_erase_that_is_cut_off_can_be_run_again(cluster):
-    serve(cluster, "zelda")
-    for _ in range(600):
+    oldest = serve(cluster, "zelda")
+    for _ in range(PAGE):
         cluster.submit(plan=[subtask("a", "unserved", input="zelda")], scope="zelda")
-    process = cluster.spawn("erase", "--scope", "zelda", "--yes")
-    until(lambda: cluster.redis.client.zcard("chordal:shop:jobs") < 601)
-    process.signal(signal.SIGKILL)
+    with contextlib.closing(Proxy(cluster.redis.port)) as proxy:
+        proxy.hold_replies_after(oldest.id.encode())
+        url = f"redis://127.0.0.1:{proxy.port}/0"
+        process = cluster.spawn("erase", "--scope", "zelda", "--yes", "--redis", url)
+        until(lambda: proxy.is_holding)
+        process.kill()
+    assert [job.id for job in cluster.client.jobs()] == [oldest.id]
     assert cluster.cli("erase", "--scope", "zelda", "--yes").status == 0
     assert "zelda" not in in_redis(cluster)
 

@@ -90,7 +90,7 @@ def test_no_side_effect_is_repeated_even_after_the_original_is_deleted(running, 
     running.client.delete(job.id)
     assert (fork(running, first, redo=["a"]).state, running.marks("pay")) == ("done", ["Ada"])
     running.client.erase("acme")
-    assert not running.redis.client.exists(f"chordal:forked:forks:{job.id}")
+    assert running.redis.client.keys(f"chordal:*{job.id}*") == []
 
 
 def test_two_forks_at_once_and_a_resumed_original_make_a_new_call_once(running, model):
