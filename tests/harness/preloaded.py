@@ -3,6 +3,7 @@
 A test of what a process imports must start a new interpreter instead.
 """
 
+import asyncio
 import functools
 import gc
 import importlib
@@ -15,17 +16,19 @@ from celery.app import backends
 import chordal.cli
 from chordal.server.console import rendering
 from chordal.testing import fork_server
+from chordal_cluster.models.catalog import ResolvedModel
+from chordal_cluster.models.providers import clients
 from chordal_cluster.store.redis import scripts
+from chordal_schemas.team.spec import ModelSpec
 
 PACKAGES = [
     *(f"chordal.{name}" for name in ("cli", "evals", "files", "local", "report", "server")),
     *("chordal.service", "chordal.views", "chordal_schemas"),
 ]
 MODULES = (
-    *("chordal.client", "anyio._backends._asyncio", "billiard.pool", "billiard.dummy"),
+    *("chordal.client", "anyio._backends._asyncio", "billiard.pool", "encodings.idna"),
     *("celery.app.events", "celery.worker.autoscale", "celery.worker.consumer.delayed_delivery"),
-    *("encodings.idna", "jsonschema", "openai.resources.chat.chat", "openai.resources.embeddings"),
-    *("typer._adapters", "typer._click.decorators"),
+    *("chardet", "jsonschema", "openai.resources.embeddings", "typer._click.decorators"),
     "pytest",  # Each child runs the imports of its parent's main module.
 )
 
@@ -46,11 +49,25 @@ def _build_validators(model=pydantic.BaseModel):
         _build_validators(each)
 
 
+def _build_parsers(command):
+    for parameter in command.params:
+        parameter.get_runtime_param()
+    for each in getattr(command, "commands", {}).values():
+        _build_parsers(each)
+
+
+def _warm_the_model_stack():
+    """Nothing is sent."""
+    spec = ModelSpec(name="openai-chat:unused", base_url="http://127.0.0.1/v1")
+    asyncio.run(clients.warm([ResolvedModel(spec, "unused")]))
+
+
 gc.disable()
 _import_all()
 _build_validators()
 typer.main.get_command = functools.cache(typer.main.get_command)
-typer.main.get_command(chordal.cli.app)
+_build_parsers(typer.main.get_command(chordal.cli.app))
+_warm_the_model_stack()
 rendering.compile_templates()
 assert all(scripts.named(name).sha for name in scripts.names())
 backends.by_name("redis")  # It reads the metadata of every installed package.
