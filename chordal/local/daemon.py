@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import fcntl
 import os
 import signal
 import socket
@@ -51,7 +52,7 @@ def up(settings: Settings, concurrency: int | None) -> Daemon:
         return record.exists()
 
     with (_folder() / "start").open("w") as starting:
-        server_monitor.wait_for_lock(starting.fileno())
+        fcntl.flock(starting, fcntl.LOCK_EX)
         if server_monitor.is_held(lock) and record.exists():
             running = Daemon.model_validate_json(record.read_text())
             if running.fingerprint == _identity(settings, concurrency):
@@ -78,7 +79,7 @@ async def run_daemon(settings: Settings, concurrency: int | None) -> None:
     """The background process: restarts whatever dies, until SIGTERM."""
     team = team_names.load(settings)
     lock = server_monitor.open_lock(_folder() / f"{team.name}.lock")
-    server_monitor.wait_for_lock(lock)
+    fcntl.flock(lock, fcntl.LOCK_EX)
     server_monitor.write_pid(lock, os.getpid())
     stop = asyncio.Event()
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop.set)

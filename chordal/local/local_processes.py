@@ -21,7 +21,7 @@ from chordal_cluster.store import ids, migrations
 from chordal_cluster.store.processes import Processes, ProcessInfo
 from chordal_cluster.store.redis.connection import Connection
 from chordal_cluster.store.rows import JobRef
-from chordal_cluster.team import code_version
+from chordal_cluster.team.code_version import of_deployment
 from chordal_cluster.team.loaded_team import Team
 from chordal_schemas.team.spec import SUPERVISOR
 
@@ -29,11 +29,8 @@ GRACE_SECONDS = 30
 
 
 def queues_of(team: Team) -> set[str]:
-    return {
-        each.queue(role)
-        for each in team.tree().values()
-        for role in (SUPERVISOR, *each.spec.workers)
-    }
+    teams = team.tree().values()
+    return {each.queue(role) for each in teams for role in (SUPERVISOR, *each.spec.workers)}
 
 
 async def forget_dead(processes: Processes) -> list[ProcessInfo]:
@@ -74,9 +71,7 @@ class LocalProcesses:
         async with self._taking:
             infos = await forget_dead(processes)
             if self.lane is None:
-                mine = await asyncio.to_thread(
-                    code_version.of_deployment, self._team, self._settings
-                )
+                mine = await asyncio.to_thread(of_deployment, self._team, self._settings)
                 if {info.fingerprint for info in self._permanent(infos)} != {mine}:
                     self.lane = ids.fresh()[:6]
             if self.lane:

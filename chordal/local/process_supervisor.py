@@ -62,12 +62,11 @@ class ProcessSupervisor:
         # -P keeps the current folder's own modules from replacing ours.
         command = [sys.executable, "-P", "-m", "chordal", *words]
         command += ["--owner", str(os.getpid())] if owned else []
+        env = os.environ | self._variables
         with (file := _new_log(f"{self._team}-{words[0]}")).open("w") as out:
             streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": out, "stderr": out}
             # In a session of its own, so that Ctrl-C reaches only us, and we can pause first.
-            process = subprocess.Popen(
-                command, env=os.environ | self._variables, start_new_session=True, **streams
-            )
+            process = subprocess.Popen(command, env=env, start_new_session=True, **streams)
         self.children.append(Child(process, serves, file))
         return self.children[-1]
 

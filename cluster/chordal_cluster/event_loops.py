@@ -1,16 +1,17 @@
 """The event loops of a process, each on a thread of its own and shared by all other threads."""
 
 import asyncio
-import concurrent.futures
 import contextlib
 import contextvars
 import functools
 import os
 import queue
-import threading
 from collections.abc import Callable, Coroutine
-from typing import Any, TypeVar
+from concurrent.futures import Future, ThreadPoolExecutor
+from threading import Lock, Thread
+from typing import Any, ParamSpec, TypeVar
 
+P = ParamSpec("P")
 T = TypeVar("T")
 
 
@@ -22,27 +23,23 @@ class Loop:
         os.register_at_fork(after_in_child=self._forget)
 
     def _forget(self) -> None:
-        self._lock = threading.Lock()
+        self._lock = Lock()
         self._loop: asyncio.AbstractEventLoop | None = None
 
     @property
     def current(self) -> asyncio.AbstractEventLoop:
         with self._lock:
             if self._loop is None:
-                self._loop = asyncio.new_event_loop()
-                self._loop.set_default_executor(
-                    concurrent.futures.ThreadPoolExecutor(self._threads)
-                )
-                threading.Thread(
-                    target=_run_for_ever, args=[self._loop], name=self._name, daemon=True
-                ).start()
+                loop = self._loop = asyncio.new_event_loop()
+                loop.set_default_executor(ThreadPoolExecutor(self._threads))
+                Thread(target=_run_for_ever, args=[loop], name=self._name, daemon=True).start()
             return self._loop
 
     def replace(self) -> None:
         """Leave a blocked loop to itself. What starts from now on gets a new one."""
         self._loop = None
 
-    def start(self, coroutine: Coroutine[Any, Any, T]) -> concurrent.futures.Future[T]:
+    def start(self, coroutine: Coroutine[Any, Any, T]) -> Future[T]:
         return asyncio.run_coroutine_threadsafe(coroutine, self.current)
 
     def run(self, coroutine: Coroutine[Any, Any, T]) -> T:
@@ -75,14 +72,14 @@ os.register_at_fork(after_in_child=_idle.clear)
 MOST_IDLE = 64
 
 
-async def in_thread(function: Callable[[], T]) -> T:
+async def in_thread(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
     """Run blocking code. Unlike a pool's thread, one that is stuck can be left behind."""
-    future: concurrent.futures.Future[T] = concurrent.futures.Future()
+    future: Future[T] = Future()
 
     def run() -> None:
         if future.set_running_or_notify_cancel():
             try:
-                future.set_result(function())
+                future.set_result(function(*args, **kwargs))
             except BaseException as error:
                 future.set_exception(error)
 
@@ -90,7 +87,7 @@ async def in_thread(function: Callable[[], T]) -> T:
         inbox = _idle.pop()
     except IndexError:
         inbox = queue.SimpleQueue()
-        threading.Thread(target=_run_inbox, args=[inbox], daemon=True).start()
+        Thread(target=_run_inbox, args=[inbox], daemon=True).start()
     inbox.put(functools.partial(contextvars.copy_context().run, run))
     return await asyncio.wrap_future(future)
 

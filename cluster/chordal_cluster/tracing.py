@@ -20,9 +20,7 @@ log = logging.getLogger("chordal")
 CAPTURE = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
 _provider: Any = None
 _tracer: Any = None
-_chosen_ids: contextvars.ContextVar[tuple[int, int] | None] = contextvars.ContextVar(
-    "ids", default=None
-)
+_chosen_ids = contextvars.ContextVar[tuple[int, int] | None]("ids", default=None)
 
 
 def start() -> None:

@@ -17,9 +17,8 @@ def end_groups(groups: Iterable[int]) -> None:
             os.killpg(group, signal.SIGKILL)
 
 
-def end(leaders: Iterable[int], tag: str) -> None:
+def end(leaders: list[int], tag: str) -> None:
     """Kill the leaders' groups and descendants, and every process whose tag starts with `tag`."""
-    leaders = list(leaders)
     found = [each for leader in leaders for each in descendants(leader)]
     end_groups(leaders)
     for pid in psutil.pids():

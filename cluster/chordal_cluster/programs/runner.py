@@ -1,14 +1,13 @@
 """Runs a program to its end, or ends it with all its children."""
 
 import asyncio
-import functools
+import contextlib
 import itertools
 import os
 import signal
 import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Protocol
@@ -45,7 +44,7 @@ class Host(Protocol):
     id: str
     scratch: Path
 
-    def guarding(self, program: int) -> AbstractContextManager[None]: ...
+    def guarding(self, program: int) -> contextlib.AbstractContextManager[None]: ...
 
 
 async def run(
@@ -59,11 +58,9 @@ async def run(
 ) -> ProgramResult:
     tag = f"{host.id}/{next(_numbers)}/"
     # Files rather than pipes: a child left in the background cannot hold one open.
-    with (
-        tempfile.TemporaryFile(dir=host.scratch) as given,
-        tempfile.TemporaryFile(dir=host.scratch) as stdout,
-        tempfile.TemporaryFile(dir=host.scratch) as stderr,
-    ):
+    with contextlib.ExitStack() as stack:
+        files = (stack.enter_context(tempfile.TemporaryFile(dir=host.scratch)) for _ in range(3))
+        given, stdout, stderr = files
         given.write(stdin)
         given.seek(0)
         try:
@@ -86,12 +83,10 @@ async def run(
                 await _watch(process, [stdout, stderr], most_bytes)
                 process_trees.end_groups([process.pid])
             except BaseException:
-                end = functools.partial(process_trees.end, [process.pid], tag)
-                await asyncio.shield(event_loops.in_thread(end))
+                await asyncio.shield(event_loops.in_thread(process_trees.end, [process.pid], tag))
                 raise
-        return ProgramResult(
-            process.returncode, _text(stdout, most_bytes), _text(stderr, most_bytes)
-        )
+        said = _text(stdout, most_bytes), _text(stderr, most_bytes)
+        return ProgramResult(process.returncode, *said)
 
 
 async def _watch(process: subprocess.Popen[bytes], outputs: list[IO[bytes]], most: int) -> None:

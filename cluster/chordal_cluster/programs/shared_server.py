@@ -11,6 +11,7 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from chordal_cluster import folders
 from chordal_cluster.programs import server_monitor
@@ -34,7 +35,7 @@ class SharedServer:
             self._use = server_monitor.open_lock(self.folder / server_monitor.USERS)
             fcntl.flock(self._use, fcntl.LOCK_SH)
         with (self.folder / "start.lock").open("w") as starting:
-            server_monitor.wait_for_lock(starting.fileno())
+            fcntl.flock(starting, fcntl.LOCK_EX)
             if not self._is_monitored():
                 self._start_monitor(command())
         deadline = time.monotonic() + patience
@@ -65,23 +66,15 @@ class SharedServer:
         return server_monitor.is_held(self.folder / server_monitor.MONITOR)
 
     def _start_monitor(self, command: list[str]) -> None:
-        lock = server_monitor.open_lock(self.folder / server_monitor.MONITOR)
-        try:
-            server_monitor.wait_for_lock(lock)
+        words = [sys.executable, "-I", "-S", server_monitor.__file__, str(self.folder), *command]
+        with open(lock := server_monitor.open_lock(self.folder / server_monitor.MONITOR)):
+            fcntl.flock(lock, fcntl.LOCK_EX)
             with self.log.open("w") as log:
-                process = subprocess.Popen(
-                    [sys.executable, "-I", "-S", server_monitor.__file__, self.folder, *command],
-                    stdin=subprocess.DEVNULL,
-                    stdout=log,
-                    stderr=log,
-                    pass_fds=[lock],
-                    start_new_session=True,
-                )
+                out: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
+                process = subprocess.Popen(words, pass_fds=[lock], start_new_session=True, **out)
             server_monitor.write_pid(lock, process.pid)
-            _monitors.append(process)
-            _reap()
-        finally:
-            os.close(lock)
+        _monitors.append(process)
+        _reap()
 
 
 def _reap() -> None:

@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-import functools
+import fcntl
 import math
 import os
 import tempfile
@@ -33,7 +33,7 @@ def new_scratch() -> Path:
             finally:
                 os.close(descriptor)
     scratch = Path(tempfile.mkdtemp(prefix=SCRATCH)).resolve()
-    server_monitor.wait_for_lock(os.open(scratch, os.O_RDONLY))
+    fcntl.flock(os.open(scratch, os.O_RDONLY), fcntl.LOCK_EX)
     return scratch
 
 
@@ -44,14 +44,13 @@ async def watch(connection: Connection, blob_cache: BlobCache) -> None:
             if jobs := blob_cache.jobs:
                 before, created = created, await erasure.created(jobs)
                 # A job that was made again under its id may have other files.
-                deleted = {
-                    j for j in jobs if j not in created or before.get(j, created[j]) != created[j]
-                }
+                kept = {job for job, at in created.items() if before.get(job, at) == at}
+                deleted = set(jobs) - kept
                 if deleted or len(jobs) > KEPT_JOBS:
                     blob_cache.trim(deleted)
             erased, now = await erasure.announced(since)
             if erased:
-                await event_loops.in_thread(functools.partial(drop_folders, erased))
+                await event_loops.in_thread(drop_folders, erased)
             since = now
         await asyncio.sleep(1)
 

@@ -94,16 +94,13 @@ class Heartbeat:
     def tick(self, leases: int) -> None:
         """Say that the process is not stalled, and replace a child that has died."""
         with self._lock, contextlib.suppress(OSError):
-            if "closed" not in self._state and self._has_ended(0):
+            if "closed" not in self._state and psutil.wait_procs([self._child], 0)[0]:  # It ended.
                 self._start()
             self.tell({"ticker": threading.get_native_id(), "leases": leases})
 
     def close(self) -> None:
         self.tell({"closed": True})
-        self._has_ended(10)
-
-    def _has_ended(self, within: float) -> bool:
-        return bool(psutil.wait_procs([self._child], within)[0])
+        psutil.wait_procs([self._child], 10)
 
 
 def _apply(changes: dict[str, Any], state: dict[str, Any]) -> None:

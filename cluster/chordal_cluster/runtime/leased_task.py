@@ -61,21 +61,16 @@ async def _run_leased(
 
 
 async def _run_claimed(node: Node, claim: Claim, work: Callable[[Claim], Awaitable[T]]) -> T:
-    lease = claim.lease
-    job, number = lease.job, lease.message.number
-    subtask = lease.message.subtask
-    logs.working_on.set({"job": job.id} | ({"subtask": subtask} if subtask else {}))
+    lease, subtask = claim.lease, claim.lease.message.subtask
+    logs.working_on.set({"job": lease.job.id} | ({"subtask": subtask} if subtask else {}))
     caller.set(Caller(node, claim.work.code, claim.work.isolate, lease.stopwatch, lease.token))
     task = asyncio.current_task()
     assert task
     node.running[lease] = task
     try:
         await lease.stop_if_asked()
-        name = lease.message.worker
-        with (
-            node.blob_cache.in_use(f"{lease.home}:{lease.root}"),
-            tracing.span("invoke_agent", name, claim) as facts,
-        ):
+        span = tracing.span("invoke_agent", lease.message.worker, claim)
+        with node.blob_cache.in_use(f"{lease.home}:{lease.root}"), span as facts:
             outcome = await work(claim)
             facts["error.type"] = "failed" if outcome == "failed" else None
             return outcome
@@ -96,9 +91,10 @@ async def _run_claimed(node: Node, claim: Claim, work: Callable[[Claim], Awaitab
         await sick_machine.hand_back_if_at_fault(node, claim, error)
         log.exception("Unexpected error")
         text = f"Chordal hit an unexpected error: {error!r}. See the log of {node.id}."
-        await (
-            fail_subtask(lease, text, resumable=True) if number else finish_job(lease, error=text)
-        )
+        if lease.message.number:
+            await fail_subtask(lease, text, resumable=True)
+        else:
+            await finish_job(lease, error=text)
         raise LeaseEnded(text) from None
     finally:
         del node.running[lease]

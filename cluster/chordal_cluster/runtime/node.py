@@ -37,20 +37,17 @@ class ProcessOptions:
     """It serves this user's local cluster."""
 
 
+@dataclass(eq=False, repr=False)
 class Node:
-    def __init__(
-        self,
-        role: Literal["supervisor", "worker"],
-        team: Team,
-        settings: Settings,
-        options: ProcessOptions,
-    ) -> None:
-        self.role = role
-        self.team = team
+    role: Literal["supervisor", "worker"]
+    team: Team
+    settings: Settings
+    options: ProcessOptions
+
+    def __post_init__(self) -> None:
+        team, settings, options = self.team, self.settings, self.options
         self.teams = team.tree()
-        self.settings = settings
-        self.options = options
-        self.id = f"{role}-{ids.fresh()[:8]}@{socket.gethostname()}"
+        self.id = f"{self.role}-{ids.fresh()[:8]}@{socket.gethostname()}"
         self.draining = False
         self.sick: str | None = None
         """What is wrong with this machine. The process takes no work meanwhile."""
@@ -87,14 +84,12 @@ class Node:
     def warm_models(self, roles: Sequence[tuple[Team, str]]) -> None:
         """Import the model stack now, if these roles need it, rather than in a job's first call."""
         named = [team.model(role, self.settings.model) for team, role in roles]
-        if resolved_models := [each for resolved in named for each in resolved.with_fallbacks()]:
+        if models := [each for resolved in named for each in resolved.with_fallbacks()]:
             from chordal_cluster.models.providers import clients
 
-            for warning in dict.fromkeys(
-                filter(None, (each.missing_key() for each in resolved_models))
-            ):
+            for warning in dict.fromkeys(filter(None, (each.missing_key() for each in models))):
                 log.warning(warning)
-            event_loops.chordal.run(clients.warm(resolved_models))
+            event_loops.chordal.run(clients.warm(models))
 
     @contextlib.contextmanager
     def guarding(self, program: int) -> Iterator[None]:

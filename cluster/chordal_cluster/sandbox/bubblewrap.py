@@ -44,8 +44,7 @@ def _remedy(complaint: str) -> str:
 @functools.cache
 def outer() -> list[str]:
     """The start of every command line. Raises `SetupError` if this machine has no sandbox."""
-    program = shutil.which("bwrap")
-    if program is None:
+    if (program := shutil.which("bwrap")) is None:
         text = "There is no sandbox, since bubblewrap (bwrap) is not on PATH."
         raise SetupError(f"{text} {INSTALL} {UNCONFINED}")
     words = [program, "--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL"]

@@ -11,11 +11,8 @@ MOST = 50
 
 def found_in(folder: Path, files: Collection[str]) -> list[str]:
     """`files` are those of the workspace, so a folder with none of them is ignored."""
-    projects = {
-        "",
-        *(posixpath.dirname(p) for p in files if posixpath.basename(p) in PROJECT_FILES),
-    }
-    near_top = sorted(projects, key=lambda path: (path.count("/"), path))
+    projects = {posixpath.dirname(p) for p in files if posixpath.basename(p) in PROJECT_FILES}
+    near_top = sorted({"", *projects}, key=lambda path: (path.count("/"), path))
     names = [posixpath.join(project, name) for project in near_top for name in NAMES]
     real = [name for name in names if is_one(folder, name)][:MOST]
     return [name for name in real if not any(path.startswith(f"{name}/") for path in files)]

@@ -26,9 +26,8 @@ def signature(function: Callable[..., Any], without: Collection[str] = ()) -> in
     scope = getattr(origin, "__globals__", None) or vars(sys.modules.get(origin.__module__, sys))
     shown = [each for name, each in parameters(function).items() if name not in without]
     written = {each.name: each.annotation for each in shown if each.annotation is not each.empty}
-    hints = typing.get_type_hints(
-        types.SimpleNamespace(__annotations__=written), scope, include_extras=True
-    )
+    holder = types.SimpleNamespace(__annotations__=written)
+    hints = typing.get_type_hints(holder, scope, include_extras=True)
     return inspect.Signature([p.replace(annotation=hints.get(p.name, p.empty)) for p in shown])
 
 

@@ -66,6 +66,10 @@ class Team:
     def folder(self) -> Path:
         return self.path if self.path.is_dir() else self.path.parent
 
+    def all_workers(self) -> list[WorkerSpec]:
+        """Of this team and of every team below it."""
+        return [worker for team in self.tree().values() for worker in team.spec.workers.values()]
+
     def servers_used(self) -> dict[str, mcp.McpServerSpec]:
         """The MCP servers that some worker lists."""
         uses = {tool.use for worker in self.spec.workers.values() for tool in worker.tools}
@@ -74,20 +78,14 @@ class Team:
 
     def warnings(self) -> list[str]:
         """What was skipped or changed on import, or has no effect, in the whole tree."""
-        teams = self.tree().values()
-        imported = (warning for each in teams for warning in each.imports.warnings)
+        imported = (text for each in self.tree().values() for text in each.imports.warnings)
         models = filter(None, map(catalog.unknown_provider, self.models_used(None)))
         return [*dict.fromkeys([*imported, *models])]
 
     def notes(self) -> list[str]:
-        effects = {
-            tool.name: True
-            for team in self.tree().values()
-            for worker in team.spec.workers.values()
-            for tool in worker.tools
-            if not (tool.repeatable or tool.approval or tool.use in BUILT_IN_TOOLS)
-            if not mcp.is_mcp(tool.use)
-        }
+        tools = (t for worker in self.all_workers() for t in worker.tools if not mcp.is_mcp(t.use))
+        unmarked = (t for t in tools if not (t.repeatable or t.approval or t.use in BUILT_IN_TOOLS))
+        effects = dict.fromkeys(tool.name for tool in unmarked)
         text = (
             f"These tools count as having side effects: {listed(effects)}. If one raises or is cut "
             "off, a person may be asked before it runs again.\nMark one that only looks things up "
@@ -138,23 +136,16 @@ class Team:
 
     def unknown_tool(self, name: str) -> str | None:
         """A hint, if no worker of the whole tree can have a tool of that name."""
-        teams = self.tree().values()
-        tools = {tool.name for t in teams for w in t.spec.workers.values() for tool in w.tools}
-        servers = [server for each in teams for server in each.servers_used()]
+        tools = {tool.name for worker in self.all_workers() for tool in worker.tools}
+        servers = [server for each in self.tree().values() for server in each.servers_used()]
         return None if name in tools or mcp.server_of(name, servers) else suggestion(name, tools)
 
     def shows_evidence(self, worker: str) -> bool:
         """A sub-team's changes hold those of all its workers. One that is gone shows none."""
-
-        def allows(spec: WorkerSpec) -> bool:
-            return spec.output is None if spec.evidence is None else spec.evidence
-
-        below = self.sub_teams[worker].tree().values() if worker in self.sub_teams else ()
-        specs = [
-            self.spec.workers.get(worker),
-            *(w for t in below for w in t.spec.workers.values()),
-        ]
-        return all(spec and allows(spec) for spec in specs)
+        if (own := self.spec.workers.get(worker)) is None:
+            return False
+        below = self.sub_teams[worker].all_workers() if worker in self.sub_teams else []
+        return all(w.output is None if w.evidence is None else w.evidence for w in (own, *below))
 
     def denies(self, worker: str, server: str, tool: str) -> bool:
         """Whether an imported agent's file disallows an MCP tool that its worker lists."""

@@ -18,6 +18,7 @@ from chordal_schemas.errors import InputError, NoEffectError
 from chordal_schemas.text import suggestion
 
 SOURCE = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb", ".pl", ".go", ".php", ".r", ".lua")
+NOT_SOURCE = ("node_modules", "__pycache__")
 MOST_SOURCE_FILES = 5000
 
 _lock = threading.RLock()
@@ -76,9 +77,8 @@ def load(folder: Path, reference: str) -> Any:
                 _modules[file] = _import(file)
             return getattr(_modules[file], name)
         except (Exception, SystemExit) as error:
-            raise InputError(
-                f"{reference} could not be loaded: {describe(error, folder)}"
-            ) from None
+            why = describe(error, folder)
+            raise InputError(f"{reference} could not be loaded: {why}") from None
 
 
 def _enter(folder: Path) -> None:
@@ -86,17 +86,15 @@ def _enter(folder: Path) -> None:
     entry = str(folder.resolve())
     if _folders[:1] == [entry]:
         return
-    for name, module in list(sys.modules.items()) if _folders else ():
+    others = [other for other in _folders if other != entry]
+    for name, module in list(sys.modules.items()) if others else ():
         origin = vars(module).get("__file__") if isinstance(module, ModuleType) else None
         top = name.partition(".")[0]
-        theirs = any(
-            origin == f"{other}/{top}.py" or str(origin).startswith(f"{other}/{top}/")
-            for other in _folders
-            if other != entry
-        )
+        places = (f"{other}/{top}" for other in others)
+        theirs = any(origin == f"{p}.py" or str(origin).startswith(f"{p}/") for p in places)
         if theirs and ((folder / f"{top}.py").exists() or (folder / top).is_dir()):
             del sys.modules[name]
-    _folders[:] = [entry, *(other for other in _folders if other != entry)]
+    _folders[:] = [entry, *others]
     # Last on the path, so that a team's `redis.py` or `types.py` cannot replace the real one.
     sys.path[:] = [*(each for each in sys.path if each not in _folders), *_folders]
 
@@ -108,8 +106,8 @@ def _import(file: Path) -> ModuleType:
             return importlib.import_module(file.stem)
     name = f"team_file_{hashlib.sha256(os.fsencode(file)).hexdigest()[:8]}"
     spec = importlib.util.spec_from_file_location(name, file)
-    assert spec is not None
-    assert spec.loader is not None
+    assert spec
+    assert spec.loader
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module
@@ -139,11 +137,7 @@ def source_files(folder: Path) -> list[Path]:
         if "pyvenv.cfg" in files and visited:
             folders.clear()
             continue
-        folders[:] = sorted(
-            name
-            for name in folders
-            if name[0] != "." and name not in ("node_modules", "__pycache__")
-        )
+        folders[:] = sorted(name for name in folders if name[0] != "." and name not in NOT_SOURCE)
         found += [Path(parent, name) for name in sorted(files) if name.lower().endswith(SOURCE)]
         if max(len(found), visited) > MOST_SOURCE_FILES:
             break

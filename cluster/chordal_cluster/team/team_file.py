@@ -20,17 +20,9 @@ from chordal_schemas import plan, size_limits
 from chordal_schemas.errors import InputError
 from chordal_schemas.records import Record
 from chordal_schemas.team import mcp
-from chordal_schemas.team.spec import (
-    BUILT_IN_TOOLS,
-    SUPERVISOR,
-    Limits,
-    ModelSpec,
-    TeamSpec,
-    Webhook,
-    WorkerSpec,
-)
+from chordal_schemas.team.spec import BUILT_IN_TOOLS, SUPERVISOR, Limits, ModelSpec, TeamSpec
 from chordal_schemas.text import suggestion
-from chordal_schemas.validation import Mistake, MistakesError, Place, validated
+from chordal_schemas.validation import Mistake, MistakesError, Place, refuse, validated
 
 BUILT_IN = Path(__file__).with_name("built_in_team.yaml")
 
@@ -55,10 +47,9 @@ def _load(
         return loaded[file.resolve()]
     document = team_path.document_of(file)
     with document.blamed():
+        data = team_path.expanded(team_path.named(document.data, file), ())
         # Imported prompts are joined afterwards: a ${NAME} in one is text, not a setting.
-        data, imports = _with_imports(
-            team_path.expanded(team_path.named(document.data, file), ()), file, inherited
-        )
+        data, imports = _with_imports(data, file, inherited)
         spec = validated(TeamSpec, _with_plans(data, file))
         spec = spec.model_copy(update={"name": team_path.name_in(document, file, naming)})
         models = {
@@ -67,17 +58,18 @@ def _load(
         }
         home = next((each.home for each in loaded.values()), spec.name)
         team = Team(spec, file.absolute(), inherited | models, home, imports, naming)
-        if mistakes := list(_mistakes(team, loaded)):
-            raise MistakesError(mistakes)
-    _check_servers(team)
+        refuse(_mistakes(team, loaded))
+    if problems := [p for name in team.servers_used() for p in imports.servers[name].problems]:
+        raise InputError("\n".join(problems))
+    for server in imports.servers.values():
+        imports.warnings += [f"{problem} No worker uses it." for problem in server.problems]
     secrets.learn(model.api_key_env for model in spec.models.values() if model.api_key_env)
-    secrets.learn([spec.notify.secret_env] if isinstance(spec.notify, Webhook) else [])
+    secrets.learn([] if isinstance(spec.notify, str | None) else [spec.notify.secret_env])
     loaded[file.resolve()] = team
     for name, worker in spec.workers.items():
         if worker.team is not None:
-            team.sub_teams[name] = _load(
-                team_path.locate(file.parent / worker.team), loaded, team.models, naming
-            )
+            below = team_path.locate(file.parent / worker.team)
+            team.sub_teams[name] = _load(below, loaded, team.models, naming)
     return team
 
 
@@ -116,17 +108,8 @@ def _with_plans(data: dict[str, Any], file: Path) -> dict[str, Any]:
             if (room := room - len(json.dumps(read[name], default=str))) < 0:
                 error = size_limits.too_large("With its plans' files, it", size_limits.TEAM_BYTES)
                 raise MistakesError([Mistake(("plans", name), str(error))])
-    return data | {
-        "plans": {n: {"subtasks": p} if isinstance(p, list) else p for n, p in read.items()}
-    }
-
-
-def _check_servers(team: Team) -> None:
-    used, servers = team.servers_used(), team.imports.servers
-    if problems := [problem for name in used for problem in servers[name].problems]:
-        raise InputError("\n".join(problems))
-    for server in servers.values():
-        team.imports.warnings += [f"{problem} No worker uses it." for problem in server.problems]
+    plans = {name: {"subtasks": p} if isinstance(p, list) else p for name, p in read.items()}
+    return data | {"plans": plans}
 
 
 def _mistakes(team: Team, loaded: dict[Path, Team]) -> Iterator[Mistake]:
@@ -147,18 +130,16 @@ def _mistakes(team: Team, loaded: dict[Path, Team]) -> Iterator[Mistake]:
         if problem := team_code.problem(team.folder, reference):
             yield Mistake(place, problem)
 
+    workers, most = list(spec.workers), spec.limits.subtasks
     for name, template in spec.plans.items():
         try:
-            plan.check(
-                template.subtasks, list(spec.workers), plan.EarlierRounds(), spec.limits.subtasks
-            )
+            plan.check(template.subtasks, workers, plan.EarlierRounds(), most)
         except MistakesError as error:
             yield from (Mistake(("plans", name, *m.place), m.text) for m in error.mistakes)
 
     for name, schedule in spec.schedules.items():
-        if not (
-            schedule.goal.strip() or schedule.plan or supervisor.plan or schedule.input is not None
-        ):
+        has_plan = schedule.plan or supervisor.plan
+        if not (schedule.goal.strip() or has_plan or schedule.input is not None):
             yield Mistake(("schedules", name), f'the schedule "{name}" needs a `goal`.')
         try:
             validated(Limits, schedule.limits)
@@ -166,15 +147,15 @@ def _mistakes(team: Team, loaded: dict[Path, Team]) -> Iterator[Mistake]:
             yield from (Mistake(("schedules", name, "limits"), m.text) for m in error.mistakes)
 
     taken = {SUPERVISOR}
-    for name, worker in spec.workers.items():
+    for name in spec.workers:
         if name.casefold() in taken:
             yield Mistake(("workers", name), f'the name "{name}" is taken. Choose another.')
         taken.add(name.casefold())
-        yield from _worker_mistakes(team, name, worker)
+        yield from _worker_mistakes(team, name)
 
 
-def _worker_mistakes(team: Team, name: str, worker: WorkerSpec) -> Iterator[Mistake]:
-    place = ("workers", name)
+def _worker_mistakes(team: Team, name: str) -> Iterator[Mistake]:
+    place, worker = ("workers", name), team.spec.workers[name]
     if worker.model and (problem := catalog.name_problem(worker.model, team.models)):
         yield Mistake((*place, "model"), f'worker "{name}" uses {problem}')
     if isinstance(worker.output, dict):

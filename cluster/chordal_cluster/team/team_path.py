@@ -9,8 +9,8 @@ from typing import Any
 
 from chordal_cluster.extraction import documents
 from chordal_cluster.settings import team_file_in
-from chordal_schemas import size_limits
 from chordal_schemas.errors import InputError, Remedy
+from chordal_schemas.size_limits import TEAM_BYTES, too_large
 from chordal_schemas.validation import Mistake, MistakesError, Place
 
 VARIABLE = re.compile(r"\$(\$?)\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}")
@@ -82,15 +82,14 @@ def find(path: Path) -> Path | None:
 
 def _looks_like_agent(file: Path) -> bool:
     try:
-        text = documents.read_text(file, size_limits.TEAM_BYTES)
+        text = documents.read_text(file, TEAM_BYTES)
     except InputError:
         return False
     return text.lstrip().startswith("---") and bool(re.search(r"(?m)^name\s*:", text))
 
 
 def locate(path: Path) -> Path:
-    found = find(path)
-    if found is None:
+    if (found := find(path)) is None:
         raise InputError(f"There is no team file at {path}.", Remedy("init"))
     return found
 
@@ -98,7 +97,7 @@ def locate(path: Path) -> Path:
 def document_of(file: Path) -> documents.Document:
     """A team file as it is written. For agents alone, the one that would import them."""
     if not file.is_dir() and not is_markdown(file):
-        document = documents.read(file, size_limits.TEAM_BYTES)
+        document = documents.read(file, TEAM_BYTES)
         if not is_crew(document.data):
             return document
     whole = Path(os.path.abspath(file))
@@ -127,26 +126,21 @@ def slug(text: str) -> str:
 
 def named(data: Any, file: Path) -> dict[str, Any]:
     if not isinstance(data, dict):
-        text = "A team file is a mapping with `name` and `workers`."
-        raise MistakesError([Mistake((), text)])
+        raise MistakesError([Mistake((), "A team file is a mapping with `name` and `workers`.")])
     folder = slug(file.resolve().parent.name) or "team"
     return data | {"name": str(data.get("name") or folder)}
 
 
 def expanded(data: Any, place: Place) -> Any:
     """`data` with ${VAR} and ${VAR:-default} filled in. $${VAR} stands for ${VAR} itself."""
-
-    room = size_limits.TEAM_BYTES
+    room = TEAM_BYTES
 
     def fill(match: re.Match[str], place: Place) -> str:
         nonlocal room
-        room -= len(os.environ.get(match[2], ""))
-        if room < 0:
-            error = size_limits.too_large(
-                "With its variables filled in, it", size_limits.TEAM_BYTES
-            )
-            raise MistakesError([Mistake(place, str(error))])
         escaped, name, default = match.groups()
+        if (room := room - len(os.environ.get(name, ""))) < 0:
+            error = too_large("With its variables filled in, it", TEAM_BYTES)
+            raise MistakesError([Mistake(place, str(error))])
         if escaped:
             return match[0][1:]
         if default is not None:

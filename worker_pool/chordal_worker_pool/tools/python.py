@@ -63,9 +63,8 @@ class TypedTool(Tool):
         except ValidationError as error:
             raise InputError(f"Wrong arguments: {'; '.join(problems_in(error))}") from None
         except Exception as error:
-            raise InputError(
-                f"Wrong arguments: {team_code.describe(error, self._folder)}"
-            ) from None
+            why = team_code.describe(error, self._folder)
+            raise InputError(f"Wrong arguments: {why}") from None
 
     def completed(self, arguments: dict[str, Any]) -> dict[str, Any]:
         values = to_jsonable_python(
@@ -107,9 +106,8 @@ class FunctionTool(TypedTool):
                 positional += named.pop(name, [])
             elif each.kind is each.POSITIONAL_ONLY or (starred and each.kind < each.VAR_POSITIONAL):
                 positional.append(named.pop(name, each.default))
-        return str(
-            await self._code.call(positional, named, isolate=self.spec.process, as_json=True)
-        )
+        result = await self._code.call(positional, named, isolate=self.spec.process, as_json=True)
+        return str(result)
 
 
 def _validate(tool: FunctionTool, arguments: dict[str, Any]) -> None:

@@ -4,7 +4,7 @@ import functools
 import weakref
 from typing import TYPE_CHECKING
 
-from chordal_cluster import event_loops
+from chordal_cluster.event_loops import in_thread
 from chordal_cluster.search import passages, retrieval
 from chordal_cluster.search.embedding_calls import JobPays
 from chordal_cluster.store.lease import Lease
@@ -41,23 +41,14 @@ async def search(attempt: Attempt, query: str, top: int = 5) -> str:
         own = _indexes.get(lease) or _indexes.setdefault(lease, temporary_index.TemporaryIndex())
         sources = dict(await _results(attempt) if team.spec.search.results else {})
         if folder := attempt.workspace:
-            sources |= await event_loops.in_thread(
-                lambda: temporary_index.files_in(folder, "workspace file ")
-            )
-        also.append(await event_loops.in_thread(lambda: own.update(sources)))
+            sources |= await in_thread(temporary_index.files_in, folder, "workspace file ")
+        also.append(await in_thread(own.update, sources))
         if own.left_out:
             notes.append(f"{counted(own.left_out, 'source')} went unsearched: there are too many.")
+    payer, scope = JobPays(attempt.journal), attempt.settings.scope
     try:
         # Workspace tools run one at a time, so a subtask never has two embedding calls in flight.
-        found = await retrieval.search(
-            JobPays(attempt.journal),
-            team,
-            attempt.settings.scope,
-            query,
-            top,
-            also=also,
-            strict=False,
-        )
+        found = await retrieval.search(payer, team, scope, query, top, also=also, strict=False)
     except SetupError as error:
         raise InputError(str(error)) from None
     if found.problem:

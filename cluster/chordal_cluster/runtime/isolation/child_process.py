@@ -57,9 +57,8 @@ def main() -> None:
     # What the code prints must not mix with its outcome.
     with os.fdopen(os.dup(1), "w", encoding="utf-8") as outcome:
         os.dup2(2, 1)
-        print(
-            json.dumps(carry_out(*pickle.load(sys.stdin.buffer)), ensure_ascii=False), file=outcome
-        )
+        result = carry_out(*pickle.load(sys.stdin.buffer))
+        print(json.dumps(result, ensure_ascii=False), file=outcome)
     sys.stdout.flush()
 
 

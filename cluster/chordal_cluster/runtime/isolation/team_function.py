@@ -68,12 +68,11 @@ class TeamFunction:
                 if result is None or type(result) in (str, int, float, bool):
                     return self._shape(result)
                 # Team code may run as it is read: a generator's body, or a model's serializer.
-                if isinstance(
-                    shaped := await calls.call(self.folder, self._shaped, result), InputError
-                ):
+                shaped = await calls.call(self.folder, self._shaped, result)
+                if isinstance(shaped, InputError):
                     raise shaped
                 return shaped
-        return await self._call_isolated(args, kwargs, as_json)
+        return await self._isolated(args, kwargs, as_json)
 
     def _shaped(self, result: Any) -> Any:
         try:
@@ -93,9 +92,7 @@ class TeamFunction:
         given = to_jsonable_python(given, by_alias=False, round_trip=True)
         return True, pickle.dumps([self._shape, *given])
 
-    async def _call_isolated(
-        self, args: Sequence[Any], kwargs: Mapping[str, Any], as_json: bool
-    ) -> Any:
+    async def _isolated(self, args: Sequence[Any], kwargs: Mapping[str, Any], as_json: bool) -> Any:
         caller = calls.caller.get()
         try:
             # Twice, since the arguments' classes can be found only once the code is loaded.

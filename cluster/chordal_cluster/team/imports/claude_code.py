@@ -52,8 +52,7 @@ def read(file: Path, warnings: list[str]) -> tuple[ImportedAgent, list[Field]] |
     name, tools = fields.get("name", absent), fields.get("tools", Field(EVERY_TOOL, absent.where))
     # A rule such as Bash(rm *) cannot be kept to, so the whole tool is withheld.
     denied = [each.partition("(")[0] for each in _tools(fields.get("disallowedTools", absent))]
-    mode = _text(fields.get("permissionMode", absent))
-    if mode == "plan":
+    if _text(fields.get("permissionMode", absent)) == "plan":
         denied += ["Write", "Edit", "Bash"]
     if ignored := [key for key in fields if key not in USED | COSMETIC]:
         warnings.append(f"{fields[ignored[0]].where}: ignored: {listed(ignored)}.")
@@ -131,8 +130,7 @@ def _servers(field: Field) -> tuple[list[str], list[Field]]:
     """`mcpServers` as entries of `tools`, and those of its items that define a server."""
     items = field.value if isinstance(field.value, list) else [field.value]
     defined = [Field(each, field.where) for each in items if isinstance(each, dict)]
-    names = _tools(
-        Field([each for each in items if not isinstance(each, dict | None)], field.where)
-    )
+    named = [each for each in items if not isinstance(each, dict | None)]
+    names = _tools(Field(named, field.where))
     names += [name for each in defined for name in each.value]
     return [full_name(name) for name in names], defined

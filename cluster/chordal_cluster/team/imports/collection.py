@@ -33,17 +33,13 @@ class Imports:
             if file.resolve() in self.files:
                 continue
             self.files.append(file.resolve())
-            if team_path.is_markdown(file):
-                self._add_markdown(file)
-            else:
+            if not team_path.is_markdown(file):
                 self._add_document(file)
-
-    def _add_markdown(self, file: Path) -> None:
-        if found := claude_code.read(file, self.warnings):
-            agent, definitions = found
-            self._add_agent(agent)
-            for each in definitions:
-                self._add_servers(mcp_configs.defined(each.value, file, each.at))
+            elif found := claude_code.read(file, self.warnings):
+                agent, definitions = found
+                self._add_agent(agent)
+                for each in definitions:
+                    self._add_servers(mcp_configs.defined(each.value, file, each.at))
 
     def _add_document(self, file: Path) -> None:
         document = documents.read(file, size_limits.TEAM_BYTES, comments=True)
@@ -116,15 +112,13 @@ def _agent_files(folder: Path) -> Iterator[Path]:
     seen: set[str] = set()
     count = 0
     for parent, folders, names in os.walk(folder, followlinks=True):
-        real = os.path.realpath(parent)
-        if real in seen:
+        if (real := os.path.realpath(parent)) in seen:
             folders.clear()
             continue
         seen.add(real)
         folders[:] = sorted(each for each in folders if each[0] != "." and each != "node_modules")
         files = [Path(parent, name) for name in sorted(names) if name[0] != "."]
         files = [each for each in files if team_path.is_markdown(each) and each.name != "SKILL.md"]
-        count += len(files) + 1
-        if count > MOST_FILES:
+        if (count := count + len(files) + 1) > MOST_FILES:
             raise InputError(f"{folder} is too large to import. Name the folder of the agents.")
         yield from files

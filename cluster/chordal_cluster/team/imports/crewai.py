@@ -35,11 +35,8 @@ def read(document: Document, warnings: list[str]) -> Iterator[ImportedAgent]:
         role, goal = " ".join(agent.role.split()), (agent.goal or "").strip()
         parts = [f"Your role: {role}", goal and f"Your goal: {goal}", agent.backstory or ""]
         model = agent.llm.get("model") if isinstance(agent.llm, dict) else agent.llm
-        settings: dict[str, Any] = {}
-        if agent.max_execution_time is not None:
-            settings["timeout"] = agent.max_execution_time
-        if agent.max_retry_limit is not None:
-            settings["tries"] = agent.max_retry_limit + 1
+        tries = None if agent.max_retry_limit is None else agent.max_retry_limit + 1
+        settings = {"timeout": agent.max_execution_time, "tries": tries}
         yield ImportedAgent(
             name=name,
             where=document.where((name,)),
@@ -49,7 +46,7 @@ def read(document: Document, warnings: list[str]) -> Iterator[ImportedAgent]:
             tools=[EVERY_TOOL] if agent.tools is None else agent.tools,
             tools_where=document.where((name, "tools")),
             templated=True,
-            settings=settings,
+            settings={key: value for key, value in settings.items() if value is not None},
         )
 
 

@@ -13,9 +13,9 @@ from pydantic import AliasChoices, BeforeValidator, Field
 
 from chordal_cluster import secrets
 from chordal_cluster.extraction.documents import Document
-from chordal_schemas import size_limits
 from chordal_schemas.errors import InputError
 from chordal_schemas.records import Record
+from chordal_schemas.size_limits import TEAM_BYTES, too_large
 from chordal_schemas.team.mcp import McpServerSpec
 from chordal_schemas.team.spec import Seconds
 from chordal_schemas.validation import MistakesError, Place, validated
@@ -80,7 +80,7 @@ def read(document: Document, section: Place, file: Path) -> list[ImportedServer]
 def defined(
     servers: dict[str, Any], file: Path, where: Callable[[Place], str]
 ) -> list[ImportedServer]:
-    found, room = [], size_limits.TEAM_BYTES
+    found, room = [], TEAM_BYTES
     for name, data in servers.items():
         reader = _Reader(name, _root(file), where, room)
         found.append(reader.read(data))
@@ -181,14 +181,13 @@ class _Reader:
                 name = re.sub(r"\W", "_", name).upper()
             if name not in os.environ and default is None:
                 self.unset.setdefault(name, place)
-            self.room -= len(os.environ.get(name, ""))
+            given = os.environ.get(name, "")
+            self.room -= len(given)
             if self.room < 0:
-                error = size_limits.too_large(
-                    "with its variables filled in", size_limits.TEAM_BYTES
-                )
+                error = too_large("with its variables filled in", TEAM_BYTES)
                 raise InputError(self._say(str(error), *place))
-            secrets.learn_settings([(name, os.environ.get(name, ""))])
-            return os.environ.get(name) or default or ""
+            secrets.learn_settings([(name, given)])
+            return given or default or ""
 
         return VARIABLE.sub(value, text)
 

@@ -64,9 +64,8 @@ class McpConnection:
         await self._settled.wait()
         if self._client is None:
             verb = "started" if self._spec.transport == "stdio" else "reached"
-            raise KnownFailure(
-                f'The MCP server "{self._spec.name}" cannot be {verb}. {self._failure}'
-            )
+            text = f'The MCP server "{self._spec.name}" cannot be {verb}.'
+            raise KnownFailure(f"{text} {self._failure}")
         return self._client
 
     async def tools(self) -> list[Tool]:
@@ -111,8 +110,8 @@ class McpConnection:
                 self._settled.set()
                 await self._closing.wait()
         except Exception as error:
-            if listener := self._listener:
-                await event_loops.in_thread(lambda: listener.join(2))
+            if self._listener:
+                await event_loops.in_thread(self._listener.join, 2)
             self._failure = self._explain(error)
             log.warning('The MCP server "%s" failed. %s', self._spec.name, self._failure)
         finally:
@@ -149,13 +148,9 @@ class McpConnection:
                 max_sse_event_size=LARGEST_EVENT,
                 keep_open_on_network_error=True,
             )
+        handler = self._listing.on_message
         # A call that took effect must not be reported as failed over the shape of its result.
-        client = Client(
-            transport,
-            validate_tool_results=False,
-            message_handler=self._listing.on_message,
-            cache=None,
-        )
+        client = Client(transport, validate_tool_results=False, message_handler=handler, cache=None)
         return await stack.enter_async_context(client)
 
     async def _note_refusal(self, response: httpx2.Response) -> None:
@@ -189,7 +184,7 @@ class McpConnection:
         if self._spec.transport == "stdio":
             # The id of a process that has gone may be another's by now.
             leaders = [self._process.pid] if self._process and self._process.is_running() else []
-            await event_loops.in_thread(lambda: process_trees.end(leaders, self._tag))
+            await event_loops.in_thread(process_trees.end, leaders, self._tag)
 
     def _explain(self, error: BaseException) -> str:
         while isinstance(error, BaseExceptionGroup):

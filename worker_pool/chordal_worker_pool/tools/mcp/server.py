@@ -38,7 +38,7 @@ class McpServer:
         connection, _ = await self._open()
         return await connection.tools()
 
-    def _count_change(self) -> None:
+    def _changed(self) -> None:
         self.changes += 1
 
     async def call(self, tool: str, arguments: dict[str, Any], repeatable: bool) -> CallToolResult:
@@ -60,9 +60,7 @@ class McpServer:
         # Nothing is awaited before the swap, so subtasks that arrive together share one start.
         old = connection = self._connection
         if connection is None or not connection.usable:
-            connection = self._connection = McpConnection(
-                self._node, self._spec, self._count_change
-            )
+            connection = self._connection = McpConnection(self._node, self._spec, self._changed)
             if old:
                 old.retired = True
                 await _close_if_idle(old)
@@ -86,9 +84,8 @@ class McpServer:
             raise
         except (ConnectionClosedError, SessionNotFoundError) as error:
             connection.retired = True
-            if isinstance(error, SessionNotFoundError) or isinstance(
-                error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout
-            ):
+            unreached = isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout)
+            if unreached or isinstance(error, SessionNotFoundError):
                 raise _NotSent from None
             raise _Lost(f"{self._named} stopped during the call.{advice}") from None
         except Exception as error:
@@ -107,6 +104,4 @@ async def _close_if_idle(connection: McpConnection) -> None:
         await connection.close()
 
 
-@functools.cache
-def shared(node: Node, team: Team, name: str) -> McpServer:
-    return McpServer(node, team, name)
+shared = functools.cache(McpServer)

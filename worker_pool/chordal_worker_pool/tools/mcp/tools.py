@@ -67,9 +67,8 @@ class McpTool(Tool):
         text = excerpt(secrets.hide("\n".join(parts)), RESULT_CHARACTERS)
         if result.is_error:
             # A server says this of a payment that timed out, as much as of a file that is missing.
-            raise (CodeFailed if self.spec.approval else KnownFailure)(
-                text or "The server gave no reason."
-            )
+            kind = CodeFailed if self.spec.approval else KnownFailure
+            raise kind(text or "The server gave no reason.")
         if images:
             stored = await attachments.stored(attempt.lease, images)
             return Output(text or "The tool returned an image.", stored)
@@ -86,15 +85,12 @@ def _adds_to(parts: list[str], structured: Any) -> bool:
 
 
 def _image(block: types.ContentBlock) -> Image | None:
-    match block:
-        case (
-            types.ImageContent(data=data, mime_type=kind)
-            | types.EmbeddedResource(
-                resource=types.BlobResourceContents(blob=data, mime_type=str(kind))
-            )
-        ) if kind in IMAGE_TYPES:
-            with contextlib.suppress(ValueError):
-                return base64.b64decode(data), kind
+    held = block.resource if isinstance(block, types.EmbeddedResource) else block
+    match held:
+        case types.ImageContent(data=data) | types.BlobResourceContents(blob=data):
+            if held.mime_type in IMAGE_TYPES:
+                with contextlib.suppress(ValueError):
+                    return base64.b64decode(data), held.mime_type
     return None
 
 
@@ -131,7 +127,6 @@ async def open_tools(attempt: Attempt, specs: Sequence[ToolSpec]) -> dict[str, T
 
 
 async def _of_server(attempt: Attempt, name: str, specs: list[ToolSpec]) -> list[McpTool]:
-    worker = attempt.worker
     server = shared(attempt.node, attempt.team, name)
     offered = {full_name(name, each.name): each for each in await server.tools()}
 
@@ -148,5 +143,5 @@ async def _of_server(attempt: Attempt, name: str, specs: list[ToolSpec]) -> list
         McpTool(server, tool, listed, chosen)
         for tool, listed in offered.items()
         if (chosen := next((each for each in narrowest_first if lists(each.use, name, tool)), None))
-        and not attempt.team.denies(worker.name, name, tool)
+        and not attempt.team.denies(attempt.worker.name, name, tool)
     ]

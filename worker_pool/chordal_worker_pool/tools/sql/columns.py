@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from chordal_cluster.extraction.numbers import UNIT, Exact, decimal_mark, number
 from chordal_worker_pool.tools.sql import dates
@@ -17,7 +17,7 @@ LEAST_SHARE = 0.8
 class Column:
     kind: str
     values: Sequence[Value]
-    notes: list[str] = field(default_factory=list)
+    notes: list[str]
 
 
 def of_dates(cells: Sequence[str], usual: dates.Order, sure: bool) -> Column | None:
@@ -38,7 +38,7 @@ def of_dates(cells: Sequence[str], usual: dates.Order, sure: bool) -> Column | N
             f'is text that does not sort by date, since it has both "{proven["day"]}" and '
             f'"{proven["month"]}", which leaves "{doubtful}" ambiguous.'
         )
-        return Column("TEXT", [cell or None for cell in cells], [note])
+        return _text(cells, note)
     order = next(iter(proven), usual)
     if doubtful and not proven:
         if dates.DOTTED.search(doubtful):
@@ -67,12 +67,14 @@ def of_numbers(cells: Sequence[str], usual_mark: str, sure: bool) -> Column:
     is_code = any(re.fullmatch("0[0-9]+", cell) for cell in strays) or (
         all(cell.isdigit() for cell in read) and any(len(cell) > 18 for cell in read)
     )
-    if is_code or not filled or len(strays) > len(filled) * (1 - LEAST_SHARE) + 1e-9:
-        return _text(cells, [] if is_code else strays, len(filled))
+    if is_code or not filled or len(strays) > len(filled) / 2:
+        return _text(cells)
+    if len(strays) > len(filled) * (1 - LEAST_SHARE) + 1e-9:
+        note = f'is text, since it holds cells such as "{strays[0][:40]}" among its numbers.'
+        return _text(cells, note)
     units = sorted({unit for cell in read for unit in UNIT.findall(cell) if read[cell] is not None})
     if len(units) > 1:
-        note = f"is text, since it mixes units: {', '.join(units)}."
-        return Column("TEXT", [cell or None for cell in cells], [note])
+        return _text(cells, f"is text, since it mixes units: {', '.join(units)}.")
 
     notes = []
     if units:
@@ -93,8 +95,5 @@ def of_numbers(cells: Sequence[str], usual_mark: str, sure: bool) -> Column:
     return Column("INTEGER" if whole else "REAL", values, notes)
 
 
-def _text(cells: Sequence[str], strays: list[str], filled: int) -> Column:
-    notes = []
-    if strays and len(strays) <= filled / 2:
-        notes.append(f'is text, since it holds cells such as "{strays[0][:40]}" among its numbers.')
-    return Column("TEXT", [cell or None for cell in cells], notes)
+def _text(cells: Sequence[str], *notes: str) -> Column:
+    return Column("TEXT", [cell or None for cell in cells], list(notes))

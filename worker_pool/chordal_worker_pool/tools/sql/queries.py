@@ -78,9 +78,8 @@ def _run(found: list[Source], query: str, scratch: Path, seconds: float) -> str:
             _check_quoted_names(connection, query)
             result = _rows(connection.execute(query))
         except sqlite3.Error as error:
-            raise InputError(
-                faults.get(str(error).lower()) or guard.explain(error, found)
-            ) from None
+            why = faults.get(str(error).lower()) or guard.explain(error, found)
+            raise InputError(why) from None
         notes = [note for each in loaded for note in _notes(*each, guard.columns)]
         return "\n".join([result, *notes])
 

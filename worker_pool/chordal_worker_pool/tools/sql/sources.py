@@ -35,7 +35,7 @@ class Source:
         if self.fault:
             raise InputError(self.fault)
         if self.sheet:
-            return table_files.of_sheet(self.sheet, self.shown)
+            return table_files.of_rows(self.sheet.lines, self.sheet.rows, "", self.shown)
         return table_files.of_csv(self.file, self.shown)
 
     def named_in(self, query: str) -> bool:

@@ -33,7 +33,7 @@ def of_csv(file: Path, shown: str) -> Table:
         raise InputError(f"{shown}:{why.line}: {why}.") from None
     if not rows:
         raise InputError(f"{shown} is empty.")
-    return _table(lines, rows, delimiter, shown)
+    return of_rows(lines, rows, delimiter, shown)
 
 
 def sheets(file: Path, shown: str) -> list[xlsx.Sheet]:
@@ -46,17 +46,13 @@ def sheets(file: Path, shown: str) -> list[xlsx.Sheet]:
     return found
 
 
-def of_sheet(sheet: xlsx.Sheet, shown: str) -> Table:
-    return _table(sheet.lines, sheet.rows, "", shown)
-
-
 def _content(file: Path, shown: str) -> bytes:
     if file.stat().st_size > MOST_BYTES:
         raise InputError(f"{shown} is larger than the limit of {MOST_BYTES // 2**20} MB.")
     return file.read_bytes()
 
 
-def _table(lines: list[int], rows: list[Row], delimiter: str, shown: str) -> Table:
+def of_rows(lines: list[int], rows: list[Row], delimiter: str, shown: str) -> Table:
     notes = []
     if start := tables.header_row(rows):
         notes.append(f"The text above the header on line {lines[start]} was skipped.")

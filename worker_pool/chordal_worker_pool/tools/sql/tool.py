@@ -29,8 +29,7 @@ async def query(attempt: Attempt, query: str = "", path: str = "") -> str:
         query: One SELECT statement, or nothing to list the tables.
         path: A file or folder of the workspace to keep to. By default, all of it.
     """
-    node = attempt.node
-    workspace = attempt.copy.folder
+    node, workspace = attempt.node, attempt.copy.folder
     order = {"workspace": str(workspace), "path": path and paths.spelled(path), "query": query}
     # In a process of its own, a query can be killed, and cannot take the worker's memory or GIL.
     command = [sys.executable, "-P", "-m", sql.__name__]

@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
 import aiohttp
+from aiohttp import ClientHandlerType, ClientRequest, ClientResponse
 from yarl import URL
 
 from chordal_schemas.errors import InputError
@@ -64,9 +65,7 @@ async def get(
             raise PermissionError("a private address")
         return socket.socket(family, kind, protocol)
 
-    async def send(
-        request: aiohttp.ClientRequest, go_on: aiohttp.ClientHandlerType
-    ) -> aiohttp.ClientResponse:
+    async def send(request: ClientRequest, go_on: ClientHandlerType) -> ClientResponse:
         refused.clear()
         if before_request:
             await before_request(request.url)
@@ -91,9 +90,8 @@ async def get(
     except (aiohttp.InvalidURL, aiohttp.NonHttpUrlClientError, ValueError) as error:
         if isinstance(error, aiohttp.ClientConnectorError):
             raise InputError(clip(str(error), 300)) from None
-        raise InputError(
-            "That is not a web address that starts with http:// or https://."
-        ) from None
+        text = "That is not a web address that starts with http:// or https://."
+        raise InputError(text) from None
     except aiohttp.ClientError as error:
         if refused and isinstance(error, aiohttp.ClientConnectorError):
             raise InputError(
@@ -103,16 +101,12 @@ async def get(
         raise InputError(f"The request failed: {clip(str(error), 300)}") from None
 
 
-async def _read(response: aiohttp.ClientResponse) -> Download:
+async def _read(response: ClientResponse) -> Download:
     if response.status >= 300:
         reason = clip(response.reason or "", 80)
         raise InputError(f"The server answered {response.status} {reason}".rstrip() + ".")
     content = bytearray()
     while len(content) <= MOST_BYTES and (chunk := await response.content.read(2**16)):
         content += chunk
-    return Download(
-        url=str(response.url),
-        kind=response.content_type,
-        content=bytes(content[:MOST_BYTES]),
-        whole=len(content) <= MOST_BYTES,
-    )
+    whole = len(content) <= MOST_BYTES
+    return Download(str(response.url), response.content_type, bytes(content[:MOST_BYTES]), whole)

@@ -4,7 +4,6 @@ import asyncio
 import functools
 import json
 import re
-from dataclasses import dataclass
 from typing import Annotated
 
 from pydantic import Field
@@ -19,13 +18,8 @@ from chordal_worker_pool.worker import Attempt
 
 PAGE_CHARACTERS = 40_000
 MOST_HITS = 10
-
-
-@dataclass(frozen=True)
-class Hit:
-    title: str
-    url: str
-    summary: str
+Hit = tuple[str, str, str]
+"""Its title, its address and a summary."""
 
 
 async def fetch(
@@ -41,7 +35,7 @@ async def fetch(
     """
     check = functools.partial(private_data.check_redirect, attempt, url)
     download = await downloads.get(url.strip(), attempt.team.spec.web.allow_private, check)
-    text = await event_loops.in_thread(lambda: page_text.text_of(download))
+    text = await event_loops.in_thread(page_text.text_of, download)
     if not text.strip():
         raise InputError("There is no text there. It may need JavaScript, or be a scan.")
     if offset >= len(text):
@@ -73,16 +67,13 @@ async def search(
     allowed, blocked = _domains(allowed_domains), _domains(blocked_domains)
     query = f"{query} {' OR '.join(f'site:{domain}' for domain in allowed)}".strip()
     server = attempt.team.spec.web.search_url
+    found = await (_ask_server(server, query) if server else _ask_engines(query))
     hits = [
-        hit
-        for hit in await (_ask_server(server, query) if server else _ask_engines(query))
-        if (not allowed or addresses.is_at(hit.url, allowed))
-        and not addresses.is_at(hit.url, blocked)
+        f"{clip(title, 200)}\n{clip(url, 2000)}\n{clip(summary, 500)}"
+        for title, url, summary in found
+        if (not allowed or addresses.is_at(url, allowed)) and not addresses.is_at(url, blocked)
     ]
-    parts = [
-        f"{number}. {clip(hit.title, 200)}\n{clip(hit.url, 2000)}\n{clip(hit.summary, 500)}".strip()
-        for number, hit in enumerate(hits[:MOST_HITS], 1)
-    ]
+    parts = [f"{number}. {hit}".strip() for number, hit in enumerate(hits[:MOST_HITS], 1)]
     if len(hits) > MOST_HITS:
         parts.append(f"[Cut: these are the first {MOST_HITS} of {len(hits)} results.]")
     return "\n\n".join(parts) or "Nothing was found."
@@ -100,7 +91,7 @@ async def _ask_server(server: str, query: str) -> list[Hit]:
         # The team chose this address, not the model, so it may be private.
         found = await downloads.get(url.update_query(q=query, format="json"), allowed=True)
         return [
-            Hit(str(each.get("title") or ""), str(each["url"]), str(each.get("content") or ""))
+            (str(each.get("title") or ""), str(each["url"]), str(each.get("content") or ""))
             for each in json.loads(found.content)["results"]
             if each.get("url")
         ]
@@ -120,7 +111,7 @@ async def _ask_engines(query: str) -> list[Hit]:
             found = DDGS().text(query, max_results=2 * MOST_HITS)
         except DDGSException as error:
             raise InputError(f"The search gave nothing: {clip(str(error), 300)}") from None
-        return [Hit(e.get("title", ""), e.get("href", ""), e.get("body", "")) for e in found]
+        return [(e.get("title", ""), e.get("href", ""), e.get("body", "")) for e in found]
 
     try:
         return await asyncio.wait_for(event_loops.in_thread(ask), downloads.SECONDS)

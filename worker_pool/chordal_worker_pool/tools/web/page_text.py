@@ -27,8 +27,7 @@ def text_of(download: Download) -> str:
 def _html(html: str, url: str) -> str:
     import trafilatura
 
-    tree = trafilatura.load_html(html)
-    if tree is None:
+    if (tree := trafilatura.load_html(html)) is None:
         return html
     title = " ".join((tree.findtext(".//title") or "").split())
     with contextlib.suppress(ValueError):

@@ -43,14 +43,11 @@ async def _may_be_in(attempt: Attempt, url: str) -> bool:
     if (address := addresses.canonical(url)) is None:
         return False  # It cannot be fetched.
     with lease.stopwatch.stopped():
-        root = await attempt.jobs.load(
-            JobRef(lease.home, lease.root), subtasks=False, outputs=False
-        )
-        if known_addresses.had(root, address):
+        top = JobRef(lease.home, lease.root)
+        root = await attempt.jobs.load(top, subtasks=False, outputs=False)
+        if known_addresses.had(root, address) or not await _can_be_held(attempt, root):
             return False
-        return await _can_be_held(attempt, root) and not await known_addresses.has(
-            attempt, root, address
-        )
+        return not await known_addresses.has(attempt, root, address)
 
 
 async def _can_be_held(attempt: Attempt, root: StoredJob) -> bool:
