@@ -36,20 +36,16 @@ async def run(
     seen_at = TEAM_FOLDER if sandbox.enabled else str(code)
     if sandbox.enabled:
         if team not in _copies:
-            _copies[team] = await event_loops.in_thread(lambda: _copy_code(team, node.scratch))
+            _copies[team] = await event_loops.in_thread(_copy_code, team, node.scratch)
         code = _copies[team]
     # Not by what the workspace holds now, or an agent could put its own file in the team's place.
     users = await actor.blobs.tree(actor.settings.trusted_origin)
-    words = [
-        os.path.join(seen_at, word)
-        if os.path.isfile(code / word) and os.path.normpath(word) not in users
-        else word
-        for word in command
-    ]
+    teams = {w for w in command if os.path.isfile(code / w) and os.path.normpath(w) not in users}
+    words = [os.path.join(seen_at, word) if word in teams else word for word in command]
     given = dumps({"output": output, "calls": calls}).encode()
-    return await sandbox.run(
-        words, workspace, given, {seen_at: code}, {"CHORDAL_TEAM_FOLDER": seen_at}
-    )
+    await sandbox.set_up()
+    variables = {"CHORDAL_TEAM_FOLDER": seen_at}
+    return await sandbox.run(words, workspace, given, {seen_at: code}, variables)
 
 
 def failure(command: list[str], ended: ProgramResult) -> str | None:
@@ -65,11 +61,8 @@ def _copy_code(team: Team, scratch: Path) -> Path:
     lent = [team.folder / name for name in team.spec.sandbox.read]
     for file in {*team_code.source_files(team.folder), *named}:
         name = os.path.relpath(file, team.folder)
-        if (
-            os.path.isfile(file)
-            and not name.startswith("..")
-            and not any(map(file.is_relative_to, lent))
-        ):
+        is_lent = any(map(file.is_relative_to, lent))
+        if os.path.isfile(file) and not name.startswith("..") and not is_lent:
             (copy / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(file, copy / name)
     return copy

@@ -39,13 +39,13 @@ class Sandbox:
         """With `confined`, it is on even if the team has turned it off."""
         self.actor, self._spec = actor, actor.team.spec.sandbox
         self.enabled = self._spec.enabled or confined
-        self._installed: dict[str, Path] | None = None
-        self._repository: Path | None = None
+        self._installed: dict[str, Path] = {}
 
     async def set_up(self) -> None:
-        if self._installed is None:
+        """Call it before `run`."""
+        if (command := self._spec.setup) is not None:
             with self.actor.lease.stopwatch.stopped():
-                self._installed = await self._set_up()
+                self._installed = await self._set_up(command)
 
     async def run(
         self,
@@ -55,25 +55,14 @@ class Sandbox:
         lent: Mapping[str, Path] | None = None,
         variables: Mapping[str, str] | None = None,
         repository: Path | None = None,
+        network: bool = False,
     ) -> ProgramResult:
-        """`repository` appears as the workspace's .git."""
-        await self.set_up()
-        self._repository = repository
-        real = {k: v for k, v in (self._installed or {}).items() if self._lends(workspace, k)}
-        lent = {**real, **(lent or {})}
-        return await self._run(command, workspace, stdin, lent, variables or {}, self._spec.network)
+        """The keys of `lent` are where its folders appear: absolute, or within the workspace.
 
-    async def _run(
-        self,
-        command: Sequence[str],
-        workspace: Path,
-        stdin: bytes,
-        lent: Mapping[str, Path],
-        variables: Mapping[str, str],
-        network: bool,
-    ) -> ProgramResult:
-        """The keys of `lent` are where its folders appear: absolute, or within the workspace."""
-        lent = {**self._read_only(workspace), **lent}
+        `repository` appears as its .git. With `network`, it has one even if the team gives none.
+        """
+        installed = {k: v for k, v in self._installed.items() if self._lends(workspace, k)}
+        lent = {**self._read_only(workspace), **installed, **(lent or {})}
         root = tree.SEEN_AT if self.enabled else str(workspace)
         places = {os.path.join(root, place): source for place, source in lent.items()}
         bins = [f"{p}/{b}" for p, s in places.items() for b in ("bin", ".bin") if (s / b).is_dir()]
@@ -85,25 +74,27 @@ class Sandbox:
             # An edit within the second, of the same size, would otherwise run stale bytecode.
             "PYTHONDONTWRITEBYTECODE": "1",
             **({} if self.enabled else _import_path(workspace, list(lent.values()))),
-            **variables,
+            **(variables or {}),
             **self._spec.env,
         }
         inside = {workspace / k: source for k, source in lent.items() if not os.path.isabs(k)}
         if self.enabled:
-            command = await event_loops.in_thread(
-                lambda: [*self._walls(workspace, places, network), "--", *command]
-            )
+            walls = await event_loops.in_thread(self._walls, workspace, places, repository, network)
+            command = [*walls, "--", *command]
         with _mount_points(inside, linked=not self.enabled):
             return await runner.run(self.actor.node, command, workspace, stdin, environment, True)
 
-    def _walls(self, workspace: Path, places: dict[str, Path], network: bool) -> list[str]:
+    def _walls(
+        self, workspace: Path, places: dict[str, Path], git: Path | None, network: bool
+    ) -> list[str]:
         read = [source for place, source in places.items() if place == str(source)]
         pythons = {str(each): each for each in bubblewrap.interpreters(read)}
         pythons = {k: v for k, v in pythons.items() if k != "/" and not v.is_relative_to("/usr")}
         inner = bubblewrap.inner(workspace, self.actor.settings.folder, pythons | places)
-        if self._repository and _is_vacant(workspace / ".git"):
-            inner = [*inner, "--bind", str(self._repository), f"{tree.SEEN_AT}/.git"]
-        return [*bubblewrap.outer(), *(["--share-net"] if network else []), *inner]
+        if git and _is_vacant(workspace / ".git"):
+            inner += ["--bind", str(git), f"{tree.SEEN_AT}/.git"]
+        shared = ["--share-net"] if network or self._spec.network else []
+        return [*bubblewrap.outer(), *shared, *inner]
 
     def _read_only(self, workspace: Path) -> dict[str, Path]:
         lent = {}
@@ -134,13 +125,11 @@ class Sandbox:
         folder = Path(settings.folder)
         return [str(folder / n) for n in settings.lent if own_dependencies.is_one(folder, n)]
 
-    async def _set_up(self) -> dict[str, Path]:
+    async def _set_up(self, command: list[str]) -> dict[str, Path]:
         """What `setup` added to the job's files. It has the network, so it sees no agent's edit."""
-        if self._spec.setup is None:
-            return {}
         actor, blobs = self.actor, self.actor.blobs
         files = await blobs.tree(actor.settings.trusted_origin)
-        named = {os.path.normpath(word) for each in self._spec.setup for word in each.split()}
+        named = {os.path.normpath(word) for each in command for word in each.split()}
         deciding = {p: f for p, f in files.items() if DEPENDENCIES.search(p) or p in named}
         about = actor.team.address, self._spec.model_dump(), sys.prefix, deciding
         # An installer runs the workspace's own code, so what it leaves is that scope's alone.
@@ -151,27 +140,23 @@ class Sandbox:
                 await asyncio.sleep(0.1)
             if not record.exists():
                 await blobs.fetch(file.blob for file in files.values())
-                await event_loops.in_thread(lambda: shutil.rmtree(folder, ignore_errors=True))
+                await event_loops.in_thread(shutil.rmtree, folder, ignore_errors=True)
                 folder.mkdir()
-                await event_loops.in_thread(lambda: on_disk.write(folder, files, blobs.cache))
-                await self._install(self._spec.setup, folder)
+                await event_loops.in_thread(on_disk.write, folder, files, blobs.cache)
+                await self._install(command, folder)
                 (home / "draft").write_text("\0".join(_added(folder, set(files))))
                 # The folder outlives the job, whose own files must go when it is deleted.
-                await event_loops.in_thread(lambda: _remove_given(folder, files))
+                await event_loops.in_thread(_remove_given, folder, files)
                 (home / "draft").replace(record)
         return {each: folder / each for each in record.read_text().split("\0") if each}
 
     async def _install(self, command: list[str], folder: Path) -> None:
         variables = {name: value for name, value in os.environ.items() if REGISTRY.fullmatch(name)}
-        certificates = {
-            v: Path(v) for v in variables.values() if v[:1] == "/" and os.path.exists(v)
-        }
-        lent = {
-            k: v for k, v in certificates.items() if not k.startswith(("/etc/ssl/certs", "/usr"))
-        }
+        certificates = [v for v in variables.values() if v[:1] == "/" and os.path.exists(v)]
+        lent = {v: Path(v) for v in certificates if not v.startswith(("/etc/ssl/certs", "/usr"))}
         try:
             async with asyncio.timeout(SETUP_SECONDS):
-                ended = await self._run(command, folder, b"", lent, variables, network=True)
+                ended = await self.run(command, folder, b"", lent, variables, network=True)
         except TimeoutError:
             raise SetupError(f"`sandbox.setup` did not end within {SETUP_SECONDS} s.") from None
         if ended.status:
@@ -220,19 +205,8 @@ def _import_path(workspace: Path, lent: list[Path]) -> dict[str, str]:
 def _added(folder: Path, given: set[str]) -> list[str]:
     """The topmost files and folders that were not there before, links apart."""
     known = {str(parent) for name in given for parent in Path(name).parents} | {"."}
-    found = [
-        each
-        for parent in known
-        if (folder / parent).is_dir()
-        for each in (folder / parent).iterdir()
-    ]
-    names = [
-        str(each.relative_to(folder))
-        for each in found
-        if each.resolve() == folder.resolve() / each.relative_to(folder)
-    ]
-    return [
-        name
-        for name in names
-        if name not in given and name not in known and not name.endswith("__pycache__")
-    ]
+    parents = [folder / name for name in known if (folder / name).is_dir()]
+    found = [str(each.relative_to(folder)) for parent in parents for each in parent.iterdir()]
+    new = [name for name in found if name not in given and name not in known]
+    real = [name for name in new if (folder / name).resolve() == folder.resolve() / name]
+    return [name for name in real if not name.endswith("__pycache__")]

@@ -5,7 +5,6 @@ Nothing is stored for this. A process reads each source once, and stops at the f
 
 import asyncio
 import functools
-import itertools
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import aclosing
 from typing import Any
@@ -111,8 +110,7 @@ class _Sources:
         """What the team's `plan` function, its functions and its commands have returned."""
         if (team := self._attempt.node.teams.get(job.ref.team)) is None:
             return
-        workers = team.spec.workers.items()
-        code = {name for name, spec in workers if spec.is_code}
+        code = {name for name, spec in team.spec.workers.items() if spec.is_code}
         done = sum(e.shown.worker in code and e.shown.state == "done" for e in job.subtasks)
         if not (done or team.spec.supervisor.plan) or not self._is_new((job.ref, "code", done)):
             return
@@ -120,19 +118,18 @@ class _Sources:
         is_first = job.ref == job.root and not job.job_settings.forked_from
         by_code = is_first and bool(whole.submission.plan or team.spec.supervisor.plan)
         planned = [each.planned for each in whole.subtasks if by_code and each.shown.round == 1]
-        yield (
-            (job.ref, "code", done),
-            lambda: (
-                addresses.in_data(planned, bare=True)
-                | address_sources.in_results_of_code(whole.subtasks, code, int(by_code))
-            ),
-        )
+
+        def read() -> set[str]:
+            returned = address_sources.in_results_of_code(whole.subtasks, code, int(by_code))
+            return addresses.in_data(planned, bare=True) | returned
+
+        yield (job.ref, "code", done), read
 
     async def _files(self) -> AsyncIterator[Source]:
         files = self._attempt.files
         submitted = await files.blobs.tree(self._root.job_settings.origin)
         own = [name for name in files.start if name in submitted]
-        for name in itertools.chain(own, submitted):
+        for name in (*own, *submitted):
             if (file := submitted[name]).mode != tree.LINK and self._is_new(file.blob):
                 await files.blobs.fetch([file.blob])
                 path = files.blobs.cache.path(file.blob)
