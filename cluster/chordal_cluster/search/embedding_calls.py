@@ -4,7 +4,7 @@ import asyncio
 from collections import Counter
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 from chordal_cluster.models import prices
 from chordal_cluster.models.catalog import ResolvedModel
@@ -22,7 +22,7 @@ from chordal_schemas.search import Spent
 class EmbeddingCall:
     resolved: ResolvedModel
     send: Callable[[], Awaitable[Any]]
-    """Makes one request. Raises `ModelFailure`."""
+    """Makes one request, for pydantic-ai's `EmbeddingResult`. Raises `ModelFailure`."""
     most_tokens: int
     tries: int
     longest_pause: float
@@ -34,15 +34,8 @@ class EmbeddingCall:
         return prices.bill(self.resolved, type(result.usage)(input_tokens=tokens))
 
 
-class Payer(Protocol):
-    connection: Connection
-
-    async def answer(self, call: EmbeddingCall) -> Any:
-        """pydantic-ai's `EmbeddingResult`. Raises `ModelFailure`."""
-
-
 class JobPays:
-    """A call that must wait long for the budget or for its turn raises `MustPark`."""
+    """A call that must wait long for the budget or a rate limit raises `MustPark`."""
 
     def __init__(self, journal: Journal) -> None:
         self.connection, self._journal = journal.lease.connection, journal
@@ -53,7 +46,7 @@ class JobPays:
         metered.most_failures = call.tries
         while True:
             with metered.lease.stopwatch.stopped():
-                await metered.wait_for_turn()
+                await metered.wait_until_admitted()
             try:
                 result = await call.send()
             except ModelFailure as failure:
@@ -86,7 +79,9 @@ class TeamPays:
             try:
                 result = await call.send()
             except ModelFailure as failure:
-                await self._charge(call, _lost(call) if failure.lost else {})
+                nano = prices.worst_case(call.resolved, call.most_tokens) or 0
+                lost = {"lost_requests": 1, "lost_tokens": call.most_tokens, "lost_nano": nano}
+                await self._charge(call, lost if failure.lost else {})
                 if failure.kind not in ("throttled", "passing") or tries == call.tries:
                     raise
                 pause = failure.retry_after or 0.25 * 3 ** (tries - 1)
@@ -102,6 +97,4 @@ class TeamPays:
         await model_calls.charge_team(self.connection, gate, self._team, used, unused)
 
 
-def _lost(call: EmbeddingCall) -> dict[str, int]:
-    nano = prices.worst_case(call.resolved, call.most_tokens) or 0
-    return {"lost_requests": 1, "lost_tokens": call.most_tokens, "lost_nano": nano}
+Payer = JobPays | TeamPays

@@ -60,14 +60,11 @@ def passages_of(name: str, data: bytes) -> list[Passage]:
             raise Unreadable("the PDF has no text. If it is a scan, run it through OCR")
     elif office.is_workbook(name, data):
         found = _bounded(_of_workbook(data))
-    elif office.is_office(name, data):
-        text = _clean(docx.text(data))
+    elif (is_word := office.is_office(name, data)) or name.endswith(HTML):
+        text = _clean(docx.text(data) if is_word else html_text.as_markdown(_text(data)))
         found = [each._replace(line=None) for each in passages.split(text, markdown=True)]
     elif name.endswith(tables.CSV):
         found = _of_csv(_clean(_text(data)))
-    elif name.endswith(HTML):
-        text = _clean(html_text.as_markdown(_text(data)))
-        found = [each._replace(line=None) for each in passages.split(text, markdown=True)]
     else:
         text = _clean(_text(data))
         found = passages.split(text, markdown=name.endswith(MARKDOWN), titled=name.endswith(PROSE))

@@ -40,7 +40,7 @@ class MeteredCall:
         self.patience = resolved.spec.retry_seconds or default
         self.gate = Gate.of(resolved.spec, self.patience, has_fallback)
 
-    async def wait_for_turn(self) -> None:
+    async def wait_until_admitted(self) -> None:
         """Returns once the call's worst case is reserved, and it may go."""
         place = self.gate.gate, self.lease.job.id
         if place not in _waiters and await self._admitted() is None:
@@ -92,7 +92,7 @@ class MeteredCall:
                     await self.journal.record(event=waits)
                 gap = max(self.gate.request_ms or 0, (self.gate.token_ms or 0) * self._most_tokens)
                 line = vars(self.gate) | {"gap_ms": gap}
-                raise MustPark("it waits for its turn at the model", line=line)
+                raise MustPark("it waits in line for the model", line=line)
             case "down":
                 raise ModelFailure("passing", f"{name} is down, or over its limit.")
         return said.ms / 1000

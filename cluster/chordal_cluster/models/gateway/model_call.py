@@ -71,7 +71,7 @@ class ModelCall(MeteredCall):
     async def _try_once(self) -> Reply | None:
         stopwatch, call = self.lease.stopwatch, await self._prompt()
         with stopwatch.stopped():
-            await self.wait_for_turn()
+            await self.wait_until_admitted()
         before = stopwatch.used
         try:
             response = await self._request(call)
