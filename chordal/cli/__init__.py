@@ -1,6 +1,7 @@
 """The `chordal` command. Each command imports what it needs only when it runs."""
 
 import gc
+import importlib
 import os
 import sys
 from typing import NoReturn
@@ -8,22 +9,12 @@ from typing import NoReturn
 import typer
 
 from chordal.cli import output
-from chordal.cli.commands import (
-    cluster,
-    erase,
-    evals,
-    files,
-    jobs,
-    memory,
-    monitoring,
-    requests,
-    search,
-    server,
-)
 from chordal_cluster import machine_health
 from chordal_schemas.errors import ChordalError
 
 SETTINGS = ("--redis", "--team", "--model", "--base-url")
+SUBJECTS = "jobs files requests search memory erase evals cluster server monitoring"
+"""The modules of `commands`, in the order of `--help`."""
 
 app = typer.Typer(
     name="chordal",
@@ -33,8 +24,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "terminal_width": 96},
 )
-for module in (jobs, files, requests, search, memory, erase, evals, cluster, server, monitoring):
-    app.add_typer(module.commands)
+for subject in SUBJECTS.split():
+    app.add_typer(importlib.import_module(f"chordal.cli.commands.{subject}").commands)
 
 
 def _command_first(words: list[str]) -> list[str]:

@@ -14,7 +14,7 @@ from chordal.views import summary
 from chordal_schemas.errors import StateError
 from chordal_schemas.events import Event, QueueUnserved, RequestOpened
 from chordal_schemas.job import Job, Request
-from chordal_schemas.text import inert, listed
+from chordal_schemas.text import listed
 
 EXIT_STATUS = {"done": 0, "failed": 1, "cancelled": 1, "waiting": 3, "paused": 3}
 STILL_RUNNING = 4
@@ -42,16 +42,15 @@ def follow(common: CommonFlags, job: str, timeout: float | None, progress: bool)
         ended = client.wait(job, 0 if progress and timeout is not None else timeout)
     except KeyboardInterrupt:
         if not client.runs_processes:
-            output.note(
-                f"\nThe job goes on. Follow it with: chordal watch {job}{team_flag(common.team)}"
-            )
+            watch = f"chordal watch {job}{team_flag(common.team)}"
+            output.note(f"\nThe job goes on. Follow it with: {watch}")
             raise
         ended, terminal = _pause(client, job), False
     if ended.state in ("pending", "running") and client.runs_processes:
         output.note(STOPS_WITH_US)
         client.close(grace=0)
     changed = client.diff(ended.id).files if ended.state == "done" and ended.has_changes else []
-    return conclude(ended, common, [each.path for each in changed], with_headline=not terminal)
+    return _conclude(ended, common, [each.path for each in changed], with_headline=not terminal)
 
 
 def _show(
@@ -67,14 +66,12 @@ def _show(
         for event in events:
             if terminal:
                 tree.see(event)
+            gist = event.kind, event.model_extra.get("error")
             if isinstance(event, QueueUnserved):
                 output.note(formatting.unserved(event.queue))
             elif not terminal and event.kind not in QUIET:
                 output.note(formatting.event(event))
-            elif (
-                event.kind in NOTEWORTHY
-                and (gist := (event.kind, event.model_extra.get("error"))) not in said
-            ):
+            elif event.kind in NOTEWORTHY and gist not in said:
                 said.add(gist)
                 output.note(formatting.event(event))
             if isinstance(event, RequestOpened) and asking:
@@ -94,12 +91,7 @@ def _ask(client: Client, request: Request) -> None:
     if request.earlier:
         choices["escalation"] = "a RESULT if it happened, n if it did not, y to run this call"
     while True:
-        print(
-            inert(f"{choices[request.kind]}, or Enter for later: "),
-            end="",
-            file=sys.stderr,
-            flush=True,
-        )
+        output.note(f"{choices[request.kind]}, or Enter for later: ", end="")
         typed = sys.stdin.readline().strip()
         word, _, rest = typed.partition(" ")
         try:
@@ -131,7 +123,7 @@ def _pause(client: Client, job: str) -> Job:
     return client.status(job)
 
 
-def conclude(job: Job, common: CommonFlags, changed: list[str], with_headline: bool = True) -> int:
+def _conclude(job: Job, common: CommonFlags, changed: list[str], with_headline: bool) -> int:
     flag = team_flag(common.team)
     lines = [summary.headline(job)] if with_headline else []
     if job.state == "done":
@@ -139,8 +131,7 @@ def conclude(job: Job, common: CommonFlags, changed: list[str], with_headline: b
         failed = [each for each in job.subtasks if each.state == "failed" and each.id not in redone]
         lines += [f'Subtask "{each.id}" failed: {summary.detail(each)}' for each in failed[:10]]
         lines += [f"And {len(failed) - 10:,} more failed."] if len(failed) > 10 else []
-    if job.state == "done" and job.check:
-        lines.append(f"The check `{job.check}` passed.")
+        lines += [f"The check `{job.check}` passed."] if job.check else []
     if changed:
         see, apply = f"chordal diff {job.id}{flag}", f"chordal apply {job.id}{flag}"
         lines.append(f"It changed files: {listed(changed)}.\nSee: {see}, then: {apply}")

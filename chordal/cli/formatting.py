@@ -47,9 +47,8 @@ def status(job: Job) -> str:
         ]
         rest = f"; {len(shown)} shown, all with --json" if len(shown) < len(job.subtasks) else ""
         listing = table([["ROUND", "SUBTASK", "WORKER", "STATE", "TIME", "COST", ""], *rows])
-        parts.append(
-            f"{listing}\n{counted(len(job.subtasks), 'subtask')}: {tally(job.subtasks)}{rest}"
-        )
+        total = f"{counted(len(job.subtasks), 'subtask')}: {tally(job.subtasks)}"
+        parts.append(f"{listing}\n{total}{rest}")
     parts += [_effects(job.effects), *job.blocked, *job.warnings, *map(request, job.requests)]
     parts += [job.error or "", effects_to_know_of(job), answer(job.answer)]
     return "\n\n".join(filter(None, parts))
@@ -68,20 +67,11 @@ def schedules(views: list[ScheduleView]) -> str:
     def local(moment: datetime | None, zone: str) -> str:
         return f"{moment.astimezone(ZoneInfo(zone)):%Y-%m-%d %H:%M:%S %Z}" if moment else ""
 
-    rows = [
-        [
-            v.name,
-            v.cron,
-            local(v.next, v.timezone),
-            local(v.last, v.timezone),
-            v.job or "",
-            v.state or "",
-            v.problem or "",
-        ]
-        for v in views
-    ]
-    heading = ["SCHEDULE", "CRON", "NEXT", "LAST", "JOB", "STATE", ""]
-    return table([heading, *rows]) if rows else "The team has no `schedules`."
+    rows = [["SCHEDULE", "CRON", "NEXT", "LAST", "JOB", "STATE", ""]]
+    for v in views:
+        times = local(v.next, v.timezone), local(v.last, v.timezone)
+        rows.append([v.name, v.cron, *times, v.job or "", v.state or "", v.problem or ""])
+    return table(rows) if views else "The team has no `schedules`."
 
 
 def effects_to_know_of(job: Job) -> str:
@@ -140,12 +130,8 @@ def verdict(decided: Request) -> str:
 
 def event(happened: Event) -> str:
     fields = {name: value for name, value in happened.model_extra.items() if value is not None}
-    who = (
-        f"{clip(fields.pop('subtask'), 40)} ({fields.pop('worker', '')}) "
-        if "subtask" in fields
-        else ""
-    )
-    fields.pop("worker", None)
+    subtask, worker = fields.pop("subtask", None), fields.pop("worker", "")
+    who = "" if subtask is None else f"{clip(subtask, 40)} ({worker}) "
     what = happened.kind.removeprefix("subtask_").replace("_", " ")
     facts = ", ".join(f"{name} {clip(as_text(value), 300)}" for name, value in fields.items())
     line = f"{happened.at.astimezone():%H:%M:%S} {who.replace(' ()', '')}{what}"

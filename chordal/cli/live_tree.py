@@ -19,6 +19,7 @@ from chordal_schemas.job import Job, Subtask
 from chordal_schemas.text import clip, inert
 
 TAIL, MOST_WRITING = 400, 6
+ENDS_WRITING = {"text_reset", "tool_call", "subtask_done", "subtask_failed", "job_done"}
 LOOKS = {
     "pending": ("·", "dim"),
     "queued": ("○", "dim"),
@@ -35,13 +36,12 @@ def draw(job: Job, children: dict[str, Job], height: int) -> list[tuple[str, str
     """Lines with their styles. `children` are the jobs of sub-teams, by id."""
     shown = summary.most_telling(job.subtasks, max(height - job.rounds - 3, 1))
     rows = table([_cells(each) for each in shown]).split("\n") if shown else []
+    drawn = list(zip(shown, rows, strict=False))
     lines = [(summary.headline(job), "bold")]
     for number in range(1, job.rounds + 1):
         tally = summary.tally([each for each in job.subtasks if each.round == number])
         lines.append((f"Round {number}: {tally}", ""))
-        members = [
-            (each, row) for each, row in zip(shown, rows, strict=False) if each.round == number
-        ]
+        members = [(each, row) for each, row in drawn if each.round == number]
         for subtask, row in members:
             last = subtask is members[-1][0]
             lines.append((f"{'└─' if last else '├─'} {row}", LOOKS[subtask.state][1]))
@@ -57,9 +57,8 @@ def draw(job: Job, children: dict[str, Job], height: int) -> list[tuple[str, str
 def _cells(subtask: Subtask) -> list[str]:
     took = summary.duration(subtask.started_at, subtask.finished_at)
     about = [f"{LOOKS[subtask.state][0]} {clip(subtask.id, 24)}", subtask.worker, subtask.state]
-    return [
-        inert(cell) for cell in (*about, took, summary.cost(subtask.usage), summary.detail(subtask))
-    ]
+    cells = [*about, took, summary.cost(subtask.usage), summary.detail(subtask)]
+    return [inert(cell) for cell in cells]
 
 
 class LiveTree:
@@ -75,13 +74,7 @@ class LiveTree:
             self._writing[subtask] = (self._writing.get(subtask, "") + event.text)[-TAIL:]
         elif isinstance(event, ToolStarted):
             self._writing[subtask] = f"[{event.tool} is running] "
-        elif event.kind in (
-            "text_reset",
-            "tool_call",
-            "subtask_done",
-            "subtask_failed",
-            "job_done",
-        ):
+        elif event.kind in ENDS_WRITING:
             self._writing.pop(subtask, None)
 
     def _live_lines(self) -> list[tuple[str, str]]:
@@ -103,9 +96,7 @@ class LiveTree:
                     jobs.append(children[each.job])
         live = [] if job.ended else self._live_lines()
         lines = draw(job, children, self._console.height - len(live)) + live
-        return Group(
-            *(Text(text, style, no_wrap=True, overflow="ellipsis") for text, style in lines)
-        )
+        return Group(*(Text(*line, no_wrap=True, overflow="ellipsis") for line in lines))
 
     @contextlib.contextmanager
     def shown(self) -> Iterator[None]:

@@ -17,36 +17,39 @@ if TYPE_CHECKING:
     from chordal.client import Client
     from chordal_cluster.settings import Settings
 
+
+def flag(metavar: str, help: str | None = None, *names: str, **bounds: Any) -> Any:
+    """A flag that takes a value. With no `names`, it has its parameter's."""
+    return typer.Option(*names, metavar=metavar, help=help, **bounds)
+
+
+def switch(name: str, help: str) -> Any:
+    return typer.Option(name, help=help)
+
+
+def argument(metavar: str, help: str | None = None) -> Any:
+    return typer.Argument(metavar=metavar, help=help)
+
+
 T = TypeVar("T")
-JobId = Annotated[str, typer.Argument(metavar="JOB", help="A job's id, or the start of it.")]
-Scope = Annotated[str | None, typer.Option(metavar="NAME", help="Keeps customers apart.")]
+JobId = Annotated[str, argument("JOB", "A job's id, or the start of it.")]
+Scope = Annotated[str | None, flag("NAME", "Keeps customers apart.")]
 Limits = Annotated[
-    list[str] | None,
-    typer.Option(
-        metavar="NAME=VALUE", help="rounds, subtasks, depth, steps, usd, tokens or seconds."
-    ),
+    list[str] | None, flag("NAME=VALUE", "rounds, subtasks, depth, steps, usd, tokens or seconds.")
 ]
-Timeout = Annotated[float | None, typer.Option(metavar="SECONDS", help="Then exit with status 4.")]
+Timeout = Annotated[float | None, flag("SECONDS", "Then exit with status 4.")]
 Owner = Annotated[int | None, typer.Option(hidden=True)]
-TeamFlag = Annotated[
-    Path | None, typer.Option(metavar="PATH", help="A team file, or its folder. [CHORDAL_TEAM]")
-]
-RedisFlag = Annotated[
-    str | None, typer.Option(metavar="URL", help="Default: the local cluster. [CHORDAL_REDIS_URL]")
-]
-BaseUrlFlag = Annotated[
-    str | None, typer.Option(metavar="URL", help="The server of --model. [CHORDAL_BASE_URL]")
-]
-JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
+TeamFlag = Annotated[Path | None, flag("PATH", "A team file, or its folder. [CHORDAL_TEAM]")]
+RedisFlag = Annotated[str | None, flag("URL", "Default: the local cluster. [CHORDAL_REDIS_URL]")]
+BaseUrlFlag = Annotated[str | None, flag("URL", "The server of --model. [CHORDAL_BASE_URL]")]
+JsonFlag = Annotated[bool, switch("--json", "Print one JSON value.")]
 
 
 @dataclass
 class CommonFlags:
     team: TeamFlag = None
     redis: RedisFlag = None
-    model: Annotated[
-        str | None, typer.Option(metavar="NAME", help="For roles that name none. [CHORDAL_MODEL]")
-    ] = None
+    model: Annotated[str | None, flag("NAME", "For roles that name none. [CHORDAL_MODEL]")] = None
     base_url: BaseUrlFlag = None
     json: JsonFlag = False
 
@@ -78,9 +81,8 @@ class CommonFlags:
         logging.getLogger("chordal").addHandler(logging.NullHandler())
         # A command that waits for replicas would otherwise seem to hang.
         logging.getLogger("chordal.replicas").handlers = [logging.StreamHandler()]
-        return CommandLineClient(
-            self.team, redis=self.redis, model=self.model, base_url=self.base_url
-        )
+        settings = {"redis": self.redis, "model": self.model, "base_url": self.base_url}
+        return CommandLineClient(self.team, **settings)
 
     def _check_server(self) -> None:
         if self.base_url and not (self.model or os.environ.get("CHORDAL_MODEL")):

@@ -1,5 +1,6 @@
 """All that the CLI prints passes here, so that no text acts on the terminal."""
 
+import json
 import re
 import sys
 from collections.abc import Sequence
@@ -14,9 +15,9 @@ def say(text: str) -> None:
     print(inert(text), flush=True)
 
 
-def note(text: str) -> None:
+def note(text: str, end: str = "\n") -> None:
     """Progress and advice, on stderr."""
-    print(inert(text), file=sys.stderr, flush=True)
+    print(inert(text), end=end, file=sys.stderr, flush=True)
 
 
 def fail(text: str, as_json: bool, code: str | None = None) -> None:
@@ -26,8 +27,6 @@ def fail(text: str, as_json: bool, code: str | None = None) -> None:
 
 
 def show_json(value: object) -> None:
-    import json
-
     from pydantic_core import to_jsonable_python
 
     indent = 2 if sys.stdout.isatty() else None
@@ -50,5 +49,4 @@ def write(path: Path, text: str, what: str = "") -> None:
 
 def table(rows: Sequence[Sequence[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
-    return "\n".join(lines)
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

@@ -7,17 +7,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from chordal.cli import output
-from chordal.cli.options import CommonFlags, Owner, command
+from chordal.cli.options import CommonFlags, Owner, argument, command, flag, switch
 
 if TYPE_CHECKING:
     from chordal_cluster.runtime.node import ProcessOptions
     from chordal_cluster.settings import Settings
-    from chordal_schemas.team.spec import TeamView
 
 commands = typer.Typer()
-Slots = Annotated[
-    int | None, typer.Option(metavar="N", min=1, max=10_000, help="Tasks at once. Default 32.")
-]
+Slots = Annotated[int | None, flag("N", "Tasks at once. Default 32.", min=1, max=10000)]
 DEFAULT_SLOTS = 32
 
 
@@ -52,17 +49,14 @@ class ProcessFlags:
         is_local = redis_server.is_local(url)
         if is_local and self.owner:  # It may finish its last step after its owner has gone.
             redis_server.LocalRedis().hold()
-        return ProcessOptions(
-            url, self.concurrency or DEFAULT_SLOTS, self.lane, self.owner, is_local
-        )
+        slots = self.concurrency or DEFAULT_SLOTS
+        return ProcessOptions(url, slots, self.lane, self.owner, is_local)
 
 
 @command(commands)
 def init(
     common: CommonFlags,
-    example: Annotated[
-        str | None, typer.Argument(metavar="[EXAMPLE]", help="Such as review.")
-    ] = None,
+    example: Annotated[str | None, argument("[EXAMPLE]", "Such as review.")] = None,
 ) -> None:
     """Write a starter team in this folder, or copy an example."""
     from chordal.files import init
@@ -78,35 +72,22 @@ def team(common: CommonFlags) -> None:
     from chordal.local import team_names
     from chordal_schemas.text import clip
 
-    def describe(view: "TeamView") -> str:
-        rows = [
-            [
-                w.name,
-                w.kind,
-                w.queue,
-                w.model or "",
-                clip(", ".join(w.tools), 40),
-                clip(w.description, 60),
-            ]
-            for w in view.workers
-        ]
-        listing = output.table(
-            [["WORKER", "KIND", "QUEUE", "MODEL", "TOOLS", "DESCRIPTION"], *rows]
-        )
-        return "\n\n".join([listing, *view.notes])
-
     settings = common.settings()
     view = team_names.look_at(settings).view(settings.model)
     for warning in view.warnings:
         output.note(warning)
-    common.report(view, describe)
+    rows = [["WORKER", "KIND", "QUEUE", "MODEL", "TOOLS", "DESCRIPTION"]]
+    for each in view.workers:
+        tools, description = clip(", ".join(each.tools), 40), clip(each.description, 60)
+        rows.append([each.name, each.kind, each.queue, each.model or "", tools, description])
+    common.report(view, "\n\n".join([output.table(rows), *view.notes]))
 
 
 @command(commands)
 def doctor(
     common: CommonFlags,
     models: Annotated[
-        bool, typer.Option("--models", help="Also make one small, paid call to each model.")
+        bool, switch("--models", "Also make one small, paid call to each model.")
     ] = False,
 ) -> int:
     """Check Redis, the team, its keys, and which queues have no worker."""
@@ -151,9 +132,7 @@ def supervisor(common: CommonFlags, process: ProcessFlags) -> None:
 def worker(
     common: CommonFlags,
     process: ProcessFlags,
-    names: Annotated[
-        list[str] | None, typer.Argument(metavar="[NAME]...", help="Default: all.")
-    ] = None,
+    names: Annotated[list[str] | None, argument("[NAME]...", "Default: all.")] = None,
 ) -> None:
     """Run a worker process, for the specialties named."""
     _fork_heartbeat()
@@ -162,13 +141,8 @@ def worker(
     from chordal_worker_pool.tasks import serve
 
     settings = common.settings()
-    serve(
-        team_names.load(settings),
-        names or [],
-        settings,
-        process.options(settings),
-        extensions.built_in(),
-    )
+    team, options = team_names.load(settings), process.options(settings)
+    serve(team, names or [], settings, options, extensions.built_in())
 
 
 @command(commands)
@@ -209,9 +183,9 @@ def run_daemon(common: CommonFlags, concurrency: Slots = None) -> None:
 @command(commands)
 def flower(
     common: CommonFlags,
-    port: Annotated[int, typer.Option(metavar="N", min=1, max=65535)] = 5555,
+    port: Annotated[int, flag("N", min=1, max=65535)] = 5555,
     address: Annotated[
-        str, typer.Option(metavar="HOST", help="Any but loopback needs FLOWER_BASIC_AUTH.")
+        str, flag("HOST", "Any but loopback needs FLOWER_BASIC_AUTH.")
     ] = "127.0.0.1",
     owner: Owner = None,
 ) -> None:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from chordal.cli.options import CommonFlags, Scope, command
+from chordal.cli.options import CommonFlags, Scope, command, flag, switch
 from chordal_schemas.errors import InputError
 from chordal_schemas.text import counted
 
@@ -16,8 +16,8 @@ commands.add_typer(cache, name="cache")
 @command(commands)
 def erase(
     common: CommonFlags,
-    scope: Annotated[str, typer.Option(metavar="NAME", help="The customer to erase.")],
-    yes: Annotated[bool, typer.Option("--yes", help="Confirm it. It cannot be undone.")] = False,
+    scope: Annotated[str, flag("NAME", "The customer to erase.")],
+    yes: Annotated[bool, switch("--yes", "Confirm it. It cannot be undone.")] = False,
 ) -> None:
     """Cancel and remove a scope's jobs, files, cache, memory and index."""
     if not yes:

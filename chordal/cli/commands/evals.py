@@ -6,15 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from chordal.cli import options, output
-from chordal.cli.options import (
-    BaseUrlFlag,
-    CommonFlags,
-    JsonFlag,
-    Limits,
-    RedisFlag,
-    TeamFlag,
-    command,
-)
+from chordal.cli.options import CommonFlags, Limits, argument, command, flag, switch
 from chordal_schemas.errors import InputError
 
 if TYPE_CHECKING:
@@ -22,44 +14,31 @@ if TYPE_CHECKING:
 
 commands = typer.Typer()
 MOST_SHOWN = 40
+UNFINISHED = "The eval is unfinished. Run it again to go on, with a higher --limit if needed."
 
 
 @command(commands)
 def eval_(
-    cases: Annotated[Path, typer.Argument(metavar="CASES", help="A YAML file of cases.")],
+    cases: Annotated[Path, argument("CASES", "A YAML file of cases.")],
     model: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME", help="A variant with this model in every role."),
+        list[str] | None, flag("NAME", "A variant with this model in every role.")
     ] = None,
-    solo: Annotated[
-        bool, typer.Option("--solo", help="Also run one agent with all the tools.")
-    ] = False,
-    repeat: Annotated[int, typer.Option(metavar="N", min=1, help="Runs of each case.")] = 1,
+    solo: Annotated[bool, switch("--solo", "Also run one agent with all the tools.")] = False,
+    repeat: Annotated[int, flag("N", "Runs of each case.", min=1)] = 1,
     limit: Limits = None,
-    min_pass: Annotated[
-        float, typer.Option(metavar="RATE", min=0, max=1, help="Exit with status 1 below this.")
-    ] = 0,
-    page: Annotated[
-        Path | None, typer.Option("--output", metavar="FILE", help="Write an HTML page.")
-    ] = None,
+    min_pass: Annotated[float, flag("RATE", "Exit with status 1 below this.", min=0, max=1)] = 0,
+    page: Annotated[Path | None, flag("FILE", "Write an HTML page.", "--output")] = None,
     judge: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help="The judge's model. Default: the supervisor's."),
+        str | None, flag("NAME", "The judge's model. Default: the supervisor's.")
     ] = None,
-    parallel: Annotated[int, typer.Option(metavar="N", min=1, help="Jobs at once.")] = 8,
-    fresh: Annotated[
-        bool, typer.Option("--fresh", help="Do not go on with an unfinished eval.")
-    ] = False,
-    live: Annotated[
-        bool, typer.Option("--live", help="Really run tools that have side effects.")
-    ] = False,
-    add: Annotated[
-        str | None, typer.Option(metavar="JOB", help="Only append this job as a case.")
-    ] = None,
-    team: TeamFlag = None,
-    redis: RedisFlag = None,
-    base_url: BaseUrlFlag = None,
-    json: JsonFlag = False,
+    parallel: Annotated[int, flag("N", "Jobs at once.", min=1)] = 8,
+    fresh: Annotated[bool, switch("--fresh", "Do not go on with an unfinished eval.")] = False,
+    live: Annotated[bool, switch("--live", "Really run tools that have side effects.")] = False,
+    add: Annotated[str | None, flag("JOB", "Only append this job as a case.")] = None,
+    team: options.TeamFlag = None,
+    redis: options.RedisFlag = None,
+    base_url: options.BaseUrlFlag = None,
+    json: options.JsonFlag = False,
 ) -> int:
     """Score a team on cases, and compare models. No side effect runs without --live."""
     if page and (page.is_dir() or not page.parent.is_dir()):
@@ -93,9 +72,7 @@ def eval_(
 
         output.write(page, render(result, f"Eval of {cases.name}"))
     if not result.complete:
-        output.note(
-            "The eval is unfinished. Run it again to go on, with a higher --limit if needed."
-        )
+        output.note(UNFINISHED)
     if any(each.rate is not None and each.rate < min_pass for each in result.variants):
         return 1
     return 0 if result.complete else 3

@@ -3,15 +3,12 @@
 import base64
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from chordal.cli import output
-from chordal.cli.options import CommonFlags, JobId, command
-
-if TYPE_CHECKING:
-    from chordal_schemas.job import Delivery
+from chordal.cli.options import CommonFlags, JobId, argument, command, switch
 
 commands = typer.Typer()
 
@@ -37,23 +34,19 @@ def apply(
     common: CommonFlags,
     job: JobId,
     folder: Annotated[
-        Path | None, typer.Argument(metavar="[DIR]", help="Default: its --workspace, else here.")
+        Path | None, argument("[DIR]", "Default: its --workspace, else here.")
     ] = None,
-    partial: Annotated[bool, typer.Option("--partial", help="The job need not be done.")] = False,
+    partial: Annotated[bool, switch("--partial", "The job need not be done.")] = False,
 ) -> None:
     """Write a job's changes to your folder. Your own newer edits are kept."""
-
-    def describe(made: "Delivery") -> str:
-        rows = [[each.change, each.path] for each in made.files]
-        return f"{output.table(rows)}\nin {made.folder}" if rows else "There was nothing to write."
-
-    common.report(common.client.apply(job, folder, partial=partial), describe)
+    made = common.client.apply(job, folder, partial=partial)
+    listing = output.table([[each.change, each.path] for each in made.files])
+    text = f"{listing}\nin {made.folder}" if listing else "There was nothing to write."
+    common.report(made, text)
 
 
 @command(commands)
-def export(
-    common: CommonFlags, job: JobId, folder: Annotated[Path, typer.Argument(metavar="DIR")]
-) -> None:
+def export(common: CommonFlags, job: JobId, folder: Annotated[Path, argument("DIR")]) -> None:
     """Hand a job over to a person: its files, results, transcripts and what is open."""
     made = common.client.export(job, folder)
     common.report(made, f"Start with {folder / 'README.md'}")

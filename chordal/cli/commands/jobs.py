@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from chordal.cli import options, output
-from chordal.cli.options import CommonFlags, JobId, Limits, Scope, Timeout, command
+from chordal.cli.options import CommonFlags, JobId, Limits, Timeout, argument, command, flag, switch
 from chordal_schemas.errors import InputError
 from chordal_schemas.text import listed
 
@@ -17,34 +17,24 @@ if TYPE_CHECKING:
 
 commands = typer.Typer()
 SHOWN_IN_TABLE = 30
-Thread = Annotated[str | None, typer.Option(metavar="KEY", help="Names a conversation.")]
+Thread = Annotated[str | None, flag("KEY", "Names a conversation.")]
 
 
 @dataclass
 class JobFlags:
-    goal: Annotated[str, typer.Argument(metavar="[GOAL]", help="What to do. - reads stdin.")] = ""
-    input: Annotated[Path | None, typer.Option(metavar="FILE", help="JSON, YAML or text.")] = None
-    context: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Facts for tools, not for prompts.")
-    ] = None
-    plan: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="The first round, or a template's name.")
-    ] = None
-    workspace: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="A folder to copy into the job.")
-    ] = None
-    check: Annotated[
-        str | None, typer.Option(metavar="COMMAND", help="The job's files must pass it.")
-    ] = None
+    """Each but `limit` is the parameter of `Client.submit` with its name."""
+
+    goal: Annotated[str, argument("[GOAL]", "What to do. - reads stdin.")] = ""
+    input: Annotated[Path | None, flag("FILE", "JSON, YAML or text.")] = None
+    context: Annotated[Path | None, flag("FILE", "Facts for tools, not for prompts.")] = None
+    plan: Annotated[Path | None, flag("FILE", "The first round, or a template's name.")] = None
+    workspace: Annotated[Path | None, flag("DIR", "A folder to copy into the job.")] = None
+    check: Annotated[str | None, flag("COMMAND", "The job's files must pass it.")] = None
     limit: Limits = None
-    follow: Annotated[
-        str | None, typer.Option(metavar="JOB", help="An earlier job that this one continues.")
-    ] = None
+    follow: Annotated[str | None, flag("JOB", "An earlier job that this one continues.")] = None
     thread: Thread = None
-    scope: Scope = None
-    id: Annotated[
-        str | None, typer.Option(metavar="KEY", help="The same KEY gives the same job.")
-    ] = None
+    scope: options.Scope = None
+    id: Annotated[str | None, flag("KEY", "The same KEY gives the same job.")] = None
 
     def submit(self, client: "Client", start: bool) -> "Job":
         from chordal_cluster.extraction import documents
@@ -52,23 +42,11 @@ class JobFlags:
 
         if [self.goal, str(self.input), str(self.context), str(self.plan)].count("-") > 1:
             raise InputError("Only one of the goal, --input, --context and --plan can read stdin.")
-        goal = self.goal
-        if goal == "-":
-            goal = documents.read_text(Path("-"), size_limits.GOAL_BYTES).strip()
-        job = client.submit(
-            goal,
-            input=self.input,
-            context=self.context,
-            plan=self.plan,
-            workspace=self.workspace,
-            limits=options.limits(self.limit),
-            id=self.id,
-            follow=self.follow,
-            scope=self.scope,
-            start=start,
-            check=self.check,
-            thread=self.thread,
-        )
+        given = dict(vars(self))
+        if self.goal == "-":
+            given["goal"] = documents.read_text(Path("-"), size_limits.GOAL_BYTES).strip()
+        limits = options.limits(given.pop("limit"))
+        job = client.submit(**given, limits=limits, start=start)
         if job.left_out:
             output.note(f"Left out of the workspace, as credentials: {listed(job.left_out)}.")
         if job.lent:
@@ -129,12 +107,10 @@ def events(common: CommonFlags, job: JobId) -> None:
 @command(commands)
 def jobs(
     common: CommonFlags,
-    scope: Scope = None,
+    scope: options.Scope = None,
     thread: Thread = None,
-    last: Annotated[
-        int | None, typer.Option(metavar="N", min=1, help="Default 30, or 500 with --json.")
-    ] = None,
-    every: Annotated[bool, typer.Option("--all", help="List every job.")] = False,
+    last: Annotated[int | None, flag("N", "Default 30, or 500 with --json.", min=1)] = None,
+    every: Annotated[bool, switch("--all", "List every job.")] = False,
 ) -> None:
     """List jobs, newest first."""
     from chordal.cli import formatting
@@ -171,10 +147,8 @@ def resume(common: CommonFlags, job: JobId, limit: Limits = None) -> int:
 def tell(
     common: CommonFlags,
     job: JobId,
-    text: Annotated[str, typer.Argument(metavar="TEXT")],
-    subtask: Annotated[
-        str | None, typer.Option(metavar="ID", help="Default: the supervisor.")
-    ] = None,
+    text: Annotated[str, argument("TEXT")],
+    subtask: Annotated[str | None, flag("ID", "Default: the supervisor.")] = None,
 ) -> None:
     """Give a message to a job that has not ended."""
     told = common.client.tell(job, text, subtask=subtask)
@@ -185,14 +159,10 @@ def tell(
 def fork(
     common: CommonFlags,
     job: JobId,
-    redo: Annotated[
-        list[str] | None, typer.Option(metavar="ID", help="A subtask to run again.")
-    ] = None,
-    note: Annotated[str, typer.Option(metavar="TEXT", help="What to do differently.")] = "",
+    redo: Annotated[list[str] | None, flag("ID", "A subtask to run again.")] = None,
+    note: Annotated[str, flag("TEXT", "What to do differently.")] = "",
     limit: Limits = None,
-    id: Annotated[
-        str | None, typer.Option(metavar="KEY", help="The same KEY gives the same fork.")
-    ] = None,
+    id: Annotated[str | None, flag("KEY", "The same KEY gives the same fork.")] = None,
 ) -> None:
     """Start a new job from an ended one's results, and print its id."""
     made = common.client.fork(job, redo=redo or [], note=note, limits=options.limits(limit), id=id)

@@ -2,16 +2,13 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from chordal.cli import output
-from chordal.cli.options import CommonFlags, JobId, Scope, command
+from chordal.cli.options import CommonFlags, JobId, Scope, argument, command, flag, switch
 from chordal_schemas.text import clip, counted
-
-if TYPE_CHECKING:
-    from chordal_schemas.memory import Episode
 
 commands = typer.Typer()
 episodes = typer.Typer(help="List, show or forget what the team remembers of its jobs.")
@@ -32,21 +29,20 @@ def show(common: CommonFlags, job: JobId) -> None:
     """Show one job's episode."""
     from chordal.views import summary
 
-    def describe(episode: "Episode") -> str:
-        rows = [[f"  {s['id']}", s["worker"], s["state"], s["instruction"]] for s in episode.plan]
-        lines = [f"Goal: {episode.goal}", f"Outcome: {episode.outcome}. {episode.error or ''}"]
-        lines += [f"Plan, of {counted(episode.subtasks, 'subtask')}:", output.table(rows)]
-        lines += [f"Cost: {summary.cost(episode.usage) or 'none'}"]
-        return "\n".join(filter(None, [*lines, f"Lesson: {episode.lesson or 'none'}"]))
-
-    common.report(common.client.memory_show(job), describe)
+    episode = common.client.memory_show(job)
+    rows = [[f"  {s['id']}", s["worker"], s["state"], s["instruction"]] for s in episode.plan]
+    lines = [f"Goal: {episode.goal}", f"Outcome: {episode.outcome}. {episode.error or ''}"]
+    lines += [f"Plan, of {counted(episode.subtasks, 'subtask')}:", output.table(rows)]
+    lines += [f"Cost: {summary.cost(episode.usage) or 'none'}"]
+    lines += [f"Lesson: {episode.lesson or 'none'}"]
+    common.report(episode, "\n".join(filter(None, lines)))
 
 
 @command(episodes)
 def forget(
     common: CommonFlags,
-    job: Annotated[str | None, typer.Argument(metavar="[JOB]")] = None,
-    everything: Annotated[bool, typer.Option("--all", help="Every episode of one scope.")] = False,
+    job: Annotated[str | None, argument("[JOB]")] = None,
+    everything: Annotated[bool, switch("--all", "Every episode of one scope.")] = False,
     scope: Scope = None,
 ) -> None:
     """Forget a job's episode. The job itself stays."""
@@ -58,9 +54,7 @@ def forget(
 def plan(
     common: CommonFlags,
     job: JobId,
-    file: Annotated[
-        Path | None, typer.Option("--output", metavar="FILE", help="Default: stdout.")
-    ] = None,
+    file: Annotated[Path | None, flag("FILE", "Default: stdout.", "--output")] = None,
 ) -> None:
     """Save a job's plan, for --plan or as a template."""
     found = common.client.plan(job)

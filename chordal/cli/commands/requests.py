@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from chordal.cli import output
-from chordal.cli.options import CommonFlags, Scope, command
+from chordal.cli.options import CommonFlags, Scope, argument, command, flag, switch
 from chordal.remedies import team_flag
 from chordal_schemas.errors import InputError, NotFoundError, StateError
 
@@ -14,18 +14,16 @@ if TYPE_CHECKING:
     from chordal_schemas.job import Request
 
 commands = typer.Typer()
-RequestId = Annotated[str, typer.Argument(metavar="REQUEST", help="An id, or several with commas.")]
-By = Annotated[str | None, typer.Option(metavar="NAME", help="Who decided. Default: your login.")]
+RequestId = Annotated[str, argument("REQUEST", "An id, or several with commas.")]
+By = Annotated[str | None, flag("NAME", "Who decided. Default: your login.")]
 
 
 @command(commands)
 def inbox(
     common: CommonFlags,
     scope: Scope = None,
-    job: Annotated[
-        str | None, typer.Option("--job", metavar="JOB", help="Only this job's.")
-    ] = None,
-    worker: Annotated[str | None, typer.Option(metavar="NAME", help="Only this worker's.")] = None,
+    job: Annotated[str | None, flag("JOB", "Only this job's.", "--job")] = None,
+    worker: Annotated[str | None, flag("NAME", "Only this worker's.")] = None,
 ) -> None:
     """List the approvals and questions that wait for a person."""
     from chordal.cli import formatting
@@ -38,12 +36,8 @@ def inbox(
 @command(commands)
 def approve(
     common: CommonFlags,
-    requests: Annotated[
-        list[str], typer.Argument(metavar="REQUEST...", help="Ids, or their starts.")
-    ],
-    arguments: Annotated[
-        str | None, typer.Option(metavar="JSON", help="Corrects these arguments of the call.")
-    ] = None,
+    requests: Annotated[list[str], argument("REQUEST...", "Ids, or their starts.")],
+    arguments: Annotated[str | None, flag("JSON", "Corrects these arguments of the call.")] = None,
     by: By = None,
 ) -> int:
     """Let a call, a subtask or a plan go ahead."""
@@ -65,9 +59,9 @@ def approve(
 def reject(
     common: CommonFlags,
     request: RequestId,
-    reason: Annotated[str, typer.Argument(metavar="[REASON]", help="Only staff see it.")] = "",
+    reason: Annotated[str, argument("[REASON]", "Only staff see it.")] = "",
     share: Annotated[
-        bool, typer.Option("--share", help="Tell the model the reason. It may repeat it.")
+        bool, switch("--share", "Tell the model the reason. It may repeat it.")
     ] = False,
     by: By = None,
 ) -> int:
@@ -81,10 +75,7 @@ def reject(
 
 @command(commands)
 def answer(
-    common: CommonFlags,
-    request: RequestId,
-    text: Annotated[str, typer.Argument(metavar="TEXT")],
-    by: By = None,
+    common: CommonFlags, request: RequestId, text: Annotated[str, argument("TEXT")], by: By = None
 ) -> int:
     """Answer a question, or say that a call of unknown outcome happened, and with what result."""
     return _reply(common, request, lambda id: common.client.answer(id, text, by=by))

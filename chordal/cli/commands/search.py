@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from chordal.cli import output
-from chordal.cli.options import CommonFlags, Scope, command
+from chordal.cli.options import CommonFlags, Scope, argument, command, flag
 from chordal_schemas.text import counted, dollars
 
 if TYPE_CHECKING:
-    from chordal_schemas.search import Hit, Indexed, Spent
+    from chordal_schemas.search import Indexed, Spent
 
 commands = typer.Typer()
 SKIPS_SHOWN = 20
@@ -24,7 +24,7 @@ LOG_SECONDS = 10
 @command(commands)
 def index(
     common: CommonFlags,
-    paths: Annotated[list[str], typer.Argument(metavar="PATH...", help="Files or folders.")],
+    paths: Annotated[list[str], argument("PATH...", "Files or folders.")],
     scope: Scope = None,
 ) -> None:
     """Make Markdown, text, code, HTML and PDF searchable. Run it again after they change."""
@@ -41,13 +41,17 @@ def index(
 @command(commands)
 def search(
     common: CommonFlags,
-    query: Annotated[list[str], typer.Argument(metavar="QUERY", help="Words, or a question.")],
-    top: Annotated[int, typer.Option(metavar="N", help="How many passages.")] = 5,
+    query: Annotated[list[str], argument("QUERY", "Words, or a question.")],
+    top: Annotated[int, flag("N", "How many passages.")] = 5,
     scope: Scope = None,
 ) -> None:
     """Show the indexed passages that best match a query."""
     hits = common.client.search(" ".join(query), top, scope=scope)
-    common.report(hits, "\n\n".join(map(_passage, hits)))
+    passages = []
+    for hit in hits:
+        title = "  ".join(filter(None, [hit.place, hit.heading, f"({hit.score:.2f})"]))
+        passages.append(f"{title}\n{textwrap.indent(hit.text, '    ')}")
+    common.report(hits, "\n\n".join(passages))
     if not hits and not common.json:
         output.note("No passage matches. To add files: chordal index PATH")
     if cost := _cost(hits.spent):
@@ -80,11 +84,6 @@ def _cost(spent: "Spent") -> str:
     return f"{used}, and cost {'under $0.0001' if 0 < spent.usd < 0.0001 else dollars(spent.usd)}."
 
 
-def _passage(hit: "Hit") -> str:
-    title = "  ".join(filter(None, [hit.place, hit.heading, f"({hit.score:.2f})"]))
-    return f"{title}\n{textwrap.indent(hit.text, '    ')}"
-
-
 @contextlib.contextmanager
 def _progress() -> Iterator[Callable[[int, int], None]]:
     """A bar on a terminal, and an occasional line in a log."""
@@ -104,8 +103,7 @@ def _progress() -> Iterator[Callable[[int, int], None]]:
     from rich.console import Console
 
     columns = progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeElapsedColumn()
-    with progress.Progress(
-        "Indexing", *columns, console=Console(stderr=True), transient=True
-    ) as bar:
+    console = Console(stderr=True)
+    with progress.Progress("Indexing", *columns, console=console, transient=True) as bar:
         task = bar.add_task("", total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)

@@ -2,27 +2,24 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from chordal.cli import output
-from chordal.cli.options import CommonFlags, Owner, command
-
-if TYPE_CHECKING:
-    from chordal_schemas.access import Token
+from chordal.cli.options import CommonFlags, Owner, argument, command, flag
 
 commands = typer.Typer()
 token = typer.Typer(help="Make, list and revoke the server's tokens.")
 commands.add_typer(token, name="token")
-Name = Annotated[str, typer.Argument(metavar="NAME", help="Verdicts are recorded under it.")]
+Name = Annotated[str, argument("NAME", "Verdicts are recorded under it.")]
 
 
 @command(commands)
 def serve(
     common: CommonFlags,
-    address: Annotated[str, typer.Option(metavar="HOST", help="Default: loopback.")] = "127.0.0.1",
-    port: Annotated[int, typer.Option(metavar="N", min=0, max=65535, help="Default 8300.")] = 8300,
+    address: Annotated[str, flag("HOST", "Default: loopback.")] = "127.0.0.1",
+    port: Annotated[int, flag("N", "Default 8300.", min=0, max=65535)] = 8300,
     owner: Owner = None,
 ) -> None:
     """Serve the console, the HTTP API, MCP and OpenAI's format."""
@@ -56,13 +53,9 @@ def mcp(common: CommonFlags) -> None:
 def create(
     common: CommonFlags,
     name: Name,
-    role: Annotated[str, typer.Option("--role", metavar="ROLE", help="user, viewer or operator.")],
-    scope: Annotated[
-        str | None, typer.Option(metavar="NAME", help="It sees only this. A user needs one.")
-    ] = None,
-    context: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="The context of the jobs that it starts.")
-    ] = None,
+    role: Annotated[str, flag("ROLE", "user, viewer or operator.", "--role")],
+    scope: Annotated[str | None, flag("NAME", "It sees only this. A user needs one.")] = None,
+    context: Annotated[Path | None, flag("FILE", "The context of the jobs that it starts.")] = None,
 ) -> None:
     """Make a token, and print it. It is shown only this once."""
     made = common.client.token_create(name, role, scope=scope, context=context)
@@ -72,15 +65,11 @@ def create(
 @command(token)
 def list_(common: CommonFlags) -> None:
     """List the tokens' names, roles and scopes."""
-
-    def describe(tokens: "list[Token]") -> str:
-        rows = [
-            [each.name, each.role, each.scope or "", f"{each.created_at.astimezone():%Y-%m-%d}"]
-            for each in tokens
-        ]
-        return output.table([["NAME", "ROLE", "SCOPE", "CREATED"], *rows]) if rows else "No tokens."
-
-    common.report(common.client.token_list(), describe)
+    tokens = common.client.token_list()
+    rows = [["NAME", "ROLE", "SCOPE", "CREATED"]]
+    for t in tokens:
+        rows.append([t.name, t.role, t.scope or "", f"{t.created_at.astimezone():%Y-%m-%d}"])
+    common.report(tokens, output.table(rows) if tokens else "No tokens.")
 
 
 @command(token)
