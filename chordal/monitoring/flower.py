@@ -205,15 +205,8 @@ class _Tasks:
     def _end(self, task_id: str, fate: str) -> None:
         if self._is_open(task_id):
             task = self._task(task_id)
-            self._state.event(
-                {
-                    "type": ENDINGS[fate],
-                    "uuid": task_id,
-                    "hostname": task.worker.hostname,
-                    "clock": task.clock + 1,
-                    "timestamp": time.time(),
-                    # With a time here, the worker would seem to be alive.
-                    "local_received": None,
-                    "exception": f"See: chordal status {self._open[task_id]['job']}",
-                }
-            )
+            event = {"type": ENDINGS[fate], "uuid": task_id, "hostname": task.worker.hostname}
+            # With a time in `local_received`, the worker would seem to be alive.
+            event |= {"clock": task.clock + 1, "timestamp": time.time(), "local_received": None}
+            event["exception"] = f"See: chordal status {self._open[task_id]['job']}"
+            self._state.event(event)

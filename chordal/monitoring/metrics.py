@@ -30,6 +30,7 @@ OF_QUEUES: dict[str, tuple[str, Callable[[QueueLoad], float]]] = {
     "slots_wanted": ("The backlog and the busy slots together.", lambda q: q.backlog + q.busy),
     "oldest_wait_seconds": ("The longest wait in the backlog.", lambda q: q.oldest_wait_seconds),
 }
+WAITING = "Whether work waits, because writes are not safe from a failover."
 # For each value of the label `kind`, the stored field. Money is stored in billionths.
 OF_USAGE: dict[str, tuple[str, float, dict[str, str]]] = {
     "model_calls": (
@@ -81,9 +82,7 @@ class _Cluster(Collector):
             # Zeros would tell an autoscaler to remove every worker, so the figures are left out.
             log.warning("%s", error)
             found = []
-        up = GaugeMetricFamily(
-            "chordal_redis_up", "Whether Redis could be read.", 1 if found else 0
-        )
+        up = GaugeMetricFamily("chordal_redis_up", "Whether Redis could be read.", int(bool(found)))
         return [up, *found]
 
 
@@ -102,10 +101,7 @@ async def _of_replication(cluster: ClusterHandle) -> list[Metric]:
     figures = {
         "replicas": ("Replicas that confirmed a write within a second.", answering),
         "replicas_needed": ("Replicas that must hold each write.", needed),
-        "waiting_for_replicas": (
-            "Whether work waits, because writes are not safe from a failover.",
-            int(await connection.why_work_waits() is not None),
-        ),
+        "waiting_for_replicas": (WAITING, int(await connection.why_work_waits() is not None)),
     }
     return [GaugeMetricFamily(f"chordal_redis_{name}", *each) for name, each in figures.items()]
 

@@ -10,8 +10,9 @@ from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
-from chordal.server import errors, health, mcp, origins, queries
+from chordal.server import errors, health, mcp, origins
 from chordal.server.api import job_files, jobs, requests, team
+from chordal.server.api.parameters import check_page_query, check_query
 from chordal.server.bodies import Bodies
 from chordal.server.console import chat, job_pages, pages, rendering, sign_in
 from chordal.server.guard import PUBLIC, Guard, cookie_name
@@ -46,23 +47,19 @@ def build(cluster: ClusterHandle) -> FastAPI:
     )
     app.state.cluster, app.state.revocations = cluster, revocations
     app.state.health = health.Health(cluster, bodies)
-    failures: dict[int | str, dict[str, Any]] = {
-        status: {"model": errors.Error, "description": "It was refused."}
-        for status in ("4XX", "503")
-    }
+    refused = {"model": errors.Error, "description": "It was refused."}
+    failures: dict[int | str, dict[str, Any]] = {"4XX": refused, "503": refused}
     for router in (jobs.router, job_files.router, requests.router, team.router):
-        app.include_router(router, responses=failures, dependencies=[Depends(queries.check)])
+        app.include_router(router, responses=failures, dependencies=[Depends(check_query)])
     app.include_router(health.router, responses=failures)
     app.include_router(completions.router)
     for module in (pages, job_pages, chat):
-        checks = [Depends(queries.check_page)]
+        checks = [Depends(check_page_query)]
         app.include_router(module.router, include_in_schema=False, dependencies=checks)
     for module in (sign_in, rendering):
         app.include_router(module.router, include_in_schema=False)
     app.router.routes += tools.routes
-    app.add_middleware(
-        Guard, cluster=cluster, revocations=revocations, bodies=bodies, refuse=_refusal
-    )
+    app.add_middleware(Guard, cluster, revocations, bodies, _refusal)
     app.add_middleware(origins.SharedWithOrigins, origins=cluster.team.spec.server.origins)
     _describe_security(app.openapi(), cookie_name(cluster))
     return app

@@ -111,9 +111,8 @@ class Bodies:
     def _sender_of(self, request: Request) -> _Sender:
         caller = getattr(request.state, "caller", None)
         most = STAFFS_AT_ONCE if caller and not caller.is_user else USERS_AT_ONCE
-        return self._senders.setdefault(
-            caller and caller.token_id, _Sender(asyncio.Semaphore(most))
-        )
+        token_id = caller and caller.token_id
+        return self._senders.setdefault(token_id, _Sender(asyncio.Semaphore(most)))
 
     @contextlib.asynccontextmanager
     async def _alone(self, sender: _Sender) -> AsyncIterator[Callable[[], None]]:

@@ -85,7 +85,9 @@ def explained(error: Exception) -> Failure:
             headers = {"retry-after": "2"}
         case ChordalError():
             remedy = REMEDIES.get(error.remedy.action, "") if error.remedy else ""
-            text, code = f"{_shortened(error.message)} {remedy}".strip(), error.code
+            # It may quote a whole body. Secrets are hidden before a cut that could split one.
+            message = excerpt(secrets.hide(excerpt(error.message, 10 * LONGEST)), LONGEST)
+            text, code = f"{message} {remedy}".strip(), error.code
         case RequestValidationError():
             text, code = _mistakes(error), "bad_input"
         case HTTPException():
@@ -101,11 +103,6 @@ def explained(error: Exception) -> Failure:
     return Failure(valid_text(text), code, headers)
 
 
-def _shortened(message: str) -> str:
-    """It may quote a whole body. Secrets are hidden before the last cut, which could split one."""
-    return excerpt(secrets.hide(excerpt(message, 10 * LONGEST)), LONGEST)
-
-
 def _mistakes(error: RequestValidationError) -> str:
     found = []
     for each in error.errors()[:10]:
@@ -114,11 +111,9 @@ def _mistakes(error: RequestValidationError) -> str:
             found.append(f"The body is not valid JSON: {each['ctx']['error']}, at position {name}.")
         elif each["type"] == "extra_forbidden":
             found.append(f"{name} is not a known field.")
-        else:
+        elif name or each["type"] == "value_error":
             said = each["msg"].removeprefix("Value error, ").rstrip(".")
-            found.append(
-                f"{name or 'The body'}: {said}."
-                if name or each["type"] == "value_error"
-                else SEND_JSON
-            )
+            found.append(f"{name or 'The body'}: {said}.")
+        else:
+            found.append(SEND_JSON)
     return " ".join(found)

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Annotated
 
 from fastapi import Depends, Request, Response
@@ -43,24 +44,17 @@ def cookie_name(cluster: ClusterHandle) -> str:
     return f"chordal_{cluster.team.name}"
 
 
+@dataclass(frozen=True)
 class Guard:
-    def __init__(
-        self,
-        app: ASGIApp,
-        cluster: ClusterHandle,
-        revocations: Revocations,
-        bodies: Bodies,
-        refuse: Callable[[Request, Exception], Response],
-    ) -> None:
-        self._app = app
-        self._cluster = cluster
-        self._revocations = revocations
-        self._refuse = refuse
-        self._bodies = bodies
+    app: ASGIApp
+    cluster: ClusterHandle
+    revocations: Revocations
+    bodies: Bodies
+    refuse: Callable[[Request, Exception], Response]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
-            return await self._app(scope, receive, send)
+            return await self.app(scope, receive, send)
         if scope["path"] == "/mcp/":
             scope["path"] = "/mcp"
         request, body = Request(scope, receive), Body(receive)
@@ -77,12 +71,12 @@ class Guard:
             await send(message)
 
         try:
-            async with await self._admitted(request), self._bodies.taken_in(request) as body:
-                await self._app(scope, body.receive, send_with_headers)
+            async with await self._admitted(request), self.bodies.taken_in(request) as body:
+                await self.app(scope, body.receive, send_with_headers)
         except ClientDisconnect:
             pass
         except Exception as error:
-            refusal = self._refuse(request, error)
+            refusal = self.refuse(request, error)
             if not last_sent:
                 await refusal(scope, receive, send_with_headers)
             elif last_sent.get("more_body") or "status" in last_sent:
@@ -95,7 +89,7 @@ class Guard:
         scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
         path, has_bearer = request.scope["path"], scheme.lower() == "bearer"
         if path == "/mcp":
-            origins.check_for_mcp(request, self._cluster.team.spec.server.origins)
+            origins.check_for_mcp(request, self.cluster.team.spec.server.origins)
         # A link from elsewhere is followed with the cookie, and with no Origin.
         is_link = request.method in ("GET", "HEAD") and "origin" not in request.headers
         if not (has_bearer or is_link) and origins.is_foreign(request):
@@ -104,13 +98,13 @@ class Guard:
             )
         if path in PUBLIC or path.startswith("/static/"):
             return contextlib.nullcontext()
-        secret = bearer.strip() if has_bearer else request.cookies.get(cookie_name(self._cluster))
+        secret = bearer.strip() if has_bearer else request.cookies.get(cookie_name(self.cluster))
         if not secret:
             raise NoTokenError("Send a token, in the header Authorization: Bearer TOKEN.")
         credential = Credential.of(secret, is_session=not has_bearer)
-        token = await tokens.check(self._cluster, credential)
-        request.state.caller = Authorized(self._cluster, token)
+        token = await tokens.check(self.cluster, credential)
+        request.state.caller = Authorized(self.cluster, token)
         # These may end their own credential, and must still finish.
         if request.method == "DELETE" or path == "/sign-out":
             return contextlib.nullcontext()
-        return self._revocations.while_valid(credential)
+        return self.revocations.while_valid(credential)

@@ -48,9 +48,8 @@ def _report(job: Job) -> JobReport:
         for each in summary.most_telling(job.subtasks, SUBTASKS_SHOWN)
     ]
     own: dict[str, Any] = {"subtasks": subtasks, "requests": job.requests[:SUBTASKS_SHOWN]}
-    own["effects"] = [
-        e.model_copy(update={"arguments": None}) for e in job.effects[-SUBTASKS_SHOWN:]
-    ]
+    effects = job.effects[-SUBTASKS_SHOWN:]
+    own["effects"] = [each.model_copy(update={"arguments": None}) for each in effects]
     return JobReport(**dict(job) | own, progress=summary.tally(job.subtasks), next=_next(job))
 
 
@@ -126,10 +125,9 @@ def _server(team: Team, caller_of: Callable[[Context], Authorized]) -> MCPServer
         """End a job for good."""
         return _report(await caller_of(ctx).cancel(job))
 
-    server = MCPServer(
-        team.name, instructions=_about(team), version=version("chordal"), log_level=None
-    )
-    starts = f"{_about(team)}\nThis starts a job, which may cost money. Then call `wait`."
+    about = _about(team)
+    server = MCPServer(team.name, instructions=about, version=version("chordal"), log_level=None)
+    starts = f"{about}\nThis starts a job, which may cost money. Then call `wait`."
     server.add_tool(_as_tool(submit), description=starts)
     server.add_tool(_as_tool(wait), annotations=ToolAnnotations(read_only_hint=True))
     server.add_tool(_as_tool(tell))

@@ -46,6 +46,9 @@ class Fork(Body):
     id: str | None = Field(None, description="The same id gives the same fork.")
 
 
+Wait = Annotated[
+    float, Query(ge=0, le=3600, description="Seconds to wait for it to end, pause or ask.")
+]
 Key = Annotated[str | None, Header(description="The same as `id`.")]
 
 
@@ -56,19 +59,13 @@ def _one_id(key: str | None, id: str | None) -> str | None:
 
 
 @router.post("", status_code=201, response_model=Job, openapi_extra=new_job.described())
-async def submit_job(
-    caller: Caller,
-    request: Request,
-    idempotency_key: Key = None,
-) -> Response:
+async def submit_job(caller: Caller, request: Request, idempotency_key: Key = None) -> Response:
     """Start a job. A `user` may give only a goal, input, files, id and thread."""
     caller.require(WRITERS, "start a job")
     given, files = await new_job.read(request)
     fields: dict[str, Any] = dict(given) | {"id": _one_id(idempotency_key, given.id)}
     job = await caller.submit(JobRequest(**fields), files)
-    response = reply(job, 201)
-    response.headers["location"] = f"/v1/jobs/{job.id}"
-    return response
+    return reply(job, 201, location=f"/v1/jobs/{job.id}")
 
 
 @router.get("", response_model=Page[JobSummary])
@@ -86,13 +83,7 @@ async def list_jobs(
 
 
 @router.get("/{job}", response_model=Job)
-async def get_job(
-    caller: Caller,
-    job: JobId,
-    wait: Annotated[
-        float, Query(ge=0, le=3600, description="Seconds to wait for it to end, pause or ask.")
-    ] = 0,
-) -> Response:
+async def get_job(caller: Caller, job: JobId, wait: Wait = 0) -> Response:
     return reply(await caller.status(job, wait))
 
 

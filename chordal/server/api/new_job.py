@@ -90,9 +90,8 @@ async def _read_form(request: Request) -> tuple[dict[str, str], Files]:
         for name, part in form.multi_items():
             if isinstance(part, UploadFile):
                 # A browser sends a nameless file for a picker that was left empty.
-                files += (
-                    [(part.filename or "", await part.read())] if part.filename or part.size else []
-                )
+                if part.filename or part.size:
+                    files.append((part.filename or "", await part.read()))
             elif name in texts:
                 raise InputError(f'The form has "{clip(name, 80)}" twice.')
             elif part:

@@ -3,11 +3,13 @@
 from typing import Annotated, Any
 from urllib.parse import quote
 
-from fastapi import Path, Query, Response
+from fastapi import Path, Query, Request, Response
 from pydantic import ConfigDict, Field
 from pydantic_core import to_json
 
+from chordal_schemas.errors import InputError
 from chordal_schemas.records import StrictRecord
+from chordal_schemas.text import clip, suggestion
 
 JobId = Annotated[str, Path(description="The job's whole id.")]
 Cursor = Annotated[str | None, Query(description="The `next` of the page before.")]
@@ -26,9 +28,30 @@ class Body(StrictRecord):
     model_config = ConfigDict(defer_build=False)  # FastAPI warns of a model that is built late.
 
 
-def reply(value: object, status: int = 200) -> Response:
+async def check_page_query(request: Request) -> None:
+    """A page's form sends the filters that were left blank, and shows them as blank."""
+    known = [each.alias for each in request.scope["route"].dependant.query_params]
+    seen = set()
+    for name, _ in request.query_params.multi_items():
+        if name not in known:
+            hint = suggestion(name, known) if known else "This address takes none."
+            raise InputError(f'"{clip(name, 80)}" is not a known parameter. {hint}')
+        if name in seen:
+            raise InputError(f'The parameter "{name}" is given twice.')
+        seen.add(name)
+
+
+async def check_query(request: Request) -> None:
+    """Refuses a query that would get more than it meant to, such as with a misspelt filter."""
+    await check_page_query(request)
+    for name, value in request.query_params.items():
+        if not value.strip():
+            raise InputError(f'The parameter "{name}" is empty. Give it a value, or leave it out.')
+
+
+def reply(value: object, status: int = 200, **headers: str) -> Response:
     """FastAPI would validate it again, which is slow for a job with many subtasks."""
-    return Response(to_json(value), status, media_type="application/json")
+    return Response(to_json(value), status, headers, media_type="application/json")
 
 
 def download(content: bytes, name: str) -> Response:

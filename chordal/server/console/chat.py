@@ -1,7 +1,6 @@
 """The chat page: one thread with the team, and a list of the others."""
 
 import asyncio
-from dataclasses import dataclass
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
@@ -19,13 +18,6 @@ JOBS_SEARCHED_FOR_THREADS = 200
 THREADS_LISTED = 20
 
 
-@dataclass(frozen=True)
-class Turn:
-    job: Job
-    questions: list[tuple[str, str]]
-    """Those that have been answered, each with its answer."""
-
-
 @router.get("/chat")
 async def chat_page(
     caller: Caller, request: Request, thread: str = "", scope: str = "", cursor: str | None = None
@@ -37,7 +29,7 @@ async def chat_page(
     recent = (await caller.jobs(JOBS_SEARCHED_FOR_THREADS)).items
     # In the order of their latest turns, each under its earliest.
     threads = {(each.thread, each.scope): each.goal for each in recent if each.thread}
-    at_work = next((each.job for each in turns if stream_of(each.job)), None)
+    at_work = next((job for job, _ in turns if stream_of(job)), None)
     return await page(
         request,
         "chat.html",
@@ -47,7 +39,7 @@ async def chat_page(
         earlier=found.next,
         cursor=cursor,
         threads=list(threads.items())[:THREADS_LISTED],
-        is_asked=any(each.kind == "question" for turn in turns for each in turn.job.requests),
+        is_asked=any(each.kind == "question" for job, _ in turns for each in job.requests),
         at_work=at_work,
         stream=at_work and stream_of(at_work),
     )
@@ -60,5 +52,6 @@ async def chat_files_page(caller: Caller, request: Request, job: str) -> Respons
     return await page(request, "chat_files.html", job=found, paths=written, most=FILES_LISTED)
 
 
-async def _turn(caller: Authorized, job: str) -> Turn:
-    return Turn(await caller.status(job, subtasks=False), await caller.answered_questions(job))
+async def _turn(caller: Authorized, job: str) -> tuple[Job, list[tuple[str, str]]]:
+    """The job, and its questions that have been answered, each with its answer."""
+    return await caller.status(job, subtasks=False), await caller.answered_questions(job)

@@ -14,13 +14,14 @@ from chordal.service.jobs import diff
 from chordal.views import job_tree, summary
 from chordal.views.job_tree import JobTree, SubtaskView
 from chordal_schemas.errors import NotFoundError
-from chordal_schemas.job import Job, Subtask
+from chordal_schemas.job import Job
 
 router = APIRouter(prefix="/jobs/{job}")
 MOST_DRAWN = 1500
 """A job with more subtasks gets counts in place of its graph and its timeline."""
 SUBTASKS_ON_A_PAGE = 50
 FILES_LISTED = 500
+Search = Annotated[str, Query(max_length=200)]
 
 
 def stream_of(job: Job) -> str | None:
@@ -52,7 +53,7 @@ async def overview_page(
     caller: Caller,
     request: Request,
     job: str,
-    search: Annotated[str, Query(max_length=200)] = "",
+    search: Search = "",
     number: Annotated[int, Query(alias="page", ge=1)] = 1,
 ) -> Response:
     tree = await _outline(caller, job)
@@ -63,17 +64,12 @@ async def overview_page(
         listed.sort(key=lambda each: summary.URGENCY.index(each.shown.state))
     pages = math.ceil(len(listed) / SUBTASKS_ON_A_PAGE) or 1
     number = min(number, pages)
-    return await _page(
-        request,
-        "job_overview.html",
-        tree,
-        submission=whole.submission,
-        groups=_groups(tree.top.job.subtasks),
-        listed=listed[(number - 1) * SUBTASKS_ON_A_PAGE : number * SUBTASKS_ON_A_PAGE],
-        search=search,
-        number=number,
-        pages=pages,
-    )
+    listed = listed[(number - 1) * SUBTASKS_ON_A_PAGE : number * SUBTASKS_ON_A_PAGE]
+    groups = defaultdict(list)
+    for each in tree.top.job.subtasks:
+        groups[each.round, each.group or each.worker].append(each)
+    values = {"submission": whole.submission, "groups": groups, "listed": listed, "search": search}
+    return await _page(request, "job_overview.html", tree, number=number, pages=pages, **values)
 
 
 def _matches(subtask: SubtaskView, words: list[str]) -> bool:
@@ -82,29 +78,15 @@ def _matches(subtask: SubtaskView, words: list[str]) -> bool:
     return all(any(word in text.lower() for text in texts) for word in words)
 
 
-def _groups(subtasks: list[Subtask]) -> dict[tuple[int, str], list[Subtask]]:
-    groups = defaultdict(list)
-    for each in subtasks:
-        groups[each.round, each.group or each.worker].append(each)
-    return groups
-
-
 @router.get("/timeline")
-async def timeline_page(caller: Caller, request: Request, job: str) -> Response:
-    tree = await _with_events(caller, job)
-    return await _page(request, "job_timeline.html", tree, **html.over_time(tree))
-
-
 @router.get("/cost")
-async def cost_page(caller: Caller, request: Request, job: str) -> Response:
-    tree = await _with_events(caller, job)
-    return await _page(request, "job_cost.html", tree, **html.over_time(tree))
+async def over_time_page(caller: Caller, request: Request, job: str) -> Response:
+    tree, tab = await _with_events(caller, job), request.scope["route"].path.rpartition("/")[2]
+    return await _page(request, f"job_{tab}.html", tree, **html.over_time(tree))
 
 
 @router.get("/files")
-async def files_page(
-    caller: Caller, request: Request, job: str, search: Annotated[str, Query(max_length=200)] = ""
-) -> Response:
+async def files_page(caller: Caller, request: Request, job: str, search: Search = "") -> Response:
     tree = await _outline(caller, job)
     paths = [each for each in await caller.paths(job) if search.lower() in each.lower()]
     values = {"paths": paths[:FILES_LISTED], "count": len(paths), "search": search}

@@ -17,7 +17,6 @@ from fastapi.responses import HTMLResponse
 from chordal.report import html
 from chordal.server.errors import Failure
 from chordal.views import summary, transcript
-from chordal.views.job_tree import SubtaskView
 from chordal_schemas.errors import NotFoundError
 from chordal_schemas.text import counted
 
@@ -28,6 +27,7 @@ STATIC = {
     "icon.svg": (HERE / "static/icon.svg", "image/svg+xml"),
     **{each.name: (each, "text/javascript") for each in (HERE / "static").glob("*.js")},
 }
+USELESS_HEADER = re.compile(r"index |similarity |rename to |--- |\+\+\+ |$")
 router = APIRouter()
 
 
@@ -53,7 +53,7 @@ def _environment() -> jinja2.Environment:
     environment.globals |= {
         "static": f"/static/{_version()}",
         "summary": summary,
-        "href_of": _href_of,
+        "href_of": lambda subtask: f"/jobs/{subtask.job}/subtasks/{subtask.stored.number}",
         "address": address,
         # The policy forbids `style`, so the page's script applies these.
         "style_attribute": "data-style",
@@ -66,10 +66,6 @@ def compile_templates() -> None:
     """So that the first visitor does not wait for it."""
     for name in _environment().list_templates(["html"]):
         _environment().get_template(name)
-
-
-def _href_of(subtask: SubtaskView) -> str:
-    return f"/jobs/{subtask.job}/subtasks/{subtask.stored.number}"
 
 
 def address(path: str, **query: object) -> str:
@@ -92,11 +88,7 @@ def _patch_lines(patch: str) -> list[tuple[str, str]]:
         # Any other file's line has its name twice.
         name = renamed[1] if renamed else names[len(names) // 2 + 1 :].replace("b/", "", 1)
         lines.append(("file", name))
-        lines += [
-            ("place", each)
-            for each in facts
-            if not re.match(r"index |similarity |rename to |--- |\+\+\+ |$", each)
-        ]
+        lines += [("place", each) for each in facts if not USELESS_HEADER.match(each)]
         for each in filter(None, (hunk.strip() + rest).split("\n")):
             lines.append(({"+": "added", "-": "removed", "@": "place"}.get(each[0], ""), each))
     return lines

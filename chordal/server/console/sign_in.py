@@ -1,6 +1,7 @@
 """Gives a browser a session, for a token or for a link's code, and ends it."""
 
 import re
+from collections.abc import Awaitable
 from typing import Annotated
 
 from fastapi import APIRouter, Form, Request, Response
@@ -19,10 +20,7 @@ router = APIRouter()
 async def sign_in_with_link(request: Request, code: str = "") -> Response:
     if not code:
         return rendering.sign_in_page(request, "/")
-    try:
-        return _signed_in(request, await tokens.sign_in_with_code(request.app.state.cluster, code))
-    except NoTokenError as error:
-        return rendering.sign_in_page(request, "/", errors.explained(error))
+    return await _sign_in(request, tokens.sign_in_with_code(request.app.state.cluster, code), "/")
 
 
 @router.post("/sign-in")
@@ -30,25 +28,21 @@ async def sign_in_with_token(
     request: Request, token: Annotated[str, Form()] = "", then: Annotated[str, Form()] = "/"
 ) -> Response:
     is_here = re.fullmatch(r"/(?!/|sign-)[\w/.?=&%+~-]*", then, re.ASCII)
-    then = then if is_here else "/"
+    new_session = tokens.sign_in(request.app.state.cluster, token)
+    return await _sign_in(request, new_session, then if is_here else "/")
+
+
+async def _sign_in(request: Request, new_session: Awaitable[str], then: str) -> Response:
     try:
-        return _signed_in(request, await tokens.sign_in(request.app.state.cluster, token), then)
+        session = await new_session
     except NoTokenError as error:
         return rendering.sign_in_page(request, then, errors.explained(error))
-
-
-def _signed_in(request: Request, session: str, then: str = "/") -> Response:
     response = RedirectResponse(then, 303)
     # Each proxy adds the scheme by which it was reached, so the first is the browser's.
     scheme = request.headers.get("x-forwarded-proto", request.scope["scheme"]).partition(",")[0]
-    response.set_cookie(
-        cookie_name(request.app.state.cluster),
-        session,
-        max_age=tokens.SESSION_SECONDS,
-        secure=scheme.strip().lower() == "https",
-        httponly=True,
-        samesite="lax",
-    )
+    name, secure = cookie_name(request.app.state.cluster), scheme.strip().lower() == "https"
+    seconds = tokens.SESSION_SECONDS
+    response.set_cookie(name, session, seconds, secure=secure, httponly=True, samesite="lax")
     return response
 
 

@@ -108,7 +108,6 @@ class ChatRequest(BaseModel):
         if earlier:
             shown.append(f"[{counted(len(earlier), 'earlier message')} not shown.]")
         if instructions := "\n".join(system).strip():
-            shown.append(
-                f"The chat app's system prompt: {excerpt(instructions, SYSTEM_CHARACTERS)}"
-            )
+            prompt = excerpt(instructions, SYSTEM_CHARACTERS)
+            shown.append(f"The chat app's system prompt: {prompt}")
         return "\n\n".join(reversed(shown))

@@ -58,9 +58,7 @@ async def create_chat_completion(
     started = await turns.start(caller, chat, idempotency_key, is_retry)
     headers = {"x-chordal-job": started.job.id}
     if chat.stream:
-        chunks = _chunks(
-            caller, started, bool(chat.stream_options and chat.stream_options.include_usage)
-        )
+        chunks = _chunks(caller, started, chat)
         return EventSourceResponse(chunks, ping=PING_SECONDS, headers=headers, sep="\n")
     job = await _stopped(caller, started.job)
     if not await request.is_disconnected():
@@ -88,7 +86,7 @@ def _completion(started: StartedTurn, kind: str, *choices: dict[str, Any]) -> di
 
 
 async def _chunks(
-    caller: Authorized, started: StartedTurn, with_usage: bool
+    caller: Authorized, started: StartedTurn, chat: ChatRequest
 ) -> AsyncGenerator[str]:
     def chunk(*choices: dict[str, Any], **more: Any) -> str:
         return json.dumps(_completion(started, "chat.completion.chunk", *choices) | more)
@@ -110,7 +108,7 @@ async def _chunks(
     if rest := whole.removeprefix(sent) if whole.startswith(sent) else CORRECTION + whole:
         yield chunk({"delta": {"content": rest}})
     yield chunk({"delta": {}, "finish_reason": "stop"})
-    if with_usage:
+    if chat.stream_options and chat.stream_options.include_usage:
         yield chunk(usage=started.usage(job))
     yield "[DONE]"
 

@@ -60,20 +60,18 @@ async def start(
         usage_before=asker.usage if asker else Usage(),
     )
     said = [(each.role, each.text) for each in chat.messages]
-    connection = (await caller.cluster.jobs()).connection
+    connection = await caller.cluster.connection()
     chats = Chats(connection, caller.cluster.team.name, fingerprint.digest(owner, key, said))
+    is_one_person = _is_one_person(caller, chat)
+    may_repeat = is_one_person and not is_retry
     # A question that the user has not seen, or a reply that they asked for again, is shown first.
     for job, _ in questions if not asker else ():
-        if job.thread == thread or (
-            not is_retry and _is_one_person(caller, chat) and await _repeats(caller, chat, job)
-        ):
+        if job.thread == thread or (may_repeat and await _repeats(caller, chat, job)):
             return StartedTurn(job, new.model_copy(update={"usage_before": job.usage}), chats)
     turn = await chats.take_turn(new, is_retry or key is not None, await caller.quota())
     # One person's conversation is known by its first message.
     first = [chat.goal, *chat.earlier("user")][-1]
-    conversation = (
-        fingerprint.digest(owner, first.strip()) if _is_one_person(caller, chat) else None
-    )
+    conversation = fingerprint.digest(owner, first.strip()) if is_one_person else None
     before = Predecessor(history=chat.history(), said=chat.said_before(), conversation=conversation)
     request = JobRequest(chat.goal, id=turn.id, thread=turn.thread, predecessor=before)
     return StartedTurn(await caller.submit(request), turn, chats)
