@@ -59,17 +59,10 @@ def _new_slots(planned: list[PlannedSubtask], history: History, job_key: str) ->
     slots = []
     for subtask, after in zip(planned, plan.dependencies(planned, history.earlier), strict=True):
         old = history.latest(subtask.redo) if subtask.redo else None
-        slots.append(
-            ChordSlot(
-                number=numbers[subtask.id],
-                dependents=[],
-                unmet=0,
-                new=subtask,
-                key=old.key if old else fingerprint.digest(job_key, subtask.id),
-                needs=[(name, numbers[target]) for name, target in after.items()],
-                lineage=[*old.lineage, old.number] if old else [],
-            )
-        )
+        key = old.key if old else fingerprint.digest(job_key, subtask.id)
+        needs = [(name, numbers[target]) for name, target in after.items()]
+        lineage = [*old.lineage, old.number] if old else []
+        slots.append(ChordSlot(numbers[subtask.id], [], 0, subtask, key, needs, lineage))
     return slots
 
 

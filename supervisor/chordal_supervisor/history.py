@@ -21,11 +21,8 @@ class History:
         self.subtasks = job.subtasks
         self.by_id = {each.shown.id: each for each in job.subtasks}
         self.last_chord = [each for each in job.subtasks if each.chord == job.chord]
-        replaced_by = {
-            self.numbered(each.lineage[-1]).shown.id: each.shown.id
-            for each in job.subtasks
-            if each.lineage
-        }
+        redos = (each for each in job.subtasks if each.lineage)
+        replaced_by = {self.numbered(each.lineage[-1]).shown.id: each.shown.id for each in redos}
         groups: dict[str, list[str]] = {}
         for each in job.shown.subtasks:
             if each.group:
@@ -136,11 +133,8 @@ class History:
 
     def failed_again(self) -> list[StoredSubtask]:
         """Subtasks of the last chord that failed in their second redo, or fourth, and so on."""
-        return [
-            each
-            for each in self.last_chord
-            if each.shown.state == "failed" and _is_second_redo(each)
-        ]
+        failed = (each for each in self.last_chord if each.shown.state == "failed")
+        return [each for each in failed if _is_second_redo(each)]
 
     def rejected_again(self, planned: Sequence[PlannedSubtask]) -> list[StoredSubtask]:
         """The same, for redos that ran to their end and that this plan redoes all the same."""

@@ -18,7 +18,6 @@ from chordal_schemas.errors import InputError
 from chordal_schemas.job import Job
 from chordal_schemas.journal import Opening, Reply
 from chordal_schemas.memory import Episode
-from chordal_schemas.team.spec import SupervisorSpec
 from chordal_schemas.text import as_text, clip
 from chordal_supervisor.supervisor import Supervisor
 
@@ -65,9 +64,9 @@ def episode(job: Job, error: str | None) -> Episode:
     )
 
 
-def can_reflect(spec: SupervisorSpec, default_model: str | None) -> bool:
+def can_reflect(supervisor: Supervisor) -> bool:
     """A team that code supervises is not made to download a model for the sake of a lesson."""
-    named = spec.model or default_model or not spec.merge
+    named = supervisor.spec.model or supervisor.default_model or not supervisor.spec.merge
     return bool(named) or not catalog.choose({}, None, "", None).is_local
 
 
@@ -76,22 +75,21 @@ async def reflect(supervisor: Supervisor) -> None:
     from chordal_cluster.models.context.conversation import Conversation
     from chordal_cluster.models.gateway import gateway
 
-    lease = supervisor.lease
+    journal = supervisor.journal
     try:
-        if not supervisor.journal:
-            await supervisor.journal.record(
-                Opening(attempt=supervisor.journal.attempt, text=_record_of(supervisor.job.shown))
-            )
-        if not isinstance(reply := supervisor.journal[-1], Reply):
+        if not journal:
+            text = _record_of(supervisor.job.shown)
+            await journal.record(Opening(attempt=journal.attempt, text=text))
+        if not isinstance(reply := journal[-1], Reply):
             resolved = supervisor.model.with_output_at_most(LESSON_TOKENS)
-            conversation = Conversation(REFLECT, [], supervisor.journal)
+            conversation = Conversation(REFLECT, [], journal)
             conversation.is_public = False
-            reply = await gateway.ask(supervisor.journal, resolved, conversation, supervisor.hooks)
+            reply = await gateway.ask(journal, resolved, conversation, supervisor.hooks)
         lesson = clip(reply.text, 600)
     except (ModelFailure, InputError) as failure:
         log.warning("No lesson was drawn from the job: %s", failure)
         lesson = None
-    await store_lesson(lease, lesson or None)
+    await store_lesson(supervisor.lease, lesson or None)
 
 
 def _record_of(job: Job) -> str:
@@ -109,37 +107,27 @@ def _record_of(job: Job) -> str:
 async def recall(supervisor: Supervisor) -> list[str]:
     """Parts of the planning prompt: what worked, what did not, and what the index says."""
     goal, scope = supervisor.job.submission.goal, supervisor.job.job_settings.scope
-    connection, similar, passages = supervisor.lease.connection, [], []
-    if supervisor.team.spec.memory and goal.strip():
-        similar = await _similar(
-            Episodes(connection, address(supervisor.lease.home, supervisor.team.name)), scope, goal
-        )
+    lease, team, similar, passages = supervisor.lease, supervisor.team, [], []
+    if team.spec.memory and goal.strip():
+        episodes = Episodes(lease.connection, address(lease.home, team.name))
+        similar = await _similar(episodes, scope, goal)
     worked = [e.model_dump(include={"goal", "plan", "lesson"}) for e in similar if not e.error]
     failed = [e.model_dump(include={"goal", "error", "lesson"}) for e in similar if e.error]
     # A machine's first copy of a large index goes on being made after the plan has stopped waiting.
     try:
         async with asyncio.timeout(SEARCH_SECONDS):
-            passages = await retrieval.passages_for(
-                JobPays(supervisor.journal), supervisor.team, scope, goal
-            )
+            passages = await retrieval.passages_for(JobPays(supervisor.journal), team, scope, goal)
     except TimeoutError:
         pass
     except MustPark as wait:
-        await wait.park(supervisor.lease)
+        await wait.park(lease)
+    can_search = any(tool.use == "Search" for w in team.spec.workers.values() for tool in w.tools)
     return [
         _quoted("Plans that worked for similar goals", worked, PLANS_SIZE),
         _quoted("Similar jobs that failed", failed, LESSONS_SIZE),
         # Where a worker can search, the planner needs only enough to see what is there.
-        retrieval.quoted(
-            passages, PASSAGES_SIZE // 2 if _can_search(supervisor) else PASSAGES_SIZE
-        ),
+        retrieval.quoted(passages, PASSAGES_SIZE // 2 if can_search else PASSAGES_SIZE),
     ]
-
-
-def _can_search(supervisor: Supervisor) -> bool:
-    return any(
-        tool.use == "Search" for w in supervisor.team.spec.workers.values() for tool in w.tools
-    )
 
 
 async def _similar(episodes: Episodes, scope: str | None, goal: str) -> list[Episode]:
@@ -148,9 +136,8 @@ async def _similar(episodes: Episodes, scope: str | None, goal: str) -> list[Epi
     await retrieval.imported("similar_texts")
     from chordal_cluster.search import similar_texts
 
-    best = await event_loops.in_thread(
-        lambda: similar_texts.related(goal, [text for _, text in known], 30)
-    )
+    goals = [text for _, text in known]
+    best = await event_loops.in_thread(lambda: similar_texts.related(goal, goals, 30))
     return await episodes.read([known[position][0] for position, _ in best])
 
 

@@ -8,7 +8,7 @@ from chordal_schemas import items
 from chordal_schemas.errors import CodeFailed, InputError, Remedy
 from chordal_schemas.team.spec import SupervisorSpec
 from chordal_schemas.text import clip, counted
-from chordal_supervisor import model
+from chordal_supervisor import model, team_functions
 from chordal_supervisor.decisions import Decision, Fail, Finish, Reopen
 from chordal_supervisor.history import History, worst_first
 from chordal_supervisor.supervisor import Supervisor
@@ -27,27 +27,19 @@ class Combine:
 
 
 async def merge(supervisor: Supervisor) -> Decision:
-    decision = await _decided(supervisor)
+    history, has_asked = supervisor.history, bool(supervisor.journal.requests)
+    match after_round(history, supervisor.spec, supervisor.work.revived, has_asked):
+        case Review():
+            decision = await model.decide(supervisor)
+        case Combine(outputs):
+            decision = await combine(supervisor, outputs)
+        case settled:
+            decision = settled
     # However the job fails, the way on raises the limits that stopped its subtasks.
-    if isinstance(decision, Fail) and (higher := supervisor.history.higher_limits):
+    if isinstance(decision, Fail) and (higher := history.higher_limits):
         higher |= decision.remedy.limits if decision.remedy else {}
         return replace(decision, remedy=Remedy("resume", supervisor.job.root.id, higher))
     return decision
-
-
-async def _decided(supervisor: Supervisor) -> Decision:
-    match after_round(
-        supervisor.history,
-        supervisor.spec,
-        supervisor.work.revived,
-        bool(supervisor.journal.requests),
-    ):
-        case Review():
-            return await model.decide(supervisor)
-        case Combine(outputs):
-            return await combine(supervisor, outputs)
-        case decision:
-            return decision
 
 
 def after_round(
@@ -74,11 +66,7 @@ async def combine(supervisor: Supervisor, outputs: list[Any]) -> Decision:
     try:
         # With a conflict the job fails below, and the function must not act on half-merged files.
         clean = not (await supervisor.files.merged()).conflicts
-        answer = (
-            await supervisor.functions.merge(outputs, supervisor.job, supervisor.files)
-            if clean
-            else None
-        )
+        answer = await team_functions.merge(supervisor, outputs) if clean else None
     except (CodeFailed, InputError) as error:
         return Fail(f"The merge function {supervisor.spec.merge} failed: {error}")
     objection = await supervisor.files.objection(answer)

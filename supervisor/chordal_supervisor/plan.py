@@ -7,7 +7,7 @@ from chordal_cluster.store.proposals import NewRequest
 from chordal_schemas.errors import CodeFailed, InputError
 from chordal_schemas.submission import Submission
 from chordal_schemas.team.spec import SupervisorSpec
-from chordal_supervisor import merge, model, requests, thread_files
+from chordal_supervisor import merge, model, requests, team_functions, thread_files
 from chordal_supervisor.decisions import Decision, Delegate, Fail, Finish
 from chordal_supervisor.supervisor import Supervisor
 
@@ -16,17 +16,14 @@ NOTHING_TO_DO = "There was nothing to do."
 
 
 async def plan(supervisor: Supervisor) -> Decision:
-    job, asked, about = (
-        supervisor.job,
-        supervisor.journal.requests,
-        f"plan:{supervisor.journal.attempt}",
-    )
+    job, spec, journal = supervisor.job, supervisor.spec, supervisor.journal
+    asked, about = journal.requests, f"plan:{journal.attempt}"
     if job.submission.rerun:
         return Delegate(job.submission.rerun)
     await thread_files.inherit(supervisor)
-    if not (supervisor.journal or asked) and (problem := await supervisor.files.try_check()):
+    if not (journal or asked) and (problem := await supervisor.files.try_check()):
         return Fail(problem, fatal=True)
-    if (source := source_of(job.submission, supervisor.spec, asked, about)) == "model":
+    if (source := source_of(job.submission, spec, asked, about)) == "model":
         return await model.decide(supervisor)
     try:
         match source:
@@ -35,8 +32,8 @@ async def plan(supervisor: Supervisor) -> Decision:
             case "submission":
                 name, data = "The job's plan", [s.model_dump() for s in job.submission.plan or ()]
             case "function":
-                name = f"The plan function {supervisor.spec.plan}"
-                data = await supervisor.functions.plan(job, supervisor.files)
+                name = f"The plan function {spec.plan}"
+                data = await team_functions.plan(supervisor)
         by_code = job.submission.plan is None
         is_empty = source == "function" and data in ([], {"subtasks": []})
         written = [] if is_empty else supervisor.history.checked_plan(data)
@@ -45,12 +42,8 @@ async def plan(supervisor: Supervisor) -> Decision:
         remedy = error.remedy if isinstance(error, InputError) else None
         return Fail(f"{name} failed: {error}", remedy=remedy)
     if not subtasks:
-        return (
-            await merge.combine(supervisor, []) if supervisor.spec.merge else Finish(NOTHING_TO_DO)
-        )
-    refusal = await requests.plan_refusal(
-        supervisor, supervisor.spec, written, len(subtasks), about
-    )
+        return await merge.combine(supervisor, []) if spec.merge else Finish(NOTHING_TO_DO)
+    refusal = await requests.plan_refusal(supervisor, written, len(subtasks), about)
     return Fail(refusal) if refusal else Delegate(subtasks)
 
 

@@ -11,9 +11,8 @@ from chordal_cluster.store.requests import ask_person
 from chordal_cluster.store.rows import StoredSubtask
 from chordal_schemas.journal import Resolution
 from chordal_schemas.plan import PlannedSubtask
-from chordal_schemas.team.spec import SupervisorSpec
 from chordal_schemas.text import as_text, clip, counted
-from chordal_supervisor.history import History
+from chordal_supervisor.supervisor import Supervisor
 
 MOST_LISTED = 50
 
@@ -30,17 +29,15 @@ def plan_shown(claim: Claim, about: str) -> Any:
 
 
 async def plan_refusal(
-    claim: Claim, spec: SupervisorSpec, subtasks: Sequence[PlannedSubtask], count: int, about: str
+    supervisor: Supervisor, subtasks: Sequence[PlannedSubtask], count: int, about: str
 ) -> str | None:
     """Why the plan may not run, or null if it may. `count` includes the items of its `each`."""
-    asked = about in claim.journal.requests
-    if not (asked or spec.approve_plan or claim.work.family_has_effects):
+    must_ask = about in supervisor.journal.requests or supervisor.spec.approve_plan
+    if not (must_ask or supervisor.work.family_has_effects):
         return None
     planned = [each.model_dump(exclude_defaults=True) for each in subtasks]
     digests = [call_digests.of_plan(planned)]
-    if not (
-        asked or spec.approve_plan or (await effects.look_up(claim.lease, Query(digests))).record
-    ):
+    if not (must_ask or (await effects.look_up(supervisor.lease, Query(digests))).record):
         return None
     lines = [
         f"  {each.id} → {each.worker}: {clip(each.instruction, 200)}"
@@ -51,17 +48,10 @@ async def plan_refusal(
     if len(subtasks) > MOST_LISTED:
         lines.append(f"  and {len(subtasks) - MOST_LISTED:,} more")
     text = "\n".join([f"Run this plan of {counted(count, 'subtask')}?", *lines])
-    whole = {"subtasks": planned}
-    ask = NewRequest(
-        about,
-        "approval",
-        text,
-        "delegate",
-        whole,
-        spec.approval_expires,
-        proposal=Proposal(digests),
-    )
-    said = await _resolution(claim, ask)
+    whole, expires = {"subtasks": planned}, supervisor.spec.approval_expires
+    proposal = Proposal(digests)
+    ask = NewRequest(about, "approval", text, "delegate", whole, expires, proposal=proposal)
+    said = await _resolution(supervisor, ask)
     if said.verdict == "approved":
         return None
     if said.verdict == "expired":
@@ -78,15 +68,8 @@ async def answer(claim: Claim, question: str, about: str) -> str:
     return f"The person declined to answer. {said.text}".strip()
 
 
-async def escalate(
-    claim: Claim, history: History, redone: Sequence[StoredSubtask], about: str
-) -> Resolution:
-    text = _account_of_redos(history, redone)
-    return await _resolution(claim, NewRequest(about, "escalation", text))
-
-
-def _account_of_redos(history: History, redone: Sequence[StoredSubtask]) -> str:
-    lines = []
+async def escalate(supervisor: Supervisor, redone: list[StoredSubtask], about: str) -> Resolution:
+    history, lines = supervisor.history, []
     for subtask in redone[:10]:
         tried = [history.numbered(number).shown for number in (*subtask.lineage, subtask.number)]
         lines.append(f'"{tried[0].id}" has not succeeded after {len(tried) - 1} redos. Tried:')
@@ -96,7 +79,5 @@ def _account_of_redos(history: History, redone: Sequence[StoredSubtask]) -> str:
             lines.append(f"    {clip(why, 400)}")
     if len(redone) > 10:
         lines.append(f"And {len(redone) - 10:,} more subtasks.")
-    lines.append(
-        "Answer to advise the supervisor, approve to let it go on, reject to fail the job."
-    )
-    return "\n".join(lines)
+    how = "Answer to advise the supervisor, approve to let it go on, reject to fail the job."
+    return await _resolution(supervisor, NewRequest(about, "escalation", "\n".join([*lines, how])))

@@ -15,30 +15,22 @@ from chordal_supervisor.files.merged import MergedFiles
 from chordal_supervisor.files.visible import VisibleFiles
 from chordal_supervisor.history import History
 from chordal_supervisor.items.expansion import Expansion
-from chordal_supervisor.team_functions import TeamFunctions
 
 
 @dataclass(frozen=True)
 class Supervisor(Actor):
-    job: StoredJob
     history: History
     files: MergedFiles
     visible: VisibleFiles
-    functions: TeamFunctions
 
     @classmethod
-    def of(cls, actor: Actor, job: StoredJob, functions: TeamFunctions) -> "Supervisor":
-        history = History(job, list(actor.team.spec.workers))
-        files = MergedFiles(actor, job)
-        visible = VisibleFiles(files)
-        return cls(
-            **vars(actor),
-            job=job,
-            history=history,
-            files=files,
-            visible=visible,
-            functions=functions,
-        )
+    def of(cls, actor: Actor, job: StoredJob) -> "Supervisor":
+        history, files = History(job, list(actor.team.spec.workers)), MergedFiles(actor, job)
+        return cls(**vars(actor), history=history, files=files, visible=VisibleFiles(files))
+
+    @property
+    def job(self) -> StoredJob:
+        return self.files.job
 
     async def expanded(
         self, written: list[PlannedSubtask], empty_list: bool = False, empty_pattern: bool = False

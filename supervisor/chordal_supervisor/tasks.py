@@ -1,6 +1,5 @@
 """The supervisor process: two Celery tasks, each of which decides and then carries that out."""
 
-import functools
 import importlib
 import logging
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
@@ -19,14 +18,13 @@ from chordal_cluster.team.loaded_team import Team
 from chordal_schemas.errors import SetupError
 from chordal_schemas.journal import Reply
 from chordal_schemas.team.spec import SUPERVISOR
-from chordal_supervisor import memory, model, reconcile
+from chordal_supervisor import memory, model, reconcile, team_functions
 from chordal_supervisor.decisions import Decision, Delegate, Fail, Finish, Reopen
 from chordal_supervisor.dispatch import dispatch
 from chordal_supervisor.merge import merge
 from chordal_supervisor.notices.notifier import Notifier
 from chordal_supervisor.plan import plan
 from chordal_supervisor.supervisor import Supervisor
-from chordal_supervisor.team_functions import TeamFunctions
 
 log = logging.getLogger("chordal")
 Decide = Callable[[Supervisor], Awaitable[Decision]]
@@ -43,9 +41,8 @@ def serve(
     """`beside` are run for as long as the process is."""
     with lifecycle.started("supervisor", team, settings, options) as node:
         teams, actors = node.teams.values(), Actors(node, extensions)
-        functions = functools.cache(TeamFunctions)
         for each in teams:
-            functions(each)
+            team_functions.load(each)
         if with_models := [(t, SUPERVISOR) for t in teams if not t.spec.supervisor.merge]:
             node.warm_models(with_models)
             importlib.import_module("chordal_supervisor.model.loop")
@@ -53,7 +50,7 @@ def serve(
         def register(name: str, decide: Decide) -> None:
             async def work(claim: Claim) -> bool:
                 actor, job = actors.of(claim), await claim.jobs.load(claim.lease.job)
-                supervisor = Supervisor.of(actor, job, functions(actor.team))
+                supervisor = Supervisor.of(actor, job)
                 secrets.spare(lambda: [job.submission, job.shown.subtasks])
                 if claim.work.reflecting:
                     await memory.reflect(supervisor)
@@ -69,19 +66,15 @@ def serve(
 
         register(PLAN, plan)
         register(MERGE, merge)
-        background = [
-            reconcile.run(node),
-            *(start() for start in beside),
-            *([Notifier(node, team).run()] if team.spec.notify else []),
-        ]
+        background = [reconcile.run(node), *(start() for start in beside)]
+        background += [Notifier(node, team).run()] if team.spec.notify else []
         lifecycle.serve(node, [q for t in teams for q in t.queues(SUPERVISOR, team)], *background)
 
 
 async def _supervise(supervisor: Supervisor, decide: Decide) -> None:
     named = supervisor.history.workers_named(supervisor.journal.requests.values())
-    await rollouts.leave_to_newer(
-        supervisor.node, supervisor.lease, map(supervisor.team.queue, named)
-    )
+    queues = map(supervisor.team.queue, named)
+    await rollouts.leave_to_newer(supervisor.node, supervisor.lease, queues)
     while not await _carry_out(supervisor, await _decided(supervisor, decide)):
         await supervisor.journal.note("person", NOT_SENT)
         decide = model.decide
@@ -97,35 +90,22 @@ async def _decided(supervisor: Supervisor, decide: Decide) -> Decision:
 
 async def _carry_out(supervisor: Supervisor, decision: Decision) -> bool:
     """False if the model wants to finish, and has a message to read first."""
-    match decision:
-        case Delegate() | Reopen():
-            await dispatch(supervisor, decision)
-            return True
-        case Finish(answer, changes):
-            return await _end(supervisor, answer, None, changes)
-        case Fail():
-            await sick_machine.hand_back_if_at_fault(supervisor.node, supervisor)
-            return await _end(supervisor, decision.answer, decision)
-
-
-async def _end(
-    supervisor: Supervisor, answer: Any, failure: Fail | None, changes: str | None = None
-) -> bool:
-    error, fatal = (
-        (secrets.hide_in_error(failure.error), failure.fatal) if failure else (None, False)
-    )
+    if isinstance(decision, Delegate | Reopen):
+        await dispatch(supervisor, decision)
+        return True
+    failure = decision if isinstance(decision, Fail) else None
+    error, fatal, remedy = None, False, None
+    if failure:
+        await sick_machine.hand_back_if_at_fault(supervisor.node, supervisor)
+        error, fatal, remedy = secrets.hide_in_error(failure.error), failure.fatal, failure.remedy
     episode = memory.episode(supervisor.job.shown, error) if supervisor.team.spec.memory else None
     # A wrong key or an empty account would only fail again.
-    reflect = (
-        bool(episode)
-        and not fatal
-        and memory.can_reflect(supervisor.spec, supervisor.default_model)
-    )
-    remedy = failure.remedy if failure else None
+    reflect = bool(episode) and not fatal and memory.can_reflect(supervisor)
+    answer = decision.answer
+    changes = decision.changes if isinstance(decision, Finish) else None
     by_model = answer is not None and any(isinstance(e, Reply) for e in supervisor.journal[-1:])
-    if not await finish_job(
-        supervisor.lease, answer, error, fatal, remedy, episode, reflect, changes, by_model
-    ):
+    outcome = answer, error, fatal, remedy
+    if not await finish_job(supervisor.lease, *outcome, episode, reflect, changes, by_model):
         return False
     log.info("The job failed." if failure else "The job is done.")
     tracing.end_job(supervisor.job, failed=bool(failure))

@@ -49,7 +49,5 @@ async def _left_by(earlier: list[StoredJob], job: StoredJob, blobs: JobBlobs) ->
 
 def _with_changes(files: Tree, old: Tree, new: Tree) -> Tree:
     """A file that is no longer as it was in `old` stays as it is."""
-    changes = {
-        path: pair for path, pair in tree.diff(old, new).items() if files.get(path) == pair[0]
-    }
-    return tree.patched(files, changes)
+    changes = tree.diff(old, new).items()
+    return tree.patched(files, {path: pair for path, pair in changes if files.get(path) == pair[0]})

@@ -102,11 +102,9 @@ class MergedFiles:
             ran = await self._run(check, answer, confined)
         except CodeFailed as error:
             return str(error)
-        return (
-            ran.failure(f"The check `{name}`")
-            if name and ran.status
-            else checks.failure(check, ran)
-        )
+        if name and ran.status:
+            return ran.failure(f"The check `{name}`")
+        return checks.failure(check, ran)
 
     async def _run(self, check: list[str], answer: Any, confined: bool) -> ProgramResult:
         subtasks = [(each.number, each.shown.id) for each in self.job.subtasks]

@@ -44,8 +44,8 @@ class VisibleFiles(contextlib.AsyncExitStack):
             each.shows_evidence(name) for each in teams.values() for name in each.spec.workers
         )
         for start in () if all_open else set(starts) - {settings.workspace}:
-            trees = [await files.blobs.tree(each) for each in (start, settings.workspace)]
-            changes.append(tree.diff(*trees))
+            before = await files.blobs.tree(start)
+            changes.append(tree.diff(before, await files.blobs.tree(settings.workspace)))
         paths = {path for each in changes for path in each}
         if not paths:
             return paths
@@ -65,7 +65,6 @@ class VisibleFiles(contextlib.AsyncExitStack):
     async def copy(self) -> WorkingCopy:
         if self._copy is None:
             self.callback(setattr, self, "_copy", None)
-            self._copy = await self.enter_async_context(
-                self._files.copy(await self.tree(), lazy=True)
-            )
+            lazy_copy = self._files.copy(await self.tree(), lazy=True)
+            self._copy = await self.enter_async_context(lazy_copy)
         return self._copy

@@ -15,6 +15,7 @@ from chordal_cluster.workspace import file_selection
 from chordal_cluster.workspace.tree import Tree
 from chordal_schemas import plan, size_limits
 from chordal_schemas.errors import InputError
+from chordal_schemas.job import Subtask
 from chordal_schemas.plan import PlannedSubtask
 from chordal_schemas.text import clip, listed, suggestion
 from chordal_supervisor.files import outline
@@ -148,17 +149,12 @@ class Expansion:
 
     def _to_redo(self, group: str) -> list[Item]:
         """Those that did not finish or, if all did, every one."""
-        every = self.history.items(group)
-        return [
-            Item(
-                each.shown.id.rpartition("-")[2],
-                each.shown.item or each.shown.id,
-                each.planned.get("input"),
-                each.planned.get("files"),
-                each,
-            )
-            for each in [each for each in every if each.shown.state != "done"] or every
-        ]
+        every, items = self.history.items(group), []
+        for each in [each for each in every if each.shown.state != "done"] or every:
+            suffix, key = each.shown.id.rpartition("-")[2], each.shown.item or each.shown.id
+            value, files = each.planned.get("input"), each.planned.get("files")
+            items.append(Item(suffix, key, value, files, each))
+        return items
 
     def _skipped_stages(self, written: Sequence[PlannedSubtask]) -> list[PlannedSubtask]:
         """A redo of failed items also runs their later stages, which were skipped."""
@@ -170,25 +166,19 @@ class Expansion:
             for item in self._to_redo(each.redo)
             if item.replaces
         }
+
+        def redo_before(subtask: Subtask) -> str | None:
+            needed = (history.latest(name).shown.id for name in subtask.after)
+            return next((redone[name] for name in needed if name in redone), None)
+
         stages = []
         for name in groups if redone else ():
             left = [each for each in history.items(name) if each.shown.state != "done"]
-            causes = [
-                next(
-                    (
-                        redone[i]
-                        for a in each.shown.after
-                        if (i := history.latest(a).shown.id) in redone
-                    ),
-                    None,
-                )
-                for each in left
-                if each.shown.state == "skipped" and each.shown.id not in redone
-            ]
+            skipped = [e.shown for e in left if e.shown.state == "skipped"]
+            causes = [redo_before(each) for each in skipped if each.id not in redone]
             if left and len(causes) == len(left) and all(causes):
-                stage = PlannedSubtask(
-                    id=f"{causes[0]}-{name}", worker=left[0].shown.worker, redo=name
-                )
+                worker = left[0].shown.worker
+                stage = PlannedSubtask(id=f"{causes[0]}-{name}", worker=worker, redo=name)
                 redone |= {each.shown.id: stage.id for each in left}
                 stages.append(stage)
         return stages
@@ -226,41 +216,29 @@ class Expansion:
             )
 
     def _made(
-        self,
-        subtask: PlannedSubtask,
-        items: Mapping[str, list[Item]],
-        groups: Mapping[str, list[str]],
+        self, subtask: PlannedSubtask, items: dict[str, list[Item]], groups: dict[str, list[str]]
     ) -> list[PlannedSubtask]:
         paired = (subtask.each, subtask.redo) if subtask.id in items else ()
-        after = [
-            i for name in subtask.after if name not in paired for i in groups.get(name, [name])
-        ]
+        unpaired = (name for name in subtask.after if name not in paired)
+        after = [each for name in unpaired for each in groups.get(name, [name])]
         instruction = GOAL.sub(lambda _: self.history.job.submission.goal, subtask.instruction)
-        filled = subtask.model_copy(
-            update={"instruction": instruction, "after": after, "each": None}
-        )
+        shared = {"instruction": instruction, "after": after, "each": None}
+        filled = subtask.model_copy(update=shared)
         if subtask.id not in items:
             return [filled]
         made = []
         for item in items[subtask.id]:
             own: dict[str, Any] = {"id": f"{subtask.id}-{item.suffix}", "input": item.value}
-            own |= {"group": subtask.id, "item": item.key}
-            own["files"] = (
-                list(dict.fromkeys([*item.files, *(subtask.files or ())]))
-                if item.files
-                else subtask.files
-            )
+            own |= {"group": subtask.id, "item": item.key, "files": subtask.files}
+            if item.files:
+                own["files"] = list(dict.fromkeys([*item.files, *(subtask.files or ())]))
             if item.replaces:
                 old = item.replaces.shown
                 keeps_edits = [old.id] if subtask.redo in subtask.after else []
-                own |= {
-                    "redo": old.id,
-                    "after": [*dict.fromkeys([*old.after, *keeps_edits, *after])],
-                }
-                own |= {
-                    "instruction": instruction or old.instruction,
-                    "criteria": subtask.criteria or old.criteria,
-                }
+                own["redo"] = old.id
+                own["after"] = [*dict.fromkeys([*old.after, *keeps_edits, *after])]
+                own["instruction"] = instruction or old.instruction
+                own["criteria"] = subtask.criteria or old.criteria
             elif subtask.each in items:
                 own["after"] = [f"{subtask.each}-{item.suffix}", *after]
             made.append(filled.model_copy(update=own))

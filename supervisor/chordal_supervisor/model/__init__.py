@@ -1,6 +1,6 @@
 """The supervisor's model: its loop, prompts, replies and review."""
 
-import dataclasses
+from dataclasses import replace
 
 from chordal_cluster.models.providers.provider_errors import ModelFailure
 from chordal_schemas.errors import InputError
@@ -13,9 +13,7 @@ async def decide(supervisor: Supervisor) -> Decision:
     from chordal_supervisor.model import loop
 
     try:
-        return await loop.decide(
-            dataclasses.replace(supervisor, history=supervisor.history.for_model())
-        )
+        return await loop.decide(replace(supervisor, history=supervisor.history.for_model()))
     except ModelFailure as failure:
         return Fail(f"The supervisor's model failed: {failure}", fatal=failure.fatal)
     except InputError as error:

@@ -17,9 +17,9 @@ LARGEST_FILE = 500_000
 
 async def of(supervisor: Supervisor, subtasks: list[StoredSubtask]) -> dict[str, str]:
     """By id, for as many of the first as there is room for."""
-    having = [each for each in subtasks if _may_have_some(supervisor, each)]
-    size = min(SIZE // max(len(having[:MOST_SUBTASKS]), 1), MOST_FOR_ONE)
-    return {each.shown.id: await _of_one(supervisor, each, size) for each in having[:MOST_SUBTASKS]}
+    having = [each for each in subtasks if _may_have_some(supervisor, each)][:MOST_SUBTASKS]
+    size = min(SIZE // max(len(having), 1), MOST_FOR_ONE)
+    return {each.shown.id: await _of_one(supervisor, each, size) for each in having}
 
 
 def _may_have_some(supervisor: Supervisor, subtask: StoredSubtask) -> bool:
@@ -44,9 +44,8 @@ async def _of_one(supervisor: Supervisor, subtask: StoredSubtask, size: int) -> 
         parts.append(f"Its last commands, of {len(commands):,}:")
         parts += [_command(*each, size // 3 // len(last)) for each in last]
     for check in [entry for entry in journal if isinstance(entry, Checked)][-1:]:
-        parts.append(
-            f"Its check exited with status {check.status}:\n{excerpt(check.text, size // 6)}"
-        )
+        printed = excerpt(check.text, size // 6)
+        parts.append(f"Its check exited with status {check.status}:\n{printed}")
     if patch := await _diff(supervisor, subtask.changes or subtask.partial):
         parts.append(f"Its diff:\n{excerpt(patch, max(size - sum(map(len, parts)), size // 3))}")
     return "\n".join(parts)

@@ -5,7 +5,6 @@ cut off takes it up again without calling the model.
 """
 
 import functools
-from typing import Literal
 
 from chordal_cluster import event_loops, secrets
 from chordal_cluster.earlier_work import accounts
@@ -27,29 +26,28 @@ from chordal_supervisor.model.looking import LookingTool
 from chordal_supervisor.model.progress import Progress
 from chordal_supervisor.supervisor import Supervisor
 
+STOPPED = "A person stopped the job after two failed redos."
+REPEATED = "You have repeated the same plan. Change it or finish, or you will be stopped."
+
 
 async def decide(supervisor: Supervisor) -> Decision:
-    team = supervisor.team
-    if not any(isinstance(entry, Opening) for entry in supervisor.journal):
-        await supervisor.journal.record(
-            Opening(attempt=supervisor.journal.attempt, text=await _opening(supervisor))
-        )
+    team, journal = supervisor.team, supervisor.journal
+    if not any(isinstance(entry, Opening) for entry in journal):
+        await journal.record(Opening(attempt=journal.attempt, text=await _opening(supervisor)))
     if stopped := await _show_results(supervisor):
         return stopped
 
-    has_files, has_input = (
-        await supervisor.files.tree() is not None,
-        supervisor.job.submission.input is not None,
-    )
+    has_files = await supervisor.files.tree() is not None
+    has_input = supervisor.job.submission.input is not None
     system = await event_loops.in_thread(lambda: prompts.system(team))
     offered = prompts.tools(team, has_files, has_input) + await withdrawing.offered(supervisor)
-    conversation = Conversation(system, offered, supervisor.journal, must_call=True)
+    conversation = Conversation(system, offered, journal, must_call=True)
     conversation.preface = await accounts.for_supervisor(supervisor, supervisor.job)
     tools: dict[str, Tool] = {e.name: LookingTool(e) for e in offered if e.name in looking.ON_FILES}
     if supervisor.history.is_a_turn:
         tools[withdrawing.TOOL.name] = withdrawing.Withdraw()
     page = functools.partial(looking.page, supervisor, conversation)
-    calls = ToolCalls(supervisor, tools, ToolHistory(supervisor.journal), conversation, page)
+    calls = ToolCalls(supervisor, tools, ToolHistory(journal), conversation, page)
     return await SupervisorLoop(supervisor, calls).run()
 
 
@@ -66,8 +64,11 @@ class SupervisorLoop(Loop[Decision]):
             await withdrawing.before_decision(supervisor, reply)
             return await _decision_from(supervisor, reply)
         except InputError as refusal:
-            stop = _progress(supervisor).after_bad_reply(reply, str(refusal), refusal.remedy)
-            return stop or await _tell(supervisor, "refusal", str(refusal))
+            if stop := _progress(supervisor).after_bad_reply(reply, str(refusal), refusal.remedy):
+                return stop
+            text = secrets.hide(str(refusal))
+        await self.journal.note("refusal", text, ReplySentBack(reason=text))
+        return None
 
     def _only_calls_tools(self, reply: Reply) -> bool:
         """As opposed to `delegate`, `finish` and `ask`, which are decisions."""
@@ -79,106 +80,81 @@ class SupervisorLoop(Loop[Decision]):
 
 
 async def _opening(supervisor: Supervisor) -> str:
-    submission, about = supervisor.job.submission, []
+    submission, goal, about = supervisor.job.submission, supervisor.job.submission.goal, []
     if (files := await supervisor.files.tree()) is not None:
         visible = await supervisor.visible.tree()
         guide = await file_selection.guide(supervisor.blobs, visible, supervisor.settings)
-        about = await event_loops.in_thread(
-            lambda: prompts.about_files(files, submission.goal, guide)
-        )
-    text = prompts.opening(
-        submission,
-        [*map(secrets.hide, about), supervisor.files.first_check],
-        supervisor.history.is_a_turn,
-    )
+        about = await event_loops.in_thread(lambda: prompts.about_files(files, goal, guide))
+    about = [*map(secrets.hide, about), supervisor.files.first_check]
+    text = prompts.opening(submission, about, supervisor.history.is_a_turn)
     return "\n\n".join(filter(None, [*await memory.recall(supervisor), text]))
 
 
 async def _show_results(supervisor: Supervisor) -> Fail | None:
-    chord, history = supervisor.job.chord, supervisor.history
-    if chord is None or any(isinstance(e, Note) and e.chord == chord for e in supervisor.journal):
+    chord, history, journal = supervisor.job.chord, supervisor.history, supervisor.journal
+    if chord is None or any(isinstance(e, Note) and e.chord == chord for e in journal):
         return None
     agents = {name for name, spec in supervisor.team.spec.workers.items() if spec.calls_model}
-    text, cut = review.of_round(
-        history, agents, await evidence.of(supervisor, review.one_by_one(history))
-    )
+    found = await evidence.of(supervisor, review.one_by_one(history))
+    text, cut = review.of_round(history, agents, found)
     parts = [text]
     if outcomes := effects.outcomes(supervisor.job.tally):
         parts.append(f"This job's side effects so far: {outcomes}")
     if (merged := await supervisor.files.merged()).conflicts:
         parts.append(f"{merged.account(await supervisor.visible.hidden())}\n{prompts.ON_CONFLICT}")
     if redone := history.failed_again():
-        said = await requests.escalate(
-            supervisor, supervisor.history, redone, f"failed:{chord}:{supervisor.journal.attempt}"
-        )
+        said = await requests.escalate(supervisor, redone, f"failed:{chord}:{journal.attempt}")
         if said.verdict == "rejected":
-            return Fail(f"A person stopped the job after two failed redos. {said.text}".strip())
-        parts.append(
-            f"A person was asked about the failed redos, and says: {said.text or 'Go on.'}"
-        )
-    if isinstance(last := supervisor.journal[-1], Reply) and _progress(supervisor).times_run(last):
-        parts.append(
-            "You have repeated the same plan. Change it or finish, or you will be stopped."
-        )
+            return Fail(f"{STOPPED} {said.text}".strip())
+        advice = said.text or "Go on."
+        parts.append(f"A person was asked about the failed redos, and says: {advice}")
+    if isinstance(last := journal[-1], Reply) and _progress(supervisor).times_run(last):
+        parts.append(REPEATED)
     if supervisor.job.shown.rounds >= supervisor.job.limits.tightest("rounds").value:
         parts.append("That was the last round allowed. Finish now.")
     else:
         parts.append("If the goal is met, call finish with the answer.")
     text = secrets.hide("\n\n".join(parts))
-    await supervisor.journal.record(
-        Note(attempt=supervisor.journal.attempt, reason="review", text=text, chord=chord, cut=cut),
-    )
+    note = Note(attempt=journal.attempt, reason="review", text=text, chord=chord, cut=cut)
+    await journal.record(note)
     return None
 
 
 async def _decision_from(supervisor: Supervisor, reply: Reply) -> Decision | None:
     """The decision, or null once the model has been answered and must go on."""
-    about = f"{len(supervisor.journal)}:{supervisor.journal.attempt}"
+    history, journal = supervisor.history, supervisor.journal
+    about = f"{len(journal)}:{journal.attempt}"
     shown = requests.plan_shown(supervisor, f"plan:{about}")
-    decision = (
-        Delegate(supervisor.history.checked_plan(shown))
-        if shown
-        else replies.read(reply, supervisor.history)
-    )
+    decision = Delegate(history.checked_plan(shown)) if shown else replies.read(reply, history)
     if isinstance(decision, replies.Question):
-        return await _tell(
-            supervisor, "person", await requests.answer(supervisor, decision.text, about)
-        )
-    if isinstance(decision, Fail) and reply.attempt < supervisor.journal.attempt:
-        return await _tell(supervisor, "person", "A person has resumed the job. Try again.")
-    if isinstance(decision, Finish) and (
-        objection := await supervisor.files.objection(
-            decision.answer, await supervisor.visible.hidden()
-        )
-    ):
-        raise InputError(f"The job cannot finish yet. Delegate what mends this. {objection}")
+        return await _tell(supervisor, await requests.answer(supervisor, decision.text, about))
+    if isinstance(decision, Fail) and reply.attempt < journal.attempt:
+        return await _tell(supervisor, "A person has resumed the job. Try again.")
+    if isinstance(decision, Finish):
+        hidden = await supervisor.visible.hidden()
+        if objection := await supervisor.files.objection(decision.answer, hidden):
+            raise InputError(f"The job cannot finish yet. Delegate what mends this. {objection}")
     if not isinstance(decision, Delegate):
         return decision
 
     if stop := _progress(supervisor).before_round(reply):
         return stop
     subtasks = await supervisor.expanded(decision.subtasks)
-    if redone := supervisor.history.rejected_again(subtasks):
-        said = await requests.escalate(supervisor, supervisor.history, redone, f"rejected:{about}")
+    if redone := history.rejected_again(subtasks):
+        said = await requests.escalate(supervisor, redone, f"rejected:{about}")
         if said.verdict == "rejected":
-            return Fail(f"A person stopped the job after two failed redos. {said.text}".strip())
+            return Fail(f"{STOPPED} {said.text}".strip())
         if said.verdict == "answered":
-            return await _tell(
-                supervisor, "person", f"Your plan was not run. A person says: {said.text}"
-            )
-    if refusal := await requests.plan_refusal(
-        supervisor, supervisor.spec, decision.subtasks, len(subtasks), f"plan:{about}"
-    ):
-        return await _tell(supervisor, "person", f"{refusal}\nNothing ran.")
+            return await _tell(supervisor, f"Your plan was not run. A person says: {said.text}")
+    written = decision.subtasks
+    if refusal := await requests.plan_refusal(supervisor, written, len(subtasks), f"plan:{about}"):
+        return await _tell(supervisor, f"{refusal}\nNothing ran.")
     return Delegate(subtasks)
 
 
-async def _tell(
-    supervisor: Supervisor, reason: Literal["refusal", "person"], text: str
-) -> Decision | None:
-    text = secrets.hide(text)
-    event = ReplySentBack(reason=text) if reason == "refusal" else None
-    await supervisor.journal.note(reason, text, event)
+async def _tell(supervisor: Supervisor, text: str) -> Decision | None:
+    """Passes on what a person has said or done."""
+    await supervisor.journal.note("person", secrets.hide(text))
     return None
 
 

@@ -19,6 +19,7 @@ INPUT_SIZE = 24_000
 TEMPLATE_SIZE = 8000
 GUIDE_SIZE = 8000
 SHAPE_SIZE = 400
+TEXT, NUMBER = {"type": "string"}, {"type": "integer"}
 
 RULES = """\
 You supervise a team of workers. They have the tools and the data, and you do no work yourself. \
@@ -43,11 +44,8 @@ ON_CONFLICT = (
 def system(team: Team) -> str:
     """It may import the team's `output` types."""
     workers = [_about_worker(team, name, spec) for name, spec in team.spec.workers.items()]
-    parts = [
-        RULES,
-        "\n".join(["Your workers:", *workers]),
-        team.spec.supervisor.instructions.strip(),
-    ]
+    instructions = team.spec.supervisor.instructions.strip()
+    parts = [RULES, "\n".join(["Your workers:", *workers]), instructions]
     if team.spec.plans:
         templates = [
             f"- {name}: {each.description}\n  {excerpt(as_text(each.subtasks), TEMPLATE_SIZE)}"
@@ -91,9 +89,8 @@ def _shape(schema: Any, root: dict[str, Any], depth: int = 0) -> str:
     if forms := schema.get("anyOf") or schema.get("oneOf"):
         return "|".join(_shape(each, root, depth + 1) for each in forms)
     if fields := schema.get("properties"):
-        return (
-            "{" + ", ".join(f"{k}: {_shape(v, root, depth + 1)}" for k, v in fields.items()) + "}"
-        )
+        shapes = (f"{name}: {_shape(each, root, depth + 1)}" for name, each in fields.items())
+        return "{" + ", ".join(shapes) + "}"
     if schema.get("type") == "array":
         return f"[{_shape(schema.get('items'), root, depth + 1)}]"
     return as_text(schema.get("type", "any"))
@@ -102,9 +99,9 @@ def _shape(schema: Any, root: dict[str, Any], depth: int = 0) -> str:
 def about_files(files: Tree, goal: str, guide: tuple[str, str] | None) -> list[str]:
     heading = f"Each worker gets a copy of the workspace, with {counted(len(files), 'file')}:"
     parts = [f"{heading}\n{outline.of(files, goal)}"]
-    return parts + (
-        [f"The project's {guide[0]}:\n{excerpt(guide[1], GUIDE_SIZE)}"] if guide else []
-    )
+    if guide:
+        parts.append(f"The project's {guide[0]}:\n{excerpt(guide[1], GUIDE_SIZE)}")
+    return parts
 
 
 def opening(submission: Submission, about_files: list[str], in_thread: bool = False) -> str:
@@ -124,11 +121,16 @@ def _text(description: str) -> dict[str, Any]:
 
 
 def _texts(description: str) -> dict[str, Any]:
-    return {"type": "array", "items": {"type": "string"}, "description": description}
+    return {"type": "array", "items": TEXT, "description": description}
 
 
 def _object(required: list[str], **properties: Any) -> dict[str, Any]:
     return {"type": "object", "properties": properties, "required": required}
+
+
+def tool(name: str, does: str, required: list[str], /, **properties: Any) -> ToolDefinition:
+    schema = _object(required, **properties)
+    return ToolDefinition(name=name, description=does, parameters_json_schema=schema, strict=False)
 
 
 def tools(team: Team, has_files: bool, has_input: bool) -> list[ToolDefinition]:
@@ -136,7 +138,7 @@ def tools(team: Team, has_files: bool, has_input: bool) -> list[ToolDefinition]:
         ["id", "worker", "instruction"],
         id=_text("Short and new."),
         worker={"type": "string", "enum": list(team.spec.workers)},
-        instruction={"type": "string"},
+        instruction=TEXT,
         after=_texts("Ids of other subtasks whose outputs it needs."),
         criteria=_texts("What a good result meets."),
         redo=_text(
@@ -157,37 +159,19 @@ def tools(team: Team, has_files: bool, has_input: bool) -> list[ToolDefinition]:
         )
         despite = {"type": "boolean", "description": "Runs even if some of its `after` failed."}
         subtask["properties"]["despite_failures"] = despite
-    finish = _object(
-        ["answer"],
-        answer={"type": "string"},
-        include=_texts('Ids of long outputs to append unchanged, or ["*"].'),
-        success={"type": "boolean", "description": "False if the goal cannot be met."},
-    )
-    offered = {
-        "delegate": (
-            "Have workers do subtasks.",
-            _object(["subtasks"], subtasks={"type": "array", "items": subtask}),
-        ),
-        "finish": ("Answer the user.", finish),
-        "ask": (
-            "Ask the user, who knows less than your workers.",
-            _object(["question"], question={"type": "string"}),
-        ),
+    subtasks = {"type": "array", "items": subtask}
+    ending = {
+        "include": _texts('Ids of long outputs to append unchanged, or ["*"].'),
+        "success": {"type": "boolean", "description": "False if the goal cannot be met."},
     }
-    if has_files:
-        text, number = {"type": "string"}, {"type": "integer"}
-        offered |= {
-            "Read": (
-                "Read a file.",
-                _object(["file_path"], file_path=text, offset=number, limit=number),
-            ),
-            "Glob": ("List files, as with **/*.py.", _object(["pattern"], pattern=text)),
-            "Grep": (
-                "Find lines by a regex.",
-                _object(["pattern"], pattern=text, path=text, glob=text),
-            ),
-        }
-    return [
-        ToolDefinition(name=name, description=does, parameters_json_schema=schema, strict=False)
-        for name, (does, schema) in offered.items()
+    offered = [
+        tool("delegate", "Have workers do subtasks.", ["subtasks"], subtasks=subtasks),
+        tool("finish", "Answer the user.", ["answer"], answer=TEXT, **ending),
+        tool("ask", "Ask the user, who knows less than your workers.", ["question"], question=TEXT),
     ]
+    on_files = [
+        tool("Read", "Read a file.", ["file_path"], file_path=TEXT, offset=NUMBER, limit=NUMBER),
+        tool("Glob", "List files, as with **/*.py.", ["pattern"], pattern=TEXT),
+        tool("Grep", "Find lines by a regex.", ["pattern"], pattern=TEXT, path=TEXT, glob=TEXT),
+    ]
+    return offered + on_files if has_files else offered

@@ -55,24 +55,18 @@ def read(reply: Reply, history: History) -> Delegate | Finish | Fail | Question:
     if len({call.tool for call in calls}) > 1 or (calls[0].tool == "finish" and len(calls) > 1):
         raise InputError("Nothing ran. In one reply, only delegate, only ask, or finish once.")
     if calls[0].tool == "delegate":
-        subtasks = history.checked_plan(
-            {"subtasks": [*map(_without_filler, _subtasks(calls))]}, deal=False
-        )
-        subtasks = [_with_input(each, history.job.submission.input) for each in subtasks]
-        inputs = [each.input for each in subtasks]
-        size_limits.plain(
-            inputs, "Nothing ran. The plan, with each $input filled in,", size_limits.PLAN_BYTES
-        )
+        written = {"subtasks": [*map(_without_filler, _subtasks(calls))]}
+        checked = history.checked_plan(written, deal=False)
+        subtasks = [_with_input(each, history.job.submission.input) for each in checked]
+        what = "Nothing ran. The plan, with each $input filled in,"
+        size_limits.plain([each.input for each in subtasks], what, size_limits.PLAN_BYTES)
         return Delegate(subtasks)
     if calls[0].tool == "ask":
-        questions = [
-            as_text((call.arguments or {}).get("question") or "").strip() for call in calls
-        ]
+        questions = [as_text((c.arguments or {}).get("question") or "").strip() for c in calls]
         if not all(questions):
             raise InputError("`ask` needs a `question`.")
-        if not history.subtasks and any(
-            _repeats(q, history.job.submission.goal) for q in questions
-        ):
+        goal = history.job.submission.goal
+        if not history.subtasks and any(_repeats(each, goal) for each in questions):
             raise InputError(
                 "Nothing was asked: that is the user's own question, and they cannot answer it. "
                 "Your workers can find out. Call delegate."
@@ -92,9 +86,8 @@ def _subtasks(calls: list[Call]) -> list[Any]:
         subtasks = loose_json.unwrap((call.arguments or {}).get("subtasks"))
         if not isinstance(subtasks, list):
             raise InputError("`delegate` needs `subtasks`: a whole JSON list of subtasks.")
-        found += size_limits.plain(
-            [loose_json.unwrap(each) for each in subtasks], "The plan", size_limits.PLAN_BYTES
-        )
+        unwrapped = [loose_json.unwrap(each) for each in subtasks]
+        found += size_limits.plain(unwrapped, "The plan", size_limits.PLAN_BYTES)
     return found
 
 
@@ -114,14 +107,11 @@ def _without_filler(subtask: Any) -> Any:
 
 def _with_input(subtask: PlannedSubtask, value: Any) -> PlannedSubtask:
     """`subtask` with the part of the job's input that "$input/a/0" stands for."""
-    if (
-        subtask.each
-        or not isinstance(subtask.input, str)
-        or subtask.input.split("/")[0] != "$input"
-    ):
+    root, *steps = subtask.input.split("/") if isinstance(subtask.input, str) else [""]
+    if subtask.each or root != "$input":
         return subtask
     try:
-        for step in subtask.input.split("/")[1:]:
+        for step in steps:
             value = value[int(step) if isinstance(value, list) else step]
     except (LookupError, TypeError, ValueError):
         raise InputError(f'Subtask "{subtask.id}": the input has no {subtask.input}.') from None
@@ -136,17 +126,15 @@ def _finish(arguments: dict[str, Any], history: History) -> Finish | Fail:
             "No subtask has run, and you do no work yourself. You must delegate, ask, or give up "
             "by calling finish with success false."
         )
-    included = _included(said.include, history)
     outputs, size = [], 0
-    for output in map(as_text, included):
+    for output in map(as_text, _included(said.include, history)):
         outputs.append(output)
         if (size := size + len(output)) > size_limits.ANSWER_BYTES:
             raise size_limits.too_large("The answer", size_limits.ANSWER_BYTES)
     answer = "\n\n".join(filter(None, [as_text(said.answer), *outputs])) if outputs else said.answer
     if not said.success:
-        return Fail(
-            f"The supervisor gave up: {as_text(said.answer) or 'it gave no reason.'}", answer
-        )
+        why = as_text(said.answer) or "it gave no reason."
+        return Fail(f"The supervisor gave up: {why}", answer)
     if answer == "":
         raise InputError("`finish` needs an `answer`, or outputs to `include`.")
     return Finish(size_limits.plain(answer, "The answer", size_limits.ANSWER_BYTES))
@@ -155,9 +143,9 @@ def _finish(arguments: dict[str, Any], history: History) -> Finish | Fail:
 def _included(names: list[str], history: History) -> list[Any]:
     if "*" in names and "*" not in history.by_id:
         return [each.shown.output for each in history.current if each.shown.state == "done"]
-    groups = {name: history.items(name) for name in names if name in history.earlier.groups}
     done = {
-        name: [s.shown.id for s in each if s.shown.state == "done"] for name, each in groups.items()
+        name: [each.shown.id for each in history.items(name) if each.shown.state == "done"]
+        for name in history.earlier.groups.keys() & names
     }
     names = [each for name in names for each in done.get(name, [name])]
     for name in names:
@@ -176,9 +164,7 @@ def plan_digest(reply: Reply) -> str | None:
         subtasks = _subtasks([call for call in reply.calls if call.tool == "delegate"])
     except InputError:
         return None
-    if not subtasks or not all(
-        isinstance(each, dict) and not each.get("redo") for each in subtasks
-    ):
+    if not subtasks or any(not isinstance(each, dict) or each.get("redo") for each in subtasks):
         return None
     ids = [each.get("id") for each in subtasks]
     asked = [

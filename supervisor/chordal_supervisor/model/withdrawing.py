@@ -9,23 +9,16 @@ from chordal_schemas.errors import InputError
 from chordal_schemas.journal import Reply
 from chordal_schemas.team.spec import ToolSpec
 from chordal_schemas.text import as_text, clip
+from chordal_supervisor.model import prompts
 from chordal_supervisor.supervisor import Supervisor
 
-TOOL = ToolDefinition(
-    name="withdraw",
-    description=(
-        "Stop an earlier turn's request that waits for approval, if the user no longer wants it. "
-        "What it asks for then never happens."
-    ),
-    parameters_json_schema={
-        "type": "object",
-        "properties": {
-            "request": {"type": "string", "description": "The request's id."},
-            "reason": {"type": "string"},
-        },
-        "required": ["request", "reason"],
-    },
-    strict=False,
+TOOL = prompts.tool(
+    "withdraw",
+    "Stop an earlier turn's request that waits for approval, if the user no longer wants it. "
+    "What it asks for then never happens.",
+    ["request", "reason"],
+    request={"type": "string", "description": "The request's id."},
+    reason=prompts.TEXT,
 )
 
 
@@ -51,9 +44,8 @@ class Withdraw(Tool):
             case "approved":
                 raise InputError(f"It is too late: a person has approved request {name}.")
             case "not_run":
-                raise InputError(
-                    f"Request {name} has been replaced by a new one, which still waits."
-                )
+                text = f"Request {name} has been replaced by a new one, which still waits."
+                raise InputError(text)
         return "It is withdrawn."
 
 

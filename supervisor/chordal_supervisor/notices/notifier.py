@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import inspect
 import logging
+from collections.abc import Awaitable, Callable
 
 from chordal_cluster import secrets
 from chordal_cluster.runtime.isolation import calls
@@ -26,28 +27,26 @@ AT_ONCE = 16
 TIMEOUT = 60
 
 
-class _Function:
-    def __init__(self, node: Node, team: Team, reference: str) -> None:
-        self._node = node
-        self._code = TeamFunction(team.folder, reference, _ignored)
-        self._name = f"{team.queue('notify')}:{node.claimant.code}"
-        self._takes_event = "event" in inspect.signature(self._code.function).parameters
+def _caller(node: Node, team: Team, reference: str) -> Callable[[Job, Event], Awaitable[None]]:
+    code = TeamFunction(team.folder, reference, _ignored)
+    name = f"{team.queue('notify')}:{node.claimant.code}"
+    takes_event = "event" in inspect.signature(code.function).parameters
 
-    async def call(self, job: Job, event: Event) -> None:
-        isolate = await self._node.processes.is_isolated(self._name)
-        caller = calls.Caller(self._node, self._name, isolate, Stopwatch(0))
+    async def call(job: Job, event: Event) -> None:
+        caller = calls.Caller(node, name, await node.processes.is_isolated(name), Stopwatch(0))
         calls.caller.set(caller)
         async with caller.stopwatch.limit(TIMEOUT):
-            await self._code.call([job], {"event": event} if self._takes_event else {})
+            await code.call([job], {"event": event} if takes_event else {})
+
+    return call
 
 
 class Notifier:
     def __init__(self, node: Node, team: Team) -> None:
         assert team.spec.notify
-        self._node = node
-        self._team = team
+        self._node, self._team = node, team
         if isinstance(team.spec.notify, str):
-            self._send = _Function(node, team, team.spec.notify).call
+            self._send = _caller(node, team, team.spec.notify)
         else:
             from chordal_supervisor.notices import webhook
 
