@@ -21,8 +21,8 @@ SHORT_ANSWER = 60
 
 
 async def add(cluster: ClusterHandle, path: Path, job: str) -> Case:
-    stored = await cluster.load(job)
-    events = await (await cluster.jobs()).events(stored.ref)
+    stored, jobs = await cluster.load(job), await cluster.jobs()
+    events = await jobs.events(stored.ref)
     text = documents.read_text(path, size_limits.INPUT_BYTES) if path.exists() else ""
     before = _cases_in(path, text)
     case = _as_case(stored)
@@ -35,7 +35,7 @@ async def add(cluster: ClusterHandle, path: Path, job: str) -> Case:
     if policy:
         case["requests"] = policy if "answer" in policy else policy["approvals"]
     case["expect"] = case.pop("expect")
-    if replay := await past_calls.of(await cluster.jobs(), stored):
+    if replay := await past_calls.of(jobs, stored):
         case["replay"] = replay
     secrets.learn()
     case = secrets.hide_in(secrets.hide_credentials(case, stored.job_settings.context))
@@ -58,9 +58,8 @@ async def add(cluster: ClusterHandle, path: Path, job: str) -> Case:
             f"{path} is not a UTF-8 list of `- name:` lines. Add this yourself:\n{written}"
         )
     try:
-        with path.open(
-            "a", encoding="utf-8", newline="\r\n" if b"\r\n" in content else "\n"
-        ) as file:
+        newline = "\r\n" if b"\r\n" in content else "\n"
+        with path.open("a", encoding="utf-8", newline=newline) as file:
             file.write(more)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from None

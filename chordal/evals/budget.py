@@ -49,19 +49,13 @@ class Budget:
             await self._changed.wait_for(can_go)
             self._unfinished_waiting -= spent is not None
             self._changed.notify_all()
-            limits = {u: min(left, used[u] + self._share[u]) for u, left in self._free(job).items()}
-            limits = {u: _rounded_down(u, amount) for u, amount in limits.items()}
+            free = self._free(job)
+            limits = {u: _rounded_down(u, min(free[u], used[u] + self._share[u])) for u in free}
             # It has already stopped once with at least this much, and no more will come free.
             last = self._progress.fields.get(f"starved:{job}", {})
-            no_more = not self._running and all(
-                _rounded_down(unit, left) <= last.get(unit, 0)
-                for unit, left in self._free(job).items()
-            )
-            if (
-                no_more
-                or (self.exhausted and not spent)
-                or any(limits[u] <= used[u] for u in limits)
-            ):
+            is_too_little = all(_rounded_down(u, free[u]) <= last.get(u, 0) for u in free)
+            no_more = (is_too_little and not self._running) or (self.exhausted and not spent)
+            if no_more or any(limits[u] <= used[u] for u in limits):
                 self.exhausted = True
                 return None
             self._running.add(job)
@@ -81,9 +75,8 @@ class Budget:
     async def settle(self, job: str, spent: Usage, starved: bool) -> None:
         async with self._changed:
             if starved:
-                await self._progress.put(
-                    f"starved:{job}", self._progress.fields.get(HOLD + job, {})
-                )
+                held = self._progress.fields.get(HOLD + job, {})
+                await self._progress.put(f"starved:{job}", held)
             await self._progress.put(HOLD + job, spent.charged)
             for unit, share in self._share.items():
                 known = 0 if math.isinf(share) else share * (2 if starved else 1)

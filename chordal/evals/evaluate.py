@@ -48,9 +48,8 @@ async def evaluate(
             f"`repeat` and `parallel` start at 1, and an eval has at most {MOST_RUNS:,} runs."
         )
     judge = options.judge and catalog.anchored(options.judge, Path())
-    if cluster.settings.base_url and not (
-        judge or cluster.settings.model or team.spec.supervisor.model
-    ):
+    settings = cluster.settings
+    if settings.base_url and not (judge or settings.model or team.spec.supervisor.model):
         judge = next(iter(variants.values())).model  # And not a provider that nobody named.
     limits = await asyncio.to_thread(_checked_limits, cluster, options, variants, cases, judge)
     notes = _notes(cluster, options, cases)
@@ -60,7 +59,8 @@ async def evaluate(
     version = [(t.spec.model_dump(), code_version.of_code(t)) for t in team.tree().values()]
     models = [cluster.settings.model, {name: how.model for name, how in variants.items()}]
     name = fingerprint.digest(str(path.resolve()), version, models, options.live)
-    progress = Progress((await cluster.jobs()).connection, team.name, name, EVAL_DAYS)
+    jobs = await cluster.jobs()
+    progress = Progress(jobs.connection, team.name, name, EVAL_DAYS)
     await progress.open(options.fresh)
     planned = [
         PlannedRun(case, variant, how, number)
@@ -76,7 +76,8 @@ async def evaluate(
         seen.append(run)
         say(f"[{len(seen):,}/{total:,}] {run.name} ({variant}): {run.status.replace('_', ' ')}")
 
-    runs = await Runner(cluster, progress, limits, judge).run_all(planned, options.parallel, on_run)
+    runner = Runner(cluster, jobs, progress, limits, judge)
+    runs = await runner.run_all(planned, options.parallel, on_run)
     summed = [scores.variant(each, runs[n :: len(variants)]) for n, each in enumerate(variants)]
     result = EvalResult(variants=summed, differences=scores.differences(summed), notes=notes)
     if result.complete:
@@ -90,10 +91,8 @@ def _variants(cluster: ClusterHandle, options: Options) -> dict[str, EvalRun]:
         model = cluster.settings.served(catalog.anchored(name, Path())) or None
         variants[name or "team"] = EvalRun(model=model, live=options.live)
         if options.solo:
-            several = len(set(options.models)) > 1
-            variants[f"solo {name}" if several else "solo"] = EvalRun(
-                model=model, solo=True, live=options.live
-            )
+            label = f"solo {name}" if len(set(options.models)) > 1 else "solo"
+            variants[label] = EvalRun(model=model, solo=True, live=options.live)
     return variants
 
 

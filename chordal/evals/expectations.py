@@ -38,24 +38,19 @@ def unmet(expect: Expect, job: Job, family: list[Job]) -> list[str]:
         ran[use.tool] += use.worked + use.failed + use.unknown
     came = f"these worked: {listed(+worked)}" if +worked else "no tool worked"
     failures += [f"tools: expected {t} to work, but {came}." for t in expect.tools if not worked[t]]
-    return failures + [
-        f"not_tools: expected {t} not to run, but it ran." for t in expect.not_tools if ran[t]
-    ]
+    unwanted = (tool for tool in expect.not_tools if ran[tool])
+    return failures + [f"not_tools: expected {tool} not to run, but it ran." for tool in unwanted]
 
 
 def _of_answer(expect: Expect, answer: Any) -> list[str]:
     text = "" if answer is None else as_text(answer)
-    wanted = [
-        ("contains", each) for each in expect.contains if each.casefold() not in text.casefold()
-    ]
+    wanted = [("contains", e) for e in expect.contains if e.casefold() not in text.casefold()]
     if "equals" in expect.model_fields_set and not _same(expect.equals, answer):
         wanted.append(("equals", expect.equals))
     if expect.matches and not _matches(expect.matches, text):
         wanted.append(("matches", expect.matches))
-    return [
-        f"{name}: expected {_quoted(each)}, but the answer is {_quoted(text)}."
-        for name, each in wanted
-    ]
+    came = f"but the answer is {_quoted(text)}."
+    return [f"{name}: expected {_quoted(each)}, {came}" for name, each in wanted]
 
 
 def _same(expected: Any, answer: Any) -> bool:

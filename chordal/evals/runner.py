@@ -19,10 +19,11 @@ from chordal.service.new_jobs.new_job import JobRequest
 from chordal_cluster import fingerprint
 from chordal_cluster.store import ids
 from chordal_cluster.store.evals import Progress
+from chordal_cluster.store.jobs import Jobs
 from chordal_cluster.store.rows import JobRef
 from chordal_schemas.errors import NotFoundError, StateError
 from chordal_schemas.evals import Run
-from chordal_schemas.events import Event, ModelGaveUp, NothingToReplay
+from chordal_schemas.events import ModelGaveUp, NothingToReplay
 from chordal_schemas.job import Job, Request, Usage, Verdict
 from chordal_schemas.submission import EvalRun, Grading
 
@@ -38,10 +39,9 @@ class PlannedRun:
 
     @property
     def key(self) -> str:
-        files = self.case.request.workspace.files.tree if self.case.request.workspace else None
-        return fingerprint.digest(
-            self.case.spec.model_dump(), self.case.request.plan, files, self.variant, self.number
-        )
+        spec, request = self.case.spec.model_dump(), self.case.request
+        files = request.workspace.files.tree if request.workspace else None
+        return fingerprint.digest(spec, request.plan, files, self.variant, self.number)
 
 
 class Stopped(Exception):
@@ -52,18 +52,20 @@ class Stopped(Exception):
         self.job = job
 
 
+@dataclass
 class Runner:
-    def __init__(
-        self, cluster: ClusterHandle, progress: Progress, limits: dict[str, Any], judge: str | None
-    ) -> None:
-        """Of `limits`, `usd`, `tokens` and `seconds` are for the whole eval."""
-        self._cluster, self._progress, self._judge = cluster, progress, judge
-        whole: dict[str, float] = {
-            name: limits.pop(name) for name in ("usd", "tokens") if name in limits
-        }
-        self._budget = Budget(whole, progress)
-        self._deadline = time.monotonic() + limits.pop("seconds", math.inf)
-        self._limits = limits
+    cluster: ClusterHandle
+    jobs: Jobs
+    progress: Progress
+    limits: dict[str, Any]
+    """`usd`, `tokens` and `seconds` are for the whole eval, and the others for each job."""
+    judge: str | None
+
+    def __post_init__(self) -> None:
+        units: list[str] = ["usd", "tokens"]
+        whole = {unit: self.limits.pop(unit) for unit in units if unit in self.limits}
+        self._budget = Budget(whole, self.progress)
+        self._deadline = time.monotonic() + self.limits.pop("seconds", math.inf)
 
     async def run_all(
         self, planned: list[PlannedRun], parallel: int, on_run: Callable[[str, Run], object]
@@ -86,104 +88,89 @@ class Runner:
 
     async def _run(self, planned: PlannedRun) -> Run:
         key, case = planned.key, planned.case
-        if stored := self._progress.fields.get(f"run:{key}"):
+        if stored := self.progress.fields.get(f"run:{key}"):
             return Run.model_validate(stored)
         run = Run(name=case.spec.name)
         try:
             job = await self._job(key, self._request(planned), case.spec.requests)
         except Stopped as stop:
-            return _with(run, stop.job).model_copy(update={"error": str(stop)})
+            return _updated(_with(run, stop.job), error=str(stop))
         run = await self._graded(_with(run, job), key, case, job)
         if run.passed is not None:
-            await self._progress.put(f"run:{key}", run.model_dump())
+            await self.progress.put(f"run:{key}", run.model_dump())
             await self._end(job)
         return run
 
     def _request(self, planned: PlannedRun) -> JobRequest:
         replay = [] if planned.how.live else planned.case.spec.replay
-        request = replace(
-            planned.case.request, eval=planned.how.model_copy(update={"replay": replay})
-        )
+        how = planned.how.model_copy(update={"replay": replay})
+        request = replace(planned.case.request, eval=how)
         if not planned.how.solo:
             return request
-        own = {
-            "instruction": "$goal" if request.goal else "Deal with the input.",
-            "input": request.input,
-        }
-        return replace(
-            request, plan=[{"id": "solo", "worker": solo.of(self._cluster.team).worker} | own]
-        )
+        instruction = "$goal" if request.goal else "Deal with the input."
+        own = {"id": "solo", "worker": solo.of(self.cluster.team).worker}
+        return replace(request, plan=[own | {"instruction": instruction, "input": request.input}])
 
     async def _graded(self, run: Run, key: str, case: LoadedCase, job: Job) -> Run:
         family, expect = await self._family(job), case.spec.expect
-        events = [each for part in family for each in await self._events(part)]
+        events = [e for part in family for e in await self.jobs.events(JobRef(part.team, part.id))]
         if blocked := next((e.error for e in events if isinstance(e, NothingToReplay)), None):
-            return run.model_copy(
-                update={"status": "failed", "passed": False, "failures": [blocked]}
-            )
+            return _updated(run, status="failed", passed=False, failures=[blocked])
         failures = expectations.unmet(expect, job, family)
         found: dict[str, Any] = {}
         if job.state == expect.state and (expect.check or expect.judge):
             grading = Grading(job=job.id, check=expect.check, judge=expect.judge)
-            how = EvalRun(model=self._judge, grading=grading)
+            how = EvalRun(model=self.judge, grading=grading)
             request = JobRequest(f"Grade {job.id}", workspace=case.request.workspace, eval=how)
             try:
-                grader = await self._job(f"grade:{job.id}:{self._judge}", request, None)
+                grader = await self._job(f"grade:{job.id}:{self.judge}", request, None)
             except Stopped as stop:
                 spent = stop.job.usage if stop.job else Usage()
-                return run.model_copy(update={"error": str(stop), "judge_usage": spent})
-            run = run.model_copy(update={"judge_usage": grader.usage})
+                return _updated(run, error=str(stop), judge_usage=spent)
+            run = _updated(run, judge_usage=grader.usage)
             if grader.state != "done":
-                await self._start_again_next_time(f"grade:{job.id}:{self._judge}", grader)
-                return run.model_copy(update={"status": "error", "error": grader.error})
+                await self._start_again_next_time(f"grade:{job.id}:{self.judge}", grader)
+                return _updated(run, status="error", error=grader.error)
             failures += expectations.unmet_by_grader(expect, grader.answer)
             found["verdict"] = grader.answer.get("judge", {}).get("reason")
         if job.state == expect.state and case.function:
             try:
                 found["score"], said = await expectations.scored(case, job)
             except expectations.ScoreError as error:
-                return run.model_copy(update={"status": "error", "error": str(error)})
+                return _updated(run, status="error", error=str(error))
             failures += said
         outages = (each.error for each in events if isinstance(each, ModelGaveUp))
         outage = next(outages, None) if failures or job.state != "done" else None
         if outage or job.state == "cancelled":
             await self._start_again_next_time(key, job)
-            return run.model_copy(
-                update={"status": "error", "error": outage or "It was cancelled."}
-            )
+            return _updated(run, status="error", error=outage or "It was cancelled.")
         status = "failed" if failures else "passed"
-        return run.model_copy(
-            update=found | {"status": status, "passed": not failures, "failures": failures}
-        )
+        return _updated(run, **found, status=status, passed=not failures, failures=failures)
 
     async def _start_again_next_time(self, key: str, job: Job) -> None:
-        await self._progress.put(f"tries:{key}", self._progress.fields.get(f"tries:{key}", 0) + 1)
+        await self.progress.put(f"tries:{key}", self.progress.fields.get(f"tries:{key}", 0) + 1)
         await self._end(job)
 
     async def _end(self, job: Job) -> None:
         if not job.ended:
             with contextlib.suppress(StateError):
-                await (await self._cluster.jobs()).cancel(JobRef(job.team, job.id))
+                await self.jobs.cancel(JobRef(job.team, job.id))
 
     async def _family(self, job: Job) -> list[Job]:
-        store, family = await self._cluster.jobs(), [job]
+        family = [job]
         for each in family:
             for child in filter(None, (subtask.job for subtask in each.subtasks)):
-                family.append(
-                    (await store.load(await self._cluster.find(child), outputs=False)).shown
-                )
+                ref = await self.cluster.find(child)
+                family.append((await self.jobs.load(ref, outputs=False)).shown)
         return family
-
-    async def _events(self, job: Job) -> list[Event]:
-        return await (await self._cluster.jobs()).events(JobRef(job.team, job.id))
 
     async def _job(self, key: str, request: JobRequest, policy: Any) -> Job:
         """The job, taken as far as it can go. It may exist already, from before a kill."""
-        fields, team, store = self._progress.fields, self._cluster.team, await self._cluster.jobs()
+        fields, team = self.progress.fields, self.cluster.team
         name = f"eval {fields['id']} {key} {fields.get(f'tries:{key}', 0)}"
         ref = JobRef(team.name, ids.derived(team.name, None, name))
         try:
-            job: Job | None = (await store.load(ref)).shown
+            job: Job | None = (await self.jobs.load(ref)).shown
         except NotFoundError:
             job = None
         # A judge finishes a run that is paid for, so it goes before any new one.
@@ -197,14 +184,13 @@ class Runner:
                 raise Stopped("` or `".join(self._budget.caps), job)
             else:
                 own = {unit: getattr(team.spec.limits, unit) or math.inf for unit in share}
-                limits = self._limits | {unit: min(share[unit], own[unit]) for unit in share}
+                limits = self.limits | {unit: min(share[unit], own[unit]) for unit in share}
                 if job:
-                    await self._cluster.serve(ref)
-                    await store.resume(ref, changed_limits(team.spec.limits, limits))
+                    await self.cluster.serve(ref)
+                    await self.jobs.resume(ref, changed_limits(team.spec.limits, limits))
                 else:
-                    await submit.submit(
-                        self._cluster, replace(request, id=name, limits=limits), True
-                    )
+                    new = replace(request, id=name, limits=limits)
+                    await submit.submit(self.cluster, new, True)
             job = await self._until_it_stops(ref, policy)
             if job.state == "paused" and time.monotonic() >= self._deadline:
                 await self._budget.detach(ref.id)
@@ -221,20 +207,19 @@ class Runner:
     async def _until_it_stops(self, ref: JobRef, policy: Any) -> Job:
         for _ in range(MOST_ANSWERS):
             left = max(self._deadline - time.monotonic(), 0)
-            job = await wait.wait(self._cluster, ref.id, None if math.isinf(left) else left)
+            job = await wait.wait(self.cluster, ref.id, None if math.isinf(left) else left)
             if job.state in ("pending", "running"):
                 with contextlib.suppress(StateError):
-                    await (await self._cluster.jobs()).pause(ref)
-                return await wait.wait(self._cluster, ref.id, 0)
+                    await self.jobs.pause(ref)
+                return await wait.wait(self.cluster, ref.id, 0)
             replies = [(each, said) for each in job.requests if (said := _reply(each, policy))]
             if job.state != "waiting" or not replies:
                 return job
             for each, (verdict, text) in replies:
+                decision = requests.Decision(verdict, text)
                 with contextlib.suppress(StateError):  # It has just expired.
-                    await requests.resolve(
-                        self._cluster, each.id, requests.Decision(verdict, text), "chordal eval"
-                    )
-        return await wait.wait(self._cluster, ref.id, None)
+                    await requests.resolve(self.cluster, each.id, decision, "chordal eval")
+        return await wait.wait(self.cluster, ref.id, None)
 
 
 def _reply(request: Request, policy: Any) -> tuple[Verdict, str] | None:
@@ -252,8 +237,10 @@ def _reply(request: Request, policy: Any) -> tuple[Verdict, str] | None:
 def _with(run: Run, job: Job | None) -> Run:
     if job is None:
         return run
-    last = max(
-        filter(None, [job.finished_at, job.created_at, *(r.created_at for r in job.requests)])
-    )
-    seconds = (last - job.created_at).total_seconds()
-    return run.model_copy(update={"job": job.id, "usage": job.usage, "seconds": seconds})
+    times = [job.finished_at, job.created_at, *(each.created_at for each in job.requests)]
+    seconds = (max(filter(None, times)) - job.created_at).total_seconds()
+    return _updated(run, job=job.id, usage=job.usage, seconds=seconds)
+
+
+def _updated(run: Run, **fields: Any) -> Run:
+    return run.model_copy(update=fields)

@@ -11,6 +11,7 @@ from chordal_schemas.text import counted, dollars, listed, span
 
 Z = statistics.NormalDist().inv_cdf(0.975)
 SIGNIFICANT = 0.05
+HEADING = "variant", "passed", "95% interval", "not run", "errors", "tokens", "cost", "median time"
 
 
 def variant(name: str, runs: list[Run]) -> Variant:
@@ -72,9 +73,8 @@ def in_words(difference: Difference) -> list[str]:
     if not any(cases for _, cases in sides):
         return [f"{first} and {second} differ on no case."]
     better = max(sides, key=lambda side: len(side[1]))[0]
-    verdict = (
-        f"{better} is better" if difference.significant else "The difference is too small to trust"
-    )
+    doubt = "The difference is too small to trust"
+    verdict = f"{better} is better" if difference.significant else doubt
     lines = [f"{first} against {second}: {verdict} (sign test, p = {difference.p_value:.2g})."]
     return lines + [
         f"  {name} did better on {counted(len(cases), 'case')}: {listed(cases, 30)}."
@@ -85,22 +85,12 @@ def in_words(difference: Difference) -> list[str]:
 
 def table(variants: list[Variant]) -> list[list[str]]:
     """With a heading. Tokens and cost are totals, without the judges'."""
-    rows = [
-        ["variant", "passed", "95% interval", "not run", "errors", "tokens", "cost", "median time"]
-    ]
+    rows = [list(HEADING)]
     for each in variants:
         low, high = each.interval
         rate = f"{each.passed} of {each.runs} ({each.rate:.0%})" if each.runs else "none graded"
         cost = "unknown" if each.usage.unpriced_requests else dollars(each.usage.charged["usd"])
         spent = [f"{each.usage.charged['tokens']:,}", cost, span(each.seconds)]
-        rows.append(
-            [
-                each.name,
-                rate,
-                f"{low:.0%} to {high:.0%}",
-                str(each.not_run),
-                str(each.errors),
-                *spent,
-            ]
-        )
+        ungraded = [str(each.not_run), str(each.errors)]
+        rows.append([each.name, rate, f"{low:.0%} to {high:.0%}", *ungraded, *spent])
     return rows

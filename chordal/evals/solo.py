@@ -64,18 +64,9 @@ def of(team: Team) -> SoloTeam:
         solo = solo.model_copy(update={"timeout": sum(each.timeout for each in agents.values())})
     name, supervisor = next(iter(agents)), SupervisorSpec(merge=f"{__name__}:answer")
     alone = spec.model_copy(update={"workers": {name: solo}, "supervisor": supervisor})
-    fixed = team.fixed_models.get(SUPERVISOR)
-    return SoloTeam(
-        alone,
-        team.path,
-        team.models,
-        team.home,
-        team.imports,
-        team.naming,
-        fixed_models={name: fixed} if fixed else {},
-        agents=agents,
-        left_out=left_out,
-    )
+    fixed = {name: model} if (model := team.fixed_models.get(SUPERVISOR)) else {}
+    same = team.path, team.models, team.home, team.imports, team.naming
+    return SoloTeam(alone, *same, fixed_models=fixed, agents=agents, left_out=left_out)
 
 
 def answer(outputs: list[object]) -> object:

@@ -3,6 +3,7 @@
 import contextlib
 import logging
 from contextlib import AsyncExitStack
+from dataclasses import replace
 from typing import Any
 
 from chordal_cluster import secrets
@@ -11,15 +12,11 @@ from chordal_cluster.runtime.isolation import calls
 from chordal_cluster.sandbox import checks
 from chordal_cluster.sandbox.sandbox import Sandbox
 from chordal_cluster.steps.actor import Actor
-from chordal_cluster.store.subtasks import (
-    SubtaskResult,
-    cached_result,
-    finish_subtask,
-)
+from chordal_cluster.store.subtasks import SubtaskResult, cached_result, finish_subtask
 from chordal_schemas.assignment import Assignment
 from chordal_schemas.errors import CodeFailed, InputError
 from chordal_schemas.journal import Checked
-from chordal_schemas.team.spec import WORKSPACE_TOOLS, WorkerSpec
+from chordal_schemas.team.spec import WORKSPACE_TOOLS
 from chordal_schemas.text import excerpt
 from chordal_worker_pool import cache, overruns, retries
 from chordal_worker_pool.failures import AttemptFailed, SubtaskFailed
@@ -47,22 +44,35 @@ async def run(worker: Worker, actor: Actor) -> str:
 
 
 async def _succeed(worker: Worker, actor: Actor) -> None:
-    files = SubtaskFiles(actor)
+    files, work = SubtaskFiles(actor), actor.work
     with actor.lease.stopwatch.stopped():
         await files.prepare()
     actor.lease.private = not actor.team.shows_evidence(worker.name)
     goal = await _goal(actor) if worker.spec.sees_goal else None
     secrets.spare(lambda: goal)
-    cache_id = await cache.id_of(worker, actor, files, goal)
+    assignment = Assignment(
+        instruction=work.subtask.instruction,
+        input=work.input,
+        criteria=work.subtask.criteria,
+        results=work.results,
+        failures=work.failures,
+        goal=goal,
+        context=actor.settings.context,
+        attempt=actor.journal.attempt,
+        feedback=work.feedback,
+        key=work.key,
+    )
+    attempt = Attempt(**vars(actor), worker=worker, assignment=assignment, files=files)
+    cache_id = await cache.id_of(attempt)
     # A redo means that the last result was not good enough.
-    is_redo = actor.work.lineage or actor.settings.forked_from
+    is_redo = work.lineage or actor.settings.forked_from
     found = await cached_result(actor, cache_id) if cache_id and not is_redo else None
     is_agent = worker.spec.calls_model
     if found and await files.adopt(found):
         if await finish_subtask(actor, found, cached=True, unless_told=is_agent):
             return
     else:
-        result = await _attempt(worker, actor, files, goal)
+        result = await _attempt(attempt)
         cache_id = None if cache.was_diverted(actor) else cache_id
         # Where a model reviews the results, it gets the messages that a subtask did not.
         is_last_reader = is_agent and bool(actor.team.spec.supervisor.merge)
@@ -78,35 +88,30 @@ async def _goal(actor: Actor) -> str:
     return (await actor.jobs.load(actor.lease.job, subtasks=False)).submission.goal
 
 
-async def _attempt(
-    worker: Worker, actor: Actor, files: SubtaskFiles, goal: str | None
-) -> SubtaskResult:
+async def _attempt(attempt: Attempt) -> SubtaskResult:
+    spec, files, stopwatch = attempt.worker.spec, attempt.files, attempt.lease.stopwatch
     async with AsyncExitStack() as stack:
-        attempt = await _laid_out(stack, worker, actor, files, goal)
+        attempt = await _laid_out(stack, attempt)
         run = WorkerRun(attempt)
         while True:
-            if worker.spec.is_effect:  # A run that a person lets begin again has all of its time.
-                actor.lease.stopwatch.turn_back(0)
+            if spec.is_effect:  # A run that a person lets begin again has all of its time.
+                stopwatch.turn_back(0)
             try:
-                async with (
-                    overruns.noted(attempt),
-                    actor.lease.stopwatch.limit(worker.spec.timeout),
-                ):
+                async with overruns.noted(attempt), stopwatch.limit(spec.timeout):
                     if replayed := await run.begin():
                         await stack.aclose()
                         await files.take_up(replayed.result)
-                        attempt = await _laid_out(stack, worker, actor, files, goal)
+                        attempt = await _laid_out(stack, attempt)
                         return await _judged(attempt, replayed.result.output, replayed.is_written)
                     output = await run.output()
                     await run.done(output)
-                    return await _judged(attempt, output, not worker.spec.is_code)
+                    return await _judged(attempt, output, not spec.is_code)
             except SubtaskFailed as failure:
                 with contextlib.suppress(InputError):
                     failure.edits = await files.result(None) if files.copy else None
                 raise
             except TimeoutError as error:
-                timeout = worker.spec.timeout
-                text = f"The attempt timed out after {timeout:g} s, its worker's `timeout`."
+                text = f"The attempt timed out after {spec.timeout:g} s, its worker's `timeout`."
                 goes_on = " It may still be running." if calls.caller.get().running else ""
                 if not await run.failed(error, text + goes_on):
                     raise AttemptFailed(text) from None
@@ -115,32 +120,16 @@ async def _attempt(
                     raise
 
 
-async def _laid_out(
-    stack: AsyncExitStack,
-    worker: Worker,
-    actor: Actor,
-    files: SubtaskFiles,
-    goal: str | None,
-) -> Attempt:
-    workspace = None
-    if _needs_copy(worker.spec, files):
-        with actor.lease.stopwatch.stopped():
-            copy = files.laid_out(lazy=_only_file_tools_see_it(worker.spec))
-            workspace = str((await stack.enter_async_context(copy)).folder)
-    assignment = Assignment(
-        instruction=actor.work.subtask.instruction,
-        input=actor.work.input,
-        criteria=actor.work.subtask.criteria,
-        results=actor.work.results,
-        failures=actor.work.failures,
-        goal=goal,
-        context=actor.settings.context,
-        attempt=actor.journal.attempt,
-        feedback=actor.work.feedback,
-        key=actor.work.key,
-        workspace=workspace,
-    )
-    return Attempt(**vars(actor), worker=worker, assignment=assignment, files=files)
+async def _laid_out(stack: AsyncExitStack, attempt: Attempt) -> Attempt:
+    """With a copy of its files, if it needs one."""
+    spec, folder = attempt.worker.spec, None
+    used = WORKSPACE_TOOLS & {tool.use for tool in spec.tools}
+    if used or spec.check or (spec.is_code and not attempt.files.is_bare):
+        has_code = not spec.calls_model or spec.check or isinstance(spec.approval, str)
+        with attempt.lease.stopwatch.stopped():
+            copy = attempt.files.laid_out(lazy=used <= FILE_TOOLS and not has_code)
+            folder = str((await stack.enter_async_context(copy)).folder)
+    return replace(attempt, assignment=attempt.assignment.model_copy(update={"workspace": folder}))
 
 
 async def _judged(attempt: Attempt, output: Any, is_written: bool) -> SubtaskResult:
@@ -153,18 +142,6 @@ async def _judged(attempt: Attempt, output: Any, is_written: bool) -> SubtaskRes
     return result
 
 
-def _needs_copy(spec: WorkerSpec, files: SubtaskFiles) -> bool:
-    if spec.is_code and not files.is_bare:
-        return True
-    return bool(spec.check) or any(tool.use in WORKSPACE_TOOLS for tool in spec.tools)
-
-
-def _only_file_tools_see_it(spec: WorkerSpec) -> bool:
-    used = WORKSPACE_TOOLS & {tool.use for tool in spec.tools}
-    has_code = not spec.calls_model or spec.check or isinstance(spec.approval, str)
-    return used <= FILE_TOOLS and not has_code
-
-
 async def _check(attempt: Attempt, output: Any) -> None:
     worker, lease = attempt.worker, attempt.lease
     if worker.spec.check and attempt.workspace:
@@ -175,8 +152,7 @@ async def _check(attempt: Attempt, output: Any) -> None:
         ran = await checks.run(sandbox, worker.spec.check, folder, output, lease.job, subtasks)
         if not lease.private:
             printed = excerpt(secrets.hide(ran.stdout.strip()), CHECK_KEPT)
-            await attempt.journal.record(
-                Checked(attempt=attempt.journal.attempt, status=ran.status, text=printed)
-            )
+            checked = Checked(attempt=attempt.journal.attempt, status=ran.status, text=printed)
+            await attempt.journal.record(checked)
         if said := checks.failure(worker.spec.check, ran):
-            raise AttemptFailed(said, f"Its check {ran.how}." if lease.private else None)
+            raise AttemptFailed(said, public=f"Its check {ran.how}." if lease.private else None)

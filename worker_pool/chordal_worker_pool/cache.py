@@ -5,67 +5,40 @@ from chordal_cluster.steps.actor import Actor
 from chordal_cluster.store.search import StoredIndex
 from chordal_cluster.workspace.file_selection import GUIDES
 from chordal_schemas.journal import Note, Reply, Started
-from chordal_worker_pool.files.subtask_files import SubtaskFiles
-from chordal_worker_pool.worker import Worker
+from chordal_worker_pool.worker import Attempt
+
+APPROVAL_FIELDS = {"approval", "approval_expires", "repeatable", "duplicates"}
+IGNORED_FIELDS = APPROVAL_FIELDS | {"tries", "timeout", "sees_goal", "evidence", "public_text"}
 
 
-async def id_of(worker: Worker, actor: Actor, files: SubtaskFiles, goal: str | None) -> str | None:
-    if not worker.spec.cache:
-        return None
-    if actor.settings.thread and worker.spec.sees_goal:
+async def id_of(attempt: Attempt) -> str | None:
+    worker, work, settings, files = attempt.worker, attempt.work, attempt.settings, attempt.files
+    if not worker.spec.cache or (settings.thread and worker.spec.sees_goal):
         return None
     model: list[object] | None = None
     if worker.spec.calls_model:
-        spec = actor.model.spec
+        spec = attempt.model.spec
         model = [spec.name, spec.base_url, spec.max_output_tokens]
         # These and others below are added only where they apply, so that old entries are found.
         if spec.settings or spec.context_window:
             model += [spec.settings, spec.context_window]
     # With no instructions, an agent is told its description.
-    unused = {
-        "tries",
-        "timeout",
-        "sees_goal",
-        "evidence",
-        "public_text",
-        "approval",
-        "approval_expires",
-        "repeatable",
-        "duplicates",
-        *(["description"] if worker.spec.instructions.strip() else []),
-    }
-    definition = worker.spec.model_dump(exclude=unused)
+    unused = {"description"} if worker.spec.instructions.strip() else set()
+    definition = worker.spec.model_dump(exclude=IGNORED_FIELDS | unused)
     for tool in definition["tools"]:
         del tool["duplicates"]
-    asked = [
-        actor.work.subtask.instruction,
-        actor.work.subtask.criteria,
-        actor.work.input,
-        actor.work.results,
-    ]
-    asked += [[goal, actor.work.failures]] if goal or actor.work.failures else []
-    asked += [[actor.hooks.references, actor.node.claimant.code]] if actor.hooks.references else []
-    asked += await _index_versions(worker, actor)
-    job_settings = (
-        actor.settings.context,
-        actor.settings.scope,
-        files.start,
-        [files.whole.get(name) for name in GUIDES] if worker.spec.calls_model else [],
-        actor.team.spec.sandbox.model_dump(),
-    )
-    return fingerprint.digest(
-        actor.lease.home, worker.name, definition, worker.code, model, asked, job_settings
-    )
-
-
-async def _index_versions(worker: Worker, actor: Actor) -> list[str]:
-    if not any(tool.use == "Search" for tool in worker.spec.tools):
-        return []
-    scopes = dict.fromkeys([None, actor.settings.scope])
-    heads = [
-        await StoredIndex(actor.lease.connection, actor.team.index_name, s).head() for s in scopes
-    ]
-    return [head.mark for head in heads if head]
+    goal, hooks = attempt.assignment.goal, attempt.hooks.references
+    asked = [work.subtask.instruction, work.subtask.criteria, work.input, work.results]
+    asked += [[goal, work.failures]] if goal or work.failures else []
+    asked += [[hooks, attempt.node.claimant.code]] if hooks else []
+    if any(tool.use == "Search" for tool in worker.spec.tools):
+        for scope in dict.fromkeys([None, settings.scope]):
+            index = StoredIndex(attempt.lease.connection, attempt.team.index_name, scope)
+            asked += [head.mark] if (head := await index.head()) else []
+    guides = [files.whole.get(name) for name in GUIDES] if worker.spec.calls_model else []
+    sandbox, home = attempt.team.spec.sandbox.model_dump(), attempt.lease.home
+    around = settings.context, settings.scope, files.start, guides, sandbox
+    return fingerprint.digest(home, worker.name, definition, worker.code, model, asked, around)
 
 
 def was_diverted(actor: Actor) -> bool:

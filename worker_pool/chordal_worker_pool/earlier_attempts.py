@@ -15,11 +15,9 @@ async def of(claim: Claim) -> Tries:
     for team, name in claim.settings.tried:
         job = await claim.jobs.load(JobRef(team, name), outputs=False)
         # A model may plan the same work under other ids, so all that this worker did then counts.
-        same = [each for each in job.subtasks if each.key == claim.work.key] or [
-            each
-            for each in job.subtasks
-            if (team, each.shown.worker) == (claim.lease.job.team, claim.lease.message.worker)
-        ]
+        same = [each for each in job.subtasks if each.key == claim.work.key]
+        if not same and team == claim.lease.job.team:
+            same = [e for e in job.subtasks if e.shown.worker == claim.lease.message.worker]
         found += [(job.ref, each) for each in same]
     if claim.work.lineage:
         subtasks = (await claim.jobs.load(claim.lease.job, outputs=False)).subtasks

@@ -17,6 +17,7 @@ from chordal_schemas import size_limits
 from chordal_schemas.errors import InputError
 from chordal_schemas.text import clip
 
+_plain = functools.partial(size_limits.plain, what="The output", limit=size_limits.OUTPUT_BYTES)
 CHECKED = "$checked"
 """Marks an output that was checked as an instance, and holds a digest of the type's schema.
 
@@ -49,8 +50,7 @@ class OutputSchema:
         if written and isinstance(output, str) and self.schema is not None:
             output = self._parsed(output)
         marked = output if isinstance(output, dict) and CHECKED in output and not written else {}
-        output = marked.get("output", output)
-        output = size_limits.plain(output, "The output", size_limits.OUTPUT_BYTES)
+        output = _plain(marked.get("output", output))
         if self.schema is None:
             return output
         if marked.get(CHECKED) == self._digest:
@@ -59,7 +59,7 @@ class OutputSchema:
             problems, output = await self._code.call([self, output])
         if problems:
             raise InputError(f"The output does not match `output`: {'; '.join(problems[:10])}")
-        return size_limits.plain(output, "The output", size_limits.OUTPUT_BYTES)
+        return _plain(output)
 
     def _parsed(self, text: str) -> Any:
         wants_text = (self.schema or {}).get("type") == "string"
@@ -75,12 +75,9 @@ class OutputSchema:
 
     def from_function(self, result: Any) -> Any:
         """What a function returned, as JSON for `check`. It runs where the function did."""
-        data = size_limits.plain(result, "The output", size_limits.OUTPUT_BYTES)
+        data = _plain(result)
         checked = self._type and _checked_instance(self._type, result)
-        if not checked:
-            return data
-        marked = {CHECKED: self._digest, **checked}
-        return size_limits.plain(marked, "The output", size_limits.OUTPUT_BYTES)
+        return _plain({CHECKED: self._digest, **checked}) if checked else data
 
     @functools.cached_property
     def _digest(self) -> str:

@@ -21,16 +21,8 @@ FAILURES = AttemptFailed, CodeFailed, InputError, SubtaskFailed, SetupError, Mod
 async def retry_or_fail(claim: Claim, spec: WorkerSpec, error: Exception) -> None:
     lease, text = claim.lease, secrets.hide_in_error(str(error))
     match error:
-        case SubtaskFailed():
-            await fail_subtask(
-                lease,
-                text,
-                error.fatal,
-                error.resumable,
-                error.edits,
-                reason=error.reason,
-                higher_limits=error.higher_limits,
-            )
+        case SubtaskFailed(fatal=fatal, resumable=resumable, reason=reason, higher_limits=higher):
+            await fail_subtask(lease, text, fatal, resumable, error.edits, None, reason, higher)
         case SetupError():
             await fail_subtask(lease, text, fatal=True, resumable=True)
         case ModelFailure():

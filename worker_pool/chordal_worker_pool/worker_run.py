@@ -9,11 +9,12 @@ from typing import Any, NoReturn
 from chordal_cluster import secrets
 from chordal_cluster.steps import decide, questions
 from chordal_cluster.steps.decide import Ask, Asked, KeepAsking, Refuse, Replay, Run, Wait
-from chordal_cluster.store import call_digests, effects, threads
+from chordal_cluster.store import call_digests, effects
 from chordal_cluster.store.effects import Found, Query
 from chordal_cluster.store.proposals import NewRequest, Proposal
 from chordal_cluster.store.requests import ask_person
 from chordal_cluster.store.subtasks import SubtaskResult
+from chordal_cluster.store.threads import same_in_other_turn
 from chordal_schemas.effects import Earlier
 from chordal_schemas.errors import CodeFailed, KnownFailure
 from chordal_schemas.hooks import ToolCall
@@ -126,10 +127,8 @@ class WorkerRun:
         request = questions.last(self._journal, ABOUT)
         asked = questions.as_asked(self._journal, request) or self._approval()
         call = decide.Call(needs_approval=not asked and await self._is_needed())
-        query = Query(
-            [*self._digests, call_digests.of_line(self._work.key)], declared=spec.is_effect
-        )
-        found = await effects.look_up(lease, query)
+        digests = [*self._digests, call_digests.of_line(self._work.key)]
+        found = await effects.look_up(lease, Query(digests, declared=spec.is_effect))
         # One attempt is one run, so what it has done is never a reason to run again.
         record = [
             dataclasses.replace(each, where="line") if each.where == "attempt" else each
@@ -140,16 +139,11 @@ class WorkerRun:
         if own := [each for each in own if each.state in ("done", "unknown")]:
             may_replay = await self._may_replay(own[-1])
             call = dataclasses.replace(call, occurrence=len(own) - 1, may_replay=may_replay)
-        tool = decide.Tool(
-            repeatable=not spec.is_effect,
-            declared=True,
-            allows_duplicates=spec.duplicates == "allow",
-        )
+        allows = spec.duplicates == "allow"
+        tool = decide.Tool(repeatable=not spec.is_effect, declared=True, allows_duplicates=allows)
         decision = decide.decide(call, tool, record, asked)
         is_first_ask = isinstance(decision, Ask) and not (request or asked)
-        if is_first_ask and (
-            other := await threads.same_in_other_turn(self._attempt, self._digests)
-        ):
+        if is_first_ask and (other := await same_in_other_turn(self._attempt, self._digests)):
             raise SubtaskFailed(f"Not run: an earlier turn had this same work, and {other.status}.")
         return decision, found, request
 
@@ -177,9 +171,8 @@ class WorkerRun:
             text = f"A person says that the earlier run {how} take effect. It was not run again."
         else:
             text = f"It {REFUSALS.get(decision.why, 'was rejected by a person')}, and did not run."
-        failure = SubtaskFailed(f"{text} {said.text if said else ''}".strip())
-        failure.reason = said.reason if said else None
-        raise failure
+        text = f"{text} {said.text if said else ''}".strip()
+        raise SubtaskFailed(text, reason=said.reason if said else None)
 
     async def _wait(
         self, decision: Wait | Ask | KeepAsking, request: NewRequest | None
@@ -200,26 +193,21 @@ class WorkerRun:
         await ask_person(lease, request)
 
     async def _start(self, how: Run, found: Found, request: NewRequest | None) -> bool:
-        approved = []
-        if request and (said := self._journal.resolutions[request.about]).verdict == "approved":
-            approved.append(
-                Approved(attempt=self._journal.attempt, by=said.by, shown=[*request.shows])
-            )
+        journal, is_effect, approved = self._journal, self._spec.is_effect, []
+        if request and (said := journal.resolutions[request.about]).verdict == "approved":
+            approved.append(Approved(attempt=journal.attempt, by=said.by, shown=[*request.shows]))
         overruns.refuse_beside_earlier(self._attempt)
-        if not (self._spec.is_effect or approved):
+        if not (is_effect or approved):
             return True
         try:
-            if self._spec.is_effect:
+            if is_effect:
                 await self._attempt.hooks.before_call("before_run", self._hooked)
         except KnownFailure as refusal:
             raise SubtaskFailed(f"Not run. {refusal}") from None
+        proposal = Proposal(self._digests, is_effect=is_effect, arguments=self._arguments)
+        approval = request.about if request else None
         number = await effects.start(
-            self._journal,
-            found,
-            Proposal(self._digests, is_effect=self._spec.is_effect, arguments=self._arguments),
-            *approved,
-            supersedes=how.supersedes,
-            approval=request.about if request else None,
+            journal, found, proposal, *approved, supersedes=how.supersedes, approval=approval
         )
         self._effect = number or 0
         return number is not None

@@ -67,10 +67,8 @@ class Actors:
     def of(self, claim: Claim) -> Actor:
         node, name = self._node, claim.lease.job.team
         team = node.teams[name]
-        chain = [
-            *(self._from_above if claim.lease.home != node.team.name else ()),
-            *self._hooks[name],
-        ]
+        above = self._from_above if claim.lease.home != node.team.name else []
+        chain = [*above, *self._hooks[name]]
         for extension in self._extensions:
             team = extension.team_for(team, claim.settings)
             chain += [Hook(own)] if (own := extension.hooks_for(claim)) else []
@@ -83,7 +81,5 @@ class Actors:
         if not (top := team_path.enclosing(own.path)) or not team_path.any_has_hooks(top):
             return []
         above = team_file.load(top, own.naming).tree()
-        teams = (
-            each for name, each in above.items() if name != own.name and own.name in each.tree()
-        )
+        teams = (t for name, t in above.items() if name != own.name and own.name in t.tree())
         return [hooks.load(each.folder, name) for each in teams for name in each.spec.hooks]

@@ -19,9 +19,8 @@ def validated(tool: Tool, given: Arguments) -> Arguments | None:
 
 def to_show(tool: Tool, given: Arguments, values: Arguments | None) -> Arguments:
     """`values` are the `validated` ones. May raise `InputError`."""
-    return dict(
-        _filled(given, tool.completed(given)) if values is None else _spelled(values, given)
-    )
+    shown = _filled(given, tool.completed(given)) if values is None else _spelled(values, given)
+    return dict(shown)
 
 
 def with_defaults(tool: Tool, given: Arguments) -> Arguments:

@@ -84,8 +84,7 @@ async def as_approved(
 
 def as_it_ran(tool: Tool, made: Arguments, effect: StoredEffect) -> CheckedCall | None:
     """Null if those arguments have been deleted, or the tool no longer takes them."""
-    shown = effect.shown.arguments
-    if shown is None:
+    if (shown := effect.shown.arguments) is None:
         return None
     # A migrated effect has no defaults filled in.
     return _as_shown(tool, made, None if effect.given == shown else effect.given, shown)

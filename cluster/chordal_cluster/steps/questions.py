@@ -86,8 +86,6 @@ def _about_earlier(decision: Ask) -> str:
         return "The same call may have taken effect already."
     if any(each.withdrawn and each.in_this_job for each in decision.earlier):
         return "The user had an earlier one withdrawn."
-    return (
-        "The same call was put to a person before, and not approved."
-        if "rejected" in states
-        else ""
-    )
+    if "rejected" in states:
+        return "The same call was put to a person before, and not approved."
+    return ""

@@ -91,11 +91,8 @@ class ToolCalls:
         return list(first.values())
 
     async def _carry_out(self, run: ToolRun) -> Pending:
-        journal, tool, arguments = (
-            self.actor.journal,
-            self.tools.get(run.name),
-            run.entry.call.arguments,
-        )
+        journal, tool = self.actor.journal, self.tools.get(run.name)
+        arguments = run.entry.call.arguments
         match decide.by_verdict(questions.as_asked(journal, run.request)), run.request:
             case KeepAsking(), NewRequest(kind=kind) as request:
                 expires = tool.spec.approval_expires if tool and kind == "approval" else None

@@ -174,10 +174,8 @@ class ToolRun:
         """`more` are fields of its `Result`."""
         seen = _safe(text), more.get("attachments", [])
         repeated = any((each.text, each.attachments) == seen for each in self.same_before(True))
-        text = seen[0] + REPEATED * repeated
-        result = Result(
-            call=self.entry.number, text=text, outcome=outcome, repeated=repeated, **more
-        )
+        text, number = seen[0] + REPEATED * repeated, self.entry.number
+        result = Result(call=number, text=text, outcome=outcome, repeated=repeated, **more)
         event = ToolCalled(tool=clip(self.name, 80), outcome=outcome)
         await self.actor.journal.record(result, event=event, effect=effect)
 

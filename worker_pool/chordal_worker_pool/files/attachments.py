@@ -37,7 +37,7 @@ def kind_of(path: str) -> str | None:
 async def of(files: SubtaskFiles) -> list[Attachment]:
     kinds = {path: kind_of(path) for path, file in files.start.items() if file.mode != tree.LINK}
     chosen = {path: (files.start[path].blob, kind) for path, kind in sorted(kinds.items()) if kind}
-    await files.blobs.fetch((blob for blob, _ in chosen.values()))
+    await files.blobs.fetch(blob for blob, _ in chosen.values())
     sizes: list[int] = []
     resized: dict[str, bytes] = {}
 
@@ -47,19 +47,15 @@ async def of(files: SubtaskFiles) -> list[Attachment]:
             content, kind = _fitted(content, kind, path)
         sizes.append(len(content))
         if sum(sizes) > MOST_BYTES:
-            most = f"{MOST_BYTES // MB} MB"
-            raise SubtaskFailed(
-                f"Its `files` hold more than {most} of images and PDFs. Give it fewer."
-            )
+            text = f"Its `files` hold more than {MOST_BYTES // MB} MB of images and PDFs."
+            raise SubtaskFailed(f"{text} Give it fewer.")
         if (blob := blob_id(content)) != original:
             resized[blob] = content
         pages = _pages(content, path) if kind == PDF else [""]
         tokens = sum(TOKENS_PER_PICTURE + len(page.encode()) for page in pages)
         return Attachment(path=valid_text(path), blob=blob, media_type=kind, most_tokens=tokens)
 
-    attached = await event_loops.in_thread(
-        lambda: [attach(path, *each) for path, each in chosen.items()]
-    )
+    attached = await event_loops.in_thread(lambda: [attach(p, *each) for p, each in chosen.items()])
     await keep_blobs(files.lease, resized, resized.__getitem__)
     return attached
 

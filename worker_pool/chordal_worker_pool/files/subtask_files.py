@@ -30,7 +30,6 @@ from chordal_schemas.text import listed, valid_text
 class SubtaskFiles:
     def __init__(self, actor: Actor) -> None:
         self.claim, self.lease, self.blobs = actor, actor.lease, actor.blobs
-        self._wanted = actor.work.subtask.files
         self._own_ancestors: list[SubtaskChanges] = []
         self.submitted: Tree = {}
         self.whole: Tree = {}
@@ -50,30 +49,26 @@ class SubtaskFiles:
         return not (self.claim.settings.workspace or self.files)
 
     async def prepare(self) -> None:
-        claim, blobs = self.claim, self.blobs
+        claim, blobs, wanted = self.claim, self.blobs, self.claim.work.subtask.files
         others, own = await self._layers()
-        if self._wanted and claim.work.subtask.item:
+        if wanted and claim.work.subtask.item:
             # An item's later stage also gets the files that its earlier stages made.
             made = await blobs.changes([each.changes for each in self._own_ancestors])
-            self._wanted = [*self._wanted, *(path for changes in made for path in changes)]
+            wanted = [*wanted, *(path for changes in made for path in changes)]
         given = self.submitted = await blobs.tree(claim.settings.origin)
         start = await blobs.tree(claim.settings.workspace)
         merged = await merging.merge(blobs, start, others, given)
         self.whole = merged.files
-        self.start = self.files = await self._chosen(merged.files)
+        self.start = self.files = await file_selection.chosen(blobs, merged.files, wanted)
         if own:
             merged = await merging.merge(blobs, merged.files, own, given)
-            self.files = await self._chosen(merged.files)
-        self.conflicts = conflicts.account(
-            {
-                path: told
-                for path, told in merged.conflicts.items()
-                if path in self.files or path + conflicts.ASIDE in self.files
-            }
-        )
-
-    async def _chosen(self, files: Tree) -> Tree:
-        return await file_selection.chosen(self.blobs, files, self._wanted)
+            self.files = await file_selection.chosen(blobs, merged.files, wanted)
+        own_conflicts = {
+            path: told
+            for path, told in merged.conflicts.items()
+            if path in self.files or path + conflicts.ASIDE in self.files
+        }
+        self.conflicts = conflicts.account(own_conflicts)
 
     @property
     def ignore_files(self) -> Tree:
@@ -89,9 +84,8 @@ class SubtaskFiles:
         earlier: list[SubtaskChanges] = []
         if claim.work.start:
             await self.blobs.fetch([claim.work.start])
-            earlier = [
-                SubtaskChanges(*each) for each in json.loads(self.blobs.read(claim.work.start))
-            ]
+            listing = json.loads(self.blobs.read(claim.work.start))
+            earlier = [SubtaskChanges(*each) for each in listing]
         if not claim.work.after_changes:
             return earlier, []
         found = await claim.jobs.ancestors(claim.lease.job, claim.lease.message.number)
@@ -116,9 +110,8 @@ class SubtaskFiles:
         for changes in await self.blobs.changes(written):
             self.files = tree.patched(self.files, changes)
         self._repository = None
-        async with working_copy.of(
-            self.blobs, self.files, self.ignore_files, lazy, self.lease.root
-        ) as self.copy:
+        rules, job = self.ignore_files, self.lease.root
+        async with working_copy.of(self.blobs, self.files, rules, lazy, job) as self.copy:
             yield self.copy
 
     async def repository(self) -> Path:

@@ -24,7 +24,6 @@ class Command(Kind):
         return self._run
 
     async def _run(self, attempt: "Attempt") -> Any:
-        worker = attempt.worker
         given = attempt.assignment.model_dump_json().encode() + b"\n"
         ended = await runner.run(attempt.node, self.command, attempt.team.folder, given)
         if ended.status:
@@ -36,7 +35,7 @@ class Command(Kind):
             raise AttemptFailed("The output is nested too deeply.") from None
         except ValueError:
             return ended.stdout.removesuffix("\n").removesuffix("\r")
-        return declared_types.with_exact_numbers(data, worker.output.schema or {})
+        return declared_types.with_exact_numbers(data, attempt.worker.output.schema or {})
 
 
 def _finite(written: str) -> float:

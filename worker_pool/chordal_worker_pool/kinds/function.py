@@ -1,7 +1,7 @@
 """A worker that is a Python function of one `Assignment`."""
 
-import functools
 import inspect
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from chordal_cluster.runtime.isolation.team_function import TeamFunction
@@ -20,9 +20,7 @@ class Function(Kind):
     function: str
 
     def runner(self, team: Team, name: str) -> Runner:
-        shape = functools.partial(
-            size_limits.plain, what="The output", limit=size_limits.OUTPUT_BYTES
-        )
+        shape = partial(size_limits.plain, what="The output", limit=size_limits.OUTPUT_BYTES)
         plain = TeamFunction(team.folder, self.function, shape)
         try:
             inspect.signature(plain.function).bind(None)

@@ -33,10 +33,9 @@ class SubTeam(Kind):
             await self._start(attempt)
         child = await attempt.jobs.load(attempt.work.child, outputs=False)
         if child.shown.state != "done":
-            text = (
-                f'Team "{child.ref.team}" did not finish (job {child.ref.id}): {child.shown.error}'
-            )
-            higher = child.shown.remedy.limits if child.shown.remedy else None
+            ref, shown = child.ref, child.shown
+            text = f'Team "{ref.team}" did not finish (job {ref.id}): {shown.error}'
+            higher = shown.remedy.limits if shown.remedy else None
             raise SubtaskFailed(text, fatal=child.fatal, resumable=True, higher_limits=higher)
         files.files = (await merging.of_job(files.blobs, child)).files
         files.dropped = [path for each in child.shown.subtasks for path in each.dropped]
@@ -66,12 +65,9 @@ class SubTeam(Kind):
         was_refused = attempt.work.child and attempt.work.feedback
         told = [f"Its last answer was refused: {attempt.work.feedback}"] if was_refused else []
         told += [RAN_BEFORE, *lines[:200]] if lines else []
-        goal = prompts.task(attempt.assignment, with_input=False)
+        goal = prompts.task(attempt.assignment)
         submission = Submission(goal=goal, input=attempt.work.input, background="\n".join(told))
-        own = {
-            "workspace": await attempt.files.hand_down(),
-            "tried": list(dict.fromkeys(tried)),
-        }
+        own = {"workspace": await attempt.files.hand_down(), "tried": list(dict.fromkeys(tried))}
         # Where the top team includes itself, its file's limits are the top job's already.
         is_top = team.name == attempt.lease.home
         limits = {} if is_top else team.spec.limits.model_dump(exclude_unset=True)

@@ -10,7 +10,7 @@ from pydantic_ai.tools import ToolDefinition
 from chordal_cluster import secrets
 from chordal_cluster.earlier_work import accounts
 from chordal_cluster.models.context.conversation import Conversation
-from chordal_cluster.models.replies import reply_repair
+from chordal_cluster.models.replies.reply_repair import may_be_call
 from chordal_cluster.steps.approval_rules import ApprovalRule
 from chordal_cluster.steps.loop import Loop
 from chordal_cluster.steps.tool_calls import ToolCalls
@@ -26,12 +26,7 @@ from chordal_worker_pool import earlier_attempts
 from chordal_worker_pool.earlier_attempts import Tries
 from chordal_worker_pool.failures import AttemptFailed, SubtaskFailed
 from chordal_worker_pool.files import attachments
-from chordal_worker_pool.kinds.agent import (
-    crewai_placeholders,
-    earlier_effects,
-    prompts,
-    step_limit,
-)
+from chordal_worker_pool.kinds.agent import earlier_effects, prompts, step_limit
 from chordal_worker_pool.tools.toolbox import Toolbox
 from chordal_worker_pool.worker import Attempt
 
@@ -42,9 +37,7 @@ MOST_EMPTY_REPLIES = 3
 class Agent:
     def __init__(self, team: Team, spec: WorkerSpec) -> None:
         self._toolbox = Toolbox(team, spec)
-        self._approvals = {
-            each.use: ApprovalRule(team.folder, each.approval) for each in spec.tools
-        }
+        self._approvals = {t.use: ApprovalRule(team.folder, t.approval) for t in spec.tools}
 
     async def run(self, attempt: Attempt) -> str:
         journal, schema = attempt.journal, attempt.worker.output.schema
@@ -54,14 +47,12 @@ class Agent:
         tools, tries = await self._toolbox.open(attempt), await earlier_attempts.of(attempt)
         if history.update().opened != journal.attempt:
             journal.begin(await _opening(attempt, tools, tries))
-        system = prompts.system(await crewai_placeholders.instructions(attempt), schema)
-        conversation = Conversation(
-            system, _definitions(tools), journal, reply_schema=schema, own_model=attempt.model
-        )
+        system = prompts.system(await prompts.instructions(attempt), schema)
+        offered, model = _definitions(tools), attempt.model
+        conversation = Conversation(system, offered, journal, reply_schema=schema, own_model=model)
         if attempt.worker.spec.sees_goal:
             conversation.preface = await accounts.of_thread(attempt)
-        lines = earlier_effects.other_lines(attempt, tries)
-        page = conversation.page
+        page, lines = conversation.page, earlier_effects.other_lines(attempt, tries)
         calls = ToolCalls(attempt, tools, history, conversation, page, self._approvals, lines)
         return await AgentLoop(attempt, calls, self._toolbox, version).run()
 
@@ -82,14 +73,13 @@ class AgentLoop(Loop[str]):
 
     async def conclude(self) -> str | None:
         """A reply that may be meant as a call is sent back, once."""
-        reply, conversation = self.calls.history.update().reply, self.conversation
+        reply = self.calls.history.update().reply
         if reply is None or reply.calls or _unfinished(reply):
             return None
         if step_limit.is_handover(reply) and step_limit.was_warned(self.journal):
             return None
-        if _answers_doubt(self.journal, reply) or not reply_repair.may_be_call(
-            reply.text, conversation.tools, conversation.reply_schema
-        ):
+        tools, schema = self.conversation.tools, self.conversation.reply_schema
+        if _answers_doubt(self.journal, reply) or not may_be_call(reply.text, tools, schema):
             return reply.text
         if self.journal[-1] is reply:
             await self.journal.note("refusal", prompts.MAY_BE_CALL)
@@ -140,8 +130,7 @@ async def _ask_to_finish(journal: Journal, replies: list[Reply]) -> None:
         )
     if journal[-1] is last:
         text = prompts.ONLY_THOUGHT if last.only_thought else prompts.EMPTY
-        text = prompts.CUT_OFF if last.cut_off else text
-        await journal.note("refusal", text)
+        await journal.note("refusal", prompts.CUT_OFF if last.cut_off else text)
 
 
 def _check_cap(replies: list[Reply]) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 
 from chordal_cluster import event_loops, secrets
 from chordal_cluster.extraction import office, pdf, plain_text
+from chordal_cluster.team.imports.agents import PLACEHOLDER
 from chordal_cluster.workspace import file_selection, tree
 from chordal_schemas.assignment import Assignment
 from chordal_schemas.errors import Unreadable
@@ -36,6 +37,25 @@ MAY_BE_CALL = (
     "has already returned. If you meant to make a new call, make it now, with no text around it. "
     'If you can only write it as text, write just {"name": …, "arguments": {…}}.'
 )
+
+
+async def instructions(attempt: Attempt) -> str:
+    """With the {placeholders} filled in, if the agent came from CrewAI."""
+    worker = attempt.worker
+    text = worker.spec.instructions.strip() or worker.spec.description
+    agent = attempt.team.imports.agents.get(worker.name)
+    names = dict.fromkeys(PLACEHOLDER.findall(text)) if agent and agent.templated else {}
+    if not names:
+        return text
+    job = await attempt.jobs.load(attempt.lease.job, subtasks=False)
+    values: dict[str, Any] = {}
+    for given in (attempt.assignment.input, job.submission.input):
+        values |= given if isinstance(given, dict) else {}
+    if missing := [name for name in names if name not in values]:
+        example = json.dumps(dict.fromkeys(missing, "..."))
+        needs = f'Worker "{worker.name}" needs {listed(missing)} from the job\'s input.'
+        raise SubtaskFailed(f"{needs} Give the job an input such as: {example}", fatal=True)
+    return PLACEHOLDER.sub(lambda found: as_text(values[found[1]]), text)
 
 
 def system(instructions: str, schema: dict[str, Any] | None) -> str:
@@ -68,8 +88,9 @@ def joined(parts: Sequence[Part]) -> tuple[str, list[tuple[int, int]]]:
     return "\n\n".join(pieces), places
 
 
-def task(assignment: Assignment, with_input: bool = True) -> str:
-    parts = _task(assignment, with_input)
+def task(assignment: Assignment) -> str:
+    """Without its input."""
+    parts = _task(assignment, with_input=False)
     return "\n\n".join(p if isinstance(p, str) else f"{p.heading}\n{p.text}" for p in parts)
 
 
@@ -79,11 +100,9 @@ def _task(assignment: Assignment, with_input: bool = True) -> list[Part]:
         parts.append(Material("That is your part of this goal of the user's:", assignment.goal))
     if with_input and assignment.input is not None:
         parts.append(Material("Input:", as_text(assignment.input)))
-    results = assignment.results.items()
+    results, failures = assignment.results.items(), assignment.failures.items()
     parts += [Material(f'Result of "{name}":', as_text(each)) for name, each in results]
-    parts += [
-        Material(f'"{name}" did not finish:', why) for name, why in assignment.failures.items()
-    ]
+    parts += [Material(f'"{name}" did not finish:', why) for name, why in failures]
     if assignment.criteria:
         parts.append("\n- ".join(["Your result must meet these criteria:", *assignment.criteria]))
     return parts
@@ -105,9 +124,8 @@ async def about_files(attempt: Attempt) -> list[Part]:
             raise SubtaskFailed(f"Its `files` name what the workspace does not have: {unmatched}.")
         return await _texts(files, chosen) if chosen else []
     names = listed(map(valid_text, sorted(files.files)), FILES_SHOWN) or "none yet"
-    parts: list[Part] = [
-        f"Your workspace is a private copy. Give paths relative to it. Files: {names}."
-    ]
+    about = f"Your workspace is a private copy. Give paths relative to it. Files: {names}."
+    parts: list[Part] = [about]
     if unmatched:
         parts.append(f"You were given these too, but there are no such files yet: {unmatched}.")
     if changed := tree.diff(files.start, files.files):
@@ -128,8 +146,7 @@ async def _texts(files: SubtaskFiles, chosen: list[str]) -> list[Part]:
     }
     await files.blobs.fetch(blobs.values())
     parts: list[Part] = []
-    unread = []
-    faults = []
+    unread, faults = [], []
     for name, blob in blobs.items():
         try:
             text = await _text(name, files.blobs.read(blob))
@@ -141,8 +158,7 @@ async def _texts(files: SubtaskFiles, chosen: list[str]) -> list[Part]:
         else:
             text = excerpt(text, TEXT_SHOWN // len(blobs))
             parts.append(Material(f"The file {valid_text(name)}:", text))
-    names = listed(map(valid_text, unread))
-    reasons = "".join(faults[:3])
+    names, reasons = listed(map(valid_text, unread)), "".join(faults[:3])
     if unread and (len(unread) == len(files.start) or not set(chosen).isdisjoint(unread)):
         raise SubtaskFailed(
             "Its model can be shown only text, images, PDFs and readable .docx and .xlsx files, "

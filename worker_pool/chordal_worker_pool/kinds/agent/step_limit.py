@@ -23,17 +23,12 @@ async def before_call(claim: Claim, steps: int, last: Reply | None) -> None:
     left = limit.value - steps
     handed_over = last is not None and is_handover(last) and claim.journal[-1] is last
     if left <= 0 or (handed_over and left < FIRST_WARNING):
-        text = (
-            f"It did not finish within the {limit}. "
-            "Give it less to do, or resume the job with a higher limit."
-        )
-        said = (
-            f"\nIt says: {last.text.strip()}"
-            if last and handed_over and not claim.lease.private
-            else ""
-        )
+        text = f"It did not finish within the {limit}. "
+        text += "Give it less to do, or resume the job with a higher limit."
+        if last and handed_over and not claim.lease.private:
+            text += f"\nIt says: {last.text.strip()}"
         higher = claim.limits.higher("steps", limit.value + 1)
-        raise SubtaskFailed(text + said, resumable=True, higher_limits=higher)
+        raise SubtaskFailed(text, resumable=True, higher_limits=higher)
     if handed_over:
         text = f"You have {counted(left, 'step')} left, so go on with the work."
     elif steps and (left == 1 or (left == FIRST_WARNING and steps > left)):
