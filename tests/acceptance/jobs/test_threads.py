@@ -75,6 +75,13 @@ def test_a_long_thread_has_its_recent_turns_whole_and_a_true_count_of_the_rest(r
     assert len(model.asked[-1].text) < 1.2 * len(model.asked[19].text)
 
 
+def test_a_long_turn_is_shown_with_a_true_count_of_what_was_cut(running, model):
+    model.supervisor = lambda asked: finish("Yes.")
+    for goal in ("word " * 10_000, "And?"):
+        running.run(goal, thread="wordy")
+    assert re.search(r"38,0\d\d of 50,0\d\d characters left out", model.asked[-1].prompt)
+
+
 def test_a_refund_that_waits_holds_no_turn_up_and_is_not_asked_for_twice(running, model):
     model.worker = steps(call("refund", order="A"), lambda asked: asked.last)
     model.supervisor = steps(delegate(subtask("a", "refunds")), finish("", include="a"))
