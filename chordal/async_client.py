@@ -19,7 +19,7 @@ from chordal_cluster.settings import Settings, login_name
 from chordal_schemas.access import NewToken
 from chordal_schemas.events import Event
 from chordal_schemas.job import Delivery, Diagnosis, Diff, Job, Request
-from chordal_schemas.operations import Erased, Migrated
+from chordal_schemas.operations import Erased
 from chordal_schemas.team.spec import TeamView
 
 if TYPE_CHECKING:
@@ -96,6 +96,7 @@ class AsyncClient:
     schedules = _command(schedules.views)
     token_list = _command(tokens.listed)
     token_revoke = _command(tokens.revoke)
+    migrate = _command(ClusterHandle.migrate)
     workers = _command(queues.of_queues)
 
     async def submit(
@@ -209,9 +210,8 @@ class AsyncClient:
         """
         from chordal.files import apply
 
-        return await worded(
-            apply.apply(self._cluster, job, Path(folder) if folder else None, partial)
-        )
+        path = Path(folder) if folder else None
+        return await worded(apply.apply(self._cluster, job, path, partial))
 
     async def export(self, job: str, folder: File) -> Delivery:
         """Write the job's files, results and transcripts, and a page on what is done and open."""
@@ -246,10 +246,6 @@ class AsyncClient:
         from chordal.service.team import erase
 
         return await worded(erase.erase(self._cluster, scope))
-
-    async def migrate(self) -> Migrated:
-        """Bring every team's stored data to the current format. Older processes must be stopped."""
-        return await worded(self._cluster.migrate())
 
     async def cache_clear(self, scope: str | None = None) -> Erased:
         """Remove the team's cached results, or only those of one scope."""

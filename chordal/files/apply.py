@@ -29,9 +29,8 @@ async def apply(cluster: ClusterHandle, job: str, folder: Path | None, partial: 
 async def _apply(files: JobFiles, folder: Path) -> Delivery:
     """All of the changes or, if any would overwrite an edit of the user's, none."""
     if files.merged.conflicts:
-        raise StateError(
-            f"Nothing was written. {files.merged.account()}", Remedy("export", files.jobs[-1])
-        )
+        text = f"Nothing was written. {files.merged.account()}"
+        raise StateError(text, Remedy("export", files.jobs[-1]))
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder. Name one.")
     folder = folder.resolve()
@@ -97,33 +96,33 @@ async def unapplied(files: JobFiles, folder: Path, refusal: str) -> Changes:
     return changes
 
 
-def _base(blob_cache: BlobCache, versions: list[File | None], mine: File | None) -> File | None:
+def _base(cache: BlobCache, versions: list[File | None], mine: File | None) -> File | None:
     """The newest version whose edits the user's file has, as it may by way of `git apply`."""
     base = versions[0]
     for later in versions[1:]:
-        if mine == later or _merged(blob_cache, base, mine, later) == (mine, True):
+        if mine == later or _merged(cache, base, mine, later) == (mine, True):
             base = later
     return base
 
 
 def _merged(
-    blob_cache: BlobCache, base: File | None, mine: File | None, theirs: File | None
+    cache: BlobCache, base: File | None, mine: File | None, theirs: File | None
 ) -> tuple[File | None, bool]:
     """The file with both sides' changes, and whether they fit together."""
     if theirs in (base, mine):
         return mine, True
     if mine == base:
         return theirs, True
-    merged = base and mine and theirs and three_way.merge(blob_cache, base, mine, theirs, ("", ""))
+    merged = base and mine and theirs and three_way.merge(cache, base, mine, theirs, ("", ""))
     return merged or (mine, False)
 
 
-def _current(blob_cache: BlobCache, folder: Path, path: str) -> File | None:
+def _current(cache: BlobCache, folder: Path, path: str) -> File | None:
     file = folder / path
     if not os.path.lexists(file) or file.parent.resolve() != file.parent:
         return None
     mode = tree.mode_of(file.lstat())
-    return File(mode, blob_cache.put(tree.content_of(file))) if mode else None
+    return File(mode, cache.put(tree.content_of(file))) if mode else None
 
 
 def _is_blocked(folder: Path, path: str, going: set[str]) -> bool:
@@ -140,7 +139,7 @@ def _is_blocked(folder: Path, path: str, going: set[str]) -> bool:
     return any(str(each.relative_to(folder)) not in going for each in inside)
 
 
-def _write(blob_cache: BlobCache, folder: Path, changes: Changes) -> None:
+def _write(cache: BlobCache, folder: Path, changes: Changes) -> None:
     for path in (path for path, (_, new) in changes.items() if new is None):
         (folder / path).unlink()
         with contextlib.suppress(OSError):
@@ -153,9 +152,9 @@ def _write(blob_cache: BlobCache, folder: Path, changes: Changes) -> None:
         file.parent.mkdir(parents=True, exist_ok=True)
         draft = file.with_name(f".chordal-{os.getpid()}")
         if new.mode == tree.LINK:
-            os.symlink(blob_cache.read(new.blob), os.fsencode(draft))
+            os.symlink(cache.read(new.blob), os.fsencode(draft))
         else:
-            draft.write_bytes(blob_cache.read(new.blob))
+            draft.write_bytes(cache.read(new.blob))
             mode = (file if old and old.mode != tree.LINK else draft).stat().st_mode & 0o666
             draft.chmod(mode | (mode >> 2 & 0o111 if new.mode == tree.EXECUTABLE else 0))
         if file.is_dir() and not file.is_symlink():

@@ -43,9 +43,8 @@ async def export(cluster: ClusterHandle, name: str, folder: Path) -> Delivery:
         def write() -> None:
             (folder / "files").mkdir(parents=True)
             on_disk.write(folder / "files", files.merged.files, files.blobs.cache)
-            (folder / "changes.patch").write_bytes(
-                three_way.patch(files.blobs.cache, files.changes)
-            )
+            patch = three_way.patch(files.blobs.cache, files.changes)
+            (folder / "changes.patch").write_bytes(patch)
             for name, text in pages.items():
                 (folder / name).parent.mkdir(parents=True, exist_ok=True)
                 (folder / name).write_text(f"{valid_text(text)}\n", encoding="utf-8")
@@ -93,10 +92,8 @@ async def _records(jobs: Jobs, job: StoredJob, below: str) -> dict[str, str]:
         name = f"{below}{subtask.number}-{re.sub(r'[^A-Za-z0-9_-]+', '_', subtask.shown.id)[:60]}"
         output = subtask.shown.output
         if subtask.shown.state == "done":
-            plain = isinstance(output, str)
-            pages[f"results/{name}.{'md' if plain else 'json'}"] = (
-                output if plain else _json(output)
-            )
+            suffix, text = ("md", output) if isinstance(output, str) else ("json", _json(output))
+            pages[f"results/{name}.{suffix}"] = text
         if journal:
             pages[f"transcripts/{name}.md"] = _transcript(journal)
         if subtask.child:
@@ -117,22 +114,16 @@ def _summary(job: Job, conflicts: str) -> str:
         for each in job.subtasks
         if each.id not in redone
     }
-    done = [
-        lines.pop(each.id) for each in job.subtasks if each.state == "done" and each.id in lines
-    ]
+    done = [lines.pop(s.id) for s in job.subtasks if s.state == "done" and s.id in lines]
     asked = [f"- {each.kind} {each.id}: {clip(each.text, 500)}" for each in job.requests]
+    still_open = [job.error, *job.warnings, *lines.values(), *asked, conflicts]
     spent = summary.spending(job.usage) or "no model calls"
     sections = {
         "Goal": excerpt(job.goal, 4000),
         "Answer": "" if job.answer is None else excerpt(as_text(job.answer), 20_000),
-        "Open": "\n".join(
-            filter(None, [job.error, *job.warnings, *lines.values(), *asked, conflicts])
-        )
-        or "Nothing.",
+        "Open": "\n".join(filter(None, still_open)) or "Nothing.",
         "Done": "\n".join(done) or "Nothing.",
         "In this folder": CONTENTS,
     }
     heading = f"# Job {job.id} of team {job.team}\n\nIt is {job.state}, after {spent}."
-    return "\n\n".join(
-        [heading, *(f"## {name}\n\n{text}" for name, text in sections.items() if text)]
-    )
+    return heading + "".join(f"\n\n## {name}\n\n{text}" for name, text in sections.items() if text)

@@ -69,9 +69,5 @@ def workspace_of(folder: Path) -> Workspace:
         return await apply.unapplied(files, resolved, refusal)
 
     files, resolved = snapshot.take(folder), folder.resolve()
-    return Workspace(
-        files,
-        valid_text(str(resolved)),
-        unapplied,
-        own_dependencies.found_in(resolved, files.tree),
-    )
+    lent = own_dependencies.found_in(resolved, files.tree)
+    return Workspace(files, valid_text(str(resolved)), unapplied, lent)

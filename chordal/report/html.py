@@ -15,7 +15,7 @@ from markdown_it.token import Token
 from markupsafe import Markup
 
 from chordal.report import graph
-from chordal.views import costs, critical_path, decision_log, summary, timeline, transcript
+from chordal.views import costs, decision_log, summary, timeline, transcript
 from chordal.views.job_tree import JobTree, JobView
 from chordal_schemas.effects import already_done
 from chordal_schemas.text import clip, counted, dollars, excerpt, inert, span, valid_text
@@ -68,7 +68,7 @@ def about(job_tree: JobTree) -> dict[str, Any]:
 def over_time(job_tree: JobTree) -> dict[str, Any]:
     """What is worked out from the job's events."""
     times, incidents = timeline.lay_out(job_tree), decision_log.incidents(job_tree)
-    path = critical_path.of(job_tree.top, job_tree.now)
+    path = timeline.critical_path(job_tree.top, job_tree.now)
     return {
         "critical_path": path,
         "critical": set(path),

@@ -75,9 +75,8 @@ class ClusterHandle:
         loop = asyncio.get_running_loop()
         if loop not in self._stores:
             url = self.settings.redis or await asyncio.to_thread(self._hold_local)
-            connection = Connection(
-                url, self.patience, diagnose=self._diagnose, replicas=self.settings.replicas
-            )
+            replicas = self.settings.replicas
+            connection = Connection(url, self.patience, diagnose=self._diagnose, replicas=replicas)
             self._stores.setdefault(loop, Jobs(connection))
         # A shared Redis waits to be told, since programs that are not upgraded may rely on it.
         if self.is_local and not self._migrated:
@@ -88,6 +87,7 @@ class ClusterHandle:
         return (await self.jobs()).connection
 
     async def migrate(self) -> Migrated:
+        """Bring every team's stored data to the current format. Older processes must be stopped."""
         self._migrated = None
         connection = await self.connection()
         return self._migrated or await migrations.run(connection)
@@ -112,9 +112,8 @@ class ClusterHandle:
 
     async def find(self, name: str, request: bool = False) -> JobRef:
         """The one job, or request, that has this id. See `takes_prefixes`."""
-        what, see = (
-            ("request", Remedy("list_requests")) if request else ("job", Remedy("list_jobs"))
-        )
+        what = "request" if request else "job"
+        see = Remedy("list_requests" if request else "list_jobs")
         if not isinstance(name, str) or not name.strip():
             raise NotFoundError(f"Name a {what} by its id.", see)
         teams, jobs, wanted = await self.teams(), await self.jobs(), name.strip().lower()
@@ -126,9 +125,7 @@ class ClusterHandle:
         if len(found := await matches(teams)) == 1:
             return found[0]
         if found:
-            raise NotFoundError(
-                f'"{name}" starts several ids: {listed(each.id for each in found)}.'
-            )
+            raise NotFoundError(f'"{name}" starts several ids: {listed(e.id for e in found)}.')
         for team in await jobs.teams():
             if team not in teams and await matches([team]):
                 text = f'The {what} {name} belongs to team "{team}", not "{self.team_name}".'
@@ -143,7 +140,7 @@ class ClusterHandle:
     async def _get_own_processes(self) -> "LocalProcesses":
         from chordal.local.local_processes import LocalProcesses
 
-        url = (await self.jobs()).connection.url
+        url = (await self.connection()).url
         self.own_processes = self.own_processes or LocalProcesses(url, self.team, self.settings)
         return self.own_processes
 
@@ -173,13 +170,12 @@ class ClusterHandle:
         infos = await local_processes.forget_dead(await self.processes())
         if any(queue.startswith(f"{home}.") for info in infos for queue in info.queues):
             return True
-        raise StateError(
-            f'Job {job.id} belongs to team "{home}", which nothing is running.', Remedy("name_team")
-        )
+        text = f'Job {job.id} belongs to team "{home}", which nothing is running.'
+        raise StateError(text, Remedy("name_team"))
 
-    async def _finish_afterwork(self, seconds: float) -> None:
+    async def _finish_afterwork(self) -> None:
         """Let our processes draw their lessons and send their notices before they stop."""
-        deadline = time.monotonic() + seconds
+        deadline = time.monotonic() + AFTERWORK_SECONDS
         while self.served and time.monotonic() < deadline:
             job = self.served.pop()
             with contextlib.suppress(ChordalError):
@@ -192,9 +188,8 @@ class ClusterHandle:
             if self.own_processes:
                 own_processes, self.own_processes = self.own_processes, None
                 try:
-                    await self._finish_afterwork(
-                        AFTERWORK_SECONDS if grace and own_processes.at_work else 0
-                    )
+                    if grace and own_processes.at_work:
+                        await self._finish_afterwork()
                 finally:
                     with contextlib.suppress(ChordalError):
                         await own_processes.stop(await self.processes(), grace, cut_off)

@@ -25,11 +25,9 @@ class Fakes(Extension, Hooks):
 
     async def _run(self, call: ToolCall) -> str:
         """A fake runs in the test's own process, where the test can look at it."""
-        body = {
-            "tool": call.tool,
-            "arguments": to_jsonable_python(call.arguments, by_alias=True),
-            "hidden": {"context": call.context, "idempotency_key": call.key},
-        }
+        arguments = to_jsonable_python(call.arguments, by_alias=True)
+        hidden = {"context": call.context, "idempotency_key": call.key}
+        body = {"tool": call.tool, "arguments": arguments, "hidden": hidden}
         async with aiohttp.request("POST", f"{self._url}/fake", json=body) as response:
             said = await response.json()
         if "raised" in said:

@@ -7,12 +7,12 @@ import itertools
 import json
 import os
 import re
-import subprocess
 import sys
 import time
 import traceback
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from subprocess import PIPE, Popen
 from typing import Any
 
 import psutil
@@ -41,13 +41,9 @@ class Session:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._numbers = itertools.count()
-        self._forks = subprocess.Popen(
-            [sys.executable, "-P", "-m", "chordal.testing.fork_server"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            text=True,
-            env=os.environ | {"OBJC_DISABLE_INITIALIZE_FORK_SAFETY": "YES"},
-        )
+        command = [sys.executable, "-P", "-m", "chordal.testing.fork_server"]
+        env = os.environ | {"OBJC_DISABLE_INITIALIZE_FORK_SAFETY": "YES"}
+        self._forks = Popen(command, stdin=PIPE, stdout=PIPE, text=True, env=env)
         self.redis = LocalRedis(folder)
         self.redis.hold()
 
@@ -87,28 +83,26 @@ class ScriptedCluster:
         self._tracebacks_shown = 0
         self._failure: BaseException | None = None
         self._failure_raised = False
-        self.client = _CheckedClient(self.check, path, redis=self.url)
+        self.client = Client(path, redis=self.url)
+        for name in ("run", "wait", "watch", "status"):
+            setattr(self.client, name, self._checked(getattr(self.client, name)))
 
     def start(self) -> None:
         handle = self.client._async._cluster
         handle.settings = dataclasses.replace(handle.settings, replicas=0)
         handle.team = scripted_team.load(self._path, self._server.url)
         self._role_names = self._named_roles()
-        self._check_fakes()
+        for name in self._fakes:
+            if (hint := handle.team.unknown_tool(name)) is not None:
+                raise ScriptError(f'The team has no tool "{name}". {hint}')
         unproxied = ",".join(filter(None, [os.environ.get("no_proxy"), "127.0.0.1"]))
         environment = os.environ | {"CHORDAL_REDIS_URL": self.url, "CHORDAL_REDIS_REPLICAS": "0"}
         environment["no_proxy"] = unproxied
+        team, fakes = self._path and str(self._path), list(self._fakes)
+        order = {"team": team, "url": self._server.url, "fakes": fakes, "environment": environment}
         for role in ("supervisor", "worker"):
             (log := self._session.new_path(f"-{role}.log")).touch()
-            pid = self._session.fork(
-                role=role,
-                team=self._path and str(self._path),
-                url=self._server.url,
-                fakes=list(self._fakes),
-                environment=environment,
-                log=str(log),
-            )
-            self._processes[pid] = log
+            self._processes[self._session.fork(role=role, log=str(log), **order)] = log
         for pid, log in self._processes.items():
             while " is ready" not in log.read_text(errors="replace"):
                 if not psutil.pid_exists(pid):
@@ -127,11 +121,6 @@ class ScriptedCluster:
             hint = suggestion(role, names)
             raise ScriptError(f'The team has no role "{role}" that calls a model. {hint}')
         return names
-
-    def _check_fakes(self) -> None:
-        for name in self._fakes:
-            if (hint := self.client._async._cluster.team.unknown_tool(name)) is not None:
-                raise ScriptError(f'The team has no tool "{name}". {hint}')
 
     def _respond(self, path: str, headers: dict[str, str], body: Any) -> Response:
         try:
@@ -166,21 +155,27 @@ class ScriptedCluster:
             raise
         except Exception as error:
             traceback.print_exc()
-            return {
-                "raised": f"{type(error).__name__}: {error}",
-                "known": promises_no_effect(error),
-            }
+            raised = f"{type(error).__name__}: {error}"
+            return {"raised": raised, "known": promises_no_effect(error)}
         return {"result": size_limits.as_result(result)}
 
     def _fail(self, error: BaseException) -> None:
         """Ends every job, so that the test does not wait for the rest of its work."""
         self._failure = self._failure or error
-        for job in self.unchecked("jobs"):
+        for job in self.client.jobs():
             with contextlib.suppress(ChordalError):
-                self.unchecked("cancel", job.id)
+                self.client.cancel(job.id)
 
-    def unchecked(self, method: str, *arguments: Any) -> Any:
-        return getattr(Client, method)(self.client, *arguments)
+    def _checked(self, method: Callable[..., Any]) -> Callable[..., Any]:
+        """After each call that waits, it shows tools' tracebacks and raises what a script did."""
+
+        def checked(*arguments: Any, **named: Any) -> Any:
+            __tracebackhide__ = True
+            result = method(*arguments, **named)
+            self.check()
+            return result
+
+        return checked
 
     def check(self) -> None:
         __tracebackhide__ = True
@@ -193,7 +188,7 @@ class ScriptedCluster:
             raise self._failure
 
     def close(self) -> None:
-        self.unchecked("close")
+        self.client.close()
         family: list[psutil.Process] = []
         for pid in self._processes:
             with contextlib.suppress(psutil.Error):
@@ -210,22 +205,3 @@ class ScriptedCluster:
         self._server.close()
         with redis.Redis.from_url(self.url) as store:
             store.flushdb()
-
-
-class _CheckedClient(Client):
-    """After each call that waits, it shows tools' tracebacks and raises what a script did."""
-
-    def __init__(self, check: Callable[[], None], *arguments: Any, **named: Any) -> None:
-        super().__init__(*arguments, **named)
-        for name in ("run", "wait", "watch", "status"):
-            setattr(self, name, _then(getattr(self, name), check))
-
-
-def _then(method: Callable[..., Any], check: Callable[[], None]) -> Callable[..., Any]:
-    def checked(*arguments: Any, **named: Any) -> Any:
-        __tracebackhide__ = True
-        result = method(*arguments, **named)
-        check()
-        return result
-
-    return checked

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from typing import Any
+from typing import Any, Self
 
 
 @dataclass
@@ -17,9 +17,7 @@ class Response:
     headers: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def of(
-        cls, data: object, status: int = 200, headers: dict[str, Any] | None = None
-    ) -> "Response":
+    def of(cls, data: object, status: int = 200, headers: dict[str, Any] | None = None) -> Self:
         return cls(status, json.dumps(data).encode(), headers or {})
 
 

@@ -58,9 +58,7 @@ class Incident:
 
 
 def decisions(part: JobView, job_tree: JobTree) -> list[LoggedDecision]:
-    found = []
-    reviews = _reviews(part)
-    rounds = 0
+    found, reviews, rounds = [], _reviews(part), 0
     for event in part.events:
         if isinstance(event, RoundBegan) and event.kind == "round_planned":
             found.append(_planned(part, event, *reviews.pop(rounds, ("", ""))))
@@ -70,9 +68,8 @@ def decisions(part: JobView, job_tree: JobTree) -> list[LoggedDecision]:
             found.append(LoggedDecision(event.at, title))
         elif isinstance(event, JobChanged | ReplySentBack) and event.kind in TITLES:
             text = event.reason if isinstance(event, ReplySentBack) else event.error or ""
-            decision = LoggedDecision(
-                event.at, TITLES[event.kind], event.kind.removeprefix("job_"), text
-            )
+            tone = event.kind.removeprefix("job_")
+            decision = LoggedDecision(event.at, TITLES[event.kind], tone, text)
             if event.at == part.job.finished_at:
                 decision.reviewed, said = reviews.pop(rounds, ("", ""))
                 decision.text = "\n\n".join(filter(None, [said, text]))

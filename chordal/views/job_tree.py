@@ -23,8 +23,6 @@ LONGEST_EXCERPT = 40_000
 
 @dataclass(eq=False)
 class SubtaskView:
-    """A subtask."""
-
     stored: StoredSubtask
     anchor: str
     queue: str

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import groupby
 
 from chordal.views.job_tree import JobTree, JobView, SubtaskView
 from chordal_schemas.events import RoundBegan, SubtaskClaimed
@@ -22,7 +23,7 @@ ENDS = {
     "crash": "crashed",
 }
 SETTLES = ("subtask_done", "subtask_failed", "subtask_skipped")
-TURN_ENDS = ("round_planned", "round_reopened", "job_done", "job_failed", "job_cancelled")
+DECIDES = ("round_planned", "round_reopened", "job_done", "job_failed", "job_cancelled")
 # An idle stretch is cut short if it is longer than this, and than all the rest together.
 LONG_IDLE_SECONDS = 10
 LABELLED_LANES = 16
@@ -70,7 +71,7 @@ class Timeline:
 
 
 def lay_out(job_tree: JobTree) -> Timeline:
-    bars = [*_turns(job_tree.top, job_tree), *_waits(job_tree)]
+    bars = [*_deciding(job_tree.top, job_tree), *_waits(job_tree)]
     for part in job_tree.top.tree():
         bars += (bar for subtask in part.subtasks for bar in _runs(part, subtask, job_tree))
     bars.sort(key=lambda bar: bar.start)
@@ -84,22 +85,36 @@ def lay_out(job_tree: JobTree) -> Timeline:
     return Timeline([_packed(name, rows[name]) for name in order], scale.ticks(), scale.cuts)
 
 
+def critical_path(part: JobView, now: datetime) -> list[SubtaskView]:
+    """In each round: what ended last, what that waited for longest, and so on back."""
+
+    def ended(subtask: SubtaskView) -> datetime:
+        return subtask.shown.finished_at or now
+
+    path: list[SubtaskView] = []
+    for _, members in groupby(part.subtasks, lambda subtask: subtask.shown.round):
+        ran = {subtask.stored.number: subtask for subtask in members if subtask.shown.started_at}
+        chain: list[SubtaskView] = []
+        choices = list(ran.values())
+        while choices:
+            chain.append(max(choices, key=ended))
+            choices = [ran[number] for number in chain[-1].stored.needs if number in ran]
+        for subtask in reversed(chain):
+            path += [subtask, *(critical_path(subtask.child, now) if subtask.child else [])]
+    return path
+
+
 def _runs(part: JobView, subtask: SubtaskView, job_tree: JobTree) -> Iterator[Bar]:
     """A bar for each time that a process held the subtask."""
-    asked = [
-        each.request.created_at
-        for each in job_tree.requests
-        if (each.asker, each.request.subtask) == (part.job.id, subtask.shown.id)
-    ]
+    requests = (each.request for each in job_tree.requests if each.asker == part.job.id)
+    asked = [each.created_at for each in requests if each.subtask == subtask.shown.id]
     bars: list[Bar] = []
     for event in subtask.events:
         if isinstance(event, SubtaskClaimed):
-            process, attempt = event.process, event.attempt
             if bars and bars[-1].outcome == "running":
                 bars[-1].end, bars[-1].outcome = event.at, "handed back"
-            bars.append(
-                Bar(process, subtask.shown.id, event.at, job_tree.end, "running", subtask, attempt)
-            )
+            name, end = subtask.shown.id, job_tree.end
+            bars.append(Bar(event.process, name, event.at, end, "running", subtask, event.attempt))
         elif event.kind in ENDS and bars and bars[-1].outcome == "running":
             bars[-1].end, bars[-1].outcome = event.at, ENDS[event.kind]
     for bar in bars:
@@ -110,28 +125,25 @@ def _runs(part: JobView, subtask: SubtaskView, job_tree: JobTree) -> Iterator[Ba
         yield bar
 
 
-def _turns(part: JobView, job_tree: JobTree) -> Iterator[Bar]:
+def _deciding(part: JobView, job_tree: JobTree) -> Iterator[Bar]:
     """From when the supervisor had something to decide until it had, less its waits for people."""
     waits = [e for e in job_tree.requests if e.asker == part.job.id and not e.request.subtask]
-    turns: list[tuple[str, datetime, datetime]] = []
+    spans: list[tuple[str, datetime, datetime]] = []
     label, unsettled = "plan", 0
     since: datetime | None = None
     for event in part.events:
-        if event.kind in TURN_ENDS:
-            turns += [(label, since, event.at)] if since else []
-            label, since, unsettled = (
-                "review",
-                None,
-                event.subtasks if isinstance(event, RoundBegan) else 0,
-            )
+        if event.kind in DECIDES:
+            spans += [(label, since, event.at)] if since else []
+            label, since = "review", None
+            unsettled = event.subtasks if isinstance(event, RoundBegan) else 0
         elif event.kind in SETTLES:
             unsettled -= 1
             since = event.at if unsettled == 0 else None
         elif event.kind == "job_running" and unsettled == 0:
             since = since or event.at
     if since and part.job.state in ("running", "waiting"):
-        turns.append((label, since, job_tree.end))
-    for label, start, end in turns:
+        spans.append((label, since, job_tree.end))
+    for label, start, end in spans:
         for wait in waits:
             if start <= wait.request.created_at <= end:
                 yield Bar(SUPERVISOR, label, start, wait.request.created_at, "asked a person")
@@ -145,13 +157,8 @@ def _waits(job_tree: JobTree) -> Iterator[Bar]:
         request = each.request
         label = f"{request.kind}: {request.tool}" if request.tool else request.kind
         outcome = request.verdict or ("withdrawn" if each.closed_at else "open")
-        yield Bar(
-            PEOPLE,
-            label,
-            request.created_at,
-            each.closed_at or job_tree.end,
-            outcome.replace("_", " "),
-        )
+        start, end = request.created_at, each.closed_at or job_tree.end
+        yield Bar(PEOPLE, label, start, end, outcome.replace("_", " "))
 
 
 def _packed(name: str, bars: list[Bar]) -> Row:
@@ -202,11 +209,8 @@ class _Scale:
         return round(_along(self._seconds(moment), self._times, self._places), 3)
 
     def ticks(self) -> list[tuple[float, str]]:
-        places = [
-            place
-            for place in range(0, 101, 20)
-            if not any(left - 4 < place < left + width + 4 for left, width, _ in self.cuts)
-        ]
+        hidden = [(left - 4, left + width + 4) for left, width, _ in self.cuts]
+        places = [p for p in range(0, 101, 20) if not any(a < p < b for a, b in hidden)]
         return [(p, span(_along(p, self._places, self._times)) if p else "0") for p in places]
 
 

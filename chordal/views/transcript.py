@@ -62,19 +62,15 @@ def _lines(entries: Iterable[dict[str, Any]]) -> Iterator[Line]:
             case {"kind": "trim", "summary": summary} if summary:
                 yield Line("told", "In place of earlier steps", summary)
             case {"kind": "trim", "kept": kept}:
-                yield Line(
-                    "other", "Trimmed", f"{len(kept)} earlier texts were cut from the prompt."
-                )
+                text = f"{len(kept)} earlier texts were cut from the prompt."
+                yield Line("other", "Trimmed", text)
             case {"kind": "checked", "status": status, "text": text}:
                 yield Line("failure" if status else "result", f"Its check: status {status}", text)
             case {"kind": "approved", "by": by}:
                 yield Line("other", "Approved", f"By {by}.")
             case {"kind": "started", "arguments": dict(arguments)}:
-                yield Line(
-                    "other",
-                    f"Corrected by {entry.get('by') or 'a person'}, and run with",
-                    pretty(arguments),
-                )
+                label = f"Corrected by {entry.get('by') or 'a person'}, and run with"
+                yield Line("other", label, pretty(arguments))
             case {"kind": "started"}:
                 pass
             case _:

@@ -61,10 +61,8 @@ def outcomes(counts: Tally) -> str:
 def already_done(effects: Iterable[Effect]) -> str:
     """For a person, about a job that stopped short. Empty if nothing can have happened."""
     counts, sentences = tally(effects), []
-    for start, states in (
-        ("Already done", ["done"]),
-        ("Not known whether it was done", ["unknown", "running"]),
-    ):
+    starts = {"Already done": ["done"], "Not known whether it was done": ["unknown", "running"]}
+    for start, states in starts.items():
         times = {name: sum(each.get(s, 0) for s in states) for name, each in counts.items()}
         named = [name + (f" ({n:,} times)" if n > 1 else "") for name, n in times.items() if n]
         sentences += [f"{start}: {', '.join(named[:MOST_NAMED])}."] if named else []

@@ -26,12 +26,8 @@ def forms(schema: Schema, root: Schema, seen: frozenset[str] = frozenset()) -> I
 
 def types(schema: Schema, root: Schema) -> set[str]:
     named = (form.get("type") for form in forms(schema, root))
-    return {
-        name
-        for each in named
-        for name in (each if isinstance(each, list) else [each])
-        if isinstance(name, str)
-    }
+    lists = (each if isinstance(each, list) else [each] for each in named)
+    return {name for each in lists for name in each if isinstance(name, str)}
 
 
 def nullable(schema: Schema) -> list[str]:

@@ -6,7 +6,7 @@ import re
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
@@ -15,6 +15,7 @@ from chordal_schemas.text import clip, listed, suggestion
 from chordal_schemas.validation import Mistake, MistakesError, refuse, validated
 
 EACH = re.compile(r"\$input(/.+)?|\$files/.+|\$results/.+")
+NEVER_BLANK = ("id", "redo", "after", "each")
 EACH_FORMS = (
     "That should be $input, $input/PATH, $files/PATTERN, $results/ID, $results/ID/PATH, or the id "
     "of another subtask of this plan that has `each`. For a single subtask, leave it out."
@@ -38,9 +39,11 @@ def _inner(path: str) -> str:
     return inner
 
 
+T = TypeVar("T")
 InnerPath = Annotated[str, AfterValidator(_inner)]
 Id = Annotated[str, Field(min_length=1, max_length=500), BeforeValidator(_id)]
-Ids = Annotated[list[Id], Field(fail_fast=True), BeforeValidator(_one_or_many)]
+OneOrMany = Annotated[list[T], Field(fail_fast=True), BeforeValidator(_one_or_many)]
+Ids = OneOrMany[Id]
 
 
 class PlannedSubtask(StrictRecord):
@@ -51,14 +54,10 @@ class PlannedSubtask(StrictRecord):
     instruction: str = ""
     input: Any = None
     after: Ids = Field(default_factory=list)
-    criteria: Annotated[list[str], Field(fail_fast=True), BeforeValidator(_one_or_many)] = Field(
-        default_factory=list
-    )
+    criteria: OneOrMany[str] = Field(default_factory=list)
     redo: Id | None = None
     reason: str = ""
-    files: (
-        Annotated[list[InnerPath], Field(fail_fast=True), BeforeValidator(_one_or_many)] | None
-    ) = None
+    files: OneOrMany[InnerPath] | None = None
     each: str | None = None
     despite_failures: bool = False
     group: str | None = None
@@ -71,9 +70,7 @@ class PlannedSubtask(StrictRecord):
         if not isinstance(data, dict):
             return data
         given = {key: value for key, value in data.items() if value is not None}
-        return {
-            k: v for k, v in given.items() if v != "" or k not in ("id", "redo", "after", "each")
-        }
+        return {key: value for key, value in given.items() if value != "" or key not in NEVER_BLANK}
 
 
 class Plan(StrictRecord):
@@ -170,9 +167,7 @@ def _wrong_names(
 ) -> Iterator[Mistake]:
     known = dict.fromkeys([*earlier.groups, *earlier.states, *(subtask.id for subtask in planned)])
     seen, redone = {*earlier.states, *earlier.groups}, set[str]()
-    with_each = {
-        subtask.id for subtask in planned if subtask.each or subtask.redo in earlier.groups
-    }
+    with_each = {s.id for s in planned if s.each or s.redo in earlier.groups}
 
     def note(key: str, text: str, wrong: str = "", among: Any = None) -> Mistake:
         if among is not None:
@@ -197,9 +192,8 @@ def _wrong_names(
             if subtask.each not in with_each and not EACH.fullmatch(subtask.each):
                 yield note("each", f'has "{clip(subtask.each, 80)}" as its `each`. {EACH_FORMS}')
             elif subtask.redo or len(subtask.id) > 480:
-                yield note(
-                    "each", "cannot have `each` with a very long id, or a `redo` of one subtask."
-                )
+                text = "cannot have `each` with a very long id, or a `redo` of one subtask."
+                yield note("each", text)
             elif subtask.input not in (None, "", {}, [], subtask.each):
                 yield note("input", "has `each`, so each item is its `input`. Leave `input` out.")
         if subtask.redo is not None:

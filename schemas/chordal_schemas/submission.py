@@ -102,10 +102,6 @@ class JobSettings(Record):
     def model_override(self) -> str | None:
         return self.eval.model if self.eval else None
 
-    @property
-    def is_listed(self) -> bool:
-        return self.eval is None
-
     def without_credentials(self) -> dict[str, Any]:
         """A model's name may have a --base-url in it, with a password."""
         hidden: Any = {"context": True, "model": True, "eval": {"model"}}

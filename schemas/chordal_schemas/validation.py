@@ -63,9 +63,8 @@ def _explain(model: type[BaseModel], error: ErrorDetails, at: Place) -> Mistake:
     name = clip(name.lstrip("."), 200) or "The top level"
     match error["type"]:
         case "extra_forbidden":
-            return Mistake(
-                place, f"{name} is not a known field. {suggestion(str(error['loc'][-1]), fields)}"
-            )
+            hint = suggestion(str(error["loc"][-1]), fields)
+            return Mistake(place, f"{name} is not a known field. {hint}")
         case "missing":
             return Mistake(place, f"{name} is missing.")
         case "value_error":

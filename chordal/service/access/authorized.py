@@ -111,15 +111,12 @@ class Authorized:
         return user_view.job(job) if self.is_user else job
 
     def _model(self, name: str | None) -> str | None:
+        advice = "List it in the team's `models`."
         if name and catalog.split(name)[1]:
-            raise InputError(
-                "A request cannot name a model's server. List it in the team's `models`."
-            )
+            raise InputError(f"A request cannot name a model's server. {advice}")
         is_file = name and name.partition(":")[0] == catalog.LOCAL and name != catalog.LOCAL
         if is_file and name not in self.cluster.team.models:
-            raise InputError(
-                "A request cannot name a model's file. List it in the team's `models`."
-            )
+            raise InputError(f"A request cannot name a model's file. {advice}")
         return name
 
     async def quota(self) -> Quota | None:
@@ -209,9 +206,8 @@ class Authorized:
         await self.find(job, WRITERS)
         if subtask is not None:
             self.require(OPERATORS, "tell one subtask")
-        return self._shown(
-            await tell.tell(self.cluster, job, text, subtask, self.token.name, await self.quota())
-        )
+        by, quota = self.token.name, await self.quota()
+        return self._shown(await tell.tell(self.cluster, job, text, subtask, by, quota))
 
     async def cancel(self, job: str) -> Job:
         return self._shown(await control.cancel(self.cluster, (await self.find(job, WRITERS)).id))
@@ -235,11 +231,9 @@ class Authorized:
         _check_cursor(cursor)
         if job is not None:
             await self.find(job, EVERYONE)
-        found = await requests.inbox(
-            self.cluster, scope=self.token.scope or scope, job=job, worker=worker
-        )
-        if self.token.scope and scope not in (None, self.token.scope):
-            found = []
+        own = self.token.scope or scope
+        found = await requests.inbox(self.cluster, scope=own, job=job, worker=worker)
+        found = found if scope in (None, own) else []
         found = user_view.questions(found) if self.is_user else found
         milliseconds, _, last = (cursor or "0-").partition("-")
         found = [each for each in found if _place(each) > (int(milliseconds), last)]

@@ -29,11 +29,9 @@ async def create(
         raise InputError(f'"{clip(str(role), 40)}" is not a role. Use user, viewer or operator.')
     if role == "user" and scope is None:
         raise InputError("A user's token needs a scope, which is all that it will see.")
-    secret, given = (
-        new_secret(),
-        (cast(Role, role), arguments.name("scope", scope), arguments.context(context)),
-    )
-    made = await (await store(cluster)).create(secret, name, *given)
+    scope, context = arguments.name("scope", scope), arguments.context(context)
+    tokens, secret = await store(cluster), new_secret()
+    made = await tokens.create(secret, name, cast(Role, role), scope, context)
     if made.id != digest(secret):
         raise StateError(f'A token named "{name}" exists. Revoke it, or choose another name.')
     return NewToken(name=name, role=made.shown.role, token=secret)

@@ -49,9 +49,8 @@ def summary(job: JobSummary) -> JobSummary:
 def job(found: Job) -> Job:
     subtasks = [_only(each, SUBTASK) for each in found.subtasks]
     asked, effects = questions(found.requests), [_only(each, EFFECT) for each in found.effects]
-    return _only(
-        found, JOB, error=_error(found), subtasks=subtasks, requests=asked, effects=effects
-    )
+    parts = {"subtasks": subtasks, "requests": asked, "effects": effects}
+    return _only(found, JOB, error=_error(found), **parts)
 
 
 def questions(requests: list[Request]) -> list[Request]:

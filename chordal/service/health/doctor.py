@@ -29,12 +29,10 @@ async def examine(cluster: ClusterHandle, models: bool) -> Diagnosis:
     infos = connection = None
     try:
         connection = await cluster.connection()
-        processes = await cluster.processes()
-        infos = (
-            await local_processes.forget_dead(processes)
-            if cluster.is_local
-            else [each.info for each in await ClusterLoad(connection).processes()]
-        )
+        if cluster.is_local:
+            infos = await local_processes.forget_dead(await cluster.processes())
+        else:
+            infos = [each.info for each in await ClusterLoad(connection).processes()]
         facts = await Facts.of(connection.redis)
         where = secrets.without_password(cluster.settings.redis or "") or "the local cluster"
         note("redis", redis_checks.of_primary(facts, where, connection.replication.needed))
@@ -55,13 +53,11 @@ async def examine(cluster: ClusterHandle, models: bool) -> Diagnosis:
             from chordal.service.health import model_trials
 
             used = team.models_used(cluster.settings.model)
-            findings += await model_trials.try_all([m for m in used if not m.missing_key()])
+            note("models", await model_trials.try_all([m for m in used if not m.missing_key()]))
         if infos is not None:
             note("queues", _queues(team, infos, cluster.is_local))
-            sick = dict.fromkeys(
-                said for each in await queues.of_queues(cluster) for said in each.sick
-            )
-            note("processes", (("warning", each) for each in sick))
+            sick = [said for each in await queues.of_queues(cluster) for said in each.sick]
+            note("processes", (("warning", each) for each in dict.fromkeys(sick)))
         if connection and infos is not None and team.spec.notify:
             note("notices", _notices(await Notices(connection, team.name, team.spec).failures()))
     except InputError as error:
@@ -90,11 +86,8 @@ def _notices(failures: NoticeFailures) -> Said:
     if failures.is_gone:
         text = "The receiver of `notify` answered 410 Gone, so no notice is sent to it."
         yield "error", f"{text} To start again, change its URL. Adding ?v=2 is enough."
-    fates = {
-        "being retried": failures.failing,
-        f"dead in the last {LATELY_DAYS} days": failures.dead,
-    }
-    for fate, each in fates.items():
+    dead = f"dead in the last {LATELY_DAYS} days"
+    for fate, each in (("being retried", failures.failing), (dead, failures.dead)):
         if each.count:
             text = f"{counted(each.count, 'notice')} {fate}. The latest is of job {each.job}"
             yield "warning", f"{text}: {each.error}"
@@ -112,15 +105,10 @@ def _keys(team: Team, model: str | None, tried: bool) -> Said:
         elif resolved.is_local:
             yield "ok", f"{name} runs on this machine, and is downloaded when first used."
         elif resolved.key:
-            yield (
-                "ok",
-                f"{name} has a key, from {' or '.join(resolved.key_variables)}. It was not tried.",
-            )
-        elif resolved.spec.api_key_env:
-            yield (
-                "warning",
-                f"{resolved.spec.api_key_env} is not set, so {name} is called with no key.",
-            )
+            source = " or ".join(resolved.key_variables)
+            yield "ok", f"{name} has a key, from {source}. It was not tried."
+        elif variable := resolved.spec.api_key_env:
+            yield "warning", f"{variable} is not set, so {name} is called with no key."
         elif resolved.spec.base_url:
             yield "ok", f"{name} is called with no key."
         else:
@@ -130,9 +118,8 @@ def _keys(team: Team, model: str | None, tried: bool) -> Said:
 
 
 def _queues(team: Team, infos: list[ProcessInfo], local: bool) -> Said:
-    unserved = sorted(
-        local_processes.queues_of(team) - {queue for info in infos for queue in info.queues}
-    )
+    served = {queue for info in infos for queue in info.queues}
+    unserved = sorted(local_processes.queues_of(team) - served)
     if not unserved:
         yield "ok", "Every queue has a process."
     elif local:

@@ -14,32 +14,25 @@ from chordal_cluster.models.catalog import ResolvedModel
 from chordal_cluster.models.providers import clients, stop_reasons
 from chordal_cluster.models.providers.provider_errors import ModelFailure
 from chordal_cluster.models.replies import reply_repair
-from chordal_schemas.job import Finding
 from chordal_schemas.text import clip
 
 MOST_TOKENS = 2048
 SECONDS = 45
+PARAMETERS = {"type": "object", "properties": {"word": {"type": "string"}}, "required": ["word"]}
 TOOL = ToolDefinition(
-    name="report_ready",
-    description="Report that you are ready.",
-    parameters_json_schema={
-        "type": "object",
-        "properties": {"word": {"type": "string"}},
-        "required": ["word"],
-    },
+    name="report_ready", description="Report that you are ready.", parameters_json_schema=PARAMETERS
 )
 SYSTEM, PROMPT = "This is a test of your tools.", 'Call report_ready with the word "ready".'
 
 
-async def try_all(models: Sequence[ResolvedModel]) -> list[Finding]:
+async def try_all(models: Sequence[ResolvedModel]) -> list[Line]:
     distinct = {each.spec.model_dump_json(exclude={"fallback"}): each for each in models}
 
     async def side_by_side() -> list[Line]:
         return await asyncio.gather(*map(_try, distinct.values()))
 
     # A model's client belongs to one event loop.
-    said = await asyncio.wrap_future(event_loops.chordal.start(side_by_side()))
-    return [Finding(check="models", level=level, text=text) for level, text in said]
+    return await asyncio.wrap_future(event_loops.chordal.start(side_by_side()))
 
 
 async def _try(resolved: ResolvedModel) -> Line:
@@ -61,11 +54,8 @@ async def _try(resolved: ResolvedModel) -> Line:
     reply_repair.repair(response, [TOOL], set())
     if any(c.tool_name == TOOL.name and isinstance(c.args, dict) for c in response.tool_calls):
         return "ok", f"{resolved.label} called the tool. {bill}"
-    said = (
-        "was cut off"
-        if response.finish_reason == "length"
-        else f'said "{clip(response.text or "", 80)}"'
-    )
+    is_cut_off = response.finish_reason == "length"
+    said = "was cut off" if is_cut_off else f'said "{clip(response.text or "", 80)}"'
     return "error", f"{resolved.label} answers, but did not call the tool. It {said}. {bill}"
 
 

@@ -14,9 +14,7 @@ async def of_queues(cluster: ClusterHandle) -> list[QueueLoad]:
     teams = {t.address: t for t in cluster.team.tree().values()} if cluster.team_name else {}
     load = ClusterLoad(await cluster.connection())
     processes, backlog = await load.processes(), await load.backlog()
-    named = [
-        team.queue(role) for team in teams.values() for role in (SUPERVISOR, *team.spec.workers)
-    ]
+    named = [t.queue(role) for t in teams.values() for role in (SUPERVISOR, *t.spec.workers)]
     in_use = {*backlog.sizes, *(queue for process in processes for queue in process.queues)}
 
     def of_queue(queue: str) -> QueueLoad:
@@ -30,9 +28,7 @@ async def of_queues(cluster: ClusterHandle) -> list[QueueLoad]:
             processes=len(servers),
             slots=sum(each.info.slots for each in servers),
             busy=sum(running in same for each in servers for running in each.running),
-            free=sum(
-                max(each.info.slots - len(each.running), 0) for each in servers if not each.sick
-            ),
+            free=sum(max(s.info.slots - len(s.running), 0) for s in servers if not s.sick),
             backlog=sum(backlog.sizes[each] for each in same),
             oldest_wait_seconds=max(backlog.longest_waits.get(each, 0) for each in same),
             sick=[each.complaint for each in servers if each.complaint],

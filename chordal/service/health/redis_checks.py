@@ -75,11 +75,8 @@ async def of_replicas(connection: Connection, facts: Facts) -> list[Line]:
     if holding and not addresses:
         text = "Redis does not list its replicas, so doctor could not see their persistence."
         lines.append(("warning", text))
-    for address, its in zip(
-        addresses,
-        await asyncio.gather(*(_facts_at(connection, each) for each in addresses)),
-        strict=True,
-    ):
+    of_each = await asyncio.gather(*(_facts_at(connection, each) for each in addresses))
+    for address, its in zip(addresses, of_each, strict=True):
         lines += [("warning", each) for each in _risks(its, f"Replica {shown(address)}")]
     return lines
 

@@ -39,9 +39,8 @@ def checked(ask: NewRequest, changes: Any) -> dict[str, Any]:
         raise InputError('The arguments should be a JSON object, such as {"euros": 40}.')
     size_limits.plain(dict(changes), "The arguments", size_limits.GOAL_BYTES)
     root = {k: v for k, v in ask.parameters.items() if k in ("properties", "$defs", "definitions")}
-    exact = _exact(
-        dict(changes), ask.arguments or {}, {"properties": {}} | root, root, ask.tool or ""
-    )
+    schema: Schema = {"properties": {}} | root
+    exact = _exact(dict(changes), ask.arguments or {}, schema, root, ask.tool or "")
     exact = size_limits.plain(exact, "The arguments", size_limits.GOAL_BYTES)
     for error in jsonschema.Draft202012Validator(root).iter_errors(exact):
         name = ".".join(map(str, error.path))
@@ -56,9 +55,7 @@ def _exact(value: Any, before: Any, schema: Schema, root: Schema, name: str) -> 
     if isinstance(value, Mapping):
         return _exact_fields(value, before if isinstance(before, dict) else {}, forms, root, name)
     if isinstance(value, list | tuple):
-        items: Schema = next(
-            (form["items"] for form in forms if isinstance(form.get("items"), dict)), {}
-        )
+        items: Schema = next((f["items"] for f in forms if isinstance(f.get("items"), dict)), {})
         shown = dict(enumerate(before)) if isinstance(before, list) else {}
         return [_exact(v, shown.get(n), items, root, f"{name}.{n}") for n, v in enumerate(value)]
     if value == before and type(value) is type(before):
@@ -69,9 +66,8 @@ def _exact(value: Any, before: Any, schema: Schema, root: Schema, name: str) -> 
         return _exact_number(value, kinds, name)
     is_one_line = isinstance(value, str) and "\n" not in value.rstrip("\r\n")
     if is_one_line and value != value.rstrip() and "\n" not in str(before):
-        raise InputError(
-            f"{name} ends with a line break or a space, which would be passed on. Remove it."
-        )
+        text = f"{name} ends with a line break or a space, which would be passed on. Remove it."
+        raise InputError(text)
     return value
 
 
@@ -83,9 +79,8 @@ def _exact_fields(
     is_closed = not others and any("properties" in form for form in forms)
     known = {*fields, *before}
     for key in value.keys() - known if is_closed else ():
-        raise InputError(
-            f'{name} has no argument "{clip(str(key), 80)}". {suggestion(str(key), known)}'
-        )
+        hint = suggestion(str(key), known)
+        raise InputError(f'{name} has no argument "{clip(str(key), 80)}". {hint}')
     found = {}
     for key, each in value.items():
         schema = fields.get(key, others)
@@ -97,9 +92,8 @@ def _exact_fields(
 def _refuse_thousands(written: str, name: str) -> None:
     if THOUSANDS.fullmatch(written.strip()):
         small, large = format(Decimal(written).normalize(), "f"), written.replace(".", "")
-        raise InputError(
-            f"{name} is {written}, which can be read two ways. Write {small} or {large}."
-        )
+        text = f"{name} is {written}, which can be read two ways. Write {small} or {large}."
+        raise InputError(text)
 
 
 def _exact_number(number: Decimal | int, kinds: set[str], name: str) -> Any:

@@ -87,9 +87,8 @@ async def stream(
             found = (await store.load(job, subtasks=subtask is not None)).shown
             is_wide = len(found.subtasks) > MOST_COMPLETED
             for each in (each for each in found.subtasks if each.state == "done"):
-                results[each.id] = (
-                    as_text(each.output) if each.usage.requests and not each.job else ""
-                )
+                is_reply = each.usage.requests and not each.job
+                results[each.id] = as_text(each.output) if is_reply else ""
             has_answer = found.state == "done" or found.answer is not None
             results.update({None: as_text(found.answer)} if has_answer else {})
         return results.get(subtask)
@@ -110,9 +109,8 @@ async def stream(
                 if (event := following.result()) is None:
                     return
                 subtask = getattr(event, "subtask", None)
-                if event.kind in ("subtask_done", "job_done", "job_failed") and (
-                    whole := await result_of(subtask)
-                ):
+                is_end = event.kind in ("subtask_done", "job_done", "job_failed")
+                if is_end and (whole := await result_of(subtask)):
                     for piece in pieces.ended(subtask, whole):
                         yield piece
                 pieces.after = event.id

@@ -46,11 +46,10 @@ async def answered_questions(cluster: ClusterHandle, job: str) -> list[tuple[str
     found, _ = await requests.of_job(store.connection, rows.JobRef(team, job))
     asked = {each.shown.id: each.shown.text for each in found if each.shown.kind == "question"}
     events = await store.events(rows.JobRef(team, job)) if asked else []
-    closed = (each for each in events if isinstance(each, RequestClosed) and each.request in asked)
+    closed = [each for each in events if isinstance(each, RequestClosed) and each.request in asked]
     # A rejection's text is an operator's own.
-    return [
-        (asked[e.request], e.text or "" if e.kind == "request_answered" else "") for e in closed
-    ]
+    answers = {each.id: each.text or "" for each in closed if each.kind == "request_answered"}
+    return [(asked[each.request], answers.get(each.id, "")) for each in closed]
 
 
 async def resolve(
@@ -65,10 +64,8 @@ async def resolve(
     if decision.arguments is not None:
         ask = await requests.asked(connection, found.team, found.id)
         shown = {name: dumps(value) for name, value in (ask.arguments or {}).items()}
-        changes = corrections.checked(ask, decision.arguments)
-        changes = {
-            name: value for name, value in changes.items() if dumps(value) != shown.get(name)
-        }
+        given = corrections.checked(ask, decision.arguments)
+        changes = {name: value for name, value in given.items() if dumps(value) != shown.get(name)}
         whole = dumps((ask.given or {}) | changes) if changes else None
     is_private = verdict == "rejected" and not decision.share
     said = {"reason": text or None} if is_private else {"text": text}

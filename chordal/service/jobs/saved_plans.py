@@ -3,24 +3,18 @@
 from typing import Any
 
 from chordal.service.cluster_handle import ClusterHandle
-from chordal_cluster.store.rows import StoredJob
 from chordal_schemas.errors import StateError
 from chordal_schemas.text import clip
 
 
 async def plan(cluster: ClusterHandle, job: str) -> dict[str, Any]:
     """The job's subtasks as one plan, fit for `submit`. A redo stands in for its original."""
-    return _plan_of(await cluster.load(job, inputs=True))
-
-
-def _plan_of(job: StoredJob) -> dict[str, Any]:
-    if not job.subtasks:
-        raise StateError(f"Job {job.ref.id} has no plan: none of its rounds has begun.")
+    found = await cluster.load(job, inputs=True)
+    if not (stored := found.subtasks):
+        raise StateError(f"Job {found.ref.id} has no plan: none of its rounds has begun.")
     # Each goes under its first id, which is the one that its dependents' code and prompts know.
-    first = {
-        each.number: job.subtasks[(*each.lineage, each.number)[0] - 1] for each in job.subtasks
-    }
-    latest = {first[each.number].number: each for each in sorted(job.subtasks, key=job.place_of)}
+    first = {each.number: stored[(*each.lineage, each.number)[0] - 1] for each in stored}
+    latest = {first[each.number].number: each for each in sorted(stored, key=found.place_of)}
     after = {
         number: [first[need].number for need in each.needs if not each.lineage]
         for number, each in latest.items()
@@ -39,7 +33,7 @@ def _plan_of(job: StoredJob) -> dict[str, Any]:
         kept = {k: v for k, v in each.planned.items() if k not in ("redo", "after")}
         names = [first[need].shown.id for need in dict.fromkeys(after[number])]
         subtasks.append(kept | {"id": first[number].shown.id} | ({"after": names} if names else {}))
-    return {"description": clip(job.shown.goal, 200), "subtasks": subtasks}
+    return {"description": clip(found.shown.goal, 200), "subtasks": subtasks}
 
 
 def _reaches(after: dict[int, list[int]], start: int, goal: int) -> bool:

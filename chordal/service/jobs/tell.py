@@ -23,37 +23,28 @@ async def tell(
     if not (isinstance(text, str) and text.strip()):
         raise InputError("The message should be text, and not empty.")
     text = size_limits.plain(text, "The message", LONGEST)
-    store = await cluster.jobs()
-    found = await store.load(await cluster.find(job), subtasks=subtask is not None, outputs=False)
-    if found.root.team != cluster.team.name or found.ref.team not in cluster.team.tree():
-        raise StateError(
-            f'Job {found.ref.id} belongs to team "{found.root.team}".', Remedy("name_team")
-        )
-    spec, number, is_agent = cluster.team.tree()[found.ref.team].spec, 0, False
+    found = await cluster.load(job, subtasks=subtask is not None, outputs=False)
+    connection = await cluster.connection()
+    ref, home, teams = found.ref, found.root.team, cluster.team.tree()
+    if home != cluster.team.name or ref.team not in teams:
+        raise StateError(f'Job {ref.id} belongs to team "{home}".', Remedy("name_team"))
+    spec, number, is_agent = teams[ref.team].spec, 0, False
     if subtask is not None:
         by_id = {each.shown.id: each for each in found.subtasks}
         if subtask not in by_id:
-            raise NotFoundError(
-                f'The job has no subtask "{clip(subtask, 80)}". {suggestion(subtask, by_id)}'
-            )
+            hint = suggestion(subtask, by_id)
+            raise NotFoundError(f'The job has no subtask "{clip(subtask, 80)}". {hint}')
         number, worker = by_id[subtask].number, spec.workers.get(by_id[subtask].shown.worker)
         is_agent = bool(worker and worker.calls_model)
     has_model = spec.supervisor.merge is None and not found.job_settings.is_solo
-    said = await submissions.tell(
-        store.connection, found.ref, text, by, number, is_agent, has_model, quota
-    )
+    said = await submissions.tell(connection, ref, text, by, number, is_agent, has_model, quota)
     if said == "unreadable":
-        reader = (
-            f'subtask "{subtask}" is no agent that is still at work'
-            if subtask
-            else "you named no subtask"
-        )
+        no_agent = f'subtask "{subtask}" is no agent that is still at work'
         raise StateError(
-            f"Nothing could read the message: the job's results are merged by code, and {reader}."
+            "Nothing could read the message: the job's results are merged by code, and "
+            f"{no_agent if subtask else 'you named no subtask'}."
         )
     if said != "stored":
-        raise StateError(
-            f"Job {found.ref.id} is {said}, so nothing would read it.",
-            Remedy("follow", found.ref.id),
-        )
-    return await control.status(cluster, found.ref.id)
+        text = f"Job {ref.id} is {said}, so nothing would read it."
+        raise StateError(text, Remedy("follow", ref.id))
+    return await control.status(cluster, ref.id)

@@ -79,8 +79,8 @@ async def _progress_updates(
     cluster: ClusterHandle, job: JobRef, timeout: float | None, by_event: bool
 ) -> AsyncGenerator[JobProgress]:
     check_timeout(timeout)
-    jobs, subscription, checked = await cluster.jobs(), None, -math.inf
-    searched = -math.inf
+    jobs, subscription = await cluster.jobs(), None
+    checked = searched = -math.inf
     deadline = time.monotonic() + (math.inf if timeout is None else timeout)
     with contextlib.ExitStack() as stack:
         while True:
@@ -108,9 +108,8 @@ async def _progress_updates(
                     await _check_disk(jobs.connection, job)
                 checked = time.monotonic()
             channel = progress.on_event if by_event else progress.on_state
-            subscription = subscription or stack.enter_context(
-                jobs.connection.subscriptions.on(channel)
-            )
+            on = jobs.connection.subscriptions.on
+            subscription = subscription or stack.enter_context(on(channel))
             left = deadline - time.monotonic()
             await subscription.wait_for_message(min(cluster.poll_seconds, left))
             await asyncio.sleep(now + EVENT_GAP - time.monotonic() if by_event else 0)

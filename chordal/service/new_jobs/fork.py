@@ -68,19 +68,18 @@ def _predecessor(job: StoredJob, redo: Sequence[str], note: str, by_code: bool) 
 
 
 def _check(job: StoredJob, team: str) -> None:
+    name, state = job.ref.id, job.shown.state
     if job.root != job.ref:
-        raise StateError(f"Job {job.ref.id} is a sub-team's part of {job.root.id}. Fork that.")
+        raise StateError(f"Job {name} is a sub-team's part of {job.root.id}. Fork that.")
     if job.ref.team != team:
-        raise StateError(f'Job {job.ref.id} belongs to team "{job.ref.team}".', Remedy("name_team"))
+        raise StateError(f'Job {name} belongs to team "{job.ref.team}".', Remedy("name_team"))
     if job.job_settings.eval and not job.job_settings.eval.live:
         raise StateError(
-            f"Job {job.ref.id} is an eval's, so its effects were not real, and a fork's would be. "
+            f"Job {name} is an eval's, so its effects were not real, and a fork's would be. "
             "Run the eval again, or submit its goal as a new job."
         )
     if not job.shown.ended:
-        raise StateError(
-            f"Job {job.ref.id} is {job.shown.state}. Only a job that has ended can be forked."
-        )
+        raise StateError(f"Job {name} is {state}. Only a job that has ended can be forked.")
 
 
 def _first(subtask: StoredSubtask) -> int:
@@ -103,9 +102,8 @@ def _dropped(job: StoredJob, redo: Sequence[str], with_unfinished: bool) -> set[
             dependents.setdefault(_first(job.subtasks[number - 1]), set()).add(_first(each))
     for name in redo:
         if name not in names:
-            raise NotFoundError(
-                f'The job has no subtask "{clip(name, 80)}". {suggestion(name, names)}'
-            )
+            hint = suggestion(name, names)
+            raise NotFoundError(f'The job has no subtask "{clip(name, 80)}". {hint}')
     found = {number for name in redo for number in names[name]}
     if with_unfinished:
         found |= {first for first, each in _latest(job).items() if each.shown.state != "done"}
@@ -127,9 +125,8 @@ def _rerun(job: StoredJob, dropped: set[int], note: str) -> list[PlannedSubtask]
             own |= {"instruction": "\n\n".join(filter(None, [latest.shown.instruction, note]))}
             after = [each.shown.id for each in needs if each.number != first]
             planned.append(PlannedSubtask(**latest.planned | own | {"after": after}))
-    size_limits.plain(
-        [each.instruction for each in planned], "The fork's plan", size_limits.PLAN_BYTES
-    )
+    instructions = [each.instruction for each in planned]
+    size_limits.plain(instructions, "The fork's plan", size_limits.PLAN_BYTES)
     return planned
 
 
@@ -139,13 +136,8 @@ def _kept(job: StoredJob, dropped: set[int]) -> list[dict[str, Any]]:
     numbers = {each.number: new for new, each in enumerate(kept, 1)}
 
     def links(each: StoredSubtask) -> dict[str, str | None]:
-        needs = [
-            (name, numbers[old]) for name, old in zip(each.shown.after, each.needs, strict=True)
-        ]
-        lineage = [numbers[old] for old in each.lineage]
-        return {
-            "needs": dumps(needs) if needs else None,
-            "lineage": dumps(lineage) if lineage else None,
-        }
+        needs = list(zip(each.shown.after, (numbers[old] for old in each.needs), strict=True))
+        fields = {"needs": needs, "lineage": [numbers[old] for old in each.lineage]}
+        return {name: dumps(value) if value else None for name, value in fields.items()}
 
     return [{"number": each.number, "fields": links(each)} for each in kept]

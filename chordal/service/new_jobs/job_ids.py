@@ -25,7 +25,7 @@ async def is_taken(cluster: ClusterHandle, job: JobRef) -> bool:
     return bool(await (await cluster.jobs()).find([job.team], job.id))
 
 
-def digest_of(submission: Submission, files: str | None) -> str:
+def digest(submission: Submission, files: str | None) -> str:
     plan = [each.model_dump() for each in submission.plan or ()]
     # `json.dumps` could sort the keys, but would hold up a server's other threads for seconds.
     asked = to_json(_sorted([submission.goal, submission.input, plan]))
@@ -42,10 +42,10 @@ def _sorted(value: object) -> object:
     return {key: _sorted(value[key]) for key in (runs[0] if len(runs) == 1 else heapq.merge(*runs))}
 
 
-async def same_job(cluster: ClusterHandle, job: JobRef, digest: str | None) -> Job:
-    """Raises unless the job that has the id was asked for the same."""
+async def same_job(cluster: ClusterHandle, job: JobRef, asked: str | None) -> Job:
+    """Raises unless the job that has the id has the digest that was `asked` for."""
     stored = await (await cluster.jobs()).load(job, brief=True)
     # A stored digest that ends early matches any files.
-    if not (digest or "").startswith(stored.submission.digest or ""):
+    if not (asked or "").startswith(stored.submission.digest or ""):
         raise id_taken(stored.ref.id)
     return stored.shown

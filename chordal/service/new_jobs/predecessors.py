@@ -27,14 +27,12 @@ async def of(cluster: ClusterHandle, request: JobRequest) -> Predecessor:
         if thread is not None:
             raise InputError("Give a thread or a job to follow, and not both.")
         # Asking again gives the same job, even once the one that it followed is gone.
-        if request.id is not None and await job_ids.is_taken(
-            cluster, own := job_ids.of(team.name, scope, request.id)
-        ):
+        own = job_ids.of(team.name, scope, request.id)
+        if request.id is not None and await job_ids.is_taken(cluster, own):
             again = await (await cluster.jobs()).load(own, subtasks=False, outputs=False)
             return Predecessor(_limits_after(again, team), again.job_settings.model)
-        return await _followed(
-            cluster, await cluster.load(request.follow), scope, request.workspace
-        )
+        followed = await cluster.load(request.follow)
+        return await _followed(cluster, followed, scope, request.workspace)
     if thread is not None and not request.quota:  # A `user` has the server's limits.
         jobs = await cluster.jobs()
         with contextlib.suppress(NotFoundError, DamagedError):
@@ -68,14 +66,12 @@ async def _followed(
         context=settings.context,
         account=accounts.for_follow_up(dataclasses.replace(job, tally={}) if pretended else job),
         said=said if job.ref == job.root else "",  # A sub-team's goal is a model's.
-        files=await _files_after(await cluster.jobs(), job, given),
+        files=await _files(await cluster.jobs(), job, given),
         family=None if pretended else job.root.id,
     )
 
 
-async def _files_after(
-    jobs: Jobs, job: StoredJob, given: Workspace | None
-) -> InheritedFiles | None:
+async def _files(jobs: Jobs, job: StoredJob, given: Workspace | None) -> InheritedFiles | None:
     """The job's merged files or, if its folder is given again, that with the changes it lacks."""
     before = job.job_settings
     if given is None and (before.workspace or job.shown.has_changes):

@@ -2,25 +2,30 @@
 
 import asyncio
 import dataclasses
+from datetime import UTC, datetime
+from typing import Any
 
 from chordal.service import arguments
 from chordal.service.cluster_handle import ClusterHandle
 from chordal.service.jobs.limits import changed_limits, check_models
-from chordal.service.new_jobs import given_plan, job_ids, predecessors
+from chordal.service.new_jobs import job_ids, predecessors
 from chordal.service.new_jobs.new_job import CheckedJob, JobRequest
 from chordal_cluster.models import catalog
 from chordal_cluster.models.catalog import ResolvedModel
 from chordal_cluster.store import submissions
 from chordal_cluster.store.blobs import Blobs
+from chordal_cluster.store.rows import StoredJob
 from chordal_cluster.store.submissions import EncodedJob
 from chordal_cluster.team.loaded_team import Team
 from chordal_cluster.workspace import tree
 from chordal_cluster.workspace.tree import Snapshot
-from chordal_schemas import size_limits
+from chordal_schemas import plan, size_limits
 from chordal_schemas.errors import InputError
 from chordal_schemas.job import Job
+from chordal_schemas.plan import EarlierRounds, PlannedSubtask
 from chordal_schemas.submission import JobSettings, Submission
-from chordal_schemas.text import valid_text
+from chordal_schemas.team.spec import Limits
+from chordal_schemas.text import clip, valid_text
 
 EVAL_DAYS = 30
 
@@ -35,7 +40,7 @@ async def submit(cluster: ClusterHandle, request: JobRequest, start: bool = Fals
         return await job_ids.same_job(cluster, new.job, new.submission.digest)
     # A schedule's plan fails in its job, where people will see it.
     if new.submission.plan and not request.tick:
-        await asyncio.to_thread(given_plan.check_filled_in, new, cluster.team)
+        await asyncio.to_thread(_check_filled_in, new, cluster.team)
     return await store(cluster, new, start)
 
 
@@ -45,9 +50,8 @@ def checked(team: Team, request: JobRequest, is_local: bool = False) -> CheckedJ
         raise InputError(f"The goal should be text, not {type(goal).__name__}. Give data as input.")
     if not (goal.strip() or request.input is not None or planned or team.spec.supervisor.plan):
         raise InputError('Give the job a goal, such as "Compare three CRM tools".')
-    if request.check is not None and not (
-        isinstance(request.check, str) and request.check.strip() and "\0" not in request.check
-    ):
+    check = request.check
+    if check is not None and not (isinstance(check, str) and check.strip() and "\0" not in check):
         raise InputError('The check should be a shell command, such as "pytest -q".')
 
     before, sandbox = request.predecessor, team.spec.sandbox
@@ -55,13 +59,12 @@ def checked(team: Team, request: JobRequest, is_local: bool = False) -> CheckedJ
     submission = Submission(
         goal=size_limits.plain(goal, "The goal", size_limits.GOAL_BYTES),
         input=size_limits.plain(request.input, "The input", size_limits.INPUT_BYTES),
-        plan=given_plan.checked(request.plan, team, limits) if planned else None,
+        plan=_checked_plan(request.plan, team, limits) if planned else None,
     )
     files = workspace.files if workspace else Snapshot()
     listing = files.add(tree.encode(files.tree)) if workspace else None
     if request.id is not None:
-        digest = job_ids.digest_of(submission, listing)
-        submission = submission.model_copy(update={"digest": digest})
+        submission = submission.model_copy(update={"digest": job_ids.digest(submission, listing)})
     lends = is_local and sandbox.enabled and not sandbox.setup
     settings = JobSettings(
         context=arguments.context(before.context if request.context is None else request.context),
@@ -72,7 +75,7 @@ def checked(team: Team, request: JobRequest, is_local: bool = False) -> CheckedJ
         folder=workspace.origin if workspace else None,
         lent=list(workspace.lent) if workspace and lends else [],
         left_out=list(map(valid_text, files.left_out)),
-        check=request.check and size_limits.plain(request.check, "The check", 100_000),
+        check=check and size_limits.plain(check, "The check", 100_000),
         thread=arguments.name("thread", request.thread),
         untrusted=bool(workspace and workspace.untrusted),
         eval=request.eval,
@@ -81,6 +84,39 @@ def checked(team: Team, request: JobRequest, is_local: bool = False) -> CheckedJ
     files = before.files.snapshot if before.files else files
     inherited = before.pass_to(submission, settings)
     return CheckedJob(job, *inherited, limits, files, before, request.tick, request.quota)
+
+
+def _checked_plan(given: Any, team: Team, limits: Limits) -> list[PlannedSubtask]:
+    """So that what would fail in the supervisor fails at once."""
+    if isinstance(given, str):
+        if given not in team.spec.plans:
+            raise InputError(f'The team has no plan named "{clip(given, 100)}".')
+        given = team.spec.plans[given].subtasks
+    data = size_limits.plain(given, "The plan", size_limits.PLAN_BYTES)
+    return plan.check(data, list(team.spec.workers), EarlierRounds(), limits.subtasks)
+
+
+def _check_filled_in(new: CheckedJob, team: Team) -> None:
+    """The plan with its `each` and `$goal`. A turn may get more files than it was given."""
+    from chordal_supervisor.history import History
+    from chordal_supervisor.items.expansion import Expansion
+
+    now = datetime.now(UTC)
+    job = StoredJob(
+        shown=Job(id=new.job.id, team=team.name, state="pending", goal="", created_at=now),
+        ref=new.job,
+        root=new.job,
+        key="",
+        chord=None,
+        room=new.limits.subtasks,
+        fatal=False,
+        job_settings=new.job_settings,
+        submission=new.submission,
+        subtasks=[],
+    )
+    history = History(job, list(team.spec.workers))
+    expansion = Expansion(history, new.files.tree, empty_list=True, empty_pattern=False)
+    expansion.check(new.submission.plan or (), with_files=new.job_settings.thread is None)
 
 
 def _checked_with_models(cluster: ClusterHandle, request: JobRequest) -> CheckedJob:
@@ -114,10 +150,8 @@ async def store(cluster: ClusterHandle, new: CheckedJob, start: bool = False) ->
     encoded = await asyncio.to_thread(EncodedJob.of, *given, days, lane, notify)
     contents, upload = new.files.contents, None
     if new.quota and (contents or len(encoded.submission) > submissions.LARGE_BYTES):
-        sizes = [len(read()) for read in contents.values()]
-        upload = await new.quota.make_room(
-            jobs.connection, spec.name, len(encoded.submission), sizes
-        )
+        sizes = len(encoded.submission), [len(read()) for read in contents.values()]
+        upload = await new.quota.make_room(jobs.connection, spec.name, *sizes)
     await Blobs(jobs.connection, new.job.team).put(contents)
     own = encoded, list(contents), cluster.team.roster, new.tick, new.quota, upload
     inherited = new.predecessor.family, new.predecessor.conversation, new.predecessor.results

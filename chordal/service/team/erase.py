@@ -16,28 +16,20 @@ from chordal_schemas.operations import Erased
 async def erase(cluster: ClusterHandle, scope: str) -> Erased:
     if (checked := arguments.name("scope", scope)) is None:
         raise InputError("Name the scope to erase.")
-    team, store = cluster.team, Erasure(await cluster.connection())
-    indexes = [each.index_name for each in team.tree().values()]
-    tokens = await Tokens(await cluster.connection(), team.name).revoke_scope(checked)
+    team, connection = cluster.team, await cluster.connection()
+    store, teams = Erasure(connection), team.tree().values()
+    counts = {"tokens": await Tokens(connection, team.name).revoke_scope(checked)}
     # Jobs go next, since one that still ran could fill the cache again.
-    jobs = await store.jobs(team.name, checked)
+    counts["jobs"] = await store.jobs(team.name, checked)
     await store.effects(team.name, checked)
-    cached = await store.cache(team.name, checked)
-    indexed = await store.indexes(team.name, indexes, checked)
+    counts["cache_entries"] = await store.cache(team.name, checked)
+    counts["indexed_files"] = await store.indexes(team.name, [t.index_name for t in teams], checked)
     scope_ids = [ids.of_scope(name, checked) for name in {team.name, team.owner}]
-    await store.announce(team.name, [t.address for t in team.tree().values()], checked, scope_ids)
+    await store.announce(team.name, [each.address for each in teams], checked, scope_ids)
     await asyncio.to_thread(erase_local_data.drop_folders, dict.fromkeys(scope_ids, 0))
-    connection = await cluster.connection()
     if redis_server.is_local(connection.url):
         await redis_server.rewrite_log(connection.redis)
-    return Erased(
-        team=team.name,
-        scope=checked,
-        jobs=jobs,
-        cache_entries=cached,
-        indexed_files=indexed,
-        tokens=tokens,
-    )
+    return Erased(team=team.name, scope=checked, **counts)
 
 
 async def clear_cache(cluster: ClusterHandle, scope: str | None) -> Erased:

@@ -12,11 +12,9 @@ async def by_day(cluster: ClusterHandle, days: int) -> list[DaySpent]:
     """Oldest first, up to today."""
     totals = await ClusterLoad(await cluster.connection()).totals(cluster.team.name)
     today = (datetime.now(UTC) - EPOCH).days
-    return [
-        DaySpent(
-            day=(EPOCH + timedelta(day)).date(),
-            usd=totals[f"nano:{day}"] / 1e9,
-            tokens=totals[f"tokens:{day}"],
-        )
-        for day in range(today - days + 1, today + 1)
-    ]
+
+    def of(day: int) -> DaySpent:
+        usd, tokens = totals[f"nano:{day}"] / 1e9, totals[f"tokens:{day}"]
+        return DaySpent(day=(EPOCH + timedelta(day)).date(), usd=usd, tokens=tokens)
+
+    return [of(day) for day in range(today - days + 1, today + 1)]

@@ -1,5 +1,6 @@
 """Which of pydantic-ai's `ModelSettings` a team file may pass to a provider."""
 
+import itertools
 import re
 from typing import Any
 
@@ -29,14 +30,9 @@ OWNED = {
 
 def checked(settings: dict[str, Any]) -> dict[str, Any]:
     body = settings.get("extra_body")
-    nested = (
-        [v for k, v in body.items() if isinstance(v, dict) and k != "metadata"]
-        if isinstance(body, dict)
-        else []
-    )
-    for name in (
-        name for each in (settings, body, *nested) if isinstance(each, dict) for name in each
-    ):
+    body = body if isinstance(body, dict) else {}
+    nested = [v for k, v in body.items() if isinstance(v, dict) and k != "metadata"]
+    for name in itertools.chain(settings, body, *nested):
         for pattern, instead in OWNED.items():
             if re.fullmatch(pattern, name, re.IGNORECASE):
                 raise ValueError(f'cannot hold "{name}". {instead}.')

@@ -28,9 +28,8 @@ class ScheduleSpec(StrictRecord):
         try:
             ZoneInfo(name)
         except (LookupError, ValueError, OSError):
-            raise ValueError(
-                f"is no time zone. {suggestion(name, available_timezones())}"
-            ) from None
+            hint = suggestion(name, available_timezones())
+            raise ValueError(f"is no time zone. {hint}") from None
         return name
 
     @field_validator("cron")
@@ -41,9 +40,8 @@ class ScheduleSpec(StrictRecord):
         try:
             next(CronSim(expression, datetime.now(UTC)))
         except (CronSimError, StopIteration) as error:
-            raise ValueError(
-                f'should be like "0 2 * * *": {str(error) or "it is never due"}.'
-            ) from None
+            reason = str(error) or "it is never due"
+            raise ValueError(f'should be like "0 2 * * *": {reason}.') from None
         return expression
 
     def ticks_after(self, moment: datetime) -> Iterator[datetime]:

@@ -90,6 +90,7 @@ Count = Annotated[int, Field(ge=1, le=10**14), BeforeValidator(_not_a_flag)]
 Seconds = Annotated[float, Field(gt=0, le=10**9), BeforeValidator(_not_a_flag)]
 Dollars = Annotated[float, Field(ge=0, le=10**6), BeforeValidator(_not_a_flag)]
 Command = Annotated[list[str], Field(min_length=1), BeforeValidator(_words)]
+ModelSettings = Annotated[dict[str, Any], AfterValidator(model_settings.checked)]
 
 
 class Price(StrictRecord):
@@ -113,9 +114,7 @@ class ModelSpec(StrictRecord):
     timeout: Seconds = 300
     context_window: Count | None = None
     prompt_cache: bool = True
-    settings: Annotated[dict[str, Any], AfterValidator(model_settings.checked)] = Field(
-        default_factory=dict
-    )
+    settings: ModelSettings = Field(default_factory=dict)
 
     @model_validator(mode="before")
     @classmethod
