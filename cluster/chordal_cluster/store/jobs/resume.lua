@@ -16,8 +16,9 @@ for _, job in ipairs(tree(root)) do
   keep_time(job)
   if num(job, 'n:starved') + num(job, 'n:delayed') > 0 then
     each_work(job, function(work)
-      local was = get(work, 'state')
-      if was == 'starved' then move(work, get(work, 'child') and 'delegated' or 'ready') end
+      local was, child = get(work, 'state'), get(work, 'child')
+      local mirrors_child = child and not SETTLED[get(child, 'state')]
+      if was == 'starved' then move(work, mirrors_child and 'delegated' or 'ready') end
       if was == 'delayed' and get(work, 'trouble_since') then
         unset(work, 'troubles', 'trouble_since')
         if not get(work, 'line') then move(work, 'ready') end

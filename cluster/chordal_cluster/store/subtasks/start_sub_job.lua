@@ -5,6 +5,7 @@ check_move(work, 'delegated')
 local root = root_of(split(work))
 local child = key.job(arg.child_team, arg.child)
 end_lease(work)
+withdraw_requests(work) -- An answer would wake it while its sub-team waits.
 set(work, 'child', child, 'child_attempt', num(work, 'attempt'))
 call('SADD', key.family(root), child)
 arg.fields.parent, arg.fields.scope = work, get(root, 'scope')

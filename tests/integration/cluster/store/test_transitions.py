@@ -214,3 +214,53 @@ def test_a_refusal_names_the_work_and_both_states(redis):
     with pytest.raises(StateError) as refusal:
         asyncio.run(settle_the_supervisor())
     assert str(refusal.value) == "The supervisor of job job cannot go from running to failed."
+
+
+async def with_a_subtask(redis):
+    """A world in which the one subtask of the top job is claimed."""
+    world = World(redis, 0)
+    redis.client.flushall()
+    new = submissions.EncodedJob.of(TOP, Submission(), JobSettings(), Limits())
+    await submissions.submit(world.connection, new)
+    slot = ChordSlot(1, [], 0, PlannedSubtask(id="s", worker="x"), "key")
+    await open_chord((await claimed(world)).lease, "c", "c", [slot])
+    return world, await claimed(world)
+
+
+async def claimed(world):
+    await world.claim()
+    return world.claims.pop()
+
+
+def test_a_resume_runs_a_starved_subtask_whose_sub_team_has_ended(redis):
+    async def play():
+        world, claim = await with_a_subtask(redis)
+        with pytest.raises(LeaseEnded):
+            await start_sub_job(claim, "sub", Submission(), JobSettings(), {})
+        await finish_job((await claimed(world)).lease)
+        lease = (await claimed(world)).lease
+        redis.client.hset("chordal:top:job:job", "starved_of", "usd")
+        with pytest.raises(LeaseEnded):
+            await lease.park("poor", starved=True)
+        await world.resume()
+        return [message.subtask for message in world.mail]
+
+    assert asyncio.run(play()) == ["s"]
+
+
+def test_a_subtask_that_starts_its_sub_team_leaves_no_request_whose_answer_would_wake_it(redis):
+    async def play():
+        world, claim = await with_a_subtask(redis)
+        with pytest.raises(LeaseEnded):
+            await ask_person(
+                claim.lease, *(NewRequest(each, "approval", "May I?") for each in "ab")
+            )
+        await world.approve()
+        with pytest.raises(LeaseEnded):
+            await start_sub_job(await claimed(world), "sub", Submission(), JobSettings(), {})
+        with pytest.raises(LeaseEnded):
+            await ask_person((await claimed(world)).lease, NewRequest("c", "approval", "And I?"))
+        await world.approve()
+        return [message.team for message in world.mail]
+
+    assert asyncio.run(play()) == ["sub"]
