@@ -20,7 +20,7 @@ def declare(app: Any, chord: str, size: int) -> str:
 
 def send(app: Any, message: Message, producer: Any) -> None:
     if message.number == 0:
-        task, options = (MERGE if message.chord else PLAN), _turn(message)
+        task, options = (MERGE if message.chord else PLAN), _supervisor(message)
     else:
         task, options = SUBTASK, _header(app, message)
     shown = {"argsrepr": "()", "kwargsrepr": repr(options["kwargs"])}
@@ -37,7 +37,7 @@ def fill(app: Any, message: Message, state: str) -> None:
 
 
 def _header(app: Any, message: Message) -> dict[str, Any]:
-    body = _turn(message)
+    body = _supervisor(message)
     return {
         "kwargs": body["kwargs"] | {"number": message.number, "subtask": message.subtask},
         "queue": message.queue,
@@ -52,7 +52,7 @@ def _header(app: Any, message: Message) -> dict[str, Any]:
     }
 
 
-def _turn(message: Message) -> dict[str, Any]:
+def _supervisor(message: Message) -> dict[str, Any]:
     step = "merge" if message.chord else "plan"
     return {
         "kwargs": {"team": message.team, "job": message.job, "chord": message.chord},

@@ -124,21 +124,19 @@ def _declared(kind: type) -> dict[str, _Declared]:
     found = {}
     for name, hint in get_type_hints(kind, include_extras=True).items():
         hint, *notes = get_args(hint) if get_origin(hint) is Annotated else (hint,)
-        read, write = _CODECS.get(
-            hint, (json.loads, lambda value: _dumps(value) if value else None)
-        )
+        read, write = _CODECS.get(hint, _UNLESS_EMPTY)
         groups = [each for each in notes if isinstance(each, str)]
         found[name] = _Declared(next(filter(callable, notes), read), write, groups)
     return found
 
 
 _dumps = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+_UNLESS_EMPTY = json.loads, lambda value: _dumps(value) if value else None
 _CODECS: dict[Any, tuple[Callable[[str], Any], Callable[[Any], Any]]] = {
     **dict.fromkeys([str, str | None], (str, str)),
-    Mapping[str, Any]: (json.loads, _dumps),
     **dict.fromkeys([int, int | None], (int, int)),
+    **dict.fromkeys([Any, Mapping[str, Any]], (json.loads, _dumps)),
     bool: (lambda _: True, lambda value: 1 if value else None),
-    Any: (json.loads, _dumps),
 }
 
 

@@ -31,6 +31,11 @@ class JobRef:
     team: str
     id: str
 
+    @property
+    def arguments(self) -> Row:
+        """As a script takes it."""
+        return {"team": self.team, "job": self.id}
+
 
 @dataclass(frozen=True)
 class StoredSubtask(SubtaskFields):
@@ -97,10 +102,8 @@ def child_of(row: Row) -> JobRef | None:
 
 def usage(row: Row) -> Usage:
     counts = {name: int(row[name]) for name in Usage.model_fields if name in row}
-    usd, lost, saved = (
-        int(row.get(f"{kind}nano", 0)) / 1e9 for kind in ("", "lost_", "cache_saved_")
-    )
-    return Usage(**counts, usd=usd, lost_usd=lost, cache_saved_usd=saved)
+    usd = {f"{of}usd": int(row.get(f"{of}nano", 0)) / 1e9 for of in ("", "lost_", "cache_saved_")}
+    return Usage.model_validate(counts | usd)
 
 
 def event(event_id: str, text: str) -> Event:

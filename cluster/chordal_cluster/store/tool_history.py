@@ -54,9 +54,7 @@ class ToolHistory:
                     self.reply = reply
                     self.steps[attempt] += 1
                     calls = enumerate(reply.calls)
-                    self.last_step = [
-                        ToolCallRecord(call, position, n, attempt) for n, call in calls
-                    ]
+                    self.last_step = [ToolCallRecord(c, position, n, attempt) for n, c in calls]
                     self.calls += self.last_step
                 case Note(reason="person") if not self.last_step:
                     self.reply = None  # It was no result after all.

@@ -42,12 +42,8 @@ class ClusterLoad:
         self._run, self._scan = connection.run, connection.scan
 
     async def processes(self) -> list[LiveProcess]:
-        return [
-            LiveProcess(
-                ProcessInfo.model_validate_json(row["card"]), list(row["running"]), row.get("sick")
-            )
-            for row in await self._run("backlog/processes")
-        ]
+        read, found = ProcessInfo.model_validate_json, await self._run("backlog/processes")
+        return [LiveProcess(read(row["card"]), [*row["running"]], row.get("sick")) for row in found]
 
     async def backlog(self) -> Backlog:
         """Of every team, since one team's queues also take work as another's sub-team."""

@@ -1,5 +1,6 @@
 """File contents in Redis, stored once per team and freed with the last job that uses them."""
 
+import functools
 import hashlib
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 
@@ -19,22 +20,20 @@ def blob_id(content: bytes) -> str:
 
 class Blobs:
     def __init__(self, connection: Connection, team: str) -> None:
-        self._connection = connection
-        self._team = team
+        self._run = functools.partial(connection.run_raw, team=team)
 
     async def put(self, contents: Mapping[str, Callable[[], bytes]]) -> None:
         """Upload those that Redis lacks. Each is read only as it is sent."""
         for page in pages(list(contents), PAGE):
-            missing = await self._connection.run("blobs/missing", team=self._team, ids=page)
+            missing, _ = await self._run("blobs/missing", (), ids=page)
             for batch in batches(missing, lambda blob: contents[blob](), BATCH_BYTES):
-                raw = list(batch.values())
-                await self._connection.run_raw("blobs/put", raw, team=self._team, ids=list(batch))
+                await self._run("blobs/put", list(batch.values()), ids=list(batch))
 
     async def read(self, wanted: Sequence[str]) -> AsyncIterator[dict[str, bytes]]:
         """The contents, a batch at a time."""
         done = 0
         while page := list(wanted[done : done + PAGE]):
-            _, raw = await self._connection.run_raw("blobs/read", (), team=self._team, ids=page)
+            _, raw = await self._run("blobs/read", (), ids=page)
             if None in raw:
                 raise NotFoundError("A file of the job's workspace is missing from Redis.")
             done += len(raw)

@@ -2,7 +2,7 @@
 -- and the client does not call this a retry.
 -- Keys: chat.
 local chat = key.chat(arg.team, arg.request)
-if call('EXISTS', chat) == 0 or (get(chat, 'delivered') and not arg.is_retry) then
+if not exists(chat) or (get(chat, 'delivered') and not arg.is_retry) then
   if arg.quota then
     if not has_room(arg.team, arg.quota, OVERHEAD.chat) then return {refused = 'bytes'} end
     count_expiring(arg.team, arg.quota.scope, OVERHEAD.chat, arg.seconds)

@@ -106,7 +106,7 @@ async def claim_work(
 ) -> Claim | None:
     """Null for a message that is a duplicate, is stale, or must wait."""
     token = ids.fresh()
-    work: dict[str, Any] = {"team": job.team, "job": job.id, "number": number, "token": token}
+    work: rows.Row = job.arguments | {"number": number, "token": token}
     who: dict[str, Any] = vars(claimant) | {"homes": dict.fromkeys(claimant.homes, True)}
     row = await connection.run("claims/claim", chord=chord, **work, **who)
     if row is None:

@@ -1,14 +1,12 @@
 -- Takes the lease on a piece of work, and returns all that is needed to do it.
 -- Returns nil for a message that is a duplicate, is stale, or must wait.
 -- Keys: work, job, process, blocked, holds, processes, journal, events, overrun.
-local job = key.job(arg.team, arg.job)
 local work = key.work(job, arg.number)
 local process = key.process(arg.process)
 if get(root_of(job), 'damaged') then return nil end
 local overrun = pick(key.overrun(get(work, 'key') or ''), {'process', 'until'})
-overrun = overrun.process and overrun
 
-if not leased() then
+if get(work, 'token') ~= arg.token then
   local state = get(work, 'state')
   if (state ~= 'sent' and state ~= 'ready') or get(job, 'chord') ~= arg.chord then return nil end
   if not get(job, 'setting') or is_short(work) then error('a key is missing') end
@@ -17,7 +15,7 @@ if not leased() then
   if is_paused(job) then return move(work, 'ready') end
   local unfit = 'unfit:' .. arg.process
   if get(work, unfit) or num(job, unfit) > now then return delay(work, 250 + now % 500) end
-  if overrun and tonumber(overrun['until']) > now then return delay(work, 500) end
+  if overrun.process and tonumber(overrun['until']) > now then return delay(work, 500) end
   if num(work, 'streak') >= SUSPECT_AFTER and call('HSETNX', process, 'suspect', work) == 0 then
     return delay(work, 1000)
   end
@@ -48,22 +46,18 @@ if claim.child then claim.child_team, claim.child = names_of(claim.child) end
 claim.isolate = claim.isolate or is_isolated(claim.code) or nil
 claim.message = describe(work)
 claim.home, claim.root = names_of(root_of(job))
-claim.has_changes = get(job, 'has_changes')
-claim.overrun = overrun and overrun.process
+claim.overrun = overrun.process
 local record = pick(record_of(job), {'members', 'count'})
 if not record.members then error('a key is missing') end
 claim.effects = record.count
-claim.depth = get(job, 'depth')
-claim.setting = get(job, 'setting')
-claim.model = get(root_of(job), 'model')
-claim.limits = get(root_of(job), 'limits')
+pick(job, {'has_changes', 'depth', 'setting', 'goal'}, claim)
+pick(root_of(job), {'model', 'limits'}, claim)
 claim.sub_team_limits = sub_team_limits(job)
 claim.journal = call('LRANGE', journal_of(work), 0, -1)
 claim.requests = {}
 for about, request in pairs(cjson.decode(get(work, 'asked') or '{}')) do
   claim.requests[about] = pick(request, {'body', 'earlier', 'unknown'})
 end
-claim.goal = get(job, 'goal')
 claim.results, claim.failures = {}, {}
 for _, need in ipairs(cjson.decode(claim.needs or '[]')) do
   local earlier = pick(key.work(job, need[2]), {'state', 'output', 'error'})

@@ -88,18 +88,12 @@ async def start(
     Null means that it must not run: the job is paused, or the record is no longer as `found`.
     `approval` is the subject of the request that let it run.
     """
-    said = await journal.lease.write(
-        "effects/start",
-        query=found.query,
-        version=found.version,
-        entry=proposal.entry() | {"key": key, "keyed": key is not None},
-        call=proposal.content(),
-        again=again,
-        supersedes=supersedes,
-        request=approval,
-        entries=[entry.model_dump_json() for entry in entries],
-        event=event and events.stored(event),
-    )
+    given: rows.Row = {"query": found.query, "version": found.version, "call": proposal.content()}
+    given["entry"] = proposal.entry() | {"key": key, "keyed": key is not None}
+    given["entries"] = [entry.model_dump_json() for entry in entries]
+    given["event"] = event and events.stored(event)
+    given.update(again=again, supersedes=supersedes, request=approval)
+    said = await journal.lease.write("effects/start", **given)
     if said in ("refused", "changed"):
         return None
     journal.extend(entries)

@@ -1,6 +1,6 @@
 -- Adds digests to a tool's migrated entries. Only a worker knows the schema that they depend on.
 -- Keys: job.
-local record = record_of(key.job(arg.team, arg.job))
+local record = record_of(job)
 if not get(record, 'unindexed:' .. arg.tool) then return end
 for _, each in ipairs(arg.entries) do
   local entry = read_entry(record, each.number)

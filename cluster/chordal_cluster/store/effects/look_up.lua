@@ -1,7 +1,6 @@
 -- What the record holds that bears on a call.
 -- Keys: work, job.
 -- Flags: reads.
-local job = key.job(arg.team, arg.job)
 local found, version = look_up(key.work(job, arg.number), arg.query)
 local unindexed = arg.query.tool and listed_in(record_of(job), 'unindexed:' .. arg.query.tool)
 return {found = found, version = version, unindexed = unindexed and #unindexed > 0 and unindexed or nil}

@@ -3,7 +3,6 @@
 -- Keys: work, journal, events.
 -- Flags: leased.
 if is_repeat(work) then return num(work, 'last_effect') end
-local job = split(work)
 if is_paused(job) then return 'refused' end
 if select(2, look_up(work, arg.query)) ~= arg.version then return 'changed' end
 

@@ -27,9 +27,5 @@ class Episodes:
         # Even with none left: an earlier try may have removed them from the primary alone.
         for page in ([*pages(jobs, PAGE)] or [()]) if forget else ():
             await self._run("episodes/forget", jobs=page)
-        return [
-            Episode.model_validate_json(row["record"]).model_copy(
-                update={"lesson": row.get("lesson")}
-            )
-            for row in rows
-        ]
+        kept = ((Episode.model_validate_json(row["record"]), row.get("lesson")) for row in rows)
+        return [episode.model_copy(update={"lesson": lesson}) for episode, lesson in kept]

@@ -1,9 +1,7 @@
 -- The episodes of these jobs, or of those that have one.
 -- Keys: job, episode.
 -- Flags: reads.
-local found = {}
-for _, id in ipairs(arg.jobs) do
+return collect(arg.jobs, function(id)
   local episode = pick(key.episode(key.job(string.match(arg.team, '[^/]*$'), id)), {'record', 'lesson'})
-  if episode.record then found[#found + 1] = episode end
-end
-return found
+  return episode.record and episode
+end)

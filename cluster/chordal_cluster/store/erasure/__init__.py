@@ -53,14 +53,8 @@ class Erasure:
         self, team: str, addresses: Sequence[str], scope: str, scope_ids: Sequence[str]
     ) -> None:
         """Remove the last traces of deleted jobs, and tell workers to drop their copies."""
-        await self._connection.run(
-            "erasure/erase_traces",
-            team=team,
-            addresses=addresses,
-            scope=scope,
-            scope_ids=scope_ids,
-            remembered_ms=REMEMBERED_DAYS * 86_400_000,
-        )
+        named = {"team": team, "addresses": addresses, "scope": scope, "scope_ids": scope_ids}
+        await self._connection.run("erasure/erase_traces", None, keep_days=REMEMBERED_DAYS, **named)
 
     async def announced(self, since: int) -> tuple[dict[str, float], int]:
         """The seconds since each erase, by the id of its scope, and the next call's `since`."""

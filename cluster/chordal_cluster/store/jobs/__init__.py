@@ -5,7 +5,7 @@ import functools
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
 import redis
 
@@ -14,14 +14,7 @@ from chordal_cluster.store.effects import parse as parse_effect
 from chordal_cluster.store.fields import SubtaskFields, read
 from chordal_cluster.store.jobs import parsing
 from chordal_cluster.store.redis.connection import Connection, full
-from chordal_cluster.store.rows import (
-    JobRef,
-    StoredEffect,
-    StoredJob,
-    StoredSubtask,
-    read_entries,
-    written_by_chordal,
-)
+from chordal_cluster.store.rows import JobRef, Row, StoredEffect, StoredJob, StoredSubtask
 from chordal_schemas.access import Page
 from chordal_schemas.errors import IdTakenError, NotFoundError, Remedy, StateError
 from chordal_schemas.events import Event
@@ -42,7 +35,6 @@ class JobProgress:
     state: JobState
     home: str
     leased: int
-    lane: str | None
     unserved: list[str]
     afterwork: bool
     """A lesson is still to be drawn from it, or a notice to be tried."""
@@ -50,6 +42,7 @@ class JobProgress:
     on_state: str
     """The channels that tell of a change."""
     on_text: str
+    lane: str | None = None
     ahead: str | None = None
     """The earlier turn of its thread that it waits for."""
 
@@ -98,26 +91,10 @@ def limit_fields(limits: Mapping[str, Any], suffix: str = "") -> dict[str, Any]:
     return {f"max_{unit}{suffix}": value for unit, value in units.items()}
 
 
-def _root_limit_fields(limits: Limits) -> dict[str, Any]:
+def root_limit_fields(limits: Limits) -> dict[str, Any]:
     fields = {"limits": rows.dumps(dict(limits)), **limit_fields(limits.model_dump())}
     for team, given in JobLimits.of(limits).of_sub_teams.items():
         fields |= limit_fields(given, f":{team}")
-    return fields
-
-
-def root_fields(
-    job: JobRef,
-    submission: Submission,
-    job_settings: JobSettings,
-    limits: Limits,
-    retention_days: float | None,
-    lane: str | None,
-    notify: bool,
-) -> dict[str, Any]:
-    fields = new_job_fields(submission, job_settings, key=f"{job.team}:{job.id}", depth=1)
-    fields |= _root_limit_fields(limits) | {"lane": lane, "notify": int(notify) or None}
-    fields["unlisted"] = 1 if job_settings.eval else None
-    fields["retention_ms"] = retention_days and round(retention_days * 86_400_000)
     return fields
 
 
@@ -128,14 +105,21 @@ def id_taken(job: str) -> IdTakenError:
     )
 
 
+class Patience(TypedDict, total=False):
+    """See `Connection.run_raw`."""
+
+    patience: float | None
+    replicated: bool
+
+
+@dataclass(frozen=True)
 class Jobs:
-    def __init__(self, connection: Connection, with_effects: bool = True) -> None:
-        """Without `with_effects`, a job that it loads has only their tally."""
-        self.connection = connection
-        self._with_effects = with_effects
+    connection: Connection
+    with_effects: bool = True
+    """Without, a job that it loads has only their tally."""
 
     async def _run(self, script: str, job: JobRef, **arguments: Any) -> Any:
-        found = await self.connection.run(script, team=job.team, job=job.id, **arguments)
+        found = await self.connection.run(script, **job.arguments, **arguments)
         if found is None:
             raise NotFoundError(f"There is no job {job.id}. It may have been deleted.")
         return found
@@ -162,10 +146,8 @@ class Jobs:
         return sorted(await self.connection.run("jobs/teams"))
 
     async def find(self, teams: list[str], prefix: str, requests: bool = False) -> list[JobRef]:
-        found = await self.connection.run(
-            "jobs/find", teams=teams, prefix=prefix, requests=requests
-        )
-        return [JobRef(each["team"], each["id"]) for each in found]
+        found = self.connection.run("jobs/find", teams=teams, prefix=prefix, requests=requests)
+        return [JobRef(**each) for each in await found]
 
     async def owner(self, team: str, id: str, is_request: bool) -> Owner | None:
         if not re.fullmatch(r"[a-z0-9]{1,40}", id):
@@ -198,28 +180,21 @@ class Jobs:
             found += map(parsing.subtask, page)
         if "deferred" in row and (reason := await self.connection.why_work_waits()):
             row["deferred"] = [reason, *row["deferred"]]
-        effects = await self.effects(job) if self._with_effects and "effects_held" in row else []
-        with written_by_chordal():
+        effects = await self.effects(job) if self.with_effects and "effects_held" in row else []
+        with rows.written_by_chordal():
             return parsing.job(row, found, [each.shown for each in effects])
 
     async def effects(self, job: JobRef, results: bool = False) -> list[StoredEffect]:
         """Its own and its sub-teams', oldest first."""
-        scan = self.connection.scan("jobs/read_effects", team=job.team, job=job.id, results=results)
+        scan = self.connection.scan("jobs/read_effects", results=results, **job.arguments)
         return [*map(parse_effect, await scan)]
 
     async def progress(
-        self,
-        job: JobRef,
-        queues: bool = False,
-        *,
-        search: bool = False,
-        patience: float | None = None,
-        replicated: bool = False,
+        self, job: JobRef, queues: bool = False, search: bool = False, **how: Unpack[Patience]
     ) -> JobProgress:
         """With `search`, it looks for damage, and restores the order that Redis may have lost."""
-        how = {"patience": patience, "replicated": replicated}
         row = await self._run("jobs/progress", job, queues=queues, search=search, **how)
-        return JobProgress(**{"lane": None} | row | {"unserved": sorted(set(row["unserved"]))})
+        return JobProgress(**row | {"unserved": sorted(set(row["unserved"]))})
 
     async def ancestors(self, job: JobRef, number: int) -> dict[int, SubtaskFields]:
         """By number, nearest first. They have only what says how their files are laid over."""
@@ -227,7 +202,7 @@ class Jobs:
         return {row["number"]: SubtaskFields(**read(SubtaskFields, row)) for row in found}
 
     async def journal(self, job: JobRef, number: int) -> list[Entry]:
-        return read_entries(await self._run("jobs/read_journal", job, number=number))
+        return rows.read_entries(await self._run("jobs/read_journal", job, number=number))
 
     async def transcript(self, job: JobRef, number: int) -> tuple[list[str], Any, Any]:
         """The journal as JSON, which a newer Chordal may have written, the input and the output."""
@@ -239,14 +214,8 @@ class Jobs:
         return dict(await self._run("jobs/read_instructions", job))
 
     async def events(
-        self,
-        job: JobRef,
-        after: str | None = None,
-        *,
-        patience: float | None = None,
-        replicated: bool = False,
+        self, job: JobRef, after: str | None = None, **how: Unpack[Patience]
     ) -> list[Event]:
-        how = {"patience": patience, "replicated": replicated}
         events: list[Event] = []
         while page := await self._run("jobs/read_events", job, after=after, **how):
             events += (rows.event(*each) for each in page)
@@ -274,18 +243,11 @@ class Jobs:
         found: list[JobSummary] = []
         # Lua knows the case of ASCII letters only.
         spellings = search and [*{search, search.lower(), search.upper(), search.title()}]
+        wanted: Row = {"team": team, "scope": scope, "state": state, "search": spellings or None}
+        wanted["thread"] = thread and ids.of_thread(scope, thread)
         while True:
-            score, _, last = (cursor or "").partition("-")
-            part = await self.connection.run(
-                "jobs/list",
-                team=team,
-                scope=scope,
-                thread=thread and ids.of_thread(scope, thread),
-                after={"score": score, "id": last} if cursor else None,
-                most=min(most - len(found), PAGE),
-                state=state,
-                search=spellings or None,
-            )
+            left = min(most - len(found), PAGE)
+            part = await self.connection.run("jobs/list", after=cursor or None, most=left, **wanted)
             found += map(parsing.summary, part["page"])
             if (cursor := part.get("next")) is None or len(found) == most:
                 return Page(items=found, next=cursor)
@@ -295,13 +257,10 @@ class Jobs:
             raise StateError(f"Job {job.id} is already {state}, so there is nothing to pause.")
 
     async def resume(self, job: JobRef, limits: Limits, model: str | None = None) -> None:
-        if (
-            await self._run("jobs/resume", job, limits=_root_limit_fields(limits), model=model)
-            == "cancelled"
-        ):
-            raise StateError(
-                f"Job {job.id} was cancelled, which is final.", Remedy("follow", job.id)
-            )
+        state = await self._run("jobs/resume", job, limits=root_limit_fields(limits), model=model)
+        if state == "cancelled":
+            text = f"Job {job.id} was cancelled, which is final."
+            raise StateError(text, Remedy("follow", job.id))
 
     async def cancel(self, job: JobRef) -> None:
         if (state := await self._run("jobs/cancel", job)) != "cancelled":
@@ -313,6 +272,5 @@ class Jobs:
             await self.connection.purge(leftovers)
             found = dict(await self._run("jobs/delete", job, purged=True))
         if (state := found.get("state")) not in (None, "done", "failed", "cancelled"):
-            raise StateError(
-                f"Job {job.id} is {state}, and must end first.", Remedy("cancel", job.id)
-            )
+            text = f"Job {job.id} is {state}, and must end first."
+            raise StateError(text, Remedy("cancel", job.id))

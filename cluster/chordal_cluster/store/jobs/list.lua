@@ -4,23 +4,24 @@
 -- Flags: reads.
 local LOOKED_AT = 1000
 local page, list = {}, arg.thread and key.thread(arg.team, arg.thread) or key.jobs(arg.team, arg.scope)
-local last = arg.after and key.job(arg.team, arg.after.id)
+local last_score, last_id = string.match(arg.after or '', '^([^-]*)%-?(.*)$')
+local last = arg.after and key.job(arg.team, last_id)
 
 local function matches(job)
   if arg.state and get(job, 'state') ~= arg.state then return false end
-  local text = arg.search and string.lower(select(2, names_of(job)) .. ' ' .. (get(job, 'goal') or ''))
+  local text = arg.search and string.lower(id_of(job) .. ' ' .. (get(job, 'goal') or ''))
   for _, spelling in ipairs(arg.search or {}) do
     if string.find(text, string.lower(spelling), 1, true) then return true end
   end
   return not arg.search
 end
 
-local listed = call('ZRANGE', list, last and arg.after.score or '+inf', '-inf', 'BYSCORE', 'REV',
+local listed = call('ZRANGE', list, last and last_score or '+inf', '-inf', 'BYSCORE', 'REV',
   'LIMIT', 0, LOOKED_AT, 'WITHSCORES')
 local cursor
 for i = 1, #listed, 2 do
   local job, score = listed[i], listed[i + 1]
-  if not (last and score == arg.after.score and job >= last) then
+  if not (last and score == last_score and job >= last) then
     if not (get(job, 'setting') or damage_of(job)) then
       call('ZREM', list, job) -- It was deleted after it had lost the name of its scope.
     elseif matches(job) then
@@ -31,7 +32,7 @@ for i = 1, #listed, 2 do
       found.team, found.id = names_of(job)
       page[#page + 1] = found
     end
-    cursor = score .. '-' .. select(2, names_of(job))
+    cursor = score .. '-' .. id_of(job)
   end
 end
 return {page = page, next = #listed == 2 * LOOKED_AT and cursor or nil}

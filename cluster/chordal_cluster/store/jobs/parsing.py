@@ -2,20 +2,11 @@
 
 from collections.abc import Sequence
 
-from chordal_cluster.store import fields, job_warnings, requests
+from chordal_cluster.store import fields, job_warnings, requests, rows
 from chordal_cluster.store.fields import JobFields, SubtaskFields
 from chordal_cluster.store.limits import LimitsInForce, lowest, why_paused
 from chordal_cluster.store.redis.connection import damaged
-from chordal_cluster.store.rows import (
-    JobRef,
-    Row,
-    StoredJob,
-    StoredSubtask,
-    child_of,
-    loads,
-    moment,
-    usage,
-)
+from chordal_cluster.store.rows import JobRef, Row, StoredJob, StoredSubtask, loads, moment
 from chordal_schemas.effects import without
 from chordal_schemas.errors import Remedy
 from chordal_schemas.job import Effect, Job, JobSummary, Subtask
@@ -23,15 +14,14 @@ from chordal_schemas.limits import JobLimits
 from chordal_schemas.submission import JobSettings, Submission
 
 SHOWN_OF_PLAN = {"instruction", "criteria", "after", "redo", "group", "item"}
-SHOWN_AS = dict.fromkeys(["ready", "sent", "delayed", "starved"], "queued") | {
-    "delegated": "running"
-}
+SHOWN_AS = dict.fromkeys(["ready", "sent", "delayed", "starved"], "queued")
+SHOWN_AS["delegated"] = "running"
 
 
 def _for_users(values: Row, row: Row) -> Row:
     """The model that takes these ignores the fields that it does not have."""
     times = {name: moment(value) for name, value in values.items() if name.endswith("_at")}
-    return values | times | {"usage": usage(row)}
+    return values | times | {"usage": rows.usage(row)}
 
 
 def subtask(row: Row) -> StoredSubtask:
@@ -40,7 +30,7 @@ def subtask(row: Row) -> StoredSubtask:
     own = {"state": state, "attempts": attempts, "job": row.get("child")}
     planned = {name: value for name, value in values["spec"].items() if name in SHOWN_OF_PLAN}
     shown = Subtask.model_validate(planned | _for_users(values, row) | own)
-    return StoredSubtask(shown, row["number"], child_of(row), **values)
+    return StoredSubtask(shown, row["number"], rows.child_of(row), **values)
 
 
 def _with_reason(stored: StoredSubtask) -> Subtask:

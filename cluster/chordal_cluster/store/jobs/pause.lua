@@ -1,6 +1,5 @@
 -- Pauses a job and its sub-teams. Running work hands itself back at its next step.
 -- Keys: job.
-local job = key.job(arg.team, arg.job)
 require_whole(true)
 local state = get(job, 'state')
 if state and not SETTLED[state] then

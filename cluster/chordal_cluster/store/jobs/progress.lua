@@ -1,7 +1,6 @@
 -- The least that a waiting caller needs, and on demand the queues where work waits for nobody.
 -- Keys: job, work, on_event, on_state, on_text.
 -- Flags: reads, shared.
-local job = key.job(arg.team, arg.job)
 require_whole(arg.search)
 local state = get(job, 'state')
 if not state then return nil end
@@ -16,7 +15,7 @@ local afterwork = get(key.work(job, 0), 'reflecting') ~= nil or num(root, 'unann
 local thread = get(job, 'thread_key')
 local ahead = thread and is_held(job) and turn_at_work(thread)
 return {
-  ahead = ahead and select(2, names_of(ahead)) or nil, on_text = key.on_text(job),
+  ahead = ahead and id_of(ahead) or nil, on_text = key.on_text(job),
   afterwork = afterwork, state = state, leased = num(root, 'leased'), lane = lane_of(job), unserved = unserved,
   home = home_of(job), on_event = key.on_event(job), on_state = key.on_state(job),
 }

@@ -1,9 +1,8 @@
 -- A job's own fields, with what it takes from its root, and its open requests.
 -- Keys: job, requests, blocked, process.
 -- Flags: reads.
-local job = key.job(arg.team, arg.job)
 require_whole(arg.diagnose)
-if call('EXISTS', job) == 0 then return nil end
+if not exists(job) then return nil end
 local root = root_of(job)
 local found = pick(job, JOB_FIELDS, pick(job, USAGE))
 found.team, found.id = arg.team, arg.job
@@ -14,22 +13,18 @@ if record_of(job) then found.family_tally, found.root_tally = get(record_of(job)
 if arg.brief then found.submission = get(job, 'brief') end
 if arg.submission or arg.brief then found.submission = found.submission or get(job, 'submission') end
 local parent = get(job, 'parent')
-found.parent = parent and select(2, names_of((split(parent))))
-found.open_requests = {}
-for _, request in ipairs(call('SMEMBERS', key.requests(root))) do
+found.parent = parent and id_of(split(parent))
+found.open_requests = collect(call('SMEMBERS', key.requests(root)), function(request)
   local asker = split(get(request, 'work'))
-  if not get(request, 'closed_at') and (root == job or asker == job) then
-    table.insert(found.open_requests, read_request(request))
-  end
-end
+  return not get(request, 'closed_at') and (root == job or asker == job) and read_request(request)
+end)
 if arg.diagnose and not SETTLED[found.state] and not found.paused then
   found.deferred, found.unserved, found.sick = {}, {}, {}
   for work, reason in pairs(all_of(key.blocked(root))) do
     if not SETTLED[get(work, 'state')] then found.deferred[reason] = true end
   end
   for queue, servers in pairs(awaited_queues(root)) do
-    local faults = {}
-    for _, process in ipairs(servers) do faults[#faults + 1] = get(key.process(process), 'sick') end
+    local faults = collect(servers, function(process) return get(key.process(process), 'sick') end)
     if #servers == 0 then table.insert(found.unserved, queue) end
     if #servers == #faults then found.sick[queue] = faults[1] end
   end

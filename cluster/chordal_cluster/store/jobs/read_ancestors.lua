@@ -1,7 +1,6 @@
 -- The subtasks that one depends on, directly or not.
 -- Keys: job, work.
 -- Flags: reads.
-local job = key.job(arg.team, arg.job)
 local found, seen = {{number = arg.number}}, {}
 for _, each in ipairs(found) do
   pick(key.work(job, each.number), {'id', 'round', 'needs', 'changes', 'partial', 'replaced'}, each)

@@ -1,7 +1,6 @@
 -- A page of the effects of a job and of the sub-teams' jobs below it.
 -- Keys: job.
 -- Flags: reads.
-local job = key.job(arg.team, arg.job)
 local root, record, page, bytes = root_of(job), record_of(job), {}, 0
 
 local function is_below(other)

@@ -1,7 +1,7 @@
 -- The system prompts that a job's roles have been sent, by '<role>:<digest>'.
 -- Keys: job.
 -- Flags: reads.
-local job, found = key.job(arg.team, arg.job), {}
+local found = {}
 for _, field in ipairs(call('HKEYS', job)) do
   local name = string.match(field, '^system:(.*)')
   if name then found[name] = get(job, field) end

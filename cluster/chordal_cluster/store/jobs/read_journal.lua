@@ -1,4 +1,4 @@
 -- The journal of one piece of work.
 -- Keys: journal, work, job.
 -- Flags: reads.
-return call('LRANGE', key.journal(key.work(key.job(arg.team, arg.job), arg.number)), 0, -1)
+return call('LRANGE', key.journal(key.work(job, arg.number)), 0, -1)

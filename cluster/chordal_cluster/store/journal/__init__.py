@@ -30,10 +30,8 @@ class Journal(list[Entry]):
             if asked
         }
         """What this attempt has asked. Code that resumes goes by these, and decides nothing."""
-        self.resolutions = {
-            about: Resolution(**said)
-            for about, said in rows.loads(row.get("resolutions"), {}).items()
-        }
+        resolved = rows.loads(row.get("resolutions"), {})
+        self.resolutions = {about: Resolution(**said) for about, said in resolved.items()}
         self.unstored: str | None = None
         self.is_listened_to = False
         """As of its last model call, somebody follows the job's live text."""
@@ -51,14 +49,10 @@ class Journal(list[Entry]):
         effect: EffectEnded | None = None,
     ) -> None:
         """`heard` is how many of the messages that wait for this work the entries hold."""
-        await self.lease.write(
-            "journal/append",
-            entries=[*filter(None, [self.unstored]), *(each.model_dump_json() for each in entries)],
-            progress=any(isinstance(entry, Result) for entry in entries),
-            event=event and events.stored(event),
-            heard=heard,
-            effect=effect,
-        )
+        texts = [*filter(None, [self.unstored]), *(each.model_dump_json() for each in entries)]
+        progress = any(isinstance(entry, Result) for entry in entries)
+        beside = {"event": event and events.stored(event), "heard": heard, "effect": effect}
+        await self.lease.write("journal/append", (), entries=texts, progress=progress, **beside)
         self.extend(entries)
         self.unstored = None
 

@@ -2,7 +2,7 @@
 -- Keys: work, journal, events.
 -- Flags: leased.
 local function end_effect(ended)
-  local record = record_of((split(work)))
+  local record = record_of(job)
   local entry = read_entry(record, ended.number)
   -- One that was done already has only been sent again under its key.
   if entry.state ~= 'running' or entry.work ~= work then return end
@@ -23,4 +23,4 @@ if not is_repeat(work) then
   if arg.progress then unset(work, 'streak') end
   if arg.event then emit_for(work, arg.event.kind, arg.event) end
 end
-return is_paused(split(work)) and 'paused' or 'ok'
+return is_paused(job) and 'paused' or 'ok'

@@ -67,11 +67,7 @@ class Lease:
         self.private = False
         """The supervisor may see no evidence of this work. Stored when it settles."""
         self.ending = False
-        self._work: dict[str, Any] = {
-            "team": self.job.team,
-            "job": self.job.id,
-            "number": self.message.number,
-        }
+        self._work = self.job.arguments | {"number": self.message.number}
         self._process = process
         self._unwilling = unwilling
         """Says why the process wants no work, if it wants none."""

@@ -3,7 +3,7 @@
 -- Flags: leased.
 local unfit = 'unfit:' .. get(work, 'process')
 -- For a time, it claims none of the job's work. Otherwise it never again claims this.
-if arg.ms then set(split(work), unfit, now + arg.ms) else set(work, unfit, 1) end
-set(key.blocked(root_of(split(work))), work, arg.reason)
+if arg.ms then set(job, unfit, now + arg.ms) else set(work, unfit, 1) end
+set(key.blocked(root_of(job)), work, arg.reason)
 end_lease(work)
 move(work, 'ready')

@@ -6,13 +6,13 @@ end_lease(work)
 if arg.number > 0 then emit_for(work, 'subtask_parked', {reason = arg.reason}) end
 if arg.starved then
   -- A resume since its call was refused may have raised the budget.
-  move(work, get(root_of(split(work)), 'starved_of') and 'starved' or 'ready')
+  move(work, get(root_of(job), 'starved_of') and 'starved' or 'ready')
 elseif arg.line then
   join_line(work, arg.line)
 elseif arg.crowded then
   wait_for_budget(work, arg.crowded)
 elseif arg.effect then
-  local record = record_of((split(work)))
+  local record = record_of(job)
   local entry = read_entry(record, arg.effect)
   if entry.state ~= 'running' then return move(work, 'ready') end
   entry.waiters = entry.waiters or {}

@@ -25,50 +25,47 @@ end
 
 -- The limits of a job, and of each job between it and its root.
 local function sub_team_limits(job)
-  local found = {}
-  for _, each in ipairs(job_and_above(job)) do
-    if each == root_of(job) then break end
+  return collect(job_and_above(job), function(each)
+    if each == root_of(job) then return nil end
     local own = {team = names_of(each), level = num(each, 'depth'), tree_size = num(each, 'tree_size')}
     for _, unit in ipairs({'rounds', 'steps', 'depth', 'subtasks', 'nano', 'tokens', 'ms'}) do
       own[unit] = limit_of(each, unit)
     end
-    found[#found + 1] = own
+    return own
+  end)
+end
+
+-- What usage counts against limits.
+local function cost_of(used)
+  return {
+    nano = (used.nano or 0) + (used.lost_nano or 0),
+    tokens = (used.input_tokens or 0) + (used.output_tokens or 0) + (used.lost_tokens or 0),
+  }
+end
+
+local function spent(job)
+  return cost_of(pick(job, {'nano', 'lost_nano', 'input_tokens', 'output_tokens', 'lost_tokens'}))
+end
+
+local function add_all(hash, amounts, suffix)
+  for field, amount in pairs(amounts) do
+    if amount ~= 0 then add(hash, field .. (suffix or ''), amount) end
   end
-  return found
 end
 
 local function charge_team(team, usage)
-  local totals = key.totals(team)
-  for field, amount in pairs(usage) do
-    if amount ~= 0 then add(totals, field, amount) end
-  end
-  local day = math.floor(now / 86400000)
-  local tokens = (usage.input_tokens or 0) + (usage.output_tokens or 0) + (usage.lost_tokens or 0)
-  for field, amount in pairs({nano = (usage.nano or 0) + (usage.lost_nano or 0), tokens = tokens}) do
-    if amount ~= 0 then add(totals, field .. ':' .. day, amount) end
-  end
+  add_all(key.totals(team), usage)
+  add_all(key.totals(team), cost_of(usage), ':' .. math.floor(now / 86400000))
 end
 
 local function charge(work, usage)
   charge_team(home_of((split(work))), usage)
   while work do
     local job = split(work)
-    for field, amount in pairs(usage) do
-      if amount ~= 0 then
-        add(work, field, amount)
-        add(job, field, amount)
-      end
-    end
+    add_all(work, usage)
+    add_all(job, usage)
     work = get(job, 'parent')
   end
-end
-
-local function spent(job)
-  local used = pick(job, {'nano', 'lost_nano', 'input_tokens', 'output_tokens', 'lost_tokens'})
-  return {
-    nano = (used.nano or 0) + (used.lost_nano or 0),
-    tokens = (used.input_tokens or 0) + (used.output_tokens or 0) + (used.lost_tokens or 0),
-  }
 end
 
 local UNITS = {usd = 'nano', tokens = 'tokens', seconds = 'ms'}

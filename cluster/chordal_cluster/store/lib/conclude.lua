@@ -21,7 +21,7 @@ local function conclude(main)
   if wake then call('PUBLISH', key.wake, '') end
   local outcome = {messages = messages, fills = fills}
   if damage then
-    outcome.damaged = {job = select(2, names_of(root_of(subject))), lost = damage}
+    outcome.damaged = {job = id_of(root_of(subject)), lost = damage}
   else
     outcome.result = result
   end

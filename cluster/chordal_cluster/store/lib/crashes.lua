@@ -9,7 +9,7 @@ local FAIL_AFTER = 5
 local SUSPECTED_MS, PROVEN_MS = 600000, 86400000
 
 -- `code` names one version of one worker's code.
-local function is_isolated(code) return call('EXISTS', key.suspicion(code)) == 1 end
+local function is_isolated(code) return exists(key.suspicion(code)) end
 
 local function isolate(codes, proven)
   for _, code in ipairs(codes) do
@@ -31,13 +31,17 @@ local function recover(work, process)
   end
 end
 
-local function recover_knowing(work, process, cause)
-  local guilty = get(work, 'token') == cause.token
-  if guilty and cause.ran_ms then set(work, 'ran_ms', cause.ran_ms) end
-  if guilty then return recover(work, process) end
+-- For work that is not to blame.
+local function hand_back(work, reason)
   end_lease(work)
-  emit_for(work, 'subtask_parked', {reason = "its process was ended by other work's code"})
+  emit_for(work, 'subtask_parked', {reason = reason})
   move(work, 'ready')
+end
+
+local function recover_knowing(work, process, cause)
+  if get(work, 'token') ~= cause.token then return hand_back(work, "its process was ended by other work's code") end
+  if cause.ran_ms then set(work, 'ran_ms', cause.ran_ms) end
+  recover(work, process)
 end
 
 -- `cause`, if it is known, has the code that may be to blame, and perhaps the very lease.
@@ -64,15 +68,6 @@ local function forget(process, cause)
   end
   call('DEL', key.process(process), key.holds(process), key.overruns(process))
   call('ZREM', key.processes, process)
-end
-
--- Has the reconciler look at a job's unclaimed messages now.
-local function recheck(root)
-  for _, job in ipairs(tree(root)) do
-    each_work(job, function(work)
-      if get(work, 'state') == 'sent' then schedule(job, 'send', work, now) end
-    end)
-  end
 end
 
 -- Puts back what says where a job's work stands in line, which follows from the work itself.

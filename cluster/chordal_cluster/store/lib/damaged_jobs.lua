@@ -48,7 +48,7 @@ local function quarantine(root, what)
   local unlisted = call('SCARD', key.requests(root)) < num(root, 'asks') or not get(root, 'setting')
   for _, entry in ipairs(unlisted and call('ZRANGE', key.request_ids(team), 0, -1) or {}) do
     local request = string.match(entry, ' (.*)$')
-    if get(request, 'job') == select(2, names_of(root)) then call('SADD', key.requests(root), request) end
+    if get(request, 'job') == id_of(root) then call('SADD', key.requests(root), request) end
   end
   for _, request in ipairs(call('SMEMBERS', key.requests(root))) do
     call('ZREM', key.inbox(team), request)

@@ -27,10 +27,7 @@ end
 local function listed_in(record, field) return numbers_in(get(record, field)) end
 
 local function take_off_list(record, field, number)
-  local kept = {}
-  for _, each in ipairs(listed_in(record, field)) do
-    if each ~= number then kept[#kept + 1] = each end
-  end
+  local kept = collect(listed_in(record, field), function(each) return each ~= number and each end)
   if #kept > 0 then set(record, field, table.concat(kept, ' ')) else unset(record, field) end
   return kept
 end
@@ -72,7 +69,7 @@ local function count_entry(record, entry, change)
   if not entry.listed then return end
   local name = entry.tool or entry.worker
   for _, hash in ipairs({record, unpack(job_and_above(entry.job))}) do
-    if call('EXISTS', hash) == 1 then
+    if exists(hash) then
       local tally = cjson.decode(get(hash, 'tally') or '{}')
       tally[name] = tally[name] or {}
       tally[name][entry.state] = (tally[name][entry.state] or 0) + change
@@ -84,11 +81,11 @@ end
 local function hold(record, root, entry)
   entry.holders = (entry.holders or 0) + 1
   write_entry(record, entry)
-  set(record, 'of:' .. select(2, names_of(root)) .. ':' .. add(root, 'effects_held', 1), entry.number)
+  set(record, 'of:' .. id_of(root) .. ':' .. add(root, 'effects_held', 1), entry.number)
 end
 
 local function held_by(root, position)
-  return get(record_of(root), 'of:' .. select(2, names_of(root)) .. ':' .. position)
+  return get(record_of(root), 'of:' .. id_of(root) .. ':' .. position)
 end
 
 -- `entry` comes with its state and digests, and with whatever else differs from its work's.
@@ -187,16 +184,15 @@ local function look_up(work, query)
   end
 
   table.sort(found, function(one, other) return one.number < other.number end)
-  local version = {}
-  for i, each in ipairs(found) do version[i] = each.number .. each.state .. (each.superseded and '+' or '') end
+  local version = collect(found, function(each) return each.number .. each.state .. (each.superseded and '+' or '') end)
   return found, table.concat(version)
 end
 
--- As Python's `rows.effect` takes it. A result may be large, so only an error comes unasked.
+-- As Python's `effects.parse` takes it. A result may be large, so only an error comes unasked.
 local function describe_entry(record, entry, with_result)
   local has_error = entry.state == 'unknown' or entry.state == 'failed'
   return {
-    number = entry.number, tool = entry.tool, worker = entry.worker, job = select(2, names_of(entry.job)),
+    number = entry.number, tool = entry.tool, worker = entry.worker, job = id_of(entry.job),
     subtask = entry.subtask, state = entry.state, at = entry.at, source = entry.source,
     call = get(record, entry.number .. ':call'),
     result = (with_result or has_error) and get(record, entry.number .. ':result') or nil,
@@ -213,7 +209,7 @@ end
 local function leave_family(root)
   local team, id = names_of(root)
   local record = record_of(root) or key.effects(team, id)
-  if call('EXISTS', record) == 0 then return end
+  if not exists(record) then return end
   local is_last = add(record, 'members', -1) <= 0
   if is_last and not (get(record, 'of_thread') and get(record, 'count')) then return call('UNLINK', record) end
   for position = 1, math.huge do

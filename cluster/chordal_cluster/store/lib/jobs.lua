@@ -110,9 +110,7 @@ local function release(work)
 end
 
 local function dependents_of(work)
-  local job, found = split(work), {}
-  for number in string.gmatch(get(work, 'dependents') or '', '%d+') do found[#found + 1] = key.work(job, number) end
-  return found
+  return collect(listed_in(work, 'dependents'), function(number) return key.work(split(work), number) end)
 end
 
 -- A subtask has a new result. If a resume has reopened its dependents, they drop what they made
@@ -205,7 +203,7 @@ end
 local function create(job, root, fields)
   set_all(job, fields)
   set(job, 'root', root, 'created_at', now, 'round', 0, 'state', 'pending')
-  call('ZADD', key.ids(home_of(job)), 0, select(2, names_of(job)) .. ' ' .. job)
+  call('ZADD', key.ids(home_of(job)), 0, id_of(job) .. ' ' .. job)
   call('SADD', key.workers(job), 'supervisor')
   count(job, nil, 'pending')
   emit(job, 'job_submitted')
@@ -259,7 +257,7 @@ local function delete(root)
     forget_episode(job)
     drop_chord(job)
     each_work(job, function(work) call('UNLINK', work, key.journal(work)) end)
-    call('ZREM', key.ids(team), select(2, names_of(job)) .. ' ' .. job)
+    call('ZREM', key.ids(team), id_of(job) .. ' ' .. job)
     call('UNLINK', job, key.events(job), key.workers(job), key.reflection(job), key.crowd(job))
   end
   call('UNLINK', key.family(root), key.requests(root), key.blocked(root), key.blobs(root))

@@ -113,6 +113,5 @@ local function split(work)
   return its_job, its_number
 end
 
-local function names_of(job)
-  return string.match(job, '^chordal:([^:]*):job:(.*)$')
-end
+local function names_of(job) return string.match(job, '^chordal:([^:]*):job:(.*)$') end
+local function id_of(job) return (select(2, names_of(job))) end

@@ -1,11 +1,5 @@
 -- Who may write to a piece of work.
 
--- The caller's work, or nil if its lease has gone.
-local function leased()
-  local work = key.work(key.job(arg.team, arg.job), arg.number)
-  return get(work, 'token') == arg.token and work or nil
-end
-
 -- A write whose reply was lost is sent again. Writes are numbered so that each lands once.
 local function is_repeat(work) return arg.serial <= num(work, 'writes') end
 local function count_write(work) set(work, 'writes', arg.serial) end

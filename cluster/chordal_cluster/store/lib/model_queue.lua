@@ -64,8 +64,8 @@ local function advance(name)
   if call('SISMEMBER', key.lines, name) == 0 then return end
   local gate, line, woken = key.gate(name), key.line(name), key.woken(name)
   call('ZREMRANGEBYSCORE', woken, '-inf', now)
-  if call('EXISTS', line) == 0 then
-    if call('EXISTS', woken) == 0 then call('SREM', key.lines, name) end
+  if not exists(line) then
+    if not exists(woken) then call('SREM', key.lines, name) end
     return
   end
   local wait = math.max(wait_at(name), ahead_at(gate, 'tokens_at'), 0)
@@ -139,7 +139,7 @@ end
 local function retry_models(root)
   for _, field in ipairs(call('HKEYS', root)) do
     local name = string.match(field, '^place:(.+)') or string.match(field, '^throttled:(.+)')
-    if name and call('EXISTS', key.gate(name)) == 1 then
+    if name and exists(key.gate(name)) then
       unset(key.gate(name), 'quiet_until', 'down_until', 'answered_none_since', 'throttled_since', 'strikes', 'spacing')
       freed.gates[name] = true
     end

@@ -23,6 +23,14 @@ local function num(hash, field) return tonumber(call('HGET', hash, field)) or 0 
 local function set(hash, ...) call('HSET', hash, ...) end
 local function unset(hash, ...) call('HDEL', hash, ...) end
 local function add(hash, field, amount) return call('HINCRBY', hash, field, amount) end
+local function exists(name) return call('EXISTS', name) == 1 end
+
+-- What `change` makes of each item, less those for which it returns nil or false.
+local function collect(list, change)
+  local found = {}
+  for _, item in ipairs(list) do found[#found + 1] = change(item) or nil end
+  return found
+end
 
 local function set_all(hash, fields)
   local flat = {}
@@ -96,7 +104,6 @@ end
 
 local function emit_for(work, kind, event)
   local about = pick(work, {'id', 'worker'})
-  event = event or {}
   event.subtask, event.worker = about.id, about.worker
   emit(split(work), kind, event)
 end

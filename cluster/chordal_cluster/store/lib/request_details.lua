@@ -28,11 +28,9 @@ local function read_request(request)
     'id', 'job', 'subtask', 'body', 'created_at', 'expires_at', 'closed_at', 'verdict', 'by',
     'worker', 'scope', 'reason', 'corrections', 'earlier', 'work',
   })
-  local root, numbers = root_of(split(found.work)), numbers_in(found.earlier)
-  found.earlier, found.work = {}, nil
-  for i, number in ipairs(numbers) do
-    found.earlier[i] = describe_entry(record_of(root), read_entry(record_of(root), number))
-  end
+  local root = root_of(split(found.work))
+  local function described(number) return describe_entry(record_of(root), read_entry(record_of(root), number)) end
+  found.earlier, found.work = collect(numbers_in(found.earlier), described), nil
   if not found.closed_at and history_of(root) then
     found.earlier_messages, found.later_messages = messages_since(root, tonumber(found.created_at))
   end

@@ -1,5 +1,8 @@
 -- Requests to a person.
 
+local function if_open(request) return get(request, 'work') and not get(request, 'closed_at') and request end
+local function open_requests_about(entry) return collect(entry.requests or {}, if_open) end
+
 local function close_request(request, verdict)
   local job = split(get(request, 'work'))
   set(request, 'closed_at', now)
@@ -11,7 +14,7 @@ end
 -- The work remembers them, so that if its attempt is resumed, what was decided still holds.
 local function withdraw_requests(work)
   for _, request in pairs(cjson.decode(get(work, 'asked') or '{}')) do
-    if get(request, 'work') and not get(request, 'closed_at') then close_request(request) end
+    if if_open(request) then close_request(request) end
   end
 end
 
@@ -51,14 +54,6 @@ local function give_verdict(request, resolution)
     text = corrections and 'Corrected to ' .. corrections or resolution.reason or resolution.text,
   })
   if get(work, 'state') == 'waiting' then move(work, 'ready') end
-end
-
-local function open_requests_about(entry)
-  local open = {}
-  for _, request in ipairs(entry.requests or {}) do
-    if get(request, 'work') and not get(request, 'closed_at') then open[#open + 1] = request end
-  end
-  return open
 end
 
 -- The effect of unknown outcome that an escalation asks about, and its record.

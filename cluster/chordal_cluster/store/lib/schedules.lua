@@ -25,6 +25,6 @@ local function starts_job(team, tick, job)
     return false
   end
   unset(record, 'skipped:' .. name, 'problem:' .. name)
-  set(record, 'job:' .. name, select(2, names_of(job)), 'last:' .. name, tick.at)
+  set(record, 'job:' .. name, id_of(job), 'last:' .. name, tick.at)
   return true
 end

@@ -88,13 +88,10 @@ local function still_queued(work, queue)
 end
 
 local function send(work)
-  if arg.publisher then
-    local message = describe(work)
-    track_message(work, message.queue)
-    messages[#messages + 1] = message
-  else
-    schedule(split(work), 'send', work, now)
-  end
+  if not arg.publisher then return schedule(split(work), 'send', work, now) end
+  local message = describe(work)
+  track_message(work, message.queue)
+  messages[#messages + 1] = message
 end
 
 -- As many unclaimed messages as the queue has slots: enough to keep them busy, and a job that
@@ -107,7 +104,7 @@ end
 
 local function pump(job, worker)
   local ready = key.ready(job, worker)
-  if call('EXISTS', ready) == 0 or is_paused(job) then return end
+  if not exists(ready) or is_paused(job) then return end
   local size = window(queue_of(job, worker))
   local room = size - num(job, 'sent:' .. worker)
   -- Topped up by quarters, since a batch of messages costs little more to send than one.

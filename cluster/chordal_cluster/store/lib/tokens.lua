@@ -4,7 +4,7 @@
 local function token_of(team, credential)
   local token = key.token(team, credential.digest)
   if credential.is_session then token = call('GET', key.session(team, credential.digest)) end
-  return token and call('EXISTS', token) == 1 and token or nil
+  return token and exists(token) and token or nil
 end
 
 local function read_token(token) return pick(token, {'name', 'role', 'scope', 'context', 'created_at', 'id'}) end
@@ -42,5 +42,5 @@ local function refusal_of_job(team, quota, bytes)
     local is_older = not stale or num(job, 'created_at') < num(stale, 'created_at')
     if is_older and waits_only_for_answers(job) then stale = job end
   end
-  return {refused = 'stopped', stale = stale and select(2, names_of(stale))}
+  return {refused = 'stopped', stale = stale and id_of(stale)}
 end

@@ -50,7 +50,7 @@ local function check_change(subject, was, state)
   local may = not job and JOB_MAY or number == 0 and SUPERVISOR_MAY or SUBTASK_MAY
   if string.find(may[was or 'new'] or '', state, 1, true) then return end
   local what = not job and 'Job ' or number == 0 and 'The supervisor of job ' or 'Subtask ' .. number .. ' of job '
-  local id = select(2, names_of(job or subject))
+  local id = id_of(job or subject)
   error('ILLEGAL ' .. what .. id .. ' cannot go from ' .. (was or 'new') .. ' to ' .. state .. '.', 0)
 end
 

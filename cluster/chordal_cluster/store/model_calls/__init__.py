@@ -98,17 +98,10 @@ async def failed(
     most_troubles: int,
 ) -> tuple[int, bool]:
     """How often this call has failed, and whether to give it up."""
-    said = await lease.write(
-        "model_calls/failed",
-        event=events.stored(event),
-        throttled=kind == "throttled",
-        exhausted=kind == "quota",
-        lost=lost,
-        usage=usage,
-        retry_ms=retry_after and min(retry_after, 86_400) * 1000,
-        most_troubles=most_troubles,
-        **vars(gate),
-    )
+    how = {"throttled": kind == "throttled", "exhausted": kind == "quota", "lost": lost}
+    given = vars(gate) | how | {"usage": usage, "most_troubles": most_troubles}
+    given["retry_ms"] = retry_after and min(retry_after, 86_400) * 1000
+    said = await lease.write("model_calls/failed", (), event=events.stored(event), **given)
     return said["troubles"], said["give_up"]
 
 
@@ -121,6 +114,5 @@ async def charge_team(
     connection: Connection, gate: Gate, team: str, usage: Bill, unused: int
 ) -> None:
     """For such a call. `unused` are the tokens that it booked and did not use."""
-    await connection.run(
-        "model_calls/charge_team", team=team, usage=usage, unused=unused, **vars(gate)
-    )
+    charge = vars(gate) | {"team": team, "usage": usage, "unused": unused}
+    await connection.run("model_calls/charge_team", None, **charge)

@@ -1,7 +1,7 @@
 -- Lets one model call go, reserving its worst case, or says what it must wait for.
 -- Keys: work, gate, woken, line, calls, journal, on_text.
 -- Flags: leased.
-local job, prompt = split(work), arg.prompt or {}
+local prompt = arg.prompt or {}
 local go = {verdict = 'go'}
 if get(job, 'thread') or call('PUBSUB', 'NUMSUB', key.on_text(job))[2] > 0 then go.on_text = key.on_text(job) end
 if is_repeat(work) then return go end
@@ -56,11 +56,9 @@ end
 -- would only keep the line going, at the cost of a park for each call.
 local has_stood = get(work, 'place')
 local wait = wait_at(arg.gate)
-local must_queue = not has_stood and call('EXISTS', key.line(arg.gate)) == 1
+local must_queue = not has_stood and exists(key.line(arg.gate))
   and (arg.max_concurrent or arg.request_ms or arg.token_ms or get(gate, 'spacing'))
-if wait > arg.park_after or must_queue then
-  return {verdict = 'line', ms = wait}
-end
+if wait > arg.park_after or must_queue then return {verdict = 'line', ms = wait} end
 if wait > 0 then return {verdict = 'wait', ms = wait} end
 if arg.max_concurrent then
   local promised = has_stood and 0 or call('ZCOUNT', key.woken(arg.gate), now, '+inf')

@@ -20,4 +20,4 @@ if not is_repeat(work) then
   if spacing > 2 then set(gate, 'spacing', shorter) else unset(gate, 'spacing') end
   unset(gate, 'answered_none_since', 'throttled_since', 'strikes', 'down_until')
 end
-return is_paused(split(work)) and 'paused' or 'ok'
+return is_paused(job) and 'paused' or 'ok'

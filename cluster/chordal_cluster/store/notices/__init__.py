@@ -70,18 +70,12 @@ class Notices:
         await self._run("notices/end", notice=notice.name)
 
     async def failed(self, notice: Notice, failure: Failure) -> None:
-        await self._run(
-            "notices/end",
-            notice=notice.name,
-            failures=notice.failures,
-            error=failure.error,
-            retry_ms=failure.retry_seconds and math.ceil(failure.retry_seconds * 1000),
-            quiet_ms=math.ceil(failure.quiet_seconds * 1000) or None,
-            is_gone=failure.is_gone,
-        )
+        how = vars(failure) | {"notice": notice.name, "failures": notice.failures}
+        how["retry_ms"] = failure.retry_seconds and math.ceil(failure.retry_seconds * 1000)
+        how["quiet_ms"] = math.ceil(failure.quiet_seconds * 1000) or None
+        await self._run("notices/end", None, **how)
 
     async def failures(self) -> NoticeFailures:
         row = await self._run("notices/failures", lately_ms=LATELY_DAYS * 86_400_000)
-        return NoticeFailures(
-            Undelivered(**row["failing"]), Undelivered(**row["dead"]), row["is_gone"]
-        )
+        failing, dead = Undelivered(**row["failing"]), Undelivered(**row["dead"])
+        return NoticeFailures(failing, dead, row["is_gone"])

@@ -11,7 +11,7 @@ elseif arg.quiet_ms then
     call('SET', receiver, now + arg.quiet_ms, 'PX', arg.quiet_ms)
   end
 end
-if not call('ZSCORE', notices, arg.notice) or call('EXISTS', job) == 0 then return end
+if not call('ZSCORE', notices, arg.notice) or not exists(job) then return end
 count_as_tried(job, id)
 remove_notice(arg.team, arg.notice)
 if not arg.error then return unset(job, failures) end

@@ -16,7 +16,7 @@ for _, notice in ipairs(call('ZRANGE', notices, '-inf', now, 'BYSCORE', 'LIMIT',
   else
     call('ZADD', notices, now + arg.lease_ms, notice)
     taken[#taken + 1] = {
-      name = notice, job = select(2, names_of(job)), id = id, event = event[2][2],
+      name = notice, job = id_of(job), id = id, event = event[2][2],
       failures = num(job, 'failures:' .. id), is_unwanted = receiver == 'gone',
     }
   end

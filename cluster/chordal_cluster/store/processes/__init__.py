@@ -82,7 +82,6 @@ class Processes:
         Returns the seconds until the next sweep, and the channel that asks for an earlier one.
         """
         known = {team: dict.fromkeys(roles, True) for team, roles in workers.items()}
-        found = await self._run(
-            "processes/reconcile", home=home, version=version, workers=known, sweeping=True
-        )
+        team = {"home": home, "version": version, "workers": known}
+        found = await self._run("processes/reconcile", None, sweeping=True, **team)
         return found["ms"] / 1000, found["channel"]

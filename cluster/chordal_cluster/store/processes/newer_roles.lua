@@ -1,7 +1,3 @@
 -- Those of these roles that a version of the team newer than the caller's has.
 -- Keys: none of its own.
-local found = {}
-for _, role in ipairs(arg.roles) do
-  if is_newer(arg.team, role, arg.version) then found[#found + 1] = role end
-end
-return found
+return collect(arg.roles, function(role) return is_newer(arg.team, role, arg.version) and role end)

@@ -3,8 +3,13 @@
 set(key.lanes, arg.lane, arg.owner)
 for _, named in ipairs(arg.jobs) do
   local job = key.job(named.team, named.id)
-  if call('EXISTS', job) == 1 and not lane_of(job) then
+  if exists(job) and not lane_of(job) then
     set(root_of(job), 'lane', arg.lane)
-    recheck(root_of(job))
+    -- The reconciler is to look at its unclaimed messages now.
+    for _, each in ipairs(tree(root_of(job))) do
+      each_work(each, function(work)
+        if get(work, 'state') == 'sent' then schedule(each, 'send', work, now) end
+      end)
+    end
   end
 end

@@ -21,7 +21,7 @@ function duties.send(work)
   local queue = queue_of(job, worker)
   local known = arg.workers[team] and arg.workers[team][worker]
     or is_newer(arg.home, address_of(job) .. '.' .. worker, arg.version)
-  if not known and call('EXISTS', key.servers(queue)) == 0 then
+  if not known and not exists(key.servers(queue)) then
     abandon(work, 'The team file no longer has ' .. (arg.workers[team] and 'the worker "' .. worker
       or 'the sub-team "' .. team) .. '". Put it back, then resume the job.')
   elseif still_queued(work, queue) then
@@ -42,7 +42,7 @@ for _, entry in ipairs(call('ZRANGE', due, '-inf', now, 'BYSCORE', 'LIMIT', 0, 2
   local job = split(duty == 'expire' and get(about, 'work') or about) or about
   if not duties[duty] then
     call('ZADD', due, now + 1000, entry) -- Left for the newer Chordal that scheduled it.
-  elseif call('ZREM', due, entry) == 1 and call('EXISTS', about) == 1 then
+  elseif call('ZREM', due, entry) == 1 and exists(about) then
     if duty == 'delete' then delete(job) else guarded(job, duties[duty], about) end
   end
 end

@@ -3,11 +3,7 @@
 for _, token in ipairs(arg.tokens) do
   local work = get(key.holds(arg.process), token)
   if work and get(work, 'token') == token then
-    guarded((split(work)), function()
-      end_lease(work)
-      emit_for(work, 'subtask_parked', {reason = 'Redis lost its last steps'})
-      move(work, 'ready')
-    end)
+    guarded((split(work)), hand_back, work, 'Redis lost its last steps')
   end
   unset(key.holds(arg.process), token)
 end

@@ -128,10 +128,7 @@ class Connection:
 
         A read that may give up shows the primary as it is, unless it asks to be `replicated`.
         """
-        arguments |= {
-            "lease_ms": round(self.lease_seconds * 1000),
-            "publisher": bool(self._publisher),
-        }
+        arguments.update(lease_ms=round(self.lease_seconds * 1000), publisher=bool(self._publisher))
         text = valid_text(_encode(_for_lua(arguments)))
         patience = self.patience if patience is None else patience
         script = scripts.named(name)
@@ -177,9 +174,8 @@ class Connection:
         """Raises if Redis says that it can lose an acknowledged write. Call before new work."""
         if persistence.accepts_loss():
             return
-        facts = await self.shared(
-            lambda: persistence.Facts.of(self.redis, not self._forbids_config, brief=True)
-        )
+        config = not self._forbids_config
+        facts = await self.shared(lambda: persistence.Facts.of(self.redis, config, brief=True))
         self._forbids_config = facts.forbids_config  # Each refusal is a line in the ACL's log.
         if advice := facts.refusal(self.replication.needed):
             raise persistence.LossyRedisError(secrets.without_password(self.url), advice)

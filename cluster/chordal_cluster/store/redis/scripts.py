@@ -1,6 +1,7 @@
 """Assembles each Lua script from its own file and the shared library in `lib/`.
 
-A script is named by its path in the store, such as "jobs/cancel". Its header may list flags:
+A script is named by its path in the store, such as "jobs/cancel". If its arguments have a `team`
+and a `job`, it is given that job's key as `job`. Its header may list flags:
 
     leased      runs only while the caller holds the lease, and is given that `work`
     reads       writes nothing that must outlive a failover, so it needs no replicas
@@ -21,33 +22,26 @@ FORMAT = 3
 """The version of all that is stored. Raise it, with a migration, when old data would misread."""
 
 FOLDER = Path(__file__).parent.parent
-LIBRARY = [
-    *("keys", "prelude", "notices", "transitions", "states", "stored", "budget", "effects"),
-    *(
-        "requests",
-        "leases",
-        "told",
-        "threads",
-        "request_details",
-        "jobs",
-        "forks",
-        "schedules",
-        "tokens",
-    ),
-    *("damaged_jobs", "model_queue", "crashes", "team_versions", "search", "conclude"),
-]
+LIBRARY = (
+    "keys prelude notices transitions states stored budget effects requests leases told threads "
+    "request_details jobs forks schedules tokens damaged_jobs model_queue crashes team_versions "
+    "search conclude"
+)
 FLAGS = {"leased", "reads", "shared", "needs-room", "any-format"}
 COMMENT_OR_STRING = re.compile(
     r"""(?:--)?\[(=*)\[.*?\]\1\] | --[^\n]* | '(?:\\.|[^'\\])*' | "(?:\\.|[^"\\])*" """,
     re.DOTALL | re.VERBOSE,
 )
 NAME = re.compile(r"(?<!\w)(?<!\w\.)(?:key\.)?[A-Za-z_]\w*")
-LEASE_CHECK = "local work = leased()\nif not work then return 'lost' end\n"
+LEASE_CHECK = """\
+local work = key.work(job, arg.number)
+if get(work, 'token') ~= arg.token then return 'lost' end
+"""
 FRAME = """\
 local stored = tonumber(call('GET', key.format)) or FORMAT
 if stored > FORMAT then return redis.error_reply('FORMAT ' .. stored) end
 if stored < {oldest} then return redis.error_reply('MIGRATE ' .. stored) end
-local raw = {{}}
+local job, raw = subject, {{}}
 local function main()
 {body}
 end
@@ -69,10 +63,8 @@ class Script:
 
     @functools.cached_property
     def source(self) -> str:
-        code = FRAME.format(
-            oldest=0 if "any-format" in self.flags else FORMAT,
-            body=LEASE_CHECK + self.text if "leased" in self.flags else self.text,
-        )
+        body = LEASE_CHECK + self.text if "leased" in self.flags else self.text
+        code = FRAME.format(oldest=0 if "any-format" in self.flags else FORMAT, body=body)
         memory = "" if "needs-room" in self.flags else ",allow-oom"
         return f"#!lua flags=no-cluster{memory}\nlocal FORMAT = {FORMAT}\n{_needed_by(code)}{code}"
 
@@ -106,9 +98,8 @@ def only_code(text: str) -> str:
 @functools.cache
 def _library() -> list[tuple[str, set[str], set[str]]]:
     """Each top-level statement, with the names that it defines and those that it uses."""
-    text = fields.as_lua() + "\n".join(
-        (FOLDER / "lib" / f"{name}.lua").read_text() for name in LIBRARY
-    )
+    files = (FOLDER / "lib" / f"{name}.lua" for name in LIBRARY.split())
+    text = fields.as_lua() + "\n".join(each.read_text() for each in files)
     code = only_code(text)
     starts = [found.start() for found in re.finditer(r"(?m)^(?:local |function |key\.)", code)]
     return [

@@ -5,7 +5,7 @@ import json
 import time
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 from chordal_cluster.store import effects, ids, rows
 from chordal_cluster.store.lease import Lease, LeaseEnded
@@ -21,6 +21,7 @@ from chordal_schemas.text import clip
 
 # For each verdict, the kind of request that it does not suit, and what does.
 MISFITS = {"approved": ("question", "answer"), "answered": ("approval", "approve")}
+SHOWN_AS_STORED = "id", "job", "subtask", "worker", "scope", "verdict", "by", "reason"
 LONGEST_WAIT = 5
 MESSAGE_START = 500
 """The characters of a user's message that whoever decides a request is shown."""
@@ -52,35 +53,31 @@ def stored_fields(ask: NewRequest) -> dict[str, Any]:
     if proposal := ask.proposal:
         fields["digest"] = proposal.digests[0]
         if ask.kind == "approval" or ask.follows_other:
-            fields |= {
-                "entry": dumps(proposal.entry()),
-                "call": proposal.content() if proposal.is_effect else None,
-            }
+            fields["entry"] = dumps(proposal.entry())
+            fields["call"] = proposal.content() if proposal.is_effect else None
     return fields
 
 
 async def withdraw(lease: Lease, request_id: str, reason: str) -> Verdict | None:
     """The verdict that the request then has. Null unless it is an earlier turn's approval."""
-    verdict: Verdict | None = await lease.write(
-        "requests/withdraw", request=request_id, reason=reason
-    )
-    return verdict
+    verdict = await lease.write("requests/withdraw", request=request_id, reason=reason)
+    return cast(Verdict | None, verdict)
 
 
-async def _read(connection: Connection, team: str, request_id: str) -> rows.Row:
-    if (row := await connection.run("requests/read", team=team, request=request_id)) is None:
-        raise NotFoundError(f"There is no request {request_id}.", Remedy("list_requests"))
+async def _run(connection: Connection, script: str, team: str, id: str, **given: Any) -> rows.Row:
+    if (row := await connection.run(script, team=team, request=id, **given)) is None:
+        raise NotFoundError(f"There is no request {id}.", Remedy("list_requests"))
     return dict(row)
 
 
 async def asked(connection: Connection, team: str, request_id: str) -> NewRequest:
-    return NewRequest.read("", (await _read(connection, team, request_id))["body"])
+    return NewRequest.read("", (await _run(connection, "requests/read", team, request_id))["body"])
 
 
 async def once_acted_on(connection: Connection, team: str, request_id: str) -> Request:
     """An approved request, once a worker has tried it. At once if none is about to."""
     deadline = time.monotonic() + LONGEST_WAIT
-    while (row := await _read(connection, team, request_id)).get("is_due"):
+    while (row := await _run(connection, "requests/read", team, request_id)).get("is_due"):
         if time.monotonic() > deadline:
             break
         await asyncio.sleep(0.05)
@@ -96,7 +93,7 @@ async def open_requests(
 
 async def of_job(connection: Connection, root: JobRef) -> tuple[list[StoredRequest], datetime]:
     """Open or closed, oldest first. Also returns the time by Redis's clock."""
-    found = await connection.run("requests/of_job", team=root.team, job=root.id)
+    found = await connection.run("requests/of_job", **root.arguments)
     stored = [
         StoredRequest(parse(row), row["asker"], rows.moment(row.get("closed_at")))
         for row in found["requests"]
@@ -114,19 +111,11 @@ async def resolve(
 ) -> Request:
     """Only a `user` has a `quota`."""
     misfit, remedy = MISFITS.get(resolution.verdict, (None, None))
-    row = await connection.run(
-        "requests/resolve",
-        team=team,
-        request=request_id,
-        resolution=resolution.model_dump(exclude_none=True),
-        corrections=dumps(corrections) if corrections else None,
-        said=clip(resolution.text, MESSAGE_START) if quota else None,
-        quota=quota,
-        unless_kind=misfit,
-        receipt=ids.fresh(),
-    )
-    if row is None:
-        raise NotFoundError(f"There is no request {request_id}.", Remedy("list_requests"))
+    given: rows.Row = {"resolution": resolution.model_dump(exclude_none=True), "quota": quota}
+    given["corrections"] = dumps(corrections) if corrections else None
+    given["said"] = clip(resolution.text, MESSAGE_START) if quota else None
+    given.update(unless_kind=misfit, receipt=ids.fresh())
+    row = await _run(connection, "requests/resolve", team, request_id, **given)
     if quota:
         quota.check(row)
     request = parse(row)
@@ -144,20 +133,9 @@ def parse(row: rows.Row) -> Request:
     if corrections := rows.loads(row.get("corrections")):
         body["original_arguments"] = body["arguments"]
         body["arguments"] = body["arguments"] | corrections
-    return Request(
-        id=row["id"],
-        job=row["job"],
-        subtask=row.get("subtask"),
-        worker=row.get("worker"),
-        scope=row.get("scope"),
-        created_at=rows.moment(row["created_at"]),
-        expires_at=rows.moment(row.get("expires_at")),
-        verdict=row.get("verdict"),
-        by=row.get("by"),
-        reason=row.get("reason"),
-        nullable=json_schemas.nullable(body.get("parameters") or {}),
-        earlier=[effects.parse(each).shown for each in row["earlier"]],
-        earlier_messages=list(row.get("earlier_messages", ())),
-        later_messages=list(row.get("later_messages", ())),
-        **body,
-    )
+    own = {name: row.get(name) for name in SHOWN_AS_STORED}
+    own |= {name: rows.moment(row.get(name)) for name in ("created_at", "expires_at")}
+    own |= {name: list(row.get(name, ())) for name in ("earlier_messages", "later_messages")}
+    own["nullable"] = json_schemas.nullable(body.get("parameters") or {})
+    own["earlier"] = [effects.parse(each).shown for each in row["earlier"]]
+    return Request.model_validate(body | own)

@@ -1,10 +1,9 @@
 -- Every request that a root job has made, open or closed, and the time by Redis's clock.
 -- Keys: requests, job.
 -- Flags: reads.
-local requests = {}
-for _, request in ipairs(call('SMEMBERS', key.requests(key.job(arg.team, arg.job)))) do
+local requests = collect(call('SMEMBERS', key.requests(job)), function(request)
   local found = read_request(request)
-  found.asker = select(2, names_of((split(get(request, 'work')))))
-  requests[#requests + 1] = found
-end
+  found.asker = id_of(split(get(request, 'work')))
+  return found
+end)
 return {requests = requests, now = now}

@@ -1,7 +1,7 @@
 -- Parks work until a person answers one of its requests, opening those that are not open yet.
 -- Keys: work, request, requests, inbox, request_ids, events.
 -- Flags: leased.
-local root = root_of(split(work))
+local root = root_of(job)
 local team, root_id = names_of(root)
 local requests = cjson.decode(get(work, 'asked') or '{}')
 local resolutions = cjson.decode(get(work, 'resolutions') or '{}')

@@ -2,7 +2,7 @@
 -- that a user has no room for the answer.
 -- Keys: request.
 local request = key.request(arg.team, arg.request)
-if call('EXISTS', request) == 0 then return nil end
+if not exists(request) then return nil end
 subject = get(request, 'work') and split(get(request, 'work'))
 if not subject then return nil end
 require_whole(not get(get(request, 'work'), 'worker'))

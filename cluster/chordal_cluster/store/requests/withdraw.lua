@@ -2,7 +2,7 @@
 -- verdict, or nil if there is no such approval.
 -- Keys: work, request.
 -- Flags: leased.
-local job, request = split(work), key.request(arg.team, arg.request)
+local request = key.request(arg.team, arg.request)
 local asker = get(request, 'kind') == 'approval' and root_of(split(get(request, 'work')))
 local is_earlier = asker and history_of(job) and get(asker, 'thread_key') == history_of(job)
   and num(asker, 'turn') < num(job, 'turn')

@@ -27,21 +27,14 @@ class ChordSlot:
 
 def _slot_fields(slot: ChordSlot) -> dict[str, Any]:
     fields = {"dependents": " ".join(map(str, slot.dependents)), "unmet": slot.unmet}
-    if slot.new is None:
+    if (new := slot.new) is None:
         return {"number": slot.number, "fields": fields}
-    fields |= write(
-        SubtaskFields,
-        id=slot.new.id,
-        worker=slot.new.worker,
-        spec=slot.new.model_dump(mode="json", exclude={"input"}, exclude_defaults=True),
-        input=slot.new.input,
-        key=slot.key,
-        despite_failures=slot.new.despite_failures,
-        needs=slot.needs,
-        lineage=slot.lineage,
-    )
-    reason = slot.new.reason or "The plan gives it to this worker."
-    redo = {"redo": slot.new.redo, "replaces": slot.lineage[-1] if slot.lineage else None}
+    spec = new.model_dump(mode="json", exclude={"input"}, exclude_defaults=True)
+    fields |= write(SubtaskFields, id=new.id, worker=new.worker, spec=spec, input=new.input)
+    fields |= write(SubtaskFields, despite_failures=new.despite_failures)
+    fields |= write(SubtaskFields, key=slot.key, needs=slot.needs, lineage=slot.lineage)
+    reason = new.reason or "The plan gives it to this worker."
+    redo = {"redo": new.redo, "replaces": slot.lineage[-1] if slot.lineage else None}
     return {"number": slot.number, "fields": fields, "reason": reason} | redo
 
 
@@ -49,14 +42,9 @@ async def open_chord(
     lease: Lease, chord: str, chord_key: str, slots: Sequence[ChordSlot], start: str | None = None
 ) -> bool:
     """Returns false, and keeps the lease, if `subtasks` leaves no room."""
-    return await lease.end(
-        "rounds/open_chord",
-        chord=chord,
-        chord_key=chord_key,
-        start=start,
-        new_round=slots[0].new is not None,
-        subtasks=[_slot_fields(slot) for slot in slots],
-    )
+    subtasks, is_new = [*map(_slot_fields, slots)], slots[0].new is not None
+    names = {"chord": chord, "chord_key": chord_key, "start": start}
+    return await lease.end("rounds/open_chord", subtasks=subtasks, new_round=is_new, **names)
 
 
 async def finish_job(
@@ -77,13 +65,8 @@ async def finish_job(
     advice = remedy and vars(remedy)
     fields = write(JobFields, answer=answer, fatal=fatal, merge_changes=changes, remedy=advice)
     kept = episode and {"goal": episode.goal, "record": episode.model_dump_json()}
-    return await lease.end(
-        "rounds/finish_job",
-        unless_told=unless_told,
-        error=error,
-        fields=fields,
-        episode=kept and kept | {"reflect": reflect},
-    )
+    ending = {"error": error, "fields": fields, "episode": kept, "reflect": reflect}
+    return await lease.end("rounds/finish_job", unless_told=unless_told, **ending)
 
 
 async def store_lesson(lease: Lease, lesson: str | None) -> None:

@@ -2,7 +2,6 @@
 -- Keys: work, episode, episodes.
 -- Flags: leased.
 check_move(work, 'idle')
-local job = split(work)
 if get(work, 'reflecting') then
   if arg.lesson and get(key.episode(job), 'goal') then set(key.episode(job), 'lesson', arg.lesson) end
   return stop_reflecting(job)
@@ -15,7 +14,7 @@ if arg.episode then
   call('DEL', key.episode(job))
   set(key.episode(job), 'goal', arg.episode.goal, 'record', arg.episode.record)
   call('ZADD', key.episodes(address_of(job), get(job, 'scope')), now, job)
-  if arg.episode.reflect then
+  if arg.reflect then
     set(work, 'reflecting', 1)
     unset(work, 'streak', 'troubles', 'trouble_since')
     move(work, 'ready')

@@ -1,7 +1,6 @@
 -- Ends the supervisor's lease with a chord: of a new round's subtasks, or of reopened ones.
 -- Keys: work, workers, events.
 -- Flags: leased.
-local job = split(work)
 check_move(work, 'idle')
 for _, subtask in ipairs(arg.new_round and {} or arg.subtasks) do
   check_move(key.work(job, subtask.number), 'pending')

@@ -117,9 +117,8 @@ class StoredIndex:
             version = ids.fresh()
             entry = Entry(each.digest, each.model, version, math.ceil(size / PART_PASSAGES), size)
             parts.update(zip(entry.part_ids, _parts(each), strict=True))
-            changes.append(
-                {"source": each.source, "entry": entry._asdict(), "replaces": each.replaces}
-            )
+            change = {"source": each.source, "entry": entry._asdict(), "replaces": each.replaces}
+            changes.append(change)
         try:
             for batch in batches(parts, parts.__getitem__, BATCH_BYTES):
                 await Jobs(self.connection).check_room()
@@ -135,12 +134,8 @@ class StoredIndex:
 
     async def _commit(self, changes: Sequence[object]) -> None:
         for page in pages(changes):
-            change: dict[str, Any] = {
-                "changes": page,
-                "mark": ids.fresh(),
-                "scope_id": self._scope_id,
-            }
-            if lost := await self.connection.run("search/commit", **self._where | change):
+            change = self._where | {"mark": ids.fresh(), "scope_id": self._scope_id}
+            if lost := await self.connection.run("search/commit", None, changes=page, **change):
                 raise StateError(f"Redis lost {lost[0]} during the upload. Index it again.")
 
     async def changes(self, mark: str | None, after: int) -> Changes | None:

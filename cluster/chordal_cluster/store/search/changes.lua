@@ -6,9 +6,7 @@ local mark = get(named('head'), 'mark')
 if not mark or (arg.mark and not call('ZSCORE', named('marks'), arg.mark)) then return nil end
 
 local page = {mark = mark, after = arg.after, sources = {}, entries = {}}
-local found = call(
-  'ZRANGE', named('changes'), arg.after + 1, '+inf', 'BYSCORE', 'LIMIT', 0, 1000, 'WITHSCORES'
-)
+local found = call('ZRANGE', named('changes'), arg.after + 1, '+inf', 'BYSCORE', 'LIMIT', 0, 1000, 'WITHSCORES')
 local passages = 0
 for i = 1, #found, 2 do
   local entry = get(named('files'), found[i])

@@ -48,7 +48,7 @@ for _, change in ipairs(arg.changes) do
 end
 
 -- A copy's files keep the text of what was dropped, so processes delete those that are behind.
-if dropped and (num(head, 'files') > 0 or call('EXISTS', key.processes) == 1) then
+if dropped and (num(head, 'files') > 0 or exists(key.processes)) then
   call('ZADD', key.erased, now, arg.scope_id .. '/knowledge')
 end
 if num(head, 'files') == 0 then

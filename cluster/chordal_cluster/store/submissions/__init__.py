@@ -8,11 +8,11 @@ from pydantic import TypeAdapter
 from pydantic_core import to_json
 
 from chordal_cluster.store import ids
-from chordal_cluster.store.jobs import Tick, id_taken, root_fields
+from chordal_cluster.store.jobs import Tick, id_taken, new_job_fields, root_limit_fields
 from chordal_cluster.store.quota import Quota, Upload
 from chordal_cluster.store.redis.connection import Connection
 from chordal_cluster.store.requests import MESSAGE_START
-from chordal_cluster.store.rows import JobRef
+from chordal_cluster.store.rows import JobRef, Row
 from chordal_schemas.errors import NotFoundError, StateError
 from chordal_schemas.submission import JobSettings, Submission
 from chordal_schemas.team.spec import Limits
@@ -61,7 +61,10 @@ class EncodedJob:
         notify: bool = False,
     ) -> Self:
         brief = Submission(goal=submission.goal, digest=submission.digest)
-        fields = root_fields(job, brief, settings, limits, retention_days, lane, notify)
+        fields = new_job_fields(brief, settings, key=f"{job.team}:{job.id}", depth=1)
+        fields |= root_limit_fields(limits) | {"lane": lane, "notify": int(notify) or None}
+        fields["unlisted"] = 1 if settings.eval else None
+        fields["retention_ms"] = retention_days and round(retention_days * 86_400_000)
         whole = TypeAdapter(Submission).dump_json(submission, exclude_defaults=True)
         # All that a status needs, so that reading one does not parse the input.
         if len(whole) > len(brief_text := fields.pop("submission")) + LARGE_BYTES:
@@ -102,25 +105,14 @@ async def submit(
     The last three are a `Predecessor`'s.
     Returns another job if the goal answers a question that its thread has asked.
     """
-    thread = new.fields["thread"]
-    made, _ = await connection.run_raw(
-        "submissions/submit",
-        [new.submission, new.answer_text],
-        team=new.job.team,
-        job=new.job.id,
-        fields=new.fields | {"schedule": tick and tick.schedule},
-        blobs=blobs,
-        roster=roster,
-        tick=tick,
-        quota=quota,
-        upload=upload,
-        thread=thread and ids.of_thread(new.fields["scope"], thread),
-        answer=new.answer,
-        digest=new.digest,
-        family=family,
-        results=results,
-        conversation=conversation,
-    )
+    given: Row = new.job.arguments | {"answer": new.answer, "digest": new.digest}
+    given["fields"] = new.fields | {"schedule": tick and tick.schedule}
+    if thread := new.fields["thread"]:
+        given["thread"] = ids.of_thread(new.fields["scope"], thread)
+    given.update(blobs=blobs, roster=roster, tick=tick, quota=quota, upload=upload)
+    given.update(family=family, conversation=conversation, results=results)
+    raw = new.submission, new.answer_text
+    made, _ = await connection.run_raw("submissions/submit", raw, **given)
     if quota:
         quota.check(made)
     if isinstance(made, dict):
@@ -146,19 +138,10 @@ async def tell(
     quota: Quota | None,
 ) -> str:
     """Only a `user` has a `quota`. Returns "stored", or why nothing could read the message."""
-    said = await connection.run(
-        "submissions/tell",
-        team=job.team,
-        job=job.id,
-        id=ids.fresh(),
-        text=text,
-        by=by,
-        number=number,
-        is_agent=is_agent,
-        has_model=has_model,
-        said=quota and clip(text, MESSAGE_START),
-        quota=quota,
-    )
+    reader = job.arguments | {"number": number, "is_agent": is_agent, "has_model": has_model}
+    start = quota and clip(text, MESSAGE_START)
+    message = {"id": ids.fresh(), "text": text, "by": by, "said": start}
+    said = await connection.run("submissions/tell", None, quota=quota, **reader | message)
     if said is None:
         raise NotFoundError(f"There is no job {job.id}. It may have been deleted.")
     if quota:

@@ -6,22 +6,20 @@
 -- Keys: job, blob, format, teams, jobs, thread, token, unfinished, stored, expiring, effects,
 -- thread_effects.
 -- Flags: needs-room.
-local job = key.job(arg.team, arg.job)
-if call('EXISTS', job) == 1 then return true end
+if exists(job) then return true end
 local original = arg.results and key.job(arg.team, arg.results.job)
 if original and (damage_of(original) or num(original, 'finished_at') ~= arg.results.finished_at) then return 'changed' end
 local thread = arg.thread and key.thread(arg.team, arg.thread)
 if arg.answer then arg.answer.text = ARGV[3] end
 local asker = thread and answered_turn(thread, arg.answer, arg.job, arg.digest, arg.quota)
 if asker == false then return {refused = 'bytes'} end
-if asker then return {asker = select(2, names_of(asker)), digest = get(asker, 'message:' .. arg.job)} end
+if asker then return {asker = id_of(asker), digest = get(asker, 'message:' .. arg.job)} end
 arg.fields.submission = ARGV[2]
 local bytes = 0
 for _, value in pairs(arg.fields) do bytes = bytes + string.len(value) end
 local refusal = arg.quota and refusal_of_job(arg.team, arg.quota, bytes)
 if refusal then return refusal end
-local blobs = {}
-for i, id in ipairs(arg.blobs) do blobs[i] = key.blob(arg.team, id) end
+local blobs = collect(arg.blobs, function(id) return key.blob(arg.team, id) end)
 for first = 1, #blobs, 1000 do
   local last = math.min(first + 999, #blobs)
   if call('EXISTS', unpack(blobs, first, last)) <= last - first then return false end

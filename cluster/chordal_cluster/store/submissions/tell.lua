@@ -1,7 +1,6 @@
 -- Stores a person's message for a job's supervisor, or for one of its subtasks.
 -- Returns 'stored', or why nothing could read it, or that a user has no room for it.
 -- Keys: job, work, events.
-local job = key.job(arg.team, arg.job)
 require_whole()
 local state = get(job, 'state')
 if not state then return nil end

@@ -10,7 +10,7 @@ from chordal_cluster.store.claims import Claim
 from chordal_cluster.store.fields import SubtaskFields, write
 from chordal_cluster.store.jobs import limit_fields, new_job_fields
 from chordal_cluster.store.lease import Lease, LeaseEnded
-from chordal_cluster.store.rows import dumps
+from chordal_cluster.store.rows import JobRef, dumps
 from chordal_schemas.submission import JobSettings, Submission
 
 CACHE_DAYS = 30
@@ -44,9 +44,8 @@ async def start_sub_job(
     """`limits` are those that the sub-team's file sets."""
     fields = new_job_fields(submission, job_settings, claim.work.key, claim.work.depth + 1)
     fields |= limit_fields(limits)
-    await claim.lease.end(
-        "subtasks/start_sub_job", child_team=team, child=ids.fresh(), fields=fields
-    )
+    child = JobRef(team, ids.fresh())
+    await claim.lease.end("subtasks/start_sub_job", child=child, fields=fields)
     raise LeaseEnded("its sub-team is at work")
 
 
@@ -85,22 +84,13 @@ async def fail_subtask(
     higher_limits: dict[str, float] | None = None,
 ) -> None:
     """With `resumable`, resuming the job goes on with this attempt rather than a new one."""
-    fields = write(
-        SubtaskFields,
-        fatal=fatal,
-        resumable=resumable,
-        partial=edits and edits.changes,
-        private=lease.private,
-        public_error=public_error,
-        reason=reason,
-        higher_limits=higher_limits,
-    )
+    fields = write(SubtaskFields, partial=edits and edits.changes, private=lease.private)
+    fields |= write(SubtaskFields, fatal=fatal, resumable=resumable, higher_limits=higher_limits)
+    fields |= write(SubtaskFields, public_error=public_error, reason=reason)
     await lease.end("subtasks/settle", error=error, fields=fields)
 
 
 async def note_overrun(claim: Claim, process: str, seconds: float | None) -> None:
     """Its function still runs, and other tries should wait that long. With null, it has ended."""
-    wait_ms = seconds and round(seconds * 1000)
-    await claim.lease.connection.run(
-        "subtasks/overrun", line=claim.work.key, process=process, wait_ms=wait_ms
-    )
+    run, wait_ms = claim.lease.connection.run, seconds and round(seconds * 1000)
+    await run("subtasks/overrun", line=claim.work.key, process=process, wait_ms=wait_ms)

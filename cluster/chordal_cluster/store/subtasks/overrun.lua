@@ -2,7 +2,7 @@
 -- that it has ended. Meanwhile its retries, redos and forks wait for that long, and then fail.
 -- Keys: overrun, overruns, process.
 local overrun = key.overrun(arg.line)
-if arg.wait_ms and call('EXISTS', key.process(arg.process)) == 1 then
+if arg.wait_ms and exists(key.process(arg.process)) then
   set(overrun, 'process', arg.process, 'until', now + arg.wait_ms)
   call('SADD', key.overruns(arg.process), arg.line)
 elseif call('SREM', key.overruns(arg.process), arg.line) == 1 and get(overrun, 'process') == arg.process then

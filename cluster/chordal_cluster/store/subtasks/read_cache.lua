@@ -1,5 +1,4 @@
 -- The result that the same assignment gave before, unless a person has told the subtask more.
 -- Keys: job, work, cache.
-local job = key.job(arg.team, arg.job)
 if get(key.work(job, arg.number), 'told') then return nil end
 return call('GET', (cache_entry(job, arg.cache))) or nil

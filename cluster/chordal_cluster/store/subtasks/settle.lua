@@ -7,8 +7,8 @@ check_move(work, state)
 if arg.unless_told and #unread(work) > 0 then return 'told' end
 set_all(work, arg.fields)
 if arg.cache and not get(work, 'told') then
-  local name, ms = cache_entry(split(work), arg.cache)
+  local name, ms = cache_entry(job, arg.cache)
   call('SET', name, arg.cache.result, 'PX', ms)
 end
-if arg.fields.changes or arg.fields.partial then set(split(work), 'has_changes', 1) end
+if arg.fields.changes or arg.fields.partial then set(job, 'has_changes', 1) end
 settle(work, state, arg.error)

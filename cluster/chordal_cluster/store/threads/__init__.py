@@ -43,10 +43,8 @@ class OtherTurnRequest:
 
 
 async def _read(claim: Claim, script: str, **arguments: Any) -> Any:
-    with claim.lease.stopwatch.stopped():
-        return await claim.lease.connection.run(
-            script, team=claim.lease.home, job=claim.lease.root, most=LATEST, **arguments
-        )
+    lease = claim.lease
+    return await lease.read(script, team=lease.home, job=lease.root, most=LATEST, **arguments)
 
 
 async def asked_in_other_turns(claim: Claim) -> list[OtherTurnRequest]:
@@ -81,11 +79,8 @@ async def earlier_turns(claim: Claim) -> list[JobRef]:
 
 
 async def inherit(claim: Claim, submission: Submission, settings: JobSettings) -> None:
-    await claim.lease.write(
-        "threads/inherit",
-        submission=submission.model_dump_json(exclude_defaults=True),
-        setting=settings.model_dump_json(exclude_defaults=True),
-    )
+    given, own = (each.model_dump_json(exclude_defaults=True) for each in (submission, settings))
+    await claim.lease.write("threads/inherit", submission=given, setting=own)
 
 
 async def with_files(claim: Claim) -> list[StoredJob]:

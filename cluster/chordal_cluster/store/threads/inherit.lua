@@ -1,4 +1,4 @@
 -- Gives a turn the files of the turn before it.
 -- Keys: job, work.
 -- Flags: leased.
-set(split(work), 'setting', arg.setting, 'submission', arg.submission)
+set(job, 'setting', arg.setting, 'submission', arg.submission)

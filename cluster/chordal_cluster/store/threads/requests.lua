@@ -2,7 +2,6 @@
 -- With `since_last_turn`, that is after the turn before it was sent.
 -- Keys: job, open_turns, requests, request.
 -- Flags: reads.
-local job = key.job(arg.team, arg.job)
 local found, seen, turns = {}, {[job] = true}, turns_before(job, arg.most)
 if not history_of(job) then return found end
 local since = num(arg.since_last_turn and turns[1] or job, 'created_at')

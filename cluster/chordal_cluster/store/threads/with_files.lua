@@ -2,13 +2,13 @@
 -- it began, since they had waited for a person.
 -- Keys: job.
 local found, began = {}, nil
-for _, turn in ipairs(turns_before(key.job(arg.team, arg.job), arg.most)) do
+for _, turn in ipairs(turns_before(job, arg.most)) do
   local about = pick(turn, {'started', 'setting', 'has_changes', 'merge_changes', 'began_at', 'finished_at'})
   local changed = about.has_changes or about.merge_changes
   if began then
-    if changed and (tonumber(about.finished_at) or 0) >= began then table.insert(found, 2, (select(2, names_of(turn)))) end
+    if changed and (tonumber(about.finished_at) or 0) >= began then table.insert(found, 2, id_of(turn)) end
   elseif about.started and about.setting and (changed or cjson.decode(about.setting).workspace) then
-    found[1], began = select(2, names_of(turn)), tonumber(about.began_at) or now
+    found[1], began = id_of(turn), tonumber(about.began_at) or now
   end
 end
 return found

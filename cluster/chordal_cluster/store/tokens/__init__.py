@@ -94,11 +94,8 @@ class Tokens:
         return await self._open(seconds, code=_code(code))
 
     async def _open(self, seconds: int, **proof: Any) -> str | None:
-        secret = new_secret()
-        opened = await self._run(
-            "tokens/open_session", session=digest(secret), seconds=seconds, **proof
-        )
-        return secret if opened else None
+        proof["session"] = digest(secret := new_secret())
+        return secret if await self._run("tokens/open_session", seconds=seconds, **proof) else None
 
     async def close_session(self, secret: str) -> None:
         await self._run("tokens/close_session", session=digest(secret))

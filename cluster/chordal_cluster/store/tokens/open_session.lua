@@ -2,10 +2,10 @@
 -- A user keeps only the newest hundred, so that signing in cannot fill Redis.
 -- Keys: session, sessions, token, on_revoke.
 local session = key.session(arg.team, arg.session)
-if call('EXISTS', session) == 1 then return true end
+if exists(session) then return true end
 local token = arg.token and key.token(arg.team, arg.token)
 if arg.code then token = call('GETDEL', key.session(arg.team, arg.code)) end
-if not token or call('EXISTS', token) == 0 then return false end
+if not token or not exists(token) then return false end
 call('SET', session, token, 'EX', arg.seconds)
 if get(token, 'role') == 'user' then
   local sessions = key.sessions(token)
