@@ -3,12 +3,13 @@
 import importlib
 import logging
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from contextlib import closing
 from typing import Any, NoReturn
 
 from chordal_cluster import secrets, tracing
 from chordal_cluster.queue.celery_app import MERGE, PLAN
-from chordal_cluster.runtime import leased_task, lifecycle, rollouts, sick_machine
-from chordal_cluster.runtime.node import ProcessOptions
+from chordal_cluster.runtime import leased_task, lifecycle, sick_machine
+from chordal_cluster.runtime.node import Node, ProcessOptions
 from chordal_cluster.settings import Settings
 from chordal_cluster.steps.actor import Actors, Extension
 from chordal_cluster.store.claims import Claim
@@ -39,7 +40,7 @@ def serve(
     *beside: Callable[[], Coroutine[Any, Any, None]],
 ) -> NoReturn:
     """`beside` are run for as long as the process is."""
-    with lifecycle.started("supervisor", team, settings, options) as node:
+    with closing(Node("supervisor", team, settings, options)) as node:
         teams, actors = node.teams.values(), Actors(node, extensions)
         for each in teams:
             team_functions.load(each)
@@ -74,7 +75,7 @@ def serve(
 async def _supervise(supervisor: Supervisor, decide: Decide) -> None:
     named = supervisor.history.workers_named(supervisor.journal.requests.values())
     queues = map(supervisor.team.queue, named)
-    await rollouts.leave_to_newer(supervisor.node, supervisor.lease, queues)
+    await supervisor.node.leave_to_newer(supervisor.lease, queues)
     while not await _carry_out(supervisor, await _decided(supervisor, decide)):
         await supervisor.journal.note("person", NOT_SENT)
         decide = model.decide

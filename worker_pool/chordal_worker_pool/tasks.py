@@ -1,6 +1,7 @@
 """The worker process: one Celery task, which is the header of every chord."""
 
 from collections.abc import Sequence
+from contextlib import closing
 from typing import Any, NoReturn, cast
 
 from celery.exceptions import Ignore
@@ -8,7 +9,7 @@ from celery.exceptions import Ignore
 from chordal_cluster import event_loops
 from chordal_cluster.queue.celery_app import SUBTASK
 from chordal_cluster.runtime import leased_task, lifecycle
-from chordal_cluster.runtime.node import ProcessOptions
+from chordal_cluster.runtime.node import Node, ProcessOptions
 from chordal_cluster.settings import Settings
 from chordal_cluster.steps.actor import Actors, Extension
 from chordal_cluster.store.claims import Claim
@@ -27,7 +28,7 @@ def serve(
     extensions: Sequence[Extension],
 ) -> NoReturn:
     served = team.workers_named(names)
-    with lifecycle.started("worker", team, settings, options) as node:
+    with closing(Node("worker", team, settings, options)) as node:
         actors = Actors(node, extensions)
         workers = {role: _worker(*role) for role in served}
         node.warm_models([role for role, each in workers.items() if each.spec.calls_model])

@@ -1,4 +1,4 @@
-"""Starts a process, serves its queues until it is told to stop, and ends it."""
+"""Registers a process, serves its queues until it is told to stop, and ends it."""
 
 import asyncio
 import contextlib
@@ -8,8 +8,8 @@ import os
 import signal
 import socket
 import sys
-from collections.abc import Coroutine, Iterator, Sequence
-from typing import Any, Literal, NoReturn
+from collections.abc import Coroutine, Sequence
+from typing import Any, NoReturn
 
 import celery
 import psutil
@@ -18,29 +18,16 @@ from chordal_cluster import event_loops
 from chordal_cluster.queue import celery_patches
 from chordal_cluster.runtime import erase_local_data, leased_task, sick_machine
 from chordal_cluster.runtime.isolation import watchdog
-from chordal_cluster.runtime.node import Node, ProcessOptions
-from chordal_cluster.settings import FAILOVER_PATIENCE, Settings
+from chordal_cluster.runtime.node import Node
+from chordal_cluster.settings import FAILOVER_PATIENCE
 from chordal_cluster.store import migrations
 from chordal_cluster.store.heartbeats import Beat
 from chordal_cluster.store.notices import Notices
 from chordal_cluster.store.processes import ProcessInfo
-from chordal_cluster.store.redis import access, scripts
-from chordal_cluster.team.loaded_team import Team
+from chordal_cluster.store.redis import access
 from chordal_schemas.errors import OldFormatError
 
 log = logging.getLogger("chordal")
-
-
-@contextlib.contextmanager
-def started(
-    role: Literal["supervisor", "worker"], team: Team, settings: Settings, options: ProcessOptions
-) -> Iterator[Node]:
-    scripts.preload()
-    node = Node(role, team, settings, options)
-    try:
-        yield node
-    finally:
-        node.close()
 
 
 def serve(node: Node, queues: Sequence[str], *background: Coroutine[Any, Any, None]) -> NoReturn:

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import logging
 import socket
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -18,10 +18,12 @@ from chordal_cluster.store import ids
 from chordal_cluster.store.claims import Claimant
 from chordal_cluster.store.lease import Lease
 from chordal_cluster.store.processes import Processes
+from chordal_cluster.store.redis import scripts
 from chordal_cluster.store.redis.connection import Connection
 from chordal_cluster.team import code_version
 from chordal_cluster.team.loaded_team import Team
 from chordal_cluster.workspace.blob_cache import BlobCache
+from chordal_schemas.text import listed
 
 log = logging.getLogger("chordal")
 
@@ -46,6 +48,7 @@ class Node:
 
     def __post_init__(self) -> None:
         team, settings, options = self.team, self.settings, self.options
+        scripts.preload()
         self.teams = team.tree()
         self.id = f"{self.role}-{ids.fresh()[:8]}@{socket.gethostname()}"
         self.draining = False
@@ -90,6 +93,14 @@ class Node:
             for warning in dict.fromkeys(filter(None, (each.missing_key() for each in models))):
                 log.warning(warning)
             event_loops.chordal.run(clients.warm(models))
+
+    async def leave_to_newer(self, lease: Lease, roles: Iterable[str]) -> None:
+        """Hand the work back if it needs a queue or tool that only a newer team has."""
+        lacking = sorted({*roles} - {*self.team.roster})
+        newer = lacking and await self.processes.newer_roles(self.team.name, self.version, lacking)
+        if newer:
+            text = f"It waits for a {self.role} with the newer team, which has {listed(newer)}."
+            await lease.defer(text)
 
     @contextlib.contextmanager
     def guarding(self, program: int) -> Iterator[None]:

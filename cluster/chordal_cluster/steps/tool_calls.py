@@ -12,7 +12,6 @@ from typing import Any
 from chordal_cluster import secrets
 from chordal_cluster.models.context.conversation import Conversation
 from chordal_cluster.models.context.trimmed_journal import RESULT_TOOL
-from chordal_cluster.runtime import rollouts
 from chordal_cluster.steps import decide, proposals, questions
 from chordal_cluster.steps.actor import Actor
 from chordal_cluster.steps.approval_rules import NEVER, ApprovalRule
@@ -66,7 +65,7 @@ class ToolCalls:
             await lease.stop_if_asked()
             unknown = {each.call.tool for each in waiting} - self.tools.keys()
             roles = (team.tool_role(lease.message.worker, name) for name in unknown)
-            await rollouts.leave_to_newer(self.actor.node, lease, roles)
+            await self.actor.node.leave_to_newer(lease, roles)
             # One call's failure must not cut off another in the middle of its side effect.
             calls = map(self._carry_out, self._first_of_each(waiting))
             ends = await asyncio.gather(*calls, return_exceptions=True)
