@@ -187,6 +187,18 @@ def test_a_job_that_has_lost_a_key_holds_up_no_other(cluster, load, lost):
         cluster.client.status(jobs["waiting"])
 
 
+@pytest.mark.parametrize("entry", ["not JSON", '{"kind": "result"}'])
+def test_a_job_that_cannot_be_read_is_named_and_holds_up_no_other(cluster, load, entry):
+    jobs = load("2-interrupted")["jobs"]
+    cluster.redis.client.rpush(f"chordal:kept:job:{jobs['waiting']}:work:1:journal", entry)
+    cluster.write("team.yaml", "name: kept")
+    ended = cluster.cli("migrate")
+    assert ended.status == 0 and f"Job {jobs['waiting']} cannot be read" in ended.stderr
+    assert cluster.client.status(jobs["done"]).state == "done"
+    with pytest.raises(chordal.DamagedError):
+        cluster.client.status(jobs["waiting"])
+
+
 def test_format_1s_copy_of_a_plan_is_passed_over(cluster, load):
     job = load("1-interrupted")["jobs"]["done"]
     draft = json.dumps({"kind": "draft", "attempt": 1, "plan": "[]"})

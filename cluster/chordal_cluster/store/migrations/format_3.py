@@ -12,7 +12,15 @@ from pydantic_core import to_json
 
 from chordal_cluster import fingerprint
 from chordal_cluster.store import call_digests
-from chordal_cluster.store.migrations.old_data import Command, Hash, OldData, Tree, names_of, split
+from chordal_cluster.store.migrations.old_data import (
+    Command,
+    Hash,
+    OldData,
+    Tree,
+    names_of,
+    skipped_if_unreadable,
+    split,
+)
 from chordal_cluster.store.proposals import NewRequest, Proposal
 from chordal_cluster.store.requests import stored_fields
 from chordal_cluster.store.rows import Row, dumps, loads, read_entries
@@ -49,15 +57,16 @@ async def run(data: OldData) -> None:
     async for tree in data.trees(upgrade_job):
         if "effects" in tree.jobs[tree.root]:
             continue
-        effects, requests = _effects(tree)
-        team, id = names_of(tree.root)
-        await data.connection.run(
-            "migrations/format_3_effects",
-            team=team,
-            root=id,
-            entries=[*await _of_deleted_forks(data, tree), *effects],
-            requests=requests,
-        )
+        with skipped_if_unreadable(tree.root):
+            effects, requests = _effects(tree)
+            team, id = names_of(tree.root)
+            await data.connection.run(
+                "migrations/format_3_effects",
+                team=team,
+                root=id,
+                entries=[*await _of_deleted_forks(data, tree), *effects],
+                requests=requests,
+            )
 
 
 def _upgraded(entry: Row) -> Row:

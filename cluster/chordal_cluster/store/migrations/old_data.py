@@ -1,17 +1,21 @@
 """Reads and writes Redis by plain commands, since the store's scripts know only one format."""
 
 import asyncio
+import contextlib
 import itertools
 import json
+import logging
 import re
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from pydantic_core import to_json
 
 from chordal_cluster.store.redis.connection import Connection
+from chordal_schemas.errors import FormatError
 
+log = logging.getLogger("chordal.migrations")
 FORMAT_KEY = "chordal::format"
 STEP_KEY = "chordal::migration"
 """The number of the migration that is under way."""
@@ -41,6 +45,16 @@ def names_of(job: str) -> tuple[str, str]:
 def split(work: str) -> tuple[str, int]:
     job, _, number = work.rpartition(":work:")
     return job, int(number)
+
+
+@contextlib.contextmanager
+def skipped_if_unreadable(root: str) -> Iterator[None]:
+    """One job must not lock every other out. With no record of effects, it counts as damaged."""
+    try:
+        yield
+    except (ValueError, LookupError, FormatError) as error:
+        text = "Job %s cannot be read (%s), so it is left as damaged. Its keys are kept."
+        log.warning(text, names_of(root)[1], type(error).__name__)
 
 
 @dataclass(frozen=True)
@@ -120,11 +134,16 @@ class OldData:
             roots.sort()
             for start in range(0, len(roots), TREES_AT_ONCE):
                 some = roots[start : start + TREES_AT_ONCE]
-                read = await asyncio.gather(*(self._tree(root) for _, root in some))
-                trees = [each for each in read if each.root in each.jobs]
-                await asyncio.gather(*map(prepare, trees))
-                for tree in trees:
+                trees = await asyncio.gather(*(self._prepared(root, prepare) for _, root in some))
+                for tree in filter(None, trees):
                     yield tree
+
+    async def _prepared(self, root: str, prepare: Callable[[Tree], Awaitable[None]]) -> Tree | None:
+        with skipped_if_unreadable(root):
+            if root in (tree := await self._tree(root)).jobs:
+                await prepare(tree)
+                return tree
+        return None
 
     async def _tree(self, root: str) -> Tree:
         family, asked = await self.read(
