@@ -11,6 +11,7 @@ from chordal.evals import past_calls
 from chordal.service.cluster_handle import ClusterHandle
 from chordal_cluster import secrets
 from chordal_cluster.extraction import documents
+from chordal_cluster.secrets import in_files, known_secrets
 from chordal_cluster.store.rows import StoredJob
 from chordal_schemas import size_limits
 from chordal_schemas.errors import InputError
@@ -37,8 +38,8 @@ async def add(cluster: ClusterHandle, path: Path, job: str) -> Case:
     case["expect"] = case.pop("expect")
     if replay := await past_calls.of(jobs, stored):
         case["replay"] = replay
-    secrets.learn()
-    case = secrets.hide_in(secrets.hide_credentials(case, stored.job_settings.context))
+    known_secrets.learn()
+    case = secrets.hide_in(in_files.hide_credentials(case, stored.job_settings.context))
     case["name"] = _name_for(case.get("goal", ""), stored.ref.id, before)
 
     item = re.search(r"(?m)^( *)- ", text)

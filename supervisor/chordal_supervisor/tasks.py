@@ -10,6 +10,7 @@ from chordal_cluster import secrets, tracing
 from chordal_cluster.queue.celery_app import MERGE, PLAN
 from chordal_cluster.runtime import leased_task, lifecycle, sick_machine
 from chordal_cluster.runtime.node import Node, ProcessOptions
+from chordal_cluster.secrets import known_secrets
 from chordal_cluster.settings import Settings
 from chordal_cluster.steps.actor import Actors, Extension
 from chordal_cluster.store.claims import Claim
@@ -52,7 +53,7 @@ def serve(
             async def work(claim: Claim) -> bool:
                 actor, job = actors.of(claim), await claim.jobs.load(claim.lease.job)
                 supervisor = Supervisor.of(actor, job)
-                secrets.spare(lambda: [job.submission, job.shown.subtasks])
+                known_secrets.spare(lambda: [job.submission, job.shown.subtasks])
                 if claim.work.reflecting:
                     await memory.reflect(supervisor)
                 else:

@@ -11,6 +11,7 @@ from chordal_cluster.runtime import sick_machine
 from chordal_cluster.runtime.isolation import calls
 from chordal_cluster.sandbox import checks
 from chordal_cluster.sandbox.sandbox import Sandbox
+from chordal_cluster.secrets import known_secrets
 from chordal_cluster.steps.actor import Actor
 from chordal_cluster.store.subtasks import SubtaskResult, cached_result, finish_subtask
 from chordal_schemas.assignment import Assignment
@@ -49,7 +50,7 @@ async def _succeed(worker: Worker, actor: Actor) -> None:
         await files.prepare()
     actor.lease.private = not actor.team.shows_evidence(worker.name)
     goal = await _goal(actor) if worker.spec.sees_goal else None
-    secrets.spare(lambda: goal)
+    known_secrets.spare(lambda: goal)
     assignment = Assignment(
         instruction=work.subtask.instruction,
         input=work.input,

@@ -6,7 +6,7 @@ from typing import Any, cast, get_args
 
 from chordal.service import arguments
 from chordal.service.cluster_handle import ClusterHandle
-from chordal_cluster import secrets
+from chordal_cluster.secrets import known_secrets
 from chordal_cluster.store.tokens import Credential, StoredToken, Tokens, digest, new_secret
 from chordal_schemas.access import NewToken, Role, Token
 from chordal_schemas.errors import InputError, NotFoundError, NoTokenError, StateError
@@ -43,7 +43,7 @@ async def listed(cluster: ClusterHandle) -> list[Token]:
 
 
 def _without_secrets(token: Token) -> Token:
-    return token.model_copy(update={"context": secrets.shown_context(token.context)})
+    return token.model_copy(update={"context": known_secrets.shown_context(token.context)})
 
 
 async def revoke(cluster: ClusterHandle, name: str) -> Token:

@@ -2,7 +2,7 @@
 
 import sys
 
-from chordal_cluster import secrets
+from chordal_cluster.secrets import known_secrets
 from chordal_cluster.store import threads
 from chordal_cluster.store.claims import Claim
 from chordal_cluster.store.rows import StoredJob
@@ -63,7 +63,7 @@ async def of_thread(claim: Claim) -> str:
             ending = excerpt(_of_job(job), 1000)
             parts.append(f"How a turn that waited for a person ended:\n{ending}")
     parts += map(_of_request, (await threads.asked_in_other_turns(claim))[:MOST_WAITING])
-    secrets.spare(lambda: parts)
+    known_secrets.spare(lambda: parts)
     return "\n\n".join([HEADING, *parts]) if parts else ""
 
 

@@ -5,7 +5,7 @@ import functools
 import re
 from collections.abc import Iterator
 
-from chordal_cluster import secrets
+from chordal_cluster.secrets import known_secrets
 from chordal_cluster.store.claims import Claim
 from chordal_cluster.workspace import tree
 from chordal_cluster.workspace.blob_cache import BlobCache
@@ -13,9 +13,11 @@ from chordal_cluster.workspace.blob_cache import BlobCache
 
 @contextlib.contextmanager
 def hidden(claim: Claim, blob_cache: BlobCache) -> Iterator[None]:
-    secrets.learn()  # The team's code may have loaded a .env file since the team was read.
-    with secrets.of_work(claim.settings.context, functools.partial(_in_files, claim, blob_cache)):
-        secrets.spare(lambda: _given(claim))
+    known_secrets.learn()  # The team's code may have loaded a .env file since the team was read.
+    with known_secrets.of_work(
+        claim.settings.context, functools.partial(_in_files, claim, blob_cache)
+    ):
+        known_secrets.spare(lambda: _given(claim))
         yield
 
 

@@ -8,11 +8,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from chordal_cluster import event_loops, fingerprint, secrets, tracing
+from chordal_cluster import event_loops, fingerprint, tracing
 from chordal_cluster.queue import celery_app
 from chordal_cluster.queue.publisher import Publisher
 from chordal_cluster.runtime import erase_local_data, logs
 from chordal_cluster.runtime.heartbeat import Heartbeat
+from chordal_cluster.secrets import known_secrets
 from chordal_cluster.settings import Settings
 from chordal_cluster.store import ids
 from chordal_cluster.store.claims import Claimant
@@ -61,7 +62,7 @@ class Node:
         self.app = celery_app.build(options.url)
         self.scratch = erase_local_data.new_scratch()
         self.heartbeat = Heartbeat(options.url, settings.lease_seconds, self.scratch, options.owner)
-        secrets.learn_settings([("redis", options.url)])
+        known_secrets.learn_settings([("redis", options.url)])
         tracing.start()
         # Taken before the team's code is imported, which may change the environment.
         self.fingerprint = code_version.of_deployment(team, settings)

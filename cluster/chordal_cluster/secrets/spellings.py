@@ -1,9 +1,12 @@
-"""Finds one secret in a text, however a program has escaped, encoded or cut it."""
+"""Finds secrets in a text, however a program has escaped, encoded or cut it."""
 
 import base64
 import functools
 import html
+import json
 import re
+from collections.abc import Iterable
+from typing import Any
 
 from chordal_cluster.secrets.detection import SHORTEST
 
@@ -53,6 +56,30 @@ class Secret:
             found = start.search(text, max(last_word, len(text) - 8 * len(value)))
             cuts += [found.start()] if found else []
         return min(cuts, default=len(text))
+
+
+def found_in(text: str, secrets: Iterable[Secret]) -> list[Secret]:
+    """Longest first, since one may be a part of another."""
+    return sorted((each for each in secrets if each.is_in(text)), key=lambda s: -len(s.value))
+
+
+def replaced(item: Any, found: list[Secret]) -> Any:
+    """For any JSON data."""
+    if isinstance(item, dict):
+        return {replaced(key, found): replaced(each, found) for key, each in item.items()}
+    if isinstance(item, list):
+        return [replaced(each, found) for each in item]
+    if type(item) is int:
+        return HIDDEN if any(each.value == str(item) for each in found) else item
+    for secret in found if isinstance(item, str) else ():
+        item = secret.hidden_in(item)
+    return item
+
+
+def as_json(value: object) -> str:
+    return json.dumps(
+        value, ensure_ascii=False, default=lambda model: model.model_dump(mode="json")
+    )
 
 
 def _without_start(text: str, value: str, instead: str) -> str:

@@ -8,9 +8,9 @@ from typing import Any
 
 from pydantic import Field
 
-from chordal_cluster import secrets
 from chordal_cluster.extraction import documents
 from chordal_cluster.models import catalog
+from chordal_cluster.secrets import known_secrets
 from chordal_cluster.team import code_version, team_code, team_path
 from chordal_cluster.team.imports.agents import PLACEHOLDER
 from chordal_cluster.team.imports.collection import Imports
@@ -63,8 +63,8 @@ def _load(
         raise InputError("\n".join(problems))
     for server in imports.servers.values():
         imports.warnings += [f"{problem} No worker uses it." for problem in server.problems]
-    secrets.learn(model.api_key_env for model in spec.models.values() if model.api_key_env)
-    secrets.learn([] if isinstance(spec.notify, str | None) else [spec.notify.secret_env])
+    known_secrets.learn(model.api_key_env for model in spec.models.values() if model.api_key_env)
+    known_secrets.learn([] if isinstance(spec.notify, str | None) else [spec.notify.secret_env])
     loaded[file.resolve()] = team
     for name, worker in spec.workers.items():
         if worker.team is not None:

@@ -15,7 +15,8 @@ from pathlib import Path
 
 import psutil
 
-from chordal_cluster import event_loops, folders, secrets
+from chordal_cluster import event_loops, folders
+from chordal_cluster.secrets import in_files
 from chordal_cluster.workspace import git, on_disk, tree
 from chordal_cluster.workspace.blob_cache import BlobCache, JobBlobs
 from chordal_cluster.workspace.on_disk import SETTLED_NS, Stamp, stamp
@@ -228,7 +229,7 @@ class WorkingCopy:
 
     def _to_store(self, name: str) -> bytes:
         content, old = tree.read_file(self.folder, name), self.files.get(name)
-        kept = secrets.hide_in_file(
+        kept = in_files.hide_in_file(
             content, lambda: self._blob_cache.read(old.blob) if old else b""
         )
         if kept != content:

@@ -10,6 +10,7 @@ from chordal_cluster import secrets
 from chordal_cluster.runtime.isolation import calls
 from chordal_cluster.runtime.isolation.team_function import TeamFunction
 from chordal_cluster.runtime.node import Node
+from chordal_cluster.secrets import known_secrets
 from chordal_cluster.stopwatch import Stopwatch
 from chordal_cluster.store import rows
 from chordal_cluster.store.jobs import Jobs
@@ -81,7 +82,9 @@ class Notifier:
                 if notice.is_unwanted:
                     raise retries.Refused(retries.GONE)
                 job = await Jobs(self._node.connection).load(JobRef(self._team.name, notice.job))
-                stack.enter_context(secrets.of_work(job.job_settings.context, lambda _: False))
+                stack.enter_context(
+                    known_secrets.of_work(job.job_settings.context, lambda _: False)
+                )
                 await self._send(job.shown, rows.event(notice.id, notice.event))
             except Exception as error:
                 said = secrets.hide(str(error) if isinstance(error, CodeFailed) else repr(error))

@@ -7,7 +7,7 @@ import pydantic
 import pytest
 
 from chordal_cluster import secrets
-from chordal_cluster.secrets import detection
+from chordal_cluster.secrets import detection, in_files, known_secrets
 from chordal_schemas.text import excerpt
 
 VALUE = "Zq81kd02nfL9xw7Tm4"
@@ -97,7 +97,7 @@ def test_a_context_is_shown_without_its_secrets():
     nested = {"secrets": {"shop": ["first-of-two", {"any": "second-of-two"}]}}
     nested |= {"accounts": [{"password": "in-a-list", "name": "main-account"}]}
     nested |= {"note": "It is value-of-0.", "db": "postgres://app:swordfish@db/shop"}
-    assert secrets.shown_context(hidden | kept | nested) == {
+    assert known_secrets.shown_context(hidden | kept | nested) == {
         **dict.fromkeys(named, "[hidden]"),
         **kept,
         "secrets": {"shop": ["[hidden]", {"any": "[hidden]"}]},
@@ -109,7 +109,7 @@ def test_a_context_is_shown_without_its_secrets():
 
 @pytest.fixture
 def in_job():
-    with secrets.of_work({"token": LONG}, lambda _: False):
+    with known_secrets.of_work({"token": LONG}, lambda _: False):
         yield
 
 
@@ -129,13 +129,13 @@ def test_the_ends_that_an_error_keeps_of_a_long_secret_are_hidden(in_job):
 
 
 def test_a_user_who_gives_the_start_of_a_secret_is_not_shown_the_rest(in_job):
-    secrets.spare(lambda: f"Is it {LONG[:20]}…?")
+    known_secrets.spare(lambda: f"Is it {LONG[:20]}…?")
     assert secrets.hide_in_error(f"Bad: {LONG}") == "Bad: [hidden]"
 
 
 def test_a_jobs_secrets_are_hidden_in_no_other_jobs_text():
-    with secrets.of_work({"token": "shipment"}, lambda _: False):
-        with secrets.of_work({}, lambda _: False):
+    with known_secrets.of_work({"token": "shipment"}, lambda _: False):
+        with known_secrets.of_work({}, lambda _: False):
             assert secrets.hide("One shipment.") == "One shipment."
             assert secrets.hide_in_log("One shipment.") == "One [hidden]."
         assert secrets.hide("One shipment.") == "One [hidden]."
@@ -165,7 +165,7 @@ def test_what_could_be_honest_data_is_hidden_only_in_errors_and_logs(name, value
 
 
 def test_a_secret_is_found_in_an_html_page():
-    with secrets.of_work({"password": "Zq82&<pa'ss>"}, lambda _: False):
+    with known_secrets.of_work({"password": "Zq82&<pa'ss>"}, lambda _: False):
         assert secrets.hide(html.escape("Zq82&<pa'ss>")) == "[hidden]"
         assert secrets.hide("Zq82&#38;&lt;pa&#039;ss&gt;") == "[hidden]"
 
@@ -187,5 +187,5 @@ def test_a_written_file_neither_loses_a_secret_nor_gains_one(old, written, store
     def spelt(text):
         return text.replace("ONE", VALUE).replace("TWO", "second-7Tm4").encode()
 
-    with secrets.of_work({"secrets": [VALUE, "second-7Tm4"]}, lambda _: False):
-        assert secrets.hide_in_file(spelt(written), lambda: spelt(old)) == spelt(stored)
+    with known_secrets.of_work({"secrets": [VALUE, "second-7Tm4"]}, lambda _: False):
+        assert in_files.hide_in_file(spelt(written), lambda: spelt(old)) == spelt(stored)

@@ -8,7 +8,7 @@ import contextlib
 import importlib
 from typing import Any
 
-from chordal_cluster import secrets
+from chordal_cluster.secrets import known_secrets
 from chordal_cluster.steps.tools import Saved
 from chordal_cluster.team.loaded_team import Team
 from chordal_cluster.workspace.tools import paths
@@ -62,7 +62,7 @@ class BuiltInTool(TypedTool):
         use, files, name = self.spec.use, attempt.files, str(arguments.get("file_path"))
         as_submitted = name in files.submitted and files.submitted[name] == files.files.get(name)
         if use == "Search" or (use == "Read" and as_submitted):
-            secrets.spare_document(text)
+            known_secrets.spare_document(text)
         return text
 
     async def save(self, attempt: Attempt) -> Saved:

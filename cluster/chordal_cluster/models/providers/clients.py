@@ -21,6 +21,7 @@ from chordal_cluster.models.providers import azure, http_clients, provider_error
 from chordal_cluster.models.providers.provider_errors import ModelFailure
 from chordal_cluster.models.providers.stream_assembly import OnProgress
 from chordal_cluster.models.replies import exact_numbers
+from chordal_cluster.secrets import known_secrets
 from chordal_schemas.errors import ChordalError
 
 LOCAL_TIMEOUT = 3600
@@ -65,7 +66,7 @@ async def model_for(resolved: ResolvedModel) -> Model:
     if identity not in _models:
         if missing := resolved.missing_key() or catalog.unknown_provider(resolved):
             raise ModelFailure("setting", missing)
-        secrets.learn_settings([("base_url", spec.base_url or "")])
+        known_secrets.learn_settings([("base_url", spec.base_url or "")])
         try:
             base_url, key = spec.base_url, resolved.key
             if resolved.is_local:

@@ -6,7 +6,8 @@ from typing import Literal
 
 from chordal_cluster.models.catalog import AZURE, ResolvedModel
 from chordal_cluster.models.replies import loose_json
-from chordal_cluster.secrets import HIDDEN, hide_all
+from chordal_cluster.secrets import hide_all
+from chordal_cluster.secrets.spellings import HIDDEN
 from chordal_schemas.text import clip
 
 Kind = Literal[

@@ -11,8 +11,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AliasChoices, BeforeValidator, Field
 
-from chordal_cluster import secrets
 from chordal_cluster.extraction.documents import Document
+from chordal_cluster.secrets import known_secrets
 from chordal_schemas.errors import InputError
 from chordal_schemas.records import Record
 from chordal_schemas.size_limits import TEAM_BYTES, too_large
@@ -139,7 +139,7 @@ class _Reader:
             call_seconds=_seconds(entry.timeout) or _from_environment("MCP_TOOL_TIMEOUT"),
             start_seconds=_from_environment("MCP_TIMEOUT"),
         )
-        secrets.learn_settings([*env.items(), *spec.headers.items(), ("url", url)])
+        known_secrets.learn_settings([*env.items(), *spec.headers.items(), ("url", url)])
         if self.unset:
             text = f"needs variables that are not set: {', '.join(self.unset)}."
             self._problem(text, *next(iter(self.unset.values())))
@@ -164,7 +164,7 @@ class _Reader:
     def _command(self, entry: _Entry, folder: Path) -> list[str]:
         program = os.path.expanduser(self._fill(entry.command, "command"))
         words = [self._fill(word, "args", i) for i, word in enumerate(entry.args)]
-        secrets.learn_settings(zip(["", *words], words, strict=False))
+        known_secrets.learn_settings(zip(["", *words], words, strict=False))
         if " " not in program or words or shutil.which(program) or (folder / program).exists():
             return [program, *words] if program else []
         try:
@@ -186,7 +186,7 @@ class _Reader:
             if self.room < 0:
                 error = too_large("with its variables filled in", TEAM_BYTES)
                 raise InputError(self._say(str(error), *place))
-            secrets.learn_settings([(name, given)])
+            known_secrets.learn_settings([(name, given)])
             return given or default or ""
 
         return VARIABLE.sub(value, text)

@@ -9,6 +9,7 @@ import textwrap
 import pytest
 
 from chordal_cluster import secrets
+from chordal_cluster.secrets import known_secrets
 from chordal_cluster.settings import Settings
 from chordal_cluster.team import code_version, team_file, team_path
 from chordal_schemas.errors import InputError
@@ -22,7 +23,7 @@ USER = "import: [.mcp.json]\nworkers: {w: {tools: [mcp__shop]}}"
 
 @pytest.fixture(autouse=True)
 def _secrets_are_forgotten(monkeypatch):
-    monkeypatch.setattr(secrets, "_known", {})
+    monkeypatch.setattr(known_secrets, "_known", {})
 
 
 @pytest.fixture
