@@ -39,8 +39,8 @@ class History:
         if not any(each.public_error for each in self.subtasks):
             return self
         subtasks = [
-            replace(each, shown=each.shown.model_copy(update={"error": each.public_error}))
-            if each.public_error
+            replace(each, error=error, shown=each.shown.model_copy(update={"error": error}))
+            if (error := each.public_error)
             else each
             for each in self.subtasks
         ]

@@ -144,10 +144,10 @@ async def store(cluster: ClusterHandle, new: CheckedJob, start: bool = False) ->
         await asyncio.to_thread(_start_local_models, cluster, new)
         lane = await cluster.serve()
     days, notify = spec.retention_days, spec.notify is not None
-    if new.job_settings.eval:  # It is in no list, so nobody would ever delete it.
+    if not (listed := new.job_settings.eval is None):  # Nobody would ever delete it.
         days, notify = min(days or EVAL_DAYS, EVAL_DAYS), False
     given = new.job, new.submission, new.job_settings, new.limits
-    encoded = await asyncio.to_thread(EncodedJob.of, *given, days, lane, notify)
+    encoded = await asyncio.to_thread(EncodedJob.of, *given, days, lane, notify, listed)
     contents, upload = new.files.contents, None
     if new.quota and (contents or len(encoded.submission) > submissions.LARGE_BYTES):
         sizes = len(encoded.submission), [len(read()) for read in contents.values()]

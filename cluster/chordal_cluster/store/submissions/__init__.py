@@ -59,11 +59,12 @@ class EncodedJob:
         retention_days: float | None = None,
         lane: str | None = None,
         notify: bool = False,
+        listed: bool = True,
     ) -> Self:
         brief = Submission(goal=submission.goal, digest=submission.digest)
         fields = new_job_fields(brief, settings, key=f"{job.team}:{job.id}", depth=1)
         fields |= root_limit_fields(limits) | {"lane": lane, "notify": int(notify) or None}
-        fields["unlisted"] = 1 if settings.eval else None
+        fields["unlisted"] = None if listed else 1
         fields["retention_ms"] = retention_days and round(retention_days * 86_400_000)
         whole = TypeAdapter(Submission).dump_json(submission, exclude_defaults=True)
         # All that a status needs, so that reading one does not parse the input.
