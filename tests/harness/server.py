@@ -23,7 +23,9 @@ class Server:
         """With no role, it has no token."""
         made = role and self.token(role, **more)
         headers = {"authorization": f"Bearer {made.token}"} if made else {}
-        client = httpx2.Client(base_url=self.url, headers=headers, timeout=60, trust_env=False)
+        # It speaks no TLS, and loading the authorities' certificates takes 40 ms.
+        how = {"timeout": 60, "trust_env": False, "verify": False}
+        client = httpx2.Client(base_url=self.url, headers=headers, **how)
         client.token = made
         return client
 

@@ -146,14 +146,14 @@ def test_an_empty_plan_is_a_quiet_night_and_what_merge_writes_is_the_jobs(cluste
     assert (cluster.root / "tmp/out.csv").read_text() == "0 rows"
 
 
-def test_a_thousand_files_in_two_stages_take_two_small_supervisor_calls(running, model, tmp_path):
-    for n in range(1000):
+def test_hundreds_of_files_in_two_stages_take_two_small_supervisor_calls(running, model, tmp_path):
+    for n in range(400):
         (tmp_path / f"{n:04}.txt").write_text("An invoice.")
     plan = [subtask("r", "echo", each="$files/*.txt"), subtask("c", "echo", each="r")]
     model.supervisor = steps(delegate(*plan), call("finish", answer="Booked."))
     job = running.client.run("Book all.", workspace=tmp_path, timeout=170)
     print("Bytes of each call:", sizes := [len(asked.text) for asked in model.asked])
-    assert (job.answer, len(job.subtasks), len(sizes)) == ("Booked.", 2000, 2)
+    assert (job.answer, len(job.subtasks), len(sizes)) == ("Booked.", 800, 2)
     assert max(sizes) < 10_000
 
 

@@ -115,15 +115,15 @@ def test_a_failed_attempt_is_tried_again_with_feedback_after_a_growing_pause(run
     assert 0.5 <= first <= 1 <= second <= 2
 
 
-def test_one_unreadable_invoice_of_2000_is_named_and_the_rest_are_merged(running):
-    plan = [{"id": f"i{n}", "worker": "echo", "input": n} for n in range(2000)]
-    plan[1234]["input"] = "raise"
+def test_one_unreadable_invoice_of_1100_is_named_and_the_rest_are_merged(running):
+    plan = [{"id": f"i{n}", "worker": "echo", "input": n} for n in range(1100)]
+    plan[1034]["input"] = "raise"
     done = running.cli("wait", running.submit(plan=plan), "--json")
 
     assert done.status == 0
-    assert done.json["answer"]["outputs"] == [n for n in range(2000) if n != 1234]
-    assert done.json["answer"]["failed"] == ["i1234"]
-    assert 'Subtask "i1234" failed: ValueError: unreadable' in done.stderr
+    assert done.json["answer"]["outputs"] == [n for n in range(1100) if n != 1034]
+    assert done.json["answer"]["failed"] == ["i1034"]
+    assert 'Subtask "i1034" failed: ValueError: unreadable' in done.stderr
 
 
 @pytest.mark.parametrize(

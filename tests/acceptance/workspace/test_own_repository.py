@@ -55,9 +55,15 @@ def test_a_job_cannot_finish_while_its_check_fails(model, project):
     assert (ran.status, "too low" in model.by_supervisor[-1].last) == (1, True)
 
 
-@pytest.mark.parametrize("check", ["pytset -q", "python -m pytset", "pytset | grep ok", "echo 'a"])
-def test_a_check_that_cannot_start_is_named_before_any_model_call(model, project, check):
-    ran = project(check)
+def test_a_check_that_cannot_start_is_named_before_any_model_call(model, project):
+    ran = project("python -m pytset")
+    assert (ran.status, "cannot start" in ran.stderr, model.asked) == (1, True, [])
+
+
+@pytest.mark.parametrize("check", ["pytset -q", "pytset | grep ok", "echo 'a"])
+def test_so_is_one_that_the_shell_cannot_start(cluster, model, project, check):
+    cluster.supervisor(CHORDAL_TEAM=None)
+    ran = project(check, CHORDAL_REDIS_URL=cluster.redis.url)
     assert (ran.status, "cannot start" in ran.stderr, model.asked) == (1, True, [])
 
 
