@@ -4,6 +4,7 @@ import asyncio
 import os
 import random
 import subprocess
+from types import SimpleNamespace
 
 import pytest
 
@@ -21,7 +22,8 @@ ONE = "src/part0/file0.txt"
 @pytest.fixture
 def blobs(tmp_path, monkeypatch):
     monkeypatch.setattr(working_copy, "_spare", {})
-    return JobBlobs(BlobCache(tmp_path), None, "team")
+    no_redis = SimpleNamespace(run_raw=lambda *_, **__: pytest.fail("every blob is in the cache"))
+    return JobBlobs(BlobCache(tmp_path), no_redis, "team")
 
 
 @pytest.fixture
