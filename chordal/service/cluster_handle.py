@@ -12,6 +12,7 @@ import weakref
 from typing import TYPE_CHECKING, Any
 
 from chordal.local.redis_server import LocalRedis
+from chordal_cluster import event_loops
 from chordal_cluster.settings import FAILOVER_PATIENCE, Settings
 from chordal_cluster.store import migrations
 from chordal_cluster.store.jobs import Jobs
@@ -74,7 +75,8 @@ class ClusterHandle:
     async def jobs(self) -> Jobs:
         loop = asyncio.get_running_loop()
         if loop not in self._stores:
-            url = self.settings.redis or await asyncio.to_thread(self._hold_local)
+            # Not asyncio's own pool, which takes no work once the program is exiting.
+            url = self.settings.redis or await event_loops.in_thread(self._hold_local)
             replicas = self.settings.replicas
             connection = Connection(url, self.patience, diagnose=self._diagnose, replicas=replicas)
             self._stores.setdefault(loop, Jobs(connection))
@@ -204,6 +206,4 @@ class ClusterHandle:
 
     def _at_exit(self, pid: int) -> None:
         if pid == os.getpid():
-            from chordal_cluster import event_loops
-
             event_loops.chordal.run(self.close(grace=10))

@@ -34,6 +34,25 @@ class ModelCall(Call):
     reply: Any = None
     """Pydantic AI's `ModelResponse`, once the model has answered."""
 
+    def replace_text(self, replace: Callable[[str], str]) -> None:
+        """Passes every text through `replace`: the prompt's or, once there is one, the reply's.
+
+        That includes tools' results and the texts among their arguments, such as a final answer.
+        """
+        for message in [self.reply] if self.reply else self.messages:
+            # A provider refuses thinking that it has signed, if that is changed.
+            for part in (each for each in message.parts if not getattr(each, "signature", None)):
+                for name in vars(part).keys() & {"content", "args"}:
+                    setattr(part, name, _replaced(getattr(part, name), replace))
+
+
+def _replaced(value: Any, replace: Callable[[str], str]) -> Any:
+    if isinstance(value, dict):
+        return {name: _replaced(each, replace) for name, each in value.items()}
+    if isinstance(value, list):
+        return [_replaced(each, replace) for each in value]
+    return replace(value) if isinstance(value, str) else value
+
 
 @dataclass(kw_only=True)
 class ToolCall(Call):
@@ -52,7 +71,7 @@ class ToolCall(Call):
     times_made: int = 0
     """How often its attempt has made the same call before."""
     instead: Callable[[], Any] | None = None
-    """Set it to a function, to have that run in place of the tool. No later hook is asked."""
+    """Set it to a function of no arguments, to run in the tool's place. No later hook is asked."""
 
 
 class Hooks:

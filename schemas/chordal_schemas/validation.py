@@ -1,5 +1,6 @@
 """Mistakes in written data, each with the place where it stands."""
 
+import contextlib
 import itertools
 import types
 import typing
@@ -8,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
-from pydantic_core import ErrorDetails
+from pydantic_core import ErrorDetails, PydanticCustomError
 
 from chordal_schemas.errors import InputError
 from chordal_schemas.text import clip, suggestion
@@ -47,6 +48,19 @@ def validated(model: type[M], data: object, at: Place = ()) -> M:
         raise MistakesError(_explain_all(model, error, at)) from None
 
 
+@contextlib.contextmanager
+def known_fields(known: list[str]) -> Iterator[None]:
+    """For a model that is chosen by its data: what a field of its own that is unknown may mean."""
+    try:
+        yield
+    except ValidationError as error:
+        found: list[Any] = error.errors()
+        for each in found:
+            if each["type"] == "extra_forbidden" and len(each["loc"]) == 1:
+                each["type"] = PydanticCustomError("extra_forbidden", "", {"known": known})
+        raise ValidationError.from_exception_data(error.title, found) from None
+
+
 def _explain_all(model: type[BaseModel], error: ValidationError, at: Place) -> Iterator[Mistake]:
     """A value that fits no member of a union is reported once for each member."""
     seen = set()
@@ -63,7 +77,7 @@ def _explain(model: type[BaseModel], error: ErrorDetails, at: Place) -> Mistake:
     name = clip(name.lstrip("."), 200) or "The top level"
     match error["type"]:
         case "extra_forbidden":
-            hint = suggestion(str(error["loc"][-1]), fields)
+            hint = suggestion(str(error["loc"][-1]), error.get("ctx", {}).get("known", fields))
             return Mistake(place, f"{name} is not a known field. {hint}")
         case "missing":
             return Mistake(place, f"{name} is missing.")

@@ -60,6 +60,7 @@ WORKERS = {
 }
 
 
+@pytest.mark.timeout(600)  # The quickstart starts four clusters, each from nothing.
 @pytest.mark.parametrize("page", PAGES)
 def test_a_pages_examples_run(cluster, model, page):
     model.supervisor = supervise
@@ -142,11 +143,16 @@ def test_the_architecture_pages_kind_of_worker_is_one_new_file(cluster, tmp_path
     (package / "kinds/shout.py").write_text(source)
     cluster.team('{name: t, supervisor: {merge: collect}, workers: {loud: {shout: "!"}}}')
     plan = cluster.write("plan.json", json.dumps([subtask("a", "loud", "hello")]))
-    ran = subprocess.run(
-        [sys.executable, "-m", "chordal", "run", "Go.", "--plan", plan, "--json"],
-        cwd=cluster.folder,
-        env=cluster.environment | {"PYTHONPATH": str(package.parent), "CHORDAL_REDIS_URL": ""},
-        capture_output=True,
-        text=True,
-    )
+    variables = cluster.environment | {"PYTHONPATH": str(package.parent), "CHORDAL_REDIS_URL": ""}
+
+    def chordal(*words):
+        command = [sys.executable, "-m", "chordal", *words]
+        return subprocess.run(
+            command, cwd=cluster.folder, env=variables, capture_output=True, text=True
+        )
+
+    ran = chordal("run", "Go.", "--plan", plan, "--json")
     assert json.loads(ran.stdout)["answer"] == ["HELLO!"], ran.stderr
+    for mistyped, meant in [('{shuot: "!"}', "shout"), ('{shout: "!", tris: 2}', "tries")]:
+        cluster.team(f"{{name: t, workers: {{loud: {mistyped}}}}}")
+        assert f'Did you mean "{meant}"?' in chordal("team").stderr

@@ -4,6 +4,7 @@ import copy
 import functools
 import inspect
 from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from chordal_cluster.runtime.isolation import calls
 from chordal_cluster.store.claims import Claim
 from chordal_cluster.team import team_code
 from chordal_schemas import size_limits
-from chordal_schemas.errors import CodeFailed, InputError, KnownFailure
+from chordal_schemas.errors import CodeFailed, InputError, KnownFailure, NoEffectError
 from chordal_schemas.hooks import Hooks, ModelCall, ToolCall
 from chordal_schemas.text import clip, listed, suggestion
 
@@ -36,12 +37,35 @@ class Hook:
 
     async def call(self, method: str, *arguments: Any) -> Any:
         try:
-            return await self.run(getattr(self.hooks, method), *arguments)
+            said = await self.run(_refusals_returned(getattr(self.hooks, method)), *arguments)
         except CodeFailed as error:
             raise self.failure(method, f"raised {error}") from None
+        if isinstance(said, NoEffectError):
+            raise KnownFailure(str(said) or f"The hook {self.reference} refused it.")
+        if not all(isinstance(each, AbstractContextManager) for each in arguments[0].during):
+            raise self.failure(method, "added to `call.during` what a plain `with` cannot enter.")
+        return said
 
     def failure(self, method: str, what: str) -> KnownFailure:
         return KnownFailure(f"The hook {self.reference}.{method} {what}")
+
+
+def _refusals_returned(method: Callable[..., Any]) -> Callable[..., Any]:
+    """So that a refusal is not logged and worded as a crash is."""
+
+    async def awaiting(*arguments: Any) -> Any:
+        try:
+            return await method(*arguments)
+        except NoEffectError as refusal:
+            return refusal
+
+    def calling(*arguments: Any) -> Any:
+        try:
+            return method(*arguments)
+        except NoEffectError as refusal:
+            return refusal
+
+    return functools.wraps(method)(awaiting if inspect.iscoroutinefunction(method) else calling)
 
 
 def load(folder: Path, reference: str) -> Hook:
@@ -111,7 +135,12 @@ class HookChain:
             if (said := await hook.call(method, own)) is not None and said is not own:
                 advice = "raise chordal.NoEffectError to refuse the call"
                 raise hook.failure(method, _returned(said, advice))
-            if own.instead:
+            if own.instead is not None:
+                try:
+                    inspect.signature(own.instead).bind()
+                except (TypeError, ValueError):
+                    text = "should set `call.instead` to a function that takes no arguments."
+                    raise hook.failure(method, text) from None
                 call.instead = functools.partial(hook.run, own.instead)
                 return
 
@@ -124,4 +153,5 @@ class HookChain:
 
 
 def _returned(value: object, advice: str) -> str:
-    return f"returned a {clip(type(value).__name__, 80)}. It should return None, or {advice}."
+    kind = clip(type(value).__name__, 80)
+    return f"returned a value of type {kind}. It should return None, or {advice}."

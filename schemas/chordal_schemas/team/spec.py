@@ -21,7 +21,7 @@ from chordal_schemas.search import SearchSpec
 from chordal_schemas.team import model_settings
 from chordal_schemas.team.schedule import ScheduleSpec
 from chordal_schemas.team.web import HttpUrl, OptionalUrl, WebSpec
-from chordal_schemas.validation import MistakesError, validated
+from chordal_schemas.validation import MistakesError, known_fields, validated
 
 SUPERVISOR = "supervisor"
 COLLECT = "collect"
@@ -190,11 +190,13 @@ class WorkerSpec(StrictRecord):
 def worker_spec(data: object) -> WorkerSpec:
     """Of the kind that one of its settings names, or else an agent. It imports only that kind."""
     given = {k for k, v in data.items() if v is not None} if isinstance(data, dict) else set()
-    kinds = (each.name for each in pkgutil.iter_modules(importlib.import_module(KINDS).__path__))
+    kinds = [each.name for each in pkgutil.iter_modules(importlib.import_module(KINDS).__path__)]
     kind = max(given.intersection(kinds), default="agent")
     module = importlib.import_module(f"{KINDS}.{kind}")
     [spec] = (each for each in vars(module).values() if getattr(each, "kind", None) == kind)
-    return cast(type[WorkerSpec], spec).model_validate(data)
+    known = [*dict.fromkeys([*spec.model_fields, *(each for each in kinds if each != "agent")])]
+    with known_fields(known):
+        return cast(type[WorkerSpec], spec).model_validate(data)
 
 
 class SupervisorSpec(StrictRecord):

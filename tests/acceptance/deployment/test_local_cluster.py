@@ -4,6 +4,7 @@ import contextlib
 import json
 import signal
 import stat
+import subprocess
 import sys
 from unittest.mock import ANY
 
@@ -61,6 +62,13 @@ def test_two_runs_at_once_each_get_their_own_settings_and_leave_nothing_running(
     assert [job["state"] for job in local.cli("jobs", "--json").json] == ["done", "done"]
     assert "3 done" in local.cli("status", quick.json["id"][:5]).stdout
     assert left_running(local) == []
+
+
+def test_a_program_that_never_closes_its_async_client_exits_quietly_and_leaves_nothing(local):
+    code = "import asyncio, chordal; print(asyncio.run(chordal.AsyncClient().run()).state)"
+    how = {"env": local.environment, "cwd": local.folder, "capture_output": True, "text": True}
+    ran = subprocess.run([sys.executable, "-c", code], **how)
+    assert (ran.stdout, ran.stderr, left_running(local)) == ("done\n", "", [])
 
 
 def test_a_killed_run_leaves_nothing_running_and_its_job_resumes(local):

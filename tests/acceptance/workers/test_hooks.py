@@ -45,6 +45,8 @@ class Redact(chordal.Hooks):
             for part in message.parts:
                 if part.part_kind == "user-prompt":
                     part.content = part.content.replace("Oslo", "Oslo, Norway")
+        if call.context.get("everywhere"):
+            call.replace_text(lambda text: text.replace("{CARD}", "****"))
         if call.context.get("pad"):
             call.messages[0].parts[0].content += "x " * call.context["pad"]
         if call.context.get("break") == "before_model":
@@ -54,6 +56,8 @@ class Redact(chordal.Hooks):
         mark("replies", call.worker)
         if call.context.get("break") == "after_model":
             raise ValueError("not this")
+        if call.context.get("everywhere"):
+            return call.replace_text(lambda text: text.replace("{CARD}", "****"))
         return reply.text and reply.text.replace("{CARD}", "****")
 
     def after_tool(self, call, result):
@@ -68,6 +72,10 @@ class Guard(chordal.Hooks):
         euros, call.arguments["euros"] = call.arguments.get("euros", 0), 1
         if euros == 7:
             call.instead = lambda: "Pretended."
+        if euros == 14:
+            call.instead = lambda euros: "Pretended."
+        if euros == 15:
+            call.during.append(asyncio.timeout(1))
         if euros == 13:
             return False
         if euros > 100:
@@ -122,6 +130,15 @@ def test_a_changed_prompt_is_sent_and_the_change_does_not_pile_up(running, model
     assert [repr(each.body).count("Norway") for each in model.by_workers] == [1, 1]
 
 
+def test_replace_text_covers_all_that_is_sent_and_the_final_answer(running, model):
+    model.supervisor = steps(delegate(subtask("a", "agent", input="$input")), finish(f"To {CARD}."))
+    job = running.run(f"Pay {CARD}.", input={"card": CARD}, context={"everywhere": True})
+    running.client.delete(job.id)  # Its goal would be found by the tests that search Redis.
+    assert job.answer == "To ****."
+    assert "****" in model.by_workers[0].prompt
+    assert CARD not in repr([each.body for each in model.asked])
+
+
 def test_what_a_hook_adds_to_a_prompt_counts_against_the_budget(running, model):
     limits = {"tokens": 50_000}
     assert running.run(plan=PLAN, limits=limits, context={"pad": 10}).state == "done"
@@ -136,7 +153,10 @@ def test_a_hook_sees_the_call_and_cannot_change_its_arguments(running, model):
     assert running.marks("paid") == ["5"]
 
 
-@pytest.mark.parametrize(("euros", "why"), [(101, "Over 100 euros."), (13, "returned a bool")])
+@pytest.mark.parametrize(
+    ("euros", "why"),
+    [(101, "Over 100 euros."), (13, "of type bool"), (14, "takes no arguments"), (15, "`with`")],
+)
 def test_a_refused_call_does_not_run_and_the_model_is_told_why(running, model, euros, why):
     job, said = told(running, model, call("pay", euros=euros))
     assert said.startswith("Not run.") and why in said
@@ -147,7 +167,7 @@ def test_a_hook_is_asked_after_approval_about_what_was_approved(running, model):
     job, _ = told(running, model, call("refund", euros=5))
     assert (job.state, running.marks("asked")) == ("waiting", [])
     running.client.approve(job.requests[0].id, arguments={"euros": 500})
-    assert "Over 100 euros." in running.wait(job.id).subtasks[0].output
+    assert running.wait(job.id).subtasks[0].output == "Not run. Over 100 euros."
     assert not running.marks("paid")
 
 
@@ -212,6 +232,7 @@ def test_a_teams_hooks_hold_for_its_sub_teams(cluster, model, only_its_folder):
 @pytest.mark.parametrize(
     ("code", "why"),
     [
+        ("class Other: ...", 'tools.py has no "Redact"'),
         ("def Redact(call): ...", "should be a subclass of chordal.Hooks"),
         ("class Redact(chordal.Hooks):\n  def befor_tool(self, call): ...", "none of the methods"),
         ("class Redact(chordal.Hooks):\n  def before_tools(self, c): ...", 'mean "before_tool"'),

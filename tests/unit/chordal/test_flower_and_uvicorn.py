@@ -29,7 +29,6 @@ RELIED_ON = {
     monitor.Metrics.get: "e596713f31f1",
     LRUCache.__init__: "8e52e6cc39f5",
     uvicorn.Server.capture_signals: "e1bbcd4770d1",
-    uvicorn.Server.handle_exit: "553276efa26e",
     uvicorn.Server.shutdown: "287fcc765b4f",
 }
 

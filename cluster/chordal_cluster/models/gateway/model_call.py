@@ -103,8 +103,8 @@ class ModelCall(MeteredCall):
         return failure
 
     def _cut(self, response: Any) -> ModelFailure | None:
-        if self._growth < 0:
-            return None  # The server's count is rightly less than the conversation's.
+        if -self._growth > self.most_input / 20:
+            return None  # Hooks took much out, so the server's count is rightly low.
         least = self._count_to_pass and self._count_to_pass + 1
         about = response, self.resolved, self.conversation
         cut = context_window.silent_cut(*about, least)
