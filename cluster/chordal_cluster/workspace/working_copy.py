@@ -104,7 +104,8 @@ class WorkingCopy:
         self._outward_links: set[str] = set()
         self._rules = rules
         self._is_lazy = lazy
-        self.turn = asyncio.Lock()
+        self.lock = asyncio.Lock()
+        """Held by a tool for its whole call."""
         self.disk_lock = asyncio.Lock()
         self._laying_out = threading.Lock()
         self._is_removed = False

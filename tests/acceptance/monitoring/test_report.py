@@ -180,7 +180,7 @@ def test_a_report_tells_all_that_happened_in_a_job_and_its_sub_team(running, mod
     assert bars(page, ".failed") == ["find-payment, attempt 1: failed"]
     assert "refund, attempt 1: asked a person" in bars(page)
     assert "count-lamps, attempt 1: done" in bars(page)
-    assert bars(page, ".turn") == ["plan: done", "review: done", "review: done"]
+    assert bars(page, ".supervisor") == ["plan: done", "review: done", "review: done"]
     assert bars(page, ".person") == ["approval: refund: approved"]
     slowest = max(job.subtasks[:2], key=lambda each: each.finished_at).id
     path = page.locator("#critical-path a").all_inner_texts()

@@ -54,7 +54,7 @@ class BuiltInTool(TypedTool):
 
     def lock(self, attempt: Attempt) -> contextlib.AbstractAsyncContextManager[Any]:
         """Calls on files go one at a time, so that each is journaled with just what it wrote."""
-        return attempt.copy.turn if self.spec.use in WORKSPACE_TOOLS else super().lock(attempt)
+        return attempt.copy.lock if self.spec.use in WORKSPACE_TOOLS else super().lock(attempt)
 
     async def run(self, attempt: Attempt, arguments: dict[str, object], key: str) -> str:
         first = attempt.copy if "copy" in self._parameters else attempt
