@@ -274,9 +274,9 @@ def test_a_nights_wait_for_a_person_does_not_squeeze_the_timeline(running, model
 
     assert "Which order?" in page.locator("#answer .notice").inner_text()
     assert page.locator(".gap").inner_text() == "24.0 h idle"
-    turn, wait = (page.locator(f".bar.{kind}").bounding_box() for kind in ("turn", "person"))
+    work, wait = (page.locator(f".bar.{kind}").bounding_box() for kind in ("supervisor", "person"))
     assert wait["width"] < page.locator(".timeline").bounding_box()["width"] / 4
-    assert turn["x"] < wait["x"]
+    assert work["x"] < wait["x"]
 
 
 def test_no_text_of_a_user_or_a_model_can_act_on_the_page(running, model, opened):
