@@ -62,7 +62,7 @@ class Replay(Hooks):
 
     async def _replay(self, call: ToolCall, past: list[PastCall]) -> None:
         if same := [each for each in past if call.is_same(each.arguments)]:
-            call.instead = functools.partial(_result, same[min(call.times_made, len(same) - 1)])
+            call.instead = functools.partial(_result, same[min(call.times_made(), len(same) - 1)])
         elif call.is_effect:
             arguments = as_text(to_jsonable_python(call.arguments, fallback=str))
             text = (

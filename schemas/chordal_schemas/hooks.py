@@ -68,7 +68,7 @@ class ToolCall(Call):
     is_built_in: bool = False
     is_same: Callable[[dict[str, Any]], bool]
     """Whether other arguments would make the same call."""
-    times_made: int = 0
+    times_made: Callable[[], int] = lambda: 0
     """How often its attempt has made the same call before."""
     instead: Callable[[], Any] | None = None
     """Set it to a function of no arguments, to run in the tool's place. No later hook is asked."""

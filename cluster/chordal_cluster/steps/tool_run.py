@@ -77,7 +77,7 @@ class ToolRun:
             is_effect=not tool.repeatable,
             is_built_in=tool.is_built_in,
             is_same=lambda other: self._digest(other) in digests,
-            times_made=sum(each.outcome != "not_run" for each in self.same_before()),
+            times_made=lambda: sum(each.outcome != "not_run" for each in self.same_before()),
         )
         try:
             await actor.hooks.before_call("before_tool", hooked)

@@ -1,5 +1,6 @@
 """What team.yaml may say."""
 
+import functools
 import importlib
 import math
 import pkgutil
@@ -187,14 +188,18 @@ class WorkerSpec(StrictRecord):
         return self
 
 
+@functools.cache
+def _kinds() -> list[str]:
+    return [each.name for each in pkgutil.iter_modules(importlib.import_module(KINDS).__path__)]
+
+
 def worker_spec(data: object) -> WorkerSpec:
     """Of the kind that one of its settings names, or else an agent. It imports only that kind."""
     given = {k for k, v in data.items() if v is not None} if isinstance(data, dict) else set()
-    kinds = [each.name for each in pkgutil.iter_modules(importlib.import_module(KINDS).__path__)]
-    kind = max(given.intersection(kinds), default="agent")
+    kind = max(given.intersection(_kinds()), default="agent")
     module = importlib.import_module(f"{KINDS}.{kind}")
     [spec] = (each for each in vars(module).values() if getattr(each, "kind", None) == kind)
-    known = [*dict.fromkeys([*spec.model_fields, *(each for each in kinds if each != "agent")])]
+    known = [*dict.fromkeys([*spec.model_fields, *(each for each in _kinds() if each != "agent")])]
     with known_fields(known):
         return cast(type[WorkerSpec], spec).model_validate(data)
 
