@@ -38,6 +38,7 @@ class CompatibleChatModel(OpenAIChatModel):
                 "timeout": timeout,
                 "headers": extra_headers,
                 "security": {"bearer_auth": True},
+                "idempotency_key": "",  # It would make one for each call, and never send it.
             },
         )
         try:
