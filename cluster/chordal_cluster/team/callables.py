@@ -10,6 +10,7 @@ from typing import Any
 
 HIDDEN = ("context", "idempotency_key")
 """Parameters of a tool that Chordal fills in, and a model never sees."""
+STANDARD_MODULES = {"builtins", "collections.abc", "datetime", "decimal", "pathlib", "uuid"}
 
 
 def parameters(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
@@ -29,6 +30,19 @@ def signature(function: Callable[..., Any], without: Collection[str] = ()) -> in
     holder = types.SimpleNamespace(__annotations__=written)
     hints = typing.get_type_hints(holder, scope, include_extras=True)
     return inspect.Signature([p.replace(annotation=hints.get(p.name, p.empty)) for p in shown])
+
+
+def is_standard(annotation: Any) -> bool:
+    """Whether a value of this type is validated without running any of a team's code."""
+    origin, inner = typing.get_origin(annotation), typing.get_args(annotation)
+    if origin is typing.Literal:
+        inner = tuple(map(type, inner))
+    elif origin not in (typing.Union, types.UnionType):
+        kind = origin or annotation
+        is_open = any(kind is each for each in (Any, ..., inspect.Parameter.empty))
+        if not (is_open or (isinstance(kind, type) and kind.__module__ in STANDARD_MODULES)):
+            return False
+    return all(map(is_standard, inner))
 
 
 def stand_in(

@@ -23,8 +23,6 @@ from chordal_schemas.team.spec import ToolSpec
 from chordal_worker_pool.output_schema import problems_in
 from chordal_worker_pool.worker import Attempt
 
-PLAIN_TYPES = (str, int, float, bool, dict, list, list[str], str | None, type(None))
-
 
 class TypedTool(Tool):
     """Takes its schema from a function's signature and docstring."""
@@ -86,7 +84,7 @@ class FunctionTool(TypedTool):
         self._code = TeamFunction(folder, spec.use, size_limits.as_result)
         super().__init__(folder, spec, self._code.function)
         shown = callables.signature(self._function, HIDDEN).parameters.values()
-        has_own_types = any(each.annotation not in (*PLAIN_TYPES, each.empty) for each in shown)
+        has_own_types = not all(callables.is_standard(each.annotation) for each in shown)
         self._trial = TeamFunction(folder, f"{__name__}:_validate", bool) if has_own_types else None
 
     def __reduce__(self) -> tuple[Any, ...]:

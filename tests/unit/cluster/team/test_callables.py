@@ -1,0 +1,39 @@
+import datetime
+import enum
+import inspect
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import Annotated, Any, Literal, NewType, TypedDict
+
+import pytest
+from pydantic import AfterValidator, BaseModel
+
+from chordal_cluster.team.callables import is_standard
+
+
+class Order(BaseModel):
+    number: int
+
+
+class Line(TypedDict):
+    order: Order
+
+
+class Amount(Decimal): ...
+
+
+Method = enum.Enum("Method", "card cash")
+Checked = Annotated[int, AfterValidator(abs)]
+STANDARD = [inspect.Parameter.empty, Any, Decimal, datetime.date | None, Literal["a", 1]]
+STANDARD += [dict[str, list[int]], tuple[int, ...], Sequence[str]]
+OWN = [Order, Line, Amount, Method, Checked, Literal[Method.card], NewType("Id", Checked)]
+
+
+@pytest.mark.parametrize("kind", STANDARD, ids=str)
+def test_a_standard_type_runs_no_team_code(kind):
+    assert is_standard(kind)
+
+
+@pytest.mark.parametrize("kind", OWN, ids=range(len(OWN)))
+def test_a_teams_own_type_is_found_however_deep(kind):
+    assert not any(map(is_standard, [kind, kind | None, dict[str, list[kind]]]))
