@@ -65,32 +65,42 @@ class Stall:
     """A process that has said nothing `since` then, although team code is running in it."""
 
     def __init__(
-        self, process: psutil.Process, running: list[RunningCall], dump: Path, since: float
+        self,
+        process: psutil.Process,
+        running: list[RunningCall],
+        ticker: int,
+        dump: Path,
+        since: float,
     ) -> None:
+        self._ticker = ticker
+        """The thread that should have spoken. Any other may be one that team code has started."""
         self._process, self._running, self._dump, self.since = process, running, dump, since
         self._measured, (self._cpu, self._wakes) = time.monotonic(), self._usage()
         process.send_signal(DUMP_SIGNAL)
 
-    def to_end(self, ticker: int, leases: int) -> list[RunningCall]:
+    def to_end(self, leases: int) -> list[RunningCall]:
         """What holds the GIL, once that has gone on for long enough to end the process."""
-        suspects, now = self._holders(ticker), time.monotonic()
+        suspects, now = self._holders(), time.monotonic()
         overdue = [now > each.deadline for each in suspects]
         certain = len({each.code for each in suspects}) == 1
         holds_up_others = leases > 1 or any(each.deadline == math.inf for each in suspects)
         too_long = holds_up_others and now - self.since > LONGEST_STALL
         return suspects if too_long or (any(overdue) if certain else all(overdue)) else []
 
-    def _holders(self, ticker: int) -> list[RunningCall]:
+    def _holders(self) -> list[RunningCall]:
         (cpu, wakes), now, dump = self._usage(), time.monotonic(), read_dump(self._dump)
         for busiest, seconds in (cpu - self._cpu).most_common(1):
             if seconds > (now - self._measured) / 10:
                 on_thread = [each for each in self._running if each.native_id == busiest]
-                # Any thread but the one that ticks may be one that team code has started.
-                return _on_stack(dump, on_thread) or ([] if busiest == ticker else self._running)
+                others = [] if busiest == self._ticker else self._running
+                return _on_stack(dump, on_thread) or others
         if now - self.since < 3:
             return []
         # The holder sleeps. Threads that want the GIL keep waking, to ask for it.
-        asleep = [each for each in self._running if (wakes - self._wakes)[each.native_id] < 10]
+        asking = {thread for thread, times in (wakes - self._wakes).items() if times >= 10}
+        asleep = [each for each in self._running if each.native_id not in asking]
+        if not asleep and self._ticker in asking:
+            return self._running
         # Code that was left behind before the stall has held nothing up so far.
         return _on_stack(dump, [each for each in asleep if each.deadline > self.since] or asleep)
 
@@ -99,7 +109,8 @@ class Stall:
         cpu, wakes = Counter[int](), Counter[int]()
         with contextlib.suppress(psutil.AccessDenied):
             cpu.update({t.id: t.user_time + t.system_time for t in self._process.threads()})
-        for thread in {each.native_id for each in self._running} if psutil.LINUX else ():
+        threads = {self._ticker, *(each.native_id for each in self._running)}
+        for thread in threads if psutil.LINUX else ():
             with contextlib.suppress(psutil.Error):
                 wakes[thread] = psutil.Process(thread).num_ctx_switches().voluntary
         return cpu, wakes

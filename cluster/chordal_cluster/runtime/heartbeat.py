@@ -170,8 +170,9 @@ class _Child:
                 if has_spoken or machine_stood_still or self.is_frozen() or not self.calls():
                     stall = None
                 elif stall is None:
-                    stall = crash_cause.Stall(self.parent, self.calls(), self.dump, began)
-                elif suspects := stall.to_end(self.state["ticker"], self.state["leases"]):
+                    ticker = self.state["ticker"]
+                    stall = crash_cause.Stall(self.parent, self.calls(), ticker, self.dump, began)
+                elif suspects := stall.to_end(self.state["leases"]):
                     seconds = time.monotonic() - stall.since
                     _report_isolation(f"Team code has held the GIL for {seconds:.0f} s", suspects)
                     self.parent.kill()

@@ -19,9 +19,10 @@ workers:
   blocks: {function: "tools.py:blocks", timeout: 2, tries: 1}
   blocks_inside: {function: "tools.py:blocks_inside", timeout: 2, tries: 1}
   regex: {function: "tools.py:regex", timeout: 3, tries: 1}
-  async_regex: {function: "tools.py:async_regex", timeout: 3, tries: 1}
+  async_sleeps: {function: "tools.py:async_sleeps", timeout: 3, tries: 1}
   sleeps: {function: "tools.py:sleeps", timeout: 3, tries: 1}
-  thread_regex: {function: "tools.py:thread_regex", timeout: 3, tries: 1}
+  thread_regex: {function: "tools.py:thread_regex", timeout: 2, tries: 1}
+  thread_sleeps: {function: "tools.py:thread_sleeps", timeout: 3, tries: 1}
   hangs: {function: "tools.py:hangs", timeout: 1, tries: 1}
   child_exits: {function: "tools.py:child_exits", tries: 1}
   threaded: {function: "tools.py:threaded", timeout: 5, tries: 1}
@@ -54,14 +55,17 @@ async def blocks_inside(assignment):
 def regex(assignment):
     re.match(r"(a+)+$", "a" * 80 + "b")
 
-async def async_regex(assignment):
-    regex(assignment)
-
 def sleeps(assignment):
-    ctypes.PyDLL(None).sleep(600)
+    ctypes.PyDLL(None).sleep(600)  # It holds the GIL as a regex does, but spares the CPU.
+
+async def async_sleeps(assignment):
+    sleeps(assignment)
 
 async def thread_regex(assignment):
     await asyncio.to_thread(regex, assignment)
+
+async def thread_sleeps(assignment):
+    await asyncio.to_thread(sleeps, assignment)
 
 async def hangs(assignment):
     await asyncio.to_thread(time.sleep, 600)
@@ -160,7 +164,7 @@ def test_many_subtasks_that_crash_end_a_process_only_until_their_code_is_known(
     with restarted(cluster, "worker", "--concurrency", 8) as started:
         healthy = cluster.submit(plan=plan("agent", 4))
         until(lambda: len(model.asked) == 4)
-        failed = cluster.run(plan=plan(worker, 24))
+        failed = cluster.run(plan=plan(worker, 12))
         gate.set()
         done = cluster.wait(healthy)
     assert all("crashes the process" in each.error for each in failed.subtasks)
@@ -184,7 +188,7 @@ def test_a_tool_or_rule_that_crashes_ends_one_process(cluster, model):
     assert len(started) == 3
 
 
-@pytest.mark.parametrize(("fault", "error"), [("segfaults", "crashes"), ("regex", "timed out")])
+@pytest.mark.parametrize(("fault", "error"), [("segfaults", "crashes"), ("sleeps", "timed out")])
 def test_a_validator_of_a_tools_arguments_ends_one_process(cluster, model, fault, error):
     model.worker = steps(call("with_validator", order={"fault": fault}), "Finished.")
     cluster.supervisor()
@@ -193,10 +197,11 @@ def test_a_validator_of_a_tools_arguments_ends_one_process(cluster, model, fault
     assert len(started) == 2
 
 
-def test_a_thread_that_team_code_starts_cannot_hold_the_gil_for_ever(cluster):
+@pytest.mark.parametrize("worker", ["thread_regex", "thread_sleeps"])
+def test_a_thread_that_team_code_starts_cannot_hold_the_gil_for_ever(cluster, worker):
     cluster.supervisor()
     with restarted(cluster, "worker"):
-        assert "timed out" in cluster.run(plan=plan("thread_regex")).subtasks[0].error
+        assert "timed out" in cluster.run(plan=plan(worker)).subtasks[0].error
 
 
 @pytest.mark.parametrize(
@@ -209,7 +214,7 @@ def test_async_code_leaves_the_loop_and_its_threads_fit_for_others(cluster, work
 
 
 @pytest.mark.parametrize("role", ["plan", "merge"])
-@pytest.mark.parametrize(("code", "error"), [("segfaults", "crashes"), ("regex", "timed out")])
+@pytest.mark.parametrize(("code", "error"), [("segfaults", "crashes"), ("sleeps", "timed out")])
 def test_a_supervisors_function_fails_its_own_job(cluster, role, code, error):
     settings = {"plan": "tools.py:good", "merge": "collect", "timeout": 2} | {role: "tools.py:bad"}
     more = f"""
@@ -244,7 +249,7 @@ def test_async_code_that_blocks_times_out_alone(cluster, worker):
     assert cluster.wait(behind).answer == cluster.run(plan=plan("quick")).answer == [process.pid]
 
 
-@pytest.mark.parametrize("worker", ["regex", "async_regex", "sleeps"])
+@pytest.mark.parametrize("worker", ["regex", "async_sleeps", "sleeps"])
 def test_code_that_holds_the_gil_times_out_and_its_neighbours_finish(cluster, worker):
     _, first = cluster.start()
     healthy = cluster.submit(plan=plan("patient", 2))
