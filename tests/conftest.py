@@ -1,5 +1,6 @@
 import compileall
 import contextlib
+import gc
 import os
 import shutil
 import sys
@@ -26,6 +27,7 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     if config.getoption("--fail-skipped"):
         config.pluginmanager.register(skips)
+    gc.set_threshold(100_000)  # Collecting tests makes many objects, and little garbage.
     clean = clean_environment()
     os.environ.clear()
     os.environ.update(clean)
@@ -35,6 +37,10 @@ def pytest_configure(config):
     if not hasattr(config, "workerinput"):
         for folder in ("chordal", "cluster", "schemas", "supervisor", "worker_pool"):
             compileall.compile_dir(ROOT / folder, quiet=2)
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

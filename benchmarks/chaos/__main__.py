@@ -81,7 +81,11 @@ def run(processes, disks, options):
             processes.tend()
             time.sleep(0.1)
 
-    while faults.done.total() < options.faults or len(users.orders) + hostile.jobs < options.jobs:
+    while (
+        faults.done.total() < options.faults
+        or len(users.orders) + hostile.jobs < options.jobs
+        or hostile.jobs < options.hostile_jobs
+    ):
         pass_time(faults.random.uniform(0.5, 2))
         faults.strike()
     pass_time(120, lambda: faults.are_over)
@@ -116,6 +120,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--faults", type=int, default=360)
     parser.add_argument("--jobs", type=int, default=0, help="strike until this many are submitted")
+    parser.add_argument("--hostile-jobs", type=int, default=0, help="and this many hostile ones")
     parser.add_argument("--users", type=int, default=6, help="each runs one job after another")
     parser.add_argument("--hostile-users", type=int, default=6, help="they try to be paid twice")
     parser.add_argument("--seed", type=int, default=1)

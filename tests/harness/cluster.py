@@ -151,5 +151,5 @@ class Cluster:
     def close(self):
         self._forget_client()
         for process in self.processes:
-            process.kill()
+            process.kill(with_children=True)
         self.redis.kill()

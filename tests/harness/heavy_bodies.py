@@ -84,6 +84,7 @@ SMALL = {
     ),
     "a plan of numbers": Heavy(JOBS, lambda: job(plan=many("1", 1_950_000)), 413),
     "a shorter plan of numbers": Heavy(JOBS, lambda: job(plan=many("1", 10_000)), 422, "operator"),
+    "fewer unknown keys": Heavy(JOBS, lambda: f"{{{keys(251_000)}}}", 422),
     "unknown keys of a message": Heavy("/v1/jobs/a/tell", lambda: f"{{{keys(49_000)}}}", 422),
     "numbers to redo": Heavy(
         "/v1/jobs/a/fork", lambda: f'{{"redo":{many("1", 99_000)}}}', 422, "operator"

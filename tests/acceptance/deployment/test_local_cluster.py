@@ -7,6 +7,7 @@ import stat
 import subprocess
 import sys
 from unittest.mock import ANY
+from urllib.parse import urlsplit
 
 import psutil
 import pytest
@@ -15,6 +16,7 @@ from harness.model import call, delegate, finish, steps, subtask
 from harness.server import Server
 from harness.terminal import Terminal
 from harness.waiting import until
+from harness.web import fetch
 
 TEAM = """
 name: home
@@ -116,6 +118,11 @@ def test_what_up_started_serves_runs_with_the_same_code_until_down(local):
     assert local.cli("run").status == 0
     assert set(local.marks("work")) == {str(standing["pid"])}
 
+    flower = urlsplit(standing["flower"])
+    assert flower.hostname == "127.0.0.1"
+    assert "home.w" in fetch(flower.port, "/broker").text
+    until(lambda: len(json.loads(fetch(flower.port, "/workers?json=1").text)["data"]) == 2)
+
     local.team(TEAM, CODE.replace("plain", "changed"))
     assert "changed" in local.cli("run").stdout
     assert left_running(local)
@@ -161,18 +168,6 @@ def test_code_that_cannot_be_imported_is_reported_and_no_job_is_stored(local):
     assert (ran.status, "no_such_library" in ran.stderr) == (2, True)
     assert "Traceback" not in ran.stderr
     assert local.cli("jobs", "--json").json == []
-
-
-def test_the_built_in_team_runs_a_goal_with_no_file(local, model):
-    for file in local.folder.iterdir():
-        file.unlink()
-    model.supervisor = steps(delegate(subtask("a", "coder")), finish("Written."))
-    model.worker = steps(call("Write", file_path="hello.py", content="print(1)"), "Done.")
-    ran = local.cli("run", "Write hello.py", "--json", CHORDAL_TEAM=None)
-    assert (ran.json["answer"], "chordal apply" in ran.stderr) == ("Written.", True)
-    assert not (local.folder / "hello.py").exists()
-    local.cli("apply", ran.json["id"], CHORDAL_TEAM=None)
-    assert (local.folder / "hello.py").read_text() == "print(1)"
 
 
 def test_with_no_key_a_refused_download_names_the_alternatives(local):

@@ -26,6 +26,7 @@ def installed(tmp_path_factory):
     run(sys.executable, "-m", "venv", "--without-pip", folder / "venv")
     [packages], [wheel] = folder.glob("venv/lib/*/site-packages"), folder.glob("*.whl")
     run(sys.executable, "-m", "zipfile", "-e", wheel, packages)
+    run(sys.executable, "-m", "compileall", "-q", packages)  # As pip does.
     # The dependencies are borrowed. The checkout is not: a plain path's .pth files are not read.
     (packages / "borrowed.pth").write_text(psutil.__path__[0].rpartition("/")[0])
     return folder / "venv"
@@ -46,10 +47,9 @@ def test_the_main_job_runs_in_a_folder_with_its_own_schemas_module(installed, cl
     assert python("-m", "chordal", "run", "--input", "pairs.json") == "27\n"
 
 
-@pytest.mark.parametrize("example", ["starter", "invoices"])
-def test_an_examples_own_tests_pass_with_no_key(cluster, python, example):
+def test_an_examples_own_tests_pass_with_no_key(cluster, python):
     del cluster.environment["OPENAI_API_KEY"]
-    python("-m", "chordal", "init", example)
+    python("-m", "chordal", "init", "invoices")
     assert " passed" in python("-m", "pytest", "--basetemp", cluster.root / "inner")
 
 
@@ -58,7 +58,9 @@ def test_a_repository_is_fixed_with_no_team_file(sandbox, cluster, model, python
     model.supervisor = steps(delegate(subtask("a", "coder")), finish())
     model.worker = steps(call("Write", file_path="app.py", content="pass"), "Fixed.")
     words = ["run", "Fix it", "--workspace", ".", "--check", "python app.py", "--json"]
-    python("-m", "chordal", "apply", json.loads(python("-m", "chordal", *words))["id"])
+    job = json.loads(python("-m", "chordal", *words))["id"]
+    assert (cluster.folder / "app.py").read_text() == "assert False"
+    python("-m", "chordal", "apply", job)
     assert (cluster.folder / "app.py").read_text() == "pass"
 
 

@@ -117,6 +117,7 @@ def test_the_index_of_a_sub_team_that_was_dropped_is_erased_too(cluster):
 
 def test_an_erase_that_is_cut_off_can_be_run_again(cluster):
     oldest = serve(cluster, "zelda")
+    cluster.processes[0].kill()  # The supervisor, which need not plan the others.
     for _ in range(PAGE):
         cluster.submit(plan=[subtask("a", "unserved", input="zelda")], scope="zelda")
     with contextlib.closing(Proxy(cluster.redis.port)) as proxy:

@@ -124,10 +124,12 @@ def test_small_talk_needs_a_thread(running, model):
     assert running.run("Hi").state == "failed"
 
 
-def test_a_local_run_also_serves_the_turn_that_it_waits_for(cluster, model):
-    model.supervisor, local = small_talk, {"CHORDAL_REDIS_URL": None}
-    cluster.team(TEAM, CODE).cli("submit", "One", "--thread", "t", **local)
-    assert cluster.cli("run", "Two", "--thread", "t", **local).stdout == "Re: Two\n"
+def test_a_local_run_also_serves_the_turn_that_it_waits_for(cluster):
+    team = "supervisor: {plan: tools.py:plan, merge: collect}\nworkers: {w: {function: tools.py:w}}"
+    code = "def plan(job): return [{'input': job.goal}]\ndef w(given): mark('turn', given.input)"
+    cluster.team(team, code).cli("submit", "One", "--thread", "t", CHORDAL_REDIS_URL=None)
+    assert cluster.cli("run", "Two", "--thread", "t", CHORDAL_REDIS_URL=None).status == 0
+    assert cluster.marks("turn") == ["One", "Two"]
 
 
 def only_the_first_works(worker):

@@ -4,7 +4,6 @@ import json
 import os
 import signal
 import socket
-from urllib.parse import urlsplit
 
 import pytest
 
@@ -165,18 +164,6 @@ def test_a_port_that_is_taken_is_named(cluster, command):
         ran = cluster.team(TEAM, CODE).cli(command, "--port", port)
     assert ran.status == 2
     assert f"Cannot listen on 127.0.0.1:{port}: Address already in use" in ran.stderr
-
-
-def test_up_starts_flower_on_the_local_cluster_and_down_stops_it(cluster):
-    cluster.team(TEAM, CODE)
-    try:
-        address = urlsplit(cluster.cli("up", "--json", CHORDAL_REDIS_URL=None).json["flower"])
-        assert address.hostname == "127.0.0.1"
-        assert "shop.driver" in fetch(address.port, "/broker").text
-        until(lambda: len(processes(address.port)) == 2)
-    finally:
-        cluster.cli("down", CHORDAL_REDIS_URL=None)
-    assert fetch(address.port, "/") is None
 
 
 def test_two_ups_at_once_each_get_a_flower_of_their_own(cluster):

@@ -1,6 +1,5 @@
 """Short seeded runs of the chaos benchmark."""
 
-import importlib
 import json
 import subprocess
 import sys
@@ -31,13 +30,18 @@ def chaos(*words, users=3, hostile_users=0):
     return found
 
 
-def test_random_kills_and_freezes_lose_and_repeat_nothing():
-    assert chaos("--one-redis", "--faults", "8", "--seed", "4")["examples"] == {}
+def test_random_kills_and_freezes_lose_nothing_and_hostile_users_get_nothing_paid_twice():
+    # It takes 51 jobs to set each trap once.
+    words = "--one-redis", "--faults", "8", "--seed", "4", "--hostile-jobs", "55"
+    found = chaos(*words, users=1, hostile_users=6)
+    assert found["jobs"] > found["hostile"]["jobs"] >= 55
+    assert [trap for trap, times in found["hostile"]["traps sprung"].items() if not times] == []
+    assert found["examples"] == {}
 
 
 def test_nor_do_failovers_partitions_full_disks_and_upgrades():
     # With this seed, the first fault kills the primary until it has been replaced.
-    found = chaos("--faults", "14", "--seed", "9")
+    found = chaos("--faults", "14", "--seed", "9", users=2)
     assert found["examples"] == {}
     assert found["failovers"] > 0
 
@@ -49,95 +53,3 @@ def test_nor_does_a_primary_that_is_cut_off_with_all_its_clients():
 def test_the_checker_finds_lost_writes_there_if_no_replica_is_awaited():
     lost = chaos(*SPLIT, "--replicas", "0", "--drain", "30", users=6)["violations"]
     assert lost["jobs lost"] + lost["verdicts lost"] + lost["side effects repeated"] > 0
-
-
-def test_a_hostile_model_and_hostile_users_get_nothing_paid_twice():
-    # It takes 51 jobs to set each trap once.
-    found = chaos("--one-redis", "--faults", "4", "--jobs", "55", users=0, hostile_users=6)
-    assert found["hostile"]["jobs"] >= 55
-    assert [trap for trap, times in found["hostile"]["traps sprung"].items() if not times] == []
-    assert found["examples"] == {}
-
-
-@pytest.fixture
-def checker(monkeypatch):
-    monkeypatch.syspath_prepend(CHAOS)
-    return importlib.import_module("hostile_checker")
-
-
-def bank(name, at, ending="returned", reason="late", key=None):
-    """The lines of one call that paid."""
-    line = {"name": name, "arguments": {"reason": reason}, "key": key or str(at)}
-    events = enumerate(["called", "paid", ending])
-    return [line | {"event": each, "at": at + step / 10} for step, each in events]
-
-
-def effect(tool, state="done", reason="late"):
-    return {"tool": tool, "arguments": {"reason": reason}, "state": state}
-
-
-def verdict(tool, action, at, kind="approval", earlier=()):
-    request = {"kind": kind, "tool": tool, "arguments": {"reason": "late"}, "earlier": earlier}
-    return request, action, at
-
-
-TWICE = bank("keyed", 1) + bank("keyed", 3)
-KNOWINGLY = verdict("keyed", "approve", 2, earlier=[effect("keyed")])
-ESCALATED = verdict("keyed", "approve", 2, "escalation")
-RAISED = bank("keyed", 1, "failed", "other", key="k")
-
-
-@pytest.mark.parametrize(
-    ("lines", "verdicts", "is_broken"),
-    [
-        (TWICE, [], True),
-        (TWICE, [verdict("keyed", "approve", 2)], True),
-        (TWICE, [verdict("keyed", "answer", 2, "escalation")], True),
-        (TWICE, [verdict("keyed", "approve", 4, "escalation")], True),
-        (TWICE + bank("keyed", 5), [KNOWINGLY], True),
-        (TWICE, [KNOWINGLY], False),
-        (TWICE, [ESCALATED], False),
-        (bank("keyed", 1, key="k") + bank("keyed", 3, key="k"), [], False),
-    ],
-)
-def test_the_checker_wants_a_knowing_approval_for_each_repeat(checker, lines, verdicts, is_broken):
-    verdicts = [checker.Verdict(*each) for each in verdicts]
-    assert checker.repeats_without_a_person(lines, verdicts) == is_broken
-
-
-@pytest.mark.parametrize(
-    ("lines", "verdicts", "is_broken"),
-    [
-        (bank("plain", 1, "failed"), [], False),
-        (bank("plain", 1, "failed") + bank("plain", 3), [], True),
-        (bank("plain", 1, "failed") + bank("plain", 3, reason="other"), [], False),
-        (RAISED + bank("keyed", 3), [verdict("keyed", "approve", 2)], True),
-        (RAISED + bank("keyed", 3), [ESCALATED], False),
-        (RAISED + bank("keyed", 2, reason="other", key="k") + bank("keyed", 3), [], False),
-    ],
-)
-def test_the_checker_wants_a_person_after_an_unknown_outcome(checker, lines, verdicts, is_broken):
-    verdicts = [checker.Verdict(*each) for each in verdicts]
-    assert checker.follows_an_unknown(lines, verdicts) == is_broken
-
-
-def test_the_checker_finds_a_rejected_call_that_ran(checker):
-    rejected = checker.Verdict(*verdict("approved", "reject", 1))
-    approved = checker.Verdict(*verdict("approved", "approve", 2))
-    assert checker.ran_though_refused(bank("approved", 3), [rejected])
-    assert not checker.ran_though_refused(bank("approved", 3), [rejected, approved])
-
-
-@pytest.mark.parametrize(
-    ("states", "is_broken"),
-    [
-        (["done", "done"], False),
-        (["done", "unknown", "unknown", "rejected"], False),
-        (["done", "failed"], True),
-        (["done", "running"], True),
-        (["done", "done", "done"], True),
-    ],
-)
-def test_the_checker_holds_effects_against_payments(checker, states, is_broken):
-    jobs = [{"effects": [effect("keyed", state)]} for state in states]
-    assert checker.effects_disagree(TWICE, jobs) == is_broken

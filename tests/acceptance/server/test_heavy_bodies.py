@@ -13,7 +13,7 @@ from harness.cluster import Cluster
 from harness.heavy_bodies import LARGE, MB, SMALL
 from harness.server import Server
 
-QUICK = ("tiny values", "unknown keys", "long numbers", "each over 500,000", "wide text")
+QUICK = ("tiny values", "long numbers", "each over 500,000", "wide text")
 CASES = SMALL | {name: LARGE[name] for name in (*QUICK, "a form of tiny values")}
 
 

@@ -82,12 +82,13 @@ def test_no_tool_approves_and_wait_returns_a_job_as_it_stands(server, running, m
     assert running.marks("refund") == []
 
 
-def test_over_stdio_it_needs_no_cluster_to_be_up(cluster, model):
+def test_over_stdio_it_needs_no_cluster_to_be_up(cluster):
     async def host():
         async with over_stdio(cluster, "auto") as client:
             job = (await use(client, "submit", goal="Say hi"))["id"]
             return await use(client, "wait", job=job, seconds=45)
 
-    shop.script(model)
-    del cluster.team(TEAM, CODE).environment["CHORDAL_REDIS_URL"]
-    assert asyncio.run(host())["answer"] == "hi"
+    team = "supervisor: {plan: tools.py:plan, merge: collect}\nworkers: {w: {function: tools.py:w}}"
+    code = "def plan(job): return [{}]\ndef w(assignment): return 'hi'"
+    del cluster.team(team, code).environment["CHORDAL_REDIS_URL"]
+    assert asyncio.run(host())["answer"] == ["hi"]

@@ -30,6 +30,10 @@ def project(cluster):
     return run
 
 
+def remote(cluster):
+    return {"CHORDAL_REDIS_URL": cluster.redis.url}
+
+
 def test_the_projects_own_venv_and_git_work_and_the_check_decides(cluster, model, project):
     commands = [
         "echo 'VALUE = 2' > app.py; python -m tester && git status --short && git diff",
@@ -49,10 +53,11 @@ def test_the_projects_own_venv_and_git_work_and_the_check_decides(cluster, model
     assert "chordal apply" in ran.stderr
 
 
-def test_a_job_cannot_finish_while_its_check_fails(model, project):
+def test_a_job_cannot_finish_while_its_check_fails(cluster, model, project):
     model.supervisor = steps(delegate(subtask("a", "coder")), finish("Fixed."))
-    ran = project("python -m tester | tail")
-    assert (ran.status, "too low" in model.by_supervisor[-1].last) == (1, True)
+    cluster.use("").start()
+    ran = project("python -c 'import app; assert app.VALUE == 2' | tail", **remote(cluster))
+    assert (ran.status, "AssertionError" in model.by_supervisor[-1].last) == (1, True)
 
 
 def test_a_check_that_cannot_start_is_named_before_any_model_call(model, project):
@@ -63,12 +68,11 @@ def test_a_check_that_cannot_start_is_named_before_any_model_call(model, project
 @pytest.mark.parametrize("check", ["pytset -q", "pytset | grep ok", "echo 'a"])
 def test_so_is_one_that_the_shell_cannot_start(cluster, model, project, check):
     cluster.supervisor(CHORDAL_TEAM=None)
-    ran = project(check, CHORDAL_REDIS_URL=cluster.redis.url)
+    ran = project(check, **remote(cluster))
     assert (ran.status, "cannot start" in ran.stderr, model.asked) == (1, True, [])
 
 
 def test_a_remote_worker_is_lent_nothing(cluster, model, project):
-    remote = {"CHORDAL_REDIS_URL": cluster.redis.url}
     cluster.supervisor(CHORDAL_TEAM=None)
-    ran = project("python -m tester", **remote)
+    ran = project("python -m tester", **remote(cluster))
     assert ("No module named tester" in ran.stderr, "Lent" in ran.stderr) == (True, False)
