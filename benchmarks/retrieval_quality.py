@@ -18,8 +18,8 @@ from chordal.files import index
 from chordal.service.cluster_handle import ClusterHandle
 from chordal.service.team import search
 from chordal_cluster.search import ranking, replica
-from chordal_cluster.search.embedding_calls import TeamPays
-from chordal_cluster.search.embeddings import Embedder
+from chordal_cluster.search.embedding.calls import TeamPays
+from chordal_cluster.search.embedding.embedder import Embedder
 from chordal_cluster.settings import Settings
 from chordal_cluster.store.search import StoredIndex
 

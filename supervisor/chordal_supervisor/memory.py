@@ -8,7 +8,7 @@ from chordal_cluster import event_loops
 from chordal_cluster.models import catalog
 from chordal_cluster.models.providers.provider_errors import ModelFailure
 from chordal_cluster.search import retrieval
-from chordal_cluster.search.embedding_calls import JobPays
+from chordal_cluster.search.embedding.calls import JobPays
 from chordal_cluster.store.episodes import Episodes
 from chordal_cluster.store.lease import MustPark
 from chordal_cluster.store.rounds import store_lesson

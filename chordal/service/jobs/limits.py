@@ -46,9 +46,9 @@ def _require_prices(team: Team, model: str | None, planned: bool, override: str 
         tools = {tool.use for worker in each.spec.workers.values() for tool in worker.tools}
         searches = "Search" in tools or SUPERVISOR in each.model_roles(planned and each is team)
         if searches and each.spec.search.embeddings:
-            from chordal_cluster.search import embeddings
+            from chordal_cluster.search.embedding import embedder
 
-            prices.require(embeddings.model_of(each))
+            prices.require(embedder.model_of(each))
 
 
 def changed_limits(limits: Limits, changes: Mapping[str, Any] | None) -> JobLimits:

@@ -13,7 +13,7 @@ async def search(
 ) -> Hits:
     """The indexed passages that best match `query`."""
     from chordal_cluster.search import retrieval
-    from chordal_cluster.search.embedding_calls import TeamPays
+    from chordal_cluster.search.embedding.calls import TeamPays
 
     if not isinstance(query, str) or not query.strip():
         raise InputError("Say what to look for.")

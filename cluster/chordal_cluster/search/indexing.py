@@ -10,8 +10,8 @@ from pathlib import Path
 
 from chordal_cluster import event_loops, folders
 from chordal_cluster.search import file_passages, replica, walk
-from chordal_cluster.search.embedding_calls import TeamPays
-from chordal_cluster.search.embeddings import Embedder
+from chordal_cluster.search.embedding.calls import TeamPays
+from chordal_cluster.search.embedding.embedder import Embedder
 from chordal_cluster.store.search import Document, Entry, StoredIndex
 from chordal_cluster.team.loaded_team import Team
 from chordal_cluster.team.team_file import BUILT_IN

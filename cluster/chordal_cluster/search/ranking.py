@@ -10,7 +10,7 @@ import numpy as np
 from tantivy import Occur, Query
 
 from chordal_cluster.search import tokenizer
-from chordal_cluster.search.embeddings import Vectors
+from chordal_cluster.search.embedding.embedder import Vectors
 from chordal_cluster.search.search_index import SCHEMA, SearchIndex
 from chordal_schemas.search import Hit
 

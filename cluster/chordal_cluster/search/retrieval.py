@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from chordal_cluster import event_loops, secrets
-from chordal_cluster.search.embedding_calls import Payer
+from chordal_cluster.search.embedding.calls import Payer
 from chordal_cluster.store.search import Head, StoredIndex
 from chordal_cluster.team.loaded_team import Team
 from chordal_schemas.errors import InputError, Remedy, SetupError, StateError
@@ -17,7 +17,7 @@ from chordal_schemas.search import Hit
 from chordal_schemas.text import listed, valid_text
 
 if TYPE_CHECKING:
-    from chordal_cluster.search.embeddings import Vectors
+    from chordal_cluster.search.embedding.embedder import Vectors
     from chordal_cluster.search.search_index import SearchIndex
 
 log = logging.getLogger("chordal")
@@ -105,7 +105,7 @@ async def imported(*modules: str) -> None:
 async def _embedded(
     payer: Payer, team: Team, query: str, heads: dict[StoredIndex, Head]
 ) -> "Vectors | None":
-    from chordal_cluster.search.embeddings import Embedder
+    from chordal_cluster.search.embedding.embedder import Embedder
 
     if (embedder := Embedder.of(team, payer)) is None:
         return None

@@ -9,7 +9,7 @@ from pathlib import Path
 import tantivy
 
 from chordal_cluster.search import tokenizer
-from chordal_cluster.search.embeddings import Vectors
+from chordal_cluster.search.embedding.embedder import Vectors
 from chordal_schemas.search import Hit, Passage
 
 WRITER_BYTES = 50_000_000

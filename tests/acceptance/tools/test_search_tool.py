@@ -6,7 +6,7 @@ import json
 import pytest
 
 from chordal_cluster.search import retrieval
-from chordal_cluster.search.embedding_calls import TeamPays
+from chordal_cluster.search.embedding.calls import TeamPays
 from chordal_cluster.store.redis.connection import Connection
 from chordal_cluster.team import team_file
 from harness.model import call, steps, subtask

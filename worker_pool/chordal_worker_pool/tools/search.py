@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from chordal_cluster.event_loops import in_thread
 from chordal_cluster.search import passages, retrieval
-from chordal_cluster.search.embedding_calls import JobPays
+from chordal_cluster.search.embedding.calls import JobPays
 from chordal_cluster.store.lease import Lease
 from chordal_schemas.errors import InputError, SetupError
 from chordal_schemas.search import Passage

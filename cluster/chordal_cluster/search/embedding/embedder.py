@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from chordal_cluster import event_loops
 from chordal_cluster.models import catalog
 from chordal_cluster.models.providers import provider_errors
-from chordal_cluster.search import minilm
-from chordal_cluster.search.embedding_calls import EmbeddingCall, Payer
+from chordal_cluster.search.embedding import minilm
+from chordal_cluster.search.embedding.calls import EmbeddingCall, Payer
 from chordal_cluster.team.loaded_team import Team
 from chordal_schemas.errors import InputError, SetupError
 

@@ -1,0 +1,1 @@
+"""Turns texts into vectors, and pays for that."""
