@@ -32,7 +32,7 @@ class Server(ThreadingHTTPServer):
         super().__init__((host, 0), _Handler)
         self.respond = respond
         self.url = f"http://{host}:{self.server_port}"
-        threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
+        threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
 
     def close(self) -> None:
         self.shutdown()

@@ -5,15 +5,16 @@ import time
 
 
 def until(condition, limit=60):
-    deadline = time.monotonic() + limit
+    first = time.monotonic()
     while True:
         began = time.monotonic()
         if result := condition():
             return result
         now = time.monotonic()
-        assert now < deadline, "the condition never came true"
-        # A costly condition is checked less often, which leaves the CPU to what it waits for.
-        time.sleep(min(0.02 + 4 * (now - began), 0.3))
+        assert now < first + limit, "the condition never came true"
+        # One that is costly, or long in coming, is checked less often. That leaves the CPU to
+        # what it waits for.
+        time.sleep(min(0.02 + 4 * (now - began) + (now - first) / 10, 0.3))
 
 
 def free_port():
