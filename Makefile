@@ -16,7 +16,7 @@ console: $(READY)
 # Tests wait about as long as they compute, hence more processes than cores. Files go in their own
 # order, so that the long acceptance tests start early and the short unit tests fill the end.
 test: $(READY)
-	$(BIN)/pytest --quiet --numprocesses 5 --dist loadfile --no-loadscope-reorder $(OPTIONS)
+	$(BIN)/pytest --quiet --numprocesses 6 --dist loadfile --no-loadscope-reorder $(OPTIONS)
 
 test-quick: $(READY)
 	$(BIN)/pytest --quiet tests/unit -k 'not public'

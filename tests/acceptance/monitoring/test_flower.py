@@ -1,5 +1,6 @@
 """Flower on a running cluster, read in a real browser."""
 
+import asyncio
 import json
 import os
 import signal
@@ -7,7 +8,10 @@ import socket
 
 import pytest
 
+from chordal.local import daemon
+from chordal.local.process_supervisor import ProcessSupervisor
 from chordal.monitoring.flower import check_address
+from chordal_cluster.settings import Settings
 from chordal_schemas.errors import InputError
 from harness import browser
 from harness.model import subtask
@@ -166,12 +170,19 @@ def test_a_port_that_is_taken_is_named(cluster, command):
     assert f"Cannot listen on 127.0.0.1:{port}: Address already in use" in ran.stderr
 
 
-def test_two_ups_at_once_each_get_a_flower_of_their_own(cluster):
-    cluster.team(TEAM, CODE)
-    homes = [{"CHORDAL_REDIS_URL": None, "CHORDAL_HOME": cluster.root / name} for name in "ab"]
-    try:
-        started = [cluster.spawn("up", "--json", **home) for home in homes]
-        assert len({each.wait().json["flower"] for each in started} - {None}) == 2
-    finally:
-        for home in homes:
-            cluster.cli("down", **home)
+def test_two_ups_at_once_each_get_a_flower_of_their_own(cluster, monkeypatch):
+    """Both find the usual port free, since neither has started to listen."""
+    monkeypatch.setenv("CHORDAL_HOME", str(cluster.root / "home"))
+    monkeypatch.setitem(daemon.USUAL_PORTS, "flower", usual := free_port())
+    settings = Settings.read(team=cluster.team(TEAM, CODE).folder)
+    ups = [(ProcessSupervisor("shop", cluster.url, settings), {}) for _ in "ab"]
+
+    async def start_both():
+        try:
+            await asyncio.gather(*(daemon._start_on_free_port(web, "flower", p) for web, p in ups))
+        finally:
+            for web, _ in ups:
+                await web.stop(grace=0, cut_off=True)
+
+    asyncio.run(start_both())
+    assert sorted(ports["flower"] == usual for _, ports in ups) == [False, True]

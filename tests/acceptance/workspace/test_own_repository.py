@@ -60,13 +60,8 @@ def test_a_job_cannot_finish_while_its_check_fails(cluster, model, project):
     assert (ran.status, "AssertionError" in model.by_supervisor[-1].last) == (1, True)
 
 
-def test_a_check_that_cannot_start_is_named_before_any_model_call(model, project):
-    ran = project("python -m pytset")
-    assert (ran.status, "cannot start" in ran.stderr, model.asked) == (1, True, [])
-
-
-@pytest.mark.parametrize("check", ["pytset -q", "pytset | grep ok", "echo 'a"])
-def test_so_is_one_that_the_shell_cannot_start(cluster, model, project, check):
+@pytest.mark.parametrize("check", ["python -m pytset", "pytset -q", "pytset | grep ok", "echo 'a"])
+def test_a_check_that_cannot_start_is_named_before_any_model_call(cluster, model, project, check):
     cluster.supervisor(CHORDAL_TEAM=None)
     ran = project(check, **remote(cluster))
     assert (ran.status, "cannot start" in ran.stderr, model.asked) == (1, True, [])
