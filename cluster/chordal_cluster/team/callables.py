@@ -32,8 +32,12 @@ def signature(function: Callable[..., Any], without: Collection[str] = ()) -> in
     return inspect.Signature([p.replace(annotation=hints.get(p.name, p.empty)) for p in shown])
 
 
-def is_standard(annotation: Any) -> bool:
-    """Whether a value of this type is validated without running any of a team's code."""
+def may_run_team_code(parameter: inspect.Parameter) -> bool:
+    """When its argument is validated, or its default is made, as by Pydantic's `Field`."""
+    return not (_is_standard(parameter.annotation) and _is_standard(type(parameter.default)))
+
+
+def _is_standard(annotation: Any) -> bool:
     origin, inner = typing.get_origin(annotation), typing.get_args(annotation)
     if origin is typing.Literal:
         inner = tuple(map(type, inner))
@@ -42,7 +46,7 @@ def is_standard(annotation: Any) -> bool:
         is_open = any(kind is each for each in (Any, ..., inspect.Parameter.empty))
         if not (is_open or (isinstance(kind, type) and kind.__module__ in STANDARD_MODULES)):
             return False
-    return all(map(is_standard, inner))
+    return all(map(_is_standard, inner))
 
 
 def stand_in(

@@ -84,8 +84,8 @@ class FunctionTool(TypedTool):
         self._code = TeamFunction(folder, spec.use, size_limits.as_result)
         super().__init__(folder, spec, self._code.function)
         shown = callables.signature(self._function, HIDDEN).parameters.values()
-        has_own_types = not all(callables.is_standard(each.annotation) for each in shown)
-        self._trial = TeamFunction(folder, f"{__name__}:_validate", bool) if has_own_types else None
+        has_code = any(map(callables.may_run_team_code, shown))
+        self._trial = TeamFunction(folder, f"{__name__}:_validate", bool) if has_code else None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return FunctionTool, (self._folder, self.spec)

@@ -6,9 +6,9 @@ from decimal import Decimal
 from typing import Annotated, Any, Literal, NewType, TypedDict
 
 import pytest
-from pydantic import AfterValidator, BaseModel
+from pydantic import AfterValidator, BaseModel, Field
 
-from chordal_cluster.team.callables import is_standard
+from chordal_cluster.team.callables import may_run_team_code
 
 
 class Order(BaseModel):
@@ -29,11 +29,17 @@ STANDARD += [dict[str, list[int]], tuple[int, ...], Sequence[str]]
 OWN = [Order, Line, Amount, Method, Checked, Literal[Method.card], NewType("Id", Checked)]
 
 
+def runs_code(kind, **more):
+    made = inspect.Parameter("x", inspect.Parameter.KEYWORD_ONLY, annotation=kind, **more)
+    return may_run_team_code(made)
+
+
 @pytest.mark.parametrize("kind", STANDARD, ids=str)
-def test_a_standard_type_runs_no_team_code(kind):
-    assert is_standard(kind)
+def test_a_standard_type_runs_no_team_code_unless_its_default_does(kind):
+    assert not runs_code(kind) and not runs_code(kind, default=None)
+    assert runs_code(kind, default=Field(default_factory=list))
 
 
 @pytest.mark.parametrize("kind", OWN, ids=range(len(OWN)))
 def test_a_teams_own_type_is_found_however_deep(kind):
-    assert not any(map(is_standard, [kind, kind | None, dict[str, list[kind]]]))
+    assert all(map(runs_code, [kind, kind | None, dict[str, list[kind]]]))
