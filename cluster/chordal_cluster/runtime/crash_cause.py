@@ -17,6 +17,8 @@ DUMP_SIGNAL = signal.SIGURG
 """Has the process write out its stacks. Without a handler, it does nothing."""
 LONGEST_STALL = 20
 """Seconds for which code that is within its timeout may hold up other work."""
+LONGEST_UNEXPLAINED_STALL = 60
+"""The same while no call is running. It may be a thread that one left, or Chordal's own work."""
 
 
 class RunningCall(NamedTuple):
@@ -62,7 +64,7 @@ def _on_stack(dump: str, running: list[RunningCall]) -> list[RunningCall]:
 
 
 class Stall:
-    """A process that has said nothing `since` then, although team code is running in it."""
+    """A process that has said nothing `since` then, while these calls were `running`."""
 
     def __init__(
         self,
@@ -76,31 +78,38 @@ class Stall:
         """The thread that should have spoken. Any other may be one that team code has started."""
         self._process, self._running, self._dump, self.since = process, running, dump, since
         self._measured, (self._cpu, self._wakes) = time.monotonic(), self._usage()
-        process.send_signal(DUMP_SIGNAL)
+        if running:
+            process.send_signal(DUMP_SIGNAL)
 
-    def to_end(self, leases: int) -> list[RunningCall]:
-        """What holds the GIL, once that has gone on for long enough to end the process."""
-        suspects, now = self._holders(), time.monotonic()
+    def to_end(self, leases: int) -> list[RunningCall] | None:
+        """Null until the GIL has been held for long enough to end the process. Then, by what."""
+        if (holders := self._holders()) is None:
+            return None
+        now, suspects = time.monotonic(), holders or self._running
+        if not suspects:
+            return [] if now - self.since > LONGEST_UNEXPLAINED_STALL else None
         overdue = [now > each.deadline for each in suspects]
         certain = len({each.code for each in suspects}) == 1
         holds_up_others = leases > 1 or any(each.deadline == math.inf for each in suspects)
         too_long = holds_up_others and now - self.since > LONGEST_STALL
-        return suspects if too_long or (any(overdue) if certain else all(overdue)) else []
+        if not (too_long or (any(overdue) if certain else all(overdue))):
+            return None
+        # A call that only waits for the GIL has not used up its own time.
+        return holders or [each._replace(deadline=math.inf) for each in suspects]
 
-    def _holders(self) -> list[RunningCall]:
+    def _holders(self) -> list[RunningCall] | None:
+        """Null if nothing seems to hold the GIL, and empty if it is no call's own thread."""
         (cpu, wakes), now, dump = self._usage(), time.monotonic(), read_dump(self._dump)
         for busiest, seconds in (cpu - self._cpu).most_common(1):
             if seconds > (now - self._measured) / 10:
                 on_thread = [each for each in self._running if each.native_id == busiest]
-                others = [] if busiest == self._ticker else self._running
-                return _on_stack(dump, on_thread) or others
+                return _on_stack(dump, on_thread) or (None if busiest == self._ticker else [])
         if now - self.since < 3:
-            return []
-        # The holder sleeps. Threads that want the GIL keep waking, to ask for it.
-        asking = {thread for thread, times in (wakes - self._wakes).items() if times >= 10}
-        asleep = [each for each in self._running if each.native_id not in asking]
-        if not asleep and self._ticker in asking:
-            return self._running
+            return None
+        # The holder sleeps. Threads that want the GIL ask for it up to 200 times a second.
+        woken = wakes - self._wakes
+        if not (asleep := [each for each in self._running if woken[each.native_id] < 10]):
+            return [] if woken[self._ticker] > 20 * (now - self._measured) else None
         # Code that was left behind before the stall has held nothing up so far.
         return _on_stack(dump, [each for each in asleep if each.deadline > self.since] or asleep)
 

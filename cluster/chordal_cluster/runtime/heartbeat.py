@@ -167,12 +167,13 @@ class _Child:
                 if (owner := self.state.get("owner")) and owner != self.parent.ppid():
                     self.parent.kill()
                 machine_stood_still = time.monotonic() - began > 2
-                if has_spoken or machine_stood_still or self.is_frozen() or not self.calls():
+                is_starting = "beat" not in self.state
+                if has_spoken or machine_stood_still or is_starting or self.is_frozen():
                     stall = None
                 elif stall is None:
                     ticker = self.state["ticker"]
                     stall = crash_cause.Stall(self.parent, self.calls(), ticker, self.dump, began)
-                elif suspects := stall.to_end(self.state["leases"]):
+                elif (suspects := stall.to_end(self.state["leases"])) is not None:
                     seconds = time.monotonic() - stall.since
                     _report_isolation(f"Team code has held the GIL for {seconds:.0f} s", suspects)
                     self.parent.kill()
@@ -199,7 +200,8 @@ class _Child:
 
 def _report_isolation(what: str, suspects: list[RunningCall]) -> None:
     names = ", ".join(sorted({each.code.rpartition(":")[0] for each in suspects}))
-    _say(f"{what}. From now on, the code of {names} runs isolated.\n")
+    isolated = f"From now on, the code of {names} runs isolated."
+    _say(f"{what}. {isolated if names else 'Look for a thread that outlives its call.'}\n")
 
 
 def _say(text: str) -> None:

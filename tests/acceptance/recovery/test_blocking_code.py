@@ -29,7 +29,7 @@ def test_async_code_that_blocks_times_out_alone(cluster, worker):
     assert cluster.wait(behind).answer == cluster.run(plan=plan("quick")).answer == [process.pid]
 
 
-@pytest.mark.parametrize("worker", ["regex", "async_sleeps", "sleeps"])
+@pytest.mark.parametrize("worker", ["regex", "async_regex", "sleeps"])
 def test_code_that_holds_the_gil_times_out_and_its_neighbours_finish(cluster, worker):
     _, first = cluster.start()
     healthy = cluster.submit(plan=plan("patient", 2))
@@ -59,6 +59,24 @@ def test_code_that_holds_up_others_is_cut_off_long_before_its_timeout(cluster, c
     until(lambda: len(cluster.marks("patient")) == 2, limit=90)
     cluster.release("go")
     assert unharmed(cluster.wait(healthy))
+
+
+def test_a_thread_that_outlives_its_call_cannot_hold_the_gil_for_ever(cluster):
+    _, worker = cluster.start()
+    assert cluster.run(plan=plan("leaves_thread")).state == "done"
+    cluster.release("thread")
+    assert "a thread that outlives its call" in worker.wait().stderr
+
+
+def test_nor_does_it_use_up_the_time_of_a_later_call(cluster):
+    cluster.start()
+    cluster.run(plan=plan("leaves_thread"))
+    job = cluster.submit(plan=plan("lucky"))
+    until(lambda: cluster.marks("lucky"))
+    cluster.release("thread")
+    cluster.worker()
+    [done] = cluster.wait(job).subtasks
+    assert (done.state, done.attempts, done.crashes) == ("done", 1, 1)
 
 
 def test_time_for_which_a_neighbour_holds_the_gil_is_not_an_attempts_own(cluster):

@@ -15,10 +15,12 @@ workers:
   blocks: {function: "tools.py:blocks", timeout: 2, tries: 1}
   blocks_inside: {function: "tools.py:blocks_inside", timeout: 2, tries: 1}
   regex: {function: "tools.py:regex", timeout: 3, tries: 1}
-  async_sleeps: {function: "tools.py:async_sleeps", timeout: 3, tries: 1}
+  async_regex: {function: "tools.py:async_regex", timeout: 3, tries: 1}
   sleeps: {function: "tools.py:sleeps", timeout: 3, tries: 1}
   thread_regex: {function: "tools.py:thread_regex", timeout: 2, tries: 1}
   thread_sleeps: {function: "tools.py:thread_sleeps", timeout: 3, tries: 1}
+  leaves_thread: {function: "tools.py:leaves_thread"}
+  lucky: {function: "tools.py:second_time_lucky", timeout: 6, tries: 1}
   hangs: {function: "tools.py:hangs", timeout: 1, tries: 1}
   child_exits: {function: "tools.py:child_exits", tries: 1}
   threaded: {function: "tools.py:threaded", timeout: 5, tries: 1}
@@ -32,7 +34,7 @@ workers:
   ruled: {tools: [{use: "tools.py:pay", approval: "tools.py:crashing_rule"}]}
 """
 CODE = """
-import ctypes, re
+import ctypes, re, threading
 from decimal import Decimal
 
 def segfaults(assignment=None):
@@ -54,14 +56,21 @@ def regex(assignment):
 def sleeps(assignment):
     ctypes.PyDLL(None).sleep(600)  # It holds the GIL as a regex does, but spares the CPU.
 
-async def async_sleeps(assignment):
-    sleeps(assignment)
+async def async_regex(assignment):
+    regex(assignment)
 
 async def thread_regex(assignment):
     await asyncio.to_thread(regex, assignment)
 
 async def thread_sleeps(assignment):
     await asyncio.to_thread(sleeps, assignment)
+
+def leaves_thread(assignment):
+    threading.Thread(target=lambda: hold("thread") or sleeps(None), daemon=True).start()
+
+def second_time_lucky(assignment):
+    if mark("lucky") == 1:
+        hold("for ever")
 
 async def hangs(assignment):
     await asyncio.to_thread(time.sleep, 600)
