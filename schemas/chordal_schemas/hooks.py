@@ -6,8 +6,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, slots=True)
 class Call:
+    """With slots, so that setting a field that it lacks is an error, and not ignored."""
+
     job: str
     subtask: str | None
     """Null for the supervisor's own calls."""
@@ -24,7 +26,7 @@ class Call:
             yield
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, slots=True)
 class ModelCall(Call):
     messages: list[Any]
     """The whole prompt, as Pydantic AI's messages. A change holds for this call only."""
@@ -51,10 +53,14 @@ def _replaced(value: Any, replace: Callable[[str], str]) -> Any:
         return {name: _replaced(each, replace) for name, each in value.items()}
     if isinstance(value, list):
         return [_replaced(each, replace) for each in value]
-    return replace(value) if isinstance(value, str) else value
+    if not isinstance(value, str):
+        return value
+    if not isinstance(text := replace(value), str):
+        raise TypeError(f"the function given to replace_text returned {type(text).__name__}.")
+    return text
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, slots=True)
 class ToolCall(Call):
     """A call of a tool, or a run of a worker with `repeatable: false`."""
 

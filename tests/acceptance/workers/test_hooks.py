@@ -51,6 +51,8 @@ class Redact(chordal.Hooks):
             call.messages[0].parts[0].content += "x " * call.context["pad"]
         if call.context.get("break") == "before_model":
             raise ValueError("not today")
+        if call.context.get("break") == "no return":
+            call.replace_text(lambda text: None)
 
     async def after_model(self, call, reply):
         mark("replies", call.worker)
@@ -64,6 +66,9 @@ class Redact(chordal.Hooks):
         mark("results", call.tool)
         if call.context.get("break") == "after_tool":
             raise ValueError(result)
+        if call.context.get("break") == "assigns":
+            call.result = "****"
+            return
         return result.replace("{CARD}", "****")
 
 class Guard(chordal.Hooks):
@@ -183,8 +188,9 @@ def test_a_workers_run_can_be_refused(running):
     assert running.marks("paid") == ["5"]
 
 
-def test_a_result_that_a_hook_fails_on_is_withheld_and_its_effect_stands(running, model):
-    job, said = told(running, model, call("pay", euros=5), context={"break": "after_tool"})
+@pytest.mark.parametrize("how", ["after_tool", "assigns"])
+def test_a_result_that_a_hook_fails_on_is_withheld_and_its_effect_stands(running, model, how):
+    job, said = told(running, model, call("pay", euros=5), context={"break": how})
     assert "withheld" in said and [each.state for each in job.effects] == ["done"]
     assert CARD not in said
 
@@ -198,6 +204,11 @@ def test_a_model_hook_that_raises_fails_the_work_and_what_was_used_is_charged(
     assert f"tools.py:Redact.{where} raised ValueError" in job.subtasks[0].error
     assert len(model.by_workers) == calls
     assert job.usage.output_tokens == 20 * len(model.asked)
+
+
+def test_a_replacement_that_is_no_text_is_blamed_on_its_hook(running):
+    error = running.run(plan=PLAN, context={"break": "no return"}).subtasks[0].error
+    assert "Redact.before_model" in error and "replace_text returned NoneType" in error
 
 
 def test_no_hook_runs_again_for_a_recorded_step(running, model):
