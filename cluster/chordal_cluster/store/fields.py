@@ -131,7 +131,7 @@ def _declared(kind: type) -> dict[str, _Declared]:
 
 
 _dumps = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
-_UNLESS_EMPTY = json.loads, lambda value: _dumps(value) if value else None
+_UNLESS_EMPTY = json.loads, lambda value: _dumps(value) if value or value == 0 else None
 _CODECS: dict[Any, tuple[Callable[[str], Any], Callable[[Any], Any]]] = {
     **dict.fromkeys([str, str | None], (str, str)),
     **dict.fromkeys([int, int | None], (int, int)),
@@ -147,7 +147,7 @@ def read(kind: type, row: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def write(kind: type, **values: Any) -> dict[str, Any]:
-    """As a script stores them. Null, false and empty lists are left out."""
+    """As a script stores them. Null, a false `bool` and what is empty are left out."""
     declared = _declared(kind)
     return {name: declared[name].write(v) for name, v in values.items() if v is not None}
 

@@ -33,3 +33,13 @@ def test_one_line_gives_a_new_field_to_the_scripts_that_read_copy_and_drop_it(mo
     monkeypatch.setattr(fields, "SubtaskFields", Scored)
     lists = re.findall(r"local (\w+) = .*'score'", fields.as_lua())
     assert sorted(lists) == ["SUBTASK_FIELDS", "SUBTASK_FORKED", "SUBTASK_RESULT"]
+
+
+def test_a_new_field_keeps_a_zero_and_an_explicit_false():
+    @dataclass
+    class Scored:
+        ratio: float | None = None
+        passed: bool | None = None
+
+    values = {"ratio": 0.0, "passed": False}
+    assert fields.read(Scored, fields.write(Scored, **values)) == values
