@@ -27,7 +27,7 @@ local function move(work, state)
   end
   if was.state == 'sent' then
     add(job, 'sent:' .. was.worker, -1)
-    unset(work, 'serial', 'queue', 'checks')
+    unset(work, 'serial', 'queue', 'checks', 'taken')
     touch(job, was.worker)
   end
 

@@ -26,7 +26,11 @@ function duties.send(work)
       or 'the sub-team "' .. team) .. '". Put it back, then resume the job.')
   elseif still_queued(work, queue) then
     check_later(work)
+  elseif get(work, 'queue') == queue and call('HSETNX', work, 'taken', 1) == 1 then
+    -- A busy process may have just taken its message, and would only be slowed by a second one.
+    schedule(job, 'send', work, now + 1000)
   else
+    unset(work, 'taken')
     send(work)
   end
 end
