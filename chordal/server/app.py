@@ -61,7 +61,8 @@ def build(cluster: ClusterHandle) -> FastAPI:
     app.router.routes += tools.routes
     app.add_middleware(Guard, cluster, revocations, bodies, _refusal)
     app.add_middleware(origins.SharedWithOrigins, origins=cluster.team.spec.server.origins)
-    _describe_security(app.openapi(), cookie_name(cluster))
+    described, cookie = app.openapi, cookie_name(cluster)  # It is slow, so not at the start.
+    app.openapi = lambda: _with_security(described(), cookie)  # type: ignore[method-assign]
     return app
 
 
@@ -76,7 +77,7 @@ async def _handled(request: Request, error: Exception) -> Response:
     return _refusal(request, error)
 
 
-def _describe_security(document: dict[str, Any], cookie: str) -> None:
+def _with_security(document: dict[str, Any], cookie: str) -> dict[str, Any]:
     """The guard checks tokens before FastAPI sees a request, so FastAPI cannot describe them."""
     document["components"]["securitySchemes"] = {
         "token": {"type": "http", "scheme": "bearer"},
@@ -85,3 +86,4 @@ def _describe_security(document: dict[str, Any], cookie: str) -> None:
     for path, operations in document["paths"].items():
         for operation in operations.values():
             operation["security"] = [] if path in PUBLIC else [{"token": []}, {"session": []}]
+    return document

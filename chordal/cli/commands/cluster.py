@@ -1,5 +1,6 @@
 """Commands that set up, run and check the cluster itself."""
 
+import gc
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -33,6 +34,7 @@ def _fork_heartbeat() -> None:
     from chordal_cluster.runtime import heartbeat
 
     heartbeat.fork_early()
+    gc.set_threshold(1_000_000)  # For the large imports. `lifecycle.serve` lowers it again.
 
 
 @dataclass
