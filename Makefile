@@ -13,8 +13,8 @@ console: $(READY)
 	@$(BIN)/chordal submit "Review Celery's code" --team examples/review >/dev/null
 	@echo "To stop it: $(BIN)/chordal down --team examples/review"
 
-# Tests wait about as long as they compute, hence more processes than cores. Files go in their own
-# order, so that the long acceptance tests start early and the short unit tests fill the end.
+# Tests wait about as long as they compute, hence more processes than cores. Files go in the order
+# that tests/conftest.py gives them.
 test: $(READY)
 	$(BIN)/pytest --quiet --numprocesses 6 --dist loadfile --no-loadscope-reorder $(OPTIONS)
 

@@ -39,6 +39,12 @@ def pytest_configure(config):
             compileall.compile_dir(ROOT / folder, quiet=2)
 
 
+def pytest_collection_modifyitems(items):
+    """The long files start early, and the short unit tests fill the end."""
+    order = {"examples": -1, "integration": 1, "unit": 2}
+    items.sort(key=lambda item: order.get(item.nodeid.removeprefix("tests/").split("/")[0], 0))
+
+
 def pytest_collection_finish():
     gc.freeze()
 

@@ -9,6 +9,7 @@ import gc
 import importlib
 import pkgutil
 
+import httpcore2
 import pydantic
 import typer.main
 from celery.app import backends
@@ -67,6 +68,7 @@ _import_all()
 _build_validators()
 typer.main.get_command = functools.cache(typer.main.get_command)
 _build_parsers(typer.main.get_command(chordal.cli.app))
+httpcore2.default_ssl_context = functools.cache(httpcore2.default_ssl_context)
 _warm_the_model_stack()
 rendering.compile_templates()
 assert all(scripts.named(name).sha for name in scripts.names())
