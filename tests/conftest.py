@@ -40,9 +40,15 @@ def pytest_configure(config):
 
 
 def pytest_collection_modifyitems(items):
-    """The long files start early, and the short unit tests fill the end."""
-    order = {"examples": -1, "integration": 1, "unit": 2}
-    items.sort(key=lambda item: order.get(item.nodeid.removeprefix("tests/").split("/")[0], 0))
+    """Long files start early, and unit tests fill the end. Those that mostly wait are spread."""
+    order = {"test_chaos.py": -3, "test_blocking_code.py": -2, "examples": -1}
+    order |= {"integration": 1, "unit": 2}
+
+    def place(item):
+        folder = item.nodeid.removeprefix("tests/").partition("/")[0]
+        return order.get(item.path.name, order.get(folder, 0))
+
+    items.sort(key=place)
 
 
 def pytest_collection_finish():

@@ -12,16 +12,22 @@ from harness import network
 
 _context = multiprocessing.get_context("forkserver")
 _context.set_forkserver_preload(["harness.preloaded"])
+# Each spares a new process some work on what is only installed for development.
+QUICK_START = {"PYDANTIC_DISABLE_PLUGINS": "1", "PYTEST_ADDOPTS": "-pno:schemathesis"}
 
 
 def clean_environment():
     """No test can reach a real provider or the user's own cluster by accident."""
     unwanted = ("_API_KEY", "_AUTH_TOKEN", "_BASE_URL")
-    return {
-        name: value
-        for name, value in os.environ.items()
-        if not name.endswith(unwanted) and not name.startswith(("CHORDAL_", "OTEL_", "FLOWER_"))
-    } | {"HF_HUB_OFFLINE": "1", "OPENBLAS_NUM_THREADS": "1"}
+    return (
+        {
+            name: value
+            for name, value in os.environ.items()
+            if not name.endswith(unwanted) and not name.startswith(("CHORDAL_", "OTEL_", "FLOWER_"))
+        }
+        | QUICK_START
+        | {"HF_HUB_OFFLINE": "1", "OPENBLAS_NUM_THREADS": "1"}
+    )
 
 
 def _become_chordal(words, environment, folder, files, namespace):
