@@ -16,7 +16,7 @@ console: $(READY)
 # Tests wait about as long as they compute, hence more processes than cores. Files go in the order
 # that tests/conftest.py gives them.
 test: $(READY)
-	$(BIN)/pytest --quiet --numprocesses 6 --dist loadfile --no-loadscope-reorder $(OPTIONS)
+	$(BIN)/pytest --quiet --numprocesses 5 --dist loadfile --no-loadscope-reorder $(OPTIONS)
 
 test-quick: $(READY)
 	$(BIN)/pytest --quiet tests/unit -k 'not public'

@@ -19,15 +19,12 @@ QUICK_START = {"PYDANTIC_DISABLE_PLUGINS": "1", "PYTEST_ADDOPTS": "-pno:schemath
 def clean_environment():
     """No test can reach a real provider or the user's own cluster by accident."""
     unwanted = ("_API_KEY", "_AUTH_TOKEN", "_BASE_URL")
-    return (
-        {
-            name: value
-            for name, value in os.environ.items()
-            if not name.endswith(unwanted) and not name.startswith(("CHORDAL_", "OTEL_", "FLOWER_"))
-        }
-        | QUICK_START
-        | {"HF_HUB_OFFLINE": "1", "OPENBLAS_NUM_THREADS": "1"}
-    )
+    kept = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.endswith(unwanted) and not name.startswith(("CHORDAL_", "OTEL_", "FLOWER_"))
+    }
+    return kept | QUICK_START | {"HF_HUB_OFFLINE": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 
 def _become_chordal(words, environment, folder, files, namespace):

@@ -38,8 +38,8 @@ def test_code_that_holds_the_gil_times_out_and_its_neighbours_finish(cluster, wo
     until(lambda: cluster.states(bad) == {"s0": "running"})
     spare = cluster.worker()
 
-    assert "timed out after 3 s" in cluster.wait(bad).subtasks[0].error
-    assert "timed out after 3 s" in cluster.run(plan=plan(worker)).subtasks[0].error
+    assert "timed out after 2 s" in cluster.wait(bad).subtasks[0].error
+    assert "timed out after 2 s" in cluster.run(plan=plan(worker)).subtasks[0].error
     cluster.release("go")
     assert unharmed(cluster.wait(healthy))
     assert cluster.run(plan=plan("quick")).answer == [spare.pid]

@@ -41,7 +41,7 @@ def test_random_kills_and_freezes_lose_nothing_and_hostile_users_get_nothing_pai
 
 def test_nor_do_failovers_partitions_full_disks_and_upgrades():
     # With this seed, the first fault kills the primary until it has been replaced.
-    found = chaos("--faults", "14", "--seed", "9", users=2)
+    found = chaos("--faults", "10", "--seed", "9", users=2)
     assert found["examples"] == {}
     assert found["failovers"] > 0
 

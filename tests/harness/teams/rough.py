@@ -14,10 +14,10 @@ workers:
   exits: {function: "tools.py:exits"}
   blocks: {function: "tools.py:blocks", timeout: 2, tries: 1}
   blocks_inside: {function: "tools.py:blocks_inside", timeout: 2, tries: 1}
-  regex: {function: "tools.py:regex", timeout: 3, tries: 1}
-  async_regex: {function: "tools.py:async_regex", timeout: 3, tries: 1}
-  sleeps: {function: "tools.py:sleeps", timeout: 3, tries: 1}
-  thread_regex: {function: "tools.py:thread_regex", timeout: 2, tries: 1}
+  regex: {function: "tools.py:regex", timeout: 2, tries: 1}
+  async_regex: {function: "tools.py:async_regex", timeout: 2, tries: 1}
+  sleeps: {function: "tools.py:sleeps", timeout: 2, tries: 1}
+  thread_regex: {function: "tools.py:thread_regex", timeout: 1, tries: 1}
   thread_sleeps: {function: "tools.py:thread_sleeps", timeout: 3, tries: 1}
   leaves_thread: {function: "tools.py:leaves_thread"}
   lucky: {function: "tools.py:second_time_lucky", timeout: 6, tries: 1}
