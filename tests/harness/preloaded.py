@@ -8,6 +8,7 @@ import functools
 import gc
 import importlib
 import pkgutil
+import sys
 
 import httpcore2
 import pydantic
@@ -22,6 +23,8 @@ from chordal_cluster.models.providers import clients
 from chordal_cluster.store.redis import scripts
 from chordal_schemas.team.spec import ModelSpec
 
+PATH = [each for each in sys.path if each]
+"""A child would otherwise get its test's, with the folders of teams that earlier tests loaded."""
 PACKAGES = [
     *(f"chordal.{name}" for name in ("cli", "evals", "files", "local", "report", "server")),
     *("chordal.service", "chordal.views", "chordal_schemas"),

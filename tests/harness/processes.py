@@ -38,9 +38,10 @@ def _become_chordal(words, environment, folder, files, namespace):
         os.dup2(os.open(path, os.O_WRONLY | os.O_APPEND if descriptor else os.O_RDONLY), descriptor)
     sys.stdin = os.fdopen(0, closefd=False)
     sys.argv = ["chordal", *words]
-    import harness.preloaded  # noqa: F401 (The fork server keeps quiet about an ImportError.)
     from chordal.cli import main
+    from harness import preloaded  # The fork server keeps quiet about an ImportError.
 
+    sys.path[:] = preloaded.PATH
     main()
 
 

@@ -100,11 +100,13 @@ def _enter(folder: Path) -> None:
 
 
 def _import(file: Path) -> ModuleType:
+    name = f"team_file_{hashlib.sha256(os.fsencode(file)).hexdigest()[:8]}"
     if file.stem.isidentifier():
         found = importlib.util.find_spec(file.stem)
         if found and found.origin and Path(found.origin).resolve() == file:
-            return importlib.import_module(file.stem)
-    name = f"team_file_{hashlib.sha256(os.fsencode(file)).hexdigest()[:8]}"
+            # A pickle from a process in which the plain name was taken has the other name.
+            sys.modules[name] = importlib.import_module(file.stem)
+            return sys.modules[name]
     spec = importlib.util.spec_from_file_location(name, file)
     assert spec
     assert spec.loader
