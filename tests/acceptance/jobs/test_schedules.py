@@ -87,6 +87,7 @@ def test_a_local_run_fires_no_schedule(cluster):
     assert cluster.cli("run", "--plan", plan, "--timeout", "2.5", **local).status == 4
     cluster.release("book")
     assert len(cluster.cli("jobs", "--json", **local).json) == 1
+    until(lambda: not (cluster.root / "home/redis/redis.sock").exists())
 
 
 @pytest.mark.parametrize(
