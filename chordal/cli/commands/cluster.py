@@ -30,11 +30,11 @@ def _redis_url(settings: "Settings") -> str:
     return local.url
 
 
-def _fork_heartbeat() -> None:
+def _before_large_imports() -> None:
     from chordal_cluster.runtime import heartbeat
 
     heartbeat.fork_early()
-    gc.set_threshold(1_000_000)  # For the large imports. `lifecycle.serve` lowers it again.
+    gc.set_threshold(1_000_000)  # They make little garbage. `lifecycle.serve` lowers it again.
 
 
 @dataclass
@@ -113,7 +113,7 @@ def migrate(common: CommonFlags) -> None:
 @command(commands)
 def supervisor(common: CommonFlags, process: ProcessFlags) -> None:
     """Run a supervisor process, for the team and its sub-teams."""
-    _fork_heartbeat()
+    _before_large_imports()
     from chordal import extensions
     from chordal.local import team_names
     from chordal_supervisor.tasks import serve
@@ -137,7 +137,7 @@ def worker(
     names: Annotated[list[str] | None, argument("[NAME]...", "Default: all.")] = None,
 ) -> None:
     """Run a worker process, for the specialties named."""
-    _fork_heartbeat()
+    _before_large_imports()
     from chordal import extensions
     from chordal.local import team_names
     from chordal_worker_pool.tasks import serve
