@@ -10,7 +10,7 @@ import yaml
 from chordal.evals import past_calls
 from chordal.service.cluster_handle import ClusterHandle
 from chordal_cluster import secrets
-from chordal_cluster.extraction import documents
+from chordal_cluster.extraction import data_files
 from chordal_cluster.secrets import in_files, known_secrets
 from chordal_cluster.store.rows import StoredJob
 from chordal_schemas import size_limits
@@ -24,7 +24,7 @@ SHORT_ANSWER = 60
 async def add(cluster: ClusterHandle, path: Path, job: str) -> Case:
     stored, jobs = await cluster.load(job), await cluster.jobs()
     events = await jobs.events(stored.ref)
-    text = documents.read_text(path, size_limits.INPUT_BYTES) if path.exists() else ""
+    text = data_files.read_text(path, size_limits.INPUT_BYTES) if path.exists() else ""
     before = _cases_in(path, text)
     case = _as_case(stored)
     policy: dict[str, Any] = {}
@@ -68,7 +68,7 @@ async def add(cluster: ClusterHandle, path: Path, job: str) -> Case:
 
 
 def _cases_in(path: Path, text: str) -> list[Any]:
-    data = documents.parse_yaml(str(path), text, size_limits.INPUT_BYTES)
+    data = data_files.parse_yaml(str(path), text, size_limits.INPUT_BYTES)
     if isinstance(data, dict) and "cases" in data:
         data = data["cases"]
     if not isinstance(data, list | None):

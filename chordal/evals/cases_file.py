@@ -8,7 +8,7 @@ from typing import Any
 from chordal.files import job_inputs
 from chordal.service.new_jobs import submit
 from chordal.service.new_jobs.new_job import JobRequest, Workspace
-from chordal_cluster.extraction import documents
+from chordal_cluster.extraction import data_files
 from chordal_cluster.team import team_code
 from chordal_cluster.team.loaded_team import Team
 from chordal_schemas import size_limits
@@ -25,7 +25,7 @@ class LoadedCase:
 
 
 def load(path: Path, team: Team) -> list[LoadedCase]:
-    document = documents.read(path, size_limits.INPUT_BYTES)
+    document = data_files.read(path, size_limits.INPUT_BYTES)
     data = {"cases": document.data} if isinstance(document.data, list) else document.data
     loaded, mistakes, names = [], [], set()
     workspaces: dict[str, Workspace] = {}

@@ -13,8 +13,8 @@ from chordal.service.cluster_handle import ClusterHandle
 from chordal.service.jobs.diff import JobFiles
 from chordal.service.new_jobs import submit as service
 from chordal.service.new_jobs.new_job import JobRequest, Workspace
-from chordal_cluster.extraction import documents
-from chordal_cluster.extraction.documents import Document
+from chordal_cluster.extraction import data_files
+from chordal_cluster.extraction.data_files import DataFile
 from chordal_cluster.sandbox import own_dependencies
 from chordal_cluster.team.loaded_team import Team
 from chordal_cluster.workspace import snapshot
@@ -31,17 +31,17 @@ async def submit(cluster: ClusterHandle, request: JobRequest, folder: Any, start
         return await service.submit(cluster, request, start)
 
 
-def read_paths(team: Team, request: JobRequest, folder: Any) -> tuple[JobRequest, Document | None]:
+def read_paths(team: Team, request: JobRequest, folder: Any) -> tuple[JobRequest, DataFile | None]:
     read: dict[str, Any] = {}
     if isinstance(request.input, os.PathLike):
-        read["input"] = documents.read_any(Path(request.input), size_limits.INPUT_BYTES)
+        read["input"] = data_files.read_any(Path(request.input), size_limits.INPUT_BYTES)
     if isinstance(request.context, os.PathLike):
         read["context"] = read_context(request.context)
     plan_file = None
     if isinstance(request.plan, str | os.PathLike):
         read["plan"] = str(request.plan)
         if read["plan"] not in team.spec.plans or os.path.isfile(request.plan):
-            plan_file = documents.read(Path(request.plan), size_limits.PLAN_BYTES)
+            plan_file = data_files.read(Path(request.plan), size_limits.PLAN_BYTES)
             read["plan"] = plan_file.data if isinstance(plan_file.data, dict | list) else {}
     if folder is not None:
         read["workspace"] = workspace_of(Path(folder))
@@ -54,7 +54,7 @@ def plan_relative_to(folder: Path, team: Team, plan: Any) -> Any:
 
 
 def read_context(path: os.PathLike[str]) -> dict[str, Any]:
-    data = documents.read(Path(path), size_limits.CONTEXT_BYTES).data
+    data = data_files.read(Path(path), size_limits.CONTEXT_BYTES).data
     try:
         return arguments.context([] if data is None else data)
     except InputError as error:

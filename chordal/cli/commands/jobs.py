@@ -37,14 +37,14 @@ class JobFlags:
     id: Annotated[str | None, flag("KEY", "The same KEY gives the same job.")] = None
 
     def submit(self, client: "Client", start: bool) -> "Job":
-        from chordal_cluster.extraction import documents
+        from chordal_cluster.extraction import data_files
         from chordal_schemas import size_limits
 
         if [self.goal, str(self.input), str(self.context), str(self.plan)].count("-") > 1:
             raise InputError("Only one of the goal, --input, --context and --plan can read stdin.")
         given = dict(vars(self))
         if self.goal == "-":
-            given["goal"] = documents.read_text(Path("-"), size_limits.GOAL_BYTES).strip()
+            given["goal"] = data_files.read_text(Path("-"), size_limits.GOAL_BYTES).strip()
         limits = options.limits(given.pop("limit"))
         job = client.submit(**given, limits=limits, start=start)
         if job.left_out:

@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import Field
 
-from chordal_cluster.extraction import documents
+from chordal_cluster.extraction import data_files
 from chordal_cluster.models import catalog
 from chordal_cluster.secrets import known_secrets
 from chordal_cluster.team import code_version, team_code, team_path
@@ -104,7 +104,7 @@ def _with_plans(data: dict[str, Any], file: Path) -> dict[str, Any]:
     read, room = dict(plans), size_limits.TEAM_BYTES
     for name, each in plans.items():
         if isinstance(each, str):
-            read[name] = documents.read(file.parent / each, size_limits.TEAM_BYTES).data
+            read[name] = data_files.read(file.parent / each, size_limits.TEAM_BYTES).data
             if (room := room - len(json.dumps(read[name], default=str))) < 0:
                 error = size_limits.too_large("With its plans' files, it", size_limits.TEAM_BYTES)
                 raise MistakesError([Mistake(("plans", name), str(error))])

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from chordal_cluster.extraction import documents
+from chordal_cluster.extraction import data_files
 from chordal_cluster.settings import team_file_in
 from chordal_schemas.errors import InputError, Remedy
 from chordal_schemas.size_limits import TEAM_BYTES, too_large
@@ -29,7 +29,7 @@ def read(path: Path, naming: Naming = as_written) -> str:
     return name_in(document_of(file), file, naming)
 
 
-def name_in(document: documents.Document, file: Path, naming: Naming) -> str:
+def name_in(document: data_files.DataFile, file: Path, naming: Naming) -> str:
     with document.blamed():
         name = str(expanded(named(document.data, file)["name"], ("name",)))
     # One that is inside its parent's folder is told from others by its parent's name.
@@ -82,7 +82,7 @@ def find(path: Path) -> Path | None:
 
 def _looks_like_agent(file: Path) -> bool:
     try:
-        text = documents.read_text(file, TEAM_BYTES)
+        text = data_files.read_text(file, TEAM_BYTES)
     except InputError:
         return False
     return text.lstrip().startswith("---") and bool(re.search(r"(?m)^name\s*:", text))
@@ -94,10 +94,10 @@ def locate(path: Path) -> Path:
     return found
 
 
-def document_of(file: Path) -> documents.Document:
+def document_of(file: Path) -> data_files.DataFile:
     """A team file as it is written. For agents alone, the one that would import them."""
     if not file.is_dir() and not is_markdown(file):
-        document = documents.read(file, TEAM_BYTES)
+        document = data_files.read(file, TEAM_BYTES)
         if not is_crew(document.data):
             return document
     whole = Path(os.path.abspath(file))
@@ -106,7 +106,7 @@ def document_of(file: Path) -> documents.Document:
         projects = (p.name for p in whole.parents if p.name not in (".claude", "config"))
         name = f"{next(projects)}-agents"
     data = {"name": slug(name) or "agents", "import": ["." if file.is_dir() else file.name]}
-    return documents.Document(str(file), "", data)
+    return data_files.DataFile(str(file), "", data)
 
 
 def is_markdown(file: Path) -> bool:

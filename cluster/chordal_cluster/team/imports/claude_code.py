@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from chordal_cluster.extraction import documents
+from chordal_cluster.extraction import data_files
 from chordal_cluster.team.imports.agents import EVERY_TOOL, ImportedAgent
 from chordal_schemas import size_limits
 from chordal_schemas.errors import InputError
@@ -36,7 +36,7 @@ class Field:
 
 def read(file: Path, warnings: list[str]) -> tuple[ImportedAgent, list[Field]] | None:
     """The agent, and the MCP servers that it defines itself. Null if the file is no agent."""
-    text = documents.read_text(file, size_limits.TEAM_BYTES)
+    text = data_files.read_text(file, size_limits.TEAM_BYTES)
     found = FRONT_MATTER.match(text)
     if found is None:
         if re.match(r"\s*---\s*\n(name|description):", text):
@@ -106,7 +106,7 @@ def _value(key: str, text: str) -> Any:
     if key == "description" and not written.startswith(("'", '"', "|", ">")):
         return " ".join(written.split())  # As YAML, it would end at the first " #".
     try:
-        return documents.parse_yaml(key, f"{key}: {text}\n")[key]
+        return data_files.parse_yaml(key, f"{key}: {text}\n")[key]
     except InputError:
         return written.lstrip("|>-+").strip()
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from chordal_cluster.extraction import documents
+from chordal_cluster.extraction import data_files
 from chordal_cluster.team import team_path
 from chordal_cluster.team.imports import agents, claude_code, crewai, mcp_configs
 from chordal_cluster.team.imports.agents import ImportedAgent
@@ -42,7 +42,7 @@ class Imports:
                     self._add_servers(mcp_configs.defined(each.value, file, each.at))
 
     def _add_document(self, file: Path) -> None:
-        document = documents.read(file, size_limits.TEAM_BYTES, comments=True)
+        document = data_files.read(file, size_limits.TEAM_BYTES, comments=True)
         if team_path.is_crew(document.data):
             for agent in crewai.read(document, self.warnings):
                 self._add_agent(agent)

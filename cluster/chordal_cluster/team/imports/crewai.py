@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import Field
 
-from chordal_cluster.extraction.documents import Document
+from chordal_cluster.extraction.data_files import DataFile
 from chordal_cluster.team.imports.agents import EVERY_TOOL, ImportedAgent
 from chordal_schemas.records import Record
 from chordal_schemas.team.spec import Seconds
@@ -26,7 +26,7 @@ class _Agent(Record):
     max_retry_limit: int | None = Field(default=None, ge=0, le=10**6)
 
 
-def read(document: Document, warnings: list[str]) -> Iterator[ImportedAgent]:
+def read(document: DataFile, warnings: list[str]) -> Iterator[ImportedAgent]:
     for name, data in document.data.items():
         with document.blamed():
             agent = _checked(name, data)

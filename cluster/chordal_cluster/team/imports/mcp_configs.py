@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AliasChoices, BeforeValidator, Field
 
-from chordal_cluster.extraction.documents import Document
+from chordal_cluster.extraction.data_files import DataFile
 from chordal_cluster.secrets import known_secrets
 from chordal_schemas.errors import InputError
 from chordal_schemas.records import Record
@@ -68,7 +68,7 @@ def section_of(data: Any) -> Place | None:
     return () if bare else None
 
 
-def read(document: Document, section: Place, file: Path) -> list[ImportedServer]:
+def read(document: DataFile, section: Place, file: Path) -> list[ImportedServer]:
     servers = document.data
     for step in section:
         servers = servers[step]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from chordal_cluster.extraction.documents import Document, parse_yaml
+from chordal_cluster.extraction.data_files import DataFile, parse_yaml
 from chordal_schemas.errors import InputError
 
 LAUGHS = "a0: &a0 []\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 10}]\n" for n in range(9))
@@ -41,5 +41,5 @@ def test_a_mistake_is_refused_with_its_line(text, error):
 
 
 def test_a_missing_value_has_the_line_of_what_should_hold_it():
-    document = Document("a.yaml", "a: 1\nb:\n  - x\n  - c: 1\n", None)
+    document = DataFile("a.yaml", "a: 1\nb:\n  - x\n  - c: 1\n", None)
     assert document.where(("b", 1, "missing")) == "a.yaml:4"

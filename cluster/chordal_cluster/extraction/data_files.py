@@ -17,7 +17,7 @@ from chordal_schemas.validation import MistakesError, Place
 
 
 @dataclass(frozen=True)
-class Document:
+class DataFile:
     name: str
     text: str
     data: Any
@@ -70,17 +70,17 @@ def _name(path: Path) -> str:
     return "stdin" if str(path) == "-" else str(path)
 
 
-def read(path: Path, limit: int, comments: bool = False) -> Document:
+def read(path: Path, limit: int, comments: bool = False) -> DataFile:
     """A JSON or YAML file. With `comments`, JSON may have those, and trailing commas."""
     text, name = read_text(path, limit), _name(path)
     if comments and path.suffix.lower() in (".json", ".jsonc"):
         text = without_comments(text)
     try:
-        return Document(name, text, parse_json(name, text))
+        return DataFile(name, text, parse_json(name, text))
     except json.JSONDecodeError as error:
         if path.suffix.lower() in (".json", ".jsonc"):
             raise InputError(f"{name}:{error.lineno}: not valid JSON: {error.msg}.") from None
-    return Document(name, text, parse_yaml(name, text, limit))
+    return DataFile(name, text, parse_yaml(name, text, limit))
 
 
 def parse_yaml(name: str, text: str, limit: int = size_limits.TEAM_BYTES) -> Any:
