@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Mappi
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
 
-from chordal.files import index
+from chordal.files import index, read
 from chordal.remedies import worded, wording_errors
 from chordal.service.access import tokens
 from chordal.service.cluster_handle import ClusterHandle
@@ -87,6 +87,7 @@ class AsyncClient:
     cancel = _command(control.cancel)
     delete = _command(control.delete)
     inbox = _command(requests.inbox)
+    read = _command(read.read)
     index = _command(index.index)
     search = _command(search.search)
     plan = _command(saved_plans.plan)

@@ -68,6 +68,7 @@ class Client:
     approve = _blocking(AsyncClient.approve)
     reject = _blocking(AsyncClient.reject)
     answer = _blocking(AsyncClient.answer)
+    read = _blocking(AsyncClient.read)
     index = _blocking(AsyncClient.index)
     search = _blocking(AsyncClient.search)
     plan = _blocking(AsyncClient.plan)

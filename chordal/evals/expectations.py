@@ -3,6 +3,7 @@
 import asyncio
 import inspect
 import json
+import unicodedata
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -44,13 +45,18 @@ def unmet(expect: Expect, job: Job, family: list[Job]) -> list[str]:
 
 def _of_answer(expect: Expect, answer: Any) -> list[str]:
     text = "" if answer is None else as_text(answer)
-    wanted = [("contains", e) for e in expect.contains if e.casefold() not in text.casefold()]
+    wanted = [("contains", e) for e in expect.contains if _folded(e) not in _folded(text)]
     if "equals" in expect.model_fields_set and not _same(expect.equals, answer):
         wanted.append(("equals", expect.equals))
     if expect.matches and not _matches(expect.matches, text):
         wanted.append(("matches", expect.matches))
     came = f"but the answer is {_quoted(text)}."
     return [f"{name}: expected {_quoted(each)}, {came}" for name, each in wanted]
+
+
+def _folded(text: str) -> str:
+    """An accent may be saved as part of its letter, or after it."""
+    return unicodedata.normalize("NFC", text.casefold())
 
 
 def _same(expected: Any, answer: Any) -> bool:

@@ -20,7 +20,7 @@ SLOTS = 32
 SLOW_IMPORTS = (
     "chordal.extensions",
     *("chordal_supervisor.tasks", "chordal_supervisor.model.loop", "chordal_worker_pool.tasks"),
-    *("chordal_worker_pool.kinds.agent.loop", "chordal_cluster.workspace.tools.read_write_edit"),
+    *("chordal_worker_pool.kinds.agent.loop", "chordal_cluster.workspace.tools.read"),
     *("chordal_cluster.team.team_file", "chordal_cluster.queue.celery_patches"),
     *("chordal_cluster.models.providers.compatible_chat", "chordal_cluster.search.indexing"),
     *("celery.apps.worker", "celery.backends.redis", "celery.app.amqp", "celery.app.control"),

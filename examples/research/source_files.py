@@ -63,10 +63,11 @@ def sheet_names(source):
 def of_office_file(file):
     with zipfile.ZipFile(file) as archive:
         wanted = r"word/(document|\w+notes)\w*\.xml|xl/(sharedStrings|worksheets/\w+)\.xml"
+        wanted += r"|ppt/(slides|notesSlides)/\w+\.xml|content\.xml"
         names = [name for name in archive.namelist() if re.fullmatch(wanted, name)]
         xml = "".join(archive.read(name).decode(errors="replace") for name in names)
     kept = re.sub(r"<w:(delText|instrText)\b[^>]*>[^<]*", "", xml)
-    spaced = re.sub(r"</(w:p|si|c)>|<w:(br|tab)\b[^>]*>", " ", kept)
+    spaced = re.sub(r"</(w:p|a:p|text:[ph]|si|c)>|<w:(br|tab)\b[^>]*>", " ", kept)
     text = html.unescape(re.sub(r"<[^>]*>", "", spaced))
     if file.suffix.lower() == ".docx":
         # Word lays out its pages only when it shows them.

@@ -33,6 +33,8 @@ class Attachment(Record):
     blob: str
     media_type: str
     most_tokens: int
+    optional: bool = False
+    """The model has text of the same file, and can go on without this if its server refuses."""
 
 
 class Opening(Record):
@@ -154,6 +156,8 @@ class Trim(Record):
     before: int = 0
     """The steps before this position are replaced by `summary`."""
     summary: str = ""
+    unshown: list[str] = Field(default_factory=list)
+    """The blobs of the opening's attachments that are left out."""
 
 
 class Approved(Record):

@@ -50,3 +50,9 @@ class DaySpent(Record):
     day: date
     usd: float
     tokens: int
+
+
+class FileText(Record):
+    text: str
+    warnings: list[str]
+    """What could not be read, and what was assumed."""

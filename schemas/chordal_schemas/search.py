@@ -60,6 +60,8 @@ class Indexed(Record):
     unchanged: int
     removed: int
     skipped: list[Skipped]
+    warnings: list[Skipped] = Field(default_factory=list)
+    """What is missing or doubtful in the files that were added or updated."""
     embedded_again: int
     """Files outside the given paths whose passages had another model's vectors, or none."""
     files: int

@@ -11,8 +11,8 @@ import pypdf
 import pytest
 
 from chordal.testing import ScriptedModel, call
+from harness.files.office import document, paragraph, workbook
 from harness.model import delegate, finish, steps, subtask
-from harness.office_files import document, paragraph, workbook
 from harness.paths import ROOT
 
 EXAMPLE = ROOT / "examples" / "research"

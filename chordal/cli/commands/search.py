@@ -1,4 +1,4 @@
-"""Commands that make files searchable, and search them."""
+"""Commands that read files, make them searchable, and search them."""
 
 import contextlib
 import sys
@@ -22,19 +22,26 @@ LOG_SECONDS = 10
 
 
 @command(commands)
+def read(common: CommonFlags, file: Annotated[str, argument("FILE")]) -> None:
+    """Print a document's text as a model would be given it. Warnings go to stderr."""
+    found = common.client.read(file)
+    common.report(found, found.text.removesuffix("\n"))
+    for warning in [] if common.json else found.warnings:
+        output.note(f"Warning: {warning}")
+
+
+@command(commands)
 def index(
     common: CommonFlags,
     paths: Annotated[list[str], argument("PATH...", "Files or folders.")],
     scope: Scope = None,
 ) -> None:
-    """Make Markdown, text, code, HTML and PDF searchable. Run it again after they change."""
+    """Make text, code and documents searchable. Run it again after they change."""
     with _progress() as on_progress:
         done = common.client.index(*paths, scope=scope, on_progress=on_progress)
     if not common.json:
-        for each in done.skipped[:SKIPS_SHOWN]:
-            output.note(f"Skipped {each.source}: {each.reason}.")
-        if len(done.skipped) > SKIPS_SHOWN:
-            output.note(f"Skipped {len(done.skipped) - SKIPS_SHOWN:,} more. --json lists them all.")
+        _list([f"Skipped {each.source}: {each.reason}." for each in done.skipped], "Skipped")
+        _list([f"{each.source}: {each.reason}" for each in done.warnings], "There are")
     common.report(done, _summary)
 
 
@@ -56,6 +63,13 @@ def search(
         output.note("No passage matches. To add files: chordal index PATH")
     if cost := _cost(hits.spent):
         output.note(cost)
+
+
+def _list(lines: list[str], start: str) -> None:
+    for line in lines[:SKIPS_SHOWN]:
+        output.note(line)
+    if len(lines) > SKIPS_SHOWN:
+        output.note(f"{start} {len(lines) - SKIPS_SHOWN:,} more. --json lists them all.")
 
 
 def _summary(done: "Indexed") -> str:

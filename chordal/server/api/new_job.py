@@ -11,7 +11,7 @@ from starlette.datastructures import UploadFile
 from chordal.server import bodies
 from chordal.server.api.parameters import LimitChanges
 from chordal.server.errors import SEND_JSON
-from chordal_cluster.extraction.json_parser import parse_json
+from chordal_cluster.extraction.data_files.json_parser import parse_json
 from chordal_schemas import size_limits
 from chordal_schemas.errors import InputError, TooLargeError
 from chordal_schemas.records import StrictRecord

@@ -1,1 +1,1 @@
-"""Bytes to text and data: one way for each kind of file."""
+"""Reads files as people save them. `reader.read` is for documents, `data_files` for settings."""

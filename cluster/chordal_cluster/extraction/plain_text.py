@@ -1,26 +1,21 @@
 """Turns bytes into text, however they were saved. Nothing else guesses at an encoding."""
 
 import json
-from collections.abc import Sequence
-
-# With fewer to choose from, short Western texts are read rightly.
-USUAL = (
-    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
-    *("cp1252", "cp1251", "cp932", "euc-jp", "gb18030", "big5", "cp949"),
-)
 
 
-def encoding_of(content: bytes, among: Sequence[str] | None = USUAL) -> str:
+def encoding_of(content: bytes) -> str:
     import chardet
+    from chardet import EncodingEra as Era
 
-    whole = max(len(content), 1)
-    found = chardet.detect(content, max_bytes=whole, include_encodings=among, prefer_superset=True)
+    # The code pages of DOS and of mainframes would win short files, and turn € into a letter.
+    eras, whole = Era.MODERN_WEB | Era.LEGACY_ISO | Era.LEGACY_MAC, max(len(content), 1)
+    found = chardet.detect(content, encoding_era=eras, max_bytes=whole, prefer_superset=True)
     return found["encoding"] or "utf-8"
 
 
-def decode(content: bytes, among: Sequence[str] | None = USUAL) -> str | None:
+def decode(content: bytes, encoding: str | None = None) -> str | None:
     """Null for what is not text."""
-    text = content.decode(encoding_of(content, among), "replace").lstrip("\ufeff")
+    text = content.decode(encoding or encoding_of(content), "replace").lstrip("\ufeff")
     return None if "\0" in text else text
 
 

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from chordal_cluster import event_loops, folders
+from chordal_cluster import event_loops, folders, secrets
 from chordal_cluster.search import file_passages, replica, walk
 from chordal_cluster.search.embedding.calls import TeamPays
 from chordal_cluster.search.embedding.embedder import Embedder
@@ -46,6 +46,7 @@ class _Run:
         self._found: dict[str, walk.FoundFile] = {}
         self._gone: dict[str, Entry] = {}
         self._skipped: list[Skipped] = []
+        self._warnings: list[Skipped] = []
         self._counts: Counter[str] = Counter()
         self._current: set[str] = set()
         self._seen = 0
@@ -105,6 +106,7 @@ class _Run:
         return Indexed(
             **{name: self._counts[name] for name in counts},
             skipped=self._skipped,
+            warnings=self._warnings,
             files=head.files if head else 0,
             passages=head.passages if head else 0,
             embeddings=self._model or None,
@@ -149,14 +151,15 @@ class _Run:
 
     def _read(self, source: str, file: walk.FoundFile) -> Document | None:
         data = file_passages.content(file)
-        digest = hashlib.sha256(file_passages.recipe(source) + data).hexdigest()[:32]
+        digest = hashlib.sha256(file_passages.recipe(source, data) + data).hexdigest()[:32]
         entry = self._known.get(source)
         if entry and entry.digest == digest and self._fits(entry):
             self._counts["unchanged"] += 1
             return None
-        document = Document(source, digest, file_passages.passages_of(file.path.name, data))
+        found, warnings = file_passages.read(file.path.name, data)
+        self._warnings += [Skipped(source=source, reason=secrets.hide_keys(e)) for e in warnings]
         self._counts["updated" if entry else "added"] += 1
-        return document
+        return Document(source, digest, found)
 
     async def _store(self, documents: list[Document]) -> None:
         if self._embedder and documents:

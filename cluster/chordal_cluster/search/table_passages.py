@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterator
 
-from chordal_cluster.extraction import tables
-from chordal_cluster.extraction.tables import Row
+from chordal_cluster.extraction.tables import layout
+from chordal_cluster.extraction.tables.grid import Grid
 from chordal_cluster.search import passages
 from chordal_cluster.search.passages import SIZE
 from chordal_schemas.search import Passage
@@ -12,12 +12,10 @@ from chordal_schemas.text import clip
 LONGEST_ROW = 5 * SIZE
 
 
-def split(
-    lines: list[int], rows: list[Row], heading: str, clean: Callable[[str], str]
-) -> Iterator[Passage]:
+def split(grid: Grid, heading: str, clean: Callable[[str], str]) -> Iterator[Passage]:
     """`clean` sees each row before any of it is cut off."""
     held, first = "", 0
-    for line, text in _named(lines, rows, clean):
+    for line, text in (row for each in layout.tables(grid) for row in _named(each, clean)):
         if held and len(held) + len(text) >= SIZE:
             yield Passage(held, heading, first)
             held = ""
@@ -32,18 +30,11 @@ def split(
         yield Passage(held, heading, first)
 
 
-def _named(
-    lines: list[int], rows: list[Row], clean: Callable[[str], str]
-) -> Iterator[tuple[int, str]]:
-    start = tables.header_row(rows) if rows else 0
+def _named(table: layout.Table, clean: Callable[[str], str]) -> Iterator[tuple[int, str]]:
+    names = {i: f"{clip(clean(name), 100)}: " for i, name in enumerate(table.header) if name}
     # A header alone has no values to name, and is still worth finding.
-    has_header = len(rows) > start + 1 and not tables.is_data(rows[start])
-    header = rows[start] if has_header else []
-    names = {
-        i: f"{clip(' '.join(clean(name).split()), 100)}: " for i, name in enumerate(header) if name
-    }
-    for number, (line, row) in enumerate(zip(lines, rows, strict=True)):
-        if row != header:
-            labels = names if number > start else {}
-            text = " | ".join(labels.get(i, "") + cell for i, cell in enumerate(row) if cell)
-            yield line, " ".join(clean(text).split())
+    plain = table.around if table.rows else [*table.around, (table.line, table.header)]
+    rows = [(line, row, names) for line, row in zip(table.lines, table.rows, strict=True)]
+    for line, row, labels in sorted([*rows, *((*each, {}) for each in plain)], key=lambda e: e[0]):
+        text = " | ".join(labels.get(i, "") + cell for i, cell in enumerate(row) if cell)
+        yield line, " ".join(clean(text).split())

@@ -66,5 +66,5 @@ def files_in(folder: Path, prefix: str) -> Sources:
 
 def _read(file: walk.FoundFile) -> list[Passage]:
     with contextlib.suppress(errors.Unreadable, OSError):
-        return file_passages.passages_of(file.path.name, file_passages.content(file))
+        return file_passages.read(file.path.name, file_passages.content(file))[0]
     return []

@@ -95,6 +95,8 @@ class WorkingCopy:
     ) -> None:
         self.folder = folder
         self.git_folder = folder.with_suffix(".git")
+        self.cache_folder = folder.with_suffix(".cache")
+        """For what tools have made of its files. No command in the sandbox can reach it."""
         self.files = files
         """As of the last scan."""
         self.wanted: set[str] = set()
@@ -199,7 +201,7 @@ class WorkingCopy:
     def remove(self) -> None:
         with self._laying_out:
             self._is_removed = True
-        for each in (self.folder, self.git_folder):
+        for each in (self.folder, self.git_folder, self.cache_folder):
             folders.remove(each)
 
     async def scan(self) -> Changes:

@@ -28,9 +28,9 @@ SUPERVISOR = "supervisor"
 COLLECT = "collect"
 # Each with its module and function in the worker pool.
 BUILT_IN_TOOLS = {
-    "Read": "chordal_cluster.workspace.tools.read_write_edit:read",
-    "Write": "chordal_cluster.workspace.tools.read_write_edit:write",
-    "Edit": "chordal_cluster.workspace.tools.read_write_edit:edit",
+    "Read": "chordal_cluster.workspace.tools.read:read",
+    "Write": "chordal_cluster.workspace.tools.write_edit:write",
+    "Edit": "chordal_cluster.workspace.tools.write_edit:edit",
     "Glob": "chordal_cluster.workspace.tools.glob_grep:glob",
     "Grep": "chordal_cluster.workspace.tools.glob_grep:grep",
     "Bash": ".bash:bash",

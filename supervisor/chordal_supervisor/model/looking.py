@@ -10,7 +10,7 @@ from chordal_cluster import secrets
 from chordal_cluster.models.context.conversation import Conversation
 from chordal_cluster.models.context.trimmed_journal import page_of
 from chordal_cluster.steps.tools import Arguments, Tool
-from chordal_cluster.workspace.tools import glob_grep, paths, read_write_edit
+from chordal_cluster.workspace.tools import glob_grep, paths, read
 from chordal_schemas.errors import InputError
 from chordal_schemas.journal import Reply
 from chordal_schemas.team.spec import ToolSpec
@@ -21,7 +21,7 @@ SIZE = 24_000
 """For all the calls of one reply."""
 _validated = validate_call(config={"arbitrary_types_allowed": True})
 ON_FILES: dict[str, Any] = {
-    "Read": _validated(read_write_edit.read),
+    "Read": _validated(read.read),
     "Glob": _validated(glob_grep.glob),
     "Grep": _validated(glob_grep.grep),
 }
@@ -50,7 +50,7 @@ class LookingTool(Tool):
             wrong = "; ".join(f"{each['loc'][0]}: {each['msg']}" for each in error.errors())
             raise InputError(f"Wrong arguments: {wrong}") from None
         reply = next(each for each in reversed(supervisor.journal) if isinstance(each, Reply))
-        return excerpt(secrets.hide(valid_text(text)), max(SIZE // reply.call_count, 6200))
+        return excerpt(secrets.hide(valid_text(str(text))), max(SIZE // reply.call_count, 6200))
 
 
 def page(supervisor: Supervisor, conversation: Conversation, arguments: Arguments) -> str:

@@ -169,8 +169,9 @@ def tools(team: Team, has_files: bool, has_input: bool) -> list[ToolDefinition]:
         tool("finish", "Answer the user.", ["answer"], answer=TEXT, **ending),
         tool("ask", "Ask the user, who knows less than your workers.", ["question"], question=TEXT),
     ]
+    place = dict.fromkeys(["offset", "limit", "column"], NUMBER)
     on_files = [
-        tool("Read", "Read a file.", ["file_path"], file_path=TEXT, offset=NUMBER, limit=NUMBER),
+        tool("Read", "Read a file.", ["file_path"], file_path=TEXT, **place),
         tool("Glob", "List files, as with **/*.py.", ["pattern"], pattern=TEXT),
         tool("Grep", "Find lines by a regex.", ["pattern"], pattern=TEXT, path=TEXT, glob=TEXT),
     ]

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from harness import office_files
+from harness.files import office
 from harness.model import call, steps, subtask
 
 CONTEXT = {
@@ -148,7 +148,7 @@ def test_a_result_keeps_plain_words_that_a_variable_also_holds(running):
 
 def test_documents_and_earlier_turns_are_data_too(running, model, tmp_path):
     text = "The code is in-the-repo-1."
-    (tmp_path / "a.docx").write_bytes(office_files.document(office_files.paragraph(text)))
+    (tmp_path / "a.docx").write_bytes(office.document(office.paragraph(text)))
     running.client.index(running.write("manual/code.md", text))
     for tool in (call("Read", file_path="a.docx"), call("Search", query="code")):
         model.worker = steps(tool, lambda asked: asked.last)

@@ -9,6 +9,8 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 
 from harness.cluster import Cluster
+from harness.files.office import document, paragraph
+from harness.files.pdf import SCAN, pdf, rows
 from harness.model import call, steps
 from harness.skips import NOT_THIS_PLATFORM
 
@@ -35,22 +37,15 @@ ARTICLE = f"""<html><head><title>Chips</title><meta charset="windows-1252">
 <script>track()</script></head><body><nav><a href="/">Home</a></nav><article><h1>Wafers</h1>
 <p>{"A café’s wafer holds many dies. " * 12} See <a href="/prices">the prices</a>.</p>
 </article></body></html>"""  # noqa: RUF001
-PDF = b"""%PDF-1.4
-1 0 obj <</Type/Catalog/Pages 2 0 R>> endobj
-2 0 obj <</Type/Pages/Kids[3 0 R]/Count 1>> endobj
-3 0 obj <</Type/Page/Parent 2 0 R/Contents 4 0 R/Resources<</Font<</F
-<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>>>>>>> endobj
-4 0 obj <</Length 30>> stream
-BT /F 9 Tf (Draws 700 W) Tj ET
-endstream endobj
-trailer <</Root 1 0 R>>
-startxref
-0
-%%EOF"""
+STATEMENT = f"""<article><p>{"Your statement. " * 12} It was <s>500</s>450 for 10<sup>2</sup>.
+<table><tr><th>Item<th>Debit<th>Credit<tr><td>Rent<td><td>900</table></article>"""
+PDF = pdf(rows(["Draws 700 W"]), SCAN)
 HITS = ["https://a.test/1", "https://docs.a.test/2", "https://nota.test/3"]
 PAGES = {
     "/article": ("text/html", ARTICLE.encode("cp1252")),
     "/sheet": ("application/pdf", PDF),
+    "/statement": ("text/html", STATEMENT.encode()),
+    "/terms": ("application/octet-stream", document(paragraph("Pay in 30 days."))),
     "/photo": ("image/png", b"\x89PNG\0"),
     "/long": ("text/plain", b"a" * 40_000 + b"the end"),
     "/huge": ("text/plain", gzip.compress(b"a" * 11 * 2**20, 1)),
@@ -205,3 +200,12 @@ def test_an_agent_queries_the_files_of_its_workspace(desk, tmp_path):
     told = results(desk, top, wrong, workspace=tmp_path)
     assert told == ["n\n10\n[1 row]", 'The tool failed: near "TABLE": syntax error']
     assert "There is no CSV or SQLite file in the workspace" in results(desk, top)[0]
+
+
+def test_a_fetched_page_or_document_is_read_as_a_file_is(desk, site):
+    statement, terms, sheet = results(
+        desk, *(fetch(f"{site.url}/{name}") for name in ("statement", "terms", "sheet"))
+    )
+    assert "~~500~~ 450 for 10²." in statement and "| Rent |  | 900 |" in statement
+    assert terms.endswith("Pay in 30 days.") and "1 scanned page (page 2)" in sheet
+    assert desk.model.by_workers[-1].text.count("data:image/jpeg") == 1

@@ -353,8 +353,8 @@ def test_a_table_indexed_as_plain_text_is_cut_again_and_other_files_are_left(lib
     library.write("docs/zoo.csv", "kind,n\nzebra,4\n")
     library.write("docs/parking.txt", "Park behind the bakery.")
     with monkeypatch.context() as released:
-        released.setattr("chordal_cluster.search.file_passages.recipe", lambda name: b"1")
-        released.setattr("chordal_cluster.extraction.tables.CSV", ())
+        released.setattr("chordal_cluster.search.file_passages.recipe", lambda name, data: b"1")
+        released.setattr("chordal_cluster.extraction.formats.CSV", ())
         library.client.index(library.folder / "docs")
     assert library.client.search("zebra")[0].text == "kind,n\nzebra,4"
 

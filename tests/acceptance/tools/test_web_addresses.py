@@ -7,8 +7,8 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from harness import office_files
 from harness.cluster import Cluster
+from harness.files import office
 from harness.model import call, delegate, finish, steps, subtask
 from harness.server import Server
 from harness.waiting import until
@@ -170,9 +170,7 @@ def test_addresses_that_no_model_wrote_need_nobody(plain, site, tmp_path):
     url = site.url
     (tmp_path / "links.md").write_text(f"See [this]({url}/in-file).")
     (tmp_path / "sites.csv").write_text(f"site;n\n{url}/in-table;1\n", encoding="utf-16")
-    (tmp_path / "memo.docx").write_bytes(
-        office_files.document(office_files.paragraph(f"{url}/in-word"))
-    )
+    (tmp_path / "memo.docx").write_bytes(office.document(office.paragraph(f"{url}/in-word")))
     plain.client.index(plain.write("index.md", f"Prices: {url}/in-index"), scope="known")
     paths = ["/in-goal", "/in-input", "/in-plan", "/in-file", "/in-table", "/in-word"]
     paths += ["/in-instructions", "/in-index", "/found"]

@@ -2,19 +2,20 @@
 
 import contextlib
 from collections.abc import Sequence
-from pathlib import PurePosixPath
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from chordal_cluster import event_loops
-from chordal_cluster.extraction import pdf
+from chordal_cluster.extraction import reader
+from chordal_cluster.extraction.reading import Excerpt, Part
+from chordal_cluster.steps.tools import Output
 from chordal_cluster.store.blobs import blob_id, keep_blobs
 from chordal_cluster.store.lease import Lease
-from chordal_cluster.workspace import tree
 from chordal_schemas.errors import Unreadable
 from chordal_schemas.journal import Attachment
 from chordal_schemas.size_limits import MB
 from chordal_schemas.text import valid_text
 from chordal_worker_pool.failures import SubtaskFailed
+from chordal_worker_pool.files.given_files import PDF, GivenFile
 from chordal_worker_pool.files.subtask_files import SubtaskFiles
 
 if TYPE_CHECKING:  # It imports the model stack, which a sub-team's worker does not need.
@@ -22,42 +23,83 @@ if TYPE_CHECKING:  # It imports the model stack, which a sub-team's worker does 
 
 Image = tuple[bytes, str]
 """Its content and its media type."""
-PDF = "application/pdf"
-MEDIA_TYPES = {".pdf": PDF, ".jpg": "image/jpeg"}
-MEDIA_TYPES |= {f".{kind}": f"image/{kind}" for kind in ("png", "jpeg", "gif", "webp")}
 MOST_BYTES = 20 * MB
+MOST_SCANS = 20
+"""Of one file. Providers limit a request's images, so a PDF with more is sent whole."""
 # For the budget's worst case. Providers scale a picture down to far fewer.
 TOKENS_PER_PICTURE = 12_000
 
 
-def kind_of(path: str) -> str | None:
-    return MEDIA_TYPES.get(PurePosixPath(path).suffix.lower())
+class _Made(NamedTuple):
+    path: str
+    content: bytes
+    media_type: str
+    most_tokens: int = TOKENS_PER_PICTURE
+    optional: bool = False
 
 
-async def of(files: SubtaskFiles) -> list[Attachment]:
-    kinds = {path: kind_of(path) for path, file in files.start.items() if file.mode != tree.LINK}
-    chosen = {path: (files.start[path].blob, kind) for path, kind in sorted(kinds.items()) if kind}
-    await files.blobs.fetch(blob for blob, _ in chosen.values())
-    sizes: list[int] = []
-    resized: dict[str, bytes] = {}
+async def of(lease: Lease, given: Sequence[GivenFile], can_read: bool) -> list[Attachment]:
+    """With `can_read`, the agent has tools with which to get the files' text."""
 
-    def attach(path: str, original: str, kind: str) -> Attachment:
-        content = files.blobs.read(original)
-        if kind != PDF:
-            content, kind = _fitted(content, kind, path)
-        sizes.append(len(content))
-        if sum(sizes) > MOST_BYTES:
-            text = f"Its `files` hold more than {MOST_BYTES // MB} MB of images and PDFs."
-            raise SubtaskFailed(f"{text} Give it fewer.")
-        if (blob := blob_id(content)) != original:
-            resized[blob] = content
-        pages = _pages(content, path) if kind == PDF else [""]
-        tokens = sum(TOKENS_PER_PICTURE + len(page.encode()) for page in pages)
-        return Attachment(path=valid_text(path), blob=blob, media_type=kind, most_tokens=tokens)
+    def made() -> list[_Made]:
+        found: list[_Made] = []
+        for file in given:
+            try:
+                found += _of_file(file, can_read)
+            except Unreadable as why:
+                raise SubtaskFailed(f"{file.name} cannot be shown to a model: {why}.") from None
+            if sum(len(each.content) for each in found) > MOST_BYTES:
+                text = f"Its `files` hold more than {MOST_BYTES // MB} MB of images and PDFs."
+                raise SubtaskFailed(f"{text} Give it fewer.")
+        return found
 
-    attached = await event_loops.in_thread(lambda: [attach(p, *each) for p, each in chosen.items()])
-    await keep_blobs(files.lease, resized, resized.__getitem__)
-    return attached
+    return await _kept(lease, await event_loops.in_thread(made)) if given else []
+
+
+def _of_file(file: GivenFile, can_read: bool) -> list[_Made]:
+    if (reading := file.reading) is None:
+        return []
+    if reading.kind == "image" and file.media_type:
+        return [_Made(file.name, *_fitted(file.content(), file.media_type))]
+    scans, optional = [part for part in reading.parts if part.picture], can_read or reading.has_text
+    if file.media_type == PDF and not 0 < len(scans) <= MOST_SCANS:
+        tokens = sum(TOKENS_PER_PICTURE + len(part.body.encode()) for part in reading.parts)
+        return [_Made(file.name, file.content(), PDF, tokens, optional)]
+    if len(scans) > MOST_SCANS and not can_read:
+        raise Unreadable(f"it has over {MOST_SCANS} scanned pages. Save it as PDF, or split it")
+    shown = _pictures(file.name, file.content(), scans[:MOST_SCANS]) if scans else []
+    return [each._replace(optional=optional) for each in shown]
+
+
+def _pictures(name: str, content: bytes, parts: Sequence[Part]) -> list[_Made]:
+    pairs = zip(parts, reader.as_images(content, parts), strict=True)
+    return [_Made(", ".join(filter(None, [name, part.where])), *image) for part, image in pairs]
+
+
+async def _kept(lease: Lease, made: Sequence[_Made]) -> list[Attachment]:
+    blobs = [blob_id(each.content) for each in made]
+    contents = {blob: each.content for blob, each in zip(blobs, made, strict=True)}
+    await keep_blobs(lease, contents, contents.__getitem__)
+    return [
+        Attachment(
+            path=valid_text(each.path),
+            blob=blob,
+            media_type=each.media_type,
+            most_tokens=each.most_tokens,
+            optional=each.optional,
+        )
+        for blob, each in zip(blobs, made, strict=True)
+    ]
+
+
+async def with_pictures(lease: Lease, found: Excerpt) -> Output:
+    if not found.pictured:
+        return Output(found.text)
+    try:
+        made = await event_loops.in_thread(_pictures, found.name, found.content, found.pictured)
+    except Unreadable as why:
+        return Output(f"{found.text}\n[Its images cannot be shown: {why}.]")
+    return Output(found.text, await _kept(lease, made))
 
 
 async def load(files: SubtaskFiles, conversation: "Conversation") -> None:
@@ -71,32 +113,18 @@ async def load(files: SubtaskFiles, conversation: "Conversation") -> None:
 async def stored(lease: Lease, images: Sequence[Image]) -> list[Attachment]:
     """The images that a tool returned, kept with the job."""
 
-    def fitted(image: Image) -> tuple[bytes, str]:
+    def fitted(image: Image) -> _Made:
         # The tool has run. If the provider refuses this image, the model is told so.
-        with contextlib.suppress(SubtaskFailed):
-            return _fitted(*image, "")
-        return image
+        with contextlib.suppress(Unreadable):
+            image = _fitted(*image)
+        return _Made("", *image)
 
-    small = await event_loops.in_thread(lambda: [*map(fitted, images)])
-    contents = {blob_id(content): (content, kind) for content, kind in small}
-    await keep_blobs(lease, contents, lambda blob: contents[blob][0])
-    return [
-        Attachment(path="", blob=blob, media_type=kind, most_tokens=TOKENS_PER_PICTURE)
-        for blob, (_, kind) in contents.items()
-    ]
+    return await _kept(
+        lease, await event_loops.in_thread(lambda: [*dict.fromkeys(map(fitted, images))])
+    )
 
 
-def _fitted(content: bytes, kind: str, path: str) -> tuple[bytes, str]:
-    from chordal_worker_pool.files import images
+def _fitted(content: bytes, media_type: str) -> Image:
+    from chordal_cluster.extraction import images
 
-    try:
-        return images.fitted(content, kind)
-    except Unreadable as why:
-        raise SubtaskFailed(f"{path} cannot be shown to a model: {why}.") from None
-
-
-def _pages(content: bytes, path: str) -> list[str]:
-    try:
-        return list(pdf.pages(content))
-    except Unreadable as why:
-        raise SubtaskFailed(f"{path} cannot be read as a PDF: {why}.") from None
+    return images.fitted(content, media_type)

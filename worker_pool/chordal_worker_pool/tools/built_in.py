@@ -1,18 +1,21 @@
 """The tools that Chordal ships. Each is an async function of its arguments, and either the
 attempt or its copy of the files.
 
-It returns text for the model, and raises `InputError` or `CodeFailed` to tell it of a failure.
+It returns text or an `Excerpt` for the model, and raises `InputError` or `CodeFailed` to tell it of
+a failure.
 """
 
 import contextlib
 import importlib
 from typing import Any
 
+from chordal_cluster.extraction.reading import Excerpt
 from chordal_cluster.secrets import known_secrets
-from chordal_cluster.steps.tools import Saved
+from chordal_cluster.steps.tools import Output, Saved
 from chordal_cluster.team.loaded_team import Team
 from chordal_cluster.workspace.tools import paths
 from chordal_schemas.team.spec import BUILT_IN_TOOLS, WORKSPACE_TOOLS, ToolSpec
+from chordal_worker_pool.files import attachments
 from chordal_worker_pool.tools.python import TypedTool
 from chordal_worker_pool.worker import Attempt
 
@@ -56,14 +59,16 @@ class BuiltInTool(TypedTool):
         """Calls on files go one at a time, so that each is journaled with just what it wrote."""
         return attempt.copy.lock if self.spec.use in WORKSPACE_TOOLS else super().lock(attempt)
 
-    async def run(self, attempt: Attempt, arguments: dict[str, object], key: str) -> str:
+    async def run(self, attempt: Attempt, arguments: dict[str, object], key: str) -> str | Output:
         first = attempt.copy if "copy" in self._parameters else attempt
-        text = str(await self._function(first, **arguments))
+        result = await self._function(first, **arguments)
         use, files, name = self.spec.use, attempt.files, str(arguments.get("file_path"))
         as_submitted = name in files.submitted and files.submitted[name] == files.files.get(name)
         if use == "Search" or (use == "Read" and as_submitted):
-            known_secrets.spare_document(text)
-        return text
+            known_secrets.spare_document(str(result))
+        if isinstance(result, Excerpt):
+            return await attachments.with_pictures(attempt.lease, result)
+        return str(result)
 
     async def save(self, attempt: Attempt) -> Saved:
         if self.spec.use not in WRITING_TOOLS:

@@ -189,14 +189,17 @@ def needed_trim(resolved: ResolvedModel, conversation: Conversation) -> Trim | N
 
 
 def without_images(conversation: Conversation) -> Trim | None:
-    """For a model that cannot take the images that tools returned."""
+    """For a model that cannot take images. Many that can take no PDF, so those go first."""
     shown = conversation.shown
+    optional = [each for each in conversation.attachments if each.optional]
+    if pdfs := [each.blob for each in optional if not each.media_type.startswith("image/")]:
+        return Trim(kept={}, unshown=pdfs)
     kept = {
         position: len(entry.text)
         for position, entry in shown.entries().items()
         if isinstance(entry, Result) and shown.attachments(position, entry)
     }
-    return Trim(kept=kept) if kept else None
+    return Trim(kept=kept, unshown=[each.blob for each in optional]) if kept or optional else None
 
 
 def _trim(conversation: Conversation, wanted: float, needed: float) -> Trim | None:

@@ -12,7 +12,7 @@ from pydantic_ai.tools import ToolDefinition
 from chordal_cluster.models.providers import claude
 from chordal_schemas.errors import InputError
 from chordal_schemas.journal import Attachment, Entry, Note, Opening, Reply, Result, Trim
-from chordal_schemas.text import as_text
+from chordal_schemas.text import as_text, listed
 
 WORTH_CLEARING = 300
 PAGE = 6000
@@ -35,6 +35,7 @@ class TrimmedJournal:
         self._journal = journal
         self.start = max(i for i, entry in enumerate(journal) if isinstance(entry, Opening))
         self.kept: dict[int, int] = {}
+        self._unshown: set[str] = set()
         self.summary: tuple[int, Trim] | None = None
         """The last trim that replaced steps, and its position."""
         self.last_reply = self.start
@@ -65,8 +66,9 @@ class TrimmedJournal:
 
     def _apply(self, position: int, trim: Trim) -> None:
         # The first trim adds a tool, and tools come first in a prompt.
-        if not self.is_trimmed or trim.before or min(trim.kept) <= self.last_reply:
+        if not self.is_trimmed or trim.before or min(trim.kept, default=0) <= self.last_reply:
             self.edited_at = position
+        self._unshown.update(trim.unshown)
         self.kept |= trim.kept
         for cut in trim.kept:
             self._edited.pop(cut, None)
@@ -87,19 +89,23 @@ class TrimmedJournal:
     def text(self, position: int, entry: Opening | Result | Note) -> str:
         kept = self.kept.get(position)
         if isinstance(entry, Result) and entry.attachments and kept is not None:
-            return _cut(entry.text, position, kept) + "\n[Its images are not shown.]"
+            names = listed(filter(None, (each.path for each in entry.attachments)))
+            said = f"[Its images are not shown{names and ': '}{names}.]"
+            return f"{_cut(entry.text, position, kept)}\n{said}"
         if not isinstance(entry, Opening):
             return _cut(entry.text, position, kept)
         text = entry.text if kept is None else _cut_opening(entry, position, kept)
+        if names := listed(e.path for e in entry.attachments if e.blob in self._unshown):
+            text += f"\n\n[These cannot be shown to you as pictures: {names}.]"
         if self.summary:
             at, trim = self.summary
             text += f"\n\n{trim.summary}\n[To read those steps: result(id={at}, offset=0)]"
         return text
 
     def attachments(self, position: int, entry: Said) -> list[Attachment]:
-        if isinstance(entry, Opening) or (isinstance(entry, Result) and position not in self.kept):
-            return entry.attachments
-        return []
+        if isinstance(entry, Opening):
+            return [each for each in entry.attachments if each.blob not in self._unshown]
+        return entry.attachments if isinstance(entry, Result) and position not in self.kept else []
 
     def response(self, position: int, reply: Reply) -> ai.ModelResponse:
         if position not in self._responses:

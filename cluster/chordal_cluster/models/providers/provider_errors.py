@@ -42,7 +42,9 @@ CAP_TOO_LARGE = re.compile(
     rf"(?i){CAP}.{{0,80}}"
     r"(too large|at most|less than|range|maximum (allowed|value)|exceeds|should be \[)"
 )
-NO_IMAGES = re.compile(r"(?i)support.{0,20}(image|vision|multimodal)|image.{0,30}not support")
+NO_IMAGES = re.compile(
+    r"(?i)support.{0,20}(image|vision|multimodal)|image.{0,30}not support|unsupported content\["
+)
 NEVER_FITS = re.compile(r"(?i)(request|prompt|input) (is )?too (long|large)")
 NAMES_PROMPT = re.compile(r"(?i)prompt|input|messages")
 # OpenAI's words for a field that holds none of the conversation's text.

@@ -9,17 +9,21 @@ from pydantic import Field
 from wcmatch import glob as patterns
 
 from chordal_cluster import event_loops
-from chordal_cluster.extraction import plain_text
+from chordal_cluster.extraction import formats, reader
+from chordal_cluster.extraction.reading import Reading
 from chordal_cluster.workspace import tree
 from chordal_cluster.workspace.file_selection import GLOB
 from chordal_cluster.workspace.tools import file_types, paths
 from chordal_cluster.workspace.working_copy import WorkingCopy
-from chordal_schemas.errors import InputError
+from chordal_schemas.errors import InputError, Unreadable
+from chordal_schemas.text import counted, listed
 
 MOST_LINES = 250
 MOST_CHARACTERS = 30_000
 LONGEST_LINE = 500
 SECONDS = 20
+"""For matching. Reading the files has its own limits."""
+MOST_UNSEARCHED = 10
 Lines = Annotated[int, Field(ge=0, le=1000)]
 
 
@@ -52,7 +56,7 @@ async def grep(
     head_limit: Annotated[int, Field(ge=0)] = MOST_LINES,
     offset: Annotated[int, Field(ge=0)] = 0,
 ) -> str:
-    """Search the workspace's files for a regular expression.
+    """Search the workspace's files for a regular expression, in the text that Read gives.
 
     Args:
         pattern: The regular expression.
@@ -79,21 +83,21 @@ async def grep(
     names = file_types.of_type(below, type) if type else list(below)
     if glob:
         names = _matching(names, glob, patterns.MATCHBASE | patterns.NEGATE | patterns.NEGATEALL)
-    deadline = time.monotonic() + SECONDS
     reach = before or around or context, after or around or context
+    unsearched: list[str] = []
 
     def search() -> Iterator[str]:
+        left = float(SECONDS)
         for name in (below[each] for each in names if copy.files[below[each]].mode != tree.LINK):
-            lines, hits = _hits(copy.content(name), wanted, multiline, deadline)
+            text, started = _text(name, copy.content(name), unsearched), time.monotonic()
+            lines, hits = _hits(text, wanted, multiline, max(left, 0.001))
+            left -= time.monotonic() - started
             if hits and output_mode != "content":
                 yield f"{name}:{len(hits)}" if output_mode == "count" else name
                 continue
             near = {n for hit in hits for n in range(max(hit - reach[0], 0), hit + reach[1] + 1)}
             for number in sorted(n for n in near if n < len(lines)):
-                mark = ":" if number in hits else "-"
-                line = lines[number][:LONGEST_LINE] + (
-                    " [cut]" * (len(lines[number]) > LONGEST_LINE)
-                )
+                mark, line = ":" if number in hits else "-", _shortened(lines[number], wanted)
                 yield f"{name}{mark}{number + 1}{mark}{line}" if numbered else f"{name}{mark}{line}"
 
     try:
@@ -101,17 +105,49 @@ async def grep(
         found = await event_loops.in_thread(lambda: _bounded(search(), offset, head_limit, remedy))
     except TimeoutError:
         raise InputError(f"The search took over {SECONDS} s. Simplify the pattern.") from None
-    return found or "Nothing matches."
+    notes = [f"[Not searched: {each}]" for each in unsearched[:MOST_UNSEARCHED]]
+    if rest := unsearched[MOST_UNSEARCHED:]:
+        notes.append(f"[Nor was all of {counted(len(rest), 'other file')}.]")
+    return "\n".join([found or "Nothing matches.", *notes])
+
+
+def _text(name: str, content: bytes, unsearched: list[str]) -> str:
+    """Adds to `unsearched` if the file may hold words that are not in its text."""
+    try:
+        reading = reader.read(name, content, html_as_source=True)
+    except Unreadable as why:
+        if not isinstance(why, formats.NotText) or name.lower().endswith(formats.DOCUMENTS):
+            unsearched.append(f"{name}, since {why}.")
+        return ""
+    if places := _without_text(reading, name):
+        unsearched.append(f"{name} ({places}), which has no text to search.")
+    return "" if reading.kind == "image" else reading.text
+
+
+def _without_text(reading: Reading, name: str) -> str:
+    if reading.kind == "image":  # Scanners and phones save JPEG. Other images are seldom papers.
+        return "an image" if name.lower().endswith((".jpg", ".jpeg")) else ""
+    missing = (part for part in reading.parts if part.picture or part.is_unread_attachment)
+    return listed(dict.fromkeys(part.where or "its pictures" for part in missing), 10)
+
+
+def _shortened(line: str, wanted: "regex.Pattern[str]") -> str:
+    """Around its first match, with the column from which Read would show the same."""
+    if len(line) <= LONGEST_LINE:
+        return line
+    found = wanted.search(line, timeout=SECONDS)
+    start = max(found.start() - 100, 0) if found and found.end() > LONGEST_LINE else 0
+    before = f"[from column {start + 1}] " if start else ""
+    return (
+        before + line[start : start + LONGEST_LINE] + " [cut]" * bool(line[start + LONGEST_LINE :])
+    )
 
 
 def _hits(
-    content: bytes, wanted: "regex.Pattern[str]", multiline: bool, deadline: float
+    text: str, wanted: "regex.Pattern[str]", multiline: bool, left: float
 ) -> tuple[list[str], set[int]]:
-    if (text := plain_text.decode(content)) is None:
-        return [], set()
-    text = text.replace("\r\n", "\n").removesuffix("\n")
-    left = max(deadline - time.monotonic(), 0.001)
-    if not wanted.search(text, concurrent=True, timeout=left):
+    text = text.removesuffix("\n")
+    if not text or not wanted.search(text, concurrent=True, timeout=left):
         return [], set()
     lines = text.split("\n")
     if not multiline:

@@ -1,18 +1,11 @@
-"""Pins what Chordal uses of mammoth, Tantivy and `json` beyond their documented interfaces."""
+"""Pins what Chordal uses of Tantivy and `json` beyond their documented interfaces."""
 
 import pytest
 
-from chordal_cluster.extraction import docx, json_parser
+from chordal_cluster.extraction.data_files import json_parser
 from chordal_cluster.search import search_index
 from chordal_cluster.search.passages import Passage
 from chordal_schemas.errors import InputError
-from harness.office_files import document
-
-
-def test_mammoths_elements_have_the_names_that_docx_reads():
-    raised = '<r><rPr><vertAlign w:val="superscript"/></rPr><t>2</t></r>'
-    content = document(f"<p><r><t>a</t><tab/><t>b</t><br/><t>10</t></r>{raised}</p>")
-    assert docx.text(content) == "a\tb\n10^2"
 
 
 def test_tantivys_own_file_counts_deleted_passages(tmp_path):

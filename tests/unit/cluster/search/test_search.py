@@ -7,21 +7,7 @@ import pytest
 from chordal_cluster.search import file_passages, passages, ranking, temporary_index, walk
 from chordal_cluster.search.similar_texts import related
 from chordal_schemas import errors
-
-
-def pdf(*pages):
-    objects = ["<</Type/Catalog/Pages 2 0 R>>", ""]
-    font = "/Resources<</Font<</F<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>>>>>"
-    for text in pages:
-        stream = f"BT /F 12 Tf 20 100 Td ({text}) Tj ET"
-        objects.append(f"<</Length {len(stream)}>>stream\n{stream}\nendstream")
-        objects.append(
-            f"<</Type/Page/Parent 2 0 R/MediaBox[0 0 400 200]/Contents {len(objects)} 0 R{font}>>"
-        )
-    kids = " ".join(f"{4 + 2 * i} 0 R" for i in range(len(pages)))
-    objects[1] = f"<</Type/Pages/Count {len(pages)}/Kids[{kids}]>>"
-    body = "".join(f"{i} 0 obj\n{each}\nendobj\n" for i, each in enumerate(objects, 1))
-    return f"%PDF-1.4\n{body}trailer\n<</Root 1 0 R>>\n%%EOF".encode()
+from harness.files.pdf import SCAN, pdf, rows
 
 
 @pytest.fixture
@@ -29,7 +15,7 @@ def read(tmp_path):
     def read(name, data):
         (tmp_path / name).write_bytes(data)
         (file,) = walk.files(tmp_path / name)
-        return file_passages.passages_of(name, file_passages.content(file))
+        return file_passages.read(name, file_passages.content(file))[0]
 
     return read
 
@@ -76,11 +62,11 @@ def test_text_is_read_however_it_was_saved(read, encoding, text):
     ("name", "data", "reason"),
     [
         ("a.bin", bytes(range(256)), "not text"),
-        ("a.pptx", b"PK\x03\x04\x14\0\0\0\x08\0", "Save it as PDF"),
+        ("a.pptx", b"PK\x03\x04\x14\0\0\0\x08\0", "damaged"),
         ("empty.md", b"", "no text"),
         ("huge.log", lambda: b"x" * (file_passages.LARGEST_TEXT + 1), "larger than 10 MB"),
-        ("cut.pdf", lambda: pdf("Hello")[:60], "damaged"),
-        ("scan.pdf", lambda: pdf(""), "OCR"),
+        ("cut.pdf", lambda: pdf("")[:60], "damaged"),
+        ("scan.pdf", lambda: pdf(SCAN), "OCR"),
         (".env.local", b"KEY=1", "secrets"),
         ("key.txt", b"-----BEGIN %s KEY-----\nmadeupfortest" % b"RSA PRIVATE", "private key"),
     ],
@@ -91,7 +77,7 @@ def test_a_file_that_cannot_serve_is_skipped_with_the_reason(read, name, data, r
 
 
 def test_a_pdfs_passages_know_their_page(read):
-    found = read("a.pdf", pdf("First page.", "", "Third page."))
+    found = read("a.pdf", pdf(rows(["First page."]), "", rows(["Third page."])))
     assert [(each.page, each.text) for each in found] == [(1, "First page."), (3, "Third page.")]
 
 
@@ -103,7 +89,9 @@ def test_html_is_read_as_a_reader_sees_it(read):
     )
     (passage,) = read("a.html", page)
     assert passage.heading == "Shop > Fish & chips"
-    assert passage.text.endswith("Served hot.\n\nCod 9\nHake 7\n\n```\n# no heading\n  kept\n```")
+    assert passage.text.endswith(
+        "Served hot.\n\n| Cod | 9 |\n| Hake | 7 |\n\n```\n# no heading\n  kept\n```"
+    )
     assert not {"Home", "track()", "p{color:red}"} & set(passage.text.split())
 
 

@@ -2,11 +2,15 @@
 
 import pytest
 
-from chordal_cluster.search.file_passages import passages_of
+from chordal_cluster.search import file_passages
 from chordal_schemas.errors import Unreadable
-from harness.office_files import workbook
+from harness.files.office import workbook
 
 ROWS = [["name", "note"], *([f"chip{n}", f"Fast. Made in {n}."] for n in range(200))]
+
+
+def passages_of(name, content):
+    return file_passages.read(name, content)[0]
 
 
 def saved(delimiter):

@@ -11,7 +11,8 @@ import pytest
 from chordal_cluster.workspace import tree, working_copy
 from chordal_cluster.workspace.blob_cache import BlobCache, JobBlobs
 from chordal_cluster.workspace.tools.glob_grep import glob, grep
-from chordal_cluster.workspace.tools.read_write_edit import edit, read, write
+from chordal_cluster.workspace.tools.read import read
+from chordal_cluster.workspace.tools.write_edit import edit, write
 from chordal_schemas.errors import InputError
 from harness.waiting import until
 

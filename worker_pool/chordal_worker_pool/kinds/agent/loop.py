@@ -25,7 +25,7 @@ from chordal_schemas.team.spec import WorkerSpec
 from chordal_worker_pool import earlier_attempts
 from chordal_worker_pool.earlier_attempts import Tries
 from chordal_worker_pool.failures import AttemptFailed, SubtaskFailed
-from chordal_worker_pool.files import attachments
+from chordal_worker_pool.files import attachments, given_files
 from chordal_worker_pool.kinds.agent import earlier_effects, prompts, step_limit
 from chordal_worker_pool.tools.toolbox import Toolbox
 from chordal_worker_pool.worker import Attempt
@@ -61,8 +61,9 @@ async def _opening(attempt: Attempt, tools: Mapping[str, Tool], tries: Tries) ->
     parts = prompts.opening(attempt.assignment)
     parts += await earlier_effects.told(attempt, tools, tries)
     parts += await earlier_attempts.told(attempt, tries)
-    text, material = prompts.joined([*parts, *await prompts.about_files(attempt)])
-    shown = await attachments.of(attempt.files) if attempt.work.subtask.files else []
+    given = await given_files.of(attempt.files) if attempt.work.subtask.files else []
+    text, material = prompts.joined([*parts, *await prompts.about_files(attempt, given)])
+    shown = await attachments.of(attempt.lease, given, can_read="Read" in tools)
     return Opening(attempt=attempt.journal.attempt, text=text, attachments=shown, material=material)
 
 

@@ -5,16 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from chordal_cluster import event_loops, secrets
-from chordal_cluster.extraction import office, pdf, plain_text
+from chordal_cluster import secrets
 from chordal_cluster.team.imports.agents import PLACEHOLDER
 from chordal_cluster.workspace import file_selection, tree
 from chordal_schemas.assignment import Assignment
-from chordal_schemas.errors import Unreadable
 from chordal_schemas.text import as_text, excerpt, listed, valid_text
 from chordal_worker_pool.failures import SubtaskFailed
-from chordal_worker_pool.files import attachments
-from chordal_worker_pool.files.subtask_files import SubtaskFiles
+from chordal_worker_pool.files.given_files import GivenFile
 from chordal_worker_pool.worker import Attempt
 
 FILES_SHOWN = 60
@@ -115,14 +112,14 @@ def opening(assignment: Assignment) -> list[Part]:
     return parts
 
 
-async def about_files(attempt: Attempt) -> list[Part]:
+async def about_files(attempt: Attempt, given: Sequence[GivenFile]) -> list[Part]:
     """The workspace, as far as the model needs to know of it before its first call."""
     files, chosen = attempt.files, attempt.work.subtask.files or []
     unmatched = listed(name for name in chosen if not file_selection.matching(files.start, [name]))
     if not files.copy:
         if unmatched:
             raise SubtaskFailed(f"Its `files` name what the workspace does not have: {unmatched}.")
-        return await _texts(files, chosen) if chosen else []
+        return _texts(given, chosen)
     names = listed(map(valid_text, sorted(files.files)), FILES_SHOWN) or "none yet"
     about = f"Your workspace is a private copy. Give paths relative to it. Files: {names}."
     parts: list[Part] = [about]
@@ -137,39 +134,20 @@ async def about_files(attempt: Attempt) -> list[Part]:
     return parts
 
 
-async def _texts(files: SubtaskFiles, chosen: list[str]) -> list[Part]:
+def _texts(given: Sequence[GivenFile], chosen: list[str]) -> list[Part]:
     """With no tool to read them, the text of the files that it was given is put in its prompt."""
-    blobs = {
-        name: file.blob
-        for name, file in sorted(files.start.items())
-        if file.mode != tree.LINK and not attachments.kind_of(name)
-    }
-    await files.blobs.fetch(blobs.values())
+    readings = {e.name: e.reading for e in given if e.reading and e.reading.kind != "image"}
     parts: list[Part] = []
-    unread, faults = [], []
-    for name, blob in blobs.items():
-        try:
-            text = await _text(name, files.blobs.read(blob))
-        except Unreadable as why:
-            text = None
-            faults.append(f" {valid_text(name)} cannot be read: {why}.")
-        if text is None:
-            unread.append(name)
-        else:
-            text = excerpt(text, TEXT_SHOWN // len(blobs))
-            parts.append(Material(f"The file {valid_text(name)}:", text))
-    names, reasons = listed(map(valid_text, unread)), "".join(faults[:3])
-    if unread and (len(unread) == len(files.start) or not set(chosen).isdisjoint(unread)):
-        raise SubtaskFailed(
-            "Its model can be shown only text, images, PDFs and readable .docx and .xlsx files, "
-            f"and not {names}.{reasons}"
+    for name, reading in readings.items():
+        parts.append(
+            Material(f"The file {name}:", excerpt(reading.text, TEXT_SHOWN // len(readings)))
         )
-    if unread:
-        parts.append(f"These are not text, and you are not shown them: {names}.{reasons}")
+        parts += ["\n".join(lines)] if (lines := reading.warning_lines()) else []
+    if unread := [each for each in given if each.fault]:
+        names, reasons = listed(e.name for e in unread), " ".join(e.fault for e in unread[:3])
+        if len(unread) == len(given) or any(each.name in chosen for each in unread):
+            raise SubtaskFailed(
+                f"Its model can be shown only what is readable, and not {names}. {reasons}"
+            )
+        parts.append(f"You are not shown these files: {names}. {reasons}")
     return parts
-
-
-async def _text(name: str, content: bytes) -> str | None:
-    if office.is_office(name, content):
-        return await event_loops.in_thread(lambda: office.text(name, content))
-    return None if pdf.is_pdf(content) else plain_text.decode(content)

@@ -9,7 +9,8 @@ from chordal_worker_pool.tools.sql import queries
 
 order = json.load(sys.stdin)
 try:
-    text = queries.answer(Path(order["workspace"]), order["path"], order["query"], Path.cwd())
+    workspace, cache = Path(order["workspace"]), Path(order["cache"])
+    text = queries.answer(workspace, order["path"], order["query"], Path.cwd(), cache)
     status = 0
 except InputError as error:
     text, status = str(error), error.exit_status

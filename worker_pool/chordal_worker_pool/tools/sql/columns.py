@@ -5,11 +5,11 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from chordal_cluster.extraction.numbers import UNIT, Exact, decimal_mark, number
-from chordal_worker_pool.tools.sql import dates
+from chordal_cluster.extraction.tables import dates
+from chordal_cluster.extraction.tables.headers import MISSING
+from chordal_cluster.extraction.tables.numbers import UNIT, Exact, decimal_mark, number
 
 Value = int | float | str | None
-MISSING = {"", "-", "--", "\u2013", "\u2014", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"}
 LEAST_SHARE = 0.8
 
 

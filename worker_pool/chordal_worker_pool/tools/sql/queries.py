@@ -26,15 +26,17 @@ QUOTED = re.compile(r"""'[^']*'|`[^`]*`|\[[^]]*]|--.*|/\*[\s\S]*?\*/|"((?:[^"]|"
 HOW_TO_LIST = "Send an empty query to list the tables and their columns."
 
 
-def answer(workspace: Path, path: str, query: str, scratch: Path, seconds: float = SECONDS) -> str:
+def answer(
+    workspace: Path, path: str, query: str, scratch: Path, cache: Path, seconds: float = SECONDS
+) -> str:
     try:
         found = sources.find(workspace, path)
         if not found:
             where = path or "the workspace"
-            raise InputError(f"There is no CSV or SQLite file in {where}, and no .xlsx file.")
+            raise InputError(f"There is no CSV or SQLite file in {where}, and no workbook.")
         if not query.strip():
-            return _overview(found, scratch)
-        return _run(list(sources.with_sheets(found, query, found)), query, scratch, seconds)
+            return _overview(found, scratch, cache)
+        return _run(list(sources.with_tables(found, query, found, cache)), query, scratch, seconds)
     except MemoryError:
         raise InputError(f"The query needs more than {MEMORY_BYTES // 2**20} MB.") from None
     except (sqlite3.Error, OSError, ValueError) as error:
@@ -168,11 +170,11 @@ def _notes(source: Source, table: Table, read: set[tuple[str, str]] | None) -> I
             yield from (f"[Note: {quoted(name)} {note}]" for note in column.notes)
 
 
-def _overview(found: list[Source], scratch: Path) -> str:
+def _overview(found: list[Source], scratch: Path, cache: Path) -> str:
     parts: list[str] = []
     for number, source in enumerate(found):
         try:
-            for each in sources.with_sheets([source], "", found):
+            for each in sources.with_tables([source], "", found, cache):
                 parts += _describe(each, scratch)
         except (InputError, sqlite3.Error) as error:
             parts.append(f"{source.shown} cannot be read: {error}")

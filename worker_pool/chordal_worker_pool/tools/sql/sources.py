@@ -1,5 +1,6 @@
-"""Finds a workspace's CSV, Excel and SQLite files, and makes them tables of one connection."""
+"""Makes a workspace's CSV files, workbooks and databases the tables of one connection."""
 
+import itertools
 import os
 import re
 import shutil
@@ -9,11 +10,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from chordal_cluster.extraction import office, tables, xlsx
+from chordal_cluster.extraction import formats
 from chordal_schemas.errors import InputError
+from chordal_schemas.text import listed
 from chordal_worker_pool.tools.sql import table_files
 
-TABLES = (*tables.CSV, *office.EXCEL)
+TABLES = (*formats.CSV, *formats.WORKBOOKS)
 HIDDEN = (".", "~$")
 """Excel keeps a lock file beside a workbook that is open."""
 SQLITE_START = b"SQLite format 3\0"
@@ -27,16 +29,14 @@ class Source:
     name: str
     """Of its table, or for a database, of its schema."""
     is_database: bool
-    sheet: xlsx.Sheet | None = None
+    read: table_files.Table | None = None
     fault: str = ""
     """Why it cannot be read, if that is known already."""
 
     def table(self) -> table_files.Table:
-        if self.fault:
+        if self.read is None:
             raise InputError(self.fault)
-        if self.sheet:
-            return table_files.of_rows(self.sheet.lines, self.sheet.rows, "", self.shown)
-        return table_files.of_csv(self.file, self.shown)
+        return self.read
 
     def named_in(self, query: str) -> bool:
         ending = r"""["'`\]]?\s*\.""" if self.is_database else r"(?!\w)"
@@ -77,26 +77,34 @@ def find(workspace: Path, path: str) -> list[Source]:
     return found
 
 
-def with_sheets(found: list[Source], query: str, every: list[Source]) -> Iterator[Source]:
-    """Each workbook gives way to its sheets. It is opened only if the query may be about it."""
+def with_tables(
+    found: list[Source], query: str, every: list[Source], cache: Path
+) -> Iterator[Source]:
+    """Each file gives way to its tables. It is opened only if the query may be about it."""
     taken = [each.name for each in every]
     for source in found:
-        wanted = not query.strip() or source.name.lower() in query.lower()
-        if not (wanted and office.is_workbook(source.file.name, _start(source.file))):
+        if source.is_database or (query.strip() and source.name.lower() not in query.lower()):
             yield source
             continue
         try:
-            sheets = table_files.sheets(source.file, source.shown)
+            tables = table_files.of(source.file, source.shown, cache)
         except InputError as error:
             yield replace(source, fault=str(error))
             continue
-        for sheet in sheets:
-            name = source.name
-            if len(sheets) > 1:
-                name = table_files.unique(f"{name}_{_name(sheet.name).lstrip('_')}", taken)
-                taken.append(name)
-            shown = f'{source.shown}, sheet "{sheet.name}"'
-            yield replace(source, name=name, shown=shown, sheet=sheet)
+        taken = [name for name in taken if name != source.name]
+        sheets = [[*each] for _, each in itertools.groupby(tables, lambda table: table.sheet)]
+        for own in sheets:
+            sheet, names = own[0].sheet, []
+            name = f"{source.name}_{_name(sheet).lstrip('_')}" if sheets[1:] else source.name
+            for _ in own:
+                names.append(table_files.unique(name, taken))
+                taken.append(names[-1])
+            shown = f'{source.shown}, sheet "{sheet}"' if sheet else source.shown
+            places = listed(f"{n} from line {e.line}" for n, e in zip(names, own, strict=True))
+            note = [f"It holds {len(own)} tables: {places}."] if own[1:] else []
+            for name, table in zip(names, own, strict=True):
+                read = replace(table, notes=[*note, *table.notes])
+                yield replace(source, name=name, shown=shown, read=read)
 
 
 def _inside(path: Path, workspace: Path) -> bool:

@@ -1,15 +1,17 @@
-"""Makes a table, with named and typed columns, of a CSV file or of a workbook's sheet."""
+"""Makes tables, with named and typed columns, of a CSV file or of a workbook's sheets."""
 
-import csv
+import contextlib
+import hashlib
 import itertools
-import re
-from dataclasses import dataclass
+import pickle
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from chordal_cluster.extraction import numbers, plain_text, tables, xlsx
-from chordal_cluster.extraction.tables import Row
+from chordal_cluster.extraction import formats, reader
+from chordal_cluster.extraction.tables import csv_file, dates, layout, numbers, totals
+from chordal_cluster.extraction.tables.grid import Row
 from chordal_schemas.errors import InputError, Unreadable
-from chordal_worker_pool.tools.sql import columns, dates
+from chordal_worker_pool.tools.sql import columns
 from chordal_worker_pool.tools.sql.columns import Column
 
 MOST_BYTES = 100 * 2**20
@@ -17,65 +19,61 @@ MOST_BYTES = 100 * 2**20
 
 @dataclass(frozen=True)
 class Table:
+    sheet: str
+    """Empty in a CSV file."""
+    line: int
     columns: dict[str, Column]
-    notes: list[str]
+    notes: list[str] = field(default_factory=list)
     """What was left out or assumed in reading it."""
 
 
-def of_csv(file: Path, shown: str) -> Table:
-    csv.field_size_limit(MOST_BYTES)
-    # DOS ended a file with this mark, and some exports still do.
-    if (text := plain_text.decode(_content(file, shown).removesuffix(b"\x1a"))) is None:
-        raise InputError(f"{shown} is not a text file.")
+def of(file: Path, shown: str, cache: Path) -> list[Table]:
+    """Each query has a new process, so what a file holds is kept in the folder `cache`."""
+    if file.stat().st_size > MOST_BYTES:
+        raise InputError(f"{shown} is larger than the limit of {MOST_BYTES // 2**20} MB.")
+    content = file.read_bytes()
+    kept = cache / hashlib.sha256(content + file.suffix.encode(errors="replace")).hexdigest()
+    if not kept.exists():
+        # Any other file that is asked for by its path is taken for CSV.
+        name = file.name if file.suffix.lower() in formats.WORKBOOKS else "table.csv"
+        found, draft = _read(name, content, shown), kept.with_suffix(".draft")
+        with contextlib.suppress(OSError):
+            cache.mkdir(exist_ok=True)
+            draft.write_bytes(pickle.dumps(found))
+            draft.replace(kept)
+        return found
+    return list(pickle.loads(kept.read_bytes()))
+
+
+def _read(name: str, content: bytes, shown: str) -> list[Table]:
     try:
-        lines, rows, delimiter = tables.parse(text)
-    except tables.UnclosedQuote as why:
+        reading = reader.read(name, content)
+        grids = reading.grids()
+    except csv_file.UnclosedQuote as why:
         raise InputError(f"{shown}:{why.line}: {why}.") from None
-    if not rows:
-        raise InputError(f"{shown} is empty.")
-    return of_rows(lines, rows, delimiter, shown)
-
-
-def sheets(file: Path, shown: str) -> list[xlsx.Sheet]:
-    try:
-        found = xlsx.sheets(_content(file, shown))
     except Unreadable as why:
         raise InputError(f"{shown}: {why}.") from None
+    found = []
+    for grid in grids:
+        elsewhere = tuple(f'The sheet "{each.name}"' for each in grids if each is not grid)
+        notes = [note for note in reading.notes if not note.startswith(elsewhere)]
+        for table in layout.tables(grid):
+            _check_widths(table, grid.delimiter, shown)
+            totals.leave_out(table, "," if grid.delimiter == ";" else ".")
+            typed = _columns(table.header, table.rows, grid.delimiter)
+            found.append(Table(grid.name, table.line, typed, [*notes, *table.notes]))
     if not found:
-        raise InputError(f"{shown} is empty.")
+        raise InputError(f"{shown} is {'no table' if reading.has_text else 'empty'}.")
     return found
 
 
-def _content(file: Path, shown: str) -> bytes:
-    if file.stat().st_size > MOST_BYTES:
-        raise InputError(f"{shown} is larger than the limit of {MOST_BYTES // 2**20} MB.")
-    return file.read_bytes()
-
-
-def of_rows(lines: list[int], rows: list[Row], delimiter: str, shown: str) -> Table:
-    notes = []
-    if start := tables.header_row(rows):
-        notes.append(f"The text above the header on line {lines[start]} was skipped.")
-    header = rows[start]
-    if tables.is_data(header):
-        notes.append("It seems to have no header, so its columns are numbered.")
-        header, start = [""] * len(header), start - 1
-    rows, lines = rows[start + 1 :], lines[start + 1 :]
-    for line, row in zip(lines, rows, strict=True):
-        if any(row[len(header) :]):
+def _check_widths(table: layout.Table, delimiter: str, shown: str) -> None:
+    for line, row in zip(table.lines, table.rows, strict=True):
+        if any(row[len(table.header) :]):
             raise InputError(
-                f"{shown}:{line}: this row has {len(row)} cells, but the header has {len(header)}. "
-                f"A cell that holds {delimiter!r} needs quotes."
+                f"{shown}:{line}: this row has {len(row)} cells, but the header has "
+                f"{len(table.header)}. A cell that holds {delimiter!r} needs quotes."
             )
-    if repeated := rows.count(header):
-        notes.append(f"{repeated} repeats of the header were skipped.")
-        rows = [row for row in rows if row != header]
-    last = next(filter(None, rows[-1])) if rows else ""
-    if re.fullmatch(r"(?i)(grand |sub)?(totals?|sum|summe|gesamt):?", last):
-        notes.append(f'Its last row, "{last}", seems to be a total. Leave it out of sums.')
-    elif len(rows) > 1 and sum(map(bool, rows[-1])) == 1 < min(map(len, rows[:-1])) - 1:
-        notes.append(f'Its last row holds only "{last[:60]}", and may be a footnote.')
-    return Table(_columns(header, rows, delimiter), notes)
 
 
 def _columns(header: Row, rows: list[Row], delimiter: str) -> dict[str, Column]:

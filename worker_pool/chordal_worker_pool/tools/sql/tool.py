@@ -17,7 +17,7 @@ SECONDS_TO_LOAD = 90
 
 
 async def query(attempt: Attempt, query: str = "", path: str = "") -> str:
-    """Run one read-only SQLite query over the workspace's CSV, .xlsx and SQLite files. Returns CSV.
+    """Run one read-only SQLite query over the workspace's CSV, Excel and SQLite files. Returns CSV.
 
     Start with an empty query, which lists the tables and their columns. A CSV file is a table
     named after it: data/sales.csv is sales. So is each sheet. The tables of shop.db are shop.orders
@@ -31,6 +31,7 @@ async def query(attempt: Attempt, query: str = "", path: str = "") -> str:
     """
     node, workspace = attempt.node, attempt.copy.folder
     order = {"workspace": str(workspace), "path": path and paths.spelled(path), "query": query}
+    order["cache"] = str(attempt.copy.cache_folder)
     # In a process of its own, a query can be killed, and cannot take the worker's memory or GIL.
     command = [sys.executable, "-P", "-m", sql.__name__]
     limit = SECONDS + SECONDS_TO_LOAD

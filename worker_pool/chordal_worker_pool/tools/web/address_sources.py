@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
-from chordal_cluster.extraction import office, pdf, plain_text, tables, xlsx
+from chordal_cluster.extraction import reader
 from chordal_cluster.models.context.trimmed_journal import RESULT_TOOL
 from chordal_cluster.store.rows import StoredSubtask
 from chordal_cluster.store.tool_history import ToolHistory
@@ -27,16 +27,10 @@ def in_file(name: str, path: Path) -> set[str]:
     with contextlib.suppress(Unreadable, sqlite3.Error):
         if content.startswith(SQLITE_START):
             return addresses.in_data(list(_rows_of_database(path)), bare=True)
-        if office.is_workbook(name, content):
-            return addresses.in_data([each.rows for each in xlsx.sheets(content)], bare=True)
-        if office.is_office(name, content):
-            return addresses.in_text(office.text(name, content))
-        if pdf.is_pdf(content):
-            return addresses.in_data(list(pdf.pages(content)))
-        text = plain_text.decode(content) or ""
-        if name.lower().endswith(tables.CSV):
-            return addresses.in_data(tables.parse(text)[1], bare=True)
-        return addresses.in_text(text, bare=name.lower().endswith(".txt"))
+        reading = reader.read(name, content, html_as_source=True)
+        cells = addresses.in_data([each.rows for each in reading.grids()], bare=True)
+        texts = [part.body for part in reading.parts if reading.kind != "csv"]
+        return cells | addresses.in_text("\n".join(texts), bare=name.lower().endswith(".txt"))
     return set()
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import itertools
 import json
 import re
 from typing import Annotated
@@ -10,6 +11,7 @@ from pydantic import Field
 from yarl import URL
 
 from chordal_cluster import event_loops
+from chordal_cluster.extraction.reading import MOST_PICTURES, Excerpt
 from chordal_schemas.errors import InputError
 from chordal_schemas.size_limits import MB
 from chordal_schemas.text import clip
@@ -24,8 +26,8 @@ Hit = tuple[str, str, str]
 
 async def fetch(
     attempt: Attempt, url: str, prompt: str = "", offset: Annotated[int, Field(ge=0)] = 0
-) -> str:
-    """Read a web page, a text file or a PDF at a URL. Returns its text, a part at a time.
+) -> Excerpt:
+    """Read a web page, a text file or a document at a URL. Returns its text, a part at a time.
 
     Args:
         url: The address, starting with http:// or https://. Copy it from your task, a search
@@ -35,18 +37,25 @@ async def fetch(
     """
     check = functools.partial(private_data.check_redirect, attempt, url)
     download = await downloads.get(url.strip(), attempt.team.spec.web.allow_private, check)
-    text = await event_loops.in_thread(page_text.text_of, download)
-    if not text.strip():
-        raise InputError("There is no text there. It may need JavaScript, or be a scan.")
+    reading = await event_loops.in_thread(page_text.reading_of, download)
+    if not (text := reading.text).strip():
+        raise InputError("There is no text there. It may need JavaScript.")
     if offset >= len(text):
         raise InputError(f"The offset is past the end: the text has {len(text)} characters.")
-    end = offset + PAGE_CHARACTERS
+    starts = itertools.accumulate(
+        (len(e.text) + 2 * bool(e.text) for e in reading.parts), initial=0
+    )
+    pictured = [
+        (at, e) for at, e in zip(starts, reading.parts, strict=False) if e.picture and at >= offset
+    ]
+    end = min([offset + PAGE_CHARACTERS, *(at for at, _ in pictured[MOST_PICTURES:])])
     parts = [f"URL: {download.url}", text[offset:end]]
     if end < len(text):
         parts.append(f"[Cut at character {end} of {len(text)}. Go on with offset={end}.]")
     if not download.whole:
         parts.append(f"[Only the first {downloads.MOST_BYTES // MB} MB were downloaded.]")
-    return "\n\n".join(parts)
+    shown = [part for at, part in pictured[:MOST_PICTURES] if at < end]
+    return Excerpt("\n\n".join([*parts, *reading.warning_lines()]), "", download.content, shown)
 
 
 async def search(

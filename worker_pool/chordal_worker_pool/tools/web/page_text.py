@@ -1,57 +1,51 @@
-"""The readable text of a download: HTML as Markdown, a PDF's text, or text as it is."""
+"""Reads a download as any file is read. Of a web page, only the main text is kept."""
 
 import contextlib
+import mimetypes
 import re
-import time
+from pathlib import PurePosixPath
+from urllib.parse import urlsplit
 
-from chordal_cluster.extraction import pdf, plain_text
+from chordal_cluster.extraction import formats, reader
+from chordal_cluster.extraction.reading import Part, Reading
 from chordal_schemas.errors import InputError, Unreadable
 from chordal_schemas.size_limits import MB
-from chordal_worker_pool.tools.web.downloads import MOST_BYTES, SECONDS, Download
+from chordal_worker_pool.tools.web.downloads import MOST_BYTES, Download
 
 
-def text_of(download: Download) -> str:
-    """Blocks, and imports each reader when it is first needed."""
-    if pdf.is_pdf(download.content):
-        return _pdf(download)
-    # The web has every encoding, and a page often names its own.
-    text = plain_text.decode(download.content, among=None)
-    if text is None or re.match(r"(image/(?!svg)|audio/|video/)", download.kind):
-        raise InputError(f"This is {download.kind}. Only web pages, text and PDFs can be read.")
-    unlabelled = download.kind == "application/octet-stream"
-    if "html" in download.kind or (unlabelled and re.match(r"(?i)\s*<(!doctype )?html", text)):
-        return _html(text, download.url)
-    return text
+def reading_of(download: Download) -> Reading:
+    """Blocks."""
+    if re.match(r"(image/(?!svg|tiff)|audio/|video/)", download.kind):
+        raise InputError(f"This is {download.kind}. Only web pages and documents can be read.")
+    ending = PurePosixPath(urlsplit(download.url).path).suffix
+    if "html" in download.kind or not ending:
+        ending = mimetypes.guess_extension(download.kind) or ""
+    name = f"download{ending}"
+    if not download.whole and not formats.is_editable(name, download.content):
+        raise InputError(f"The file is larger than the limit of {MOST_BYTES // MB} MB.")
+    try:
+        reading = reader.read(name, download.content, html_as_source=True)
+    except Unreadable as why:
+        raise InputError(f"The file cannot be read: {why}.") from None
+    is_unlabelled = download.kind == "application/octet-stream"
+    is_page = is_unlabelled and re.match(r"(?i)\s*<(!doctype )?html", reading.text)
+    if reading.is_verbatim and ("html" in download.kind or is_page):
+        return Reading([Part(_main_text(reading.text, download.url))])
+    return reading
 
 
-def _html(html: str, url: str) -> str:
+def _main_text(source: str, url: str) -> str:
     import trafilatura
 
-    if (tree := trafilatura.load_html(html)) is None:
-        return html
-    title = " ".join((tree.findtext(".//title") or "").split())
+    from chordal_cluster.extraction.formats import html
+
+    page = html.Page(source)
+    title = " ".join((page.root.findtext(".//title") or "").split())
     with contextlib.suppress(ValueError):
-        tree.make_links_absolute(url, handle_failures="ignore")
+        page.root.make_links_absolute(url, handle_failures="ignore")
+    page.write_out_tables_and_styles()
     body = trafilatura.extract(
-        tree, url=url, output_format="markdown", include_links=True, favor_recall=True
+        page.root, url=url, output_format="markdown", include_links=True, favor_recall=True
     )
-    body = body or trafilatura.html2txt(html)
+    body = (body or "").replace(r"\~\~", "~~") or html.as_markdown(source)
     return f"Title: {title}\n\n{body}" if title and body else body
-
-
-def _pdf(download: Download) -> str:
-    if not download.whole:
-        raise InputError(f"The PDF is larger than the limit of {MOST_BYTES // MB} MB.")
-    deadline = time.monotonic() + SECONDS
-    parts = []
-    try:
-        with contextlib.closing(pdf.pages(download.content)) as pages:
-            for number, text in enumerate(pages, 1):
-                if time.monotonic() > deadline:
-                    parts.append(f"[Cut: the pages from {number} on took too long to read.]")
-                    break
-                if text := text.replace("\r\n", "\n").strip():
-                    parts.append(f"[Page {number}]\n{text}")
-    except Unreadable as error:
-        raise InputError(f"The PDF cannot be read: {error}") from None
-    return "\n\n".join(parts)

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from chordal_cluster.workspace.tools import read_write_edit
+from chordal_cluster.workspace.tools import write_edit
 from chordal_cluster.workspace.working_copy import WorkingCopy
 from chordal_schemas.errors import InputError
 
@@ -17,7 +17,7 @@ def edit(tmp_path):
     def run(content, old, new, replace_all=False):
         file.write_bytes(content)
         copy = WorkingCopy(tmp_path, {}, None, {}, lazy=False)
-        asyncio.run(read_write_edit.edit(copy, "f", old, new, replace_all))
+        asyncio.run(write_edit.edit(copy, "f", old, new, replace_all))
         return file.read_bytes()
 
     return run

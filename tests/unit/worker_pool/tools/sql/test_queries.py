@@ -10,7 +10,7 @@ import pytest
 
 from chordal_schemas.errors import InputError
 from chordal_worker_pool.tools.sql import queries
-from harness.office_files import LOCKED, workbook
+from harness.files.office import LOCKED, workbook
 
 
 @pytest.fixture
@@ -21,9 +21,10 @@ def workspace(tmp_path):
 
 
 @pytest.fixture
-def ask(workspace):
+def ask(workspace, tmp_path_factory):
     def ask(query, path="", within=workspace, **how):
-        return queries.answer(within, path, query, workspace.with_name("scratch"), **how)
+        folders = workspace.with_name("scratch"), tmp_path_factory.getbasetemp() / "tables"
+        return queries.answer(within, path, query, *folders, **how)
 
     return ask
 
@@ -80,7 +81,7 @@ def test_a_csv_reads_the_same_however_it_was_saved(workspace, ask, content):
 
 
 def test_codes_stay_text_and_every_doubt_is_noted(workspace, ask):
-    rows = ["zip;n;n;cost", *(f"0123{i};1.234;{i};$1" for i in range(5)), "Total;6.170;soon;€1"]
+    rows = ["zip;n;n;cost", *(f"0123{i};1.234;{i};$1" for i in range(5)), "Total;6.171;soon;€1"]
     (workspace / "a.csv").write_text("\n".join(rows))
     told = ask("SELECT * FROM a")
     assert told.splitlines()[:2] == ["zip,n,n_2,cost", "01230,1234,0,$1"]
@@ -234,7 +235,26 @@ def test_each_sheet_is_a_table_and_joins_a_csv_file(workspace, ask):
 def test_a_locked_workbook_says_so_and_spoils_no_other_table(workspace, ask):
     (workspace / "n.xlsx").write_bytes(LOCKED)
     (workspace / "good.xlsx").write_bytes(workbook(Sheet1=[["n"], [1]], Sheet2=[]))
-    with pytest.raises(InputError, match=r"n\.xlsx: the workbook needs a password"):
+    with pytest.raises(InputError, match=r"n\.xlsx: it needs a password"):
         ask("SELECT * FROM n")
     assert ask("SELECT n FROM good") == "n\n1\n[1 row]"
     assert "needs a password" in ask("")
+
+
+def test_a_sum_leaves_out_subtotals_and_a_second_table_has_its_own_name(workspace, ask):
+    sales = [["Acme Ltd", "Sales report"], ["town", "sold"], ["Oslo", 1], ["Bodø", 2]]
+    sales += [["North Total", 3], ["Nice", 4], ["South Total", 4], [], ["clerk", "pay"], ["Kim", 9]]
+    (workspace / "shop.xlsx").write_bytes(workbook(Sales=sales))
+    summed = ask("SELECT sum(sold) AS n FROM shop")
+    assert summed.startswith("n\n7\n") and "shop from line 2, shop_2 from line 9" in summed
+    assert ask("SELECT clerk FROM shop_2").startswith("clerk\nKim\n")
+
+
+def test_a_file_is_read_once_for_all_queries_until_it_changes(workspace, ask, monkeypatch):
+    (workspace / "a.csv").write_text("once\n1\n")
+    first = ask("SELECT * FROM a")
+    with monkeypatch.context() as patch:
+        patch.setattr("chordal_cluster.extraction.reader.read", None)
+        assert ask("SELECT * FROM a") == first
+    (workspace / "a.csv").write_text("once\n2\n")
+    assert ask("SELECT * FROM a") == "once\n2\n[1 row]"

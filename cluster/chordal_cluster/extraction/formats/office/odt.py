@@ -1,0 +1,94 @@
+"""An OpenDocument text. See this package's docstring for how anydoc is used."""
+
+from lxml import etree
+
+from chordal_cluster.extraction import markup
+from chordal_cluster.extraction.formats import open_document
+from chordal_cluster.extraction.formats.archive import Archive, Element, attribute, local_name
+from chordal_cluster.extraction.formats.office import blocks
+from chordal_cluster.extraction.reading import Reading
+
+TEXT = "{urn:oasis:names:tc:opendocument:xmlns:text:1.0}"
+DRAWING = "{urn:oasis:names:tc:opendocument:xmlns:drawing:1.0}"
+FONT = "{urn:oasis:names:tc:opendocument:xmlns:xsl-fo-compatible:1.0}font-"
+
+
+def read(content: bytes) -> Reading:
+    archive = open_document.opened(content, blocks.MOST_XML_BYTES)
+    body = archive.xml("content.xml").find("{*}body/{*}text")
+    is_tracked = body.find("{*}tracked-changes/*") is not None
+    for name in (name for name in ("content.xml", "styles.xml") if name in archive):
+        _restyle(root := archive.xml(name))
+        body[:0] = _margins(root, "header")
+        body.extend(_margins(root, "footer"))
+    _write_out(archive, body)
+    expected = [each.text for each in body.iter(f"{TEXT}p", f"{TEXT}h", f"{TEXT}span") if each.text]
+    parsed = blocks.Parsed(archive.repacked(), "odt")
+    reading = parsed.reading(parsed.text(expected), archive.read)
+    reading.notes += [blocks.TRACKED] * is_tracked
+    return reading
+
+
+def _margins(root: Element, kind: str) -> list[Element]:
+    every = (each for each in root.iterfind(".//{*}master-page/*") if kind in local_name(each))
+    shown = (each for each in every if attribute(each, "display") != "false")
+    return [block for each in {"".join(e.itertext()): e for e in shown}.values() for block in each]
+
+
+def _restyle(root: Element) -> None:
+    for properties in root.iter("{*}text-properties"):
+        style = open_document.style_of(properties)
+        is_hidden = attribute(properties, "display") == "none"
+        for name, on, is_on in ("weight", "bold", style[0]), ("style", "italic", style[1]):
+            properties.attrib.pop(FONT + name, None)
+            if is_hidden or attribute(properties, "text-position"):
+                properties.set(FONT + name, on if is_hidden or is_on else "normal")
+
+
+def _write_out(archive: Archive, body: Element) -> None:
+    controls = {attribute(each, "id"): each for each in body.iterfind(".//{*}form/*")}
+    etree.strip_elements(body, "{*}tracked-changes", "{*}forms", with_tail=False)
+    for each in list(body.iter(f"{TEXT}table-of-content", f"{TEXT}alphabetical-index")):
+        each[:] = each.findall("{*}index-body")
+    for each in list(body.iter("{*}annotation")):
+        _put(each, f" {open_document.comment(each)} ")
+    for each in list(body.iter(f"{DRAWING}control")):
+        _put(each, f" {_chosen(controls.get(attribute(each, 'control')))} ")
+    for each in list(body.iter(f"{DRAWING}object", f"{DRAWING}object-ole")):
+        if marker := open_document.object_marker(archive, each):
+            _put(each.getparent(), marker)
+    for each in list(body.iter(f"{TEXT}section")):
+        if attribute(each, "display") == "none":
+            each[:] = []
+            etree.SubElement(each, f"{TEXT}p").text = markup.unread("hidden text")
+    for each in list(body.iter(f"{DRAWING}*")):
+        if local_name(each) != "text-box" and each.find(f"{TEXT}p") is not None:
+            _as_text_box(each)
+    # anydoc finds drawings only in paragraphs, and those that are anchored to a page are in none.
+    for each in body.findall(f"{DRAWING}*") + body.findall(f"{TEXT}span"):
+        each.addprevious(paragraph := etree.Element(f"{TEXT}p"))
+        paragraph.append(each)
+
+
+def _as_text_box(shape: Element) -> None:
+    if local_name(shape) != "image":
+        blocks_of_text = shape.findall(f"{TEXT}*")
+        shape.tag = f"{DRAWING}frame"
+        etree.SubElement(shape, f"{DRAWING}text-box").extend(blocks_of_text)
+
+
+def _put(old: Element, text: str) -> None:
+    old.clear(keep_tail=True)
+    old.tag, old.text = f"{TEXT}span", text
+
+
+def _chosen(control: Element) -> str:
+    if control is None:
+        return markup.unread("form control")
+    label = attribute(control, "label")
+    if local_name(control) in ("checkbox", "radio"):
+        state = attribute(control, "current-state") or attribute(control, "current-selected")
+        return f"{markup.checkbox(state in ('checked', 'true'))} {label}"
+    options = (e for e in control.iter("{*}option") if attribute(e, "current-selected") == "true")
+    chosen = ", ".join(attribute(each, "label") for each in options)
+    return chosen or attribute(control, "current-value") or attribute(control, "value") or label

@@ -1,0 +1,34 @@
+"""A text file, line for line."""
+
+import re
+
+from chordal_cluster.extraction import plain_text
+from chordal_cluster.extraction.formats import NotText
+from chordal_cluster.extraction.reading import Part, Reading
+
+
+def read(content: bytes) -> Reading:
+    encoding = plain_text.encoding_of(content)
+    if (text := plain_text.decode(content, encoding)) is None:
+        raise NotText(
+            f"it is not text, but a binary file of {len(content):,} bytes. "
+            "If it is a document, export it as PDF"
+        )
+    return Reading([Part(text.replace("\r\n", "\n"))], _doubts(text, encoding), "text")
+
+
+def read_csv(content: bytes) -> Reading:
+    # DOS ended a file with this mark, and some exports still do.
+    found = read(content.removesuffix(b"\x1a"))
+    found.kind = "csv"
+    return found
+
+
+def _doubts(text: str, encoding: str) -> list[str]:
+    if text.isascii() or encoding.lower().startswith("utf"):
+        return []
+    word = re.search(r"\w{0,20}[^\0-\x7f]\w{0,20}", text)
+    return [
+        f"It is not valid UTF-8, and was read as {encoding}. "
+        f'If "{word and word[0]}" is wrong, save it as UTF-8.'
+    ]

@@ -1,0 +1,1 @@
+"""Tables as people lay them out, in CSV files and on sheets."""

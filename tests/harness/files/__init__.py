@@ -1,0 +1,1 @@
+"""Files of each format, made for a test."""
