@@ -22,6 +22,7 @@ PAGES = ["quickstart", "how-to/python", "how-to/test-a-team", "explanation/one-a
 PAGES += ["how-to/process-documents", "how-to/approve-a-payment", "how-to/fix-a-repository"]
 PAGES += ["how-to/add-a-guardrail"]
 PAGES += [f"reference/{name}" for name in ("team-file", "cli", "workspace", "memory")]
+PAGES += ["reference/documents"]
 
 
 def supervise(asked):

@@ -68,7 +68,7 @@ def of(name: str, content: bytes, html_as_source: bool = False) -> str:
     if start.startswith(OLE_START):
         return "Office file"
     if start.startswith(b"PK\3\4"):
-        is_document = b"mimetypeapplication/vnd.oasis" in start or b"_rels/.rels" in content
+        is_document = b"mimetypeapplication/vnd.oasis" in start or b".rels" in content
         return "archive" if is_document or ending in (*DOCUMENTS, ".zip") else "text"
     if start.startswith(b"{\\rtf"):
         return "RTF document"
@@ -87,9 +87,10 @@ def of(name: str, content: bytes, html_as_source: bool = False) -> str:
 
 
 def is_editable(name: str, content: bytes) -> bool:
-    """Whether its bytes are text. That of mail and RTF is not the text that a model is shown."""
-    editable = (*NEED_NO_PARSER, "sheet saved as text", "mail", "mailbox", "RTF document")
-    return of(name, content, html_as_source=True) in editable
+    """Whether `Read` shows it as it is written."""
+    if (format := of(name, content, html_as_source=True)) == "sheet saved as text":
+        return not HTML_START.search(content)
+    return format in NEED_NO_PARSER
 
 
 def read(format: str, content: bytes) -> Reading:

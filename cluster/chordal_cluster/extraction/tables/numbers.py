@@ -12,6 +12,7 @@ UNIT = re.compile(
 )
 SPACERS = " '\u2019\u00a0\u202f\u2009"
 PLAIN = re.compile(r"-?(?:0|[1-9][0-9]{0,17})")
+WITH_POINT = re.compile(rf"{PLAIN.pattern}\.[0-9]+")
 SHAPES = {
     mark: re.compile(
         rf"[-+]?(?:(?:0|[1-9][0-9]*|[1-9][0-9]{{0,2}}(?:[{other}{SPACERS}][0-9]{{3}})+"
@@ -35,6 +36,8 @@ def number(text: str, mark: str) -> int | float | None:
     if PLAIN.fullmatch(text):
         return int(text)
     mark = "." if isinstance(text, Exact) else mark
+    if mark == "." and WITH_POINT.fullmatch(text):
+        return float(text)
     # Full-width digits and signs only: normalising all would turn 10² into 102.
     text = re.sub("[\uff01-\uff5e]+", lambda wide: unicodedata.normalize("NFKC", wide[0]), text)
     text = UNIT.sub("", text).replace("\u2212", "-").strip()

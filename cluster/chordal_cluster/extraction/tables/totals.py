@@ -15,7 +15,8 @@ WORDS = (
     "|razem|ogółem|toplam|celkem|összesen|yhteensä|σύνολο|итого|всего"
 )
 LABEL = re.compile(rf"(?i)^\W*(?:grand )?(?:{WORDS})\b|\b(?:{WORDS})\W*$|[合小总總][计計]|합계")
-ANYWHERE = re.compile(r"(?i)tota|sum|gesamt|[^\0-\x7f]|razem|toplam|celkem")
+STEMS = re.compile("tota|sum|gesamt|razem|ogó|toplam|celkem|össz|yhte|σύν|итог|всег|[计計계]")
+"""A quick test, since every row takes it."""
 
 
 def leave_out(table: Table, mark: str) -> None:
@@ -43,7 +44,7 @@ def leave_out(table: Table, mark: str) -> None:
 
 
 def _label(row: Row) -> str:
-    if not ANYWHERE.search("".join(row)) or filled(row) < 2:
+    if not STEMS.search("".join(row).lower()) or filled(row) < 2:
         return ""
     found = next((cell for cell in row if len(cell) <= 60 and LABEL.search(cell)), "")
     return found if found and any(is_value(cell) or cell[:1] == "=" for cell in row) else ""
