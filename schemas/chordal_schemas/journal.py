@@ -34,7 +34,7 @@ class Attachment(Record):
     media_type: str
     most_tokens: int
     optional: bool = False
-    """The model has text of the same file, and can go on without this if its server refuses."""
+    """The model has text to work on, and can go on without this if its server refuses."""
 
 
 class Opening(Record):

@@ -3,6 +3,8 @@
 import socket
 import time
 
+import psutil
+
 
 def until(condition, limit=60):
     first = time.monotonic()
@@ -15,6 +17,13 @@ def until(condition, limit=60):
         # One that is costly, or long in coming, is checked less often. That leaves the CPU to
         # what it waits for.
         time.sleep(min(0.02 + 4 * (now - began) + (now - first) / 10, 0.3))
+
+
+def has_ended(pid):
+    try:
+        return psutil.Process(int(pid)).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 def free_port():

@@ -13,7 +13,7 @@ SAME_WHEN_RAISED = re.compile(r"st|nd|rd|th|[eè](r|re|me)?|[oaºª]|TM|\W*|\[.*
 UNREAD = re.compile(r'\[Not read: ([a-z ]+)(?: "[^"\n]*")?]')
 ROMAN = {1000: "m", 900: "cm", 500: "d", 400: "cd", 100: "c", 90: "xc", 50: "l", 40: "xl"}
 ROMAN |= {10: "x", 9: "ix", 5: "v", 4: "iv", 1: "i"}
-LONGEST_LINK = 300
+LONGEST_LINK = 500
 LONGEST_REPEAT = 200
 """Of a cell's text, in the other rows that the cell spans."""
 
@@ -55,6 +55,7 @@ def _around(text: str, pattern: str) -> str:
 
 
 def link(text: str, address: str) -> str:
+    address = address.strip().replace(" ", "%20")
     is_web = re.fullmatch(r"https?://\S+", address) and len(address) <= LONGEST_LINK
     if not is_web or "\n" in text.strip() or text.strip().strip("/") == address.strip("/"):
         return text
@@ -75,7 +76,9 @@ def comment(text: str, author: str = "") -> str:
 def numeral(number: int, style: str) -> str:
     """`style` is a name such as upperRoman or lower_alpha."""
     style, text = style.lower(), ""
-    if not 0 < number < 4000 or not re.fullmatch("(upp|low)er_?(roman|alpha|letter)", style):
+    if not 0 < number < 4000 or not re.fullmatch(
+        "(upp|low)er[-_]?(roman|alpha|letter|latin)", style
+    ):
         return f"{number:02}" if style == "decimalzero" else str(number)
     if "roman" in style:
         for value, letters in ROMAN.items():

@@ -1,4 +1,4 @@
-"""The one way to read a file for a model. Both functions block, and raise `Unreadable`."""
+"""The one way to read a file for a model. Each function blocks, and raises `Unreadable`."""
 
 import hashlib
 import threading
@@ -20,6 +20,11 @@ def read(name: str, content: bytes, html_as_source: bool = False) -> Reading:
     if isinstance(found, Unreadable):
         raise type(found)(*found.args)
     return found
+
+
+def main_text(html: str, url: str) -> Reading:
+    """Of a web page, without its menus and margins."""
+    return reader_process.call(formats.main_text, len(html), html, url)
 
 
 def as_images(content: bytes, parts: Sequence[Part]) -> list[tuple[bytes, str]]:

@@ -1,6 +1,6 @@
 """Runs parsers in child processes, where a hostile or broken file can hurt nothing else.
 
-A child serves one file at a time, under limits on memory and time. It ends with its parent's pipe.
+A child serves one file at a time, under limits on memory and time. It ends when its parent does.
 """
 
 import atexit
@@ -48,7 +48,7 @@ def call(function: Callable[..., T], size: int, *arguments: object) -> T:
         except (BrokenPipeError, EOFError, pickle.UnpicklingError):
             raise _cause(child.wait(), seconds) from None
         finally:
-            _idle.put(child) if is_kept else _end(child)
+            (_idle.put if is_kept else _end)(child)
     if isinstance(outcome, Unreadable):
         raise outcome
     return cast(T, outcome)
@@ -60,7 +60,7 @@ def _child() -> "subprocess.Popen[bytes]":
             _end(child)
         return child
     return subprocess.Popen(
-        [sys.executable, "-P", "-m", __name__],
+        [sys.executable, "-P", "-m", __name__, str(os.getpid())],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
@@ -102,6 +102,8 @@ def _serve() -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     with contextlib.suppress(ValueError, OSError):  # A lower limit holds already, or this is macOS.
         resource.setrlimit(resource.RLIMIT_AS, (MOST_MEMORY, MOST_MEMORY))
+    parent = int(sys.argv[1])
+    signal.signal(signal.SIGALRM, lambda *_: os.getppid() == parent or os._exit(1))
     while True:  # Until the end of the input raises.
         outcome = _outcome(*pickle.load(sys.stdin.buffer))
         used = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
@@ -110,12 +112,15 @@ def _serve() -> None:
 
 def _outcome(function: Callable[..., Any], arguments: tuple[object, ...], seconds: int) -> Any:
     signal.setitimer(signal.ITIMER_PROF, seconds)  # Unhandled, its signal also ends code in C.
+    signal.setitimer(signal.ITIMER_REAL, 0.2, 0.2)
     try:
         return function(*arguments)
     except Unreadable as why:
         return why
     except MemoryError:
         return Unreadable(TOO_LARGE)
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
 
 
 if __name__ == "__main__":

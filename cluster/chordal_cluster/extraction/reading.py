@@ -15,12 +15,12 @@ from chordal_schemas.text import counted, listed
 MOST_PICTURES = 8
 """In one result of a tool."""
 MOST_WARNINGS = 20
-SCAN = "scanned page"
+SCAN, GARBLED = "scanned page", "badly encoded page"
 OCR = "To get the text, run the file through OCR."
 REMEDIES = {
     SCAN: f"A model that takes images is shown such pages. {OCR}",
     "image": f"A model that takes images is shown it. {OCR}",
-    "badly encoded page": f"Its fonts do not say which letters they draw. {OCR}",
+    GARBLED: f"Its fonts do not say which letters they draw. {OCR}",
     "embedded object": "Save each as a file of its own.",
 }
 

@@ -91,7 +91,7 @@ def test_every_tool_reads_them(running, model, folder):
     assert "lease.pdf (page 2, page 3)" in grepped
     for passage in ("Feed the zebra.", "kind: zebra | n: 4", "A zebra ~~500~~ 450"):
         assert passage in found
-    assert summed.startswith("n,pay\n7,9\n[1 row]") and '"Total" on line 4' in summed
+    assert summed.startswith("n,pay\n7,9\n[1 row]") and '"Total 7" on line 4' in summed
     assert "read but not edited" in edited
 
 

@@ -16,7 +16,7 @@ from harness.cluster import Cluster
 from harness.mcp_servers.legacy import LegacyServer
 from harness.model import Failure, call, steps
 from harness.paths import ROOT
-from harness.waiting import free_port, until
+from harness.waiting import free_port, has_ended, until
 
 SHOP = str(ROOT / "tests/harness/mcp_servers/shop.py")
 TOKEN = "t0ken-of-the-shop"
@@ -100,13 +100,6 @@ def results(till, worker, *calls):
     return till.model.by_workers[-1].results
 
 
-def is_gone(pid):
-    try:
-        return psutil.Process(int(pid)).status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
-
-
 def stored(till):
     """Every write that Redis took, and the logs."""
     with redis.Redis.from_url(till.redis.url) as client:
@@ -164,7 +157,7 @@ def test_a_call_that_hangs_times_out_and_the_server_is_replaced(till):
     assert "timed out after 2 s. It may have taken effect" in told[0]
     assert (told[1], till.marks("refund")) == ("tea costs 3", ["A"])
     first, second = till.marks("start")
-    assert (is_gone(first), is_gone(second)) == (True, False)
+    assert (has_ended(first), has_ended(second)) == (True, False)
 
 
 def test_a_call_that_the_server_died_in_is_not_repeated_blindly_by_a_new_attempt(till, model):
@@ -183,7 +176,7 @@ def test_a_read_only_call_is_repeated_and_a_death_between_calls_costs_nothing(ti
     def kill_then_refund(_):
         pid = till.marks("start")[-1]
         os.kill(int(pid), signal.SIGKILL)
-        until(lambda: is_gone(pid))
+        until(lambda: has_ended(pid))
         return call("mcp__shop__refund", order="A")
 
     told = results(till, "clerk", call("mcp__shop__price", item="poison"), kill_then_refund)
@@ -250,10 +243,10 @@ def test_no_server_outlives_a_killed_worker_and_a_person_is_asked_about_its_call
     job = till.submit(plan=[{"worker": "clerk"}])
     until(lambda: till.marks("sleeper"))
     family = psutil.Process(till.serving.pid).children(recursive=True)
-    servers = [each.pid for each in family if not is_gone(each.pid) and SHOP in each.cmdline()]
+    servers = [each.pid for each in family if not has_ended(each.pid) and SHOP in each.cmdline()]
     assert servers
     till.serving.kill()
-    until(lambda: all(map(is_gone, [*servers, *till.marks("sleeper")])))
+    until(lambda: all(map(has_ended, [*servers, *till.marks("sleeper")])))
 
     till.serving = till.worker()
     assert till.wait(job).state == "waiting"

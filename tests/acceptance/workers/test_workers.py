@@ -2,11 +2,10 @@
 
 import sys
 
-import psutil
 import pytest
 
 from harness.model import subtask
-from harness.waiting import until
+from harness.waiting import has_ended, until
 
 TEAM = f"""
 name: mill
@@ -72,13 +71,6 @@ def spins(assignment):
 
 def one(cluster, worker, **more):
     return cluster.run(plan=[subtask("a", worker, **more)]).subtasks[0]
-
-
-def is_gone(pid):
-    try:
-        return psutil.Process(int(pid)).status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 def test_a_subtask_starts_as_soon_as_its_own_dependencies_are_done(running):
@@ -167,7 +159,7 @@ def test_a_stuck_function_times_out(running):
 def test_a_timeout_really_ends_a_process_and_its_children(running, worker):
     assert "timed out" in one(running, worker).error
     for pid in running.marks("pids"):
-        until(lambda pid=pid: is_gone(pid))
+        until(lambda pid=pid: has_ended(pid))
 
 
 def test_the_cache_serves_the_same_assignment_across_jobs_but_not_across_scopes(running):

@@ -24,7 +24,7 @@ if TYPE_CHECKING:  # It imports the model stack, which a sub-team's worker does 
 Image = tuple[bytes, str]
 """Its content and its media type."""
 MOST_BYTES = 20 * MB
-MOST_SCANS = 20
+MOST_SCANS = 50
 """Of one file. Providers limit a request's images, so a PDF with more is sent whole."""
 # For the budget's worst case. Providers scale a picture down to far fewer.
 TOKENS_PER_PICTURE = 12_000
@@ -43,9 +43,10 @@ async def of(lease: Lease, given: Sequence[GivenFile], can_read: bool) -> list[A
 
     def made() -> list[_Made]:
         found: list[_Made] = []
+        has_text = can_read or any(file.reading and file.reading.has_text for file in given)
         for file in given:
             try:
-                found += _of_file(file, can_read)
+                found += _of_file(file, can_read, optional=has_text)
             except Unreadable as why:
                 raise SubtaskFailed(f"{file.name} cannot be shown to a model: {why}.") from None
             if sum(len(each.content) for each in found) > MOST_BYTES:
@@ -56,12 +57,12 @@ async def of(lease: Lease, given: Sequence[GivenFile], can_read: bool) -> list[A
     return await _kept(lease, await event_loops.in_thread(made)) if given else []
 
 
-def _of_file(file: GivenFile, can_read: bool) -> list[_Made]:
+def _of_file(file: GivenFile, can_read: bool, optional: bool) -> list[_Made]:
     if (reading := file.reading) is None:
         return []
     if reading.kind == "image" and file.media_type:
         return [_Made(file.name, *_fitted(file.content(), file.media_type))]
-    scans, optional = [part for part in reading.parts if part.picture], can_read or reading.has_text
+    scans = [part for part in reading.parts if part.picture]
     if file.media_type == PDF and not 0 < len(scans) <= MOST_SCANS:
         tokens = sum(TOKENS_PER_PICTURE + len(part.body.encode()) for part in reading.parts)
         return [_Made(file.name, file.content(), PDF, tokens, optional)]

@@ -1,6 +1,7 @@
 """Reads JSON, YAML and text files as people save them, and finds the line of a mistake."""
 
 import json
+import os
 import re
 import sys
 from collections.abc import Iterator
@@ -54,7 +55,7 @@ def read_bytes(path: Path, limit: int) -> bytes:
             content = sys.stdin.buffer.read(limit + 1)
         else:
             with path.open("rb") as file:
-                content = file.read(limit + 1)
+                content = file.read(min(limit, os.fstat(file.fileno()).st_size or limit) + 1)
     except OSError as error:
         raise InputError(f"{name}: {error.strerror}.") from None
     if len(content) > limit:

@@ -8,10 +8,11 @@ SPACED_KEY = re.compile(rf"(?:-|[\w-]+: ?)?{ODD_SPACE}")
 SPACE = "a no-break or invisible space, which YAML and JSON take for text. Type a plain space"
 FENCE = "a Markdown fence. Remove the lines with ```, and any text outside them"
 IN_YAML = {
-    "```": FENCE,
+    " *(?:```|~~~)": FENCE,
     f" *(?:- +)?{SPACED_KEY.pattern}": SPACE,
     " *(?://|/\\*)": "a comment of another language. JSON has no comments, and YAML's start with #",
     " *(?:- +)?[\\w-]+\uff1a": "a full-width colon. Type a plain one",
+    f".*{ODD_SPACE}": SPACE,
 }
 """By how a line starts."""
 IN_JSON = {
@@ -29,8 +30,8 @@ IN_JSON = {
 def in_yaml(name: str, text: str, line: int) -> list[str]:
     """The slip, if any, at or just before a line that has failed. Far from it, one may be meant."""
     lines = text.split("\n")
-    near = range(max(line - 3, 0), min(line + 1, len(lines)))
-    fences = [i for i, each in enumerate(lines[:5000]) if each.startswith("```")]
+    near = [i for i in (line - 1, line - 2, line - 3, line) if 0 <= i < len(lines)]
+    fences = [i for i, each in enumerate(lines[:5000]) if each.startswith(("```", "~~~"))]
     slips = (
         (i, what) for i in [*fences, *near] for e, what in IN_YAML.items() if re.match(e, lines[i])
     )

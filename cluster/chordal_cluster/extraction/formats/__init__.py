@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from contextvars import ContextVar
 from dataclasses import replace
 from pathlib import PurePosixPath
+from typing import Any, cast
 
 from chordal_cluster.extraction import markup
 from chordal_cluster.extraction.reading import Part, Reading
@@ -24,7 +25,7 @@ READERS = {
     "HTML": "html:read",
     "sheet saved as text": "html:read_as_sheet",
     "image": "image:read",
-    "PDF": "pdf.pages:read",
+    "PDF": "pdf.document:read",
     "Word document": "office.docx:read",
     "presentation": "office.pptx:read",
     "OpenDocument text": "office.odt:read",
@@ -93,15 +94,19 @@ def is_editable(name: str, content: bytes) -> bool:
     return format in NEED_NO_PARSER
 
 
-def read(format: str, content: bytes) -> Reading:
-    module, _, function = READERS[format].partition(":")
-    reader = getattr(importlib.import_module(f".{module}", __name__), function)
+def _call(format: str, function: str, *arguments: object) -> Any:
+    module, _, name = function.partition(":")
+    reader = getattr(importlib.import_module(f".{module}", __name__), name)
     try:
-        found: Reading = reader(content)
-    except (Unreadable, MemoryError, ImportError):
+        return reader(*arguments)
+    except (Unreadable, MemoryError):
         raise
     except Exception as error:  # Few libraries have errors of their own for a malformed file.
         raise Unreadable(f"the {format} is damaged. Open it and save it again") from error
+
+
+def read(format: str, content: bytes) -> Reading:
+    found: Reading = _call(format, READERS[format], content)
     if not found.is_verbatim:
         if sum(len(part.body) for part in found.parts) > MOST_CHARACTERS:
             raise Unreadable(f"it has over {MOST_CHARACTERS // MB} MB of text. Split it")
@@ -152,13 +157,10 @@ def add_read_attachment(reading: Reading, name: str, inner: Reading) -> None:
 
 def images(pages: Sequence[tuple[bytes, int]]) -> list[tuple[bytes, str]]:
     """Each is a page of a PDF or of an image file. They come with their media types."""
-    made = []
-    for content, page in pages:
-        module = ".image" if IMAGE_START.match(content) else ".pdf.pages"
-        try:
-            made.append(importlib.import_module(module, __name__).as_image(content, page))
-        except (Unreadable, MemoryError, ImportError):
-            raise
-        except Exception as error:
-            raise Unreadable(f"page {page} is damaged") from error
-    return made
+    kinds = {"image": "image:as_image", "PDF": "pdf.document:as_image"}
+    named = [("image" if IMAGE_START.match(each[0]) else "PDF", each) for each in pages]
+    return [_call(kind, kinds[kind], *each) for kind, each in named]
+
+
+def main_text(html: str, url: str) -> Reading:
+    return cast(Reading, _call("page", "html:main_text", html, url))

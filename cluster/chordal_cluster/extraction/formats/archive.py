@@ -36,7 +36,9 @@ class Archive:
         parts = self._zip.infolist()
         unpacked = sum(part.file_size for part in parts)
         if len(parts) > MOST_PARTS or unpacked > max(ALWAYS_SAFE_BYTES, size * MOST_RATIO):
-            raise Unreadable("it is too large once unpacked, and may be a zip bomb")
+            raise Unreadable(
+                "it unpacks too far, and may be a zip bomb. If you trust it, export it as PDF"
+            )
         # Other methods unpack a whole block at once, however little is asked for.
         if any(p.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for p in parts):
             raise zipfile.BadZipFile

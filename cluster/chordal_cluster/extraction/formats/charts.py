@@ -29,11 +29,17 @@ def text(archive: Archive, related: dict[str, Related], chart: Element, figures:
 
 
 def _points(series: Element, *names: str) -> dict[int, str]:
+    """Labels may have several levels, the innermost first. An outer one holds until the next."""
     found: dict[int, str] = {}
-    for name in names:
-        style = series.findtext(f"{{*}}{name}//{{*}}formatCode") or ""
-        for point in series.iterfind(f"{{*}}{name}//{{*}}pt"):
-            found.setdefault(int(point.get("idx")), _shown(point.findtext("{*}v") or "", style))
+    for data in (each for name in names for each in series.iterfind(f"{{*}}{name}")):
+        style = data.findtext(".//{*}formatCode") or ""
+        for level in data.findall(".//{*}lvl") or [data]:
+            points = level.iterfind(".//{*}pt")
+            own = {int(e.get("idx")): _shown(e.findtext("{*}v") or "", style) for e in points}
+            outer = ""
+            for i, inner in found.items():
+                found[i] = f"{(outer := own.get(i, outer))} {inner}"
+            found = found or own
     return found
 
 

@@ -38,3 +38,9 @@ def in_font(text: str, font: str) -> str:
 def in_any_font(text: str, font: str = "") -> str:
     """Programs also save these characters among those that Unicode leaves for private use."""
     return PRIVATE.sub(lambda found: in_font(found[0], font), text)
+
+
+def bullet(text: str, font: str) -> str:
+    """A dash, unless it is a box or a tick, which says something."""
+    shown = in_font(text, font) if is_symbol_font(font) else in_any_font(text)
+    return shown if shown in (*"☐☒☑✓✔✗✘",) else "-"

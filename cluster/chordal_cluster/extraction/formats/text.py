@@ -14,7 +14,8 @@ def read(content: bytes) -> Reading:
             f"it is not text, but a binary file of {len(content):,} bytes. "
             "If it is a document, export it as PDF"
         )
-    return Reading([Part(text.replace("\r\n", "\n"))], _doubts(text, encoding), "text")
+    text = text.replace("\r\n", "\n") if "\n" in text else text.replace("\r", "\n")
+    return Reading([Part(text)], _doubts(text, encoding), "text")
 
 
 def read_csv(content: bytes) -> Reading:

@@ -1,6 +1,6 @@
 """The cells of a CSV file or of a sheet."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 Row = list[str]
 
@@ -15,6 +15,8 @@ class Grid:
     """The sheet's."""
     delimiter: str = ""
     """The CSV file's."""
+    summing: set[int] = field(default_factory=set)
+    """The lines that have a formula which adds up rows."""
 
     def is_after_gap(self, index: int) -> bool:
         """Whether an empty row comes before this one."""

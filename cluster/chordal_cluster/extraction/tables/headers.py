@@ -79,7 +79,11 @@ class Headers:
     def starts_table(self, at: int, header: int) -> bool:
         """Whether a row that is set apart, below that `header`, is the header of another table."""
         pair, ours = self._rows[at : at + 2], self._rows[header]
-        if filled(pair[0]) < 2 or pair[0] == ours or self._is_data(at):
+        if (
+            len(set(pair[0]) - {""}) < max(filled(pair[0]), 2)
+            or pair[0] == ours
+            or self._is_data(at)
+        ):
             return False
         if self.named_values(at):
             return True
@@ -110,8 +114,13 @@ class Headers:
         return [i for i, (values, names) in enumerate(counts) if values >= max(names, 1)]
 
     def _periods(self, at: int) -> list[int]:
-        """The columns that are headed by a year or a date."""
+        """The columns that are headed by a year, a date, or one of a series such as sizes."""
         row, below = self._rows[at], [*self._below(at), []][0]
+        whole = {i: int(cell) for i, cell in enumerate(row) if re.fullmatch("[0-9]{1,4}", cell)}
+        rises = {b - a for a, b in itertools.pairwise(whole.values())}
+        is_first = all(filled(each) == 1 for each in self._rows[max(at - 2, 0) : at])
+        if len(whole) > 3 and len(rises) == 1 and min(rises) > 0 and _is_name(row[0]) and is_first:
+            return list(whole)
         years = {i: int(cell) for i, cell in enumerate(row) if YEAR.fullmatch(cell)}
         steps = [abs(b - a) for a, b in itertools.pairwise(years.values())]
         is_series = all(0 < step <= 10 for step in steps) and (steps or at == 0)
@@ -140,18 +149,19 @@ class Headers:
         counts = Counter(i for each in below for i, cell in enumerate(each) if cell)
         unnamed = sum(n * 2 > len(below) and not cell_at(row, i) for i, n in counts.items())
         has_values = bool(self.named_values(at))
+        is_usual = USUAL_NAME.search if has_values else USUAL_NAME.fullmatch
         signs = [
             (3, len(cells) / (len(cells) + unnamed)),
             (-2, not below),
             (2, has_values),
-            (2, sum(bool(USUAL_NAME.search(cell)) for cell in cells) / len(cells)),
+            (2, sum(bool(is_usual(cell)) for cell in cells) / len(cells)),
             (-2, has_values * sum(" " in cell for cell in cells) / len(cells)),
             (-4, self._is_data(at)),
             (-2, any(cell.endswith(":") for cell in cells)),
             (-2, self.is_after_gap(at + 1)),
             (-3, row[0].startswith("# ") and any(len(each) != len(row) for each in below[:1])),
         ]
-        skipped = sum(_cost_as_title(each, len(cells)) for each in self._rows[:at])
+        skipped = sum(_cost_as_title(each, len(cells), has_values) for each in self._rows[:at])
         return sum(weight * sign for weight, sign in signs) - skipped
 
     def _is_upper_half(self, at: int) -> bool:
@@ -162,7 +172,7 @@ class Headers:
         names, named = list(filter(None, lower)), self.named_values(at + 1)
         if len(named) < 2 or not any(upper[1:]) or upper == lower or self._describes(at + 1, upper):
             return False
-        if any(is_value(cell) and not YEAR.fullmatch(cell) for cell in upper + lower):
+        if any(_is_number(cell) and not YEAR.fullmatch(cell) for cell in upper + lower):
             return False
         has_repeats = len(set(names)) < len(names) and filled(upper) < len(upper)
         return has_repeats or any(
@@ -186,13 +196,13 @@ def _is_number(cell: str) -> bool:
     return is_value(cell) and not dates.readings(cell)
 
 
-def _cost_as_title(row: Row, width: int) -> float:
+def _cost_as_title(row: Row, width: int, is_over_values: bool) -> float:
     """How unlike a title it is, above a header with so many names."""
     if filled(row) == 1 < width or any(cell.endswith(":") for cell in row):
         return 0
     has_values = any(map(is_value, row))
     if filled(row) >= width:
-        return 3 if has_values else 1.5
+        return 1.5 if is_over_values and not has_values else 3
     return 1 if has_values else 0.3
 
 

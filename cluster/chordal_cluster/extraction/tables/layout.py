@@ -83,7 +83,9 @@ def _extent(grid: Grid) -> tuple[list[int], Row]:
     """The lines of its header and rows, and its header's names."""
     start, _, _, names = Headers(grid).find()
     pairs = zip(grid.lines[start:], grid.rows[start:], strict=True)
-    return [line for line, row in pairs if filled(row) > 1], list(filter(None, names))
+    return [line for line, row in pairs if filled(row) > 1 or any(map(is_value, row))], list(
+        filter(None, names)
+    )
 
 
 def _has_labels(rows: list[Row]) -> bool:
@@ -155,17 +157,21 @@ def _quoted(rows: list[Row]) -> str:
 
 
 def _doubts(table: Table, headers: Headers, body: range, grid: Grid) -> Iterator[str]:
-    if len(body) > 1 and filled(table.rows[-1]) == 1 < filled(table.header) - 1:
-        last = next(filter(None, table.rows[-1]))
+    last = "".join(table.rows[-1]) if len(body) > 1 and filled(table.rows[-1]) == 1 else ""
+    if last and filled(table.header) > 2 and not is_value(last):
         yield f'Its last row holds only "{last[:60]}", and may be a footnote.'
-    # With numbers, another table would have shown itself by its header.
-    if not any(is_value(cell) for row in table.rows[:3] for cell in row):
-        gaps = (i for i in body[1:-1] if headers.is_after_gap(i) and grid.rows[i] != table.header)
-        for at in itertools.islice(gaps, 1):
-            yield f"An empty row comes before line {grid.lines[at]}, where another table may start."
+    # With numbers, another table shows itself by its header, or at least by a title.
+    has_values = any(is_value(cell) for row in table.rows[:3] for cell in row)
+    gaps = (
+        i
+        for i in body[1:-1]
+        if headers.is_after_gap(i) and table.header not in grid.rows[i : i + 2]
+    )
+    for at in itertools.islice((i for i in gaps if not has_values or filled(grid.rows[i]) == 1), 1):
+        yield f"An empty row comes before line {grid.lines[at]}, where another table may start."
     for edge in _empty_columns(grid)[:3]:
         if _has_labels([row[edge + 1 :] for row in table.rows[:20]]):
-            name = cell_at(table.header, edge + 1)
+            name = cell_at(table.header, edge + 1) or f"column{edge + 2}"
             yield f'An empty column comes before "{name}", where another table may start.'
 
 

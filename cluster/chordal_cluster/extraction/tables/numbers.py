@@ -7,8 +7,9 @@ from collections.abc import Sequence
 
 CURRENCIES = "USD EUR GBP CHF JPY CAD AUD NZD CNY INR BRL MXN ZAR SEK NOK DKK PLN CZK HUF RON TRY"
 UNIT = re.compile(
-    r"[A-Z]{1,2}\$|[$£¥\u20a0-\u20bf%]"
-    rf"|(?<![^\W\d])(?:{CURRENCIES.replace(' ', '|')}|zł|Kč|Ft|TL|lei|kr\.?)(?![^\W\d])"
+    r"[A-Z]{1,2}\$|[$£¥\u20a0-\u20bf%円元원]"
+    rf"|(?<![^\W\d])(?:{CURRENCIES.replace(' ', '|')}|zł|Kč|Ft|TL|lei"
+    r"|(?:kr|Rs|\u0440\u0443\u0431)\.?)(?![^\W\d])"
 )
 SPACERS = " '\u2019\u00a0\u202f\u2009"
 PLAIN = re.compile(r"-?(?:0|[1-9][0-9]{0,17})")
@@ -40,7 +41,10 @@ def number(text: str, mark: str) -> int | float | None:
         return float(text)
     # Full-width digits and signs only: normalising all would turn 10² into 102.
     text = re.sub("[\uff01-\uff5e]+", lambda wide: unicodedata.normalize("NFKC", wide[0]), text)
-    text = UNIT.sub("", text).replace("\u2212", "-").strip()
+    bare = re.sub("[\u2212\u25b2\u25b3]", "-", UNIT.sub("", text)).strip()
+    if bare == "-" != text.strip():
+        return 0  # Excel's accounting format writes it so.
+    text = re.sub(r"(?<=[0-9][.,])[-\u2013]{1,2}$", "0", bare)
     text = re.sub(r"^\((.*)\)$|^(.*[0-9])-$|^-\s+(.*)", r"-\1\2\3", text)
     if text.lower().lstrip("+-") in ("inf", "infinity"):
         return -math.inf if text[0] == "-" else math.inf

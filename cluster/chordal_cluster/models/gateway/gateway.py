@@ -18,6 +18,7 @@ from chordal_schemas.events import (
     ModelGaveUp,
 )
 from chordal_schemas.journal import Note, Reply
+from chordal_schemas.text import listed
 
 UNAVAILABLE = ("setting", "quota", "throttled", "passing")
 FALLS_BACK_ON = ("quota", "throttled", "passing", "filtered")
@@ -67,6 +68,8 @@ async def ask(
                 continue
             if failure.kind == "too_long":
                 failure.text += " Check its `context_window` and `max_output_tokens`."
+            if failure.kind == "refused" and (sent := conversation.attachments):
+                failure.text += f" It was sent {listed((each.path for each in sent), 3)}."
             if resolved.fallback is None or failure.kind not in FALLS_BACK_ON:
                 if failure.kind in UNAVAILABLE:
                     await journal.record(event=ModelGaveUp(error=failure.text))

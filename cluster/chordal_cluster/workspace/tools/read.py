@@ -6,7 +6,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from chordal_cluster.extraction import formats, reader
+from chordal_cluster.extraction import reader
 from chordal_cluster.extraction.reading import MOST_PICTURES, Excerpt, Part, Picture, Reading
 from chordal_cluster.workspace.tools import disk, paths
 from chordal_cluster.workspace.working_copy import WorkingCopy
@@ -22,7 +22,7 @@ async def read(
     offset: Annotated[int, Field(ge=0)] = 1,
     limit: Annotated[int, Field(ge=1)] = 2000,
     column: Annotated[int, Field(ge=0)] = 1,
-    pages: str = "",
+    pages: str | int = "",
 ) -> Excerpt:
     """Read a file of the workspace, with line numbers: text, PDF, Office, mail or an image.
 
@@ -43,8 +43,8 @@ async def read(
             raise InputError(f"{file_path} cannot be read: {why}.") from None
         starts = reading.first_lines()
         first, last = max(offset, 1), max(offset, 1) + limit - 1
-        if pages and formats.of(file_path, content) == "PDF":
-            starts = _chosen(starts, pages)
+        if pages:
+            starts = _chosen(starts, str(pages))
             first = max(first, starts[0][0])
             last = min(first + limit - 1, starts[-1][0] + starts[-1][1].text.count("\n"))
         pictured = [(line, part) for line, part in starts if part.picture and line >= first]
@@ -62,10 +62,12 @@ def _chosen(starts: list[tuple[int, Part]], pages: str) -> list[tuple[int, Part]
     if not (found := re.fullmatch(r"\s*(\d{1,9})\s*(?:-\s*(\d{1,9})\s*)?", pages)):
         raise InputError("`pages` should be one page or one range, such as 3 or 2-4.")
     wanted = range(int(found[1]), int(found[2] or found[1]) + 1)
-    own = [(line, part, part.page or 0) for line, part in starts if not part.attachment]
+    own = [(line, part, part.page) for line, part in starts if part.page and not part.attachment]
     if chosen := [(at, replace(part, picture=Picture(n))) for at, part, n in own if n in wanted]:
         return chosen
-    raise InputError(f"The PDF has {counted(len(own), 'page')}.")
+    if not own:
+        raise InputError("Only PDF and TIFF files have `pages`. Use `offset`.")
+    raise InputError(f"`pages` should be from 1 to {len(own)}, the lower first.")
 
 
 def _numbered(reading: Reading, name: str, first: int, last: int, column: int) -> tuple[str, int]:

@@ -10,6 +10,7 @@ from chordal_cluster.extraction import reader, reader_process
 from chordal_schemas.errors import Unreadable
 from harness.files.office import LOCKED, document, open_document, paragraph, workbook, zipped
 from harness.files.ole import compound_file
+from harness.waiting import has_ended, until
 
 BOMB = b"<p/>" * 2**21
 
@@ -71,6 +72,17 @@ def test_a_parser_that_runs_wild_is_stopped_and_the_next_file_is_read(
     with pytest.raises(Unreadable, match=reason):
         reader_process.call(function, 0, argument)
     assert reader_process.call(os.getppid, 0) == os.getpid()
+
+
+def test_a_parser_ends_when_the_process_that_asked_is_killed(tmp_path):
+    work = (
+        f"import os\nopen({str(tmp_path / 'pid')!r}, 'w').write(f'{{os.getpid()}} ')\nwhile 1: pass"
+    )
+    code = f"import {reader_process.__name__} as readers; readers.call(exec, 0, {work!r})"
+    with subprocess.Popen([sys.executable, "-c", code]) as parent:
+        until(lambda: (tmp_path / "pid").exists() and (tmp_path / "pid").read_text())
+        parent.kill()
+    until(lambda: has_ended((tmp_path / "pid").read_text()))
 
 
 def test_no_parser_is_loaded_into_the_process_that_asks():

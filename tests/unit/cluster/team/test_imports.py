@@ -274,7 +274,7 @@ def test_a_worker_imports_neither_the_mcp_sdk_nor_a_page_reader_until_it_needs_o
     """
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
     assert "chordal_worker_pool.tools.web.fetch_search" in loaded
-    assert not loaded & {"mcp", "trafilatura", "pypdfium2", "ddgs"}
+    assert not loaded & {"mcp", "lxml", "pypdfium2", "ddgs"}
 
 
 @pytest.mark.parametrize("named", ["fable", "fable[1m]", "claude-fable-5-1"])

@@ -79,6 +79,8 @@ def of_numbers(cells: Sequence[str], usual_mark: str, sure: bool) -> Column:
     notes = []
     if units:
         notes.append(f"is in {units[0]}, which was left off its numbers.")
+    if units == ["%"] and (plain := next((e for e in read if read[e] and "%" not in e), None)):
+        notes.append(f'also has numbers with no %, such as "{plain}", which were not scaled.')
     if strays:
         notes.append(
             f'has text in {len(strays):,} of its cells, such as "{strays[0][:40]}". Leave those '

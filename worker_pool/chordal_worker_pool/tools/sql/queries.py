@@ -83,7 +83,8 @@ def _run(found: list[Source], query: str, scratch: Path, seconds: float) -> str:
             why = faults.get(str(error).lower()) or guard.explain(error, found)
             raise InputError(why) from None
         notes = [note for each in loaded for note in _notes(*each, guard.columns)]
-        return "\n".join([result, *notes])
+        notes += [note for _, table in loaded for note in _text_in_sums(table, query)]
+        return "\n".join([result, *dict.fromkeys(notes)])
 
 
 class _Guard:
@@ -168,6 +169,20 @@ def _notes(source: Source, table: Table, read: set[tuple[str, str]] | None) -> I
     for name, column in table.columns.items():
         if read is None or (source.name, name) in read:
             yield from (f"[Note: {quoted(name)} {note}]" for note in column.notes)
+
+
+def _text_in_sums(table: Table, query: str) -> Iterator[str]:
+    """SQLite adds up whatever digits a text starts with, and says nothing."""
+    for name, column in table.columns.items():
+        summed = (
+            rf"""(?i)\b(sum|avg|total)\s*\(\s*(\w+\.)?["`\[]?{re.escape(name)}["`\]]?\s*[-+*/)]"""
+        )
+        if column.kind == "TEXT" and re.search(summed, query):
+            example = str(next(filter(None, column.values), ""))[:40]
+            yield (
+                f'[Note: {quoted(name)} is text, such as "{example}", so that result is wrong. '
+                "Make numbers of it first, with replace() and CAST.]"
+            )
 
 
 def _overview(found: list[Source], scratch: Path, cache: Path) -> str:

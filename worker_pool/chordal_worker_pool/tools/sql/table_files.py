@@ -59,7 +59,7 @@ def _read(name: str, content: bytes, shown: str) -> list[Table]:
         notes = [note for note in reading.notes if not note.startswith(elsewhere)]
         for table in layout.tables(grid):
             _check_widths(table, grid.delimiter, shown)
-            totals.leave_out(table, "," if grid.delimiter == ";" else ".")
+            totals.leave_out(table, "," if grid.delimiter == ";" else ".", grid.summing)
             typed = _columns(table.header, table.rows, grid.delimiter)
             found.append(Table(grid.name, table.line, typed, [*notes, *table.notes]))
     if not found:

@@ -100,25 +100,32 @@ def _add(part: Any, texts: list[str], reading: Reading) -> None:
 
 def _shown(parts: list[Any], kind: str) -> list[Any]:
     """Of a message's two forms people see the HTML, and only it keeps tables and corrections."""
-    if kind == "multipart/related":  # The page has a marker for each of its pictures.
-        page = parts[0].get_content_type() != "text/plain"
-        return [each for each in parts if not (page and _is_embedded(each))]
+    if kind == "multipart/related":
+        page = (
+            b"".join(e.get_payload(decode=True) or b"" for e in parts[0].walk()) if parts else b""
+        )
+        return [each for each in parts if not _is_logo(each, page)]
     if kind != "multipart/alternative":
         return parts
     forms = [
         e for e in parts if e.is_multipart() or e.get_content_type() in ("text/plain", "text/html")
     ]
-    best = max(
-        forms,
-        default=None,
-        key=lambda e: (bool(e.get_payload()), e.get_content_subtype() != "plain"),
-    )
+    filled = [
+        e
+        for e in forms
+        if e.is_multipart() or re.search(rb"(^|>)\s*[^\s<]|<img", e.get_payload(decode=True))
+    ]
+    best = max(filled, default=None, key=lambda each: each.get_content_subtype() != "plain")
     return [each for each in parts if each is best or each not in forms]
 
 
-def _is_embedded(part: Any) -> bool:
-    is_image = part.get_content_maintype() == "image"
-    return is_image and len(part.get_payload(decode=True) or b"") < headers.LARGEST_LOGO
+def _is_logo(part: Any, page: bytes) -> bool:
+    """The `page` that shows it has a marker for it."""
+    name = str(part.get("content-id") or part.get("content-location") or "").strip(" <>")
+    is_shown = (
+        name and name.encode(errors="replace") in page and part.get_content_maintype() == "image"
+    )
+    return bool(is_shown) and len(part.get_payload(decode=True) or b"") < headers.LARGEST_LOGO
 
 
 def _name(kind: str) -> str:

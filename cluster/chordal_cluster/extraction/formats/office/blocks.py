@@ -16,6 +16,9 @@ from chordal_schemas.text import clip
 
 MOST_XML_BYTES = 48 * 2**20
 TRACKED = "It has tracked changes, and is read as if all were accepted."
+FOREIGN_NUMBERS = "Some of its lists are numbered in words or other signs, and here in digits."
+TAB = "\uf8e9"
+"""Stands for a tab, which anydoc would make a space. Tabs may keep numbers in their columns."""
 LITTLE_TEXT = 200
 """Characters. With fewer, a document is taken to be its pictures, as when a scan was pasted in."""
 
@@ -71,7 +74,7 @@ class Parsed:
                 words = " ".join(self._inlines(block.content).split())
                 return words and f"{'#' * min(block.level, 6)} {words}"
             case "paragraph":
-                return self._inlines(block.content).strip()
+                return self._inlines(block.content).strip(" \n").rstrip()
             case "list":
                 return "\n".join(self._items(block.list))
             case "table":
@@ -81,7 +84,7 @@ class Parsed:
                 return words and self._quote + words
             case "code_block":
                 self._seen.append(block.text)
-                return f"```\n{block.text}\n```"
+                return f"```\n{block.text}\n```".replace(TAB, "\t")
         return f"${block.text}$" if block.kind == "math" else ""
 
     def _items(self, found: Any) -> Iterator[str]:
@@ -118,7 +121,7 @@ class Parsed:
         match inline.kind:
             case "text":
                 self._seen.append(text := inline.text)
-                return str(text)
+                return str(text).replace(TAB, "\t")
             case "link":
                 return markup.link(self._inlines(inline.content), inline.target.value)
             case "image":

@@ -63,13 +63,24 @@ class _Document:
         if (styles := self._part("styles")) is not None:
             self._restyle(styles)
             self._title_as_heading(styles)
+        self.notes += [blocks.FOREIGN_NUMBERS] * numbering.is_foreign
         self._body[:0] = self._distinct(margins["header"])
         self._body.extend(self._distinct(margins["footer"]))
         return expected
 
     def _margins(self, kind: str) -> list[str]:
+        """Word keeps those of a first or an even page when it is told not to show them."""
+        related, settings, unused = self._archive.related(self._main), self._part("settings"), set()
+        for each in self._body.iter(f"{self._w}{kind}Reference"):
+            switches = {
+                "first": (each.getparent(), "titlePg"),
+                "even": (settings, "evenAndOddHeaders"),
+            }
+            if (switch := switches.get(attribute(each, "type"))) and not _is_on(*switch):
+                unused.add(related.get(reference(each), ("", ""))[1])
         numbered = (f"word/{kind}{number}.xml" for number in range(1, 4))
-        return self._names(kind) or [name for name in numbered if name in self._archive]
+        names = self._names(kind) or [name for name in numbered if name in self._archive]
+        return [name for name in names if name not in unused]
 
     def _distinct(self, names: list[str]) -> list[Element]:
         roots = {words_in(root): root for root in map(self._archive.xml, names)}
@@ -104,6 +115,10 @@ class _Document:
             self._put(each, symbols.in_font(character, attribute(each, "font")))
         for each in list(root.iter(f"{w}noBreakHyphen")):
             self._put(each, "-")
+        for each in [*root.iterfind(f".//{w}r/{w}tab"), *root.iter(f"{w}ptab")]:
+            self._put(each, blocks.TAB)
+        for start, code in _fields_with_no_result(root, w):
+            start.addprevious(self._run(markup.unread("field", code)))
         for each in list(root.iter(f"{w}ruby")):
             self._put(each, words_in(each))
         for each in list(root.iter(f"{w}commentReference")):
@@ -174,7 +189,7 @@ class _Document:
                 each.tag = f"{w}vertAlign"
                 each.set(f"{w}val", "subscript" if rise[0] == "-" else "superscript")
         for style in {each.getparent() for each in root.iter(f"{w}vertAlign", f"{w}vanish")}:
-            is_hidden = style.find(f"{w}vanish") is not None and value(style, "vanish") not in OFF
+            is_hidden = _is_on(style, "vanish")
             for tag, place in ("b", "superscript"), ("i", "subscript"):
                 is_on = is_hidden or value(style, "vertAlign") == place
                 etree.SubElement(style, w + tag, {f"{w}val": str(int(is_on))})
@@ -183,6 +198,11 @@ class _Document:
         for name in styles.iterfind("{*}style/{*}name"):
             if attribute(name, "val").lower() == "title":
                 name.set(f"{self._w}val", "heading 1")
+
+
+def _is_on(parent: Element, tag: str) -> bool:
+    is_there = parent is not None and parent.find(f"{{*}}{tag}") is not None
+    return is_there and value(parent, tag) not in OFF
 
 
 def _children(element: Element) -> list[Element]:
@@ -197,13 +217,23 @@ def _is_shown(text: Element) -> bool:
 def _chosen(field: Element) -> str:
     """The state of a check box or a drop-down list of the older kind."""
     if (box := field.find("{*}checkBox")) is not None:
-        said = (
-            box.find("{*}checked") if box.find("{*}checked") is not None else box.find("{*}default")
-        )
-        return markup.checkbox(said is not None and attribute(said, "val") not in OFF)
+        is_set = box.find("{*}checked") is not None
+        return markup.checkbox(_is_on(box, "checked" if is_set else "default"))
     entries = [attribute(each, "val") for each in field.iterfind("{*}ddList/{*}listEntry")]
     chosen = int(value(field, "ddList/result") or value(field, "ddList/default", "0"))
     return entries[chosen] if 0 <= chosen < len(entries) else ""
+
+
+def _fields_with_no_result(root: Element, w: str) -> list[tuple[Element, str]]:
+    """Word works some out only as it shows them. Each comes with its code, which tells much."""
+    found = [(e, attribute(e, "instr")) for e in root.iter(f"{w}fldSimple") if not words_in(e)]
+    start, code = None, ""
+    for each in root.iter(f"{w}fldChar", f"{w}instrText"):
+        kind, code = attribute(each, "fldCharType"), code + (each.text or "")
+        found += [(start, code)] if kind == "end" and start is not None else []
+        if kind:
+            start, code = each.getparent() if kind == "begin" else None, ""
+    return [each for each in found if re.match(r"\s*(AUTONUM|LISTNUM|SYMBOL|EQ|MACROB)", each[1])]
 
 
 def _marker(drawing: Element, keep_pictures: bool) -> str:

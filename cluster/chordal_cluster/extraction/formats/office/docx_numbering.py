@@ -7,10 +7,12 @@ writes Section 1.01 as 1.1. In a contract, either is a wrong clause.
 import re
 from collections.abc import Iterator
 
+from chordal_cluster.extraction.formats import symbols
 from chordal_cluster.extraction.formats.archive import Element, attribute
 from chordal_cluster.extraction.markup import numeral
 
 LEVELS = 9
+USUAL = re.compile("|none|decimal.*|(upper|lower)(Roman|Letter)")
 
 
 def value(element: Element, path: str, default: str = "") -> str:
@@ -25,6 +27,8 @@ class Numbering:
         self._lists = _by(numbering, "num", "numId")
         self._definitions = _by(numbering, "abstractNum", "abstractNumId")
         self._counts: dict[str, list[int | None]] = {}
+        self.is_foreign = False
+        """Some numbers are of a kind that is written here in digits."""
         self._restarted: set[tuple[str, int]] = set()
         self._levels_of: dict[str, tuple[str, dict[int, Element], dict[int, str]]] = {}
 
@@ -38,8 +42,12 @@ class Numbering:
             self._levels_of[listed] = self._levels(listed)
         definition, levels, restarts = self._levels_of[listed]
         depth = _depth(owners, levels)
-        if depth not in levels or value(levels[depth], "numFmt") == "bullet":
+        if (level := levels.get(depth)) is None:
             return None
+        if value(level, "numFmt") == "bullet":
+            font = attribute(level.find("{*}rPr/{*}rFonts"), "ascii")
+            return symbols.bullet(value(level, "lvlText"), font).strip("-") or None
+        self.is_foreign |= not USUAL.fullmatch(value(level, "numFmt"))
         counts = self._counts.setdefault(definition, [None] * LEVELS)
         starts = [int(restarts.get(i) or value(levels.get(i), "start", "0")) for i in range(LEVELS)]
         if depth in restarts and (listed, depth) not in self._restarted:

@@ -6,6 +6,7 @@ from chordal_cluster.extraction import markup
 from chordal_cluster.extraction.formats import open_document
 from chordal_cluster.extraction.formats.archive import Archive, Element, attribute, local_name
 from chordal_cluster.extraction.formats.office import blocks
+from chordal_cluster.extraction.formats.office.odt_numbering import Numbering
 from chordal_cluster.extraction.reading import Reading
 
 TEXT = "{urn:oasis:names:tc:opendocument:xmlns:text:1.0}"
@@ -17,16 +18,30 @@ def read(content: bytes) -> Reading:
     archive = open_document.opened(content, blocks.MOST_XML_BYTES)
     body = archive.xml("content.xml").find("{*}body/{*}text")
     is_tracked = body.find("{*}tracked-changes/*") is not None
-    for name in (name for name in ("content.xml", "styles.xml") if name in archive):
-        _restyle(root := archive.xml(name))
+    roots = [archive.xml(name) for name in ("styles.xml", "content.xml") if name in archive]
+    for root in roots:
+        _restyle(root)
         body[:0] = _margins(root, "header")
         body.extend(_margins(root, "footer"))
     _write_out(archive, body)
+    is_foreign = _number(body, roots)
     expected = [each.text for each in body.iter(f"{TEXT}p", f"{TEXT}h", f"{TEXT}span") if each.text]
     parsed = blocks.Parsed(archive.repacked(), "odt")
     reading = parsed.reading(parsed.text(expected), archive.read)
-    reading.notes += [blocks.TRACKED] * is_tracked
+    reading.notes += [blocks.TRACKED] * is_tracked + [blocks.FOREIGN_NUMBERS] * is_foreign
     return reading
+
+
+def _number(body: Element, roots: list[Element]) -> bool:
+    """Lists give way to plain paragraphs. Returns whether their numbers were of a foreign kind."""
+    numbering = Numbering(roots)
+    for paragraph, label in list(numbering.labels(body)):
+        paragraph.text = f"{label} {paragraph.text or ''}" if label else paragraph.text
+    etree.strip_elements(body, f"{TEXT}number", with_tail=False)
+    etree.strip_tags(body, *(TEXT + e for e in ("list", "list-item", "list-header")))
+    for root in roots:
+        etree.strip_elements(root, f"{TEXT}outline-style")
+    return numbering.is_foreign
 
 
 def _margins(root: Element, kind: str) -> list[Element]:
@@ -50,6 +65,8 @@ def _write_out(archive: Archive, body: Element) -> None:
     etree.strip_elements(body, "{*}tracked-changes", "{*}forms", with_tail=False)
     for each in list(body.iter(f"{TEXT}table-of-content", f"{TEXT}alphabetical-index")):
         each[:] = each.findall("{*}index-body")
+    for each in list(body.iter(f"{TEXT}tab")):
+        _put(each, blocks.TAB)
     for each in list(body.iter("{*}annotation")):
         _put(each, f" {open_document.comment(each)} ")
     for each in list(body.iter(f"{DRAWING}control")):

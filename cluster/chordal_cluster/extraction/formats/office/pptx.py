@@ -14,11 +14,11 @@ from chordal_cluster.extraction.formats.archive import (
     remove,
     words_in,
 )
-from chordal_cluster.extraction.formats.office import blocks
+from chordal_cluster.extraction.formats.office import blocks, pptx_order
+from chordal_cluster.extraction.formats.office.pptx_order import DRAWING
 from chordal_cluster.extraction.reading import Part, Reading
 from chordal_schemas.text import listed
 
-DRAWING = "{http://schemas.openxmlformats.org/drawingml/2006/main}"
 NEW_SLIDE = "\U0010fffd"
 """anydoc does not say where a slide ends. No text has this character."""
 
@@ -32,7 +32,8 @@ def read(content: bytes) -> Reading:
         return Reading([])
     hidden = [str(n) for n, s in enumerate(slides, 1) if archive.xml(s).get("show") == "0"]
     templates: set[str] = set()
-    expected = [text for slide in slides for text in _prepare(archive, slide, templates)]
+    size = [int(attribute(archive.xml(main).find("{*}sldSz"), e, str(2**62))) for e in ("cx", "cy")]
+    expected = [text for slide in slides for text in _prepare(archive, slide, size, templates)]
     for name in [main, *templates]:
         _restyle(archive.xml(name))
     parsed = blocks.Parsed(archive.repacked(), "pptx", quote="Speaker notes: ")
@@ -44,7 +45,7 @@ def read(content: bytes) -> Reading:
     return reading
 
 
-def _prepare(archive: Archive, name: str, templates: set[str]) -> list[str]:
+def _prepare(archive: Archive, name: str, size: list[int], templates: set[str]) -> list[str]:
     """Returns the slide's texts. `templates` gathers the layouts and masters that are in use."""
     slide, related = archive.xml(name), archive.related(name)
     shapes = slide.find("{*}cSld/{*}spTree")
@@ -63,17 +64,18 @@ def _prepare(archive: Archive, name: str, templates: set[str]) -> list[str]:
     ):
         shapes.append(_shape(shapes, markup.unread("picture")))
         remove(each)
-    titles = (each for each in shapes if "itle" in attribute(each.find("*/*/{*}ph"), "type"))
-    shapes[:0] = [_shape(shapes, NEW_SLIDE), *sorted(titles, key=_is_subtitle)]
+    for each in list(shapes.iterchildren("{*}sp", "{*}pic", "{*}graphicFrame", "{*}grpSp")):
+        if (at := pptx_order.place(each)) and not (
+            -at.width <= at.left <= size[0] and -at.height <= at.top <= size[1]
+        ):
+            _replace(each, markup.unread("shape off the slide") if words_in(each) else "")
+    pptx_order.arrange(shapes)
+    shapes.insert(0, _shape(shapes, NEW_SLIDE))
     shapes.extend(_shape(shapes, each) for each in _beside(archive, name, templates))
     for each in [name, *archive.parts_of(name, "notesSlide")]:
         _restyle(archive.xml(each))
     texts = (each for each in slide.iter("{*}t") if "math" not in each.tag)
     return [e.text for e in texts if e.text and next(e.iterancestors("{*}Fallback"), None) is None]
-
-
-def _is_subtitle(shape: Element) -> bool:
-    return attribute(shape.find("*/*/{*}ph"), "type") == "subTitle"
 
 
 def _beside(archive: Archive, slide: str, templates: set[str]) -> list[str]:
@@ -101,7 +103,10 @@ def _shape(near: Element, text: str) -> Element:
 
 
 def _replace(shape: Element, text: str) -> None:
-    shape.getparent().replace(shape, _shape(shape, text))
+    made = _shape(shape, text)
+    for frame in shape.xpath("(.|*)/*[local-name()='xfrm']")[:1]:
+        etree.SubElement(made, "place").append(frame)
+    shape.getparent().replace(shape, made)
 
 
 def _restyle(root: Element) -> None:

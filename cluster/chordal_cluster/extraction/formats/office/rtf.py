@@ -16,15 +16,20 @@ IN_FONT = re.compile(
     rb"(\\f(\d++) ?+(?:\\(?![fu]-?\d|par|plain)[a-z]++-?\d*+ ?+)*+)"
     rb"((?:[^\\{}]|\\'[0-9a-fA-F]{2})++)"
 )
+DOUBTS = {
+    rb"\\(deleted|revised)(?![a-z0])": f"{blocks.TRACKED} Its lists keep their earlier numbers.",
+    rb"\\nestcell": "It has a table inside a table, whose values may be in the wrong columns.",
+}
 NEITHER, BOTH = rb"\b0\i0 ", rb"\b\i "
 WORDS = {b"b": b"", b"i": b"", b"super": rb"\b\i0 ", b"sub": rb"\b0\i ", b"nosupersub": NEITHER}
 WORDS |= {b"v": BOTH, b"up": rb"\b\i0 ", b"dn": rb"\b0\i "}
+WORDS |= {b"tab": rb"{\uc0\u%d }" % ord(blocks.TAB)}
 WORDS |= dict.fromkeys([b"dibitmap", b"wbitmap", b"macpict"], rb"\wmetafile8 ")
 WORDS |= {kind + side: b"" for kind in (b"header", b"footer") for side in (b"", b"l", b"r", b"f")}
 
 
 def read(content: bytes) -> Reading:
-    is_tracked = bool(re.search(rb"\\(deleted|revised)(?![a-z0])", content))
+    notes = [note for sign, note in DOUBTS.items() if re.search(sign, content)]
     # LibreOffice has put this mark of an optional group in mid-group, where it would hide the rest.
     content = _without_binary(content).replace(rb" \*\cs", rb" \cs")
     content = _with_groups(content, rb"\{[^{}]{0,400}?\\deleted(?![a-z0])", lambda group: b"")
@@ -35,10 +40,13 @@ def read(content: bytes) -> Reading:
     content = _with_groups(content, rb"\{\\shp\b", _shape)
     if re.search(rb"\\(list|pn)text\b", content):
         # Each item has its number written out, as its program showed it.
+        content = _with_groups(
+            content, rb"\{\\(list|pn)text\b", lambda e: e.replace(rb"\tab", b"{ }")
+        )
         content = re.sub(rb"\\(listtext|pntext|ls\d+|pnlvl\w+|pndec)\b", rb"\\noproof", content)
     parsed = blocks.Parsed(WORD.sub(_restyled, _without_symbol_fonts(content)), "rtf")
     reading = parsed.reading(parsed.text())
-    reading.notes += [blocks.TRACKED] * is_tracked
+    reading.notes += notes
     return reading
 
 

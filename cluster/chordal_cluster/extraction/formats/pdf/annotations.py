@@ -8,7 +8,7 @@ from typing import Any
 import pypdfium2.raw as pdfium
 
 from chordal_cluster.extraction import markup
-from chordal_cluster.extraction.formats.pdf.drawings import Box
+from chordal_cluster.extraction.formats.pdf.characters import Box
 
 HIDDEN = pdfium.FPDF_ANNOT_FLAG_HIDDEN | pdfium.FPDF_ANNOT_FLAG_NOVIEW
 DRAWN = {pdfium.FPDF_ANNOT_STAMP: "stamp", pdfium.FPDF_ANNOT_INK: "handwritten mark"}

@@ -1,93 +1,86 @@
 """Writes a page's spans as a person reads them: by rows, with each value in its column."""
 
-import itertools
+import bisect
 import re
-from dataclasses import dataclass, field
+from collections import deque
+from collections.abc import Iterator, Sequence
 
 from chordal_cluster.extraction import markup
-from chordal_cluster.extraction.formats.pdf import spans
-from chordal_cluster.extraction.formats.pdf.spans import HYPHEN, Span
+from chordal_cluster.extraction.formats.pdf import columns, spans
+from chordal_cluster.extraction.formats.pdf.characters import HYPHEN, Box
+from chordal_cluster.extraction.formats.pdf.columns import AMOUNT, Column, Row, has_amounts
+from chordal_cluster.extraction.formats.pdf.spans import Span
+from chordal_cluster.extraction.tables.numbers import UNIT
 
-Row = list[Span]
 LIST_MARK = re.compile(
     r"[^\w\s]|o|\(?(\d{1,2}(\.\d{1,2})*|[a-zA-Z]|[ivx]{1,4})[.)]|\d\.\d\d?(\.\d+)*|\[[x ]]"
 )
-NUMBER = re.compile(r"\W{0,3}\d[\d\W]*")
+BOXES = (markup.checkbox(True), markup.checkbox(False))
 MOST_LINES_BETWEEN = 6
 """Of a single span each, between two rows of one table."""
-
-
-@dataclass
-class Column:
-    left: float
-    right: float
-    rows: dict[int, str] = field(default_factory=dict)
-    """The text that each row has in it."""
-
-    def holds(self, span: Span) -> bool:
-        return _overlap(self, span)
-
-
-def _overlap(one: Column | Span, other: Span) -> bool:
-    return one.left < other.right and other.left < one.right
+WIDEST_PADDING = 40
 
 
 class Layout:
-    """It remembers the last table's columns, since a table may go on with some of them empty."""
+    """It remembers the last tables' columns, since one may go on with some of them empty."""
 
     def __init__(self) -> None:
-        self._columns: list[Column] = []
+        self._tables: deque[list[Column]] = deque(maxlen=5)
 
-    def text(self, found: list[Span]) -> str:
+    def text(self, found: list[Span], edges: Sequence[Box] = ()) -> str:
+        """`edges` are the upright lines that may bound a table's cells."""
         lines: list[str] = []
         for region in _regions(found):
-            rows, last = _rows(region), Row()
+            rows = [_with_cells_widened(row, edges) for row in _rows(region)]
             for start, end in _blocks(rows):
-                for row, line in zip(rows[start:end], self._lines(rows[start:end]), strict=True):
-                    is_apart = last and last[0].baseline - row[0].baseline > 1.9 * row[0].size
-                    is_in_table = end - start > 1 and row is not rows[start]
-                    lines += ["", line] if is_apart and not is_in_table else [line]
-                    last = row
-            lines.append("")
-        # A split word is made whole, so that it can be found.
-        text = re.sub(
-            f"{HYPHEN}\n(?=[a-z\xdf-\u024f\u03ac-\u045f])(\\S+) ?", "\\1\n", "\n".join(lines)
-        )
-        return markup.tidy(text.replace(HYPHEN, "-"))
+                is_apart = not start or _drop(rows, start) > 1.9
+                lines += [""] * is_apart + self._lines(rows[start:end])
+        return markup.tidy("\n".join(lines))
 
     def _lines(self, rows: list[Row]) -> list[str]:
         wide = [row for row in rows if len(row) > 1]
-        known = [Column(each.left, each.right) for each in self._columns]
-        goes_on = sum(_fits(row, known) for row in wide) > len(wide) * 0.7
-        if len(wide) < 2 and not (goes_on and any(NUMBER.fullmatch(each.text) for each in rows[0])):
-            return ["  ".join(each.text for each in _as_read(row)) for row in rows]
-        columns = _columns(rows, known if goes_on else [])
-        self._columns = columns if len(columns) > 2 else self._columns
-        cells = [_cells(row, columns) for row in rows]
-        table = [row for row in cells if len(row) > 1]
-        widths = [min(max(map(len, column)), 40) for column in zip(*table, strict=True)]
-        step = -1 if _is_right_to_left([each for row in wide for each in row]) else 1
+        known = next((each for each in self._tables if columns.fit(wide, each)), [])
+        if len(wide) < 2 and not (known and has_amounts(wide[0])):
+            return ["  ".join(each.text for each in row[:: _step([row])]) for row in rows]
+        found = columns.of(wide, known)
+        if known:
+            self._tables.remove(known)
+        if len(found) > 2:
+            self._tables.appendleft(found)
+        cells = [columns.cells(row, found) for row in rows]
+        table = zip(*(row for row in cells if len(row) > 1), strict=True)
+        widths, step = [min(max(map(len, each)), WIDEST_PADDING) for each in table], _step(wide)
         return [
             markup.table_row([*map(str.ljust, row, widths)][::step]) if len(row) > 1 else row[0]
             for row in cells
         ]
 
 
-def _is_right_to_left(found: list[Span]) -> bool:
-    words = [each for each in found if not NUMBER.fullmatch(each.text)]
-    return sum(each.is_right_to_left for each in words) * 2 > len(words)
+def with_words_joined(pages: list[str]) -> list[str]:
+    """A hyphen at a line's end is dropped only in a document that is seen to split its words."""
+    split = re.compile(rf"(?<![\w@./-])([^\W\d]+){HYPHEN}\n([^\W\dA-Z]+)(?![\w@-])(\S*)\s?")
+    words = set(re.findall(r"[\w-]+", " ".join(pages).lower()))
+    pairs = [(a.lower(), b) for page in pages for a, b, _ in split.findall(page)]
+    splits_words = any(a + b in words for a, b in pairs)
+
+    def whole(found: re.Match[str]) -> str:
+        is_own = not splits_words or f"{found[1].lower()}-{found[2]}" in words
+        return f"{found[1]}{'-' * is_own}{found[2]}{found[3]}\n"
+
+    return [split.sub(whole, page).replace(HYPHEN, "-") for page in pages]
 
 
-def _as_read(row: Row) -> Row:
-    return row[::-1] if _is_right_to_left(row) else row
+def _step(rows: list[Row]) -> int:
+    """-1 if they are read from right to left."""
+    words = [each for row in rows for each in row if not AMOUNT.fullmatch(each.text)]
+    return -1 if sum(each.is_rtl for each in words) * 2 > len(words) else 1
 
 
 def _regions(found: list[Span]) -> list[list[Span]]:
     """Columns of prose are read in the order of their drawing, and all else across the page."""
     flows: list[list[Span]] = []
-    for last, each in itertools.pairwise([None, *found]):
-        assert each
-        if last is None or each.baseline > last.baseline + each.size * 1.5:
+    for each in found:
+        if not flows or each.baseline > flows[-1][-1].baseline + each.size * 1.5:
             flows.append([])
         flows[-1].append(each)
     regions: list[list[Span]] = []
@@ -106,9 +99,9 @@ def _is_next_column(before: list[Span], flow: list[Span]) -> bool:
 
 
 def _is_prose(found: list[Span]) -> bool:
-    """Long lines, many of which start in the middle of a sentence."""
+    """Long lines, many of which start in the middle of a sentence, or end one."""
     long = [each.text for each in found if len(each.characters) >= 18]
-    wrapped = sum(text[0].isalpha() and not text[0].isupper() for text in long)
+    wrapped = sum((e[0].isalpha() and not e[0].isupper()) or e.endswith(".") for e in long)
     is_most = sum(map(len, long)) > 0.6 * sum(len(each.text) for each in found)
     return len(long) >= 3 and is_most and wrapped * 4 >= len(long)
 
@@ -122,125 +115,69 @@ def _rows(found: list[Span]) -> list[Row]:
             rows[-1].append(each)
         else:
             rows.append([each])
-    return [_with_list_mark(_neighbours_joined(row)) for row in rows]
+    return [_with_neighbours_joined(sorted(row, key=lambda each: each.left)) for row in rows]
 
 
-def _neighbours_joined(row: Row) -> Row:
-    """What was drawn out of turn, but touches. A wider gap between two such is a cell's edge."""
-    found: Row = []
-    for each in sorted(row, key=lambda each: each.left):
-        gap = (each.left - found[-1].right) / each.size if found else 1
-        is_rtl = found and (found[-1].is_right_to_left or each.is_right_to_left)
-        if -0.3 < gap < (spans.GAP if is_rtl else 0.4) and found[-1].takes(each):
-            each.characters[0].is_after_typed_space = gap > spans.SPACE
-            found[-1].add(each)
+def _with_neighbours_joined(row: Row) -> Row:
+    """What touches but was drawn out of turn, a list's mark, and a currency at its cell's left."""
+    found = row[:1]
+    for number, each in enumerate(row[1:], 1):
+        last, is_amount = found[-1], AMOUNT.fullmatch(each.text)
+        gap = (each.left - last.right) / each.size
+        touches = -0.3 < gap < (spans.GAP if last.is_rtl or each.is_rtl else 0.4)
+        is_item = len(row) == 2 and gap < 4 and not is_amount and LIST_MARK.fullmatch(last.text)
+        is_price = is_amount and UNIT.fullmatch(last.text) and last.text[-1] in "$£€¥"
+        # A check box belongs to the nearer of the labels beside it.
+        near = row[max(number - 2, 0) : number] if last.text in BOXES else row[number : number + 2]
+        other = (near[1].left - near[0].right) / each.size if near[1:] else 2
+        is_choice = (last.text in BOXES) != (each.text in BOXES) and gap < min(other, 2)
+        if (touches and last.takes(each)) or is_item or is_price or is_choice:
+            last.add(each, with_space=gap > spans.SPACE or is_choice)
         else:
             found.append(each)
     return found
 
 
-def _with_list_mark(row: Row) -> Row:
-    is_near = len(row) == 2 and row[1].left - row[0].right < row[1].size * 4
-    if is_near and LIST_MARK.fullmatch(row[0].text) and not NUMBER.fullmatch(row[1].text):
-        row[1].characters[0].is_after_typed_space = True
-        row[0].add(row.pop())
+def _with_cells_widened(row: Row, edges: Sequence[Box]) -> Row:
+    """Where a table is ruled, a span is as wide as its cell, however it is aligned in that."""
+    y = row[0].baseline + row[0].size / 3
+    xs = sorted({round((e.left + e.right) / 2) for e in edges if e.bottom < y < e.top})
+    places = [bisect.bisect(xs, (each.left + each.right) / 2) for each in row]
+    for each, at in zip(row, places, strict=True) if len(xs) > 2 else []:
+        if 0 < at < len(xs) and places.count(at) == 1:
+            each.left, each.right = min(each.left, xs[at - 1] + 2), max(each.right, xs[at] - 2)
     return row
 
 
-def _blocks(rows: list[Row]) -> list[tuple[int, int]]:
+def _drop(rows: list[Row], at: int) -> float:
+    """From the row above, in font sizes."""
+    return (rows[at - 1][0].baseline - rows[at][0].baseline) / rows[at][0].size
+
+
+def _blocks(rows: list[Row]) -> Iterator[tuple[int, int]]:
     """Where each starts and ends. A block is one line, or the rows of what may be a table."""
-    blocks, start = [], 0
+    start = 0
     while start < len(rows):
-        end = wide = start
-        usual = 8.0
-        for i in range(start + 1, len(rows)) if len(rows[start]) > 1 else []:
-            drop = (rows[i - 1][0].baseline - rows[i][0].baseline) / rows[i][0].size
-            if i - wide > MOST_LINES_BETWEEN + 1 or drop > min(max(usual * 1.5, 2.3), 8):
-                break
-            if len(rows[i]) == 1 and sum(_overlap(rows[i][0], each) for each in rows[wide]) > 1:
-                break
-            usual = drop if i == start + 1 else max(usual, drop)
-            if len(rows[i]) > 1:
-                end = wide = i
-            elif end == i - 1 and rows[i][0].left > rows[wide][0].right:
-                is_total = NUMBER.fullmatch(rows[i][0].text)
-                end = i if is_total or drop < 1.5 else end  # Or else the rest of a cell.
-        blocks.append((start, start := end + 1))
-    return blocks
+        yield start, (start := _end_of_table(rows, start) if len(rows[start]) > 1 else start + 1)
 
 
-def _fits(row: Row, columns: list[Column]) -> bool:
-    places = [[i for i, each in enumerate(columns) if each.holds(span)] for span in row]
-    taken = [each[0] for each in places if each]
-    return max(map(len, places)) == 1 and len(set(taken)) == len(taken) >= max(len(row) - 1, 2)
-
-
-def _columns(rows: list[Row], columns: list[Column]) -> list[Column]:
-    """The fullest rows come first, so that a cell that spans two columns does not join them."""
-    for each in columns:
-        each.rows[-1] = ""  # They are known to differ.
-    for number, row in sorted(enumerate(rows), key=lambda each: -len(each[1])):
-        for span in row if len(row) > 1 else []:
-            over = [each for each in columns if each.holds(span)]
-            if len(over) == 2 and over[0].rows.keys().isdisjoint(over[1].rows):
-                _join(columns, over[0], over.pop())
-            if not over:
-                columns.append(Column(span.left, span.right, {number: span.text}))
-                columns.sort(key=lambda each: each.left)
-            elif len(over) == 1 and number in over[0].rows and over[0].left < span.left:
-                # The column was too wide: this row has two cells in it.
-                before = row[row.index(span) - 1]
-                columns.append(
-                    Column(span.left, max(span.right, over[0].right), {number: span.text})
-                )
-                over[0].right = min(over[0].right, max(before.right, over[0].left + 1), span.left)
-                columns.sort(key=lambda each: each.left)
-            elif len(over) == 1:
-                over[0].left, over[0].right = (
-                    min(over[0].left, span.left),
-                    max(over[0].right, span.right),
-                )
-                over[0].rows[number] = span.text
-    _join_headers(columns)
-    return columns
-
-
-def _join_headers(columns: list[Column]) -> None:
-    """Numbers are often set to the right of their header, and words to the left of theirs."""
-    for each in list(columns):
-        if each in columns and each.rows:
-            are_numbers = sum(map(bool, map(NUMBER.fullmatch, each.rows.values()))) * 2 > len(
-                each.rows
-            )
-            at = columns.index(each) + (-1 if are_numbers else 1)
-            header = columns[at].rows if 0 <= at < len(columns) else {}
-            is_header = len(set(header.values()) - {""}) <= 1 and not any(
-                map(NUMBER.fullmatch, header.values())
-            )
-            if (
-                header
-                and is_header
-                and min(header) < min(each.rows)
-                and header.keys().isdisjoint(each.rows)
-            ):
-                _join(columns, columns[at], each)
-
-
-def _join(columns: list[Column], kept: Column, other: Column) -> None:
-    kept.left, kept.right = min(kept.left, other.left), max(kept.right, other.right)
-    kept.rows |= other.rows
-    columns.remove(other)
-
-
-def _cells(row: Row, columns: list[Column]) -> list[str]:
-    """Or only its text, for a line that stands in no one column."""
-    cells = [""] * len(columns)
-    for span in row:
-        over = [i for i, each in enumerate(columns) if each.holds(span)]
-        if len(row) == 1 and len(over) != 1:
-            return [span.text]
-        near = min(range(len(columns)), key=lambda i: abs(columns[i].left - span.left))
-        # A number is set to the right of its column.
-        at = near if not over else over[-1] if NUMBER.fullmatch(span.text) else over[0]
-        cells[at] = f"{cells[at]}  {span.text}".strip()
-    return [cell.replace(HYPHEN, "-") for cell in cells]
+def _end_of_table(rows: list[Row], start: int) -> int:
+    """It may end too soon at no cost, since the rest then goes on in the same columns."""
+    last = wide = start
+    usual, is_apart, has_values = 8.0, False, has_amounts(rows[start])
+    for at in range(start + 1, len(rows)):
+        row, drop = rows[at], _drop(rows, at)
+        if at - wide > MOST_LINES_BETWEEN + 1 or drop > 8:
+            break
+        is_apart |= drop > max(usual * 1.5, 2.3)
+        usual = drop if at == start + 1 else max(usual, drop)
+        if len(row) == 1:
+            is_apart |= sum(columns.overlap(row[0], each) for each in rows[wide]) > 1
+            is_inside = last == at - 1 and row[0].left > rows[wide][0].right and not is_apart
+            last = at if is_inside and (has_amounts(row) or drop < 1.5) else last
+        elif (is_apart and has_values) if has_amounts(row) else (is_apart or has_values):
+            break  # Values stay with the header above them, and words may be another's header.
+        else:
+            last = wide = at
+            is_apart, has_values = False, has_values or has_amounts(row)
+    return last + 1

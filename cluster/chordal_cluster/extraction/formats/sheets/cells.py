@@ -3,6 +3,7 @@
 from chordal_cluster.extraction import markup
 from chordal_cluster.extraction.reading import Part, Reading
 from chordal_cluster.extraction.tables.grid import Grid, Row
+from chordal_cluster.extraction.tables.headers import YEAR
 from chordal_schemas.errors import Unreadable
 from chordal_schemas.text import listed
 
@@ -24,14 +25,17 @@ class Workbook:
 
     def reading(self) -> Reading:
         filled = [sheet for sheet in self.sheets if sheet.grid.rows or any(sheet.beside)]
-        notes = [*self.notes, *(note for sheet in filled for note in sheet.notes())]
-        return Reading([sheet.part() for sheet in filled], notes, "workbook")
+        parts = [sheet.part() for sheet in filled]
+        return Reading(
+            parts, [*self.notes, *(e for sheet in filled for e in sheet.notes())], "workbook"
+        )
 
 
 class Sheet:
     def __init__(self, book: Workbook, name: str, is_hidden: bool) -> None:
         self._book, self._is_hidden = book, is_hidden
         self.grid = Grid([], [], name)
+        self._has_merged_number = False
         self.cells = self._width = self._seen = 0
         self.beside: list[str] = []
         """Comments, text boxes, and markers for what is drawn over the cells."""
@@ -69,27 +73,30 @@ class Sheet:
         for row in rows.values():
             row += [""] * (self._width - len(row))
         for first, last, column in self.merged:
-            if first in rows and column < self._width:
-                label = markup.repeated(rows[first][column])
-                for line in range(first + 1, min(last, self.grid.lines[-1]) + 1):
-                    if line in rows:
-                        rows[line][column] = label
+            below = [rows[n] for n in range(first + 1, min(last, self.cells) + 1) if n in rows]
+            if first in rows and below and any(rows[first][column : column + 1]):
+                value = rows[first][column]
+                # A number that leads its row is a key, such as an order's, and no amount.
+                is_key = value.isdigit() and (
+                    YEAR.fullmatch(value) or not any(rows[first][:column])
+                )
+                label = value if is_key else markup.repeated(value)
+                self._has_merged_number |= not label
+                for row in below:
+                    row[column] = label
         return Part("\n".join(filter(None, self.beside)), sheet=self.grid)
 
     def notes(self) -> list[str]:
         rows = [str(line) for line in self.grid.lines if line in self.hidden_rows]
         used = (i for i in sorted(self.hidden_columns) if i < self._width)
         columns = [column_name(i) for i in used if any(any(r[i : i + 1]) for r in self.grid.rows)]
-        name = f'The sheet "{self.grid.name}"'
-        return [
-            *([f"{name} is hidden, and is read too."] if self._is_hidden else []),
-            *([f"{name} has hidden rows, which are read too: {listed(rows)}."] if rows else []),
-            *(
-                [f"{name} has hidden columns, which are read too: {listed(columns)}."]
-                if columns
-                else []
-            ),
-        ]
+        said = {
+            "is hidden, and is read too": self._is_hidden,
+            f"has hidden rows, which are read too: {listed(rows)}": rows,
+            f"has hidden columns, which are read too: {listed(columns)}": columns,
+            "has a number that spans rows, and is given only in the first": self._has_merged_number,
+        }
+        return [f'The sheet "{self.grid.name}" {what}.' for what, is_so in said.items() if is_so]
 
 
 def column_name(index: int) -> str:

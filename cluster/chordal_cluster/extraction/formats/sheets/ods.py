@@ -20,6 +20,7 @@ MOST_COLUMNS = 2**14
 TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 OFFICE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}"
 DRAWING = "{urn:oasis:names:tc:opendocument:xmlns:drawing:1.0}"
+SUMMING = re.compile(r"of:=(?:SUM\(|SUBTOTAL\(\d+;)\[\.([A-Z]+)\d+:\.\1\d+]\)")
 DURATION = re.compile(r"(-?)P(?:(\d+)D)?T(\d+)H(\d+)M([\d.]+)S")
 
 
@@ -76,6 +77,9 @@ class _Reader:
                 row += [""] * (x - len(row)) + [words] * times
                 if (height := int(cell.get(f"{TABLE}number-rows-spanned", 1))) > 1:
                     self._sheet.merged.append((first, first + height - 1, x))
+                formula = SUMMING.fullmatch(cell.get(f"{TABLE}formula", ""))
+                if formula and formula[1] == cells.column_name(x):
+                    self._sheet.grid.summing.add(first)
             for each in cell.iterchildren(f"{OFFICE}annotation"):
                 self._sheet.comment(f"{cells.column_name(x)}{first}", open_document.comment(each))
             self._add_drawn(cell)

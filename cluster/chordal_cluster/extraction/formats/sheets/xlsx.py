@@ -24,6 +24,7 @@ NO_VALUE = re.compile(rb"(?:</f>|<f [^>]*/>)\s*(?:<v\s*/>|<v></v>|</c>)")
 HIDDEN = re.compile(rb'<(?:\w+:)?(row|col) (?=[^>]*hidden="(?:1|true)")([^>]*)>')
 MERGED = re.compile(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
 RICH = re.compile(rb'<c r="([A-Z]+\d+)"[^>]*>\s*(<is>\s*<r>.*?</is>)', re.DOTALL)
+SUMMING = re.compile(rb'<c r="([A-Z]+)(\d+)"[^>]*><f[^>]*>(?:SUM\(|SUBTOTAL\(\d+,)\1\d+:\1\d+\)<')
 UNCOMPUTED = (
     "Some formulas have no saved value, so their text is shown. "
     "Open the workbook in a spreadsheet program and save it."
@@ -111,6 +112,7 @@ def _add_layout(sheet: Sheet, source: bytes) -> None:
             sheet.hidden_rows.add(said.get(b"r", 0))
         else:
             sheet.hidden_columns.update(range(said[b"min"] - 1, min(said[b"max"], 2**14)))
+    sheet.grid.summing = {int(line) for _, line in SUMMING.findall(source)}
     for cell in MERGED.findall(source):
         left, top, _, bottom = range_boundaries(cell.decode())
         sheet.merged.append((top, bottom, left - 1))

@@ -23,6 +23,12 @@ JSON = '{\n"name": "shop",\n"workers": {"clerk": {}}\n}'
         ),
         ("team.yaml", TEAM.replace("use: ", "use:\xa0"), "6: this line has a no-break"),
         ("team.yaml", TEAM.replace("  clerk", "\xa0\xa0clerk"), "3: this line has a no-break"),
+        (
+            "team.yaml",
+            TEAM.replace("description:", "description\xa0:"),
+            "4: this line has a no-break",
+        ),
+        ("team.yaml", f"~~~\n{TEAM}~~~", "1: this line has a Markdown fence"),
         ("team.yaml", f"// mine\n{TEAM}", "1: this line has a comment"),
         ("team.json", f"```json\n{JSON}\n```", "1: .*a Markdown fence"),
         ("team.json", JSON.replace('"shop",', '"shop", // ours'), "2: .*a comment"),

@@ -122,6 +122,8 @@ def test_clauses_have_the_numbers_that_word_gives_them(text):
         (run("CO") + run("2", '<vertAlign w:val="subscript"/>'), "CO₂"),
         (run("5 ") + run("m", '<rFonts w:ascii="Symbol"/>') + run("g"), "5 μg"),
         ('<r><sym w:font="Wingdings" w:char="F0FE"/><noBreakHyphen/><t>5</t></r>', "☑-5"),
+        ("<r><t>2</t><tab/><tab/><t>150</t></r>", "2\t\t150"),
+        ('<fldSimple w:instr="AUTONUMLGL"/>', '[Not read: field "AUTONUMLGL"]'),
         (run("pay me", "<vanish/>"), "[Not read: hidden text]"),
         (run("שלום 450", "<rtl/>"), "שלום 450"),
         (

@@ -70,6 +70,15 @@ def test_mail_that_bends_the_rules_is_read_all_the_same(read, source, shown):
     assert read("a.eml", source).text == shown
 
 
+def test_an_empty_html_form_gives_way_and_a_picture_that_no_page_shows_is_attached(read):
+    (mail := message(body="Due: 4250")).add_alternative(
+        "<html><body> </body></html>", subtype="html"
+    )
+    assert read("a.eml", mail.as_bytes()).text.endswith("Due: 4250")
+    (mail := message(subtype="html")).add_related(image(), "image", "png", filename="a.png")
+    assert read("a.eml", mail.as_bytes()).parts[-1].picture.content == image()
+
+
 def test_a_mailbox_gives_each_message(read):
     box = b"".join(b"From a@b.test Mon\n%s\n" % message(each).as_bytes() for each in "AB")
     assert read("all.mbox", box).text.count("\n\nHello") == 2

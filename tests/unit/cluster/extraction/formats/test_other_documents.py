@@ -16,7 +16,7 @@ CORRECTED = "~~500~~ 450 in 10⁻³ [Not read: hidden text]"
 
 def test_a_presentation_keeps_its_slides_tables_notes_and_figures(read):
     deck, box = pptx.Presentation(), (0, 0, 900_000, 900_000)
-    first, _, last = (deck.slides.add_slide(deck.slide_layouts[n]) for n in (1, 6, 6))
+    first, grid, last = (deck.slides.add_slide(deck.slide_layouts[n]) for n in (1, 6, 6))
     first.shapes.title.text, line = "Prices", first.placeholders[1].text_frame.paragraphs[0]
     for words, style in (
         ("500", {"strike": "sngStrike"}),
@@ -32,17 +32,30 @@ def test_a_presentation_keeps_its_slides_tables_notes_and_figures(read):
     (data := CategoryChartData()).categories = ["May", "June"]
     data.add_series("Sold", [None, 7])
     last.shapes.add_chart(XL_CHART_TYPE.PIE, *box, data)
-    last.shapes.add_group_shape().shapes.add_picture(io.BytesIO(image()), 0, 0)
+    last.shapes.add_group_shape().shapes.add_picture(io.BytesIO(image()), 0, 2_000_000)
     last._element.set("show", "0")
+    for words, x, y in (
+        ("$7M", 2, 1),
+        ("Revenue", 0, 0),
+        ("$9M", 0, 1),
+        ("Cost", 2, 0),
+        ("Old", 99, 0),
+    ):
+        grid.shapes.add_textbox(x * 10**6, y * 10**6, 10**6, 10**5).text = words
     deck.save(content := io.BytesIO())
 
     reading = read("a.pptx", content.getvalue())
     assert reading.text.split("\n\n") == [
         *("[Slide 1]\n## Prices", "- ~~500~~ 450 m²", "Speaker notes: Do not promise it."),
-        *("[Slide 2]", "[Slide 3]\n|  | Debit | Credit |\n| Rent |  | 900 |"),
+        *(
+            "[Slide 2]\n| Revenue | Cost |\n| $9M | $7M |",
+            "[Not read: shape off the slide]",
+            "[Slide 3]\n|  | Debit | Credit |\n| Rent |  | 900 |",
+        ),
         *("[Not read: chart]\nSold: June = 7", '[Not read: picture "image.png"]'),
     ]
     assert reading.warnings == [
+        "Not read: 1 shape off the slide (slide 2).",
         *("Not read: 1 chart (slide 3).", "Not read: 1 picture (slide 3)."),
         "Hidden slides are read too: 3.",
     ]
@@ -83,12 +96,29 @@ def test_an_open_document_text_reads_as_it_is_shown(read):
     ]
 
 
+def test_an_open_documents_clause_numbers_go_on_after_a_plain_paragraph(read):
+    def clauses(depth, words, more=""):
+        inner = f"<text:p>{words}</text:p>" if depth == 1 else clauses(depth - 1, words)
+        return f"<text:list {more}><text:list-item>{inner}</text:list-item></text:list>"
+
+    level = '<text:list-level-style-number text:level="{0}" text:display-levels="{0}" '
+    level += 'style:num-format="1"/>'
+    style = f'<text:list-style style:name="L">{level.format(1)}{level.format(2)}</text:list-style>'
+    going_on = 'text:style-name="L" text:continue-numbering="true"'
+    lists = (
+        clauses(*each, going_on) for each in [(1, "Terms"), (2, "Loan"), (2, "Rate"), (1, "Law")]
+    )
+    text = read("a.odt", open_document("text", "<text:p>-</text:p>".join(lists), style)).text
+    assert text.split("\n\n-\n\n") == ["1 Terms", "1.1 Loan", "1.2 Rate", "2 Law"]
+
+
 @pytest.mark.parametrize(
     ("source", "shown"),
     [
         (r"{\strike 500}{\b 450} in 10{\super -3} {\v x}", CORRECTED),
         (r"\b\i 10\super 2\nosupersub  m\b0", "10² m"),
         (r"{\f1 \'a3\'f3d\'9f} \u1513?", "Łódź ש"),
+        (r"Rent\tab\tab 900", "Rent\t\t900"),
         (r"5 {\f2 m}g", "5 μg"),
         (r"{\listtext 1.01\tab}\ls1 Loan", "1.01 Loan"),
         (r"{\header Acme}Pay {\deleted never }now", "Acme\n\nPay now"),
@@ -131,6 +161,19 @@ def test_rtf_reads_as_it_is_shown_under_any_name(read, source, shown):
         ),
         ("<img alt=Sales src=a><img width=1 src=b>", '[Not read: picture "Sales"]'),
         ("<p>Bye</p></body></html>Scanned for viruses", "Bye\n\nScanned for viruses"),
+        ("<style>#a .b{text-decoration:line-through}</style><p id=a><i class=b>5</i>4", "~~5~~ 4"),
+        ("<style>.n::before{content:'-'}@media print{i{display:none}}</style><i class=n>75", "-75"),
+        ("<p style='display:flex'><i>2</i><i>150</i>", "2 150"),
+        (
+            "<p style='display:grid;grid-template-columns:1fr 1fr'><i>a</i><i></i><i></i><i>9</i>",
+            "| a |  |\n|  | 9 |",
+        ),
+        (
+            "<table><tr><td hidden>7<td>Rent<td>900</table>",
+            "[Not read: hidden text]\n| Rent | 900 |",
+        ),
+        ("450<blockquote>500</blockquote>", "450\n\n> 500"),
+        ("<math><mfrac><mn>1</mn><mn>2</mn></mfrac></math>", "(1)/(2)"),
         ("<font>" * 300 + "deep", "deep"),
     ],
 )

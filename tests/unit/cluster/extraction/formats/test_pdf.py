@@ -22,7 +22,7 @@ def cells(line):
     return [cell.strip() for cell in line.strip("|").split("|")]
 
 
-@pytest.mark.parametrize("row", [["Rent", "900", ""], ["Rent", "", "900"]])
+@pytest.mark.parametrize("row", [["Rent", "900", ""], ["Rent", "", "900"], ["Rent", "EUR 9", "-"]])
 @pytest.mark.parametrize("shift", [0, 60], ids=["under its header", "set to the right"])
 def test_a_number_keeps_its_column(body, row, shift):
     page = rows(HEADER) + rows(row, columns=(50, 200 + shift, 300 + shift), top=686)
@@ -47,8 +47,37 @@ def test_a_table_reads_by_rows_however_it_was_drawn(body):
 
 
 def test_a_table_keeps_its_columns_on_a_page_that_leaves_one_empty(body):
-    first, second = rows(HEADER, ["Rent", "900"]), rows(["Refund", "", "45"], ["Gift", "", "5"])
+    first = rows(HEADER, [f"Card ending 1234{' and so on' * 6}"], ["Rent", "900"])
+    first += rows(["Rate", "Limit", "Fees"], ["2", "500", "0"], columns=(120, 250, 450), top=650)
+    second = rows(["Refund", "", "45"], ["Gift", "", "5"])
     assert cells(body(first, second).split("\n")[0]) == ["Refund", "", "45"]
+
+
+def test_a_header_may_have_two_lines_or_stand_upright_and_a_currency_may_stand_apart(body):
+    amounts = rows(["Rent", "$", "900"], columns=(50, 200, 260), top=672)
+    two_lines = rows(["", "Money", "Money"], ["Item", "out", "in"])
+    assert cells(body(two_lines + amounts).split("\n")[2]) == ["Rent", "$ 900", ""]
+    upright = "".join(
+        f"BT /Sans 9 Tf 0 1 -1 0 {x} 712 Tm ({e}) Tj ET " for x, e in [(208, "A"), (308, "B")]
+    )
+    lines = body(upright + rows(["Dental", "", "X"], ["Travel", "X"])).split("\n")
+    assert [*map(cells, lines)] == [["", "A", "B"], ["Dental", "", "X"], ["Travel", "X", ""]]
+
+
+def test_a_hyphen_at_a_lines_end_goes_only_in_a_document_that_splits_words(body):
+    assert body(rows(["They re-"], ["sign it"])) == "They re-sign\nit"
+    assert body(rows(["Due pay-"], ["ment is a payment"])) == "Due payment\nis a payment"
+
+
+def test_a_drawn_tick_is_read_and_text_that_nobody_sees_is_marked(body):
+    boxes = "50 698 10 10 re S 50 678 10 10 re S 52 683 m 54 680 l 58 686 l S "
+    labels = text(65, 700, "Full") + text(65, 680, "Part") + "1 g " + text(50, 600, "999")
+    assert body(boxes + labels).split("\n") == [
+        "[ ] Full",
+        "",
+        "[x] Part",
+        "[Not read: hidden text]",
+    ]
 
 
 def test_a_rule_or_a_line_of_dots_parts_two_cells(body):

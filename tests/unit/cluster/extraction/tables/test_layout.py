@@ -93,6 +93,14 @@ def test_the_real_header_and_rows_are_found(text, wanted):
         "region,2026-01-31,2026-02-28 / North,5,6",
         "name,born / Ann,1990 / Bob,1991",
         "name / Ann / Bob",
+        "Task,Done / Send email,No / Call bank,Yes",
+        "Field,Meaning / id,Customer id / name,Customer name",
+        "Style,36,38,40,42 / Shirt,5,6,7,9",
+        "name,Q1,Q2 / Ann,1,2 / . / Cat,sick,sick / Dan,5,6 / Eve,7,9",
+        "id,name,sum / 1,Ann,40 / 2,Bob,25 / 3,,17",
+        "kind,sum / Monthly,500 / Monthly,500 / Lump sum,1000",
+        "name,qty,price / a,1,3 / b,2,4 / Gel Total,3,9 / c,1,5 / Gel Total,8,9",
+        "in,sum,,out,cost / a,1,,c,5 / b,2,,d,6 / Total,3,,e,7",
         "a,b / x,y,z / x,y / x,y / x,y,z",
         "name,qty / Ann,1 / . / Bob,2 / . / Cy,3 / . / Dee,4",
         "name,qty / Ann,1 / Bob,2 / . / Cy,3 / Dee,4",
@@ -124,7 +132,12 @@ def test_two_tables_on_one_sheet_are_kept_apart(text, wanted):
 
 
 @pytest.mark.parametrize(
-    "text", ["a,b,,c,d / x,1,,y,2 / z,3,,w,4", "a,b / x,y / z,w / . / c,d / p,q"]
+    "text",
+    [
+        "a,b / x,1 / y,2 / . / Rates, / z,19 / w,5",
+        "a,b,,c,d / x,1,,y,2 / z,3,,w,4",
+        "a,b / x,y / z,w / . / c,d / p,q",
+    ],
 )
 def test_where_it_may_be_two_tables_a_note_says_so(text):
     (only,) = found(text)
@@ -139,6 +152,7 @@ def test_where_it_may_be_two_tables_a_note_says_so(text):
         "Total,7 / a,1 / b,2 / c,4",
         "a,1 / b,2 / c,4 / . / Razem,7.00",
         "a,1 / b,2 / c,4 / ,7",
+        "a,1 / b,2 / ,3 / c,4 / ,4 / All,7",
         "a,1 / b,2 / c,4 / 合计,7",
     ],
 )
@@ -152,9 +166,14 @@ def test_rows_that_add_up_others_are_left_out(rows):
 def test_a_total_that_does_not_add_up_stays_with_a_note(total):
     (only,) = found(f"name,sum / a,1 / b,2 / Total,{total}")
     assert len(only.rows) == 3
-    assert only.notes == [
-        'Each of these rows may be a total, to leave out of sums: "Total" on line 4.'
-    ]
+    assert only.notes[0].endswith(
+        f'may be a total, to leave out of sums: "Total {total}" on line 4.'
+    )
+
+
+def test_subtotals_under_any_label_get_a_note_from_their_arithmetic():
+    (only,) = found("name,sum / North,30 / a,10 / b,20 / South,7 / c,7 / Company,37")
+    assert "some are subtotals" in only.notes[0] and '"Company 37" on line 7' in only.notes[1]
 
 
 def test_no_cell_of_any_grid_is_lost():

@@ -258,3 +258,27 @@ def test_a_file_is_read_once_for_all_queries_until_it_changes(workspace, ask, mo
         assert ask("SELECT * FROM a") == first
     (workspace / "a.csv").write_text("once\n2\n")
     assert ask("SELECT * FROM a") == "once\n2\n[1 row]"
+
+
+@pytest.mark.parametrize(
+    "cells", ["1.250,-|-50,-", "Rs. 1,250.00|Rs. -50", "1250円|▲50円", "$ 1,200.00|$ -"]
+)
+def test_amounts_add_up_as_each_country_writes_them(workspace, ask, cells):
+    (workspace / "a.csv").write_text("\n".join(f'x,"{e}"' for e in ["n", *cells.split("|")]))
+    assert ask("SELECT sum(n) FROM a").splitlines()[1] == "1200"
+
+
+def test_a_sum_of_text_says_that_it_is_wrong(workspace, ask):
+    (workspace / "a.csv").write_text('name,mass\na,"1,200 kg"\nb,300 kg\n')
+    assert 'such as "1,200 kg", so that result is wrong' in ask('SELECT SUM("mass") FROM a')
+    assert "wrong" not in ask("SELECT mass, count(name) FROM a")
+
+
+def test_a_merged_key_holds_for_its_rows_and_a_merged_amount_counts_once(workspace, ask):
+    def merge(sheet):
+        sheet.merge_cells("A2:A3"), sheet.merge_cells("C2:C3")
+
+    rows = [["order", "item", "fee"], [1001, "a", 5], [None, "b"]]
+    (workspace / "a.xlsx").write_bytes(workbook(change=merge, Orders=rows))
+    told = ask('SELECT "order", count(*), sum(fee) FROM a GROUP BY 1')
+    assert told.splitlines()[1] == "1001,2,5" and "a number that spans rows" in told
