@@ -14,6 +14,8 @@ UNREAD = re.compile(r'\[Not read: ([a-z ]+)(?: "[^"\n]*")?]')
 ROMAN = {1000: "m", 900: "cm", 500: "d", 400: "cd", 100: "c", 90: "xc", 50: "l", 40: "xl"}
 ROMAN |= {10: "x", 9: "ix", 5: "v", 4: "iv", 1: "i"}
 LONGEST_LINK = 500
+LONGEST_NESTED = 1000
+"""Of a row that holds a table, and is still written as a row."""
 LONGEST_REPEAT = 200
 """Of a cell's text, in the other rows that the cell spans."""
 
@@ -98,11 +100,14 @@ def table(rows: Sequence[Sequence[str]]) -> str:
     width = max(map(len, rows), default=0)
     rows = [[*(cell.strip() for cell in row), *[""] * (width - len(row))] for row in rows]
     has_columns = len({i for row in rows for i, cell in enumerate(row) if cell}) > 1
+    is_nested = [any(re.search(r"(?m)^\| ", cell) for cell in row) for row in rows]
+    has_data = any(sum(map(bool, row)) > 1 for row, e in zip(rows, is_nested, strict=True) if not e)
     lines = []
-    for row in filter(any, rows):
-        if has_columns and not any(re.search(r"^\| ", cell, re.MULTILINE) for cell in row):
+    for row, has_table in zip(rows, is_nested, strict=True):
+        is_small = has_data and sum(map(len, row)) < LONGEST_NESTED
+        if has_columns and any(row) and (is_small or not has_table):
             lines.append(table_row([re.sub(r"\s*\n\s*", "<br>", cell) for cell in row]))
-        else:
+        elif any(row):
             lines.append("\n{}\n".format("\n\n".join(filter(None, row))))
     return "\n".join(lines)
 

@@ -10,6 +10,12 @@ LITERAL = re.compile(r'"([^"]*)"|\\(.)|\[\$([^]-]*)[^]]*]|\[[^]]*]|[_*].|([^\0-\
 EPOCH = datetime.datetime(1899, 12, 30)
 
 
+class Worded(Exact):
+    """A number that its format shows with words, such as `kg` or `Cr`."""
+
+    words: str
+
+
 def shown(value: object, style: str = "") -> str:
     """`style` is the cell's number format."""
     match value:
@@ -30,6 +36,14 @@ def shown(value: object, style: str = "") -> str:
 
 def number(value: float, style: str) -> str:
     """Unrounded. A style counts where it adds meaning: a percentage, a currency, or a code."""
+    sections = style.split(";")
+    found = _digits(value, style)
+    if words := _words(sections[min(value < 0, len(sections) - 1)]):
+        (found := Worded(found)).words = words
+    return found
+
+
+def _digits(value: float, style: str) -> Exact:
     is_percentage, currency, code = _meaning(style)
     if is_percentage:
         return Exact(f"{value * 100:.15g}%")
@@ -50,9 +64,18 @@ def serial_or_number(value: float, style: str) -> str:
 
 
 @functools.lru_cache(1000)
+def _words(section: str) -> str:
+    words = UNIT.sub("", _literal(section)).strip(" ()-")
+    return words if re.search(r"[^\W\d_]", words) else ""
+
+
+def _literal(section: str) -> str:
+    return "".join(piece for found in LITERAL.findall(section) for piece in found)
+
+
+@functools.lru_cache(1000)
 def _meaning(style: str) -> tuple[bool, str, str]:
     section = style.partition(";")[0]
-    words = "".join(piece for found in LITERAL.findall(section) for piece in found)
-    currency, code = UNIT.search(words), re.sub(r'[\\"]', "", style)
+    currency, code = UNIT.search(_literal(section)), re.sub(r'[\\"]', "", style)
     is_code = re.fullmatch(r"0[-0 ]{0,30}0", code)
     return "%" in LITERAL.sub("", section), currency[0] if currency else "", code * bool(is_code)

@@ -28,9 +28,8 @@ def style_of(properties: Element) -> Style:
     """`properties` is a style's text-properties."""
     place = (attribute(properties, "text-position") or "0").split()[0]
     rise = {"super": 1, "sub": -1}.get(place) or float(place.rstrip("%"))
-    return Style(
-        rise > 0, rise < 0, attribute(properties, "text-line-through-style", "none") != "none"
-    )
+    said = {attribute(properties, f"text-line-through-{each}") for each in ("style", "type")}
+    return Style(rise > 0, rise < 0, "none" not in said and said != {""})
 
 
 def text_of(parent: Element, styles: dict[str, Style]) -> str:

@@ -34,7 +34,10 @@ class Table:
 
 def tables(grid: Grid) -> list[Table]:
     blocks = (block for side in _side_by_side(grid) for block in _stacked(side))
-    return [_table(each) for block in blocks for each in _side_by_side(block)]
+    found = [_table(each) for block in blocks for each in _side_by_side(block)]
+    if len(found) >= MOST_TABLES:
+        found[-1].notes.append(f"It may be several, since only {MOST_TABLES} are told apart.")
+    return found
 
 
 def _rows(grid: Grid, start: int, end: int | None) -> Grid:

@@ -57,17 +57,14 @@ def of_dates(cells: Sequence[str], usual: dates.Order, sure: bool) -> Column | N
     return Column("TEXT", [iso.get(cell) for cell in cells], notes)
 
 
-def of_numbers(cells: Sequence[str], usual_mark: str, sure: bool) -> Column:
+def of_numbers(cells: Sequence[str], usual_mark: str, sure: bool, is_sheet: bool) -> Column:
     """`usual_mark` decides a column such as 1,234 that reads both ways; `sure` if it is known."""
     own_mark = decimal_mark(cells)
     mark = own_mark or usual_mark
     filled = [cell for cell in cells if cell.lower() not in MISSING]
     read = {cell: number(cell, mark) for cell in dict.fromkeys(filled)}
     strays = [cell for cell in filled if read[cell] is None]
-    is_code = any(re.fullmatch("0[0-9]+", cell) for cell in strays) or (
-        all(cell.isdigit() for cell in read) and any(len(cell) > 18 for cell in read)
-    )
-    if is_code or not filled or len(strays) > len(filled) / 2:
+    if _are_codes(read, is_sheet) or not filled or len(strays) > len(filled) / 2:
         return _text(cells)
     if len(strays) > len(filled) * (1 - LEAST_SHARE) + 1e-9:
         note = f'is text, since it holds cells such as "{strays[0][:40]}" among its numbers.'
@@ -95,6 +92,19 @@ def of_numbers(cells: Sequence[str], usual_mark: str, sure: bool) -> Column:
     values = [cell if read.get(cell, 0) is None else read.get(cell) for cell in cells]
     whole = not any(isinstance(value, float) for value in read.values())
     return Column("INTEGER" if whole else "REAL", values, notes)
+
+
+def _are_codes(read: dict[str, int | float | None], is_sheet: bool) -> bool:
+    """Postcodes, phone numbers, clauses and the like, which as numbers would lose something."""
+    if any(re.fullmatch(r"0[0-9]+|\+[0-9]{9,}", cell) for cell in read):
+        return True
+    if all(cell.isdigit() for cell in read) and any(len(cell) > 18 for cell in read):
+        return True
+    # A sheet says which cells are text. Those may be numbers too, but not 1.1 beside 1.10.
+    if not is_sheet or any(isinstance(cell, Exact) for cell in read):
+        return False
+    values = [value for value in read.values() if value is not None]
+    return len(set(values)) < len(values) or any(re.fullmatch(r"\d+[Ee]\d+", e) for e in read)
 
 
 def _text(cells: Sequence[str], *notes: str) -> Column:

@@ -91,7 +91,7 @@ def _columns(header: Row, rows: list[Row], delimiter: str) -> dict[str, Column]:
         if written or any(cells):
             name = unique(" ".join(written.split()) or f"column{i + 1}", list(found))
             as_dates = columns.of_dates(cells, order, order_is_sure)
-            found[name] = as_dates or columns.of_numbers(cells, usual, sure)
+            found[name] = as_dates or columns.of_numbers(cells, usual, sure, not delimiter)
     return found
 
 

@@ -3,7 +3,7 @@
 from lxml import etree
 
 from chordal_cluster.extraction import markup
-from chordal_cluster.extraction.formats import open_document
+from chordal_cluster.extraction.formats import open_document, symbols
 from chordal_cluster.extraction.formats.archive import Archive, Element, attribute, local_name
 from chordal_cluster.extraction.formats.office import blocks
 from chordal_cluster.extraction.formats.office.odt_numbering import Numbering
@@ -23,6 +23,7 @@ def read(content: bytes) -> Reading:
         _restyle(root)
         body[:0] = _margins(root, "header")
         body.extend(_margins(root, "footer"))
+    _write_out_symbols(body, roots)
     _write_out(archive, body)
     is_foreign = _number(body, roots)
     expected = [each.text for each in body.iter(f"{TEXT}p", f"{TEXT}h", f"{TEXT}span") if each.text]
@@ -60,11 +61,21 @@ def _restyle(root: Element) -> None:
                 properties.set(FONT + name, on if is_hidden or is_on else "normal")
 
 
+def _write_out_symbols(body: Element, roots: list[Element]) -> None:
+    styles = (each for root in roots for each in root.iterfind(".//{*}style/{*}text-properties"))
+    fonts = {attribute(each.getparent(), "name"): attribute(each, "font-name") for each in styles}
+    for each in body.iter(f"{TEXT}span"):
+        if symbols.is_symbol_font(font := fonts.get(attribute(each, "style-name"), "")):
+            each.text = symbols.in_font(each.text or "", font)
+
+
 def _write_out(archive: Archive, body: Element) -> None:
     controls = {attribute(each, "id"): each for each in body.iterfind(".//{*}form/*")}
     etree.strip_elements(body, "{*}tracked-changes", "{*}forms", with_tail=False)
     for each in list(body.iter(f"{TEXT}table-of-content", f"{TEXT}alphabetical-index")):
         each[:] = each.findall("{*}index-body")
+    for each in list(body.iter("{*}fieldmark")):
+        _put(each, _of_word_field(each))
     for each in list(body.iter(f"{TEXT}tab")):
         _put(each, blocks.TAB)
     for each in list(body.iter("{*}annotation")):
@@ -97,6 +108,15 @@ def _as_text_box(shape: Element) -> None:
 def _put(old: Element, text: str) -> None:
     old.clear(keep_tail=True)
     old.tag, old.text = f"{TEXT}span", text
+
+
+def _of_word_field(mark: Element) -> str:
+    """A check box or a drop-down list that came from Word."""
+    said = [(attribute(each, "name"), attribute(each, "value")) for each in mark]
+    if attribute(mark, "type").endswith("CHECKBOX"):
+        return markup.checkbox(("Checkbox_Checked", "true") in said)
+    entries = [value for name, value in said if name == "Dropdown_ListEntry"]
+    return "".join(entries[int(dict(said).get("Dropdown_Selected", 0)) :][:1])
 
 
 def _chosen(control: Element) -> str:

@@ -1,5 +1,6 @@
 """An RTF document. See this package's docstring for how anydoc is used."""
 
+import itertools
 import re
 from collections.abc import Callable
 
@@ -20,6 +21,9 @@ DOUBTS = {
     rb"\\(deleted|revised)(?![a-z0])": f"{blocks.TRACKED} Its lists keep their earlier numbers.",
     rb"\\nestcell": "It has a table inside a table, whose values may be in the wrong columns.",
 }
+LATE_ROWS = (
+    "Some rows of a table start further right, and their values may be in the wrong columns."
+)
 NEITHER, BOTH = rb"\b0\i0 ", rb"\b\i "
 WORDS = {b"b": b"", b"i": b"", b"super": rb"\b\i0 ", b"sub": rb"\b0\i ", b"nosupersub": NEITHER}
 WORDS |= {b"v": BOTH, b"up": rb"\b\i0 ", b"dn": rb"\b0\i "}
@@ -30,6 +34,7 @@ WORDS |= {kind + side: b"" for kind in (b"header", b"footer") for side in (b"", 
 
 def read(content: bytes) -> Reading:
     notes = [note for sign, note in DOUBTS.items() if re.search(sign, content)]
+    notes += [LATE_ROWS] * _has_late_rows(content)
     # LibreOffice has put this mark of an optional group in mid-group, where it would hide the rest.
     content = _without_binary(content).replace(rb" \*\cs", rb" \cs")
     content = _with_groups(content, rb"\{[^{}]{0,400}?\\deleted(?![a-z0])", lambda group: b"")
@@ -38,6 +43,7 @@ def read(content: bytes) -> Reading:
     content = _with_groups(content, rb"\{\\object\b", _object)
     content = _with_groups(content, rb"\{\\(header|footer)[lrf]?\b", lambda e: e[:-1] + rb"\par}")
     content = _with_groups(content, rb"\{\\shp\b", _shape)
+    content = re.sub(rb"\{\\\*\\do\b", b"{", content)  # A text box of the older kind.
     if re.search(rb"\\(list|pn)text\b", content):
         # Each item has its number written out, as its program showed it.
         content = _with_groups(
@@ -62,6 +68,13 @@ def html_in(content: bytes) -> str | None:
     content = re.sub(rb"(?s)\\htmlrtf1?(?![a-z0]).*?\\htmlrtf0 ?", only_structure, content)
     content = re.sub(rb"\{\\\*\\htmltag\d+ ?", b"{", content)
     return blocks.Parsed(content, "rtf").text()
+
+
+def _has_late_rows(content: bytes) -> bool:
+    """Two rows in turn that end at the same place, but do not start there."""
+    rows = (re.findall(rb"\\(trleft|cellx)(-?\d+)", each) for each in content.split(rb"\trowd")[1:])
+    edges = [(int(dict(each).get(b"trleft", 0)), each[-1]) for each in rows if each]
+    return any(a[1] == b[1] and abs(a[0] - b[0]) > 500 for a, b in itertools.pairwise(edges))
 
 
 def _restyled(word: re.Match[bytes]) -> bytes:
@@ -97,7 +110,7 @@ def _with_groups(content: bytes, start: bytes, change: Callable[[bytes], bytes])
 
 def _comment(group: bytes) -> bytes:
     words = re.sub(rb" ?\\(pard?|plain)\b ?", lambda e: b" " if e[1] == b"par" else b"{}", group)
-    return b"{ [Comment: {" + words.removeprefix(rb"{\*\annotation") + b"]}"
+    return rb"{\plain  [Comment: {" + words.removeprefix(rb"{\*\annotation") + b"]}"
 
 
 def _object(group: bytes) -> bytes:

@@ -66,7 +66,9 @@ def _flattened(objects: Iterator[Any], matrix: Any) -> Iterator[tuple[Any, int, 
 
 def _add_path(found: Drawings, path: Any, box: Box, place: int) -> None:
     pieces = pdfium.FPDFPath_CountSegments(path)
-    if min(box.width, box.height) <= THICKEST_LINE:
+    # Large type is struck out with a thick line.
+    is_level = box.height < box.width / 3 and box.height < (12 if pieces == 2 else 5)
+    if is_level or min(box.width, box.height) <= THICKEST_LINE:
         found.lines.append(box)
     elif pieces > 5 or not _is_rectangle(path, pieces):
         found.shapes.append((box, pieces))

@@ -19,6 +19,7 @@ BOXES = (markup.checkbox(True), markup.checkbox(False))
 MOST_LINES_BETWEEN = 6
 """Of a single span each, between two rows of one table."""
 WIDEST_PADDING = 40
+LONG_LINE = 18
 
 
 class Layout:
@@ -85,7 +86,8 @@ def _regions(found: list[Span]) -> list[list[Span]]:
         flows[-1].append(each)
     regions: list[list[Span]] = []
     for flow in flows:
-        if regions and not (len(flow) > 2 and _is_next_column(regions[-1], flow)):
+        has_long_lines = sum(len(each.characters) >= LONG_LINE for each in flow) >= 3
+        if regions and not (has_long_lines and _is_next_column(regions[-1][-1000:], flow)):
             regions[-1] += flow
         else:
             regions.append(flow)
@@ -100,7 +102,7 @@ def _is_next_column(before: list[Span], flow: list[Span]) -> bool:
 
 def _is_prose(found: list[Span]) -> bool:
     """Long lines, many of which start in the middle of a sentence, or end one."""
-    long = [each.text for each in found if len(each.characters) >= 18]
+    long = [each.text for each in found if len(each.characters) >= LONG_LINE]
     wrapped = sum((e[0].isalpha() and not e[0].isupper()) or e.endswith(".") for e in long)
     is_most = sum(map(len, long)) > 0.6 * sum(len(each.text) for each in found)
     return len(long) >= 3 and is_most and wrapped * 4 >= len(long)

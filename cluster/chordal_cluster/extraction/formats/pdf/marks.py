@@ -5,7 +5,7 @@ import itertools
 from collections import defaultdict
 
 from chordal_cluster.extraction.formats.pdf.characters import Box, Character, Lookup
-from chordal_cluster.extraction.formats.pdf.drawings import MOST_PATHS, Drawings
+from chordal_cluster.extraction.formats.pdf.drawings import MOST_PATHS, THICKEST_LINE, Drawings
 
 MOST_TRIED = 2000
 """Of the drawings that each character, or each other drawing, is compared with."""
@@ -15,9 +15,10 @@ SMALLEST_CHART = 20
 
 def strike(text: Lookup, drawn: Drawings) -> None:
     """A line that runs far past the text is a chart's or a form's, and strikes nothing."""
-    for line in (each for each in drawn.lines if each.height < each.width):
-        y, near = (line.top + line.bottom) / 2, text.within(line, below=15)
-        if crossed := [each for each in near if 0.14 < (y - each.baseline) / each.size < 0.52]:
+    for line in [each for each in drawn.lines if each.height < each.width][:MOST_TRIED]:
+        y, near = (line.top + line.bottom) / 2, text.within(line, below=max(15, line.height * 4))
+        thin = (each for each in near if line.height < max(each.size * 0.3, THICKEST_LINE))
+        if crossed := [each for each in thin if 0.14 < (y - each.baseline) / each.size < 0.52]:
             reach = max(each.right for each in crossed) - min(each.left for each in crossed)
             for each in crossed if line.width < reach * 1.2 + 3 * crossed[0].size else []:
                 each.is_struck = True
@@ -88,8 +89,9 @@ def has_chart(drawn: Drawings, text: Lookup) -> bool:
     if drawn.paths > MOST_PATHS or len(drawn.shapes) > 100 or sum(n < 12 for _, n in large) > 2:
         return True
     bars: dict[tuple[bool, int, int], set[int]] = defaultdict(set)
-    for box in (each for each in drawn.coloured[:MOST_TRIED] if not any(text.within(each))):
+    solid = (each for each in drawn.coloured[:MOST_TRIED] if min(each.width, each.height) > 8)
+    for box in (each for each in solid if not any(text.within(each))):
         bars[True, round(box.bottom), round(box.width)].add(round(box.top))
         bars[False, round(box.left), round(box.height)].add(round(box.right))
-    has_bars = any(len(ends) > 2 for ends in bars.values())
+    has_bars = any(max(ends) - min(ends) > 8 for ends in bars.values())
     return has_bars or any(not any(text.within(box)) for box, _ in large)

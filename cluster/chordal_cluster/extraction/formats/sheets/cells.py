@@ -1,6 +1,7 @@
 """Gathers a workbook's cells as text, within limits, with what a person would see beside them."""
 
 from chordal_cluster.extraction import markup
+from chordal_cluster.extraction.formats.cell_values import Worded
 from chordal_cluster.extraction.reading import Part, Reading
 from chordal_cluster.extraction.tables.grid import Grid, Row
 from chordal_cluster.extraction.tables.headers import YEAR
@@ -36,6 +37,7 @@ class Sheet:
         self._book, self._is_hidden = book, is_hidden
         self.grid = Grid([], [], name)
         self._has_merged_number = False
+        self._worded: dict[tuple[int, str], str] = {}
         self.cells = self._width = self._seen = 0
         self.beside: list[str] = []
         """Comments, text boxes, and markers for what is drawn over the cells."""
@@ -55,6 +57,9 @@ class Sheet:
             self.grid.lines.append(line)
             self.grid.rows.append(row)
             self._book.characters += sum(map(len, row))
+            for x, cell in enumerate(row):
+                if isinstance(cell, Worded):
+                    self._worded.setdefault((x, cell.words), cell)
         if max(self._book.cells + self.cells, self._seen) > MOST_CELLS:
             raise Unreadable(
                 f'it is too large: with the sheet "{self.grid.name}", it spans over '
@@ -90,7 +95,12 @@ class Sheet:
         rows = [str(line) for line in self.grid.lines if line in self.hidden_rows]
         used = (i for i in sorted(self.hidden_columns) if i < self._width)
         columns = [column_name(i) for i in used if any(any(r[i : i + 1]) for r in self.grid.rows)]
+        worded = [
+            f'{e} in column {column_name(x)} with "{words}"'
+            for (x, words), e in self._worded.items()
+        ]
         said = {
+            f"shows numbers with words, such as {listed(worded, 10)}": worded,
             "is hidden, and is read too": self._is_hidden,
             f"has hidden rows, which are read too: {listed(rows)}": rows,
             f"has hidden columns, which are read too: {listed(columns)}": columns,

@@ -12,7 +12,7 @@ from chordal_cluster.extraction.formats.open_document import Style
 from chordal_cluster.extraction.formats.sheets import cells
 from chordal_cluster.extraction.formats.sheets.cells import Workbook
 from chordal_cluster.extraction.reading import Reading
-from chordal_cluster.extraction.tables.numbers import UNIT, Exact
+from chordal_cluster.extraction.tables.numbers import Exact
 
 MOST_XML_BYTES = 256 * 2**20
 """A cell takes four times the XML that it does in .xlsx."""
@@ -116,8 +116,8 @@ def _meant(cell: Element, shown: str) -> str:
     if kind in ("float", "currency", "percentage") and not shown.startswith(("#", "Err:")):
         if re.fullmatch("0[0-9][-0-9]*", shown):
             return Exact(shown)
-        unit = UNIT.search(shown)
-        style = "0%" if kind == "percentage" else f'0"{unit[0]}"' if unit else ""
+        words = re.sub(r'[-+]?\d[\d.,\s]*(E[-+]?\d+)?|"', "", shown)
+        style = "0%" if kind == "percentage" else f'0"{words}"'
         return cell_values.number(float(cell.get(f"{OFFICE}value")), style)
     if kind == "date":
         written = cell.get(f"{OFFICE}date-value")

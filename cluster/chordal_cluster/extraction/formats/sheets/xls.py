@@ -16,9 +16,11 @@ from chordal_cluster.extraction.formats.sheets.cells import Workbook
 from chordal_cluster.extraction.reading import Part, Reading
 from chordal_schemas.errors import Unreadable
 
-OBJECT = re.compile(rb"(?s)\x5d\0..\x15\0\x12\0([\5\6\x08\x0b\x0c])\0")
+OBJECT = re.compile(rb"(?s)\x5d\0..\x15\0\x12\0([\5\x08\x0b\x0c])\0")
 """The record of something drawn over a sheet, with its type. xlrd passes over these."""
-OBJECTS = {5: "chart", 6: "text frame", 8: "picture", 11: "form control", 12: "form control"}
+TEXT_OBJECT = re.compile(rb"(?s)\xb6\x01\x12\0.{10}(?!\0\0)")
+"""That of the words in a text box, or in a comment."""
+OBJECTS = {5: "chart", 8: "picture", 11: "form control", 12: "form control"}
 
 
 def read(content: bytes) -> Reading:
@@ -42,7 +44,10 @@ def read(content: bytes) -> Reading:
             sheet.comment(f"{cells.column_name(x)}{y + 1}", markup.comment(note.text))
         source.unload_sheet(number)
     reading = book.reading()
-    markers = "\n".join(markup.unread(OBJECTS[kind[0]]) for kind in OBJECT.findall(content))
+    drawn = [OBJECTS[kind[0]] for kind in OBJECT.findall(content)]
+    comments = sum(len(sheet.beside) for sheet in book.sheets)
+    drawn += ["text frame"] * (len(TEXT_OBJECT.findall(content)) - comments)
+    markers = "\n".join(map(markup.unread, drawn))
     reading.parts += [Part(markers)] if markers else []
     return reading
 

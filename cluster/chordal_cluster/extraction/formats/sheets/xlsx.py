@@ -1,6 +1,7 @@
 """An Excel workbook. openpyxl gives the cells, and the rest of a sheet is found in its XML."""
 
 import contextlib
+import html
 import io
 import itertools
 import re
@@ -25,6 +26,8 @@ HIDDEN = re.compile(rb'<(?:\w+:)?(row|col) (?=[^>]*hidden="(?:1|true)")([^>]*)>'
 MERGED = re.compile(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
 RICH = re.compile(rb'<c r="([A-Z]+\d+)"[^>]*>\s*(<is>\s*<r>.*?</is>)', re.DOTALL)
 SUMMING = re.compile(rb'<c r="([A-Z]+)(\d+)"[^>]*><f[^>]*>(?:SUM\(|SUBTOTAL\(\d+,)\1\d+:\1\d+\)<')
+MARGINS = re.compile(rb"<odd(Header|Footer)>([^<]*)")
+MARGIN_CODE = re.compile(r'(?:Page )?&(?:"[^"]*"|K\w{6}|\d+|[A-Za-z])')
 UNCOMPUTED = (
     "Some formulas have no saved value, so their text is shown. "
     "Open the workbook in a spreadsheet program and save it."
@@ -113,6 +116,9 @@ def _add_layout(sheet: Sheet, source: bytes) -> None:
         else:
             sheet.hidden_columns.update(range(said[b"min"] - 1, min(said[b"max"], 2**14)))
     sheet.grid.summing = {int(line) for _, line in SUMMING.findall(source)}
+    for kind, written in MARGINS.findall(source):
+        if words := " ".join(MARGIN_CODE.sub(" ", html.unescape(written.decode())).split()):
+            sheet.beside.append(f"[{kind.decode()}: {words}]")
     for cell in MERGED.findall(source):
         left, top, _, bottom = range_boundaries(cell.decode())
         sheet.merged.append((top, bottom, left - 1))

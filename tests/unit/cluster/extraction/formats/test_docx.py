@@ -46,6 +46,7 @@ def test_every_value_of_a_table_keeps_its_column(text):
         "<tr>" + cell("North", '<vMerge w:val="restart"/>') + cell("1") + cell("2") + "</tr>",
         f"<tr>{cell('', '<vMerge/>')}{cell('3')}{cell('4')}</tr>",
         f'<tr><trPr><gridBefore w:val="2"/></trPr>{cell("900")}</tr>',
+        f"<tr><tc><tbl><tr>{cell('in')}{cell('it')}</tr></tbl></tc>{cell('')}{cell('5')}</tr>",
         f"<tr><trPr><del/></trPr>{cell('gone')}</tr>",
         "<sdt><sdtContent><tr>"
         + cell("Sum", '<gridSpan w:val="2"/>')
@@ -53,7 +54,8 @@ def test_every_value_of_a_table_keeps_its_column(text):
         + "</tr></sdtContent></sdt>",
     ]
     assert text(f"<tbl>{''.join(rows)}</tbl>").split("\n") == [
-        *("| North | 1 | 2 |", "| North | 3 | 4 |", "|  |  | 900 |", r"| Sum |  | a\|b |")
+        *("| North | 1 | 2 |", "| North | 3 | 4 |", "|  |  | 900 |"),
+        *(r"| \| in \| it \| |  | 5 |", r"| Sum |  | a\|b |"),
     ]
 
 

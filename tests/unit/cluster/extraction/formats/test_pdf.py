@@ -97,6 +97,7 @@ def test_powers_and_corrections_read_as_they_look(body):
     struck = text(50, 650, "500450") + "50 653 m 66.6 653 l S "
     underlined = text(50, 600, "due") + "50 598.5 m 67 598.5 l S"
     assert body(power + struck + underlined).split("\n\n") == ["10⁻³", "~~500~~ 450", "due"]
+    assert body(text(50, 700, "500450", size=36) + "2.5 w 50 710 m 110 710 l S") == "~~500~~ 450"
     crossed = "/Subtype/StrikeOut/Rect[49 698 67 710]/Contents(Too much)/T(Kim)"
     assert (
         body(text(50, 700, "500"), annotations=[crossed]) == "~~500~~\n[Comment by Kim: Too much]"
@@ -157,7 +158,7 @@ def test_a_scan_with_recognised_text_is_read_with_a_warning(read):
     [
         (LOGO, "picture"),
         (
-            "".join(f"{100 + 30 * n} 100 20 {40 + 25 * n} re f " for n in range(3)),
+            "".join(f"{100 + 30 * n} 100 20 {40 + 25 * n} re f " for n in range(2)),
             "drawing or chart",
         ),
         ("100 100 m 150 180 l 200 130 l 250 220 l S", "drawing or chart"),

@@ -78,7 +78,7 @@ def ods(*rows):
         ),
         row(cell(), attributes='table:number-rows-repeated="1048000"'),
     ]
-    styles = text_style("S", 'style:text-line-through-style="solid"', "table-cell")
+    styles = text_style("S", 'style:text-line-through-type="single"', "table-cell")
     styles += text_style("U", 'style:text-position="33% 58%"')
     table = f'<table:table table:name="Sales">{"".join(rows)}</table:table>'
     return open_document("spreadsheet", table, styles)
@@ -97,6 +97,16 @@ def test_every_format_reads_alike(read, make):
         'The sheet "Sales" has hidden rows, which are read too: 4.',
         'The sheet "Sales" has hidden columns, which are read too: C.',
     ]
+
+
+def test_the_words_of_a_number_format_and_of_a_printed_header_are_told(read):
+    def change(sheet):
+        sheet.oddHeader.center.text, sheet.oddFooter.center.text = "In thousands", "Page &P"
+
+    styles = dict.fromkeys(["A1", "A2"], '0.00 "Dr";0.00 "Cr"')
+    reading = read("a.xlsx", workbook(styles=styles, change=change, Bank=[[900], [-900]]))
+    assert reading.text.splitlines()[1:] == ["row 1: 900", "row 2: -900", "[Header: In thousands]"]
+    assert reading.warnings[0].endswith('900 in column A with "Dr", -900 in column A with "Cr".')
 
 
 def test_what_is_beside_the_cells_is_read_or_marked(read):

@@ -282,3 +282,13 @@ def test_a_merged_key_holds_for_its_rows_and_a_merged_amount_counts_once(workspa
     (workspace / "a.xlsx").write_bytes(workbook(change=merge, Orders=rows))
     told = ask('SELECT "order", count(*), sum(fee) FROM a GROUP BY 1')
     assert told.splitlines()[1] == "1001,2,5" and "a number that spans rows" in told
+
+
+def test_codes_that_a_sheet_holds_as_text_stay_text_but_amounts_add_up(workspace, ask):
+    rows = [["clause", "sku", "phone", "fee"], ["1.1", "12E3", "+4812345678", "2.50"]]
+    rows.append(["1.10", "14E2", "+4812345679", "4"])
+    (workspace / "a.xlsx").write_bytes(workbook(Terms=rows))
+    assert ask("SELECT * FROM a").splitlines()[1:3] == [
+        "1.1,12E3,+4812345678,2.5",
+        "1.10,14E2,+4812345679,4",
+    ]
