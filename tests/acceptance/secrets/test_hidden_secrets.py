@@ -31,6 +31,7 @@ workers:
       - tools.py:connect
       - tools.py:pay
       - Read
+      - Grep
       - Write
       - Search
     sees_goal: true
@@ -171,3 +172,14 @@ def test_the_index_keeps_a_documents_own_words(running):
     notes = running.write("docs/setup.md", "Sign in with the password in-the-repo-1.")
     assert running.cli("index", notes).status == 0
     assert "in-the-repo-1" in running.cli("search", "password").stdout
+
+
+def test_a_part_of_a_line_holds_no_part_of_a_secret(running, model):
+    token = CONTEXT["shop_token"]
+    lines = [f"{token} and more", f"{'x' * 2000} {token} {'y' * 85} wanted"]
+    folder = running.write("app/a.txt", "\n".join(lines)).parent
+    read = call("Read", file_path="a.txt", column=2, limit=1)
+    model.worker = steps(read, call("Grep", pattern="wanted", output_mode="content"), "Done.")
+    running.run(plan=[subtask("a", "agent")], context=CONTEXT, workspace=folder)
+    assert "hidden] and more" in model.asked[1].last and "y wanted" in model.asked[2].last
+    assert "Zq81" not in model.asked[2].text

@@ -8,7 +8,7 @@ import regex
 from pydantic import Field
 from wcmatch import glob as patterns
 
-from chordal_cluster import event_loops
+from chordal_cluster import event_loops, secrets
 from chordal_cluster.extraction import formats, reader
 from chordal_cluster.extraction.reading import Reading
 from chordal_cluster.workspace import tree
@@ -135,6 +135,7 @@ def _shortened(line: str, wanted: "regex.Pattern[str]") -> str:
     """Around its first match, with the column from which Read would show the same."""
     if len(line) <= LONGEST_LINE:
         return line
+    line = secrets.hide(line)  # A part of one would not be recognised later.
     found = wanted.search(line, timeout=SECONDS)
     start = max(found.start() - 100, 0) if found and found.end() > LONGEST_LINE else 0
     before = f"[from column {start + 1}] " if start else ""

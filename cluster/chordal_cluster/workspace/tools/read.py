@@ -6,6 +6,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from chordal_cluster import secrets
 from chordal_cluster.extraction import reader
 from chordal_cluster.extraction.reading import MOST_PICTURES, Excerpt, Part, Picture, Reading
 from chordal_cluster.workspace.tools import disk, paths
@@ -76,6 +77,8 @@ def _numbered(reading: Reading, name: str, first: int, last: int, column: int) -
     shown: list[str] = []
     room = MOST_CHARACTERS
     for number, whole in enumerate(lines[first - 1 : last], first):
+        if column > 1 or len(whole) > MOST_CHARACTERS:
+            whole = secrets.hide(whole)  # A part of one would not be recognised later.
         line = whole if shown else whole[column - 1 :]
         if len(line) > room and shown:
             break
