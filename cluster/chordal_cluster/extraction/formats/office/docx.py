@@ -56,7 +56,9 @@ class _Document:
         for name in [*stories, *margins["header"], *margins["footer"]]:
             root = self._archive.xml(name)
             self._accept_changes(root)
-            self._write_out(root, name, keep_pictures=name in stories)
+            self._write_out_characters(root)
+            self._write_out_fields(root)
+            self._write_out_objects(root, name, keep_pictures=name in stories)
             self._number(root, numbering)
             self._restyle(root)
             expected += [each.text for each in root.iter(f"{self._w}t") if _is_shown(each)]
@@ -100,12 +102,8 @@ class _Document:
                 # Only the paragraph's mark is deleted, and with it its number and style.
                 remove(marked)
 
-    def _write_out(self, root: Element, name: str, keep_pictures: bool) -> None:
-        w, related = self._w, self._archive.related(name)
-        comments = {attribute(each, "id"): each for each in _children(self._part("comments"))}
-        for each in list(root.iter("{*}AlternateContent")):
-            if each.find(f"{{*}}Choice//{w}txbxContent") is not None:
-                etree.strip_elements(each, "{*}Fallback")  # It would be numbered a second time.
+    def _write_out_characters(self, root: Element) -> None:
+        w = self._w
         for each in list(root.iter(f"{w}t")):
             font = attribute(each.getparent().find(f"{w}rPr/{w}rFonts"), "ascii")
             if symbols.is_symbol_font(font):
@@ -117,15 +115,34 @@ class _Document:
             self._put(each, "-")
         for each in [*root.iterfind(f".//{w}r/{w}tab"), *root.iter(f"{w}ptab")]:
             self._put(each, blocks.TAB)
-        for start, code in _fields_with_no_result(root, w):
-            start.addprevious(self._run(markup.unread("field", code)))
         for each in list(root.iter(f"{w}ruby")):
             self._put(each, words_in(each))
+        for each in root.xpath("//*[@*[local-name()='dropCap' and .!='none']]/../.."):
+            if (rest := each.getnext()) is not None:  # A large first letter has its own paragraph.
+                rest[:0] = each.findall(f"{w}r")
+
+    def _write_out_fields(self, root: Element) -> None:
+        w = self._w
+        comments = {attribute(each, "id"): each for each in _children(self._part("comments"))}
         for each in list(root.iter(f"{w}commentReference")):
             if (said := comments.get(attribute(each, "id"))) is not None:
                 self._put(each, f" {markup.comment(words_in(said), attribute(said, 'author'))}")
         for each in list(root.iter(f"{w}ffData")):
             each.getparent().getparent().addprevious(self._run(_chosen(each)))
+        for start, code in _fields_with_no_result(root, w):
+            start.addprevious(self._run(markup.unread("field", code)))
+        for each in root.iterfind(f".//{w}sdtPr/{w}showingPlcHdr"):
+            if (field := each.getparent().getparent().find(f".//{w}t")) is not None:
+                field.text = f"[Not filled in] {field.text or ''}"
+        # anydoc reads no row that a content control holds.
+        etree.strip_elements(root, f"{w}sdtPr", f"{w}sdtEndPr")
+        etree.strip_tags(root, f"{w}sdt", f"{w}sdtContent", f"{w}customXml")
+
+    def _write_out_objects(self, root: Element, name: str, keep_pictures: bool) -> None:
+        w, related = self._w, self._archive.related(name)
+        for each in list(root.iter("{*}AlternateContent")):
+            if each.find(f"{{*}}Choice//{w}txbxContent") is not None:
+                etree.strip_elements(each, "{*}Fallback")  # It would be numbered a second time.
         for each in list(root.iter(f"{w}drawing", f"{w}pict", f"{w}object")):
             if (chart := each.find(".//{*}graphicData/{*}chart")) is not None:
                 self._put(each, f"\n{charts.text(self._archive, related, chart, figures=True)}\n")
@@ -138,15 +155,6 @@ class _Document:
             inner = formats.read_inside(part, self._archive.read(part))
             self.notes += inner.notes
             each.tag, each[:] = f"{w}p", [self._run(inner.text)]
-        for each in root.iterfind(f".//{w}sdtPr/{w}showingPlcHdr"):
-            if (field := each.getparent().getparent().find(f".//{w}t")) is not None:
-                field.text = f"[Not filled in] {field.text or ''}"
-        for each in root.xpath("//*[@*[local-name()='dropCap' and .!='none']]/../.."):
-            if (rest := each.getnext()) is not None:  # A large first letter has its own paragraph.
-                rest[:0] = each.findall(f"{w}r")
-        # anydoc reads no row that a content control holds.
-        etree.strip_elements(root, f"{w}sdtPr", f"{w}sdtEndPr")
-        etree.strip_tags(root, f"{w}sdt", f"{w}sdtContent", f"{w}customXml")
 
     def _text(self, text: str) -> Element:
         made = etree.Element(f"{self._w}t")
@@ -181,9 +189,8 @@ class _Document:
         for each in list(root.iter(f"{w}position")):
             # Text can also be moved by so many half points. A long text was only being aligned.
             rise, style = attribute(each, "val"), each.getparent()
-            is_moved = re.fullmatch(r"-?([3-9]|\d\d)", rise) or (
-                rise == "-2" and value(style, "sz")
-            )
+            least = 2 if rise.startswith("-") and value(style, "sz") else 3
+            is_moved = re.fullmatch(rf"-?([{least}-9]|\d\d)", rise)
             if is_moved and 0 < len(words_in(style.getparent())) < 8:
                 etree.strip_elements(style, f"{w}vertAlign")
                 each.tag = f"{w}vertAlign"
