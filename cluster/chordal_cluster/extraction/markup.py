@@ -75,6 +75,10 @@ def comment(text: str, author: str = "") -> str:
     return f"[Comment{by}: {' '.join(text.split())}]"
 
 
+def text_box(text: str) -> str:
+    return f"[Text box: {text}]"
+
+
 def numeral(number: int, style: str) -> str:
     """`style` is a name such as upperRoman or lower_alpha."""
     style, text = style.lower(), ""
@@ -118,8 +122,7 @@ def table_row(cells: Iterable[str]) -> str:
 
 def repeated(cell: str) -> str:
     """For the rows below a merged cell. A number is not repeated, or sums would count it twice."""
-    is_number = len(cell) < 40 and any(numbers.number(cell, mark) is not None for mark in ".,")
-    return "" if is_number else clip(cell, LONGEST_REPEAT)
+    return "" if len(cell) < 40 and numbers.is_number(cell) else clip(cell, LONGEST_REPEAT)
 
 
 def tidy(text: str) -> str:

@@ -116,6 +116,11 @@ class Reading:
         heights = (part.text.count("\n") + 2 if part.text else 0 for part in self.parts)
         return list(zip(itertools.accumulate(heights, initial=1), self.parts, strict=False))
 
+    def offsets(self) -> list[tuple[int, Part]]:
+        """Each part, after the index of its first character in `text`."""
+        lengths = (len(part.text) + 2 if part.text else 0 for part in self.parts)
+        return list(zip(itertools.accumulate(lengths, initial=0), self.parts, strict=False))
+
     def grids(self) -> list[Grid]:
         """The cells of a CSV file, or of each sheet. Raises `UnclosedQuote`."""
         if self.kind == "csv":

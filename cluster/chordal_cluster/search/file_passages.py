@@ -82,8 +82,10 @@ def _passages(name: str, reading: Reading) -> Iterator[Passage]:
 
 def _of_part(part: Part) -> Iterator[Passage]:
     """Only the file's own pages and rows are a hit's `page` and `line`. The rest is its heading."""
-    where = part.where if part.attachment or part.slide else part.sheet.name if part.sheet else ""
-    where = _clean(where[:1].upper() + where[1:] if part.attachment or part.slide else where)
+    if part.attachment or part.slide:
+        where = _clean(part.where[:1].upper() + part.where[1:])
+    else:
+        where = _clean(part.sheet.name) if part.sheet else ""
     for each in _of_grid(part.sheet, where) if part.sheet else []:
         yield each._replace(line=None) if part.attachment else each
     for each in passages.split(_clean(part.body), markdown=not part.page):

@@ -123,6 +123,11 @@ def remove(element: Element) -> None:
         parent.remove(element)
 
 
+def is_shown(text: Element) -> bool:
+    """It has words, and is not in the form of a drawing that is kept for older programs."""
+    return bool(text.text) and next(text.iterancestors("{*}Fallback"), None) is None
+
+
 def words_in(element: Element) -> str:
     """The text of an Office Open XML element, with a space between paragraphs."""
     pieces = (

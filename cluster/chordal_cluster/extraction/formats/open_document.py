@@ -46,9 +46,13 @@ def _pieces(element: Element, styles: dict[str, Style]) -> Iterator[str]:
         yield (spacer or "") + (each.tail or "")
 
 
+def words_in(element: Element) -> str:
+    """Of all its paragraphs, on one line and with no styles."""
+    return " ".join("".join(each.itertext()) for each in element.iter("{*}p")).strip()
+
+
 def comment(annotation: Element) -> str:
-    words = " ".join("".join(each.itertext()) for each in annotation.iter("{*}p"))
-    return markup.comment(words, annotation.findtext("{*}creator") or "")
+    return markup.comment(words_in(annotation), annotation.findtext("{*}creator") or "")
 
 
 def object_marker(archive: Archive, element: Element) -> str:

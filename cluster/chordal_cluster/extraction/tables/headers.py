@@ -33,8 +33,7 @@ def is_value(cell: str) -> bool:
     """A number or a date."""
     if len(cell) > 60 or not re.search(r"\d", cell):
         return False
-    is_number = cell.isdigit() or any(numbers.number(cell, mark) is not None for mark in ".,")
-    return is_number or bool(dates.readings(cell))
+    return cell.isdigit() or numbers.is_number(cell) or bool(dates.readings(cell))
 
 
 def _is_name(cell: str) -> bool:

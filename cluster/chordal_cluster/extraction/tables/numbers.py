@@ -32,6 +32,11 @@ class Exact(str):
     """A cell that was stored as a number, so that its decimal mark is known to be a point."""
 
 
+def is_number(text: str) -> bool:
+    """With either decimal mark."""
+    return any(number(text, mark) is not None for mark in ".,")
+
+
 def number(text: str, mark: str) -> int | float | None:
     """`mark` is the decimal mark. A leading zero makes a code, such as a postcode, not a number."""
     if PLAIN.fullmatch(text):

@@ -4,7 +4,7 @@ import contextlib
 import hashlib
 import itertools
 import pickle
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from chordal_cluster.extraction import formats, reader
@@ -23,7 +23,7 @@ class Table:
     """Empty in a CSV file."""
     line: int
     columns: dict[str, Column]
-    notes: list[str] = field(default_factory=list)
+    notes: list[str]
     """What was left out or assumed in reading it."""
 
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import functools
-import itertools
 import json
 import re
 from typing import Annotated
@@ -42,12 +41,7 @@ async def fetch(
         raise InputError("There is no text there. It may need JavaScript.")
     if offset >= len(text):
         raise InputError(f"The offset is past the end: the text has {len(text)} characters.")
-    starts = itertools.accumulate(
-        (len(e.text) + 2 * bool(e.text) for e in reading.parts), initial=0
-    )
-    pictured = [
-        (at, e) for at, e in zip(starts, reading.parts, strict=False) if e.picture and at >= offset
-    ]
+    pictured = [(at, part) for at, part in reading.offsets() if part.picture and at >= offset]
     end = min([offset + PAGE_CHARACTERS, *(at for at, _ in pictured[MOST_PICTURES:])])
     parts = [f"URL: {download.url}", text[offset:end]]
     if end < len(text):

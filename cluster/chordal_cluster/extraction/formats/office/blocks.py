@@ -10,11 +10,13 @@ import anydoc
 
 from chordal_cluster.extraction import formats, markup
 from chordal_cluster.extraction.formats import symbols
+from chordal_cluster.extraction.formats.containers import LOCKED
 from chordal_cluster.extraction.reading import Part, Picture, Reading
 from chordal_schemas.errors import Unreadable
+from chordal_schemas.size_limits import MB
 from chordal_schemas.text import clip
 
-MOST_XML_BYTES = 48 * 2**20
+MOST_XML_BYTES = 48 * MB
 TRACKED = "It has tracked changes, and is read as if all were accepted."
 FOREIGN_NUMBERS = "Some of its lists are numbered in words or other signs, and here in digits."
 TAB = "\uf8e9"
@@ -29,7 +31,7 @@ class Parsed:
         try:
             self._document = anydoc.to_document(content, format)
         except anydoc.EncryptedError:
-            raise Unreadable("it needs a password. Open it, and save a copy without one") from None
+            raise Unreadable(LOCKED) from None
         except anydoc.ResourceLimitError:
             raise Unreadable("it is too large, or nested too deep. Split it") from None
         self._quote = quote

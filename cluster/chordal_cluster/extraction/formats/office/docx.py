@@ -11,6 +11,7 @@ from chordal_cluster.extraction.formats.archive import (
     Archive,
     Element,
     attribute,
+    is_shown,
     local_name,
     reference,
     remove,
@@ -61,7 +62,7 @@ class _Document:
             self._write_out_objects(root, name, keep_pictures=name in stories)
             self._number(root, numbering)
             self._restyle(root)
-            expected += [each.text for each in root.iter(f"{self._w}t") if _is_shown(each)]
+            expected += [each.text for each in root.iter(f"{self._w}t") if is_shown(each)]
         if (styles := self._part("styles")) is not None:
             self._restyle(styles)
             self._title_as_heading(styles)
@@ -214,11 +215,6 @@ def _is_on(parent: Element, tag: str) -> bool:
 
 def _children(element: Element) -> list[Element]:
     return [] if element is None else list(element)
-
-
-def _is_shown(text: Element) -> bool:
-    """As far as is easily known. The other form of a drawing is not, nor is a note's separator."""
-    return bool(text.text) and next(text.iterancestors("{*}Fallback"), None) is None
 
 
 def _chosen(field: Element) -> str:

@@ -10,6 +10,7 @@ from chordal_cluster.extraction.formats.archive import (
     Archive,
     Element,
     attribute,
+    is_shown,
     reference,
     remove,
     words_in,
@@ -74,8 +75,7 @@ def _prepare(archive: Archive, name: str, size: list[int], templates: set[str]) 
     shapes.extend(_shape(shapes, each) for each in _beside(archive, name, templates))
     for each in [name, *archive.parts_of(name, "notesSlide")]:
         _restyle(archive.xml(each))
-    texts = (each for each in slide.iter("{*}t") if "math" not in each.tag)
-    return [e.text for e in texts if e.text and next(e.iterancestors("{*}Fallback"), None) is None]
+    return [each.text for each in slide.iter("{*}t") if "math" not in each.tag and is_shown(each)]
 
 
 def _beside(archive: Archive, slide: str, templates: set[str]) -> list[str]:

@@ -13,8 +13,9 @@ from chordal_cluster.extraction.formats.sheets import cells
 from chordal_cluster.extraction.formats.sheets.cells import Workbook
 from chordal_cluster.extraction.reading import Reading
 from chordal_cluster.extraction.tables.numbers import Exact
+from chordal_schemas.size_limits import MB
 
-MOST_XML_BYTES = 256 * 2**20
+MOST_XML_BYTES = 256 * MB
 """A cell takes four times the XML that it does in .xlsx."""
 MOST_COLUMNS = 2**14
 TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
@@ -97,12 +98,11 @@ class _Reader:
 
     def _add_drawn(self, parent: Element) -> None:
         for shape in parent.iterchildren(f"{DRAWING}*"):
-            words = " ".join("".join(each.itertext()) for each in shape.iter("{*}p")).strip()
             if (found := next(shape.iter("{*}object", "{*}object-ole"), None)) is not None:
                 marker = open_document.object_marker(self._archive, found)
                 self._sheet.beside.append(marker or markup.unread("equation"))
-            elif words:
-                self._sheet.beside.append(f"[Text box: {words}]")
+            elif words := open_document.words_in(shape):
+                self._sheet.beside.append(markup.text_box(words))
             elif (found := next(shape.iter("{*}image", "{*}control"), None)) is not None:
                 is_picture = found.tag.endswith("image")
                 self._sheet.beside.append(

@@ -19,8 +19,9 @@ from chordal_cluster.extraction.formats.archive import Archive, attribute, refer
 from chordal_cluster.extraction.formats.sheets.cells import Sheet, Workbook
 from chordal_cluster.extraction.reading import Reading
 from chordal_schemas.errors import Unreadable
+from chordal_schemas.size_limits import MB
 
-MOST_XML_BYTES = 64 * 2**20
+MOST_XML_BYTES = 64 * MB
 NO_VALUE = re.compile(rb"(?:</f>|<f [^>]*/>)\s*(?:<v\s*/>|<v></v>|</c>)")
 HIDDEN = re.compile(rb'<(?:\w+:)?(row|col) (?=[^>]*hidden="(?:1|true)")([^>]*)>')
 MERGED = re.compile(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
@@ -144,4 +145,4 @@ def _add_attached(sheet: Sheet, archive: Archive, part: str) -> None:
             described = attribute(each.find(".//{*}cNvPr"), "descr")
             sheet.beside.append(markup.unread("picture", described))
         shapes = (e for e in drawing.iter("{*}sp") if not e.getparent().tag.endswith("Fallback"))
-        sheet.beside += [f"[Text box: {words}]" for each in shapes if (words := words_in(each))]
+        sheet.beside += [markup.text_box(words) for each in shapes if (words := words_in(each))]
