@@ -47,9 +47,10 @@ def _media_type(name: str) -> str | None:
 
 
 def _read(name: str, content: Callable[[], bytes]) -> GivenFile:
-    name, media_type, whole = valid_text(name), _media_type(name), content()
+    name, media_type = valid_text(name), _media_type(name)
     if media_type not in (None, PDF):  # Whether it is an image is for the provider to judge.
         return GivenFile(name, content, media_type, Reading([Part()], kind="image"))
+    whole = content()
     try:
         reading = reader.read(name, whole, html_as_source=True)
     except Unreadable as why:

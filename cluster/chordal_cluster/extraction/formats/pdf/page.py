@@ -33,6 +33,7 @@ class Page:
         self._count, self._text = sum(len(each) for _, each in directions), Lookup(main)
         self._drawn, self.added = drawings.on(page, self._angle), annotations.on(page, form)
         self._has_chart = marks.has_chart(self._drawn, self._text)
+        self._rules = marks.rules(self._drawn)
         area = width * height or 1
         self._pictured = sum(box.width * box.height for box in self._drawn.pictures) / area
         is_invisible = sum(each.look.is_invisible for each in main) > len(main) / 2
@@ -47,11 +48,7 @@ class Page:
             found += headers
             aside += [] if headers else [Layout().text(turned)]
         shaded = (edge for box in self._drawn.rectangles[:1000] for edge in _sides(box))
-        texts = [
-            layout.text(found, [*marks.rules(self._drawn), *shaded]),
-            *aside,
-            *self.added.below,
-        ]
+        texts = [layout.text(found, [*self._rules, *shaded]), *aside, *self.added.below]
         missing = [*self._missing("\n".join(texts)), *["hidden text"] * bool(unseen)]
         self.body = "\n".join(filter(None, [*texts, *map(markup.unread, missing)]))
         self.needs_picture = bool({SCAN, GARBLED} & {*missing} or covered)
@@ -65,7 +62,7 @@ class Page:
         self.doubts = [note for note, is_so in doubts.items() if is_so]
 
     def _spans(self, shown: list[Character]) -> list[Span]:
-        marks.part_at_rules(shown, marks.rules(self._drawn))
+        marks.part_at_rules(shown, self._rules)
         marks.strike(self._text, self._drawn)
         for box in self.added.strikes:
             for each in self._text.within(box.turned(self._angle), below=1):
