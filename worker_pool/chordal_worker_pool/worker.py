@@ -7,12 +7,12 @@ from typing import Any
 
 from chordal_cluster.runtime.isolation.team_function import TeamFunction
 from chordal_cluster.steps.actor import Actor
+from chordal_cluster.steps.output_schema import OutputSchema
 from chordal_cluster.team import code_version
 from chordal_cluster.team.loaded_team import Team
 from chordal_cluster.workspace.working_copy import WorkingCopy
 from chordal_schemas.assignment import Assignment
 from chordal_worker_pool.files.subtask_files import SubtaskFiles
-from chordal_worker_pool.output_schema import OutputSchema
 
 
 @dataclass(frozen=True)

@@ -36,7 +36,7 @@ BUILT_IN_TOOLS = {
     "Bash": ".bash:bash",
     "WebFetch": ".web.fetch_search:fetch",
     "WebSearch": ".web.fetch_search:search",
-    "SQL": ".sql.tool:query",
+    "SQL": ".sql:query",
     "Search": ".search:search",
 }
 WORKSPACE_TOOLS = BUILT_IN_TOOLS.keys() - {"WebFetch", "WebSearch"}

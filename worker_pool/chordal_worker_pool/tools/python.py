@@ -14,13 +14,13 @@ from chordal_cluster import secrets
 from chordal_cluster.models.providers import tool_schemas
 from chordal_cluster.models.replies import declared_types
 from chordal_cluster.runtime.isolation.team_function import TeamFunction
+from chordal_cluster.steps.output_schema import problems_in
 from chordal_cluster.steps.tools import Tool
 from chordal_cluster.team import callables, team_code
 from chordal_cluster.team.callables import HIDDEN
 from chordal_schemas import size_limits
 from chordal_schemas.errors import InputError
 from chordal_schemas.team.spec import ToolSpec
-from chordal_worker_pool.output_schema import problems_in
 from chordal_worker_pool.worker import Attempt
 
 

@@ -12,10 +12,10 @@ from chordal_cluster.extraction import reader
 from chordal_cluster.models.context.trimmed_journal import RESULT_TOOL
 from chordal_cluster.store.rows import StoredSubtask
 from chordal_cluster.store.tool_history import ToolHistory
+from chordal_cluster.tables.sql.sources import SQLITE_START, quoted
 from chordal_schemas.errors import Unreadable
 from chordal_schemas.journal import Entry
 from chordal_schemas.team.spec import WORKSPACE_TOOLS
-from chordal_worker_pool.tools.sql.sources import SQLITE_START, quoted
 from chordal_worker_pool.tools.web import addresses
 
 NOT_FROM_INDEX = ("workspace file ", "result of subtask ")

@@ -11,9 +11,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from chordal_cluster.extraction import formats
+from chordal_cluster.tables import table_files
 from chordal_schemas.errors import InputError
 from chordal_schemas.text import listed
-from chordal_worker_pool.tools.sql import table_files
 
 TABLES = (*formats.CSV, *formats.WORKBOOKS)
 HIDDEN = (".", "~$")

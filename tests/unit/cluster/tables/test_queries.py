@@ -8,8 +8,8 @@ from datetime import date
 
 import pytest
 
+from chordal_cluster.tables.sql import queries
 from chordal_schemas.errors import InputError
-from chordal_worker_pool.tools.sql import queries
 from harness.files.office import LOCKED, workbook
 
 

@@ -7,10 +7,10 @@ import tempfile
 from pathlib import Path
 
 from chordal_cluster.programs import runner
+from chordal_cluster.tables import sql
+from chordal_cluster.tables.sql.queries import SECONDS
 from chordal_cluster.workspace.tools import paths
 from chordal_schemas.errors import InputError
-from chordal_worker_pool.tools import sql
-from chordal_worker_pool.tools.sql.queries import SECONDS
 from chordal_worker_pool.worker import Attempt
 
 SECONDS_TO_LOAD = 90

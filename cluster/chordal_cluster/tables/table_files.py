@@ -10,9 +10,9 @@ from pathlib import Path
 from chordal_cluster.extraction import formats, reader
 from chordal_cluster.extraction.tables import csv_file, dates, layout, numbers, totals
 from chordal_cluster.extraction.tables.grid import Row
+from chordal_cluster.tables import columns
+from chordal_cluster.tables.columns import Column
 from chordal_schemas.errors import InputError, Unreadable
-from chordal_worker_pool.tools.sql import columns
-from chordal_worker_pool.tools.sql.columns import Column
 
 MOST_BYTES = 100 * 2**20
 

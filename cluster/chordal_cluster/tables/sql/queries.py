@@ -9,11 +9,11 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
+from chordal_cluster.tables.sql import sources
+from chordal_cluster.tables.sql.sources import Source, quoted
+from chordal_cluster.tables.table_files import Table
 from chordal_schemas.errors import InputError
 from chordal_schemas.text import counted, listed
-from chordal_worker_pool.tools.sql import sources
-from chordal_worker_pool.tools.sql.sources import Source, quoted
-from chordal_worker_pool.tools.sql.table_files import Table
 
 SECONDS = 30
 MOST_ROWS = 200

@@ -4,8 +4,8 @@ import json
 import sys
 from pathlib import Path
 
+from chordal_cluster.tables.sql import queries
 from chordal_schemas.errors import InputError
-from chordal_worker_pool.tools.sql import queries
 
 order = json.load(sys.stdin)
 try:
