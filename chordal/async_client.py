@@ -1,5 +1,6 @@
 """The async Python client: a thin layer over `service/`, which also takes paths."""
 
+import asyncio
 import contextlib
 import functools
 import os
@@ -115,16 +116,18 @@ class AsyncClient:
         start: bool = False,
         check: str | None = None,
         thread: str | None = None,
+        sample: int | None = None,
     ) -> Job:
         """Store a job. `input`, `context` and `plan` take data, or a `Path` to read.
 
         The same `id` gives the same job. With `start`, the local cluster's missing parts are
-        started first. `check` is a shell command that the job's files must pass.
+        started first. `check` is a shell command that the job's files must pass. With `sample`, it
+        pauses once that many items of each group have run.
         """
         from chordal.files import job_inputs
         from chordal.service.new_jobs.new_job import JobRequest
 
-        asked = goal, input, context, plan, limits, id, follow, scope, check, thread
+        asked = goal, input, context, plan, limits, id, follow, scope, check, thread, sample
         request = JobRequest(*asked, model=self._model)
         return await worded(job_inputs.submit(self._cluster, request, workspace, start))
 
@@ -132,6 +135,55 @@ class AsyncClient:
         """`submit`, with the same arguments, and `wait`."""
         wait.check_timeout(timeout)
         return await self.wait((await self.submit(goal, start=True, **given)).id, timeout)
+
+    async def map(
+        self,
+        /,
+        source: File,
+        instruction: str,
+        fields: Sequence[str],
+        *,
+        columns: Sequence[str] = (),
+        pack: int | None = None,
+        timeout: float | None = None,
+        **given: Any,
+    ) -> Job:
+        """Have each row of a table, or each file of a folder, read. `table` gives the results.
+
+        A field is NAME[:TYPE]. It takes `submit`'s other arguments, and waits as `run` does.
+        """
+        from chordal.files import job_inputs, mapping
+        from chordal.service.new_jobs.new_job import JobRequest
+
+        async def submitted() -> Job:
+            wait.check_timeout(timeout)
+            names = [[each] if isinstance(each, str) else each for each in (fields, columns)]
+            request = JobRequest(instruction, model=self._model, **given)
+            asked = self._cluster.team, request, Path(source), names[0], names[1], pack
+            request = await asyncio.to_thread(mapping.request, *asked)
+            return await job_inputs.submit(self._cluster, request, None, start=True)
+
+        return await self.wait((await worded(submitted())).id, timeout)
+
+    async def table(
+        self,
+        job: str,
+        group: str | None = None,
+        *,
+        sql: str | None = None,
+        output: File | None = None,
+    ) -> list[dict[str, Any]]:
+        """The rows of a group's results, or of a query over the job's tables.
+
+        With `output`, they go to that .csv, .jsonl or .xlsx file, and none is returned.
+        """
+        from chordal.files import table
+        from chordal.service.jobs import tables
+
+        if output is None:
+            return await worded(tables.rows(self._cluster, job, group, sql))
+        await worded(table.save(self._cluster, job, group, sql, Path(output)))
+        return []
 
     async def watch(
         self,

@@ -50,6 +50,8 @@ class Client:
     close = _blocking(AsyncClient.close)
     submit = _blocking(AsyncClient.submit)
     run = _blocking(AsyncClient.run)
+    map = _blocking(AsyncClient.map)
+    table = _blocking(AsyncClient.table)
     wait = _blocking(AsyncClient.wait)
     status = _blocking(AsyncClient.status)
     events = _blocking(AsyncClient.events)

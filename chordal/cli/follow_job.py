@@ -8,9 +8,11 @@ from collections.abc import Iterator
 
 from chordal.cli import formatting, output
 from chordal.cli.options import CommonFlags
+from chordal.cli.progress import ItemCounter
 from chordal.client import Client
 from chordal.remedies import team_flag
 from chordal.views import summary
+from chordal_schemas import items
 from chordal_schemas.errors import StateError
 from chordal_schemas.events import Event, QueueUnserved, RequestOpened
 from chordal_schemas.job import Job, Request
@@ -29,6 +31,15 @@ NOTEWORTHY = {"model_call_failed", "model_fallback", "model_wait", "reply_sent_b
 
 def follow(common: CommonFlags, job: str, timeout: float | None, progress: bool) -> int:
     """Prints the result, and returns the exit status."""
+    ended, status = until_stopped(common, job, timeout, progress)
+    common.report(ended, lambda job: formatting.answer(job.answer))
+    return status
+
+
+def until_stopped(
+    common: CommonFlags, job: str, timeout: float | None, progress: bool
+) -> tuple[Job, int]:
+    """Prints all but the result. Returns the job, and the exit status."""
     client = common.client
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -50,7 +61,8 @@ def follow(common: CommonFlags, job: str, timeout: float | None, progress: bool)
         output.note(STOPS_WITH_US)
         client.close(grace=0)
     changed = client.diff(ended.id).files if ended.state == "done" and ended.has_changes else []
-    return _conclude(ended, common, [each.path for each in changed], with_headline=not terminal)
+    _conclude(ended, common, [each.path for each in changed], with_headline=not terminal)
+    return ended, EXIT_STATUS.get(ended.state, STILL_RUNNING)
 
 
 def _show(
@@ -62,13 +74,15 @@ def _show(
             from chordal.cli.live_tree import LiveTree
 
             stack.enter_context((tree := LiveTree(client, job)).shown())
-        said = set()
+        said, counter = set(), ItemCounter(client, job)
         for event in events:
             if terminal:
                 tree.see(event)
             gist = event.kind, event.model_extra.get("error")
             if isinstance(event, QueueUnserved):
                 output.note(formatting.unserved(event.queue))
+            elif not terminal and counter.takes(event):
+                continue
             elif not terminal and event.kind not in QUIET:
                 output.note(formatting.event(event))
             elif event.kind in NOTEWORTHY and gist not in said:
@@ -123,12 +137,15 @@ def _pause(client: Client, job: str) -> Job:
     return client.status(job)
 
 
-def _conclude(job: Job, common: CommonFlags, changed: list[str], with_headline: bool) -> int:
+def _conclude(job: Job, common: CommonFlags, changed: list[str], with_headline: bool) -> None:
     flag = team_flag(common.team)
     lines = [summary.headline(job)] if with_headline else []
+    lines += formatting.tables(job, flag)
     if job.state == "done":
-        redone = {each.redo for each in job.subtasks}
+        redone, wide = {each.redo for each in job.subtasks}, items.large_groups(job.subtasks)
         failed = [each for each in job.subtasks if each.state == "failed" and each.id not in redone]
+        lines += [f"  {each}" for each in items.causes([e for e in failed if e.group in wide])]
+        failed = [each for each in failed if each.group not in wide]
         lines += [f'Subtask "{each.id}" failed: {summary.detail(each)}' for each in failed[:10]]
         lines += [f"And {len(failed) - 10:,} more failed."] if len(failed) > 10 else []
         lines += [f"The check `{job.check}` passed."] if job.check else []
@@ -143,5 +160,3 @@ def _conclude(job: Job, common: CommonFlags, changed: list[str], with_headline: 
         lines.append(f"Then go on with: chordal watch {job.id}{flag}")
     if lines:
         output.note("\n".join(lines))
-    common.report(job, lambda job: formatting.answer(job.answer))
-    return EXIT_STATUS.get(job.state, STILL_RUNNING)

@@ -6,6 +6,7 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from chordal.cli.output import table
+from chordal.views import summary
 from chordal.views.summary import cost, detail, duration, headline, most_telling, tally
 from chordal_schemas import items
 from chordal_schemas.effects import already_done
@@ -49,9 +50,21 @@ def status(job: Job) -> str:
         listing = table([["ROUND", "SUBTASK", "WORKER", "STATE", "TIME", "COST", ""], *rows])
         total = f"{counted(len(job.subtasks), 'subtask')}: {tally(job.subtasks)}"
         parts.append(f"{listing}\n{total}{rest}")
+    parts += ["\n".join(tables(job))]
     parts += [_effects(job.effects), *job.blocked, *job.warnings, *map(request, job.requests)]
     parts += [job.error or "", effects_to_know_of(job), answer(job.answer)]
     return "\n\n".join(filter(None, parts))
+
+
+def tables(job: Job, flag: str = "") -> list[str]:
+    """How many items were read, what the whole job would take, and the commands that come next."""
+    lines = summary.items_read(job)
+    if any(each.done or each.failed for each in job.groups):
+        named = " GROUP" * (len(job.groups) > 1)
+        lines.append(f"See the results with: chordal table {job.id}{named}{flag}")
+    if job.state == "done" and any(each.failed for each in job.groups):
+        lines.append(f"Run only the failed items again with: chordal fork {job.id}{flag}")
+    return lines
 
 
 def job_list(jobs: list[JobSummary]) -> str:

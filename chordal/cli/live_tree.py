@@ -10,15 +10,17 @@ from rich.live import Live
 from rich.text import Text
 
 from chordal.cli.output import table
+from chordal.cli.progress import Progress
 from chordal.client import Client
 from chordal.views import summary
+from chordal_schemas import items
 from chordal_schemas.errors import ChordalError
 from chordal_schemas.events import Event, ToolStarted
 from chordal_schemas.events import Text as TextEvent
 from chordal_schemas.job import Job, Subtask
 from chordal_schemas.text import clip, inert
 
-TAIL, MOST_WRITING = 400, 6
+TAIL, MOST_WRITING, SAMPLES = 400, 6, 3
 ENDS_WRITING = {"text_reset", "tool_call", "subtask_done", "subtask_failed", "job_done"}
 LOOKS = {
     "pending": ("·", "dim"),
@@ -34,7 +36,10 @@ LOOKS = {
 
 def draw(job: Job, children: dict[str, Job], height: int) -> list[tuple[str, str]]:
     """Lines with their styles. `children` are the jobs of sub-teams, by id."""
-    shown = summary.most_telling(job.subtasks, max(height - job.rounds - 3, 1))
+    wide = items.large_groups(job.subtasks)
+    samples = {each.id for group in wide.values() for each in summary.most_telling(group, SAMPLES)}
+    alone = [each for each in job.subtasks if each.group not in wide or each.id in samples]
+    shown = summary.most_telling(alone, max(height - job.rounds - 3, 1))
     rows = table([_cells(each) for each in shown]).split("\n") if shown else []
     drawn = list(zip(shown, rows, strict=False))
     lines = [(summary.headline(job), "bold")]
@@ -65,7 +70,7 @@ class LiveTree:
     def __init__(self, client: Client, job: str) -> None:
         self._client = client
         self._job = job
-        self._console = Console(stderr=True)
+        self._console, self._progress = Console(stderr=True), Progress()
         self._writing: dict[str | None, str] = {}
 
     def see(self, event: Event) -> None:
@@ -94,7 +99,9 @@ class LiveTree:
                 if each.job and each.state in ("running", "waiting") and len(children) < 8:
                     children[each.job] = self._client.status(each.job, outputs=False)
                     jobs.append(children[each.job])
-        live = [] if job.ended else self._live_lines()
+        bars = self._progress.lines(job, time.monotonic())[-MOST_WRITING:]
+        live = [(inert(each), "cyan") for each in bars]
+        live += [] if job.ended else self._live_lines()
         lines = draw(job, children, self._console.height - len(live)) + live
         return Group(*(Text(*line, no_wrap=True, overflow="ellipsis") for line in lines))
 

@@ -3,11 +3,13 @@
 import json
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from chordal_schemas.errors import InputError
 from chordal_schemas.text import inert
+
+ACTIVE = re.compile("[\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def say(text: str) -> None:
@@ -32,7 +34,17 @@ def show_json(value: object) -> None:
     indent = 2 if sys.stdout.isatty() else None
     unicode = sys.stdout.encoding.lower() == "utf-8"
     text = json.dumps(to_jsonable_python(value), indent=indent, ensure_ascii=not unicode)
-    print(re.sub("[\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]", _escape, text), flush=True)
+    print(ACTIVE.sub(_escape, text), flush=True)
+
+
+def show_json_list(lines: Iterable[str]) -> None:
+    """Each line is one element, so that a list of any length takes no memory."""
+    before, unicode = "[", sys.stdout.encoding.lower() == "utf-8"
+    for line in lines:
+        text = line.strip() if unicode else json.dumps(json.loads(line))
+        print(before, ACTIVE.sub(_escape, text), sep="", end="")
+        before = ",\n"
+    print("[]" if before == "[" else "]", flush=True)
 
 
 def _escape(found: re.Match[str]) -> str:

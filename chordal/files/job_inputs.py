@@ -16,6 +16,7 @@ from chordal.service.new_jobs.new_job import JobRequest, Workspace
 from chordal_cluster.extraction import data_files
 from chordal_cluster.extraction.data_files import DataFile
 from chordal_cluster.sandbox import own_dependencies
+from chordal_cluster.tables import rows
 from chordal_cluster.team.loaded_team import Team
 from chordal_cluster.workspace import snapshot
 from chordal_cluster.workspace.tree import Changes
@@ -34,7 +35,7 @@ async def submit(cluster: ClusterHandle, request: JobRequest, folder: Any, start
 def read_paths(team: Team, request: JobRequest, folder: Any) -> tuple[JobRequest, DataFile | None]:
     read: dict[str, Any] = {}
     if isinstance(request.input, os.PathLike):
-        read["input"] = data_files.read_any(Path(request.input), size_limits.INPUT_BYTES)
+        read["input"], read["warnings"] = _read_input(Path(request.input))
     if isinstance(request.context, os.PathLike):
         read["context"] = read_context(request.context)
     plan_file = None
@@ -46,6 +47,15 @@ def read_paths(team: Team, request: JobRequest, folder: Any) -> tuple[JobRequest
     if folder is not None:
         read["workspace"] = workspace_of(Path(folder))
     return dataclasses.replace(request, **read), plan_file
+
+
+def _read_input(path: Path) -> tuple[Any, list[str]]:
+    """With what was left out or assumed."""
+    name, choice = rows.split_choice(str(path))
+    if not rows.is_table(name):
+        return data_files.read_any(path, size_limits.INPUT_BYTES), []
+    found = rows.read(name, data_files.read_bytes(Path(name), size_limits.INPUT_BYTES), choice)
+    return found.rows, found.warnings
 
 
 def plan_relative_to(folder: Path, team: Team, plan: Any) -> Any:

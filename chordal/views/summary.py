@@ -3,8 +3,9 @@
 from collections import Counter
 from datetime import UTC, datetime
 
-from chordal_schemas.job import JobSummary, Subtask, Usage
-from chordal_schemas.text import clip, counted, dollars
+from chordal_schemas import items
+from chordal_schemas.job import Job, JobSummary, Subtask, Usage
+from chordal_schemas.text import clip, counted, dollars, span
 
 URGENCY = ["failed", "waiting", "running", "queued", "skipped", "cancelled", "pending", "done"]
 
@@ -42,6 +43,18 @@ def headline(job: JobSummary) -> str:
     if usage.cache_saved_usd > 0:
         facts.append(f"{dollars(usage.cache_saved_usd)} saved by the prompt cache")
     return f"Job {job.id} is {job.state} ({', '.join(facts)})."
+
+
+def items_read(job: Job) -> list[str]:
+    """A line for each group, and one for the estimate while the job waits after its sample."""
+    lines = [items.account(each) for each in job.groups]
+    if (whole := job.estimate) and job.sample:
+        price = "" if whole.usd is None else f", {dollars(whole.usd)}"
+        lines.append(
+            f"All {counted(whole.items, 'item')} should take about {counted(whole.tokens, 'token')}"
+            f"{price} and {span(whole.seconds)}, with what has been used so far."
+        )
+    return lines
 
 
 def tally(subtasks: list[Subtask]) -> str:

@@ -76,6 +76,7 @@ class Subtask(Record):
     finished_at: Time | None = None
     round: int
     instruction: str = ""
+    input: Any = None
     criteria: list[str] = Field(default_factory=list)
     after: list[str] = Field(default_factory=list)
     redo: str | None = None
@@ -91,8 +92,31 @@ class Subtask(Record):
     """The first 50 files that it changed."""
     dropped: list[str] = Field(default_factory=list)
     """The first 50 that it made and that were not kept: git-ignored, or links that lead outside."""
+    saw_part: bool = False
+    """What it was given did not fit its model's window, and was cut."""
     job: str | None = None
     """The sub-team's job, if the worker is a team."""
+
+
+class Group(Record):
+    """The items that one `each` made. A redone item counts as its last redo."""
+
+    id: str
+    worker: str
+    items: int
+    done: int
+    failed: int
+    """Also those that were skipped or cancelled."""
+
+
+class Estimate(Record):
+    """For the whole of a sampled job, with what it has used already."""
+
+    items: int
+    tokens: int
+    usd: float | None
+    """Null if a model has no known price."""
+    seconds: float
 
 
 class JobSummary(Record):
@@ -172,6 +196,10 @@ class Request(Record):
 class Job(JobSummary):
     answer: Any = None
     subtasks: list[Subtask] = Field(default_factory=list)
+    groups: list[Group] = Field(default_factory=list)
+    sample: int | None = None
+    """Until it has gone on past its sample: how many items of each group are in that."""
+    estimate: Estimate | None = None
     requests: list[Request] = Field(default_factory=list)
     effects: list[Effect] = Field(default_factory=list)
     """Its own and its sub-teams', oldest first."""
@@ -188,7 +216,7 @@ class Job(JobSummary):
     blocked: list[str] = Field(default_factory=list)
     """Why some of its work cannot start: there is no process, or no healthy or new enough one."""
     warnings: list[str] = Field(default_factory=list)
-    """What was lost without failing the job: files that were dropped, or a notice."""
+    """What was lost without failing the job, such as a dropped file or a page that is a scan."""
 
 
 class FileChange(Record):

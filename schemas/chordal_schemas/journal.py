@@ -38,7 +38,7 @@ class Attachment(Record):
 
 
 class Opening(Record):
-    """The first prompt of a conversation. An agent has one for each attempt."""
+    """The first prompt of a conversation. An agent has at least one for each attempt."""
 
     kind: Literal["opening"] = "opening"
     attempt: int
@@ -46,6 +46,10 @@ class Opening(Record):
     attachments: list[Attachment] = Field(default_factory=list)
     material: list[tuple[int, int]] = Field(default_factory=list)
     """Where each input, result or file starts and ends in `text`. These are cut first."""
+    results: dict[int, str] = Field(default_factory=dict)
+    """By its place in `material`, the subtask that each result is from."""
+    part: str = ""
+    """Names the conversation, if it is about a pack or about some of the subtask's results."""
 
 
 class Reply(Record):

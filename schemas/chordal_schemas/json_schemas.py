@@ -1,7 +1,11 @@
-"""Reads the JSON Schema of a tool's arguments."""
+"""Reads, checks and combines JSON Schemas."""
 
-from collections.abc import Iterator
+import functools
+import json
+from collections.abc import Iterator, Sequence
 from typing import Any
+
+from chordal_schemas.text import clip
 
 Schema = dict[str, Any]
 
@@ -33,3 +37,48 @@ def types(schema: Schema, root: Schema) -> set[str]:
 def nullable(schema: Schema) -> list[str]:
     fields = part(schema, "properties")
     return [name for name in fields if "null" in types(part(fields, name), schema)]
+
+
+def mistakes(schema: Schema) -> Iterator[tuple[Sequence[str | int], str]]:
+    """Why it is no schema that says something, each with its place."""
+    import jsonschema
+
+    if not isinstance(schema.get("$schema", ""), str):
+        yield ["$schema"], "`$schema` should be an address."
+        return
+    validator = jsonschema.validators.validator_for(schema)
+    try:
+        validator.check_schema(schema)
+    except jsonschema.SchemaError as error:
+        yield error.path, f"{clip(error.message, 300)}."
+    if schema and not schema.keys() & {*validator.VALIDATORS, "description", "title"}:
+        yield [], "it has no `type` or `properties`."
+
+
+def checked(schema: Schema) -> Schema:
+    if mistake := _first_mistake(json.dumps(schema)):
+        raise ValueError(f"is not a JSON Schema: {mistake}")
+    return schema
+
+
+@functools.lru_cache(32)
+def _first_mistake(written: str) -> str | None:
+    return next((text for _, text in mistakes(json.loads(written))), None)
+
+
+def embedded(schema: Schema) -> tuple[Schema, Schema]:
+    """To stand inside another schema: the schema, and what that other must have at its root."""
+    shared: Schema = {name: schema[name] for name in ("$defs", "definitions") if name in schema}
+    return {k: v for k, v in schema.items() if k not in shared and k != "$schema"}, shared
+
+
+def both(first: Schema, second: Schema) -> Schema:
+    """For a model to write to. Servers hold a reply to one object's fields, and not to `allOf`."""
+    (one, ones), (other, others) = embedded(first), embedded(second)
+    shared = {name: part(ones, name) | part(others, name) for name in ones | others}
+    fields, more = part(one, "properties"), part(other, "properties")
+    if not (fields and more):
+        return {"allOf": [one, other], **shared}
+    merged = {name: part(fields, name) | part(more, name) for name in fields | more}
+    required = [*dict.fromkeys([*one.get("required", ()), *other.get("required", ())])]
+    return {"type": "object", "properties": merged, "required": required, **shared}

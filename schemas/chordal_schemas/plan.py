@@ -1,25 +1,31 @@
 """A plan, and the rules that it must meet before it runs."""
 
 import graphlib
+import math
 import posixpath
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from chordal_schemas import json_schemas
 from chordal_schemas.records import StrictRecord
+from chordal_schemas.team.spec import WorkerSpec
 from chordal_schemas.text import clip, listed, suggestion
 from chordal_schemas.validation import Mistake, MistakesError, refuse, validated
 
-EACH = re.compile(r"\$input(/.+)?|\$files/.+|\$results/.+")
+EACH = re.compile(r"\$input(/.+)?|\$(files|rows|chunks|results)/.+")
 NEVER_BLANK = ("id", "redo", "after", "each")
 EACH_FORMS = (
-    "That should be $input, $input/PATH, $files/PATTERN, $results/ID, $results/ID/PATH, or the id "
-    "of another subtask of this plan that has `each`. For a single subtask, leave it out."
+    "That should be $input, $input/PATH, $rows/FILE, $files/PATTERN, $chunks/PATTERN, $results/ID, "
+    "$results/ID/PATH, or the id of another subtask of this plan that has `each`. For a single "
+    "subtask, leave it out."
 )
+LARGEST_PACK = 1000
 
 
 def _id(value: object) -> object:
@@ -37,6 +43,13 @@ def _inner(path: str) -> str:
     if inner.split("/")[0] in ("", ".."):
         raise ValueError(f'"{clip(path, 80)}" should be a relative path inside the workspace.')
     return inner
+
+
+def _pack(value: object) -> object:
+    value = int(value) if isinstance(value, str) and re.fullmatch("[0-9]{1,9}", value) else value
+    if value != "auto" and not (type(value) is int and 1 <= value <= LARGEST_PACK):
+        raise ValueError(f"should be a whole number from 1 to {LARGEST_PACK:,}, or auto.")
+    return value
 
 
 T = TypeVar("T")
@@ -60,9 +73,15 @@ class PlannedSubtask(StrictRecord):
     files: OneOrMany[InnerPath] | None = None
     each: str | None = None
     despite_failures: bool = False
+    output: Annotated[dict[str, Any], AfterValidator(json_schemas.checked)] | None = None
+    columns: OneOrMany[str] | None = None
+    pack: Annotated[int | Literal["auto"], BeforeValidator(_pack)] = 1
+    reduce: bool = False
     group: str | None = None
     item: str | None = None
     """Both are set on the subtasks that an `each` makes. See `Subtask`."""
+    unreadable: str | None = None
+    """Why an item could not be taken from its file. It fails with this."""
 
     @model_validator(mode="before")
     @classmethod
@@ -138,6 +157,31 @@ def check_links(
 ) -> None:
     refuse(_wrong_names(planned, workers, earlier))
     refuse(_wrong_order(planned, earlier))
+
+
+def check_workers(planned: Sequence[PlannedSubtask], workers: Mapping[str, WorkerSpec]) -> None:
+    """That each can do what its `pack` and its `reduce` ask."""
+
+    def mistakes() -> Iterator[Mistake]:
+        for position, subtask in enumerate(planned):
+            name, worker = f'Subtask "{subtask.id}"', workers[subtask.worker]
+            if subtask.pack != 1 and not worker.takes_packs:
+                text = (
+                    f"{name} has `pack`, which needs an agent with no tools, `approval` or "
+                    f'`check`. "{subtask.worker}" is not one.'
+                )
+                yield Mistake(("subtasks", position, "pack"), text)
+            if subtask.reduce and (subtask.pack != 1 or not worker.calls_model):
+                text = f"{name} has `reduce`, which needs an agent, and no `pack`."
+                yield Mistake(("subtasks", position, "reduce"), text)
+
+    refuse(mistakes())
+
+
+def size(planned: Sequence[PlannedSubtask]) -> int:
+    """As the `subtasks` limit counts it: a pack counts once."""
+    groups = Counter((each.group, each.pack if each.group else 1) for each in planned)
+    return sum(math.ceil(n / (1 if pack == "auto" else pack)) for (_, pack), n in groups.items())
 
 
 def _folded(name: str) -> str:

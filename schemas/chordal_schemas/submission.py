@@ -12,6 +12,10 @@ class Submission(Record):
     goal: str = ""
     input: Any = None
     plan: list[PlannedSubtask] | None = None
+    is_map: bool = False
+    """Its plan is one group, whose table is the result. Nothing reviews or merges it."""
+    warnings: list[str] = Field(default_factory=list)
+    """What was left out or assumed, as its input was read from a file."""
     background: str = ""
     """What the supervisor should know beforehand, such as the job that this one follows."""
     history: str = ""
@@ -92,6 +96,8 @@ class JobSettings(Record):
     untrusted: bool = False
     """A `user` sent some of its files, so none may be run or obeyed."""
     forked_from: str | None = None
+    sample: int | None = None
+    """How many items of each group run before the job pauses."""
     eval: EvalRun | None = None
 
     @property

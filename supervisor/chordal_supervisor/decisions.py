@@ -1,5 +1,6 @@
 """What planning or merging can end in."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +12,8 @@ from chordal_schemas.plan import PlannedSubtask
 @dataclass(frozen=True)
 class Delegate:
     subtasks: list[PlannedSubtask]
+    warnings: Sequence[str] = ()
+    """What was left out or assumed, as their items were read."""
 
 
 @dataclass(frozen=True)
@@ -24,7 +27,9 @@ class Reopen:
 class Finish:
     answer: Any
     changes: str | None = None
-    """The blob that holds what the `merge` function wrote."""
+    """The blob that holds what the `merge` function wrote, or the tables."""
+    tables: Sequence[str] = ()
+    """The groups whose tables are to join the job's files."""
 
 
 @dataclass(frozen=True)

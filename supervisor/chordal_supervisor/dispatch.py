@@ -2,13 +2,16 @@
 
 import dataclasses
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import redis
 
-from chordal_cluster import event_loops, fingerprint
+from chordal_cluster import event_loops, fingerprint, secrets
 from chordal_cluster.queue import chords
 from chordal_cluster.store import ids
+from chordal_cluster.store.estimate import ModelLimits
+from chordal_cluster.store.model_calls import Gate
 from chordal_cluster.store.rounds import ChordSlot, open_chord
 from chordal_cluster.store.rows import dumps
 from chordal_cluster.workspace import merge_order
@@ -17,16 +20,20 @@ from chordal_schemas.plan import PlannedSubtask
 from chordal_schemas.text import counted
 from chordal_supervisor.decisions import Delegate, Reopen
 from chordal_supervisor.history import History
+from chordal_supervisor.items import sources
 from chordal_supervisor.supervisor import Supervisor
 
 log = logging.getLogger("chordal")
+MOST_WARNINGS = 20
 
 
 async def dispatch(supervisor: Supervisor, work: Delegate | Reopen) -> None:
     """Declare the chord, then store it. The store sends each subtask once it can run."""
     log.info("Dispatching %s.", counted(len(work.subtasks), "subtask"))
     app, lease = supervisor.node.app, supervisor.lease
-    slots = slots_for(work, supervisor.history, supervisor.job.key)
+    slots = await event_loops.in_thread(
+        lambda: slots_for(work, supervisor.history, supervisor.job.key)
+    )
     # Random, so that a supervisor which has lost its lease cannot resize the real chord.
     chord = f"{lease.job.id}.{ids.fresh()[:6]}"
     try:
@@ -34,8 +41,25 @@ async def dispatch(supervisor: Supervisor, work: Delegate | Reopen) -> None:
     except redis.RedisError as error:
         log.warning("Could not declare the chord: %s", error)
         await lease.park("Redis refused its chord", seconds=1)
-    if not await open_chord(lease, chord, key, slots, await _start(supervisor, slots)):
+    start, about = await _start(supervisor, slots), _about_job(supervisor, work)
+    if not await open_chord(lease, chord, key, slots, start, **about):
         await lease.park("another team of the job took the room for its subtasks")
+
+
+def _about_job(supervisor: Supervisor, work: Delegate | Reopen) -> dict[str, Any]:
+    if isinstance(work, Reopen):
+        return {}
+    job, workers = supervisor.job, supervisor.team.spec.workers
+    warnings = [*dict.fromkeys([*job.reading_warnings, *map(secrets.hide, work.warnings)])]
+    if rest := warnings[MOST_WARNINGS:]:
+        warnings[MOST_WARNINGS:] = [f"And {len(rest):,} more. `chordal read FILE` shows a file's."]
+    limits = {}
+    for name in {each.worker for each in work.subtasks} if supervisor.settings.sample else ():
+        if name in workers and workers[name].calls_model:
+            spec = supervisor.team.model(name, supervisor.default_model).spec
+            rates = spec.requests_per_minute, spec.tokens_per_minute
+            limits[name] = vars(ModelLimits(Gate.of(spec).max_concurrent, *rates))
+    return {"reading_warnings": warnings, "model_limits": job.model_limits | limits}
 
 
 async def _start(supervisor: Supervisor, slots: list[ChordSlot]) -> str | None:
@@ -47,7 +71,7 @@ async def _start(supervisor: Supervisor, slots: list[ChordSlot]) -> str | None:
 
 def slots_for(work: Delegate | Reopen, history: History, job_key: str) -> list[ChordSlot]:
     if isinstance(work, Reopen):
-        slots = [ChordSlot(each.number, [], 0) for each in work.subtasks]
+        slots = [ChordSlot(each.number, [], 0, pack=_pack(each.spec)) for each in work.subtasks]
         return _linked(slots, [each.needs for each in work.subtasks])
     slots = _new_slots(work.subtasks, history, job_key)
     return _linked(slots, [[number for _, number in slot.needs] for slot in slots])
@@ -56,14 +80,30 @@ def slots_for(work: Delegate | Reopen, history: History, job_key: str) -> list[C
 def _new_slots(planned: list[PlannedSubtask], history: History, job_key: str) -> list[ChordSlot]:
     numbers = {name: each.number for name, each in history.by_id.items()}
     numbers |= {subtask.id: n for n, subtask in enumerate(planned, len(numbers) + 1)}
-    slots = []
+    slots, outside = [], _outside_sample(planned, history.job.job_settings.sample)
     for subtask, after in zip(planned, plan.dependencies(planned, history.earlier), strict=True):
         old = history.latest(subtask.redo) if subtask.redo else None
         key = old.key if old else fingerprint.digest(job_key, subtask.id)
         needs = [(name, numbers[target]) for name, target in after.items()]
         lineage = [*old.lineage, old.number] if old else []
-        slots.append(ChordSlot(numbers[subtask.id], [], 0, subtask, key, needs, lineage))
+        own = subtask, key, needs, lineage, _pack(vars(subtask)), subtask.id in outside
+        slots.append(ChordSlot(numbers[subtask.id], [], 0, *own))
     return slots
+
+
+def _pack(planned: Mapping[str, Any]) -> int:
+    pack = planned.get("pack")
+    return pack if isinstance(pack, int) and planned.get("group") else 1
+
+
+def _outside_sample(planned: list[PlannedSubtask], size: int | None) -> set[str]:
+    """Every stage has its items in the same order, and so samples the same ones."""
+    groups: dict[str, list[str]] = {}
+    for each in planned if size else ():
+        if each.group:
+            groups.setdefault(each.group, []).append(each.id)
+    inside = {name for ids in groups.values() for name in sources.spread(ids, size or 0)}
+    return {name for ids in groups.values() for name in ids} - inside
 
 
 def _linked(slots: list[ChordSlot], needs: Sequence[Sequence[int]]) -> list[ChordSlot]:

@@ -44,17 +44,27 @@ async def merge(supervisor: Supervisor) -> Decision:
 
 def after_round(
     history: History, spec: SupervisorSpec, resumed: bool, has_asked: bool
-) -> Reopen | Fail | Review | Combine:
+) -> Reopen | Fail | Finish | Review | Combine:
     if resumed and (unfinished := history.reopenable()):
         return Reopen(unfinished)
     if fatal := next((each.shown for each in history.last_chord if each.fatal), None):
         return Fail(f'Subtask "{fatal.id}" failed: {fatal.error}', fatal=True)
+    if history.job.submission.is_map:
+        return _of_map(history)
     # Once a person has been asked, it goes on as it began, whatever the team says now.
     if spec.merge is None or has_asked:
         return Review()
     if _items(history.unfinished) > (allowed := spec.failures_allowed(_items(history.current))):
         return Fail(_too_many(history, allowed), remedy=Remedy("resume", history.job.root.id))
     return Combine([each.shown.output for each in history.current if each.shown.state == "done"])
+
+
+def _of_map(history: History) -> Finish | Fail:
+    [group] = history.job.shown.groups
+    if group.done:
+        return Finish(items.account(group))
+    lines = [items.account(group), *items.causes(worst_first(history.unfinished))]
+    return Fail("\n  ".join(lines), remedy=Remedy("resume", history.job.root.id))
 
 
 def _items(subtasks: list[StoredSubtask]) -> int:
@@ -67,6 +77,8 @@ async def combine(supervisor: Supervisor, outputs: list[Any]) -> Decision:
         # With a conflict the job fails below, and the function must not act on half-merged files.
         clean = not (await supervisor.files.merged()).conflicts
         answer = await team_functions.merge(supervisor, outputs) if clean else None
+        if clean and (wanted := team_functions.output(supervisor.team)):
+            answer = await wanted.check(answer, written=False)
     except (CodeFailed, InputError) as error:
         return Fail(f"The merge function {supervisor.spec.merge} failed: {error}")
     objection = await supervisor.files.objection(answer)

@@ -37,14 +37,14 @@ async def plan(supervisor: Supervisor) -> Decision:
         by_code = job.submission.plan is None
         is_empty = source == "function" and data in ([], {"subtasks": []})
         written = [] if is_empty else supervisor.history.checked_plan(data)
-        subtasks = await supervisor.expanded(written, empty_list=True, empty_pattern=by_code)
+        work = await supervisor.expanded(written, empty_pattern=by_code)
     except (CodeFailed, InputError) as error:
         remedy = error.remedy if isinstance(error, InputError) else None
         return Fail(f"{name} failed: {error}", remedy=remedy)
-    if not subtasks:
+    if not work.subtasks:
         return await merge.combine(supervisor, []) if spec.merge else Finish(NOTHING_TO_DO)
-    refusal = await requests.plan_refusal(supervisor, written, len(subtasks), about)
-    return Fail(refusal) if refusal else Delegate(subtasks)
+    refusal = await requests.plan_refusal(supervisor, written, len(work.subtasks), about)
+    return Fail(refusal) if refusal else work
 
 
 def source_of(

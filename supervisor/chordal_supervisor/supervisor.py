@@ -4,17 +4,25 @@ Only code that calls a model, a person or the team's functions takes a `Supervis
 are pure functions of the job's `History`, its journal and its limits.
 """
 
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 
 from chordal_cluster import event_loops
 from chordal_cluster.steps.actor import Actor
 from chordal_cluster.store.rows import StoredJob
+from chordal_cluster.tables import results
+from chordal_cluster.tables.results import ResultTable
+from chordal_schemas import plan
+from chordal_schemas.errors import InputError
 from chordal_schemas.plan import PlannedSubtask
 from chordal_schemas.team.spec import SupervisorSpec
+from chordal_supervisor.decisions import Delegate
 from chordal_supervisor.files.merged import MergedFiles
 from chordal_supervisor.files.visible import VisibleFiles
 from chordal_supervisor.history import History
+from chordal_supervisor.items import sources
 from chordal_supervisor.items.expansion import Expansion
+from chordal_supervisor.items.sources import Sources
 
 
 @dataclass(frozen=True)
@@ -33,17 +41,24 @@ class Supervisor(Actor):
         return self.files.job
 
     async def expanded(
-        self, written: list[PlannedSubtask], empty_list: bool = False, empty_pattern: bool = False
-    ) -> list[PlannedSubtask]:
-        """The last two say whether an `each` of that kind may have no items."""
-        history = self.history
-        if any(each.redo in history.earlier.groups for each in written):
-            history = History(await self.jobs.load(self.job.ref, inputs=True), history.workers)
-        files = await self.files.tree() if any(each.each for each in written) else None
-        expansion = Expansion(history, files or {}, empty_list, empty_pattern)
-        planned = await event_loops.in_thread(lambda: expansion.of(written))
-        history.check_room(len(planned))
-        return planned
+        self, written: list[PlannedSubtask], by_model: bool = False, empty_pattern: bool = False
+    ) -> Delegate:
+        """With `empty_pattern`, an `each` may match no file."""
+        plan.check_workers(written, self.team.spec.workers)
+        files = (await self.files.tree() if any(each.each for each in written) else None) or {}
+        paths = await event_loops.in_thread(lambda: {*sources.paths_to_read(written, files)})
+        # Its items are in a table, which the model can read.
+        if by_model and (private := paths & await self.visible.hidden()):
+            raise InputError(f"{min(private)} was changed by a worker whose work is private.")
+        await self.blobs.fetch(files[path].blob for path in paths)
+        given = Sources(self.history, files, self.blobs.read, not by_model, empty_pattern)
+        planned = await event_loops.in_thread(lambda: Expansion(given).of(written))
+        self.history.check_room(plan.size(planned))
+        return Delegate(planned, given.warnings)
+
+    def tables(self) -> AbstractAsyncContextManager[dict[str, ResultTable]]:
+        job, numbers = self.job, [e.number for e in self.job.subtasks if e.shown.group or e.lineage]
+        return results.read(self.jobs, job.ref, numbers, self.node.scratch, job.places)
 
     @property
     def spec(self) -> SupervisorSpec:

@@ -45,6 +45,7 @@ def serve(
         teams, actors = node.teams.values(), Actors(node, extensions)
         for each in teams:
             team_functions.load(each)
+            team_functions.output(each)
         if with_models := [(t, SUPERVISOR) for t in teams if not t.spec.supervisor.merge]:
             node.warm_models(with_models)
             importlib.import_module("chordal_supervisor.model.loop")

@@ -10,6 +10,7 @@ from chordal_cluster import secrets
 from chordal_cluster.earlier_work import accounts
 from chordal_cluster.runtime.isolation import calls
 from chordal_cluster.runtime.isolation.team_function import TeamFunction
+from chordal_cluster.steps.output_schema import OutputSchema
 from chordal_cluster.team.loaded_team import Team
 from chordal_schemas import size_limits
 from chordal_schemas.assignment import Brief
@@ -30,6 +31,13 @@ def load(team: Team) -> tuple[TeamFunction | None, TeamFunction | None]:
     merge = "builtins:list" if spec.merge == COLLECT else spec.merge
     plan = one(spec.plan, "The plan", size_limits.PLAN_BYTES)
     return plan, one(merge, "The answer", size_limits.ANSWER_BYTES)
+
+
+@functools.cache
+def output(team: Team) -> OutputSchema | None:
+    """What the job's answer must match."""
+    named = team.spec.supervisor.output
+    return None if named is None else OutputSchema(team.folder, named)
 
 
 async def plan(supervisor: Supervisor) -> Any:

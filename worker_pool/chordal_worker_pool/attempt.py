@@ -1,7 +1,9 @@
 """Runs one attempt at a subtask, and settles it or schedules the next."""
 
 import contextlib
+import itertools
 import logging
+from collections.abc import Sequence
 from contextlib import AsyncExitStack
 from dataclasses import replace
 from typing import Any
@@ -13,10 +15,10 @@ from chordal_cluster.sandbox import checks
 from chordal_cluster.sandbox.sandbox import Sandbox
 from chordal_cluster.secrets import known_secrets
 from chordal_cluster.steps.actor import Actor
-from chordal_cluster.store.subtasks import SubtaskResult, cached_result, finish_subtask
+from chordal_cluster.store.subtasks import SubtaskResult, finish_subtask
 from chordal_schemas.assignment import Assignment
 from chordal_schemas.errors import CodeFailed, InputError
-from chordal_schemas.journal import Checked
+from chordal_schemas.journal import Checked, Entry, Opening, Reply, Trim
 from chordal_schemas.team.spec import WORKSPACE_TOOLS
 from chordal_schemas.text import excerpt
 from chordal_worker_pool import cache, overruns, retries
@@ -44,16 +46,19 @@ async def run(worker: Worker, actor: Actor) -> str:
     return "done"
 
 
-async def _succeed(worker: Worker, actor: Actor) -> None:
+async def prepared(worker: Worker, actor: Actor) -> Attempt:
     files, work = SubtaskFiles(actor), actor.work
+    if work.subtask.unreadable:
+        raise SubtaskFailed(work.subtask.unreadable)
     with actor.lease.stopwatch.stopped():
         await files.prepare()
     actor.lease.private = not actor.team.shows_evidence(worker.name)
     goal = await _goal(actor) if worker.spec.sees_goal else None
     known_secrets.spare(lambda: goal)
+    columns = work.subtask.columns if isinstance(work.input, dict) else None
     assignment = Assignment(
         instruction=work.subtask.instruction,
-        input=work.input,
+        input={name: work.input.get(name) for name in columns} if columns else work.input,
         criteria=work.subtask.criteria,
         results=work.results,
         failures=work.failures,
@@ -63,13 +68,14 @@ async def _succeed(worker: Worker, actor: Actor) -> None:
         feedback=work.feedback,
         key=work.key,
     )
-    attempt = Attempt(**vars(actor), worker=worker, assignment=assignment, files=files)
-    cache_id = await cache.id_of(attempt)
-    # A redo means that the last result was not good enough.
-    is_redo = work.lineage or actor.settings.forked_from
-    found = await cached_result(actor, cache_id) if cache_id and not is_redo else None
+    return Attempt(**vars(actor), worker=worker, assignment=assignment, files=files)
+
+
+async def _succeed(worker: Worker, actor: Actor) -> None:
+    attempt = await prepared(worker, actor)
+    cache_id, found = await cache.look_up(attempt)
     is_agent = worker.spec.calls_model
-    if found and await files.adopt(found):
+    if found and await attempt.files.adopt(found):
         if await finish_subtask(actor, found, cached=True, unless_told=is_agent):
             return
     else:
@@ -134,13 +140,21 @@ async def _laid_out(stack: AsyncExitStack, attempt: Attempt) -> Attempt:
 
 
 async def _judged(attempt: Attempt, output: Any, is_written: bool) -> SubtaskResult:
-    output = await attempt.worker.output.check(output, is_written)
+    output = await attempt.output.check(output, is_written)
     if attempt.worker.spec.is_code:
         output = secrets.hide_in(output)
     # Taken before the check, whose leavings are not the worker's changes.
     result = await attempt.files.result(output)
     await _check(attempt, output)
-    return result
+    return replace(result, saw_part=_was_cut(attempt.journal))
+
+
+def _was_cut(journal: Sequence[Entry]) -> bool:
+    """Whether the last conversation's first prompt was."""
+    at = max((n for n, each in enumerate(journal) if isinstance(each, Opening)), default=0)
+    # Once the model has replied, it has seen the prompt.
+    unseen = itertools.takewhile(lambda each: not isinstance(each, Reply), journal[at:])
+    return any(isinstance(each, Trim) and at in each.kept for each in unseen)
 
 
 async def _check(attempt: Attempt, output: Any) -> None:

@@ -3,6 +3,7 @@
 from chordal_cluster import fingerprint
 from chordal_cluster.steps.actor import Actor
 from chordal_cluster.store.search import StoredIndex
+from chordal_cluster.store.subtasks import SubtaskResult, cached_result
 from chordal_cluster.workspace.file_selection import GUIDES
 from chordal_schemas.journal import Note, Reply, Started
 from chordal_worker_pool.worker import Attempt
@@ -11,7 +12,15 @@ APPROVAL_FIELDS = {"approval", "approval_expires", "repeatable", "duplicates"}
 IGNORED_FIELDS = APPROVAL_FIELDS | {"tries", "timeout", "sees_goal", "evidence", "public_text"}
 
 
-async def id_of(attempt: Attempt) -> str | None:
+async def look_up(attempt: Attempt) -> tuple[str | None, SubtaskResult | None]:
+    """The id under which its result is kept, and what is there."""
+    cache_id = await _id_of(attempt)
+    # A redo means that the last result was not good enough.
+    is_redo = attempt.work.lineage or attempt.settings.forked_from
+    return cache_id, await cached_result(attempt, cache_id) if cache_id and not is_redo else None
+
+
+async def _id_of(attempt: Attempt) -> str | None:
     worker, work, settings, files = attempt.worker, attempt.work, attempt.settings, attempt.files
     if not worker.spec.cache or (settings.thread and worker.spec.sees_goal):
         return None
@@ -28,8 +37,15 @@ async def id_of(attempt: Attempt) -> str | None:
     for tool in definition["tools"]:
         del tool["duplicates"]
     goal, hooks = attempt.assignment.goal, attempt.hooks.references
-    asked = [work.subtask.instruction, work.subtask.criteria, work.input, work.results]
+    asked = [
+        work.subtask.instruction,
+        work.subtask.criteria,
+        attempt.assignment.input,
+        work.results,
+    ]
     asked += [[goal, work.failures]] if goal or work.failures else []
+    asked += [work.subtask.output] if work.subtask.output else []
+    asked += ["reduce"] if work.subtask.reduce else []
     asked += [[hooks, attempt.node.claimant.code]] if hooks else []
     if any(tool.use == "Search" for tool in worker.spec.tools):
         for scope in dict.fromkeys([None, settings.scope]):

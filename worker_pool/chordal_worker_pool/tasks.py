@@ -37,6 +37,10 @@ def serve(
             actor = actors.of(claim)
             if (role := (actor.team, claim.lease.message.worker)) not in workers:
                 workers[role] = await event_loops.in_thread(lambda: _worker(*role))
+            if claim.work.packed:
+                from chordal_worker_pool.kinds.agent import packs
+
+                return await packs.run(workers[role], actor)
             return await attempt.run(workers[role], actor)
 
         def subtask(task: Any, team: str, job: str, chord: str, number: int, subtask: str) -> str:

@@ -22,6 +22,10 @@ class Attempt(Actor):
     files: SubtaskFiles
 
     @property
+    def output(self) -> OutputSchema:
+        return self.worker.output.narrowed(self.work.subtask.output)
+
+    @property
     def copy(self) -> WorkingCopy:
         assert self.files.copy
         return self.files.copy

@@ -25,7 +25,7 @@ class JobFlags:
     """Each but `limit` is the parameter of `Client.submit` with its name."""
 
     goal: Annotated[str, argument("[GOAL]", "What to do. - reads stdin.")] = ""
-    input: Annotated[Path | None, flag("FILE", "JSON, YAML or text.")] = None
+    input: Annotated[Path | None, flag("FILE", "JSON, YAML, a table or text.")] = None
     context: Annotated[Path | None, flag("FILE", "Facts for tools, not for prompts.")] = None
     plan: Annotated[Path | None, flag("FILE", "The first round, or a template's name.")] = None
     workspace: Annotated[Path | None, flag("DIR", "A folder to copy into the job.")] = None
@@ -35,6 +35,7 @@ class JobFlags:
     thread: Thread = None
     scope: options.Scope = None
     id: Annotated[str | None, flag("KEY", "The same KEY gives the same job.")] = None
+    sample: options.Sample = None
 
     def submit(self, client: "Client", start: bool) -> "Job":
         from chordal_cluster.extraction import data_files

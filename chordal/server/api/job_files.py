@@ -1,10 +1,13 @@
-"""Routes that give a job's files, diff, plan and report. A file is a download, never a page."""
+"""Routes that give a job's files, tables, diff, plan and report. A file is only a download."""
 
 import base64
-from typing import Any
+import contextlib
+import tempfile
+from collections.abc import Iterator
+from typing import IO, Annotated, Any, Literal
 
-from fastapi import APIRouter, Response
-from fastapi.responses import HTMLResponse
+from fastapi import APIRouter, Query, Response
+from fastapi.responses import HTMLResponse, StreamingResponse
 
 from chordal import report
 from chordal.files import export
@@ -38,6 +41,29 @@ async def list_files(caller: Caller, job: JobId) -> list[str]:
 @router.get("/files/{path:path}", **BYTES)
 async def get_file(caller: Caller, job: JobId, path: str) -> Response:
     return download(await caller.file(job, path), path.rpartition("/")[2])
+
+
+@router.get("/tables/{group:path}", **BYTES)
+async def get_table(
+    caller: Caller,
+    job: JobId,
+    group: str,
+    format: Literal["csv", "jsonl", "xlsx"] = "csv",
+    sql: Annotated[str | None, Query(description="A query over the job's tables.")] = None,
+) -> Response:
+    """A group's results, with a row for each item."""
+    with contextlib.ExitStack() as stack:
+        file = stack.enter_context(tempfile.TemporaryFile())
+        await caller.write_table(job, group, sql, format, file)
+        headers = download(b"", f"{group.rpartition('/')[2]}.{format}").headers
+        headers["content-length"] = str(file.tell())
+        return StreamingResponse(_pieces(file, stack.pop_all()), headers=headers)
+
+
+def _pieces(file: IO[bytes], closing: contextlib.ExitStack) -> Iterator[bytes]:
+    with closing:
+        file.seek(0)
+        yield from iter(lambda: file.read(2**18), b"")
 
 
 @router.get("/plan")

@@ -37,6 +37,7 @@ class NewJob(StrictRecord):
     limits: LimitChanges = None
     check: str | None = None
     follow: str | None = None
+    sample: int | None = Field(None, description="Run this many items of each group, then pause.")
 
 
 JSON_FIELDS = ("input", "plan", "context", "limits")

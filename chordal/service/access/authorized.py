@@ -10,7 +10,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 from chordal.service.access import tokens, user_view
 from chordal.service.cluster_handle import ClusterHandle
 from chordal.service.health import queues
-from chordal.service.jobs import control, diff, live_text, requests, saved_plans, tell, wait
+from chordal.service.jobs import control, diff, live_text, requests, saved_plans, tables, tell, wait
 from chordal.service.jobs.requests import Decision
 from chordal.service.new_jobs import fork, submit, uploads
 from chordal.service.new_jobs.new_job import JobRequest, Workspace
@@ -33,7 +33,7 @@ EVERYONE: Roles = ("user", "viewer", "operator")
 WRITERS: Roles = ("user", "operator")
 STAFF: Roles = ("viewer", "operator")
 OPERATORS: Roles = ("operator",)
-OPERATORS_FIELDS = ("plan", "context", "model", "limits", "check", "follow")
+OPERATORS_FIELDS = ("plan", "context", "model", "limits", "check", "follow", "sample")
 CURSOR = re.compile(r"[0-9]{1,15}-[a-z0-9]{1,40}")
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -71,6 +71,7 @@ class Authorized:
     file = _on_job(EVERYONE, diff.content)
     diff = _on_job(EVERYONE, diff.diff)
     plan = _on_job(STAFF, saved_plans.plan)
+    write_table = _on_job(STAFF, tables.write)
     pause = _on_job(OPERATORS, control.pause)
     delete = _on_job(OPERATORS, control.delete)
     forget = _on_job(OPERATORS, memory.forget)

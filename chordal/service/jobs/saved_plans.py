@@ -9,7 +9,7 @@ from chordal_schemas.text import clip
 
 async def plan(cluster: ClusterHandle, job: str) -> dict[str, Any]:
     """The job's subtasks as one plan, fit for `submit`. A redo stands in for its original."""
-    found = await cluster.load(job, inputs=True)
+    found = await cluster.load(job)
     if not (stored := found.subtasks):
         raise StateError(f"Job {found.ref.id} has no plan: none of its rounds has begun.")
     # Each goes under its first id, which is the one that its dependents' code and prompts know.

@@ -23,7 +23,7 @@ async def tell(
     if not (isinstance(text, str) and text.strip()):
         raise InputError("The message should be text, and not empty.")
     text = size_limits.plain(text, "The message", LONGEST)
-    found = await cluster.load(job, subtasks=subtask is not None, outputs=False)
+    found = await cluster.load(job, subtasks=subtask is not None, outputs=False, brief=True)
     connection = await cluster.connection()
     ref, home, teams = found.ref, found.root.team, cluster.team.tree()
     if home != cluster.team.name or ref.team not in teams:
@@ -36,7 +36,7 @@ async def tell(
             raise NotFoundError(f'The job has no subtask "{clip(subtask, 80)}". {hint}')
         number, worker = by_id[subtask].number, spec.workers.get(by_id[subtask].shown.worker)
         is_agent = bool(worker and worker.calls_model)
-    has_model = spec.supervisor.merge is None and not found.job_settings.is_solo
+    has_model = not (spec.supervisor.merge or found.job_settings.is_solo or found.submission.is_map)
     said = await submissions.tell(connection, ref, text, by, number, is_agent, has_model, quota)
     if said == "unreadable":
         no_agent = f'subtask "{subtask}" is no agent that is still at work'

@@ -32,18 +32,21 @@ async def fork(
     id: str | None,
 ) -> Job:
     team, redo = cluster.team, [redo] if isinstance(redo, str) else redo
-    original = await cluster.load(job, inputs=True, diagnose=True)
+    original = await cluster.load(job, diagnose=True)
     note = size_limits.plain(str(note or "").strip(), "The note", LONGEST_NOTE)
     made = job_ids.of(team.name, original.job_settings.scope, id)
     digest = fingerprint.digest(original.ref.id, sorted(redo), note, model)
     if id is not None and await job_ids.is_taken(cluster, made):
         return await job_ids.same_job(cluster, made, digest)
     _check(original, team.name)
-    before = _predecessor(original, redo, note, by_code=team.spec.supervisor.merge is not None)
+    by_code = team.spec.supervisor.merge is not None or original.submission.is_map
+    before = _predecessor(original, redo, note, by_code)
     model = model or cluster.settings.model or original.job_settings.model
     changed = changed_limits(original.shown.limits, limits)
     check_models(team, model, changed, True)
-    settings = original.job_settings.model_copy(update={"model": model, "eval": None})
+    settings = original.job_settings.model_copy(
+        update={"model": model, "eval": None, "sample": None}
+    )
     inherited = before.pass_to(original.submission.model_copy(update={"digest": digest}), settings)
     return await submit.store(cluster, CheckedJob(made, *inherited, changed, Snapshot(), before))
 

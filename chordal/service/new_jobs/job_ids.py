@@ -26,7 +26,7 @@ async def is_taken(cluster: ClusterHandle, job: JobRef) -> bool:
 
 
 def digest(submission: Submission, files: str | None) -> str:
-    plan = [each.model_dump() for each in submission.plan or ()]
+    plan = [each.model_dump(exclude_defaults=True) for each in submission.plan or ()]
     # `json.dumps` could sort the keys, but would hold up a server's other threads for seconds.
     asked = to_json(_sorted([submission.goal, submission.input, plan]))
     return f"{hashlib.sha256(asked).hexdigest()[:32]}:{files or 'none'}"

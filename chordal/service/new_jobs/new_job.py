@@ -39,6 +39,10 @@ class JobRequest:
     scope: str | None = None
     check: str | None = None
     thread: str | None = None
+    sample: int | None = None
+    is_map: bool = False
+    warnings: Sequence[str] = ()
+    """What was left out or assumed, as its input was read from a file."""
     workspace: Workspace | None = None
     eval: EvalRun | None = None
     tick: Tick | None = None

@@ -54,12 +54,19 @@ def checked(team: Team, request: JobRequest, is_local: bool = False) -> CheckedJ
     if check is not None and not (isinstance(check, str) and check.strip() and "\0" not in check):
         raise InputError('The check should be a shell command, such as "pytest -q".')
 
+    if request.sample is not None and not (
+        type(request.sample) is int and 0 < request.sample < 1e9
+    ):
+        raise InputError("The sample should be a number of items, such as 20.")
+
     before, sandbox = request.predecessor, team.spec.sandbox
     limits = changed_limits(before.limits or team.spec.limits, request.limits)
     submission = Submission(
         goal=size_limits.plain(goal, "The goal", size_limits.GOAL_BYTES),
         input=size_limits.plain(request.input, "The input", size_limits.INPUT_BYTES),
         plan=_checked_plan(request.plan, team, limits) if planned else None,
+        is_map=request.is_map,
+        warnings=[valid_text(each) for each in request.warnings],
     )
     files = workspace.files if workspace else Snapshot()
     listing = files.add(tree.encode(files.tree)) if workspace else None
@@ -78,6 +85,7 @@ def checked(team: Team, request: JobRequest, is_local: bool = False) -> CheckedJ
         check=check and size_limits.plain(check, "The check", 100_000),
         thread=arguments.name("thread", request.thread),
         untrusted=bool(workspace and workspace.untrusted),
+        sample=request.sample,
         eval=request.eval,
     )
     job = job_ids.of(team.name, settings.scope, request.id)
@@ -93,13 +101,16 @@ def _checked_plan(given: Any, team: Team, limits: Limits) -> list[PlannedSubtask
             raise InputError(f'The team has no plan named "{clip(given, 100)}".')
         given = team.spec.plans[given].subtasks
     data = size_limits.plain(given, "The plan", size_limits.PLAN_BYTES)
-    return plan.check(data, list(team.spec.workers), EarlierRounds(), limits.subtasks)
+    planned = plan.check(data, list(team.spec.workers), EarlierRounds(), limits.subtasks)
+    plan.check_workers(planned, team.spec.workers)
+    return planned
 
 
 def _check_filled_in(new: CheckedJob, team: Team) -> None:
     """The plan with its `each` and `$goal`. A turn may get more files than it was given."""
     from chordal_supervisor.history import History
     from chordal_supervisor.items.expansion import Expansion
+    from chordal_supervisor.items.sources import Sources
 
     now = datetime.now(UTC)
     job = StoredJob(
@@ -115,8 +126,11 @@ def _check_filled_in(new: CheckedJob, team: Team) -> None:
         subtasks=[],
     )
     history = History(job, list(team.spec.workers))
-    expansion = Expansion(history, new.files.tree, empty_list=True, empty_pattern=False)
-    expansion.check(new.submission.plan or (), with_files=new.job_settings.thread is None)
+    files, contents = new.files.tree, new.files.contents
+    # The files of an earlier job are only in Redis.
+    is_known = new.job_settings.thread is None and all(e.blob in contents for e in files.values())
+    sources = Sources(history, files, lambda blob: contents[blob](), True, empty_pattern=False)
+    Expansion(sources).check(new.submission.plan or (), with_files=is_known)
 
 
 def _checked_with_models(cluster: ClusterHandle, request: JobRequest) -> CheckedJob:

@@ -37,6 +37,9 @@ GROK_REASONING = 8192
 """Tokens to allow for, since xAI's output cap leaves out reasoning."""
 # With no model named, the first of these whose key is set.
 DEFAULTS = ["anthropic:claude-sonnet-5-5", "openai:gpt-6.1-sol", "google:gemini-3.8-flash"]
+SMALL = "small"
+"""Unless `models` has that name, it stands for one of these, or else for the default model."""
+SMALL_DEFAULTS = ["anthropic:claude-haiku-5-5", "openai:gpt-6-luna", "google:gemini-3.5-flash-lite"]
 
 
 @dataclass
@@ -175,7 +178,8 @@ def choose(
     models: Mapping[str, ModelSpec], named: str | None, setting: str, default: str | None
 ) -> ResolvedModel:
     """The model that a role names, else `default`, else one whose key is set, else `local`."""
-    if named:
+    is_small = named == SMALL and SMALL not in models
+    if named and not is_small:
         return _resolve(models, named, setting, set())
     if default:
         name, server = split(default)
@@ -183,7 +187,8 @@ def choose(
             raise InputError(f"{DEFAULT_SETTING} names {problem}")
         resolved = _resolve(models, name, DEFAULT_SETTING, set())
         return _moved(resolved, server) if server else resolved
-    resolved_models = (ResolvedModel(ModelSpec(name=name), UNNAMED) for name in DEFAULTS)
+    names = SMALL_DEFAULTS if is_small else DEFAULTS
+    resolved_models = (ResolvedModel(ModelSpec(name=name), UNNAMED) for name in names)
     return next(
         (each for each in resolved_models if each.key),
         ResolvedModel(ModelSpec(name=LOCAL), UNNAMED),

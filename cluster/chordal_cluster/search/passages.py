@@ -76,14 +76,14 @@ def _spans(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
     while end - start > SIZE:
         # Aim at equal pieces, so that the last is not a scrap.
         aim = start + (end - start) // math.ceil((end - start) / SIZE)
-        cut, cleanly = _cut(text, start + SIZE // 3, start + SIZE, aim)
+        cut, cleanly = cut_in(text, start + SIZE // 3, start + SIZE, aim)
         yield start, cut
         # A cut inside a paragraph may part a fact from its subject.
-        start = cut if cleanly else _cut(text, cut - OVERLAP, cut - 2, cut - OVERLAP)[0]
+        start = cut if cleanly else cut_in(text, cut - OVERLAP, cut - 2, cut - OVERLAP)[0]
     yield start, end
 
 
-def _cut(text: str, earliest: int, latest: int, aim: int) -> tuple[int, bool]:
+def cut_in(text: str, earliest: int, latest: int, aim: int) -> tuple[int, bool]:
     """The best place to cut, and whether it is between paragraphs."""
     for pattern in CUTS:
         if places := [found.end() for found in pattern.finditer(text, earliest, latest)]:

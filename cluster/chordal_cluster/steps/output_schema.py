@@ -1,7 +1,8 @@
-"""Holds a worker's output to its `output` type, and to the limits on any output."""
+"""Holds a result or an answer to its `output` type, and to the limits on any output."""
 
 import dataclasses
 import functools
+import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -13,9 +14,9 @@ from chordal_cluster.models.replies import declared_types, loose_json
 from chordal_cluster.runtime.isolation.team_function import TeamFunction
 from chordal_cluster.store.rows import dumps
 from chordal_cluster.team import team_code
-from chordal_schemas import size_limits
+from chordal_schemas import json_schemas, size_limits
 from chordal_schemas.errors import InputError
-from chordal_schemas.text import clip
+from chordal_schemas.text import as_text, clip
 
 _plain = functools.partial(size_limits.plain, what="The output", limit=size_limits.OUTPUT_BYTES)
 CHECKED = "$checked"
@@ -49,6 +50,22 @@ class OutputSchema:
         """`output` as plain JSON. With `written`, it is a model's text, to be parsed if typed."""
         if written and isinstance(output, str) and self.schema is not None:
             output = self._parsed(output)
+        return await self._check(output, written)
+
+    async def check_part(self, value: Any) -> Any:
+        """For a value from within a model's JSON."""
+        if self.schema is None:
+            return _plain(as_text(value))
+        return await self._check(declared_types.read(value, self.schema), written=True)
+
+    def narrowed(self, schema: dict[str, Any] | None) -> "OutputSchema":
+        """A result must then match a subtask's own `output` too."""
+        if schema is None:
+            return self
+        own = _from_plan(self._given[0], dumps(schema))
+        return own if self.schema is None else _Both(self, own)
+
+    async def _check(self, output: Any, written: bool) -> Any:
         marked = output if isinstance(output, dict) and CHECKED in output and not written else {}
         output = _plain(marked.get("output", output))
         if self.schema is None:
@@ -101,7 +118,30 @@ class OutputSchema:
 
         # An empty registry keeps a $ref from being fetched over the network.
         schema = self.schema or {}
-        return jsonschema.validators.validator_for(schema)(schema, registry=referencing.Registry())
+        kind, dates = (
+            jsonschema.validators.validator_for(schema),
+            jsonschema.FormatChecker(["date"]),
+        )
+        return kind(schema, registry=referencing.Registry(), format_checker=dates)
+
+
+@functools.lru_cache(64)
+def _from_plan(folder: Path, schema: str) -> OutputSchema:
+    return OutputSchema(folder, json.loads(schema))
+
+
+class _Both(OutputSchema):
+    def __init__(self, of_worker: OutputSchema, of_subtask: OutputSchema) -> None:
+        self._of_worker, self._of_subtask = of_worker, of_subtask
+        self.schema = json_schemas.both(of_worker.schema or {}, of_subtask.schema or {})
+
+    async def _check(self, output: Any, written: bool) -> Any:
+        checked = await self._of_worker._check(output, written)
+        if isinstance(output, dict) and isinstance(checked, dict) and CHECKED not in output:
+            # A Pydantic model drops the fields that it does not have.
+            asked = json_schemas.part(self._of_subtask.schema or {}, "properties")
+            checked = checked | {n: output[n] for n in asked if n in output and n not in checked}
+        return await self._of_subtask._check(checked, written=True)
 
 
 def validated(rule: OutputSchema, output: Any) -> tuple[list[str], Any]:

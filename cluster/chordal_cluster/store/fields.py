@@ -41,7 +41,11 @@ class SubtaskFields:
     chord: Annotated[str, FORKED] = ""
     spec: Annotated[Mapping[str, Any], FORKED] = field(default_factory=dict)
     input: Annotated[Any, FORKED, LARGE] = None
+    schema: Annotated[str | None, FORKED] = None
+    """A digest of its plan's `output`, which the job holds once for all its items."""
     despite_failures: Annotated[bool, FORKED] = False
+    pack_overhead: int | None = None
+    """If it led a pack: the percentage of that prompt which was no item's own."""
     needs: Annotated[list[int], _numbers] = field(default_factory=list)
     """Each is stored with the name under which the subtask gets its result."""
     lineage: list[int] = field(default_factory=list)
@@ -62,6 +66,7 @@ class SubtaskFields:
     """The same, for what it had done when it failed. Only a redo may use it."""
     changed: Annotated[Sequence[str], FORKED, RESULT] = ()
     dropped: Annotated[Sequence[str], FORKED, RESULT] = ()
+    saw_part: Annotated[bool, FORKED, RESULT] = False
     private: Annotated[bool, FORKED] = False
     """When it made its changes, its worker showed no evidence."""
     error: Annotated[str | None, FORKED, ENDING] = None
@@ -107,6 +112,12 @@ class JobFields:
     merge_changes: str | None = None
     """The blob that holds what its `merge` function wrote."""
     merge_dropped: Sequence[str] = ()
+    reading_warnings: Sequence[str] = ()
+    """What was left out or assumed, as items were taken from files."""
+    slots: dict[str, int] = field(default_factory=dict)
+    """By worker, as they were when its sample ended."""
+    model_limits: dict[str, Any] = field(default_factory=dict)
+    """For a sampled job, by worker: see `estimate.ModelLimits`."""
     tally: dict[str, Any] = field(default_factory=dict)
     """Of its own effects and its sub-teams'."""
     dead_notice: str | None = None

@@ -9,6 +9,7 @@ from chordal_schemas.text import clip, counted, listed
 
 MOST_SUBTASKS = 5
 WHY_DROPPED = "A new file is dropped if .gitignore names it, and so is a link that leads outside."
+CUT = "Each may not have read the rest. With `reduce: true`, an agent reads all of its `after`."
 
 
 def of(row: Mapping[str, Any], subtasks: Sequence[Subtask]) -> list[str]:
@@ -23,6 +24,9 @@ def of(row: Mapping[str, Any], subtasks: Sequence[Subtask]) -> list[str]:
     if by_merge := json.loads(row.get("merge_dropped", "[]")):
         lines.append(f"The `merge` function wrote files that were dropped: {listed(by_merge)}.")
     found = [" ".join([*lines, WHY_DROPPED])] if lines else []
+    found += json.loads(row.get("reading_warnings", "[]"))
+    if cut := [each.id for each in subtasks if each.saw_part and each.id not in redone]:
+        found.append(f"These were given more than fits their model's window: {listed(cut)}. {CUT}")
     if error := row.get("dead_notice"):
         found.append(f"A notice of this job was never delivered by `notify`. {error}")
     return found

@@ -76,6 +76,8 @@ def why_paused(row: Row) -> tuple[str, dict[str, float]]:
     """The reason, and the limits that would let it go on."""
     if row["paused"] == "stored":
         return "Its scope stores too much in Redis. Delete some of the scope's jobs first.", {}
+    if row["paused"] == "sample":
+        return "Its sample has run. Those results are kept, and the other items wait.", {}
     reasons, higher = [], {}
     for reached in sorted(row.get("reached", ()), key=lambda each: each.get("team", "")):
         name, reason, value = _account_of(reached["unit"], *map(float, reached["figures"]))

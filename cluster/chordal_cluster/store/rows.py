@@ -4,7 +4,7 @@ import contextlib
 import functools
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
@@ -45,7 +45,7 @@ class StoredSubtask(SubtaskFields):
 
     @property
     def planned(self) -> dict[str, Any]:
-        """As its plan gave it. It has its `input` only if that was asked for."""
+        """As its plan gave it. It has its `input` only if outputs were read too."""
         return {**self.spec} | ({} if self.input is None else {"input": self.input})
 
 
@@ -94,6 +94,14 @@ def moment(milliseconds: Any) -> Any:
 
 def loads(text: str | None, default: Any = None) -> Any:
     return default if text is None else json.loads(text)
+
+
+def with_schema(spec: Mapping[str, Any], schema: str | None) -> Mapping[str, Any]:
+    return {**spec, "output": _schema(schema)} if schema else spec
+
+
+_schema = functools.lru_cache(32)(json.loads)
+"""So that the items of a group share one object, which nobody may change."""
 
 
 def child_of(row: Row) -> JobRef | None:

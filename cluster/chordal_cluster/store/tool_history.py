@@ -39,7 +39,7 @@ class ToolHistory:
     calls: list[ToolCallRecord] = field(default_factory=list)
     last_step: list[ToolCallRecord] = field(default_factory=list)
     steps: Counter[int] = field(default_factory=Counter)
-    """Model calls, by attempt."""
+    """By attempt, the model calls of its last conversation."""
     reply: Reply | None = None
     opened: int = 0
     """The last attempt that has begun its conversation."""
@@ -50,6 +50,7 @@ class ToolHistory:
             match self.journal[position]:
                 case Opening(attempt=attempt):
                     self.opened, self.reply, self.last_step = attempt, None, []
+                    self.steps[attempt] = 0
                 case Reply(attempt=attempt) as reply:
                     self.reply = reply
                     self.steps[attempt] += 1

@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import itertools
 import pickle
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,6 +28,17 @@ class Table:
     """What was left out or assumed in reading it."""
 
 
+@dataclass(frozen=True)
+class WrittenTable:
+    """A `Table` whose cells are still text."""
+
+    sheet: str
+    line: int
+    columns: dict[str, list[str]]
+    notes: list[str]
+    delimiter: str
+
+
 def of(file: Path, shown: str, cache: Path) -> list[Table]:
     """Each query has a new process, so what a file holds is kept in the folder `cache`."""
     if file.stat().st_size > MOST_BYTES:
@@ -46,6 +58,13 @@ def of(file: Path, shown: str, cache: Path) -> list[Table]:
 
 
 def _read(name: str, content: bytes, shown: str) -> list[Table]:
+    return [
+        Table(each.sheet, each.line, typed(each.columns, each.delimiter), each.notes)
+        for each in as_written(name, content, shown)
+    ]
+
+
+def as_written(name: str, content: bytes, shown: str) -> list[WrittenTable]:
     try:
         reading = reader.read(name, content)
         grids = reading.grids()
@@ -60,8 +79,8 @@ def _read(name: str, content: bytes, shown: str) -> list[Table]:
         for table in layout.tables(grid):
             _check_widths(table, grid.delimiter, shown)
             totals.leave_out(table, "," if grid.delimiter == ";" else ".", grid.summing)
-            typed = _columns(table.header, table.rows, grid.delimiter)
-            found.append(Table(grid.name, table.line, typed, [*notes, *table.notes]))
+            named, said = _named(table.header, table.rows), [*notes, *table.notes]
+            found.append(WrittenTable(grid.name, table.line, named, said, grid.delimiter))
     if not found:
         raise InputError(f"{shown} is {'no table' if reading.has_text else 'empty'}.")
     return found
@@ -76,8 +95,17 @@ def _check_widths(table: layout.Table, delimiter: str, shown: str) -> None:
             )
 
 
-def _columns(header: Row, rows: list[Row], delimiter: str) -> dict[str, Column]:
-    sample = [cell for row in rows[:1000] for cell in row]
+def _named(header: Row, rows: list[Row]) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for i, written in enumerate(header):
+        cells = [row[i] if i < len(row) else "" for row in rows]
+        if written or any(cells):
+            found[unique(" ".join(written.split()) or f"column{i + 1}", list(found))] = cells
+    return found
+
+
+def typed(written: Mapping[str, Sequence[str]], delimiter: str) -> dict[str, Column]:
+    sample = [cell for cells in written.values() for cell in cells[:1000]]
     mark = numbers.decimal_mark(sample)
     # Where commas part the cells, they are hardly ever the decimal mark too.
     usual, sure = mark or ("," if delimiter == ";" else "."), bool(mark) or delimiter == ","
@@ -85,14 +113,11 @@ def _columns(header: Row, rows: list[Row], delimiter: str) -> dict[str, Column]:
     order: dates.Order = "day" if usual == "," else "month"
     if order_is_sure := len(orders) == 1:
         (order,) = orders
-    found: dict[str, Column] = {}
-    for i, written in enumerate(header):
-        cells = [row[i] if i < len(row) else "" for row in rows]
-        if written or any(cells):
-            name = unique(" ".join(written.split()) or f"column{i + 1}", list(found))
-            as_dates = columns.of_dates(cells, order, order_is_sure)
-            found[name] = as_dates or columns.of_numbers(cells, usual, sure, not delimiter)
-    return found
+    return {
+        name: columns.of_dates(cells, order, order_is_sure)
+        or columns.of_numbers(cells, usual, sure, not delimiter)
+        for name, cells in written.items()
+    }
 
 
 def unique(name: str, taken: list[str]) -> str:

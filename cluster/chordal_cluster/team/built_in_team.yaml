@@ -2,9 +2,21 @@
 name: default
 supervisor:
   instructions: >
-    Use as few subtasks as the goal needs. Have code tested before you accept it. When the goal
-    asks for a document, have the writer produce it, and pass it on with `include`.
+    Use as few subtasks as the goal needs. Give work whose steps follow one another to the
+    generalist, as one subtask, and use the specialists for parts that can run side by side. Have
+    code tested before you accept it. Pass a worker's document on with `include`.
 workers:
+  generalist:
+    description: Does a whole task from start to end, with every tool.
+    instructions: >
+      Do the task yourself, step by step. Test any code that you change. Never invent a source or
+      a figure. Your result may go to the user as it is, so put the main point first.
+    tools: [Read, Write, Edit, Glob, Grep, Bash, SQL, Search, WebSearch, WebFetch]
+    sees_goal: true
+  reader:
+    description: Reads one row or document at a time, cheaply, and reports what is asked of it.
+    instructions: You read carefully, and report only what the text says.
+    model: small
   researcher:
     description: Gathers the facts that a question needs, and says how sure each one is.
     instructions: >

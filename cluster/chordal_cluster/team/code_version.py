@@ -25,6 +25,7 @@ def references(spec: TeamSpec) -> Iterator[tuple[Place, str]]:
     merge = None if spec.supervisor.merge == COLLECT else spec.supervisor.merge
     named: dict[Place, object] = {(SUPERVISOR, "plan"): spec.supervisor.plan}
     named |= {(SUPERVISOR, "merge"): merge, ("notify",): spec.notify}
+    named[SUPERVISOR, "output"] = spec.supervisor.output
     named |= {("hooks", i): each for i, each in enumerate(spec.hooks)}
     for name, worker in spec.workers.items():
         for field in ("function", "approval", "output"):

@@ -16,7 +16,7 @@ from chordal_cluster.team.imports.agents import PLACEHOLDER
 from chordal_cluster.team.imports.collection import Imports
 from chordal_cluster.team.loaded_team import Team
 from chordal_cluster.team.team_path import Naming, as_written
-from chordal_schemas import plan, size_limits
+from chordal_schemas import json_schemas, plan, size_limits
 from chordal_schemas.errors import InputError
 from chordal_schemas.records import Record
 from chordal_schemas.team import mcp
@@ -126,6 +126,7 @@ def _mistakes(team: Team, loaded: dict[Path, Team]) -> Iterator[Mistake]:
     supervisor = spec.supervisor
     if supervisor.model and (problem := catalog.name_problem(supervisor.model, team.models)):
         yield Mistake((SUPERVISOR, "model"), f"the supervisor uses {problem}")
+    yield from _schema(supervisor.output, (SUPERVISOR, "output"))
     for place, reference in code_version.references(spec):
         if problem := team_code.problem(team.folder, reference):
             yield Mistake(place, problem)
@@ -133,7 +134,8 @@ def _mistakes(team: Team, loaded: dict[Path, Team]) -> Iterator[Mistake]:
     workers, most = list(spec.workers), spec.limits.subtasks
     for name, template in spec.plans.items():
         try:
-            plan.check(template.subtasks, workers, plan.EarlierRounds(), most)
+            planned = plan.check(template.subtasks, workers, plan.EarlierRounds(), most)
+            plan.check_workers(planned, spec.workers)
         except MistakesError as error:
             yield from (Mistake(("plans", name, *m.place), m.text) for m in error.mistakes)
 
@@ -156,10 +158,10 @@ def _mistakes(team: Team, loaded: dict[Path, Team]) -> Iterator[Mistake]:
 
 def _worker_mistakes(team: Team, name: str) -> Iterator[Mistake]:
     place, worker = ("workers", name), team.spec.workers[name]
-    if worker.model and (problem := catalog.name_problem(worker.model, team.models)):
+    is_named = worker.model and worker.model != catalog.SMALL
+    if is_named and (problem := catalog.name_problem(str(worker.model), team.models)):
         yield Mistake((*place, "model"), f'worker "{name}" uses {problem}')
-    if isinstance(worker.output, dict):
-        yield from _schema(worker.output, (*place, "output"))
+    yield from _schema(worker.output, (*place, "output"))
     if worker.team is not None and team_path.find(team.folder / worker.team) is None:
         near = (str(p.relative_to(team.folder)) for p in team.folder.glob("*/team.y*ml"))
         text = f'there is no team file at "{worker.team}". {suggestion(worker.team, near)}'
@@ -187,13 +189,6 @@ def _tool(team: Team, use: str, place: Place) -> Iterator[Mistake]:
         yield Mistake(place, f"{text} {suggestion(use, BUILT_IN_TOOLS)}")
 
 
-def _schema(schema: dict[str, Any], place: Place) -> Iterator[Mistake]:
-    import jsonschema
-
-    validator = jsonschema.validators.validator_for(schema)
-    try:
-        validator.check_schema(schema)
-    except jsonschema.SchemaError as error:
-        yield Mistake((*place, *error.path), f"`output` is not a JSON Schema: {error.message}.")
-    if schema and not schema.keys() & {*validator.VALIDATORS, "description", "title"}:
-        yield Mistake(place, "`output` is not a JSON Schema: it has no `type` or `properties`.")
+def _schema(output: object, place: Place) -> Iterator[Mistake]:
+    for inner, text in json_schemas.mistakes(output) if isinstance(output, dict) else ():
+        yield Mistake((*place, *inner), f"`output` is not a JSON Schema: {text}")

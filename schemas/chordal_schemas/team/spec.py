@@ -180,6 +180,11 @@ class WorkerSpec(StrictRecord):
         repeatable = not self.approval if self.repeatable is None else self.repeatable
         return self.is_code and not repeatable
 
+    @property
+    def takes_packs(self) -> bool:
+        """Several items can share a call only if nothing happens for each but that call."""
+        return self.calls_model and not (self.tools or self.approval or self.check)
+
     @model_validator(mode="after")
     def _is_of_one_kind(self) -> Self:
         shared = self.model_fields_set & WorkerSpec.model_fields.keys()
@@ -209,6 +214,7 @@ class SupervisorSpec(StrictRecord):
     instructions: Prose = ""
     plan: str | None = None
     merge: str | None = None
+    output: str | dict[str, Any] | None = None
     check: Command | None = None
     timeout: Seconds | None = None
     approve_plan: bool = False

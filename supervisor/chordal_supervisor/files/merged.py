@@ -1,6 +1,7 @@
 """A job's files with its subtasks' changes merged in, and the checks that they must pass."""
 
 import re
+from collections.abc import Mapping
 from contextlib import AbstractAsyncContextManager
 from typing import Any
 
@@ -13,7 +14,7 @@ from chordal_cluster.store.rounds import note_dropped
 from chordal_cluster.store.rows import StoredJob
 from chordal_cluster.workspace import merging, tree, working_copy
 from chordal_cluster.workspace.merging import Merged
-from chordal_cluster.workspace.tree import Tree
+from chordal_cluster.workspace.tree import File, Tree
 from chordal_cluster.workspace.working_copy import WorkingCopy
 from chordal_schemas.errors import CodeFailed
 from chordal_schemas.text import excerpt
@@ -31,7 +32,7 @@ class MergedFiles:
     def __init__(self, actor: Actor, job: StoredJob) -> None:
         self.actor, self.job, self.blobs = actor, job, actor.blobs
         self.written: str | None = None
-        """The blob that holds what the `merge` function wrote."""
+        """The blob that holds what the supervisor itself wrote."""
         self.first_check = ""
         """What the job's own check said of the untouched files."""
         self._merged: Merged | None = None
@@ -58,10 +59,19 @@ class MergedFiles:
             await copy.scan()
         if copy.dropped:
             await note_dropped(lease, copy.dropped)
-        if changes := tree.diff(before, copy.files):
+        await self._keep(before, copy.files)
+
+    async def add(self, contents: Mapping[str, bytes]) -> None:
+        """These become the job's files, by their paths."""
+        before, put = (await self.merged()).files, self.blobs.cache.put
+        new = {path: File(tree.PLAIN, put(content)) for path, content in contents.items()}
+        await self._keep(before, before | new)
+
+    async def _keep(self, before: Tree, after: Tree) -> None:
+        if changes := tree.diff(before, after):
             listing = tree.encode(changes)
-            self.written = await self.blobs.keep(lease, listing, tree.blobs_in(changes))
-            self._merged = Merged(copy.files, {})
+            self.written = await self.blobs.keep(self.actor.lease, listing, tree.blobs_in(changes))
+            self._merged = Merged(after, {})
 
     async def try_check(self) -> str | None:
         """Why the job's own check cannot start, if it has one."""

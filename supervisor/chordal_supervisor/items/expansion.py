@@ -1,7 +1,7 @@
 """Turns a plan as it was written into the subtasks that run: fills in `each` and `$goal`."""
 
-import functools
 import graphlib
+import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -9,74 +9,81 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from chordal_cluster.models.replies import loose_json
 from chordal_cluster.store.rows import StoredSubtask
-from chordal_cluster.workspace import file_selection
-from chordal_cluster.workspace.tree import Tree
 from chordal_schemas import plan, size_limits
 from chordal_schemas.errors import InputError
 from chordal_schemas.job import Subtask
 from chordal_schemas.plan import PlannedSubtask
-from chordal_schemas.text import clip, listed, suggestion
-from chordal_supervisor.files import outline
+from chordal_schemas.text import clip, suggestion
 from chordal_supervisor.history import History
+from chordal_supervisor.items.sources import Sources, Value, is_of_files
 
 GOAL = re.compile(r"\$goal\b")
 ITEM_NUMBER = re.compile(r"[1-9][0-9]*")
 MOST_LINKS = 1_000_000
+MOST_PACKED = 100_000
+"""A round is stored in one step, which holds Redis up. A higher `subtasks` limit allows more."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Item:
     suffix: str
     key: str
-    value: Any
-    files: list[str] | None = None
+    given: Value
     replaces: StoredSubtask | None = None
-
-
-def _is_pattern(subtask: PlannedSubtask) -> bool:
-    return (subtask.each or "").startswith("$files/")
 
 
 @dataclass(frozen=True)
 class Expansion:
-    history: History
-    """With its subtasks' inputs, if the plan redoes items."""
-    files: Tree
-    empty_list: bool
-    empty_pattern: bool
-    """Whether each of these may stand for no items."""
+    sources: Sources
+
+    @property
+    def history(self) -> History:
+        return self.sources.history
 
     def of(self, written: Sequence[PlannedSubtask]) -> list[PlannedSubtask]:
-        written = [*written, *self._skipped_stages(written)]
+        written = [*map(self._as_redone, [*written, *self._skipped_stages(written)])]
         items: dict[str, list[Item]] = {}
         for each in self._with_items(written):
             items[each.id] = self._items(each, items)
         groups = {name: [f"{name}-{item.suffix}" for item in each] for name, each in items.items()}
         groups |= {name: list(ids) for name, ids in self.history.earlier.groups.items()}
-        self._check_size(written, {name: [i.value for i in each] for name, each in items.items()})
+        values = {name: [item.given for item in each] for name, each in items.items()}
+        written = self._checked(written, values)
         planned = [made for each in written for made in self._made(each, items, groups)]
         if groups:
             plan.check_links(planned, self.history.workers, self.history.earlier)
         return planned
 
     def check(self, written: Sequence[PlannedSubtask], with_files: bool) -> None:
-        """Raises as `of` would for a first round, without making the subtasks."""
-        values: dict[str, list[Any]] = {}
-        count = 0
+        """Raises as `of` would for a first round, but makes no subtask and reads no document."""
+        values: dict[str, list[Value]] = {}
         for each in self._with_items(written):
             if each.each in values:
                 values[each.id] = values[each.each]
+            elif not is_of_files(each) or (with_files and not str(each.each).startswith("$chunks")):
+                values[each.id] = self._values(each)
             else:
-                values[each.id] = self._values(each) if with_files or not _is_pattern(each) else []
-            self._check_count(count := count + len(values[each.id]))
-        self._check_size(written, values)
+                values[each.id] = []
+                if with_files:
+                    self.sources.paths(each)
+        self._checked(written, values)
         for each in written:
             group, _, number = each.id.rpartition("-")
             is_an_item = ITEM_NUMBER.fullmatch(number) and int(number) <= len(values.get(group, ()))
             if is_an_item and each.id not in values:
                 raise InputError(f'Subtask "{each.id}" has the id of an item of "{group}".')
+
+    def _as_redone(self, subtask: PlannedSubtask) -> PlannedSubtask:
+        """A group's redo fills the same table, so it keeps the settings that it does not give."""
+        if not subtask.redo or subtask.redo not in self.history.earlier.groups:
+            return subtask
+        old = self.history.by_id[self.history.earlier.groups[subtask.redo][0]]
+        names = ["output", "columns", *(["pack"] if old.worker == subtask.worker else [])]
+        kept = {
+            n: old.spec[n] for n in names if n in old.spec and n not in subtask.model_fields_set
+        }
+        return subtask.model_copy(update=kept)
 
     def _with_items(self, written: Sequence[PlannedSubtask]) -> list[PlannedSubtask]:
         """Each comes after the one whose items it takes."""
@@ -88,72 +95,25 @@ class Expansion:
     def _items(self, subtask: PlannedSubtask, known: Mapping[str, list[Item]]) -> list[Item]:
         if subtask.redo and subtask.redo in self.history.earlier.groups:
             return self._to_redo(subtask.redo)
-        source = subtask.each or ""
-        if source in known:
-            return [Item(item.suffix, item.key, item.value, item.files) for item in known[source]]
-        self._check_count(len(values := self._values(subtask)))
-        return [
-            Item(str(n), f"{subtask.id}-{n}", value, [value] if _is_pattern(subtask) else None)
-            for n, value in enumerate(values, 1)
-        ]
+        if subtask.each and subtask.each in known:
+            return [Item(each.suffix, each.key, each.given) for each in known[subtask.each]]
+        values = enumerate(self._values(subtask), 1)
+        return [Item(str(n), f"{subtask.id}-{n}", value) for n, value in values]
 
-    def _values(self, subtask: PlannedSubtask) -> list[Any]:
-        source, is_pattern = subtask.each or "", _is_pattern(subtask)
-        values = self._paths(source) if is_pattern else self._list(source)
-        if not values and not (self.empty_pattern if is_pattern else self.empty_list):
-            there = f" The workspace has:\n{outline.of(self.files, source, 40)}"
-            found = f"matches no file.{there}" if is_pattern else "is an empty list."
-            raise InputError(f'Subtask "{subtask.id}": {clip(source, 200)} {found}')
+    def _values(self, subtask: PlannedSubtask) -> list[Value]:
+        values = self.sources.values(subtask)
+        self._check_count(
+            len(values), math.ceil(len(values) / self.sources.pack_of(subtask, values))
+        )
         return values
-
-    @functools.cached_property
-    def _input(self) -> Any:
-        return loose_json.unwrap(self.history.job.submission.input)
-
-    def _paths(self, source: str) -> list[Any]:
-        pattern = source.removeprefix("$files/").removeprefix("./").rstrip("/")
-        try:
-            found = file_selection.matching(self.files, [pattern or "."])
-        except Exception as error:  # wcmatch's errors have no common base.
-            raise InputError(f"The pattern {clip(pattern, 200)} cannot be used: {error}") from None
-        return sorted(found)
-
-    def _list(self, source: str) -> list[Any]:
-        root, *steps = source.split("/")
-        value = self._result(steps.pop(0)) if root == "$results" else self._input
-        try:
-            for step in steps:
-                value = loose_json.unwrap(value)
-                value = value[int(step) if isinstance(value, list) else step]
-        except (LookupError, TypeError, ValueError):
-            has = f" At that point it has: {listed(value)}." if isinstance(value, dict) else ""
-            raise InputError(f"There is no {clip(source, 200)}.{has}") from None
-        if not isinstance(value := loose_json.unwrap(value), list):
-            has = f" It has: {listed(value)}." if isinstance(value, dict) else ""
-            raise InputError(f"`each` needs a list, and {clip(source, 200)} is not one.{has}")
-        return value
-
-    def _result(self, name: str) -> Any:
-        history = self.history
-        if name in history.earlier.groups:
-            return [each.shown.output for each in history.items(name) if each.shown.state == "done"]
-        if name not in history.by_id:
-            hint = suggestion(name, history.by_id) if history.by_id else ""
-            raise InputError(
-                f"$results/{name} is in no earlier round. Run it first, and use `each` in the "
-                f"next round. {hint}"
-            )
-        if (shown := history.latest(name).shown).state != "done":
-            raise InputError(f"$results/{name} is {shown.state}, and has no output.")
-        return shown.output
 
     def _to_redo(self, group: str) -> list[Item]:
         """Those that did not finish or, if all did, every one."""
         every, items = self.history.items(group), []
         for each in [each for each in every if each.shown.state != "done"] or every:
             suffix, key = each.shown.id.rpartition("-")[2], each.shown.item or each.shown.id
-            value, files = each.planned.get("input"), each.planned.get("files")
-            items.append(Item(suffix, key, value, files, each))
+            given = Value(each.input, each.spec.get("files"), each.spec.get("unreadable"))
+            items.append(Item(suffix, key, given, each))
         return items
 
     def _skipped_stages(self, written: Sequence[PlannedSubtask]) -> list[PlannedSubtask]:
@@ -183,29 +143,39 @@ class Expansion:
                 stages.append(stage)
         return stages
 
-    def _check_count(self, count: int) -> None:
+    def _check_count(self, items: int, count: int) -> None:
+        """`count` has each pack once."""
         if count > (room := self.history.job.room):
             raise InputError(
                 f"With its `each`, the plan has {count:,} subtasks, but the `subtasks` limit "
                 f"leaves room for {room:,}. Plan fewer, or raise that limit."
             )
+        if items > max(room, MOST_PACKED):
+            raise InputError(
+                f"The plan has {items:,} items, and packs may hold {MOST_PACKED:,} in all. Split "
+                "the work into several jobs."
+            )
 
-    def _check_size(
-        self, written: Sequence[PlannedSubtask], values: Mapping[str, Sequence[Any]]
-    ) -> None:
-        groups = {**values, **self.history.earlier.groups}
+    def _checked(
+        self, written: Sequence[PlannedSubtask], values: Mapping[str, Sequence[Value]]
+    ) -> list[PlannedSubtask]:
+        """With a number for each `pack`."""
+        packs = {e.id: self.sources.pack_of(e, values[e.id]) for e in written if e.id in values}
+        written = [each.model_copy(update={"pack": packs.get(each.id, 1)}) for each in written]
+        groups: dict[str, Sequence[Any]] = {**values, **self.history.earlier.groups}
         goal = len(self.history.job.submission.goal.encode())
-        count = size = links = 0
+        items = count = size = links = 0
         for each in written:
+            _check_columns(each, values.get(each.id, ()))
             copies = len(values.get(each.id, "1"))
-            own = len(each.model_dump_json(exclude={"input"}, exclude_defaults=True))
-            count += copies
+            own = len(each.model_dump_json(exclude={"input", "output"}, exclude_defaults=True))
+            items, count = items + copies, count + math.ceil(copies / packs.get(each.id, 1))
             size += copies * (own + goal * len(GOAL.findall(each.instruction)))
             links += copies * sum(
                 len(groups.get(a, "1")) for a in each.after if a not in (each.each, each.redo)
             )
-            self._check_count(count)
-            size += len(to_json(values.get(each.id, ())))
+            self._check_count(items, count)
+            size += len(to_json([given.value for given in values.get(each.id, ())]))
             if size > size_limits.PLAN_BYTES:
                 raise size_limits.too_large("The plan, once filled in,", size_limits.PLAN_BYTES)
         if links > MOST_LINKS:
@@ -214,6 +184,7 @@ class Expansion:
                 f"{MOST_LINKS:,}. "
                 "To have each item wait only for its own, name the earlier subtask in `each`."
             )
+        return written
 
     def _made(
         self, subtask: PlannedSubtask, items: dict[str, list[Item]], groups: dict[str, list[str]]
@@ -228,10 +199,10 @@ class Expansion:
             return [filled]
         made = []
         for item in items[subtask.id]:
-            own: dict[str, Any] = {"id": f"{subtask.id}-{item.suffix}", "input": item.value}
-            own |= {"group": subtask.id, "item": item.key, "files": subtask.files}
-            if item.files:
-                own["files"] = list(dict.fromkeys([*item.files, *(subtask.files or ())]))
+            own: dict[str, Any] = {"id": f"{subtask.id}-{item.suffix}", "input": item.given.value}
+            own |= {"group": subtask.id, "item": item.key, "unreadable": item.given.unreadable}
+            if item.given.files:
+                own["files"] = list(dict.fromkeys([*item.given.files, *(subtask.files or ())]))
             if item.replaces:
                 old = item.replaces.shown
                 keeps_edits = [old.id] if subtask.redo in subtask.after else []
@@ -243,3 +214,12 @@ class Expansion:
                 own["after"] = [f"{subtask.each}-{item.suffix}", *after]
             made.append(filled.model_copy(update=own))
         return made
+
+
+def _check_columns(subtask: PlannedSubtask, values: Sequence[Value]) -> None:
+    if not (subtask.columns and values):
+        return
+    known = dict.fromkeys(n for each in values if isinstance(each.value, dict) for n in each.value)
+    for name in (name for name in subtask.columns if name not in known):
+        hint = suggestion(name, known) if known else "Its items are not rows."
+        raise InputError(f'Subtask "{subtask.id}": there is no column "{clip(name, 80)}". {hint}')

@@ -4,12 +4,14 @@ from chordal_cluster import event_loops
 from chordal_cluster.store.rows import StoredSubtask
 from chordal_cluster.workspace import three_way, tree
 from chordal_schemas.journal import Call, Checked, Entry, Opening, Reply, Result
-from chordal_schemas.text import clip, counted, excerpt
+from chordal_schemas.text import clip, counted, excerpt, valid_text
 from chordal_supervisor.supervisor import Supervisor
 
 SIZE = 24_000
 MOST_SUBTASKS = 24
 MOST_FOR_ONE = 8000
+SAMPLES = 3
+DATA = (".csv", ".tsv", ".json", ".jsonl", ".ndjson")
 LAST_COMMANDS = 3
 MOST_FILES = 30
 LARGEST_FILE = 500_000
@@ -17,8 +19,12 @@ LARGEST_FILE = 500_000
 
 async def of(supervisor: Supervisor, subtasks: list[StoredSubtask]) -> dict[str, str]:
     """By id, for as many of the first as there is room for."""
-    having = [each for each in subtasks if _may_have_some(supervisor, each)][:MOST_SUBTASKS]
-    size = min(SIZE // max(len(having), 1), MOST_FOR_ONE)
+    having = [each for each in subtasks if _may_have_some(supervisor, each)]
+    size = min(SIZE // max(len(having[:MOST_SUBTASKS]), 1), MOST_FOR_ONE)
+    # Of very many, a few that are done stand for the rest.
+    done = [each for each in having if each.shown.state == "done"]
+    unshown = {each.number for each in done[SAMPLES:]} if done[MOST_SUBTASKS:] else set()
+    having = [each for each in having if each.number not in unshown][:MOST_SUBTASKS]
     return {each.shown.id: await _of_one(supervisor, each, size) for each in having}
 
 
@@ -90,8 +96,19 @@ async def _diff(supervisor: Supervisor, blob: str | None) -> str:
         for path, pair in shown.items()
         if all(blobs.cache.sizes[file.blob] < LARGEST_FILE for file in pair if file)
     }
-    patch = await event_loops.in_thread(lambda: three_way.patch(blobs.cache, small, binary=False))
+    data = {
+        path: blobs.read(new.blob).decode(errors="replace")
+        for path, (old, new) in small.items()
+        if new and not old and path.lower().endswith(DATA) and blobs.cache.sizes[new.blob] > 400
+    }
+    code = {path: pair for path, pair in small.items() if path not in data}
+    patch = await event_loops.in_thread(lambda: three_way.patch(blobs.cache, code, binary=False))
     lines = patch.decode(errors="replace").splitlines()
     kept = [line for line in lines if not line.startswith(("index ", "diff --git "))]
     unseen = [f"[{counted(len(every) - len(small), 'file')} not shown.]"] if small != every else []
-    return "\n".join([*unseen, *kept])
+    added = [
+        f"Added {valid_text(path)}, with {counted(len(text.splitlines()), 'line')}. It starts:\n"
+        + "\n".join(clip(line, 120) for line in text.splitlines()[:SAMPLES])
+        for path, text in data.items()
+    ]
+    return "\n".join([*unseen, *added, *kept])

@@ -4,6 +4,7 @@ A reply stays the journal's last entry until it has been dealt with, so work tha
 cut off takes it up again without calling the model.
 """
 
+import contextlib
 import functools
 
 from chordal_cluster import event_loops, secrets
@@ -21,7 +22,18 @@ from chordal_schemas.events import ReplySentBack
 from chordal_schemas.journal import Note, Opening, Reply
 from chordal_supervisor import memory, requests
 from chordal_supervisor.decisions import Decision, Delegate, Fail, Finish
-from chordal_supervisor.model import evidence, looking, prompts, replies, review, withdrawing
+from chordal_supervisor.items import mapping
+from chordal_supervisor.model import (
+    answer,
+    evidence,
+    looking,
+    prompts,
+    replies,
+    review,
+    wide_work,
+    withdrawing,
+)
+from chordal_supervisor.model import tools as model_tools
 from chordal_supervisor.model.looking import LookingTool
 from chordal_supervisor.model.progress import Progress
 from chordal_supervisor.supervisor import Supervisor
@@ -32,18 +44,18 @@ REPEATED = "You have repeated the same plan. Change it or finish, or you will be
 
 async def decide(supervisor: Supervisor) -> Decision:
     team, journal = supervisor.team, supervisor.journal
+    can = await _abilities(supervisor)
     if not any(isinstance(entry, Opening) for entry in journal):
-        await journal.record(Opening(attempt=journal.attempt, text=await _opening(supervisor)))
-    if stopped := await _show_results(supervisor):
-        return stopped
+        await journal.record(Opening(attempt=journal.attempt, text=await _opening(supervisor, can)))
+    if ended := await answer.passed_on(supervisor) or await _show_results(supervisor):
+        return ended
 
-    has_files = await supervisor.files.tree() is not None
-    has_input = supervisor.job.submission.input is not None
     system = await event_loops.in_thread(lambda: prompts.system(team))
-    offered = prompts.tools(team, has_files, has_input) + await withdrawing.offered(supervisor)
+    offered = model_tools.offered(team, can) + await withdrawing.offered(supervisor)
     conversation = Conversation(system, offered, journal, must_call=True)
     conversation.preface = await accounts.for_supervisor(supervisor, supervisor.job)
     tools: dict[str, Tool] = {e.name: LookingTool(e) for e in offered if e.name in looking.ON_FILES}
+    tools |= {each.name: wide_work.Query(each) for each in offered if each.name == "query"}
     if supervisor.history.is_a_turn:
         tools[withdrawing.TOOL.name] = withdrawing.Withdraw()
     page = functools.partial(looking.page, supervisor, conversation)
@@ -79,14 +91,26 @@ class SupervisorLoop(Loop[Decision]):
         return _progress(self._supervisor).before_call()
 
 
-async def _opening(supervisor: Supervisor) -> str:
+async def _abilities(supervisor: Supervisor) -> prompts.Abilities:
+    has_files, given = await supervisor.files.tree() is not None, supervisor.job.submission.input
+    inner = given.values() if isinstance(given, dict) else ()
+    has_items = has_files or any(isinstance(each, list) for each in (given, *inner))
+    is_wide = has_items or bool(supervisor.history.earlier.groups)
+    can_map = has_items and bool(mapping.reader_among(supervisor.team.spec.workers))
+    return prompts.Abilities(has_files, given is not None, is_wide, can_map)
+
+
+async def _opening(supervisor: Supervisor, can: prompts.Abilities) -> str:
     submission, goal, about = supervisor.job.submission, supervisor.job.submission.goal, []
     if (files := await supervisor.files.tree()) is not None:
         visible = await supervisor.visible.tree()
         guide = await file_selection.guide(supervisor.blobs, visible, supervisor.settings)
         about = await event_loops.in_thread(lambda: prompts.about_files(files, goal, guide))
+        about += await wide_work.about_files(supervisor, visible)
+    if prompts.is_long_list(submission.input):
+        about.append(await event_loops.in_thread(wide_work.of_list, "$input", submission.input))
     about = [*map(secrets.hide, about), supervisor.files.first_check]
-    text = prompts.opening(submission, about, supervisor.history.is_a_turn)
+    text = prompts.opening(submission, about, can, supervisor.history.is_a_turn)
     return "\n\n".join(filter(None, [*await memory.recall(supervisor), text]))
 
 
@@ -96,8 +120,13 @@ async def _show_results(supervisor: Supervisor) -> Fail | None:
         return None
     agents = {name for name, spec in supervisor.team.spec.workers.items() if spec.calls_model}
     found = await evidence.of(supervisor, review.one_by_one(history))
-    text, cut = review.of_round(history, agents, found)
-    parts = [text]
+    groups = {each.shown.group for each in history.last_chord if each.shown.group}
+    async with supervisor.tables() if groups else contextlib.nullcontext({}) as tables:
+        told = await event_loops.in_thread(
+            lambda: {name: wide_work.of_results(tables[name]) for name in groups & tables.keys()}
+        )
+    text, cut = review.of_round(history, agents, found, told)
+    parts = [text, *supervisor.job.reading_warnings]
     if outcomes := effects.outcomes(supervisor.job.tally):
         parts.append(f"This job's side effects so far: {outcomes}")
     if (merged := await supervisor.files.merged()).conflicts:
@@ -113,7 +142,7 @@ async def _show_results(supervisor: Supervisor) -> Fail | None:
     if supervisor.job.shown.rounds >= supervisor.job.limits.tightest("rounds").value:
         parts.append("That was the last round allowed. Finish now.")
     else:
-        parts.append("If the goal is met, call finish with the answer.")
+        parts.append(prompts.AFTER_ROUND)
     text = secrets.hide("\n\n".join(parts))
     note = Note(attempt=journal.attempt, reason="review", text=text, chord=chord, cut=cut)
     await journal.record(note)
@@ -125,21 +154,25 @@ async def _decision_from(supervisor: Supervisor, reply: Reply) -> Decision | Non
     history, journal = supervisor.history, supervisor.journal
     about = f"{len(journal)}:{journal.attempt}"
     shown = requests.plan_shown(supervisor, f"plan:{about}")
-    decision = Delegate(history.checked_plan(shown)) if shown else replies.read(reply, history)
+    workers, files = supervisor.team.spec.workers, await supervisor.files.tree() or {}
+    decision = (
+        Delegate(history.checked_plan(shown))
+        if shown
+        else replies.read(reply, history, workers, files)
+    )
     if isinstance(decision, replies.Question):
         return await _tell(supervisor, await requests.answer(supervisor, decision.text, about))
     if isinstance(decision, Fail) and reply.attempt < journal.attempt:
         return await _tell(supervisor, "A person has resumed the job. Try again.")
     if isinstance(decision, Finish):
-        hidden = await supervisor.visible.hidden()
-        if objection := await supervisor.files.objection(decision.answer, hidden):
-            raise InputError(f"The job cannot finish yet. Delegate what mends this. {objection}")
+        return await answer.checked(supervisor, decision)
     if not isinstance(decision, Delegate):
         return decision
 
     if stop := _progress(supervisor).before_round(reply):
         return stop
-    subtasks = await supervisor.expanded(decision.subtasks)
+    work = await supervisor.expanded(decision.subtasks, by_model=True)
+    subtasks = work.subtasks
     if redone := history.rejected_again(subtasks):
         said = await requests.escalate(supervisor, redone, f"rejected:{about}")
         if said.verdict == "rejected":
@@ -149,7 +182,7 @@ async def _decision_from(supervisor: Supervisor, reply: Reply) -> Decision | Non
     written = decision.subtasks
     if refusal := await requests.plan_refusal(supervisor, written, len(subtasks), f"plan:{about}"):
         return await _tell(supervisor, f"{refusal}\nNothing ran.")
-    return Delegate(subtasks)
+    return work
 
 
 async def _tell(supervisor: Supervisor, text: str) -> Decision | None:

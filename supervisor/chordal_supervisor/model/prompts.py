@@ -1,10 +1,10 @@
-"""What the supervisor's model is told, and the tools that it is offered."""
+"""What the supervisor's model is told."""
 
 import functools
+from dataclasses import dataclass
 from typing import Any
 
 from pydantic import PydanticUserError, TypeAdapter
-from pydantic_ai.tools import ToolDefinition
 
 from chordal_cluster.team import team_code
 from chordal_cluster.team.loaded_team import Team
@@ -16,24 +16,26 @@ from chordal_schemas.text import as_text, clip, counted, excerpt, listed
 from chordal_supervisor.files import outline
 
 INPUT_SIZE = 24_000
+LIST_SIZE = 4000
 TEMPLATE_SIZE = 8000
 GUIDE_SIZE = 8000
 SHAPE_SIZE = 400
-TEXT, NUMBER = {"type": "string"}, {"type": "integer"}
 
-RULES = """\
-You supervise a team of workers. They have the tools and the data, and you do no work yourself. \
-Every reply of yours calls one of these:
-
-- `delegate` starts subtasks, in parallel. A simple goal needs one. A worker sees only its \
-instruction, its input, and the outputs and file edits of the subtasks in its `after`, so put \
-every name and fact that it needs in its instruction. `$goal` there stands for the whole goal.
-- `finish` gives the user the answer, once the results hold it. Judge a result by what really ran, \
-not by what it claims. To have it done again, delegate it with a new id, `redo` and your feedback.
-- `ask` is only for a choice or a fact that nobody but the user can give."""
-
+RULES = (
+    "You supervise workers, who have the tools and the data. You do no work yourself, and every "
+    "reply of yours is a call. A worker sees only its instruction, its input, and the outputs and "
+    "edits of its `after`, so give it every fact that it needs. `$goal` in an instruction stands "
+    "for the whole goal."
+)
 DELEGATE = "Delegate the work that this goal needs."
-IN_THREAD = f"{DELEGATE} If it is only small talk, answer it with finish."
+OR_MAP = (
+    f"{DELEGATE} To have many rows or documents read and judged, call map instead. Never copy them."
+)
+IN_THREAD = "If it is only small talk, answer it with finish."
+AFTER_ROUND = (
+    "Judge a result by what really ran, not by what it claims. To have it done again, delegate it "
+    "with a new id, `redo` and your feedback. If the goal is met, call finish with the answer."
+)
 ON_CONFLICT = (
     "Every side is kept. Redo one of the subtasks, which then starts from the other's files, or "
     "delegate one that removes the conflict markers and .chordal-conflict files."
@@ -104,75 +106,30 @@ def about_files(files: Tree, goal: str, guide: tuple[str, str] | None) -> list[s
     return parts
 
 
-def opening(submission: Submission, about_files: list[str], in_thread: bool = False) -> str:
+@dataclass(frozen=True)
+class Abilities:
+    """What a job can use. A small model fills in all that it is offered, and each costs tokens."""
+
+    has_files: bool
+    has_input: bool
+    is_wide: bool
+    """It has files, a list or a group."""
+    can_map: bool
+
+
+def opening(submission: Submission, about: list[str], can: Abilities, in_thread: bool) -> str:
+    """`about` tells of the job's files, and of its input if that is too long a list to show."""
     parts = [submission.background, f"Goal: {submission.goal or 'Deal with the input.'}"]
     if submission.input is not None:
-        parts.append(f"Input:\n{excerpt(as_text(submission.input), INPUT_SIZE)}")
+        if not is_long_list(submission.input):
+            parts.append(f"Input:\n{excerpt(as_text(submission.input), INPUT_SIZE)}")
         parts.append(
             'To hand the whole input to a subtask, set its `input` to "$input". For a part, '
             'add a path, as in "$input/items/0".'
         )
-    parts += about_files
-    return "\n\n".join(filter(None, [*parts, IN_THREAD if in_thread else DELEGATE]))
+    last = " ".join([OR_MAP if can.can_map else DELEGATE, IN_THREAD * in_thread]).strip()
+    return "\n\n".join(filter(None, [*parts, *about, last]))
 
 
-def _text(description: str) -> dict[str, Any]:
-    return {"type": "string", "description": description}
-
-
-def _texts(description: str) -> dict[str, Any]:
-    return {"type": "array", "items": TEXT, "description": description}
-
-
-def _object(required: list[str], **properties: Any) -> dict[str, Any]:
-    return {"type": "object", "properties": properties, "required": required}
-
-
-def tool(name: str, does: str, required: list[str], /, **properties: Any) -> ToolDefinition:
-    schema = _object(required, **properties)
-    return ToolDefinition(name=name, description=does, parameters_json_schema=schema, strict=False)
-
-
-def tools(team: Team, has_files: bool, has_input: bool) -> list[ToolDefinition]:
-    subtask = _object(
-        ["id", "worker", "instruction"],
-        id=_text("Short and new."),
-        worker={"type": "string", "enum": list(team.spec.workers)},
-        instruction=TEXT,
-        after=_texts("Ids of other subtasks whose outputs it needs."),
-        criteria=_texts("What a good result meets."),
-        redo=_text(
-            "The id that it replaces. That one's edits are dropped, unless it is in `after`."
-        ),
-    )
-    # A small model fills in every field that it is offered, so it is offered only those of use.
-    if has_files:
-        subtask["properties"]["files"] = _texts("Only these paths. Images and PDFs are shown.")
-    if has_input or any(not each.calls_model for each in team.spec.workers.values()):
-        subtask["properties"]["input"] = {"description": "Any JSON."}
-    makes_lists = any(w.output or not w.calls_model for w in team.spec.workers.values())
-    if has_files or has_input or makes_lists:
-        subtask["properties"]["each"] = _text(
-            "Makes one subtask an item, with the item as input: $files/GLOB, $input/PATH, "
-            "$results/ID/PATH of an earlier round, or the id of the stage before. `after`, "
-            "`include` and `redo` then take its id for all items."
-        )
-        despite = {"type": "boolean", "description": "Runs even if some of its `after` failed."}
-        subtask["properties"]["despite_failures"] = despite
-    subtasks = {"type": "array", "items": subtask}
-    ending = {
-        "include": _texts('Ids of long outputs to append unchanged, or ["*"].'),
-        "success": {"type": "boolean", "description": "False if the goal cannot be met."},
-    }
-    offered = [
-        tool("delegate", "Have workers do subtasks.", ["subtasks"], subtasks=subtasks),
-        tool("finish", "Answer the user.", ["answer"], answer=TEXT, **ending),
-        tool("ask", "Ask the user, who knows less than your workers.", ["question"], question=TEXT),
-    ]
-    place = dict.fromkeys(["offset", "limit", "column"], NUMBER)
-    on_files = [
-        tool("Read", "Read a file.", ["file_path"], file_path=TEXT, **place),
-        tool("Glob", "List files, as with **/*.py.", ["pattern"], pattern=TEXT),
-        tool("Grep", "Find lines by a regex.", ["pattern"], pattern=TEXT, path=TEXT, glob=TEXT),
-    ]
-    return offered + on_files if has_files else offered
+def is_long_list(value: Any) -> bool:
+    return isinstance(value, list) and len(value) > 20 and len(as_text(value[:2000])) > LIST_SIZE

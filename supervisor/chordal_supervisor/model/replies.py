@@ -1,7 +1,9 @@
 """Reads a decision out of a reply of the supervisor's model. An `InputError` sends it back."""
 
 import difflib
+import itertools
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,17 +11,21 @@ from pydantic import Field
 
 from chordal_cluster import fingerprint
 from chordal_cluster.models.replies import loose_json
+from chordal_cluster.workspace.tree import Tree
 from chordal_schemas import size_limits
 from chordal_schemas.errors import InputError
 from chordal_schemas.journal import Call, Reply
 from chordal_schemas.plan import Ids, PlannedSubtask
 from chordal_schemas.records import Record
+from chordal_schemas.team.spec import WorkerSpec
 from chordal_schemas.text import as_text, clip, suggestion
 from chordal_schemas.validation import validated
 from chordal_supervisor.decisions import Delegate, Fail, Finish
 from chordal_supervisor.history import History
+from chordal_supervisor.items import mapping
 
 TOOLS = ("delegate", "finish", "ask")
+LOOKS = ("Read", "Glob", "Grep", "query", "result")
 SAME_WORDS = 0.8
 
 
@@ -32,15 +38,37 @@ class _Finish(Record):
     answer: Any = ""
     include: Ids = Field(default_factory=list)
     success: bool = True
+    tables: Ids = Field(default_factory=list)
 
 
-def read(reply: Reply, history: History) -> Delegate | Finish | Fail | Question:
+class _Field(Record):
+    name: str
+    type: str = "text"
+    choices: list[str] | None = None
+
+    @property
+    def field(self) -> mapping.Field:
+        has_choices = self.choices and self.type not in ("number", "bool", "date")
+        return self.name, self.choices or () if has_choices or self.type == "choice" else self.type
+
+
+class _Map(Record):
+    source: str
+    instruction: str = ""
+    fields: list[_Field | str]
+
+
+def read(
+    reply: Reply, history: History, workers: Mapping[str, WorkerSpec], files: Tree
+) -> Delegate | Finish | Fail | Question:
     calls = [call for call in reply.calls if not (call.tool == "withdraw" and history.is_a_turn)]
+    if reader := mapping.reader_among(workers):
+        calls = _maps_as_plans(calls, reader, history, files)
     if not calls:
         how = "was cut off at `max_output_tokens`" if reply.cut_off else "called no tool"
         raise InputError(f"Your reply {how}, so nothing happened. Call delegate, finish or ask.")
     for call in calls:
-        if call.tool in ("Read", "Glob", "Grep", "result") and any(c.tool in TOOLS for c in calls):
+        if call.tool in LOOKS and any(c.tool in TOOLS for c in calls):
             raise InputError("Nothing ran. Look in one reply, and decide in the next.")
         if call.tool not in TOOLS:
             raise InputError(
@@ -56,7 +84,7 @@ def read(reply: Reply, history: History) -> Delegate | Finish | Fail | Question:
         raise InputError("Nothing ran. In one reply, only delegate, only ask, or finish once.")
     if calls[0].tool == "delegate":
         written = {"subtasks": [*map(_without_filler, _subtasks(calls))]}
-        checked = history.checked_plan(written, deal=False)
+        checked = [_as_able(each, workers) for each in history.checked_plan(written, deal=False)]
         subtasks = [_with_input(each, history.job.submission.input) for each in checked]
         what = "Nothing ran. The plan, with each $input filled in,"
         size_limits.plain([each.input for each in subtasks], what, size_limits.PLAN_BYTES)
@@ -73,6 +101,30 @@ def read(reply: Reply, history: History) -> Delegate | Finish | Fail | Question:
             )
         return Question("\n".join(questions))
     return _finish(calls[0].arguments or {}, history)
+
+
+def _maps_as_plans(calls: list[Call], reader: str, history: History, files: Tree) -> list[Call]:
+    names = (f"{mapping.GROUP}{n if n > 1 else ''}" for n in itertools.count(1))
+    free = (each for each in names if each not in history.by_id.keys() | history.earlier.groups)
+
+    def planned(arguments: dict[str, Any]) -> Call:
+        said = validated(_Map, arguments)
+        fields = [mapping.field(e) if isinstance(e, str) else e.field for e in said.fields]
+        subtask = {"id": next(free), "worker": reader, "instruction": said.instruction}
+        subtask |= {"each": mapping.each_of(said.source, files), "pack": "auto"}
+        arguments = {"subtasks": [subtask | {"output": mapping.schema(fields)}]}
+        return Call(tool="delegate", arguments=arguments)
+
+    return [planned(each.arguments or {}) if each.tool == "map" else each for each in calls]
+
+
+def _as_able(subtask: PlannedSubtask, workers: Mapping[str, WorkerSpec]) -> PlannedSubtask:
+    """Without a `pack` or a `reduce` that its worker cannot take, which would change no result."""
+    worker = workers[subtask.worker]
+    unable = {} if subtask.pack == 1 or worker.takes_packs else {"pack": 1}
+    if subtask.reduce and not (worker.calls_model and subtask.after and subtask.pack == 1):
+        unable["reduce"] = False
+    return subtask.model_copy(update=unable) if unable else subtask
 
 
 def _repeats(question: str, goal: str) -> bool:
@@ -95,7 +147,8 @@ def _without_filler(subtask: Any) -> Any:
     """A small model fills in every field: with an empty value, or with the subtask's own id."""
     if not isinstance(subtask, dict):
         return subtask
-    empty = {name for name in ("redo", "each", "files") if subtask.get(name) in ("", [])}
+    optional = ("redo", "each", "files", "columns", "output", "pack")
+    empty = {name for name in optional if subtask.get(name) in ("", [], {}, 0)}
     own = subtask.get("id")
     if not (empty or subtask.get("input") == {} or subtask.get("criteria") in ([], [own])):
         return subtask
@@ -137,7 +190,9 @@ def _finish(arguments: dict[str, Any], history: History) -> Finish | Fail:
         return Fail(f"The supervisor gave up: {why}", answer)
     if answer == "":
         raise InputError("`finish` needs an `answer`, or outputs to `include`.")
-    return Finish(size_limits.plain(answer, "The answer", size_limits.ANSWER_BYTES))
+    answer = size_limits.plain(answer, "The answer", size_limits.ANSWER_BYTES)
+    # A small model fills this in too.
+    return Finish(answer, tables=said.tables if history.earlier.groups else ())
 
 
 def _included(names: list[str], history: History) -> list[Any]:
@@ -160,6 +215,8 @@ def _included(names: list[str], history: History) -> list[Any]:
 
 def plan_digest(reply: Reply) -> str | None:
     """The same for two plans that ask the same of the same workers. Null if one is a redo."""
+    if maps := [call.arguments for call in reply.calls if call.tool == "map"]:
+        return fingerprint.digest(maps)
     try:
         subtasks = _subtasks([call for call in reply.calls if call.tool == "delegate"])
     except InputError:
@@ -168,7 +225,7 @@ def plan_digest(reply: Reply) -> str | None:
         return None
     ids = [each.get("id") for each in subtasks]
     asked = [
-        [each.get(field) for field in ("worker", "instruction", "input", "files", "each")]
+        [each.get(field) for field in ("worker", "instruction", "input", "files", "each", "output")]
         + [name for name in _listed(each.get("after")) if name not in ids]
         for each in subtasks
     ]

@@ -9,16 +9,16 @@ from chordal_schemas.errors import InputError
 from chordal_schemas.journal import Reply
 from chordal_schemas.team.spec import ToolSpec
 from chordal_schemas.text import as_text, clip
-from chordal_supervisor.model import prompts
+from chordal_supervisor.model import tools
 from chordal_supervisor.supervisor import Supervisor
 
-TOOL = prompts.tool(
+TOOL = tools.tool(
     "withdraw",
     "Stop an earlier turn's request that waits for approval, if the user no longer wants it. "
     "What it asks for then never happens.",
     ["request", "reason"],
     request={"type": "string", "description": "The request's id."},
-    reason=prompts.TEXT,
+    reason=tools.TEXT,
 )
 
 

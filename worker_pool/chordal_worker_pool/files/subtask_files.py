@@ -88,7 +88,7 @@ class SubtaskFiles:
             earlier = [SubtaskChanges(*each) for each in listing]
         if not claim.work.after_changes:
             return earlier, []
-        found = await claim.jobs.ancestors(claim.lease.job, claim.lease.message.number)
+        found = await claim.jobs.ancestors(claim.lease.job, claim.work.number)
         known = set(earlier)
         made = {n: SubtaskChanges(it.id, it.changes) for n, it in found.items() if it.changes}
         # A resume may have run one again since the round began.

@@ -65,8 +65,13 @@ class SubTeam(Kind):
         was_refused = attempt.work.child and attempt.work.feedback
         told = [f"Its last answer was refused: {attempt.work.feedback}"] if was_refused else []
         told += [RAN_BEFORE, *lines[:200]] if lines else []
+        told += (
+            [prompts.as_json(attempt.work.subtask.output)] if attempt.work.subtask.output else []
+        )
         goal = prompts.task(attempt.assignment)
-        submission = Submission(goal=goal, input=attempt.work.input, background="\n".join(told))
+        submission = Submission(
+            goal=goal, input=attempt.assignment.input, background="\n".join(told)
+        )
         own = {"workspace": await attempt.files.hand_down(), "tried": list(dict.fromkeys(tried))}
         # Where the top team includes itself, its file's limits are the top job's already.
         is_top = team.name == attempt.lease.home

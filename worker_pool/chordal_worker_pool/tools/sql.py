@@ -1,19 +1,12 @@
-"""SQL: reads the workspace's SQLite, CSV and Excel files."""
+"""SQL: reads the workspace's SQLite, CSV and Excel files, and the tables of a subtask's `after`."""
 
-import asyncio
-import json
-import sys
-import tempfile
-from pathlib import Path
+import contextlib
 
-from chordal_cluster.programs import runner
-from chordal_cluster.tables import sql
-from chordal_cluster.tables.sql.queries import SECONDS
+from chordal_cluster.tables import results
+from chordal_cluster.tables.results import ResultTable
+from chordal_cluster.tables.sql import process
 from chordal_cluster.workspace.tools import paths
-from chordal_schemas.errors import InputError
 from chordal_worker_pool.worker import Attempt
-
-SECONDS_TO_LOAD = 90
 
 
 async def query(attempt: Attempt, query: str = "", path: str = "") -> str:
@@ -29,20 +22,13 @@ async def query(attempt: Attempt, query: str = "", path: str = "") -> str:
         query: One SELECT statement, or nothing to list the tables.
         path: A file or folder of the workspace to keep to. By default, all of it.
     """
-    node, workspace = attempt.node, attempt.copy.folder
-    order = {"workspace": str(workspace), "path": path and paths.spelled(path), "query": query}
-    order["cache"] = str(attempt.copy.cache_folder)
-    # In a process of its own, a query can be killed, and cannot take the worker's memory or GIL.
-    command = [sys.executable, "-P", "-m", sql.__name__]
-    limit = SECONDS + SECONDS_TO_LOAD
-    with tempfile.TemporaryDirectory(dir=node.scratch, ignore_cleanup_errors=True) as scratch:
-        try:
-            async with asyncio.timeout(limit):
-                ended = await runner.run(node, command, Path(scratch), json.dumps(order).encode())
-        except TimeoutError:
-            raise InputError(f"The query was stopped after {limit} s.") from None
-    if ended.status == InputError.exit_status:
-        raise InputError(ended.stdout)
-    if ended.status:
-        raise InputError(ended.failure("The query's process"))
-    return ended.stdout
+    async with tables_of(attempt) as tables:
+        given = [] if path else list(tables.values())
+        return await process.answer(
+            attempt.node, query, given, attempt.copy, path and paths.spelled(path)
+        )
+
+
+def tables_of(attempt: Attempt) -> contextlib.AbstractAsyncContextManager[dict[str, ResultTable]]:
+    """Each has only the rows that the subtask comes after."""
+    return results.read(attempt.jobs, attempt.lease.job, attempt.work.needs, attempt.node.scratch)

@@ -22,6 +22,8 @@ BYTES_PER_TOKEN = 3
 """For an estimate. English prose has about four."""
 LIKELY_SHARE_OF_ATTACHMENT = 1 / 8
 SEE_FIRST = "This call was handled with the first call of your reply. See the answer to that one."
+OPTIONAL = "optional"
+"""In a tool's `metadata`: the model can do its work without it."""
 NOTHING = "[The tool returned nothing.]"
 NO_REPLY = ai.ModelResponse([ai.TextPart("[My reply was empty.]")])
 """Providers refuse an empty message, and some refuse a user's message right after a tool's."""
@@ -44,6 +46,8 @@ class Conversation:
         self.must_call = must_call
         """A reply that calls no tool is of no use."""
         self.reply_schema = reply_schema
+        self.is_whole = False
+        """Its opening is never cut to fit. The call fails as `too_long` instead."""
         self._own_model = own_model
         self.refused_constraints: set[tuple[str, str | None, str]] = set()
         self.shown = TrimmedJournal(journal)
@@ -74,6 +78,18 @@ class Conversation:
     @property
     def tools(self) -> list[ToolDefinition]:
         return [*self._tools, RESULT_TOOL] if self.can_page else self._tools
+
+    @property
+    def has_tools(self) -> bool:
+        """Other than one that only ends the conversation."""
+        return any(not (each.metadata or {}).get(OPTIONAL) for each in self.tools)
+
+    def drop_optional_tools(self) -> bool:
+        """For a model that takes no tools. False if that cannot help."""
+        if self.has_tools or not self._tools:
+            return False
+        self.offer([])
+        return True
 
     @property
     def replies(self) -> list[Reply]:

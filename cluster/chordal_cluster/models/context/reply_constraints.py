@@ -2,10 +2,13 @@
 
 from typing import Any, NamedTuple
 
+from pydantic_ai.tools import ToolDefinition
+
 from chordal_cluster.models.catalog import CHAT_FORMAT, ResolvedModel
 from chordal_cluster.models.context.conversation import Conversation
 from chordal_cluster.models.providers import claude
 from chordal_cluster.models.providers.provider_errors import ModelFailure
+from chordal_schemas import json_schemas
 
 _refused: set[tuple[str, str | None, str]] = set()
 """Each model that answered only once it was no longer asked for a constraint."""
@@ -24,10 +27,16 @@ def choose(resolved: ResolvedModel, conversation: Conversation) -> Constraint | 
 
 def _strongest_first(resolved: ResolvedModel, conversation: Conversation) -> list[Constraint]:
     in_chat_format, spec = resolved.provider in CHAT_FORMAT, resolved.spec
+    is_own_server = resolved.is_local or (spec.base_url or "").startswith("http:")
     if not conversation.must_call:
-        if conversation.tools or not (in_chat_format and conversation.reply_schema):
+        schema, tools = conversation.reply_schema, conversation.tools
+        if conversation.has_tools or not (in_chat_format and schema):
             return []
-        held = {"name": "result", "schema": conversation.reply_schema}
+        if tools and is_own_server:
+            # It allows nothing but the schema, so the model could only make a result up.
+            own, shared = json_schemas.embedded(schema)
+            schema = {"anyOf": [own, *map(_as_text, tools)], **shared}
+        held = {"name": "result", "schema": schema}
         body = {"response_format": {"type": "json_schema", "json_schema": held}}
         return [Constraint("response_format", {"extra_body": body})]
     if claude.refuses_forced_tools(resolved.model_name):
@@ -36,20 +45,19 @@ def _strongest_first(resolved: ResolvedModel, conversation: Conversation) -> lis
     if not in_chat_format:
         # These rarely need it, and some think less when forced, so they get one free try.
         return [required] if any(not each.calls for each in conversation.replies[-1:]) else []
-    if not (resolved.is_local or (spec.base_url or "").startswith("http:")):
+    if not is_own_server:
         return [required]
     # llama.cpp lets text come before a required call, and a small model then writes until its cap.
     # A field of its own holds the reply to a schema from the start. Other servers ignore that.
-    calls = [
-        {
-            "type": "object",
-            "properties": {"name": {"const": tool.name}, "arguments": tool.parameters_json_schema},
-            "required": ["name", "arguments"],
-        }
-        for tool in conversation.tools
-    ]
+    calls = [*map(_as_text, conversation.tools)]
     both = required.settings | {"extra_body": {"json_schema": {"anyOf": calls}}}
     return [Constraint("json_schema", both), required]
+
+
+def _as_text(tool: ToolDefinition) -> dict[str, Any]:
+    """The schema of a call that is written as the reply's text."""
+    fields = {"name": {"const": tool.name}, "arguments": tool.parameters_json_schema}
+    return {"type": "object", "properties": fields, "required": ["name", "arguments"]}
 
 
 def may_have_caused(constraint: Constraint | None, failure: ModelFailure) -> bool:

@@ -12,10 +12,11 @@ from pydantic_ai.tools import ToolDefinition
 from chordal_cluster.models.providers import claude
 from chordal_schemas.errors import InputError
 from chordal_schemas.journal import Attachment, Entry, Note, Opening, Reply, Result, Trim
-from chordal_schemas.text import as_text, listed
+from chordal_schemas.text import as_text, clip, listed
 
 WORTH_CLEARING = 300
 PAGE = 6000
+MOST_NAMED = 20
 RESULT_TOOL = ToolDefinition(
     name="result",
     description="Read text that was cut from this conversation. The note in its place has the id.",
@@ -188,12 +189,28 @@ def _cut_opening(opening: Opening, position: int, kept: int) -> str:
         share = room // (len(sizes) - number)
         room -= min(size, share)
     if share < WORTH_CLEARING:
-        return _cut(text, position, kept)
+        return _without_last_results(opening, position, kept) or _cut(text, position, kept)
     pieces, done = [], 0
     for start, end in opening.material:
         pieces += [text[done:start], _cut(text[start:end], position, share, start)]
         done = end
     return "".join([*pieces, text[done:]])
+
+
+def _without_last_results(opening: Opening, position: int, kept: int) -> str | None:
+    """For more results than there is room to show a little of each. Those shown are whole."""
+    text, places = opening.text, {opening.material[n]: name for n, name in opening.results.items()}
+    end = max((end for _, end in places), default=0)
+    room = kept - (len(text) - end) - MOST_NAMED * 30
+    cut = max((end for _, end in places if end <= room), default=0)
+    if not cut or not (unseen := [name for (start, _), name in places.items() if start > cut]):
+        return None
+    last = f", the last being {clip(unseen[-1], 80)}" if unseen[MOST_NAMED:] else ""
+    return (
+        f"{text[:cut]}\n\n[{len(unseen):,} of the {len(places):,} results are not shown: "
+        f"{listed(unseen, MOST_NAMED)}{last}. Read them with result(id={position}, offset={cut}), "
+        f"or say that you have not.]{text[end:]}"
+    )
 
 
 def _cut_part(part: Any, position: int, kept: int | None) -> Any:

@@ -10,14 +10,14 @@ from chordal_cluster.models.context import context_window, output_cap, reply_con
 from chordal_cluster.models.context.conversation import Conversation
 from chordal_cluster.models.gateway.model_call import ModelCall, ModelHooks, UnreadMessages
 from chordal_cluster.models.providers import clients
-from chordal_cluster.models.providers.provider_errors import STALE_THINKING, ModelFailure
+from chordal_cluster.models.providers.provider_errors import NO_TOOLS, STALE_THINKING, ModelFailure
 from chordal_cluster.store.journal import Journal
 from chordal_schemas.events import (
     MessageRead,
     ModelFellBack,
     ModelGaveUp,
 )
-from chordal_schemas.journal import Note, Reply
+from chordal_schemas.journal import Note, Reply, Trim
 from chordal_schemas.text import listed
 
 UNAVAILABLE = ("setting", "quota", "throttled", "passing")
@@ -40,7 +40,7 @@ async def ask(
             model = await clients.model_for(resolved)
         capped = output_cap.fitted(resolved, model.profile, conversation)
         while trim := context_window.needed_trim(capped, conversation):
-            await journal.record(trim)
+            await _shorten(journal, capped, conversation, trim)
         call = ModelCall(journal, capped, conversation, hooks)
         try:
             return await call.until_answered()
@@ -51,7 +51,7 @@ async def ask(
         except ModelFailure as failure:
             if _asks_for_less(call, failure):
                 continue
-            is_guess = _may_overflow(call, failure)
+            is_guess = _may_overflow(call, failure) and not conversation.is_whole
             if (
                 (is_guess or failure.doubtful)
                 and not is_resent
@@ -80,9 +80,23 @@ async def ask(
             resolved, is_resent = resolved.fallback, False
 
 
+async def _shorten(
+    journal: Journal, resolved: ResolvedModel, conversation: Conversation, trim: Trim
+) -> None:
+    if conversation.is_whole and conversation.shown.start in trim.kept and not conversation.replies:
+        if (without_images := context_window.without_images(conversation)) is None:
+            raise ModelFailure(
+                "too_long", f"The prompt does not fit the window of {resolved.label}."
+            )
+        trim = without_images
+    await journal.record(trim)
+
+
 def _asks_for_less(call: ModelCall, failure: ModelFailure) -> bool:
     """Whether the next request leaves out something that may have been refused, but no text."""
     if STALE_THINKING.search(failure.text) and call.conversation.shown.drop_stale_thinking():
+        return True
+    if NO_TOOLS.search(failure.text) and call.conversation.drop_optional_tools():
         return True
     if call.constraint and reply_constraints.may_have_caused(call.constraint, failure):
         reply_constraints.drop(call.constraint, call.resolved, call.conversation)
@@ -116,7 +130,7 @@ async def _adapted(call: ModelCall, failure: ModelFailure, profile: Mapping[str,
     elif failure.kind == "refused":
         trim = context_window.without_images(conversation)
     if trim:
-        await call.journal.record(trim)
+        await _shorten(call.journal, resolved, conversation, trim)
         return True
     cap = output_cap.fitted(resolved, profile, conversation).spec.max_output_tokens
     return failure.kind == "too_long" and cap < resolved.spec.max_output_tokens

@@ -45,6 +45,10 @@ CAP_TOO_LARGE = re.compile(
 NO_IMAGES = re.compile(
     r"(?i)support.{0,20}(image|vision|multimodal)|image.{0,30}not support|unsupported content\["
 )
+NO_TOOLS = re.compile(
+    r"(?i)(not support|unsupported|no endpoints).{0,30}(tool|function)|tools? param requires"
+    r"|(tool|function).{0,30}(not (supported|enabled|allowed)|requires --)"
+)
 NEVER_FITS = re.compile(r"(?i)(request|prompt|input) (is )?too (long|large)")
 NAMES_PROMPT = re.compile(r"(?i)prompt|input|messages")
 # OpenAI's words for a field that holds none of the conversation's text.

@@ -1,9 +1,10 @@
-"""Reads a reply that is nothing but tool calls, written as text. It never guesses.
+"""Reads a reply that starts with tool calls, written as text. It never guesses.
 
 Chat templates differ in their markers, but put one of three things between them: an object with a
 name and arguments, a name and then an object, or a name and then a tag for each argument.
 """
 
+import contextlib
 import re
 from collections.abc import Collection
 from typing import Any
@@ -35,24 +36,27 @@ OPENED_VALUE = re.compile(
 )
 CLOSED_VALUE = re.compile(rf"</{PREFIX}(?:param(?:eter)?|arg_value)>\s*")
 NAME = re.compile(r"(?:(?:to=)?functions\.|call:)?([\w-]+)(?::\d+)?\s*")
+PROSE = re.compile(r"(?:\s*+</[^<>]{1,40}>)*+[ \t]*+\n\s*+[^\W\d_][^<{]*+")
+"""On lines of its own, with no markup or JSON in it."""
 
 
 def read(text: str, tools: Collection[str]) -> list[Written]:
-    """Empty if any of the text is something else."""
-    if not re.match(r"<|\[[A-Z]|functools\[", text):
+    """Prose may follow them. Empty if anything comes first, or if what follows may be a call."""
+    is_marked = re.match(r"<|\[[A-Z]|functools\[", text)
+    if not is_marked and (calls := _from_json(loose_json.alone(text))):
         # Bare JSON may well be the answer, so it must be exactly calls to known tools.
-        calls = _from_json(loose_json.alone(text))
         return calls if all(name in tools for name, _ in calls) else []
     calls, at = [], _skip(text, 0)
-    try:
+    with contextlib.suppress(ValueError, InputError):
         size_limits.check_json(text, "The reply")
-        while at < len(text):
-            found, at = _next_calls(text, at)
+        while at < len(text) and (is_marked or text.startswith("{")):
+            found, end = _next_calls(text, at)
             calls += found
-            at = _skip(text, at)
-    except (ValueError, InputError):
-        return []
-    return calls
+            at = _skip(text, end)
+    if is_marked and at == len(text):
+        return calls
+    is_sure = calls and all(name in tools for name, _ in calls)
+    return calls if is_sure and PROSE.fullmatch(text, end) else []
 
 
 def _skip(text: str, at: int) -> int:

@@ -35,6 +35,8 @@ class Work(Record):
     """What is to be done, as it was when claimed."""
 
     subtask: PlannedSubtask
+    number: int
+    needs: Sequence[int] = ()
     input: Any = None
     results: dict[str, Any]
     failures: dict[str, str]
@@ -60,12 +62,18 @@ class Work(Record):
     family_has_effects: bool
     revived: bool = False
     reflecting: bool = False
+    packed: Sequence["Work"] = ()
+    """The other items of the pack that it leads."""
 
     @classmethod
     def read(cls, row: rows.Row) -> "Work":
         stored = fields.read(fields.SubtaskFields, row)
+        of_job = {
+            name: row[name] for name in ("goal", "depth", "code", "has_changes") if name in row
+        }
         parsed = {
-            "subtask": stored.get("spec", {}),
+            "subtask": rows.with_schema(stored.get("spec", {}), row.get("schema_text")),
+            "packed": [cls.read(of_job | {"attempt": 0} | each) for each in row.get("packed", ())],
             "results": {name: json.loads(output) for name, output in row["results"]},
             "failures": dict(row["failures"]),
             "tries_used": int(row["attempt"]) - int(row.get("tries_from", 0)),

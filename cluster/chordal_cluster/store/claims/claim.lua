@@ -41,7 +41,23 @@ if get(work, 'token') ~= arg.token then
   end
 end
 
-local claim = all_of(work)
+local function assignment_of(each)
+  local found = all_of(each)
+  found.number, found.results, found.failures = select(2, split(each)), {}, {}
+  found.schema_text = found.schema and get(job, 'schema:' .. found.schema)
+  for _, need in ipairs(cjson.decode(found.needs or '[]')) do
+    local earlier = pick(key.work(job, need[2]), {'state', 'output', 'error'})
+    if earlier.state == 'done' then
+      table.insert(found.results, {need[1], earlier.output or 'null'})
+    else
+      table.insert(found.failures, {need[1], earlier.error or earlier.state})
+    end
+  end
+  return found
+end
+
+local claim = assignment_of(work)
+if claim.members then claim.packed = collect(members_of(work), assignment_of) end
 if claim.child then claim.child_team, claim.child = names_of(claim.child) end
 claim.isolate = claim.isolate or is_isolated(claim.code) or nil
 claim.message = describe(work)
@@ -57,14 +73,5 @@ claim.journal = call('LRANGE', journal_of(work), 0, -1)
 claim.requests = {}
 for about, request in pairs(cjson.decode(get(work, 'asked') or '{}')) do
   claim.requests[about] = pick(request, {'body', 'earlier', 'unknown'})
-end
-claim.results, claim.failures = {}, {}
-for _, need in ipairs(cjson.decode(claim.needs or '[]')) do
-  local earlier = pick(key.work(job, need[2]), {'state', 'output', 'error'})
-  if earlier.state == 'done' then
-    table.insert(claim.results, {need[1], earlier.output or 'null'})
-  else
-    table.insert(claim.failures, {need[1], earlier.error or earlier.state})
-  end
 end
 return claim

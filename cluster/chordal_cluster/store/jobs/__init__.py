@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import re
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypedDict, Unpack
 
@@ -161,28 +161,36 @@ class Jobs:
         subtasks: bool = True,
         outputs: bool = True,
         *,
-        inputs: bool = False,
         brief: bool = False,
         diagnose: bool = False,
         patience: float | None = None,
     ) -> StoredJob:
-        """With `outputs` false, leaves out all that may be large: outputs, input and full goal.
+        """With `outputs` false, leaves out all that may be large: outputs, inputs and full goal.
 
         `brief` leaves out only a large input. `diagnose` looks for damage, and for why it waits.
         """
         run = functools.partial(self._run, job=job, patience=patience)
         row = await run("jobs/read", submission=outputs, brief=brief, diagnose=diagnose)
-        found: list[StoredSubtask] = []
-        while subtasks and len(found) < int(row.get("size", 0)):
-            page = await run("jobs/read_subtasks", after=len(found), outputs=outputs, inputs=inputs)
-            if not page:
-                raise NotFoundError(f"Job {job.id} has been deleted.")
-            found += map(parsing.subtask, page)
+        numbers = range(1, int(row.get("size", 0)) + 1) if subtasks else ()
+        found = [each async for each in self.subtasks(job, numbers, outputs, patience)]
         if "deferred" in row and (reason := await self.connection.why_work_waits()):
             row["deferred"] = [reason, *row["deferred"]]
         effects = await self.effects(job) if self.with_effects and "effects_held" in row else []
         with rows.written_by_chordal():
             return parsing.job(row, found, [each.shown for each in effects])
+
+    async def subtasks(
+        self, job: JobRef, numbers: Sequence[int], outputs: bool, patience: float | None = None
+    ) -> AsyncIterator[StoredSubtask]:
+        """It holds one page of them at a time."""
+        run, done = functools.partial(self._run, "jobs/read_subtasks", job, patience=patience), 0
+        while wanted := list(numbers[done : done + PAGE]):
+            page = await run(numbers=wanted, outputs=outputs)
+            if not page["subtasks"]:
+                raise NotFoundError(f"Job {job.id} has been deleted.")
+            done += len(page["subtasks"])
+            for row in page["subtasks"]:
+                yield parsing.subtask(row, page["schemas"])
 
     async def effects(self, job: JobRef, results: bool = False) -> list[StoredEffect]:
         """Its own and its sub-teams', oldest first."""

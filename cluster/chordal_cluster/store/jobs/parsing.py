@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
-from chordal_cluster.store import fields, job_warnings, requests, rows
+from chordal_cluster.store import estimate, fields, job_warnings, requests, rows
 from chordal_cluster.store.fields import JobFields, SubtaskFields
 from chordal_cluster.store.limits import LimitsInForce, lowest, why_paused
 from chordal_cluster.store.redis.connection import damaged
 from chordal_cluster.store.rows import JobRef, Row, StoredJob, StoredSubtask, loads, moment
+from chordal_schemas import items
 from chordal_schemas.effects import without
 from chordal_schemas.errors import Remedy
 from chordal_schemas.job import Effect, Job, JobSummary, Subtask
@@ -14,7 +15,7 @@ from chordal_schemas.limits import JobLimits
 from chordal_schemas.submission import JobSettings, Submission
 
 SHOWN_OF_PLAN = {"instruction", "criteria", "after", "redo", "group", "item"}
-SHOWN_AS = dict.fromkeys(["ready", "sent", "delayed", "starved"], "queued")
+SHOWN_AS = dict.fromkeys(["ready", "sent", "delayed", "starved", "packed", "held"], "queued")
 SHOWN_AS["delegated"] = "running"
 
 
@@ -24,8 +25,10 @@ def _for_users(values: Row, row: Row) -> Row:
     return values | times | {"usage": rows.usage(row)}
 
 
-def subtask(row: Row) -> StoredSubtask:
+def subtask(row: Row, schemas: Row) -> StoredSubtask:
     values = fields.read(SubtaskFields, row)
+    if "schema" in row:
+        values["spec"] = rows.with_schema(values["spec"], schemas[row["schema"]])
     state, attempts = SHOWN_AS.get(row["state"], row["state"]), row.get("attempt", 0)
     own = {"state": state, "attempts": attempts, "job": row.get("child")}
     planned = {name: value for name, value in values["spec"].items() if name in SHOWN_OF_PLAN}
@@ -78,6 +81,9 @@ def job(row: Row, subtasks: list[StoredSubtask], effects: Sequence[Effect] = ())
     shown = Job(
         **_summary(values | own, row),
         subtasks=[*map(_with_reason, in_order)],
+        groups=items.groups(each.shown for each in in_order),
+        sample=row.get("sampling"),
+        estimate=estimate.of(row, subtasks) if settings.sample else None,
         effects=list(effects),
         requests=sorted(asked, key=lambda each: (each.created_at, each.id)),
         limits=lowest(row),

@@ -7,7 +7,8 @@ local root = root_of(job)
 local found = pick(job, JOB_FIELDS, pick(job, USAGE))
 found.team, found.id = arg.team, arg.job
 found.root_team, found.root_id = names_of(root)
-pick(root, {'paused', 'limits', 'tree_size', 'model', 'effects_held'}, found)
+found.ran_ms = get(job, 'ran_ms')
+pick(root, {'sampling', 'paused', 'limits', 'tree_size', 'model', 'effects_held'}, found)
 found.reached, found.sub_team_limits = limits_reached(root), sub_team_limits(job)
 if record_of(job) then found.family_tally, found.root_tally = get(record_of(job), 'tally'), get(root, 'tally') end
 if arg.brief then found.submission = get(job, 'brief') end

@@ -38,8 +38,20 @@ class Journal(list[Entry]):
 
     def begin(self, opening: Opening) -> None:
         """Open a conversation. It is stored with its first call, and until then is not missed."""
+        self.drop_unstored()
         self.append(opening)
         self.unstored = opening.model_dump_json()
+
+    def drop_unstored(self) -> None:
+        if self.unstored:
+            self.pop()
+            self.unstored = None
+
+    @property
+    def opening(self) -> Opening | None:
+        """Of the conversation that this attempt is in."""
+        last = next((each for each in reversed(self) if isinstance(each, Opening)), None)
+        return last if last and last.attempt == self.attempt else None
 
     async def record(
         self,

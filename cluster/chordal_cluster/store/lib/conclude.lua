@@ -1,6 +1,7 @@
 -- Every script ends here.
 
 local function send_and_refresh(job)
+  pump_filling(job)
   for worker in pairs(pumps[job] or {}) do pump(job, worker) end
   changed[job], pumps[job] = nil, nil
   refresh(job)

@@ -9,7 +9,7 @@ end
 local function copy_results(original, job, results)
   for _, blob in ipairs(call('SMEMBERS', key.blobs(original))) do use_blob(job, blob) end
   set_all(job, {size = #results.subtasks, forks = 1, order = results.order, history = history_of(original)})
-  set_all(job, pick(original, {'key', 'round', 'has_changes', 'turn', results.keeps_chord and 'chord' or nil}))
+  set_all(job, pick(original, {'key', 'round', 'has_changes', 'reading_warnings', 'turn', results.keeps_chord and 'chord' or nil}))
   local record, is_first = record_of(original), call('HSETNX', original, 'forks', 1) == 1
   for position = 1, num(original, 'effects_held') do hold(record, job, read_entry(record, held_by(original, position))) end
   for _, each in ipairs(is_first and tree(original) or {}) do
@@ -19,6 +19,8 @@ local function copy_results(original, job, results)
     local from, work = key.work(original, kept.number), key.work(job, number)
     copy_work(from, work, {'entries', unpack(SUBTASK_FORKED)})
     set_all(work, kept.fields)
+    local schema = get(work, 'schema')
+    if schema and not get(job, 'schema:' .. schema) then set_all(job, pick(original, {'schema:' .. schema})) end
     call('SADD', key.workers(job), get(work, 'worker'))
     move(work, get(from, 'state'))
   end

@@ -13,6 +13,7 @@ local function close(work, state, error)
   set(work, 'finished_at', now)
   if error then set(work, 'error', error) end
   if number > 0 then
+    disband(work)
     pass_to_supervisor(work)
     emit_for(work, 'subtask_' .. state, {error = error and string.match(error, '^[^\n]*')})
     add(job, 'open', -1)
@@ -101,7 +102,8 @@ end
 
 -- Lets a subtask whose dependencies have ended begin, or go on with its sub-team's failed job.
 local function release(work)
-  local about = pick(work, {'child', 'in_attempt'})
+  local about = pick(work, {'child', 'in_attempt', 'outside_sample'})
+  if about.outside_sample and get(root_of(split(work)), 'sampling') then return move(work, 'held') end
   if not (about.child and about.in_attempt and get(about.child, 'state') == 'failed') then
     return move(work, 'ready')
   end
@@ -165,6 +167,16 @@ local function settle(first, state, error)
   end
 end
 
+-- The next claim starts a new attempt, which is told the error.
+local function fail_attempt(work, error, delay_ms)
+  forget_requests(work)
+  unset(work, 'in_attempt', 'streak')
+  set(work, 'feedback', error)
+  emit_for(work, 'attempt_failed', {
+    attempt = num(work, 'attempt'), error = string.match(error, '^[^\n]*'), retry_in = delay_ms / 1000,
+  })
+end
+
 -- Work that cannot go on fails its subtask, or its job if it is the supervisor's.
 local function abandon(work, error)
   local job, number = split(work)
@@ -175,24 +187,32 @@ local function abandon(work, error)
 end
 
 local function flow_of(job)
-  local n = pick(job, {'n:ready', 'n:sent', 'n:delayed', 'n:running', 'n:delegated', 'n:starved'})
-  for state, count in pairs(n) do
-    if count ~= '0' and state ~= 'n:starved' then return 'running' end
-  end
-  return (n['n:starved'] or '0') ~= '0' and 'starved' or 'waiting'
+  local n = pick(job, {'n:ready', 'n:starved', 'n:waiting', 'n:held'})
+  local function has(state) return (n['n:' .. state] or '0') ~= '0' end
+  if has('ready') or has_work_under_way(job) then return 'running' end
+  return has('starved') and 'starved' or has('held') and not has('waiting') and 'held' or 'waiting'
+end
+
+-- For the estimate, since a local run's processes stop once its job has paused.
+local function note_slots(job)
+  local slots = {}
+  for _, worker in ipairs(call('SMEMBERS', key.workers(job))) do slots[worker] = slots_of(queue_of(job, worker)) end
+  call('HSETNX', job, 'slots', cjson.encode(slots))
 end
 
 local function refresh(job)
   local about = pick(job, {'state', 'parent', 'paused', 'started'})
   if not about.state or SETTLED[about.state] then return end
   local flow = flow_of(job)
+  local is_stopped = flow == 'starved' or flow == 'held'
+  if flow == 'held' then note_slots(job) end
   if about.parent then
     move(about.parent, flow == 'running' and 'delegated' or flow)
-  elseif flow == 'starved' and not about.paused then
-    about.paused = get(job, 'starved_of')
+  elseif is_stopped and not about.paused then
+    about.paused = flow == 'held' and 'sample' or get(job, 'starved_of')
     set(job, 'paused', about.paused)
   end
-  if about.paused or flow == 'starved' then
+  if about.paused or is_stopped then
     to_publish[key.on_state(job)] = true
     set_state(job, 'paused')
   else
@@ -215,6 +235,12 @@ end
 local function cache_entry(job, cache)
   local name = key.cache(home_of(job), cache.scope_id) .. names_of(job) .. ':' .. cache.id
   return name, math.max(math.min(cache.ms, tonumber(get(root_of(job), 'retention_ms')) or cache.ms), 1)
+end
+
+local function keep_in_cache(work, cache)
+  if get(work, 'told') then return end
+  local name, ms = cache_entry((split(work)), cache)
+  call('SET', name, cache.result, 'PX', ms)
 end
 
 local function use_blob(root, id)

@@ -12,13 +12,16 @@ end
 
 local function move(work, state)
   local job, number = split(work)
-  local was = pick(work, {'state', 'worker'})
+  local was = pick(work, {'state', 'worker', 'packs_in'})
   if was.state == state then return end
   check_change(work, was.state, state)
   if was.state then add(job, 'n:' .. was.state, -1) end
   add(job, 'n:' .. state, 1)
   set(work, 'state', state)
   touch(job)
+  if was.packs_in and (was.state == 'pending' or state == 'pending') then
+    add(job, 'pending:' .. was.packs_in, state == 'pending' and 1 or -1)
+  end
 
   if was.state == 'ready' then
     call('ZREM', key.ready(job, was.worker), work)
@@ -92,25 +95,4 @@ local function send(work)
   local message = describe(work)
   track_message(work, message.queue)
   messages[#messages + 1] = message
-end
-
--- As many unclaimed messages as the queue has slots: enough to keep them busy, and a job that
--- comes later waits for about one subtask.
-local function window(queue)
-  local slots = 0
-  for _, each in ipairs(call('HVALS', key.servers(queue))) do slots = slots + each end
-  return math.max(4, math.min(slots, 512))
-end
-
-local function pump(job, worker)
-  local ready = key.ready(job, worker)
-  if not exists(ready) or is_paused(job) then return end
-  local size = window(queue_of(job, worker))
-  local room = size - num(job, 'sent:' .. worker)
-  -- Topped up by quarters, since a batch of messages costs little more to send than one.
-  if room < size / 4 then return end
-  for _, work in ipairs(call('ZRANGE', ready, 0, room - 1)) do
-    move(work, 'sent')
-    send(work)
-  end
 end

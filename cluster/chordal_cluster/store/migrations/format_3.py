@@ -89,7 +89,8 @@ def _root_fields(tree: Tree) -> Iterator[Command]:
     if (stored := json.loads(job["submission"])).get("digest"):
         return
     asked = Submission.model_validate(stored)
-    given = [asked.goal, asked.input, [each.model_dump() for each in asked.plan or ()]]
+    plan = [each.model_dump(exclude_defaults=True) for each in asked.plan or ()]
+    given = [asked.goal, asked.input, plan]
     digest = hashlib.sha256(to_json(json.loads(json.dumps(given, sort_keys=True)))).hexdigest()
     yield "HSET", tree.root, "submission", dumps({"digest": f"{digest[:32]}:"} | stored)
 

@@ -1,5 +1,7 @@
 """The rate limits that all callers of a model share, and the budget that each call must fit."""
 
+import os
+import socket
 from dataclasses import dataclass
 from typing import Literal, Self
 
@@ -29,11 +31,15 @@ class Gate:
 
     @classmethod
     def of(cls, spec: ModelSpec, patience: float = 0, has_fallback: bool = False) -> Self:
+        # Each machine has its own local model. Calls that queued at its server would time out.
+        own = [socket.gethostname()] if spec.name.partition(":")[0] == "local" else []
+        local_slots = os.environ.get("LLAMA_ARG_N_PARALLEL", "")
+        at_once = max(int(local_slots), 1) if local_slots.isdecimal() else 1
         return cls(
-            fingerprint.digest(spec.name, spec.base_url, spec.api_key_env),
+            fingerprint.digest(spec.name, spec.base_url, spec.api_key_env, *own),
             spec.requests_per_minute and 60_000 / spec.requests_per_minute,
             spec.tokens_per_minute and 60_000 / spec.tokens_per_minute,
-            spec.max_concurrent,
+            spec.max_concurrent or (at_once if own else None),
             patience * 1000,
             has_fallback,
             waits_out=not (spec.retry_seconds or has_fallback),

@@ -46,5 +46,9 @@ if down or arg.exhausted then set(gate, 'down_until', now + 30000) end
 if ahead_at(gate, 'down_until') > 0 or arg.throttled then release_impatient(arg.gate) end
 -- One call may keep failing while others work, so its own failures are bounded too.
 local give_up = down or arg.exhausted or troubles >= arg.most_troubles
+-- One item may be to blame for a pack's failures, so the pack is soon split. If the model has answered
+-- nothing since the last split, it is more likely down, and smaller packs would only cost more.
+local may_be_an_item = not arg.throttled and num(work, 'split_at') < num(gate, 'answered_none_since')
+give_up = give_up or may_be_an_item and troubles >= 2 and #members_of(work) > 0
 if give_up then unset(work, 'troubles', 'trouble_since') end
 return {give_up = give_up or false, troubles = troubles}

@@ -24,8 +24,8 @@ FORMAT = 3
 FOLDER = Path(__file__).parent.parent
 LIBRARY = (
     "keys prelude notices transitions states stored budget effects requests leases told threads "
-    "request_details jobs forks schedules tokens damaged_jobs model_queue crashes team_versions "
-    "search conclude"
+    "request_details packs sending jobs forks schedules tokens damaged_jobs model_queue crashes "
+    "team_versions search conclude"
 )
 FLAGS = {"leased", "reads", "shared", "needs-room", "any-format"}
 COMMENT_OR_STRING = re.compile(

@@ -1,11 +1,14 @@
 """Ends a supervisor's lease: with a round's chord, or with the end of the job."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from chordal_cluster import event_loops, fingerprint
 from chordal_cluster.store.fields import JobFields, SubtaskFields, write
 from chordal_cluster.store.lease import Lease
+from chordal_cluster.store.rows import dumps
+from chordal_schemas import plan
 from chordal_schemas.errors import Remedy
 from chordal_schemas.memory import Episode
 from chordal_schemas.plan import PlannedSubtask
@@ -19,32 +22,51 @@ class ChordSlot:
     dependents: list[int]
     unmet: int
     new: PlannedSubtask | None = None
-    """Null for a subtask that is reopened. The remaining fields go with a new one."""
+    """Null for a subtask that is reopened. The next three fields go with a new one."""
     key: str = ""
     needs: Sequence[tuple[str, int]] = ()
     lineage: Sequence[int] = ()
+    pack: int = 1
+    outside_sample: bool = False
 
 
-def _slot_fields(slot: ChordSlot) -> dict[str, Any]:
+def _slot_fields(slot: ChordSlot, schemas: Mapping[int, str]) -> dict[str, Any]:
     fields = {"dependents": " ".join(map(str, slot.dependents)), "unmet": slot.unmet}
+    fields |= {"pack": slot.pack} if slot.pack > 1 else {}
     if (new := slot.new) is None:
         return {"number": slot.number, "fields": fields}
-    spec = new.model_dump(mode="json", exclude={"input"}, exclude_defaults=True)
+    spec = new.model_dump(mode="json", exclude={"input", "output"}, exclude_defaults=True)
     fields |= write(SubtaskFields, id=new.id, worker=new.worker, spec=spec, input=new.input)
     fields |= write(SubtaskFields, despite_failures=new.despite_failures)
     fields |= write(SubtaskFields, key=slot.key, needs=slot.needs, lineage=slot.lineage)
+    fields |= write(SubtaskFields, schema=schemas.get(id(new.output)))
+    fields |= {"packs_in": new.group} if slot.pack > 1 else {}
+    fields |= {"outside_sample": 1} if slot.outside_sample else {}
     reason = new.reason or "The plan gives it to this worker."
     redo = {"redo": new.redo, "replaces": slot.lineage[-1] if slot.lineage else None}
     return {"number": slot.number, "fields": fields, "reason": reason} | redo
 
 
 async def open_chord(
-    lease: Lease, chord: str, chord_key: str, slots: Sequence[ChordSlot], start: str | None = None
+    lease: Lease,
+    chord: str,
+    chord_key: str,
+    slots: Sequence[ChordSlot],
+    start: str | None = None,
+    **of_job: Any,
 ) -> bool:
-    """Returns false, and keeps the lease, if `subtasks` leaves no room."""
-    subtasks, is_new = [*map(_slot_fields, slots)], slots[0].new is not None
-    names = {"chord": chord, "chord_key": chord_key, "start": start}
-    return await lease.end("rounds/open_chord", subtasks=subtasks, new_round=is_new, **names)
+    """Returns false, and keeps the lease, if `subtasks` leaves no room. `of_job` are its fields."""
+    new = [slot.new for slot in slots if slot.new]
+    # The items of a group share one object, which is written out once.
+    outputs = {id(each.output): each.output for each in new if each.output is not None}
+    digests = {place: fingerprint.digest(dumps(each))[:16] for place, each in outputs.items()}
+    fields = {f"schema:{digests[place]}": dumps(each) for place, each in outputs.items()}
+    subtasks = await event_loops.in_thread(lambda: [_slot_fields(e, digests) for e in slots])
+    names = {"chord": chord, "chord_key": chord_key, "start": start, "new_round": bool(new)}
+    fields |= write(JobFields, **of_job)
+    return await lease.end(
+        "rounds/open_chord", subtasks=subtasks, counted=plan.size(new), fields=fields, **names
+    )
 
 
 async def finish_job(

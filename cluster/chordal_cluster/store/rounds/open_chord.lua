@@ -10,13 +10,14 @@ end
 if arg.new_round then
   local jobs = job_and_above(job)
   for _, each in ipairs(jobs) do
-    if num(each, 'tree_size') + #arg.subtasks > (limit_of(each, 'subtasks') or math.huge) then return 'full' end
+    if num(each, 'tree_size') + arg.counted > (limit_of(each, 'subtasks') or math.huge) then return 'full' end
   end
-  for _, each in ipairs(jobs) do add(each, 'tree_size', #arg.subtasks) end
+  for _, each in ipairs(jobs) do add(each, 'tree_size', arg.counted) end
   add(job, 'size', #arg.subtasks)
   add(job, 'round', 1)
 end
 drop_chord(job)
+set_all(job, arg.fields)
 set(job, 'chord', arg.chord, 'chord_key', arg.chord_key, 'open', #arg.subtasks)
 end_lease(work)
 forget_requests(work)
@@ -46,7 +47,7 @@ for position, subtask in ipairs(arg.subtasks) do
       unset(work, 'in_attempt')
       forget_requests(work)
     end
-    unset(work, 'streak', 'troubles', 'trouble_since', unpack(SUBTASK_ENDING))
+    unset(work, 'streak', 'troubles', 'trouble_since', 'split_at', unpack(SUBTASK_ENDING))
   end
   if subtask.fields.unmet > 0 then move(work, 'pending') else release(work) end
 end

@@ -8,6 +8,7 @@ from pydantic import TypeAdapter
 from pydantic_core import to_json
 
 from chordal_cluster.store import ids
+from chordal_cluster.store.fields import JobFields, write
 from chordal_cluster.store.jobs import Tick, id_taken, new_job_fields, root_limit_fields
 from chordal_cluster.store.quota import Quota, Upload
 from chordal_cluster.store.redis.connection import Connection
@@ -61,10 +62,12 @@ class EncodedJob:
         notify: bool = False,
         listed: bool = True,
     ) -> Self:
-        brief = Submission(goal=submission.goal, digest=submission.digest)
+        brief = Submission(goal=submission.goal, is_map=submission.is_map, digest=submission.digest)
         fields = new_job_fields(brief, settings, key=f"{job.team}:{job.id}", depth=1)
         fields |= root_limit_fields(limits) | {"lane": lane, "notify": int(notify) or None}
         fields["unlisted"] = None if listed else 1
+        fields["sampling"] = settings.sample
+        fields |= write(JobFields, reading_warnings=submission.warnings)
         fields["retention_ms"] = retention_days and round(retention_days * 86_400_000)
         whole = TypeAdapter(Submission).dump_json(submission, exclude_defaults=True)
         # All that a status needs, so that reading one does not parse the input.

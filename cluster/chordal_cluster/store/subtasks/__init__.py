@@ -27,6 +27,32 @@ class SubtaskResult:
     """The first few of their paths."""
     dropped: Sequence[str] = ()
     """The first few files that it made and that were not kept."""
+    saw_part: bool = False
+
+
+@dataclass(frozen=True)
+class ItemDone:
+    result: SubtaskResult
+    cache_id: str | None = None
+    cached: bool = False
+
+
+@dataclass(frozen=True)
+class ItemFailed:
+    error: str
+    fatal: bool = False
+    resumable: bool = False
+
+
+@dataclass(frozen=True)
+class ItemAskedAgain:
+    pack: int = 1
+    """The most items that its next pack may hold."""
+    feedback: str | None = None
+    """What was wrong with its own result. With this, it has used up an attempt."""
+
+
+ItemOutcome = ItemDone | ItemFailed | ItemAskedAgain
 
 
 async def retry_subtask(lease: Lease, error: str, seconds: float) -> NoReturn:
@@ -88,6 +114,25 @@ async def fail_subtask(
     fields |= write(SubtaskFields, fatal=fatal, resumable=resumable, higher_limits=higher_limits)
     fields |= write(SubtaskFields, public_error=public_error, reason=reason)
     await lease.end("subtasks/settle", error=error, fields=fields)
+
+
+async def end_pack(claim: Claim, outcomes: Mapping[int, ItemOutcome], overhead: int | None) -> None:
+    """`outcomes` has every item, by its number. `overhead` is the leader's `pack_overhead`."""
+
+    def stored(outcome: ItemOutcome) -> dict[str, Any]:
+        match outcome:
+            case ItemDone(result, cache_id, cached):
+                cache = cache_id and _cache_entry(claim, cache_id) | {"result": dumps(vars(result))}
+                fields = write(SubtaskFields, **vars(result), cached=cached)
+                return {"state": "done", "fields": fields, "cache": cache}
+            case ItemFailed(error, fatal, resumable):
+                fields = write(SubtaskFields, fatal=fatal, resumable=resumable)
+                return {"state": "failed", "fields": fields, "error": error}
+        return vars(outcome)
+
+    items = [{"number": number} | stored(each) for number, each in outcomes.items()]
+    fields = write(SubtaskFields, pack_overhead=overhead)
+    await claim.lease.end("subtasks/end_pack", items=items, fields=fields)
 
 
 async def note_overrun(claim: Claim, process: str, seconds: float | None) -> None:

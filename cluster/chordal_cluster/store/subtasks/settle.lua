@@ -6,9 +6,6 @@ local state = arg.error and 'failed' or 'done'
 check_move(work, state)
 if arg.unless_told and #unread(work) > 0 then return 'told' end
 set_all(work, arg.fields)
-if arg.cache and not get(work, 'told') then
-  local name, ms = cache_entry(job, arg.cache)
-  call('SET', name, arg.cache.result, 'PX', ms)
-end
+if arg.cache then keep_in_cache(work, arg.cache) end
 if arg.fields.changes or arg.fields.partial then set(job, 'has_changes', 1) end
 settle(work, state, arg.error)

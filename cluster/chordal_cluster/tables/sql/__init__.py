@@ -1,1 +1,1 @@
-"""Runs one SQL query over a workspace's files. It is a process of its own, so it imports little."""
+"""Runs one SQL query over files and results. It is a process of its own, so it imports little."""

@@ -8,9 +8,17 @@ from chordal_cluster.tables.sql import queries
 from chordal_schemas.errors import InputError
 
 order = json.load(sys.stdin)
+paths = {name: Path(order[name]) for name in ("workspace", "cache", "rows") if name in order}
 try:
-    workspace, cache = Path(order["workspace"]), Path(order["cache"])
-    text = queries.answer(workspace, order["path"], order["query"], Path.cwd(), cache)
+    text = queries.answer(
+        paths.get("workspace"),
+        order.get("path", ""),
+        order["query"],
+        Path.cwd(),
+        paths.get("cache", Path.cwd()),
+        results={name: Path(file) for name, file in order["results"].items()},
+        rows_file=paths.get("rows"),
+    )
     status = 0
 except InputError as error:
     text, status = str(error), error.exit_status

@@ -1,14 +1,19 @@
 """Answers one query, read-only and within bounds, or lists what there is to query."""
 
 import csv
+import functools
 import io
+import itertools
+import json
+import math
 import re
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
 from pathlib import Path
 
+from chordal_cluster.tables import table_files
 from chordal_cluster.tables.sql import sources
 from chordal_cluster.tables.sql.sources import Source, quoted
 from chordal_cluster.tables.table_files import Table
@@ -27,16 +32,27 @@ HOW_TO_LIST = "Send an empty query to list the tables and their columns."
 
 
 def answer(
-    workspace: Path, path: str, query: str, scratch: Path, cache: Path, seconds: float = SECONDS
+    workspace: Path | None,
+    path: str,
+    query: str,
+    scratch: Path,
+    cache: Path,
+    seconds: float = SECONDS,
+    results: Mapping[str, Path] | None = None,
+    rows_file: Path | None = None,
 ) -> str:
+    """`results` are groups' tables. With `rows_file`, every row goes there, as a line of JSON."""
     try:
-        found = sources.find(workspace, path)
+        found = sources.with_results(sources.find(workspace, path) if workspace else [], results)
         if not found:
             where = path or "the workspace"
             raise InputError(f"There is no CSV or SQLite file in {where}, and no workbook.")
         if not query.strip():
             return _overview(found, scratch, cache)
-        return _run(list(sources.with_tables(found, query, found, cache)), query, scratch, seconds)
+        write = functools.partial(_all_rows, rows_file) if rows_file else _rows
+        return _run(
+            [*sources.with_tables(found, query, found, cache)], query, scratch, seconds, write
+        )
     except MemoryError:
         raise InputError(f"The query needs more than {MEMORY_BYTES // 2**20} MB.") from None
     except (sqlite3.Error, OSError, ValueError) as error:
@@ -53,7 +69,13 @@ def _connect(database: Source | None, scratch: Path) -> sqlite3.Connection:
     return connection
 
 
-def _run(found: list[Source], query: str, scratch: Path, seconds: float) -> str:
+def _run(
+    found: list[Source],
+    query: str,
+    scratch: Path,
+    seconds: float,
+    write: Callable[[sqlite3.Cursor], str],
+) -> str:
     databases = [each for each in found if each.is_database]
     with closing(_connect(databases[0] if len(databases) == 1 else None, scratch)) as connection:
         own = {name.lower() for (name,) in connection.execute("SELECT name FROM sqlite_master")}
@@ -78,7 +100,7 @@ def _run(found: list[Source], query: str, scratch: Path, seconds: float) -> str:
         guard = _Guard(connection, seconds)
         try:
             _check_quoted_names(connection, query)
-            result = _rows(connection.execute(query))
+            result = write(connection.execute(query))
         except sqlite3.Error as error:
             why = faults.get(str(error).lower()) or guard.explain(error, found)
             raise InputError(why) from None
@@ -112,7 +134,7 @@ class _Guard:
         if code == sqlite3.SQLITE_INTERRUPT:
             return f"The query was stopped after {self._seconds:g} s. Make it do less."
         if code in (sqlite3.SQLITE_AUTH, sqlite3.SQLITE_READONLY):
-            return "This tool only reads, and only the workspace's files. Use SELECT."
+            return "A query only reads, and only the job's own tables. Use SELECT."
         if str(error).startswith("no such table"):
             names = (f"{s.name}.<table>" if s.is_database else s.name for s in found)
             return f"{error}. There are: {listed(names)}. {HOW_TO_LIST}"
@@ -152,6 +174,21 @@ def _rows(cursor: sqlite3.Cursor) -> str:
             return f"{shown}[Cut after {counted(count, 'row')}. {advice}]"
         count += 1
     return f"{text.getvalue()}[{counted(count, 'row')}]"
+
+
+def _all_rows(file: Path, cursor: sqlite3.Cursor) -> str:
+    if cursor.description is None:
+        raise InputError("The statement gave no result. Use SELECT.")
+    names: list[str] = []
+    for column in cursor.description:
+        names.append(table_files.unique(column[0], names))
+    with file.open("w") as lines:
+        for row in itertools.chain([names], cursor):
+            values = [None if each in (math.inf, -math.inf) else each for each in row]
+            print(json.dumps(values, default=bytes.hex), file=lines)
+            if lines.tell() > MEMORY_BYTES:
+                raise InputError(f"The result is larger than {MEMORY_BYTES // 2**20} MB.")
+    return ""
 
 
 def _cell(value: object) -> str:

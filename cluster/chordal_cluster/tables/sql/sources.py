@@ -6,12 +6,13 @@ import re
 import shutil
 import sqlite3
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from chordal_cluster.extraction import formats
 from chordal_cluster.tables import table_files
+from chordal_cluster.tables.sql import result_files
 from chordal_schemas.errors import InputError
 from chordal_schemas.text import listed
 
@@ -77,13 +78,24 @@ def find(workspace: Path, path: str) -> list[Source]:
     return found
 
 
+def with_results(files: list[Source], results: Mapping[str, Path] | None) -> list[Source]:
+    """A file that has a group's name gets another."""
+    found = [
+        Source(file, "results", name, False, result_files.read(file))
+        for name, file in (results or {}).items()
+    ]
+    taken = [each.name for each in found]
+    return found + [replace(each, name=table_files.unique(each.name, taken)) for each in files]
+
+
 def with_tables(
     found: list[Source], query: str, every: list[Source], cache: Path
 ) -> Iterator[Source]:
     """Each file gives way to its tables. It is opened only if the query may be about it."""
     taken = [each.name for each in every]
     for source in found:
-        if source.is_database or (query.strip() and source.name.lower() not in query.lower()):
+        is_unnamed = query.strip() and source.name.lower() not in query.lower()
+        if source.is_database or source.read or is_unnamed:
             yield source
             continue
         try:

@@ -10,6 +10,7 @@ from pydantic_ai.tools import ToolDefinition
 from chordal_cluster import secrets
 from chordal_cluster.earlier_work import accounts
 from chordal_cluster.models.context.conversation import Conversation
+from chordal_cluster.models.providers.provider_errors import ModelFailure
 from chordal_cluster.models.replies.reply_repair import may_be_call
 from chordal_cluster.steps.approval_rules import ApprovalRule
 from chordal_cluster.steps.loop import Loop
@@ -19,6 +20,7 @@ from chordal_cluster.store import tool_history
 from chordal_cluster.store.journal import Journal
 from chordal_cluster.store.tool_history import ToolHistory
 from chordal_cluster.team.loaded_team import Team
+from chordal_schemas.assignment import Assignment
 from chordal_schemas.errors import KnownFailure
 from chordal_schemas.journal import Note, Opening, Reply, Result
 from chordal_schemas.team.spec import WorkerSpec
@@ -26,7 +28,14 @@ from chordal_worker_pool import earlier_attempts
 from chordal_worker_pool.earlier_attempts import Tries
 from chordal_worker_pool.failures import AttemptFailed, SubtaskFailed
 from chordal_worker_pool.files import attachments, given_files
-from chordal_worker_pool.kinds.agent import earlier_effects, prompts, step_limit
+from chordal_worker_pool.kinds.agent import (
+    earlier_effects,
+    give_up,
+    prompts,
+    reduce,
+    result_tables,
+    step_limit,
+)
 from chordal_worker_pool.tools.toolbox import Toolbox
 from chordal_worker_pool.worker import Attempt
 
@@ -40,16 +49,33 @@ class Agent:
         self._approvals = {t.use: ApprovalRule(team.folder, t.approval) for t in spec.tools}
 
     async def run(self, attempt: Attempt) -> str:
-        journal, schema = attempt.journal, attempt.worker.output.schema
-        history = ToolHistory(journal)
-        attempt.lease.tools = lambda: tool_history.uses(history.update().calls)
+        async def converse(assignment: Assignment, part: str, is_last: bool) -> str:
+            return await self._converse(replace(attempt, assignment=assignment), part, is_last)
+
+        if attempt.work.subtask.reduce:
+            return await reduce.in_parts(attempt.assignment, attempt.journal, converse)
+        try:
+            return await self._converse(attempt, "", is_last=True)
+        except ModelFailure as failure:
+            if failure.kind == "too_long" and attempt.work.subtask.item:
+                failure.text += " To read a long document a few pages at a time, use $chunks."
+            raise
+
+    async def _converse(self, attempt: Attempt, part: str, is_last: bool) -> str:
+        """Begins the conversation named `part`, or goes on with it. The last gives the result."""
+        journal, subtask = attempt.journal, attempt.work.subtask
         version = self._toolbox.version(attempt)
         tools, tries = await self._toolbox.open(attempt), await earlier_attempts.of(attempt)
-        if history.update().opened != journal.attempt:
-            journal.begin(await _opening(attempt, tools, tries))
+        if not (journal.opening and journal.opening.part == part):
+            journal.begin(await _opening(attempt, tools, tries, part))
+        history = ToolHistory(journal)
+        attempt.lease.tools = lambda: tool_history.uses(ToolHistory(journal).update().calls)
+        schema = attempt.output.schema if is_last else None
         system = prompts.system(await prompts.instructions(attempt), schema)
         offered, model = _definitions(tools), attempt.model
         conversation = Conversation(system, offered, journal, reply_schema=schema, own_model=model)
+        # A row of a table must not stand for an item of which only a part was read.
+        conversation.is_whole = subtask.reduce or bool(subtask.item and not tools)
         if attempt.worker.spec.sees_goal:
             conversation.preface = await accounts.of_thread(attempt)
         page, lines = conversation.page, earlier_effects.other_lines(attempt, tries)
@@ -57,14 +83,17 @@ class Agent:
         return await AgentLoop(attempt, calls, self._toolbox, version).run()
 
 
-async def _opening(attempt: Attempt, tools: Mapping[str, Tool], tries: Tries) -> Opening:
-    parts = prompts.opening(attempt.assignment)
+async def _opening(attempt: Attempt, tools: Mapping[str, Tool], tries: Tries, part: str) -> Opening:
+    assignment, tables = attempt.assignment, list[prompts.Material]()
+    if "SQL" in tools and tools["SQL"].is_built_in and not part:
+        assignment, tables = await result_tables.in_place_of_results(attempt)
+    parts = [*prompts.opening(assignment), *tables]
     parts += await earlier_effects.told(attempt, tools, tries)
     parts += await earlier_attempts.told(attempt, tries)
     given = await given_files.of(attempt.files) if attempt.work.subtask.files else []
-    text, material = prompts.joined([*parts, *await prompts.about_files(attempt, given)])
+    parts += await prompts.about_files(attempt, given)
     shown = await attachments.of(attempt.lease, given, can_read="Read" in tools)
-    return Opening(attempt=attempt.journal.attempt, text=text, attachments=shown, material=material)
+    return prompts.as_opening(parts, attempt.journal.attempt, attachments=shown, part=part)
 
 
 class AgentLoop(Loop[str]):
@@ -75,6 +104,8 @@ class AgentLoop(Loop[str]):
     async def conclude(self) -> str | None:
         """A reply that may be meant as a call is sent back, once."""
         reply = self.calls.history.update().reply
+        if reply and (reason := give_up.reason_in(reply, give_up.NAME not in self.calls.tools)):
+            raise SubtaskFailed(reason)
         if reply is None or reply.calls or _unfinished(reply):
             return None
         if step_limit.is_handover(reply) and step_limit.was_warned(self.journal):
@@ -148,7 +179,8 @@ def _check_cap(replies: list[Reply]) -> None:
 
 
 def _definitions(tools: Mapping[str, Tool]) -> list[ToolDefinition]:
-    return [
+    own = [
         replace(each, parameters_json_schema=secrets.hide_in_schema(each.parameters_json_schema))
         for each in (tool.definition for tool in tools.values())
     ]
+    return own if give_up.NAME in tools else [*own, give_up.TOOL]

@@ -114,7 +114,7 @@ class _Sources:
         done = sum(e.shown.worker in code and e.shown.state == "done" for e in job.subtasks)
         if not (done or team.spec.supervisor.plan) or not self._is_new((job.ref, "code", done)):
             return
-        whole = await self._attempt.jobs.load(job.ref, inputs=True)
+        whole = await self._attempt.jobs.load(job.ref)
         is_first = job.ref == job.root and not job.job_settings.forked_from
         by_code = is_first and bool(whole.submission.plan or team.spec.supervisor.plan)
         planned = [each.planned for each in whole.subtasks if by_code and each.shown.round == 1]

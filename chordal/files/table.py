@@ -1,0 +1,35 @@
+"""Writes a job's table to a file of this machine."""
+
+import contextlib
+import os
+import tempfile
+from pathlib import Path
+
+from chordal.service.cluster_handle import ClusterHandle
+from chordal.service.jobs import tables
+from chordal_cluster.tables import export
+from chordal_schemas.errors import InputError
+
+
+def kind_of(path: Path) -> str:
+    """Also raises if the file has nowhere to go, so that this is known before a job is paid for."""
+    if (kind := path.suffix.lower().removeprefix(".")) not in export.WRITERS:
+        raise InputError(f"The name {path} should end in .csv, .jsonl or .xlsx.")
+    if path.is_dir() or not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
+        raise InputError(f"Cannot write {path}: it needs a folder that exists and is writable.")
+    return kind
+
+
+async def save(
+    cluster: ClusterHandle, job: str, group: str | None, sql: str | None, path: Path
+) -> None:
+    """A file that is there stays as it is unless the whole table is written."""
+    kind = kind_of(path)
+    with contextlib.ExitStack() as stack:
+        try:
+            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix=".", dir=path.parent))
+            with (draft := Path(folder, path.name)).open("wb") as file:
+                await tables.write(cluster, job, group, sql, kind, file)
+            draft.replace(path)
+        except OSError as error:
+            raise InputError(f"Cannot write {path}: {error.strerror}.") from None

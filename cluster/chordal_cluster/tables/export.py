@@ -1,0 +1,87 @@
+"""Writes a table as CSV, JSON Lines or a workbook, a row at a time. No cell becomes a formula."""
+
+import codecs
+import csv
+import re
+from collections.abc import Callable, Iterable, Sequence
+from typing import IO, Any
+
+from chordal_cluster.store.rows import dumps
+from chordal_schemas.errors import InputError
+from chordal_schemas.text import as_text
+
+Rows = Iterable[Sequence[Any]]
+FORMULA = re.compile(r"[\s\x00-\x1f]*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r]")
+SIGNED_NUMBER = re.compile(r"[-+]?[0-9][0-9.,]*%?|-")
+PLAIN_NUMBER = re.compile(r"(?:-(?=.*[1-9]))?(?:0|[1-9][0-9]{0,10})(?:\.([0-9]{1,4}))?")
+"""One that a spreadsheet can show just as it is written."""
+NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+SHEET_ROWS, CELL_CHARACTERS = 2**20, 32_767
+CUT = " [Cut: a cell holds no more. CSV has all of it.]"
+
+
+def write(kind: str, columns: Sequence[str], rows: Rows, file: IO[bytes]) -> None:
+    WRITERS[kind](columns, rows, file)
+
+
+def _csv(columns: Sequence[str], rows: Rows, file: IO[bytes]) -> None:
+    def cell(value: Any) -> str:
+        text = "" if value is None else as_text(value)
+        is_formula = isinstance(value, str) and FORMULA.match(text)
+        return f"'{text}" if is_formula and not SIGNED_NUMBER.fullmatch(text) else text
+
+    writer = csv.writer(codecs.getwriter("utf-8")(file), lineterminator="\r\n")
+    writer.writerow(map(cell, columns))
+    writer.writerows(map(cell, row) for row in rows)
+
+
+def _json_lines(columns: Sequence[str], rows: Rows, file: IO[bytes]) -> None:
+    for row in rows:
+        line = dumps(dict(zip(columns, row, strict=True)))
+        # Some readers split lines at these too.
+        file.write(re.sub("[\x85\u2028\u2029]", lambda e: f"\\u{ord(e[0]):04x}", line).encode())
+        file.write(b"\n")
+
+
+def _workbook(columns: Sequence[str], rows: Rows, file: IO[bytes]) -> None:
+    import openpyxl
+    from openpyxl.cell import WriteOnlyCell
+
+    book = openpyxl.Workbook(write_only=True)
+    sheet = book.create_sheet("Results")
+    sheet.freeze_panes = "A2"
+
+    def text_cell(text: str) -> Any:
+        text = NOT_XML.sub("\ufffd", text)
+        if len(text) > CELL_CHARACTERS:
+            text = text[: CELL_CHARACTERS - len(CUT)] + CUT
+        made = WriteOnlyCell(sheet, text)
+        made.data_type = "s"
+        return made
+
+    def cell(value: Any) -> Any:
+        if (
+            value is None
+            or isinstance(value, float)
+            or (isinstance(value, int) and abs(value) < 1e15)
+        ):
+            return value
+        if not (number := PLAIN_NUMBER.fullmatch(text := as_text(value))):
+            return text_cell(text) if text else None
+        made = WriteOnlyCell(sheet, float(text) if number[1] else int(text))
+        made.number_format = f"0.{'0' * len(number[1])}" if number[1] else "0"
+        return made
+
+    sheet.append([*map(text_cell, columns)])
+    for line, row in enumerate(rows, 2):
+        if line > SHEET_ROWS:
+            raise InputError(f"A sheet holds at most {SHEET_ROWS:,} rows. Choose CSV.")
+        sheet.append([*map(cell, row)])
+    book.save(file)
+
+
+WRITERS: dict[str, Callable[[Sequence[str], Rows, IO[bytes]], None]] = {
+    "csv": _csv,
+    "jsonl": _json_lines,
+    "xlsx": _workbook,
+}

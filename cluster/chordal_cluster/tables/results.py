@@ -1,0 +1,152 @@
+"""A group's results as a table, with a row for each item.
+
+Inputs and outputs go from Redis to a temporary file, a page at a time, so that a table of any size
+takes little memory.
+"""
+
+import contextlib
+import itertools
+import json
+import re
+import tempfile
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+from chordal_cluster import event_loops
+from chordal_cluster.store.jobs import Jobs
+from chordal_cluster.store.rows import JobRef, StoredSubtask, dumps
+from chordal_cluster.tables import preview
+from chordal_schemas import json_schemas
+
+ITEM, OUTPUT, OWN = "item", "output", ("state", "error")
+
+
+@dataclass(slots=True)
+class _Item:
+    """A subtask and its redos. `given` and `made` are places in the file."""
+
+    latest: int = 0
+    made: int = 0
+    given: int | None = None
+    place: tuple[float, int] = (0, 0)
+    group: str | None = None
+
+
+class ResultTable:
+    def __init__(self, group: str, items: list[_Item], fields: Sequence[str], file: IO[bytes]):
+        self.group, self._items, self._file = group, items, file
+        self.name = sql_name(group)
+        self.is_redo = all(each.group != group for each in items)
+        """Its rows are in another group's table too."""
+        given: dict[str, None] = {}
+        made = dict.fromkeys(fields)
+        for item, output, _, _ in self._stored():
+            given |= dict.fromkeys(item)
+            made |= dict.fromkeys(output)
+        taken = {*OWN}
+
+        def own(name: str) -> str:
+            while name.lower() in taken:  # SQL's names ignore case.
+                name = f"item_{name}"
+            taken.add(name.lower())
+            return name
+
+        self._made = {name: own(name) for name in made or [OUTPUT]}
+        self._given = {name: own(name) for name in given}
+        self.item_columns, self.output_columns = [*self._given.values()], [*self._made.values()]
+        self.columns = [*self.item_columns, *self.output_columns, *OWN]
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    @property
+    def numbers(self) -> list[int]:
+        """Of the subtask that gave each row its result."""
+        return [each.latest for each in self._items]
+
+    def rows(self) -> Iterator[list[Any]]:
+        for item, output, state, error in self._stored():
+            yield [*map(item.get, self._given), *map(output.get, self._made), state, error]
+
+    def preview(self) -> str:
+        first = itertools.islice(self.rows(), preview.ROWS)
+        named = (dict(zip(self.columns, each, strict=True)) for each in first)
+        return preview.of(self.name, self.columns, len(self), named)
+
+    def _stored(self) -> Iterator[tuple[dict[str, Any], dict[str, Any], str, str | None]]:
+        for each in self._items:
+            item, (output, state, error) = self._at(each.given or 0), self._at(each.made)
+            made = _as_fields(output, OUTPUT) if state == "done" else {}
+            yield _as_fields(item, ITEM), made, state, error
+
+    def _at(self, place: int) -> Any:
+        self._file.seek(place)
+        return json.loads(self._file.readline())
+
+
+def sql_name(group: str) -> str:
+    return re.sub(r"\W", "_", group)
+
+
+def _as_fields(value: Any, name: str) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {name: value}
+
+
+class _Collector:
+    def __init__(self, file: IO[bytes], places: Mapping[str, int], for_model: bool) -> None:
+        self._file, self._places, self._for_model = file, places, for_model
+        self.items: dict[int, _Item] = {}
+        """By the number of each one's first try."""
+        self._groups: dict[str, dict[int, _Item]] = {}
+        self._fields: dict[str, list[str]] = {}
+
+    def add(self, subtask: StoredSubtask) -> None:
+        shown, first = subtask.shown, (*subtask.lineage, subtask.number)[0]
+        if not (shown.group or subtask.lineage):
+            return
+        item = self.items.setdefault(first, _Item())
+        if not subtask.lineage:
+            item.given, item.group = self._keep(shown.input), shown.group
+            item.place = self._places.get(shown.id, len(self._places)), first
+        if subtask.number > item.latest:
+            error = (self._for_model and subtask.public_error) or shown.error
+            item.latest, item.made = subtask.number, self._keep([shown.output, shown.state, error])
+        if shown.group:
+            self._groups.setdefault(shown.group, {})[first] = item
+            wanted = json_schemas.part(subtask.spec.get("output", {}), "properties")
+            self._fields.setdefault(shown.group, list(wanted))
+
+    def _keep(self, value: Any) -> int:
+        place = self._file.tell()
+        self._file.write(f"{dumps(value)}\n".encode())
+        return place
+
+    def tables(self) -> dict[str, ResultTable]:
+        return {
+            name: ResultTable(
+                name, sorted(items.values(), key=lambda e: e.place), self._fields[name], self._file
+            )
+            for name, items in self._groups.items()
+        }
+
+
+@contextlib.asynccontextmanager
+async def read(
+    jobs: Jobs,
+    job: JobRef,
+    numbers: Sequence[int],
+    scratch: Path | None = None,
+    places: Mapping[str, int] | None = None,
+    for_model: bool = True,
+) -> AsyncIterator[dict[str, ResultTable]]:
+    """The tables, by group, of the items among those subtasks. `places` are a `StoredJob`'s."""
+    with tempfile.TemporaryFile(dir=scratch) as file:
+        found = _Collector(file, places or {}, for_model)
+        async for subtask in jobs.subtasks(job, numbers, outputs=True):
+            found.add(subtask)
+        originals = [first for first, item in found.items.items() if item.given is None]
+        async for subtask in jobs.subtasks(job, originals, outputs=True):
+            found.add(subtask)
+        yield await event_loops.in_thread(found.tables) if found.items else {}

@@ -1,0 +1,90 @@
+"""Reads a table file as a list of rows, each an object. A cell stays the text that it is."""
+
+import json
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from typing import Any
+
+from chordal_cluster.extraction import formats, plain_text
+from chordal_cluster.extraction.data_files.json_parser import parse_json
+from chordal_cluster.tables import table_files
+from chordal_cluster.tables.table_files import WrittenTable
+from chordal_schemas import size_limits
+from chordal_schemas.errors import InputError
+from chordal_schemas.text import clip, listed
+
+JSON_LINES = (".jsonl", ".ndjson")
+ENDINGS = (*formats.CSV, *formats.WORKBOOKS, *JSON_LINES)
+
+
+@dataclass(frozen=True)
+class Rows:
+    rows: list[dict[str, Any]]
+    warnings: list[str]
+    """What was left out or assumed."""
+
+
+def is_table(name: str) -> bool:
+    return name.lower().endswith(ENDINGS)
+
+
+def split_choice(name: str) -> tuple[str, str]:
+    """In book.xlsx#Orders, the file and which of its tables."""
+    file, _, choice = name.rpartition("#")
+    return (file, choice) if is_table(file) and not is_table(name) else (name, "")
+
+
+def read(name: str, content: bytes, choice: str = "") -> Rows:
+    if choice or not name.lower().endswith(JSON_LINES):
+        tables = each_table(name, content)
+        if (table := tables.get(choice) or (not choice and _only(tables))) in (None, False):
+            names = listed(f"{name}#{each}" for each in tables)
+            raise InputError(f"{name} holds these tables, so name one of them: {names}.")
+        assert isinstance(table, Rows)
+        return table
+    return Rows(_json_lines(name, content), [])
+
+
+def _only(tables: dict[str, Rows]) -> Rows | None:
+    filled = [each for each in tables.values() if each.rows] or list(tables.values())
+    return filled[0] if len(filled) == 1 else None
+
+
+def each_table(name: str, content: bytes) -> dict[str, Rows]:
+    """By its sheet's name or, where that does not tell it from another, by its number."""
+    if name.lower().endswith(JSON_LINES):
+        return {"1": Rows(_json_lines(name, content), [])}
+    if len(content) > size_limits.PLAN_BYTES:
+        raise size_limits.too_large(name, size_limits.PLAN_BYTES)
+    as_named = name if PurePosixPath(name).suffix.lower() in ENDINGS else "table.csv"
+    tables = table_files.as_written(as_named, content, name)
+    sheets = [each.sheet for each in tables]
+    return {
+        each.sheet if each.sheet and sheets.count(each.sheet) == 1 else str(n): _rows(name, each)
+        for n, each in enumerate(tables, 1)
+    }
+
+
+def _rows(name: str, table: WrittenTable) -> Rows:
+    cells = zip(*(map(str, each) for each in table.columns.values()), strict=True)
+    rows = [dict(zip(table.columns, each, strict=True)) for each in cells]
+    return Rows(rows, [f"{name}: {note}" for note in table.notes])
+
+
+def _json_lines(name: str, content: bytes) -> list[dict[str, Any]]:
+    if len(content) > size_limits.PLAN_BYTES:
+        raise size_limits.too_large(name, size_limits.PLAN_BYTES)
+    try:
+        text = plain_text.decode_unicode(content)
+    except UnicodeDecodeError:
+        raise InputError(f"{name}: this is not UTF-8 text. Save it as UTF-8.") from None
+    rows = []
+    for number, line in enumerate(text.replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1):
+        try:
+            row = parse_json(f"{name}:{number}", line) if line.strip() else None
+        except json.JSONDecodeError as error:
+            raise InputError(f"{name}:{number}: this line is not JSON: {error.msg}.") from None
+        if line.strip() and not isinstance(row, dict):
+            raise InputError(f"{name}:{number}: a row should be an object, not {clip(line, 60)}.")
+        rows += [] if row is None else [row]
+    return rows

@@ -1,0 +1,214 @@
+"""The values that an `each` stands for: of a list, or the rows, paths or pages of files."""
+
+import contextlib
+import functools
+import os
+import statistics
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import Any
+
+from chordal_cluster.extraction import reader
+from chordal_cluster.extraction.reading import OCR, Reading
+from chordal_cluster.models.replies import loose_json
+from chordal_cluster.tables import rows
+from chordal_cluster.workspace import file_selection, tree
+from chordal_cluster.workspace.tree import Tree
+from chordal_schemas import size_limits
+from chordal_schemas.errors import InputError, Unreadable
+from chordal_schemas.plan import PlannedSubtask
+from chordal_schemas.text import as_text, clip, listed, suggestion, valid_text
+from chordal_supervisor.files import outline
+from chordal_supervisor.history import History
+from chordal_supervisor.items import chunks
+
+OF_FILES = ("$files/", "$rows/", "$chunks/")
+PACK_CHARACTERS, MOST_IN_PACK = 4000, 40
+"""For `pack: auto`. benchmarks/wide_work.py measures what a pack's size costs."""
+SIZED = 20
+"""How many files are looked at, to tell the size of all."""
+
+
+@dataclass(frozen=True, slots=True)
+class Value:
+    value: Any
+    files: list[str] | None = None
+    unreadable: str | None = None
+
+
+def is_of_files(subtask: PlannedSubtask) -> bool:
+    return (subtask.each or "").startswith(OF_FILES)
+
+
+def paths(files: Tree, source: str) -> list[str]:
+    pattern = rows.split_choice(source.partition("/")[2])[0].removeprefix("./").rstrip("/")
+    try:
+        found = file_selection.matching(files, [pattern or "."])
+    except Exception as error:  # wcmatch's errors have no common base.
+        raise InputError(f"The pattern {clip(pattern, 200)} cannot be used: {error}") from None
+    if source.startswith("$files/"):
+        return sorted(found)
+    # A link's target is among the files too.
+    return sorted(path for path, file in found.items() if file.mode != tree.LINK)
+
+
+def spread(things: Sequence[Any], most: int) -> list[Any]:
+    """Evenly, so that a file which is sorted is seen from end to end."""
+    count = min(most, len(things))
+    return [things[(2 * n + 1) * len(things) // (2 * count)] for n in range(count)]
+
+
+def paths_to_read(written: Sequence[PlannedSubtask], files: Tree) -> Iterator[str]:
+    for each in filter(is_of_files, written):
+        found = paths(files, each.each or "")
+        if not (each.each or "").startswith("$files/"):
+            yield from found
+        elif any(other.pack == "auto" for other in written):
+            yield from spread(found, SIZED)
+
+
+@dataclass(frozen=True)
+class Sources:
+    history: History
+    files: Tree
+    read: Callable[[str], bytes]
+    """Takes the blob of any of `paths_to_read`."""
+    empty_list: bool
+    empty_pattern: bool
+    """Whether each of these may stand for no items."""
+    warnings: list[str] = field(default_factory=list)
+    """What was left out or assumed, in all that has been read."""
+
+    def values(self, subtask: PlannedSubtask) -> list[Value]:
+        source = subtask.each or ""
+        if not is_of_files(subtask):
+            found = [Value(each) for each in self._list(source)]
+        elif source.startswith("$files/"):
+            found = [Value(path, [path]) for path in self.paths(subtask)]
+        elif source.startswith("$chunks/"):
+            found = self._chunks(self.paths(subtask))
+        else:
+            found = self._rows(self.paths(subtask), rows.split_choice(source)[1])
+        if not found and not (self.empty_pattern if is_of_files(subtask) else self.empty_list):
+            why = "has no rows" if is_of_files(subtask) else "is an empty list"
+            raise InputError(f'Subtask "{subtask.id}": {clip(source, 200)} {why}.')
+        return found
+
+    def paths(self, subtask: PlannedSubtask) -> list[str]:
+        source = subtask.each or ""
+        if not (found := paths(self.files, source)) and not self.empty_pattern:
+            there = f"The workspace has:\n{outline.of(self.files, source, 40)}"
+            raise InputError(
+                f'Subtask "{subtask.id}": {clip(source, 200)} matches no file. {there}'
+            )
+        return found
+
+    def pack_of(self, subtask: PlannedSubtask, values: Sequence[Value]) -> int:
+        if subtask.pack != "auto":
+            return subtask.pack
+
+        def size(each: Value) -> int:
+            if each.files and each.value in self.files and (subtask.each or subtask.redo):
+                with contextlib.suppress(KeyError, OSError):
+                    return len(self._content(each.value))
+                return PACK_CHARACTERS
+            shown = subtask.columns if isinstance(each.value, dict) else None
+            return len(as_text({n: each.value.get(n) for n in shown} if shown else each.value))
+
+        usual = statistics.fmean([*map(size, spread(values, SIZED))] or [0])
+        return max(min(int(PACK_CHARACTERS // max(usual, 1)), MOST_IN_PACK), 1)
+
+    def _content(self, path: str) -> bytes:
+        return self.read(self.files[path].blob)
+
+    def _rows(self, names: list[str], choice: str) -> list[Value]:
+        found: list[Value] = []
+        if names[1:] and (others := [each for each in names if not rows.is_table(each)]):
+            raise InputError(f"$rows takes only CSV, JSONL and spreadsheets, not {listed(others)}.")
+        size = 0
+        for name in names:
+            if (size := size + len(content := self._content(name))) > size_limits.PLAN_BYTES:
+                raise size_limits.too_large("What $rows names", size_limits.PLAN_BYTES)
+            read = rows.read(valid_text(name), content, choice)
+            self.warnings.extend(read.warnings)
+            for row in read.rows:
+                own = (
+                    {"item_file" if "file" in row else "file": valid_text(name)}
+                    if names[1:]
+                    else {}
+                )
+                found.append(Value(own | row))
+        return found
+
+    def _chunks(self, names: list[str]) -> list[Value]:
+        def reading_of(name: str) -> Reading | Unreadable:
+            try:
+                return reader.read(name, self._content(name))
+            except Unreadable as why:
+                return why
+
+        found, size, pool = list[Value](), 0, ThreadPoolExecutor(os.cpu_count())
+        try:
+            for name, reading in zip(
+                map(valid_text, names), pool.map(reading_of, names), strict=True
+            ):
+                found += (own := self._chunks_of(name, reading))
+                if (size := size + sum(len(e.value["text"]) for e in own)) > size_limits.PLAN_BYTES:
+                    raise size_limits.too_large("The text of $chunks", size_limits.PLAN_BYTES)
+        finally:
+            pool.shutdown(cancel_futures=True)
+        return found
+
+    def _chunks_of(self, name: str, reading: Reading | Unreadable) -> list[Value]:
+        """What cannot be read is an item too, so that it is counted."""
+        if isinstance(reading, Unreadable) or not reading.text.strip():
+            why = reading if isinstance(reading, Unreadable) else "it has no text"
+            return [
+                Value(
+                    {"file": name, "where": "", "text": ""}, None, f"{name} cannot be read: {why}."
+                )
+            ]
+        self.warnings.extend(f"{name}: {each}" for each in reading.warnings)
+        return [
+            Value(
+                {"file": name, "where": where, "text": valid_text(text)},
+                unreadable=None
+                if chunks.has_text(text)
+                else f"{name} has no text on {where}. {OCR}",
+            )
+            for where, text in chunks.of(reading)
+        ]
+
+    @functools.cached_property
+    def _input(self) -> Any:
+        return loose_json.unwrap(self.history.job.submission.input)
+
+    def _list(self, source: str) -> list[Any]:
+        root, *steps = source.split("/")
+        value = self._result(steps.pop(0)) if root == "$results" else self._input
+        try:
+            for step in steps:
+                value = loose_json.unwrap(value)
+                value = value[int(step) if isinstance(value, list) else step]
+        except (LookupError, TypeError, ValueError):
+            has = f" At that point it has: {listed(value)}." if isinstance(value, dict) else ""
+            raise InputError(f"There is no {clip(source, 200)}.{has}") from None
+        if not isinstance(value := loose_json.unwrap(value), list):
+            has = f" It has: {listed(value)}." if isinstance(value, dict) else ""
+            raise InputError(f"`each` needs a list, and {clip(source, 200)} is not one.{has}")
+        return value
+
+    def _result(self, name: str) -> Any:
+        history = self.history
+        if name in history.earlier.groups:
+            return [each.shown.output for each in history.items(name) if each.shown.state == "done"]
+        if name not in history.by_id:
+            hint = suggestion(name, history.by_id) if history.by_id else ""
+            raise InputError(
+                f"$results/{name} is in no earlier round. Run it first, and use `each` in the "
+                f"next round. {hint}"
+            )
+        if (shown := history.latest(name).shown).state != "done":
+            raise InputError(f"$results/{name} is {shown.state}, and has no output.")
+        return shown.output

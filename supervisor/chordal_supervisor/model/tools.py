@@ -1,0 +1,121 @@
+"""The tools that the supervisor's model is offered."""
+
+from typing import Any
+
+from pydantic_ai.tools import ToolDefinition
+
+from chordal_cluster.team.loaded_team import Team
+from chordal_schemas import json_schemas
+from chordal_supervisor import team_functions
+from chordal_supervisor.items import mapping, sources
+from chordal_supervisor.model.prompts import Abilities
+
+TEXT, NUMBER = {"type": "string"}, {"type": "integer"}
+PACK_ADVICE = f"{sources.MOST_IN_PACK} short rows, or {sources.PACK_CHARACTERS:,} characters"
+
+
+def _text(description: str) -> dict[str, Any]:
+    return {"type": "string", "description": description}
+
+
+def _texts(description: str) -> dict[str, Any]:
+    return {"type": "array", "items": TEXT, "description": description}
+
+
+def _flag(description: str) -> dict[str, Any]:
+    return {"type": "boolean", "description": description}
+
+
+def _object(required: list[str], /, **properties: Any) -> dict[str, Any]:
+    return {"type": "object", "properties": properties, "required": required}
+
+
+def tool(name: str, does: str, required: list[str], /, **properties: Any) -> ToolDefinition:
+    schema = _object(required, **properties)
+    return ToolDefinition(name=name, description=does, parameters_json_schema=schema, strict=False)
+
+
+def offered(team: Team, can: Abilities) -> list[ToolDefinition]:
+    subtasks = {"type": "array", "items": _subtask(team, can)}
+    final = _flag("True if the last one's result is the whole answer, to pass on unread.")
+    does = "Start subtasks, in parallel. A simple goal needs one."
+    found = [
+        tool("delegate", does, ["subtasks", "final"], subtasks=subtasks, final=final),
+        _finish(team, can),
+        tool("ask", "Ask what only the user can know.", ["question"], question=TEXT),
+    ]
+    found += [_map()] if can.can_map else []
+    if can.is_wide:
+        does = "Count, sort or join with SQLite. Each group is a table, and so is each table file."
+        found.append(tool("query", does, ["sql"], sql=TEXT))
+    place = dict.fromkeys(["offset", "limit", "column"], NUMBER)
+    on_files = [
+        tool("Read", "Read a file.", ["file_path"], file_path=TEXT, **place),
+        tool("Glob", "List files, as with **/*.py.", ["pattern"], pattern=TEXT),
+        tool("Grep", "Find lines by a regex.", ["pattern"], pattern=TEXT, path=TEXT, glob=TEXT),
+    ]
+    return found + on_files if can.has_files else found
+
+
+def _subtask(team: Team, can: Abilities) -> dict[str, Any]:
+    workers = team.spec.workers
+    fields: dict[str, Any] = {
+        "id": TEXT,
+        "worker": {"type": "string", "enum": list(workers)},
+        "instruction": TEXT,
+        "after": _texts("Ids whose outputs it needs."),
+        "criteria": {"type": "array", "items": TEXT},
+        "redo": _text("The id that it replaces."),
+    }
+    if can.has_files:
+        fields["redo"]["description"] += " That one's edits are dropped, unless it is in `after`."
+        fields["files"] = _texts("Only these paths. Images and PDFs are shown.")
+    if can.has_input or any(not each.calls_model for each in workers.values()):
+        fields["input"] = {"description": "Any JSON."}
+    makes_lists = any(each.output or not each.calls_model for each in workers.values())
+    if can.has_files or can.has_input or makes_lists:
+        of_files = "$rows/FILE, $files/GLOB, $chunks/GLOB (a few pages each), " * can.has_files
+        fields["each"] = _text(
+            f"Makes a group, one subtask an item, with the item as input: {of_files}$input/PATH, "
+            "$results/ID/PATH of an earlier round, or the id of the stage before. `after`, "
+            "`include` and `redo` then take its id for all items."
+        )
+        fields["despite_failures"] = _flag("Runs even if some of its `after` failed.")
+    if can.is_wide:
+        fields["output"] = {"type": "object", "description": "A JSON Schema for its result."}
+        fields["columns"] = _texts("The only columns of a row that it sees.")
+        advice = f"Items in one call, if it has no tools: {PACK_ADVICE}."
+        fields["pack"] = NUMBER | {"description": advice}
+        fields["reduce"] = _flag("Takes its `after` in parts, if they are too long.")
+    return _object(["id", "worker", "instruction"], **fields)
+
+
+def _finish(team: Team, can: Abilities) -> ToolDefinition:
+    wanted = team_functions.output(team)
+    answer, shared = json_schemas.embedded((wanted and wanted.schema) or TEXT)
+    fields = {
+        "answer": answer,
+        "include": _texts('Ids of outputs to append unchanged, or ["*"].'),
+        "success": _flag("False if the goal cannot be met."),
+    }
+    fields |= {"tables": _texts("Groups to give the user as CSV files.")} if can.is_wide else {}
+    made = tool("finish", "Answer the user, once results hold the answer.", ["answer"], **fields)
+    made.parameters_json_schema |= shared
+    return made
+
+
+def _map() -> ToolDefinition:
+    field = _object(
+        ["name", "type"],
+        name=TEXT,
+        type={"type": "string", "enum": [*mapping.TYPES, "choice"]},
+        choices=_texts("For a choice, every value that it may have."),
+    )
+    return tool(
+        "map",
+        "Have each row of a table, or each document, read by itself. Gives a table of the results.",
+        ["source", "instruction", "fields"],
+        source=_text("A table's file, a document, a pattern such as *.pdf, or $input."),
+        instruction=_text("What to find out from one item."),
+        fields={"type": "array", "items": field, "description": "The columns to fill in."},
+    )
