@@ -2,6 +2,7 @@
 
 import itertools
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -97,9 +98,14 @@ def text_of(content: str | list[dict[str, Any]]) -> str:
     return content if isinstance(content, str) else "".join(p.get("text", "") for p in content)
 
 
+def own_tools(names: Iterable[str]) -> list[str]:
+    """Without the one that every agent has."""
+    return [name for name in names if name != "give_up"]
+
+
 def read_chat(asked: Asked) -> None:
     """Fills in `asked` from its body."""
-    asked.tools = [each["function"]["name"] for each in asked.body.get("tools") or []]
+    asked.tools = own_tools(each["function"]["name"] for each in asked.body.get("tools") or [])
     for message in asked.body["messages"]:
         if message["role"] in ("system", "developer"):
             asked.system += text_of(message["content"])

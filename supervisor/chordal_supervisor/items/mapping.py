@@ -69,9 +69,14 @@ def _type(name: str, kind: str | Sequence[str]) -> dict[str, Any]:
 
 def each_of(source: str, files: Tree) -> str:
     """A table is read by the row, one document by the chunk, and several a file at a time."""
+    # A small model mixes the two ways to name a source.
+    if (rest := source.removeprefix("$input/")) in files:
+        source = rest
     if re.match(r"\$(input|files/|rows/|chunks/|results/)", source):
         return source
     found = sources.paths(files, f"$files/{source}")
+    if not found and "/" not in source and sources.paths(files, f"$files/**/{source}"):
+        return each_of(f"**/{source}", files)
     if found and all(map(rows.is_table, found)):
         return f"$rows/{source}"
     is_one = found == [source.removeprefix("./")] and not source.lower().endswith(PICTURES)

@@ -92,12 +92,14 @@ class SupervisorLoop(Loop[Decision]):
 
 
 async def _abilities(supervisor: Supervisor) -> prompts.Abilities:
-    has_files, given = await supervisor.files.tree() is not None, supervisor.job.submission.input
-    inner = given.values() if isinstance(given, dict) else ()
-    has_items = has_files or any(isinstance(each, list) for each in (given, *inner))
-    is_wide = has_items or bool(supervisor.history.earlier.groups)
-    can_map = has_items and bool(mapping.reader_among(supervisor.team.spec.workers))
-    return prompts.Abilities(has_files, given is not None, is_wide, can_map)
+    files, given = await supervisor.files.tree(), supervisor.job.submission.input
+    lists = wide_work.lists_in(given)
+    is_wide = files is not None or bool(lists or supervisor.history.earlier.groups)
+    sources = [*wide_work.examples(files or {}), *lists]
+    has_reader = mapping.reader_among(supervisor.team.spec.workers)
+    return prompts.Abilities(
+        files is not None, given is not None, is_wide, sources if has_reader else []
+    )
 
 
 async def _opening(supervisor: Supervisor, can: prompts.Abilities) -> str:
@@ -120,10 +122,10 @@ async def _show_results(supervisor: Supervisor) -> Fail | None:
         return None
     agents = {name for name, spec in supervisor.team.spec.workers.items() if spec.calls_model}
     found = await evidence.of(supervisor, review.one_by_one(history))
-    groups = {each.shown.group for each in history.last_chord if each.shown.group}
+    groups = dict.fromkeys(each.shown.group for each in history.last_chord if each.shown.group)
     async with supervisor.tables() if groups else contextlib.nullcontext({}) as tables:
         told = await event_loops.in_thread(
-            lambda: {name: wide_work.of_results(tables[name]) for name in groups & tables.keys()}
+            lambda: {name: wide_work.of_results(tables[name]) for name in groups}
         )
     text, cut = review.of_round(history, agents, found, told)
     parts = [text, *supervisor.job.reading_warnings]
@@ -142,7 +144,8 @@ async def _show_results(supervisor: Supervisor) -> Fail | None:
     if supervisor.job.shown.rounds >= supervisor.job.limits.tightest("rounds").value:
         parts.append("That was the last round allowed. Finish now.")
     else:
-        parts.append(prompts.AFTER_ROUND)
+        is_table = groups and all(each.shown.group for each in history.last_chord)
+        parts.append(prompts.AFTER_GROUPS if is_table else prompts.AFTER_ROUND)
     text = secrets.hide("\n\n".join(parts))
     note = Note(attempt=journal.attempt, reason="review", text=text, chord=chord, cut=cut)
     await journal.record(note)

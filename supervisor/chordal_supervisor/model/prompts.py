@@ -1,6 +1,7 @@
 """What the supervisor's model is told."""
 
 import functools
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -35,6 +36,10 @@ IN_THREAD = "If it is only small talk, answer it with finish."
 AFTER_ROUND = (
     "Judge a result by what really ran, not by what it claims. To have it done again, delegate it "
     "with a new id, `redo` and your feedback. If the goal is met, call finish with the answer."
+)
+AFTER_GROUPS = (
+    "The items have been read. For any other figure, call query. If the goal is met, call finish "
+    "with a short answer. Never list the rows: its `tables` gives them to the user."
 )
 ON_CONFLICT = (
     "Every side is kept. Redo one of the subtasks, which then starts from the other's files, or "
@@ -114,7 +119,8 @@ class Abilities:
     has_input: bool
     is_wide: bool
     """It has files, a list or a group."""
-    can_map: bool
+    sources: Sequence[str]
+    """Some of what `map` could read. Empty if there is nothing, or no worker for it."""
 
 
 def opening(submission: Submission, about: list[str], can: Abilities, in_thread: bool) -> str:
@@ -127,7 +133,7 @@ def opening(submission: Submission, about: list[str], can: Abilities, in_thread:
             'To hand the whole input to a subtask, set its `input` to "$input". For a part, '
             'add a path, as in "$input/items/0".'
         )
-    last = " ".join([OR_MAP if can.can_map else DELEGATE, IN_THREAD * in_thread]).strip()
+    last = " ".join([OR_MAP if can.sources else DELEGATE, IN_THREAD * in_thread]).strip()
     return "\n\n".join(filter(None, [*parts, *about, last]))
 
 

@@ -1,11 +1,13 @@
 """The tools that the supervisor's model is offered."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from pydantic_ai.tools import ToolDefinition
 
 from chordal_cluster.team.loaded_team import Team
 from chordal_schemas import json_schemas
+from chordal_schemas.text import listed
 from chordal_supervisor import team_functions
 from chordal_supervisor.items import mapping, sources
 from chordal_supervisor.model.prompts import Abilities
@@ -44,7 +46,7 @@ def offered(team: Team, can: Abilities) -> list[ToolDefinition]:
         _finish(team, can),
         tool("ask", "Ask what only the user can know.", ["question"], question=TEXT),
     ]
-    found += [_map()] if can.can_map else []
+    found += [_map(can.sources)] if can.sources else []
     if can.is_wide:
         does = "Count, sort or join with SQLite. Each group is a table, and so is each table file."
         found.append(tool("query", does, ["sql"], sql=TEXT))
@@ -104,7 +106,7 @@ def _finish(team: Team, can: Abilities) -> ToolDefinition:
     return made
 
 
-def _map() -> ToolDefinition:
+def _map(examples: Sequence[str]) -> ToolDefinition:
     field = _object(
         ["name", "type"],
         name=TEXT,
@@ -115,7 +117,7 @@ def _map() -> ToolDefinition:
         "map",
         "Have each row of a table, or each document, read by itself. Gives a table of the results.",
         ["source", "instruction", "fields"],
-        source=_text("A table's file, a document, a pattern such as *.pdf, or $input."),
+        source=_text(f"A file or a pattern, such as: {listed(examples)}"),
         instruction=_text("What to find out from one item."),
         fields={"type": "array", "items": field, "description": "The columns to fill in."},
     )

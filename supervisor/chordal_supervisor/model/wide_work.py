@@ -27,7 +27,7 @@ LARGEST_TABLE, LARGEST_DOCUMENT = 30 * MB, MB
 DOCUMENTS = (*formats.DOCUMENTS, ".txt", ".md", ".eml")
 DATABASES = (".db", ".sqlite", ".sqlite3")
 MEASURED = 5
-MOST_VALUES = 12
+MOST_VALUES, MOST_COUNTED = 12, 10
 
 
 class Query(LookingTool):
@@ -37,6 +37,23 @@ class Query(LookingTool):
         async with supervisor.tables() as tables, supervisor.files.copy(files) as copy:
             query, given = as_text(arguments.get("sql", "")), list(tables.values())
             return secrets.hide(await process.answer(supervisor.node, query, given, copy))
+
+
+def lists_in(given: Any) -> list[str]:
+    """Of the job's input, each as `each` names it."""
+    inner = {f"$input/{k}": v for k, v in given.items()} if isinstance(given, dict) else {}
+    found = [name for name, each in ({"$input": given} | inner).items() if isinstance(each, list)]
+    return found[:MOST_TABLES]
+
+
+def examples(files: Tree) -> list[str]:
+    """The first tables, and a name for the commonest kinds of other file."""
+    kinds: dict[str, list[str]] = {}
+    for path in sorted(path for path in files if not rows.is_table(path)):
+        kinds.setdefault(PurePosixPath(path).suffix, []).append(path)
+    commonest = sorted(kinds.items(), key=lambda each: -len(each[1]))[:3]
+    others = [f"**/*{kind}" if each[1:] else each[0] for kind, each in commonest]
+    return [*map(valid_text, [*sorted(filter(rows.is_table, files))[:MOST_TABLES], *others])]
 
 
 async def about_files(supervisor: Supervisor, files: Tree) -> list[str]:
@@ -98,16 +115,18 @@ def _sizes(documents: list[tuple[str, bytes]]) -> str:
 
 def of_results(table: ResultTable) -> str:
     """Its columns, and the counts that most questions about it come to."""
-    state = table.columns.index("state")
-    places = {name: table.columns.index(name) for name in table.output_columns[:20]}
-    values = {name: Counter[str]() for name in places}
-    for row in (row for row in table.rows() if row[state] == "done"):
-        for name, place in places.items():
-            values[name][clip(as_text(row[place]), 60)] += 1
-    lines = [f"Its table for `query` is {preview.of(table.name, table.columns, len(table), [])}"]
-    for name, counts in values.items():
-        if 0 < len(counts) <= counts.total() / 2:
-            most = ", ".join(f"{value} ({n:,})" for value, n in counts.most_common(MOST_VALUES))
-            rest = f", and {len(counts) - MOST_VALUES:,} rarer" if len(counts) > MOST_VALUES else ""
-            lines.append(f"{name}, commonest first: {most}{rest}.")
+    names = table.output_columns[:MOST_COUNTED]
+    # By a column, and by the column that must be true, if any.
+    counts: dict[tuple[str, str], Counter[str]] = {}
+    for row in (dict(zip(table.columns, each, strict=True)) for each in table.rows()):
+        flags = [name for name in names if row[name] is True]
+        for name in names if row["state"] == "done" else ():
+            for flag in ["", *(() if isinstance(row[name], bool) else flags)]:
+                counts.setdefault((name, flag), Counter())[clip(as_text(row[name]), 60)] += 1
+    lines = [f"Its table is {preview.of(table.name, table.columns, len(table), [])}"]
+    for (name, flag), values in sorted(counts.items(), key=lambda each: each[0][1])[:MOST_COUNTED]:
+        if len(counts[name, ""]) <= counts[name, ""].total() / 2:
+            most = ", ".join(f"{value} ({n:,})" for value, n in values.most_common(MOST_VALUES))
+            rest = f", and {len(values) - MOST_VALUES:,} rarer" if len(values) > MOST_VALUES else ""
+            lines.append(f"Rows by {name}{flag and f', where {flag} is true'}: {most}{rest}.")
     return "\n".join(lines)

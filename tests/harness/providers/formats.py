@@ -4,7 +4,7 @@ import itertools
 from dataclasses import dataclass
 
 from chordal.testing import messages
-from chordal.testing.messages import Call, Reply, ids, text_of
+from chordal.testing.messages import Call, Reply, ids, own_tools, text_of
 from harness.providers import rules as provider_rules
 
 __all__ = ["Asked", "Call", "Reply", "read", "write"]
@@ -37,7 +37,9 @@ def read(path, headers, body):
     if path.endswith("/chat/completions"):
         messages.read_chat(asked := Asked(body["model"], headers, body, []))
     elif path.endswith("/responses"):
-        asked = Asked(body["model"], headers, body, [t["name"] for t in tools], format="responses")
+        asked = Asked(
+            body["model"], headers, body, own_tools(t["name"] for t in tools), format="responses"
+        )
         for by_model, items in itertools.groupby(
             body["input"],
             lambda i: (
@@ -51,7 +53,9 @@ def read(path, headers, body):
                 else:
                     asked.hear(text_of(item.get("output") or item["content"]), "output" in item)
     elif "/messages" in path:
-        asked = Asked(body["model"], headers, body, [t["name"] for t in tools], format="anthropic")
+        asked = Asked(
+            body["model"], headers, body, own_tools(t["name"] for t in tools), format="anthropic"
+        )
         asked.system = text_of(body.get("system", ""))
         for message in body["messages"]:
             asked.step += message["role"] == "assistant"
@@ -59,7 +63,7 @@ def read(path, headers, body):
                 result = part["type"] == "tool_result"
                 asked.hear(text_of(part["content"]) if result else part.get("text", ""), result)
     else:
-        names = [f["name"] for tool in tools for f in tool["functionDeclarations"]]
+        names = own_tools(f["name"] for tool in tools for f in tool["functionDeclarations"])
         asked = Asked(path.split("/")[-1].split(":")[0], headers, body, names, format="gemini")
         asked.system = text_of(body["systemInstruction"]["parts"])
         for message in body["contents"]:

@@ -3,6 +3,7 @@
 import math
 import re
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -163,13 +164,22 @@ async def _read(reply: Reply, items: list[Item]) -> Outcomes:
     for entry in entries:
         if isinstance(entry, dict):
             by_id.setdefault(str(entry.get("id")).strip(), []).append(entry)
-    # A model that counts from 0 has given each result to the wrong item.
-    if "0" in by_id:
+    if _is_numbered_otherwise(by_id.keys(), items):
         return _split(items)
     return {
         item.number: await _outcome(item, by_id.get(str(number), []))
         for number, item in enumerate(items, 1)
     }
+
+
+def _is_numbered_otherwise(ids: Collection[str], items: list[Item]) -> bool:
+    """From 0, or by a column of the rows. Any id that is right is then so by chance."""
+    own = {str(number) for number in range(1, len(items) + 1)}
+    if not (foreign := set(ids) - own) or own <= set(ids):
+        return False
+    rows = (each.attempt.assignment.input for each in items)
+    cells = {str(cell) for row in rows if isinstance(row, dict) for cell in row.values()}
+    return bool(foreign & {"0", *cells})
 
 
 async def _outcome(item: Item, entries: list[dict[str, Any]]) -> ItemOutcome:
