@@ -16,8 +16,7 @@ from pathlib import Path
 
 import yaml
 
-ROOT = Path(__file__).parents[2]
-sys.path.insert(0, str(ROOT / "tests" / "real_model"))
+sys.path.insert(0, str(Path(__file__).parents[2] / "tests" / "real_model"))
 
 import smollm
 
@@ -160,7 +159,7 @@ def main():
     os.environ |= {
         "LLAMA_ARG_TOP_K": "1",
         "LLAMA_ARG_CTX_SIZE": str(options.window),
-        "LLAMA_ARG_CHAT_TEMPLATE_FILE": str(ROOT / "tests/real_model/chat_template.jinja"),
+        "LLAMA_ARG_CHAT_TEMPLATE_FILE": str(Path(smollm.__file__).with_name("chat_template.jinja")),
     }
     with tempfile.TemporaryDirectory() as scratch:
         write_team(Path(scratch), options.window)

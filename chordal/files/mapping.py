@@ -29,20 +29,14 @@ def request(
             f'`map` needs an agent with no tools or `output`, and team "{team.name}" has none. '
             f"Add one under `workers` in {team.path}, as: reader: {{model: small}}"
         )
-    output = mapping.schema([*map(mapping.field, fields)])
     workspace, name = _workspace(source)
     if not workspace.files.tree:
         why = "is left out, since it may hold credentials" if name != "." else "has no files"
         raise InputError(f"{source} {why}.")
-    subtask = {
-        "id": mapping.GROUP,
-        "worker": reader,
-        "instruction": "$goal",
-        "each": mapping.each_of(name if name == "." else f"./{name}", workspace.files.tree),
-        "output": output,
-        "columns": list(columns) or None,
-        "pack": "auto" if pack is None else pack,
-    }
+    wanted, tree = [*map(mapping.field, fields)], workspace.files.tree
+    path = name if name == "." else f"./{name}"
+    subtask = mapping.subtask(mapping.GROUP, reader, "$goal", path, wanted, tree)
+    subtask |= {"columns": list(columns) or None} | ({} if pack is None else {"pack": pack})
     return dataclasses.replace(given, plan=[subtask], workspace=workspace, is_map=True)
 
 

@@ -2,9 +2,9 @@
 name: default
 supervisor:
   instructions: >
-    Use as few subtasks as the goal needs. Give work whose steps follow one another to the
-    generalist, as one subtask, and use the specialists for parts that can run side by side. Have
-    code tested before you accept it. Pass a worker's document on with `include`.
+    Assign work whose steps follow one another to the generalist. Use the specialists for parts
+    that can run side by side, in as few subtasks as the goal needs. Have code tested before you
+    accept it. Pass a worker's document on with `include`.
 workers:
   generalist:
     description: Does a whole task from start to end, with every tool.

@@ -35,13 +35,20 @@ def reader_among(workers: Mapping[str, WorkerSpec]) -> str | None:
     return READER if READER in able else next(iter(able), None)
 
 
+def subtask(
+    name: str, reader: str, instruction: str, source: str, fields: Sequence[Field], files: Tree
+) -> dict[str, Any]:
+    asked = {"instruction": instruction, "output": _schema(fields), "pack": "auto"}
+    return {"id": name, "worker": reader, "each": _each(source, files), **asked}
+
+
 def field(written: str) -> Field:
     """From NAME[:TYPE]."""
     name, _, kind = written.partition(":")
     return name, kind.split(",") if "," in kind else kind
 
 
-def schema(fields: Sequence[Field]) -> dict[str, Any]:
+def _schema(fields: Sequence[Field]) -> dict[str, Any]:
     properties: dict[str, Any] = {}
     for written, kind in fields:
         if not (name := written.strip()) or name in properties:
@@ -67,7 +74,7 @@ def _type(name: str, kind: str | Sequence[str]) -> dict[str, Any]:
     return TYPES[word]
 
 
-def each_of(source: str, files: Tree) -> str:
+def _each(source: str, files: Tree) -> str:
     """A table is read by the row, one document by the chunk, and several a file at a time."""
     # A small model mixes the two ways to name a source.
     if (rest := source.removeprefix("$input/")) in files:
@@ -76,7 +83,7 @@ def each_of(source: str, files: Tree) -> str:
         return source
     found = sources.paths(files, f"$files/{source}")
     if not found and "/" not in source and sources.paths(files, f"$files/**/{source}"):
-        return each_of(f"**/{source}", files)
+        return _each(f"**/{source}", files)
     if found and all(map(rows.is_table, found)):
         return f"$rows/{source}"
     is_one = found == [source.removeprefix("./")] and not source.lower().endswith(PICTURES)

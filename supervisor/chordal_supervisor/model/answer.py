@@ -2,18 +2,18 @@
 
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from chordal_cluster import event_loops
-from chordal_cluster.store.rows import StoredSubtask
+from chordal_cluster.store.rows import StoredJob
 from chordal_cluster.tables import export, results
 from chordal_schemas import items, size_limits
 from chordal_schemas.errors import CodeFailed, InputError
 from chordal_schemas.journal import Reply
+from chordal_schemas.team.spec import WorkerSpec
 from chordal_schemas.text import clip, suggestion
 from chordal_supervisor import team_functions
 from chordal_supervisor.decisions import Finish
-from chordal_supervisor.history import History
 from chordal_supervisor.supervisor import Supervisor
 
 
@@ -55,36 +55,38 @@ async def _write_tables(supervisor: Supervisor, names: Sequence[str]) -> None:
     await supervisor.files.add(contents)
 
 
+def assignees(job: StoredJob, workers: Mapping[str, WorkerSpec]) -> list[str]:
+    """The agents that may be given the whole goal, and whose result may be passed on unread."""
+    settings, asked = job.job_settings, job.submission
+    if settings.thread or asked.background or asked.history or asked.plan:
+        return []  # The goal alone does not say all.
+    # Where others have the facts, an agent with no tools could only make them up.
+    has_facts = any(each.tools or not each.calls_model for each in workers.values())
+    agents = {
+        name: each
+        for name, each in workers.items()
+        if each.calls_model and each.output is None and (each.tools or not has_facts)
+    }
+    # A customer sees an agent's own words only if the team says so.
+    return [name for name, each in agents.items() if each.public_text or not settings.scope]
+
+
 async def passed_on(supervisor: Supervisor) -> Finish | None:
-    """The last subtask's result, if the plan said that it would be the answer and all went well."""
-    reply, history = supervisor.journal[-1], supervisor.history
-    calls = reply.calls if isinstance(reply, Reply) and history.job.chord else []
-    if not (calls and all((each.arguments or {}).get("final") is True for each in calls)):
+    """The result of the worker that the goal was assigned to, if nothing casts doubt on it."""
+    reply, job = supervisor.journal[-1], supervisor.job
+    is_assigned = isinstance(reply, Reply) and [each.tool for each in reply.calls] == ["assign"]
+    if not is_assigned or len(job.subtasks) != 1 or job.job_settings.forked_from:
         return None
-    workers = supervisor.team.spec.workers
-    if (last := _last_of_round(history, {n for n, each in workers.items() if each.tools})) is None:
+    only, workers = job.subtasks[0].shown, supervisor.team.spec.workers
+    if only.state != "done" or only.saw_part or only.dropped:
         return None
-    is_text = isinstance(last.output, str) and last.output.strip()
-    if last.worker not in workers or not (is_text or supervisor.spec.output):
+    if only.worker not in assignees(job, workers):
+        return None
+    # It may only claim to have done something.
+    has_tools = bool(workers[only.worker].tools) and not only.cached
+    if (has_tools and not only.tools) or any(e.unknown or not e.worked for e in only.tools):
         return None
     try:
-        return await checked(supervisor, Finish(last.output))
+        return await checked(supervisor, Finish(only.output))
     except InputError:
         return None
-
-
-def _last_of_round(history: History, with_tools: set[str]) -> StoredSubtask | None:
-    """The one that all the others lead to. Null if there is anything for a review to judge."""
-    every = history.last_chord
-    needed = {number for each in every for number in each.needs}
-    ends = [each for each in every if each.number not in needed]
-    if len(ends) != 1 or ends[0].shown.group or history.unfinished or history.stale:
-        return None
-    for each in (stored.shown for stored in every):
-        has_worked = any(use.worked for use in each.tools)
-        is_doubtful = any(use.unknown or not use.worked for use in each.tools)
-        if each.saw_part or each.dropped or is_doubtful:
-            return None
-        if each.worker in with_tools and not (has_worked or each.cached):
-            return None
-    return ends[0]

@@ -98,7 +98,13 @@ async def _abilities(supervisor: Supervisor) -> prompts.Abilities:
     sources = [*wide_work.examples(files or {}), *lists]
     has_reader = mapping.reader_among(supervisor.team.spec.workers)
     return prompts.Abilities(
-        files is not None, given is not None, is_wide, sources if has_reader else []
+        has_files=files is not None,
+        has_input=given is not None,
+        is_wide=is_wide,
+        sources=sources if has_reader else [],
+        assignees=answer.assignees(supervisor.job, supervisor.team.spec.workers),
+        # Other tools spoil the prompt cache, which matters once the prompt tells of files.
+        can_redo=bool(supervisor.job.subtasks) or files is not None,
     )
 
 
@@ -144,7 +150,9 @@ async def _show_results(supervisor: Supervisor) -> Fail | None:
     if supervisor.job.shown.rounds >= supervisor.job.limits.tightest("rounds").value:
         parts.append("That was the last round allowed. Finish now.")
     else:
-        is_table = groups and all(each.shown.group for each in history.last_chord)
+        workers = supervisor.team.spec.workers
+        readers = {name for name, each in workers.items() if each.takes_packs}
+        is_table = all(e.shown.group and e.worker in readers for e in history.last_chord)
         parts.append(prompts.AFTER_GROUPS if is_table else prompts.AFTER_ROUND)
     text = secrets.hide("\n\n".join(parts))
     note = Note(attempt=journal.attempt, reason="review", text=text, chord=chord, cut=cut)

@@ -22,24 +22,19 @@ TEMPLATE_SIZE = 8000
 GUIDE_SIZE = 8000
 SHAPE_SIZE = 400
 
-RULES = (
-    "You supervise workers, who have the tools and the data. You do no work yourself, and every "
-    "reply of yours is a call. A worker sees only its instruction, its input, and the outputs and "
-    "edits of its `after`, so give it every fact that it needs. `$goal` in an instruction stands "
-    "for the whole goal."
-)
+RULES = "You supervise workers, who have the tools and the data. You do no work yourself."
 DELEGATE = "Delegate the work that this goal needs."
-OR_MAP = (
-    f"{DELEGATE} To have many rows or documents read and judged, call map instead. Never copy them."
+ASSIGN = (
+    "Call assign with the worker who should do this. Only if it needs two different workers, or "
+    "is large enough to split, call delegate."
 )
+MAP = "If it asks something of each row or document, call map, and never copy them. Otherwise:"
 IN_THREAD = "If it is only small talk, answer it with finish."
-AFTER_ROUND = (
-    "Judge a result by what really ran, not by what it claims. To have it done again, delegate it "
-    "with a new id, `redo` and your feedback. If the goal is met, call finish with the answer."
-)
+AFTER_ROUND = "If the goal is met, call finish with the answer."
 AFTER_GROUPS = (
-    "The items have been read. For any other figure, call query. If the goal is met, call finish "
-    "with a short answer. Never list the rows: its `tables` gives them to the user."
+    "Code made these counts, from every row. If the goal is met, call finish with a short answer "
+    "that uses them. Never list the rows: its `tables` gives them to the user. Call query only "
+    "for a figure that is not above."
 )
 ON_CONFLICT = (
     "Every side is kept. Redo one of the subtasks, which then starts from the other's files, or "
@@ -121,6 +116,9 @@ class Abilities:
     """It has files, a list or a group."""
     sources: Sequence[str]
     """Some of what `map` could read. Empty if there is nothing, or no worker for it."""
+    assignees: Sequence[str]
+    """The workers that `assign` may give the whole goal to."""
+    can_redo: bool
 
 
 def opening(submission: Submission, about: list[str], can: Abilities, in_thread: bool) -> str:
@@ -133,7 +131,8 @@ def opening(submission: Submission, about: list[str], can: Abilities, in_thread:
             'To hand the whole input to a subtask, set its `input` to "$input". For a part, '
             'add a path, as in "$input/items/0".'
         )
-    last = " ".join([OR_MAP if can.sources else DELEGATE, IN_THREAD * in_thread]).strip()
+    ways = [can.sources and MAP, ASSIGN if can.assignees else DELEGATE, in_thread and IN_THREAD]
+    last = " ".join(each for each in ways if isinstance(each, str))
     return "\n\n".join(filter(None, [*parts, *about, last]))
 
 

@@ -1,7 +1,6 @@
 """Reads a decision out of a reply of the supervisor's model. An `InputError` sends it back."""
 
 import difflib
-import itertools
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -22,7 +21,7 @@ from chordal_schemas.text import as_text, clip, suggestion
 from chordal_schemas.validation import validated
 from chordal_supervisor.decisions import Delegate, Fail, Finish
 from chordal_supervisor.history import History
-from chordal_supervisor.items import mapping
+from chordal_supervisor.model import shortcuts
 
 TOOLS = ("delegate", "finish", "ask")
 LOOKS = ("Read", "Glob", "Grep", "query", "result")
@@ -41,36 +40,18 @@ class _Finish(Record):
     tables: Ids = Field(default_factory=list)
 
 
-class _Field(Record):
-    name: str
-    type: str = "text"
-    choices: list[str] | None = None
-
-    @property
-    def field(self) -> mapping.Field:
-        has_choices = self.choices and self.type not in ("number", "bool", "date")
-        return self.name, self.choices or () if has_choices or self.type == "choice" else self.type
-
-
-class _Map(Record):
-    source: str
-    instruction: str = ""
-    fields: list[_Field | str]
-
-
 def read(
     reply: Reply, history: History, workers: Mapping[str, WorkerSpec], files: Tree
 ) -> Delegate | Finish | Fail | Question:
     calls = [call for call in reply.calls if not (call.tool == "withdraw" and history.is_a_turn)]
-    if reader := mapping.reader_among(workers):
-        calls = _maps_as_plans(calls, reader, history, files)
+    calls = shortcuts.as_plans(calls, history, workers, files)
     if not calls:
         how = "was cut off at `max_output_tokens`" if reply.cut_off else "called no tool"
         raise InputError(f"Your reply {how}, so nothing happened. Call delegate, finish or ask.")
     for call in calls:
         if call.tool in LOOKS and any(c.tool in TOOLS for c in calls):
             raise InputError("Nothing ran. Look in one reply, and decide in the next.")
-        if call.tool not in TOOLS:
+        if call.tool not in (*TOOLS, *shortcuts.TOOLS):
             raise InputError(
                 f'There is no tool "{clip(call.tool, 80)}". You have delegate, finish and ask. '
                 "To use a worker, delegate to it."
@@ -101,21 +82,6 @@ def read(
             )
         return Question("\n".join(questions))
     return _finish(calls[0].arguments or {}, history)
-
-
-def _maps_as_plans(calls: list[Call], reader: str, history: History, files: Tree) -> list[Call]:
-    names = (f"{mapping.GROUP}{n if n > 1 else ''}" for n in itertools.count(1))
-    free = (each for each in names if each not in history.by_id.keys() | history.earlier.groups)
-
-    def planned(arguments: dict[str, Any]) -> Call:
-        said = validated(_Map, arguments)
-        fields = [mapping.field(e) if isinstance(e, str) else e.field for e in said.fields]
-        subtask = {"id": next(free), "worker": reader, "instruction": said.instruction}
-        subtask |= {"each": mapping.each_of(said.source, files), "pack": "auto"}
-        arguments = {"subtasks": [subtask | {"output": mapping.schema(fields)}]}
-        return Call(tool="delegate", arguments=arguments)
-
-    return [planned(each.arguments or {}) if each.tool == "map" else each for each in calls]
 
 
 def _as_able(subtask: PlannedSubtask, workers: Mapping[str, WorkerSpec]) -> PlannedSubtask:
@@ -215,8 +181,8 @@ def _included(names: list[str], history: History) -> list[Any]:
 
 def plan_digest(reply: Reply) -> str | None:
     """The same for two plans that ask the same of the same workers. Null if one is a redo."""
-    if maps := [call.arguments for call in reply.calls if call.tool == "map"]:
-        return fingerprint.digest(maps)
+    if short := [call.arguments for call in reply.calls if call.tool in shortcuts.TOOLS]:
+        return fingerprint.digest(short)
     try:
         subtasks = _subtasks([call for call in reply.calls if call.tool == "delegate"])
     except InputError:

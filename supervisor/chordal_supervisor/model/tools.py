@@ -39,13 +39,17 @@ def tool(name: str, does: str, required: list[str], /, **properties: Any) -> Too
 
 def offered(team: Team, can: Abilities) -> list[ToolDefinition]:
     subtasks = {"type": "array", "items": _subtask(team, can)}
-    final = _flag("True if the last one's result is the whole answer, to pass on unread.")
-    does = "Start subtasks, in parallel. A simple goal needs one."
+    does = "Start subtasks. A worker sees only its instruction and its `after`'s results."
+    does += " `$goal` in an instruction stands for the goal." * can.can_redo
     found = [
-        tool("delegate", does, ["subtasks", "final"], subtasks=subtasks, final=final),
+        tool("delegate", does, ["subtasks"], subtasks=subtasks),
         _finish(team, can),
         tool("ask", "Ask what only the user can know.", ["question"], question=TEXT),
     ]
+    if can.assignees:
+        does = "Give the whole goal to one worker."
+        worker = {"type": "string", "enum": list(can.assignees)}
+        found.insert(0, tool("assign", does, ["worker"], worker=worker))
     found += [_map(can.sources)] if can.sources else []
     if can.is_wide:
         does = "Count, sort or join with SQLite. Each group is a table, and so is each table file."
@@ -65,12 +69,13 @@ def _subtask(team: Team, can: Abilities) -> dict[str, Any]:
         "id": TEXT,
         "worker": {"type": "string", "enum": list(workers)},
         "instruction": TEXT,
-        "after": _texts("Ids whose outputs it needs."),
+        "after": _texts("Ids of other subtasks."),
         "criteria": {"type": "array", "items": TEXT},
-        "redo": _text("The id that it replaces."),
     }
+    if can.can_redo:
+        edits = " That one's edits are dropped, unless it is in `after`." * can.has_files
+        fields["redo"] = _text(f"The id of a poor result that it replaces.{edits}")
     if can.has_files:
-        fields["redo"]["description"] += " That one's edits are dropped, unless it is in `after`."
         fields["files"] = _texts("Only these paths. Images and PDFs are shown.")
     if can.has_input or any(not each.calls_model for each in workers.values()):
         fields["input"] = {"description": "Any JSON."}
@@ -95,13 +100,14 @@ def _subtask(team: Team, can: Abilities) -> dict[str, Any]:
 def _finish(team: Team, can: Abilities) -> ToolDefinition:
     wanted = team_functions.output(team)
     answer, shared = json_schemas.embedded((wanted and wanted.schema) or TEXT)
-    fields = {
-        "answer": answer,
-        "include": _texts('Ids of outputs to append unchanged, or ["*"].'),
-        "success": _flag("False if the goal cannot be met."),
-    }
+    fields = {"answer": answer, "success": _flag("False to give up.")}
+    if can.can_redo:
+        fields["include"] = _texts('Ids of long outputs to append unchanged, or ["*"].')
     fields |= {"tables": _texts("Groups to give the user as CSV files.")} if can.is_wide else {}
-    made = tool("finish", "Answer the user, once results hold the answer.", ["answer"], **fields)
+    does = (
+        "Answer the user." + " Judge a result by what really ran, not by its claims." * can.can_redo
+    )
+    made = tool("finish", does, ["answer"], **fields)
     made.parameters_json_schema |= shared
     return made
 

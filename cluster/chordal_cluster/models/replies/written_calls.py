@@ -56,7 +56,7 @@ def read(text: str, tools: Collection[str]) -> list[Written]:
     if is_marked and at == len(text):
         return calls
     is_sure = calls and all(name in tools for name, _ in calls)
-    return calls if is_sure and PROSE.fullmatch(text, end) else []
+    return calls if is_sure and (at == len(text) or PROSE.fullmatch(text, end)) else []
 
 
 def _skip(text: str, at: int) -> int:

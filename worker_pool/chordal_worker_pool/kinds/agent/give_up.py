@@ -12,7 +12,7 @@ from chordal_schemas.text import as_text, excerpt
 NAME = "give_up"
 TOOL = ToolDefinition(
     name=NAME,
-    description="Fail the subtask, if it cannot be done.",
+    description="Only if your input is unreadable or your tools are broken.",
     parameters_json_schema={
         "type": "object",
         "properties": {"reason": {"type": "string"}},
