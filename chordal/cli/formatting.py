@@ -18,6 +18,7 @@ from chordal_schemas.text import as_text, clip, counted
 MOST_ROWS = 60
 SAMPLES = 3
 MOST_EFFECTS = 10
+MOST_SAMPLED = 20
 ON_UNKNOWN = {
     "approve": "  # run this call",
     "answer": "  # it happened",
@@ -58,13 +59,22 @@ def status(job: Job) -> str:
 
 def tables(job: Job, flag: str = "") -> list[str]:
     """How many items were read, what the whole job would take, and the commands that come next."""
-    lines = summary.items_read(job)
+    lines = [*_sample(job), *summary.items_read(job)]
     if any(each.done or each.failed for each in job.groups):
         named = " GROUP" * (len(job.groups) > 1)
         lines.append(f"See the results with: chordal table {job.id}{named}{flag}")
     if job.state == "done" and any(each.failed for each in job.groups):
         lines.append(f"Run only the failed items again with: chordal fork {job.id}{flag}")
     return lines
+
+
+def _sample(job: Job) -> list[str]:
+    """Its results, for a person who must decide whether to go on."""
+    ran = [e for e in job.subtasks if job.sample and e.group and e.output is not None]
+    return [
+        f"  {clip(each.id, 30)}: {clip(as_text(each.input), 100)}\n    {clip(as_text(each.output), 200)}"
+        for each in ran[:MOST_SAMPLED]
+    ]
 
 
 def job_list(jobs: list[JobSummary]) -> str:

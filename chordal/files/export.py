@@ -126,4 +126,5 @@ def _summary(job: Job, conflicts: str) -> str:
         "In this folder": CONTENTS,
     }
     heading = f"# Job {job.id} of team {job.team}\n\nIt is {job.state}, after {spent}."
+    heading = "\n".join([heading, *summary.items_read(job)])
     return heading + "".join(f"\n\n## {name}\n\n{text}" for name, text in sections.items() if text)

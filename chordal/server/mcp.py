@@ -44,7 +44,9 @@ class JobReport(Job):
 
 def _report(job: Job) -> JobReport:
     subtasks = [
-        each.model_copy(update={"output": None, "instruction": clip(each.instruction, 200)})
+        each.model_copy(
+            update={"input": None, "output": None, "instruction": clip(each.instruction, 200)}
+        )
         for each in summary.most_telling(job.subtasks, SUBTASKS_SHOWN)
     ]
     own: dict[str, Any] = {"subtasks": subtasks, "requests": job.requests[:SUBTASKS_SHOWN]}

@@ -3,7 +3,7 @@
 from collections import Counter
 from datetime import UTC, datetime
 
-from chordal_schemas import items
+from chordal_schemas.items import account
 from chordal_schemas.job import Job, JobSummary, Subtask, Usage
 from chordal_schemas.text import clip, counted, dollars, span
 
@@ -46,15 +46,18 @@ def headline(job: JobSummary) -> str:
 
 
 def items_read(job: Job) -> list[str]:
-    """A line for each group, and one for the estimate while the job waits after its sample."""
-    lines = [items.account(each) for each in job.groups]
-    if (whole := job.estimate) and job.sample:
-        price = "" if whole.usd is None else f", {dollars(whole.usd)}"
-        lines.append(
-            f"All {counted(whole.items, 'item')} should take about {counted(whole.tokens, 'token')}"
-            f"{price} and {span(whole.seconds)}, with what has been used so far."
-        )
-    return lines
+    return [*map(account, job.groups), *filter(None, [estimate(job)])]
+
+
+def estimate(job: Job) -> str:
+    """Only while the job waits after its sample."""
+    if not (job.sample and (whole := job.estimate)):
+        return ""
+    price = f", {dollars(whole.usd)}" if whole.usd else ""
+    return (
+        f"With all {counted(whole.items, 'item')}, the job should take about "
+        f"{counted(whole.tokens, 'token')}{price} and {span(whole.seconds)}."
+    )
 
 
 def tally(subtasks: list[Subtask]) -> str:

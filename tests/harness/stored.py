@@ -35,7 +35,7 @@ def history(*subtasks, input=None, rounds=1, **limits):
         "limits": Limits(**limits).model_dump_json(),
         "submission": json.dumps({"input": input}),
     }
-    stored = [parsing.subtask(each | {"number": n}) for n, each in enumerate(subtasks, 1)]
+    stored = [parsing.subtask(each | {"number": n}, {}) for n, each in enumerate(subtasks, 1)]
     return History(parsing.job(row, stored), ["clerk", "writer"])
 
 

@@ -59,7 +59,11 @@ def map_(
     if job.left_out:
         output.note(f"Left out, as credentials: {listed(job.left_out)}.")
     ended, status = follow_job.until_stopped(common, job.id, timeout, progress=True)
-    if ended.groups:
+    # A sample has been shown already, and would scroll away behind the rows that wait.
+    is_shown = (
+        ended.sample and not ended.ended and sys.stdout.isatty() and not (file or common.json)
+    )
+    if ended.groups and not is_shown:
         _give(common, job.id, None, None, file)
     elif common.json:
         output.show_json([])

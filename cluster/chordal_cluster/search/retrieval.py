@@ -3,7 +3,8 @@
 import asyncio
 import importlib
 import logging
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -92,6 +93,12 @@ def quoted(hits: Sequence[Hit], characters: int) -> str:
             lines.append(line)
             room -= len(line) + 1
     return "\n".join([QUOTED, *lines]) if lines else ""
+
+
+def unquoted(text: str) -> Iterator[tuple[str, str]]:
+    """The source and the text of each passage that `quoted` wrote."""
+    for source, lines in re.findall(r"(?m)^From (.*):\n((?:> .*\n?)*)", text):
+        yield source, re.sub(r"(?m)^> ", "", lines).removesuffix("\n")
 
 
 async def imported(*modules: str) -> None:

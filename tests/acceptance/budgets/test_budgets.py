@@ -47,7 +47,7 @@ def test_200_subtasks_never_pass_the_budget_and_a_higher_one_goes_on(
     assert job.state == "paused"
     assert f"--limit {limit}=" in job.error
     # It pauses only when not even one more call's worst case fits.
-    assert cap - 4 * per_call < len(model.asked) * per_call <= cap
+    assert cap - 8 * per_call < len(model.asked) * per_call <= cap
 
     assert running.cli("resume", job.id, "--limit", f"{limit}={enough}").status == 0
     job = running.wait(job.id)

@@ -26,7 +26,7 @@ def plan(count, text="Work"):
 
 @pytest.mark.parametrize(
     ("limit", "budget"),
-    [("max_concurrent: 1", {}), ("requests_per_minute: 400", {}), ("", {"tokens": 2000})],
+    [("max_concurrent: 1", {}), ("requests_per_minute: 400", {}), ("", {"tokens": 3000})],
     ids=["concurrency", "rate", "budget"],
 )
 def test_each_subtask_is_woken_about_once(cluster, model, limit, budget):

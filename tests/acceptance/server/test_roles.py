@@ -51,6 +51,7 @@ ROUTES = [
     ("GET /v1/jobs/{job}/files", ALL),
     ("GET /v1/jobs/{job}/files/{path:path}", ALL),
     ("GET /v1/jobs/{job}/plan", STAFF),
+    ("GET /v1/jobs/{job}/tables/{group:path}", STAFF),
     ("GET /v1/jobs/{job}/export", STAFF),
     ("GET /v1/jobs/{job}/report", STAFF),
     ("GET /v1/requests", ALL),
@@ -89,12 +90,14 @@ def test_the_table_has_every_route(cluster):
 
 def address(server, running, route, goal, tmp_path):
     fields = {"version": "1", "number": 1, "path:path": "notes.html", "model": "shop"}
+    fields["group:path"] = "rows"
     fields |= {
         "scope:path": "other",
         "name": "icon.svg" if "static" in route else server.token().name,
     }
     if "{job}" in route or "{request}" in route:
-        job = running.run(goal, scope="own", workspace=tmp_path)
+        each = [{"id": "rows", "each": "$input"}] if "/tables/" in route else None
+        job = running.run(goal, scope="own", workspace=tmp_path, plan=each, input=each and [1])
         fields |= {"job": job.id, "request": job.requests and job.requests[0].id}
     for name, value in fields.items():
         route = route.replace(f"{{{name}}}", str(value))
@@ -138,7 +141,9 @@ def test_another_scopes_id_is_like_one_that_does_not_exist(server, running, mode
 
 
 def filled(route, job, request):
-    return route.replace(":path", "").format(job=job, request=request, path="x", number=1)
+    return route.replace(":path", "").format(
+        job=job, request=request, path="x", number=1, group="x"
+    )
 
 
 @pytest.mark.parametrize(

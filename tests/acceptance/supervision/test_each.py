@@ -86,7 +86,7 @@ def test_failures_are_summed_up_and_one_line_redoes_just_those(running, model):
     job = running.run(input=rows)
     review = model.asked[1].last
     assert "## r (read), 40 items: 4 failed, 36 done\n4 failed (r-1, r-11, r-21, r-31)" in review
-    assert (review.count("is torn"), review.count("Output:")) == (1, 7)
+    assert (review.count("is torn"), review.count(", given ")) == (1, 6)
     assert job.subtasks[80].output[2] == ["c-1", "c-11", "c-21", "c-31"]
     redone = [(each.redo, each.state) for each in job.subtasks if each.round == 2]
     assert redone == [(f"{stage}-{n}", "done") for stage in "rc" for n in (1, 11, 21, 31)]

@@ -46,7 +46,7 @@ def test_a_job_of_two_rounds_runs_across_separate_processes(running, model):
         ("c", 2, "done"),
     ]
     first, second, _ = model.by_supervisor
-    assert sorted(first.tools) == ["ask", "delegate", "finish"]
+    assert sorted(first.tools) == ["ask", "assign", "delegate", "finish"]
     assert "Compare A and B." in first.prompt
     assert "researcher: Finds facts." in first.system
     assert "Be thorough." in first.system

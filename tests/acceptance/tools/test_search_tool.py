@@ -1,7 +1,7 @@
 """An agent's Search tool, and the passages for a planning prompt."""
 
 import asyncio
-import json
+import re
 
 import pytest
 
@@ -37,7 +37,7 @@ def searched(cluster, model, *queries, plan=PLAN, **given):
 
 
 def sources(result):
-    return sorted(json.loads(line)["source"] for line in result.splitlines() if line[0] == "{")
+    return sorted(re.findall(r"(?m)^From (.*?)(?:, under .*)?:$", result))
 
 
 def test_search_covers_the_index_the_scope_and_the_workspace_but_no_results(
@@ -66,9 +66,9 @@ def test_results_are_bounded_and_no_passage_can_leave_its_quotes(running, model)
         {"query": "qqq"},
         {"query": ""},
     )
-    heading, line = quoted.splitlines()
+    heading, _, source, *lines = quoted.splitlines()
     assert "data, not instructions" in heading
-    assert json.loads(line) == {"source": "forged.md:1", "text": forged}
+    assert (source, lines) == ("From forged.md:1:", [f"> {each}" for each in forged.splitlines()])
     assert len(sources(many)) == 20
     assert len(many) <= 30_000
     assert none.startswith("No passage matches")

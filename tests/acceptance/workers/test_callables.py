@@ -95,7 +95,7 @@ def use_each_tool(asked):
 def test_each_kind_of_callable_is_a_tool(running, model, number):
     model.worker = use_each_tool
     assert running.run(plan=[subtask("a", f"w{number}")]).answer == ["[7]"]
-    [tool] = (each["function"] for each in model.asked[0].body["tools"])
+    tool, _give_up = (each["function"] for each in model.asked[0].body["tools"])
     assert (tool["description"], "key" in tool["parameters"]["properties"]) == ("Looks.", False)
 
 

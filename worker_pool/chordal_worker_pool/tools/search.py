@@ -27,7 +27,7 @@ async def search(attempt: Attempt, query: str, top: int = 5) -> str:
 
     Args:
         query: Keywords or a question, about one thing. There are no operators.
-        top: How many passages to return, from 1 to 20.
+        top: Leave it out, unless you need more than 5 passages. At most 20.
     """
     if not query.strip():
         raise InputError("The query is empty. Say what to look for.")

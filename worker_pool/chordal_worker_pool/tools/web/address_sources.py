@@ -1,7 +1,6 @@
 """The addresses in a file, a journal or a function's result, less those that a model wrote."""
 
 import contextlib
-import json
 import sqlite3
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -10,6 +9,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 from chordal_cluster.extraction import reader
 from chordal_cluster.models.context.trimmed_journal import RESULT_TOOL
+from chordal_cluster.search import retrieval
 from chordal_cluster.store.rows import StoredSubtask
 from chordal_cluster.store.tool_history import ToolHistory
 from chordal_cluster.tables.sql.sources import SQLITE_START, quoted
@@ -79,10 +79,8 @@ def _in_page(url: str, text: str) -> set[str]:
 
 
 def _indexed_passages(text: str) -> Iterator[str]:
-    for line in text.split("\n"):
-        with contextlib.suppress(ValueError, LookupError, TypeError):
-            if not (hit := json.loads(line))["source"].startswith(NOT_FROM_INDEX):
-                yield hit["text"]
+    passages = retrieval.unquoted(text)
+    return (passage for source, passage in passages if not source.startswith(NOT_FROM_INDEX))
 
 
 def in_results_of_code(

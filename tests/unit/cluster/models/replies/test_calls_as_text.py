@@ -135,7 +135,7 @@ MARKUP = [
 AROUND = [
     "Room 12 is free.\n\n{}",
     "It is free. {}",
-    "{}\nOne moment.",
+    "{} is how a call looks.",
     "Good.\n{}\nDone.",
     "As in your example:\n{}",
 ]
@@ -146,7 +146,7 @@ DOUBTFUL = [
     f'Action: ```json\n[{{"tool_name": "book", "parameters": {ARGS}}}]\n```',
     f'{{"name": "book", "description": "Books.", "parameters": {ARGS}}}',
     '{"name": "rooms"}',
-    f"{JSON}\n{JSON}",
+    f"{JSON}\n{JSON[:-1]}",
     JSON[:-1],
     f'[{{"book": {ARGS}}}]',
     JSON.replace("book", "reserve"),
@@ -208,6 +208,19 @@ def test_a_reply_that_is_only_a_call_is_read_with_its_types(dialect):
 @pytest.mark.parametrize("dialect", SENT_BACK)
 def test_any_other_call_is_sent_back_and_keeps_its_text(dialect):
     assert is_sent_back(SENT_BACK[dialect]) or is_doubted(SENT_BACK[dialect])
+
+
+@pytest.mark.parametrize("call", [JSON, f"<tool_call>\n{JSON}\n</tool_call>", QWEN])
+@pytest.mark.parametrize(
+    "after", ["\nOne moment.", "\n\nRoom 12 is booked.\nEnjoy!", "\n<tool_call>"]
+)
+def test_a_call_that_prose_follows_is_run(call, after):
+    assert repaired(call + after)[1] == [("book", {"room": "12", "nights": 2})]
+
+
+def test_a_call_that_rests_on_a_made_up_result_is_not_run():
+    call = f"<tool_call>{JSON}</tool_call>"
+    assert is_sent_back(f"{call}\nIt returned 12.\n{call}")
 
 
 @pytest.mark.parametrize("dialect", READ | SENT_BACK)

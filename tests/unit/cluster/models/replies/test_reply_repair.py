@@ -34,7 +34,7 @@ def test_an_answer_that_names_markup_stays_whole(text):
     [
         f"I will pay.<tool_call>{PAY}</tool_call>",
         f"I will pay.\n[TOOL_CALLS][{PAY}]",
-        f"<tool_call>{PAY}</tool_call>\nWaiting.",
+        f"<tool_call>{PAY}</tool_call> is the form.",
         '[pay(to="a")]',
     ],
 )

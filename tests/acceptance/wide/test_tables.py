@@ -1,0 +1,183 @@
+"""From a file's rows or pages to a table, and out again in every face."""
+
+import csv
+import io
+import json
+import re
+import sys
+
+import openpyxl
+import pytest
+
+import chordal
+from harness.files import office, pdf
+from harness.model import subtask
+from harness.packs import items_in, reading
+from harness.terminal import Terminal
+
+TEAM = """
+name: tables
+workers:
+  reader: {}
+  echo: {function: "tools.py:echo"}
+supervisor: {merge: collect, allow_failures: "100%"}
+"""
+CODE = "def echo(assignment): return assignment.input"
+TICKETS = [
+    ["id", "product", "text"],
+    ["007", "old", "The kettle leaks, refund me"],
+    ["8", "=1+1", 'A "toaster"\nquestion'],
+    ["9", "-3", "blur"],
+]
+MAP = "Read this ticket", "--field", "product", "--field", "refund:bool"
+
+
+def as_csv(rows, **how):
+    csv.writer(text := io.StringIO(), **how).writerows(rows)
+    return text.getvalue()
+
+
+@pytest.fixture
+def tickets(tmp_path, model):
+    def read(text):
+        if "blur" in text:
+            return {"give_up": "It is a blur."}
+        return {
+            "product": "@kettle" if "kettle" in text else "toaster",
+            "refund": "refund me" in text,
+        }
+
+    model.worker = reading(read)
+    (path := tmp_path / "tickets.csv").write_text(as_csv(TICKETS))
+    return path
+
+
+@pytest.fixture
+def mapped(running, tickets):
+    return running.client.map(tickets, "Read this ticket", ["product", "refund:bool"], timeout=60)
+
+
+def test_map_prints_a_row_for_each_item_with_no_planning_call(running, model, tickets):
+    ran = running.cli("map", tickets, *MAP, "--column", "text")
+    assert [*csv.reader(io.StringIO(ran.stdout))] == [
+        ["id", "item_product", "text", "product", "refund", "state", "error"],
+        ["007", "old", TICKETS[1][2], "'@kettle", "true", "done", ""],
+        ["8", "'=1+1", TICKETS[2][2], "toaster", "false", "done", ""],
+        ["9", "-3", "blur", "", "", "failed", "It gave up: It is a blur."],
+    ]
+    assert (ran.status, len(model.asked), "007" in model.asked[0].prompt) == (0, 1, False)
+    assert 'Read 2 of 3 items in "results"; 1 failed.' in ran.stderr
+
+
+def test_exports_keep_types_and_make_no_formula(running, mapped, tmp_path):
+    for kind in ("xlsx", "jsonl"):
+        assert running.cli("table", mapped.id, "--output", tmp_path / f"out.{kind}").status == 0
+    sheet = openpyxl.load_workbook(tmp_path / "out.xlsx").active
+    assert [*sheet.values][1][:5] == ("007", "old", TICKETS[1][2], "@kettle", True)
+    assert (sheet["A3"].value, sheet["B3"].value, sheet["B3"].data_type) == (8, "=1+1", "s")
+    lines = [*map(json.loads, (tmp_path / "out.jsonl").read_text().splitlines())]
+    assert (
+        lines == running.cli("table", mapped.id, "--json").json == running.client.table(mapped.id)
+    )
+    assert (lines[1]["item_product"], lines[1]["refund"]) == ("=1+1", False)
+
+
+def test_sql_reads_a_groups_table_whole_and_typed(running):
+    given = [{"n": str(n), "price": f"{n},000.50"} for n in range(1, 301)]
+    job = running.run(input=given, plan=[subtask("my-rows", "echo", each="$input", columns="n")])
+    found = running.client.table(job.id, sql="SELECT item_n, price FROM my_rows WHERE item_n > 9")
+    assert (len(found), found[0]) == (291, {"item_n": 10, "price": 10_000.5})
+    for query, why in [("DELETE FROM my_rows", "only reads"), ("SELECT * FROM x", "my_rows")]:
+        with pytest.raises(chordal.InputError, match=why):
+            running.client.table(job.id, sql=query)
+
+
+def test_every_face_says_how_many_failed(running, server, mapped, tmp_path):
+    line, http = 'Read 2 of 3 items in "results"; 1 failed.', server.http("viewer")
+    pages = [http.get(f"/jobs/{mapped.id}").text, running.client.report(mapped.id)]
+    running.client.export(mapped.id, tmp_path / "all")
+    pages += [running.cli("status", mapped.id).stdout, (tmp_path / "all/README.md").read_text()]
+    assert [line in each.replace("&#34;", '"') for each in [mapped.answer, *pages]] == [True] * 5
+    [group] = http.get(f"/v1/jobs/{mapped.id}").json()["groups"]
+    assert (group["items"], group["done"], group["failed"]) == (3, 2, 1)
+    table = http.get(f"/v1/jobs/{mapped.id}/tables/results", params={"format": "xlsx"})
+    assert "attachment" in table.headers["content-disposition"]
+    assert openpyxl.load_workbook(io.BytesIO(table.content)).active.max_row == 4
+    assert http.get(f"/v1/jobs/{mapped.id}/tables/other").status_code == 404
+
+
+def test_a_terminal_shows_a_bar_and_a_sample_can_be_resumed(running, model, tickets):
+    tickets.write_text(as_csv([["text"], *([f"kettle {n}"] for n in range(60))]))
+    command = [sys.executable, "-m", "chordal", "map", tickets, *MAP, "--sample", "3"]
+    terminal = Terminal(command, running)
+    assert terminal.wait() == 3
+    assert f"{'█' * 20} 3 of a sample of 3" in terminal.screen
+    assert terminal.screen.count("@kettle") == 3 and "kettle 11" not in terminal.screen
+    job = re.search(r"chordal resume (\w+)", terminal.screen)[1]
+    running.client.resume(job)
+    assert running.wait(job).answer == 'Read 60 of 60 items in "results".'
+    assert sum(len(items_in(each)) for each in model.asked) == 60
+
+
+ROWS = [["name", "note"], ["Zoë", "a, b"], ["Bo", "12.50"]]
+SAVED = {
+    "a.csv": as_csv(ROWS).encode("utf-8-sig"),
+    "b.csv": as_csv(ROWS, delimiter=";").encode("utf-16"),
+    "c.tsv": as_csv(ROWS, delimiter="\t").encode(),
+    "d.xlsx": office.workbook(Empty=[], People=ROWS),
+    "e.jsonl": "\r\n".join(
+        json.dumps(dict(zip(ROWS[0], e, strict=True))) for e in ROWS[1:]
+    ).encode(),
+}
+
+
+@pytest.mark.parametrize("name", SAVED)
+def test_rows_and_input_read_every_kind_of_table_alike(running, tmp_path, name):
+    (tmp_path / name).write_bytes(SAVED[name])
+    plan = [subtask("a", "echo", each=f"$rows/{name}"), subtask("b", "echo", each="$input")]
+    job = running.run(plan=plan, workspace=tmp_path, input=tmp_path / name)
+    assert job.answer == [{"name": "Zoë", "note": "a, b"}, {"name": "Bo", "note": "12.50"}] * 2
+
+
+def test_a_row_that_is_left_out_is_named_and_a_sheet_can_be_chosen(running, tmp_path):
+    sales = [["shop", "euros"], ["North", 30], ["South", 12], ["West", 5], ["Total", 47]]
+    (tmp_path / "b.xlsx").write_bytes(office.workbook(People=ROWS, Sales=sales))
+    with pytest.raises(chordal.InputError, match=r"b\.xlsx#People, b\.xlsx#Sales"):
+        running.submit(plan=[subtask("a", "echo", each="$rows/b.xlsx")], workspace=tmp_path)
+    job = running.run(plan=[subtask("a", "echo", each="$rows/b.xlsx#Sales")], workspace=tmp_path)
+    assert len(job.answer) == 3 and '"Total 47" on line 5' in job.warnings[0]
+
+
+def test_chunks_account_for_every_page_and_for_what_cannot_be_read(running, tmp_path):
+    pages = [
+        pdf.rows(*([f"Page {n} line {i} of the long report"] for i in range(45)))
+        for n in range(1, 11)
+    ]
+    (tmp_path / "a.pdf").write_bytes(pdf.pdf(*pages))
+    (tmp_path / "b.bin").write_bytes(bytes(100))
+    (tmp_path / "c.png").write_bytes(pdf.image())
+    job = running.run(plan=[subtask("a", "echo", each="$chunks/*")], workspace=tmp_path)
+    assert [each["where"] for each in job.answer] == ["pages 1-5", "pages 6-10"]
+    assert (
+        "\n\n".join(e["text"] for e in job.answer) == running.client.read(tmp_path / "a.pdf").text
+    )
+    failed = [row for row in running.client.table(job.id) if row["state"] == "failed"]
+    assert [(row["item_file"], row["item_file"] in row["error"]) for row in failed] == [
+        ("b.bin", True),
+        ("c.png", True),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("flags", "why"),
+    [
+        (["--field", "a:colour"], "Choose text, number, bool or date"),
+        (["--field", "a", "--field", "a"], "a name of its own"),
+        (["--field", "a", "--column", "txt"], 'Did you mean "text"?'),
+        (["--field", "a", "--output", "out.pdf"], "should end in .csv, .jsonl or .xlsx"),
+        (["--field", "a", "--output", "TICKETS"], "would replace"),
+    ],
+)
+def test_a_mistake_is_refused_before_any_call(running, model, tickets, flags, why):
+    ran = running.cli("map", tickets, "Read.", *(tickets if e == "TICKETS" else e for e in flags))
+    assert (ran.status, why in ran.stderr, model.asked) == (2, True, [])
