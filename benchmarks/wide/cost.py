@@ -4,9 +4,11 @@ The script plans as a model would, with one call of `map`, and answers each row 
 """
 
 import argparse
+import contextlib
 import csv
 import itertools
 import json
+import subprocess
 import sys
 import tempfile
 import time
@@ -15,6 +17,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[2] / "tests"))
 
 import psutil
+import redis
 from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer
 
@@ -41,7 +44,8 @@ def run(cluster, rows, intents):
 
 
 def report_tokens(asked, rows, intents):
-    tokenizer = Tokenizer.from_file(hf_hub_download("HuggingFaceTB/SmolLM3-3B", "tokenizer.json"))
+    vocabulary = hf_hub_download("HuggingFaceTB/SmolLM3-3B", "tokenizer.json")
+    tokenizer = Tokenizer.from_file(vocabulary).compile()
 
     def count(text):
         return len(tokenizer.encode(text).ids)
@@ -57,27 +61,27 @@ def report_tokens(asked, rows, intents):
     labels = sum(prompt.count(each) * count(each) for prompt in prompts for each in lists)
     print(
         f"{len(rows):,} rows of {own:,} tokens: {len(asked)} calls read {read:,} tokens, of which "
-        f"{labels:,} are the list of labels. The rest is {(read - labels) / own:.2f} times the text."
+        f"{labels:,} are the list of labels. Without it: {(read - labels) / own:.2f} x the text."
     )
 
 
 def peak_mb(cluster, *words):
-    process, peak, began = cluster.spawn(*words), 0, time.monotonic()
-    while process.alive:
-        try:
+    command, began = [sys.executable, "-m", "chordal", *words], time.monotonic()
+    process = subprocess.Popen(command, env=cluster.environment, stdout=subprocess.DEVNULL)
+    peak = 0
+    while process.poll() is None:
+        with contextlib.suppress(psutil.NoSuchProcess):
             peak = max(peak, psutil.Process(process.pid).memory_info().rss)
-        except psutil.NoSuchProcess:
-            break
         time.sleep(0.02)
-    if (ended := process.wait()).status:
-        sys.exit(ended.stderr)
+    if process.returncode:
+        sys.exit(f"{words[0]} failed.")
     return f"{time.monotonic() - began:.1f} s and {peak / 1e6:.0f} MB"
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="holds banking77")
-    parser.add_argument("--rows", type=int, nargs="*", default=[10_000, 100_000])
+    parser.add_argument("--rows", type=int, nargs="*", default=[10_000, 50_000])
     options = parser.parse_args()
     every = list(csv.DictReader((options.data / "banking77/test.csv").open(newline="")))
     intents = sorted({each["category"] for each in every})
@@ -92,6 +96,8 @@ def main():
         cluster = Cluster(Path(folder), model).use("")
         try:
             cluster.start()
+            log = redis.Redis.from_url(cluster.url)
+            log.config_set("slowlog-log-slower-than", 100_000)
             run(cluster, every, intents)
             report_tokens(model.asked, every, intents)
             for count in options.rows:
@@ -99,6 +105,8 @@ def main():
                     cluster, [*itertools.islice(itertools.cycle(every), count)], intents
                 )
                 print(f"{count:,} rows: {seconds:.1f} s, {count / seconds:,.0f} a second")
+                slowest = max(each["duration"] for each in log.slowlog_get(128)) / 1e6
+                print(f"  Redis's longest script: {slowest:.1f} s")
                 for kind in ("csv", "xlsx"):
                     words = "table", job.id, "--output", f"{folder}/table.{kind}"
                     print(f"  its table as {kind}: {peak_mb(cluster, *words)}")

@@ -72,7 +72,8 @@ def _sample(job: Job) -> list[str]:
     """Its results, for a person who must decide whether to go on."""
     ran = [e for e in job.subtasks if job.sample and e.group and e.output is not None]
     return [
-        f"  {clip(each.id, 30)}: {clip(as_text(each.input), 100)}\n    {clip(as_text(each.output), 200)}"
+        f"  {clip(each.id, 30)}: {clip(as_text(each.input), 100)}\n"
+        f"    {clip(as_text(each.output), 200)}"
         for each in ran[:MOST_SAMPLED]
     ]
 

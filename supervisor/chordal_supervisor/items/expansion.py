@@ -21,7 +21,7 @@ from chordal_supervisor.items.sources import Sources, Value, is_of_files
 GOAL = re.compile(r"\$goal\b")
 ITEM_NUMBER = re.compile(r"[1-9][0-9]*")
 MOST_LINKS = 1_000_000
-MOST_PACKED = 100_000
+MOST_PACKED = 50_000
 """A round is stored in one step, which holds Redis up. A higher `subtasks` limit allows more."""
 
 
@@ -152,8 +152,9 @@ class Expansion:
             )
         if items > max(room, MOST_PACKED):
             raise InputError(
-                f"The plan has {items:,} items, and packs may hold {MOST_PACKED:,} in all. Split "
-                "the work into several jobs."
+                f"The plan has {items:,} items, and packs may hold {MOST_PACKED:,} in all, since "
+                "Redis serves nothing else while it stores them. Split the work into several jobs, "
+                f"or raise the `subtasks` limit to {items:,}."
             )
 
     def _checked(
