@@ -141,10 +141,11 @@ def _conclude(job: Job, common: CommonFlags, changed: list[str], with_headline: 
     flag = team_flag(common.team)
     lines = [summary.headline(job)] if with_headline else []
     lines += formatting.tables(job, flag)
-    if job.state == "done":
-        redone, wide = {each.redo for each in job.subtasks}, items.large_groups(job.subtasks)
-        failed = [each for each in job.subtasks if each.state == "failed" and each.id not in redone]
+    redone, wide = {each.redo for each in job.subtasks}, items.large_groups(job.subtasks)
+    failed = [each for each in job.subtasks if each.state == "failed" and each.id not in redone]
+    if job.state != "failed":  # Its error has them.
         lines += [f"  {each}" for each in items.causes([e for e in failed if e.group in wide])]
+    if job.state == "done":
         failed = [each for each in failed if each.group not in wide]
         lines += [f'Subtask "{each.id}" failed: {summary.detail(each)}' for each in failed[:10]]
         lines += [f"And {len(failed) - 10:,} more failed."] if len(failed) > 10 else []

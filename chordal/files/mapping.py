@@ -31,11 +31,10 @@ def request(
         )
     workspace, name = _workspace(source)
     if not workspace.files.tree:
-        why = "is left out, since it may hold credentials" if name != "." else "has no files"
+        why = "has no files" if source.is_dir() else "is left out, since it may hold credentials"
         raise InputError(f"{source} {why}.")
     wanted, tree = [*map(mapping.field, fields)], workspace.files.tree
-    path = name if name == "." else f"./{name}"
-    subtask = mapping.subtask(mapping.GROUP, reader, "$goal", path, wanted, tree)
+    subtask = mapping.subtask(mapping.GROUP, reader, "$goal", f"./{name}", wanted, tree)
     subtask |= {"columns": list(columns) or None} | ({} if pack is None else {"pack": pack})
     return dataclasses.replace(given, plan=[subtask], workspace=workspace, is_map=True)
 
@@ -43,7 +42,7 @@ def request(
 def _workspace(source: Path) -> tuple[Workspace, str]:
     """With the source's name in it."""
     if source.is_dir():
-        return job_inputs.workspace_of(source), "."
+        return job_inputs.workspace_of(source), mapping.VISIBLE
     file = Path(rows.split_choice(str(source))[0])
     content = data_files.read_bytes(file, size_limits.WORKSPACE_FILE_BYTES)
     return Workspace(uploads.snapshot([(file.name, content)])), source.name

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -63,7 +64,15 @@ def checked(schema: Schema) -> Schema:
 
 @functools.lru_cache(32)
 def _first_mistake(written: str) -> str | None:
-    return next((text for _, text in mistakes(json.loads(written))), None)
+    schema = json.loads(written)
+    for _, text in mistakes(schema):
+        return text
+    # Every item would fail on it, and be asked again.
+    for reference in re.findall(r'"\$ref": "([^"]*)"', written):
+        target = functools.reduce(part, reference.split("/")[1:], schema)
+        if not (reference.partition("/")[0] == "#" and target):
+            return f"it has no {clip(reference, 100)}."
+    return None
 
 
 def embedded(schema: Schema) -> tuple[Schema, Schema]:

@@ -7,7 +7,7 @@ are pure functions of the job's `History`, its journal and its limits.
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 
-from chordal_cluster import event_loops
+from chordal_cluster import event_loops, secrets
 from chordal_cluster.steps.actor import Actor
 from chordal_cluster.store.rows import StoredJob
 from chordal_cluster.tables import results
@@ -51,7 +51,9 @@ class Supervisor(Actor):
         if by_model and (private := paths & await self.visible.hidden()):
             raise InputError(f"{min(private)} was changed by a worker whose work is private.")
         await self.blobs.fetch(files[path].blob for path in paths)
-        given = Sources(self.history, files, self.blobs.read, not by_model, empty_pattern)
+        given = Sources(
+            self.history, files, self.blobs.read, not by_model, empty_pattern, secrets.hide_in
+        )
         planned = await event_loops.in_thread(lambda: Expansion(given).of(written))
         self.history.check_room(plan.size(planned))
         return Delegate(planned, given.warnings)

@@ -15,6 +15,7 @@ import sys
 import pytest
 
 from harness.model import call, delegate, finish, steps, subtask
+from harness.packs import reading
 from harness.paths import ROOT
 
 BLOCK = re.compile(r'^```(\w+)(?: title="(.*?)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
@@ -26,14 +27,15 @@ PAGES += ["reference/documents"]
 
 
 def supervise(asked):
+    if "tickets.csv: 3 rows" in asked.prompt and not asked.step:
+        return call("map", source="tickets.csv", fields=["product", "refund:bool"])
     worker = asked.system.split("Your workers:\n- ")[1].partition(":")[0]
     worker = "coder" if "test_cart.py" in asked.prompt else worker
     return finish() if "round has ended" in asked.last else delegate(subtask("a", worker))
 
 
-def read_invoice(asked):
-    supplier, total = re.search(r"Invoice from (\w+)\. Total: ([\d.]+)", asked.prompt).groups()
-    return json.dumps({"supplier": supplier, "total": float(total)})
+def read_ticket(text):
+    return {"product": re.search("kettle|toaster", text)[0], "refund": "clean" not in text}
 
 
 def fix_cart(asked):
@@ -52,7 +54,7 @@ def saw_no_card(asked):
 
 
 WORKERS = {
-    "how-to/process-documents": read_invoice,
+    "how-to/process-documents": reading(read_ticket),
     "how-to/approve-a-payment": steps(call("refund", order="A1", euros=80), "Refunded."),
     "how-to/fix-a-repository": fix_cart,
     "how-to/add-a-guardrail": steps(call("refund", order="A1", euros=80), saw_no_card),
@@ -72,7 +74,7 @@ def test_a_pages_examples_run(cluster, model, page):
             script.append(f"{{\n{text}}} > {cluster.root}/said")
         elif language != "yaml":
             ending = f"tail -n {len(text.splitlines())} {cluster.root}/said"
-            script.append(f"diff <(printf %s {shlex.quote(text)}) <({ending})")
+            script.append(f"diff --strip-trailing-cr <(printf %s {shlex.quote(text)}) <({ending})")
     environment = cluster.environment | {
         "PATH": os.path.dirname(sys.executable) + os.pathsep + os.environ["PATH"]
     }

@@ -24,7 +24,13 @@ def hidden(claim: Claim, blob_cache: BlobCache) -> Iterator[None]:
 def _given(claim: Claim) -> list[object]:
     work, journal = claim.work, claim.journal
     assigned = [work.subtask, work.input, work.results, work.feedback, work.failures, work.goal]
-    return [claim.settings.without_credentials(), *assigned, journal.resolutions, journal]
+    return [
+        claim.settings.without_credentials(),
+        *assigned,
+        work.packed,
+        journal.resolutions,
+        journal,
+    ]
 
 
 def _in_files(claim: Claim, blob_cache: BlobCache, value: str) -> bool:

@@ -22,12 +22,17 @@ class ModelLimits:
 
 
 def of(job: Row, subtasks: Sequence[StoredSubtask]) -> Estimate | None:
-    """Null until the sample has run, and where the items are those of a sub-team's job."""
+    """Null until the sample has given a result, and where a sub-team's job has the items."""
     groups: dict[str, list[StoredSubtask]] = {}
     for each in subtasks:
         if each.shown.group:
             groups.setdefault(each.shown.group, []).append(each)
-    if "slots" not in job or not groups or any(e.child and e.state == "held" for e in subtasks):
+    has_results = any(each.state == "done" for items in groups.values() for each in items)
+    if (
+        "slots" not in job
+        or not has_results
+        or any(e.child and e.state == "held" for e in subtasks)
+    ):
         return None
     used, slots = rows.usage(job), json.loads(job["slots"])
     # The supervisor's review is taken to cost as much as its plan.

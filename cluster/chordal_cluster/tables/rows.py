@@ -15,6 +15,8 @@ from chordal_schemas.text import clip, listed
 
 JSON_LINES = (".jsonl", ".ndjson")
 ENDINGS = (*formats.CSV, *formats.WORKBOOKS, *JSON_LINES)
+MOST_CELLS = 5_000_000
+"""Counted by their separators, before the file is parsed."""
 
 
 @dataclass(frozen=True)
@@ -35,29 +37,24 @@ def split_choice(name: str) -> tuple[str, str]:
 
 
 def read(name: str, content: bytes, choice: str = "") -> Rows:
-    if choice or not name.lower().endswith(JSON_LINES):
-        tables = each_table(name, content)
-        if (table := tables.get(choice) or (not choice and _only(tables))) in (None, False):
-            names = listed(f"{name}#{each}" for each in tables)
-            raise InputError(f"{name} holds these tables, so name one of them: {names}.")
-        assert isinstance(table, Rows)
-        return table
-    return Rows(_json_lines(name, content), [])
-
-
-def _only(tables: dict[str, Rows]) -> Rows | None:
+    tables = each_table(name, content)
     filled = [each for each in tables.values() if each.rows] or list(tables.values())
-    return filled[0] if len(filled) == 1 else None
+    if choice in tables or (not choice and len(filled) == 1):
+        return tables.get(choice) or filled[0]
+    names = listed(f"{name}#{each}" for each in tables)
+    raise InputError(f"{name} holds these tables, so name one of them: {names}.")
 
 
 def each_table(name: str, content: bytes) -> dict[str, Rows]:
     """By its sheet's name or, where that does not tell it from another, by its number."""
-    if name.lower().endswith(JSON_LINES):
-        return {"1": Rows(_json_lines(name, content), [])}
+    ending = PurePosixPath(name).suffix.lower()
     if len(content) > size_limits.PLAN_BYTES:
         raise size_limits.too_large(name, size_limits.PLAN_BYTES)
-    as_named = name if PurePosixPath(name).suffix.lower() in ENDINGS else "table.csv"
-    tables = table_files.as_written(as_named, content, name)
+    if ending not in formats.WORKBOOKS and sum(map(content.count, b",;\t|\n")) > MOST_CELLS:
+        raise size_limits.too_many_values(name, MOST_CELLS)
+    if ending in JSON_LINES:
+        return {"1": Rows(_json_lines(name, content), [])}
+    tables = table_files.as_written(name if ending in ENDINGS else "table.csv", content, name)
     sheets = [each.sheet for each in tables]
     return {
         each.sheet if each.sheet and sheets.count(each.sheet) == 1 else str(n): _rows(name, each)
@@ -72,8 +69,6 @@ def _rows(name: str, table: WrittenTable) -> Rows:
 
 
 def _json_lines(name: str, content: bytes) -> list[dict[str, Any]]:
-    if len(content) > size_limits.PLAN_BYTES:
-        raise size_limits.too_large(name, size_limits.PLAN_BYTES)
     try:
         text = plain_text.decode_unicode(content)
     except UnicodeDecodeError:

@@ -162,6 +162,10 @@ class Expansion:
     ) -> list[PlannedSubtask]:
         """With a number for each `pack`."""
         packs = {e.id: self.sources.pack_of(e, values[e.id]) for e in written if e.id in values}
+        # A saved plan lists its items one by one, each with its `group`.
+        packs |= {
+            e.id: e.pack for e in written if e.group and isinstance(e.pack, int) and not e.each
+        }
         written = [each.model_copy(update={"pack": packs.get(each.id, 1)}) for each in written]
         groups: dict[str, Sequence[Any]] = {**values, **self.history.earlier.groups}
         goal = len(self.history.job.submission.goal.encode())

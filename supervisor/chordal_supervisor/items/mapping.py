@@ -7,6 +7,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from chordal_cluster.extraction import formats
 from chordal_cluster.tables import rows
 from chordal_cluster.workspace.tree import Tree
 from chordal_schemas.errors import InputError
@@ -25,6 +26,8 @@ TYPES: dict[str, dict[str, Any]] = {
 }
 SPELLINGS = {"": "text", "str": "text", "string": "text", "boolean": "bool"}
 SPELLINGS |= dict.fromkeys(["int", "integer", "float"], "number")
+VISIBLE = "**/[!.~]*"
+"""All but hidden files, and the lock files of Office."""
 PICTURES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".tif", ".tiff")
 Field = tuple[str, str | Sequence[str]]
 """A name, and a type or the values to choose from."""
@@ -84,7 +87,9 @@ def _each(source: str, files: Tree) -> str:
     found = sources.paths(files, f"$files/{source}")
     if not found and "/" not in source and sources.paths(files, f"$files/**/{source}"):
         return _each(f"**/{source}", files)
-    if found and all(map(rows.is_table, found)):
+    # Several workbooks are more often forms, such as invoices, than parts of one table.
+    are_forms = found[1:] and any(each.lower().endswith(formats.WORKBOOKS) for each in found)
+    if found and all(map(rows.is_table, found)) and not are_forms:
         return f"$rows/{source}"
     is_one = found == [source.removeprefix("./")] and not source.lower().endswith(PICTURES)
     return f"$chunks/{source}" if is_one else f"$files/{source}"

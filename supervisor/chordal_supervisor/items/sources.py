@@ -77,6 +77,8 @@ class Sources:
     empty_list: bool
     empty_pattern: bool
     """Whether each of these may stand for no items."""
+    hide: Callable[[Any], Any] = lambda data: data
+    """For the secrets in a file. A worker takes its input as given, and hides none there."""
     warnings: list[str] = field(default_factory=list)
     """What was left out or assumed, in all that has been read."""
 
@@ -132,7 +134,7 @@ class Sources:
                 raise size_limits.too_large("What $rows names", size_limits.PLAN_BYTES)
             read = rows.read(valid_text(name), content, choice)
             self.warnings.extend(read.warnings)
-            for row in read.rows:
+            for row in self.hide(read.rows):
                 own = (
                     {"item_file" if "file" in row else "file": valid_text(name)}
                     if names[1:]
@@ -177,7 +179,7 @@ class Sources:
                 if chunks.has_text(text)
                 else f"{name} has no text on {where}. {OCR}",
             )
-            for where, text in chunks.of(reading)
+            for where, text in self.hide([*map(list, chunks.of(reading))])
         ]
 
     @functools.cached_property

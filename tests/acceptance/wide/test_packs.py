@@ -297,6 +297,7 @@ def test_a_sample_holds_a_sub_teams_items_too(running, model):
         ("looker", [call("Read", file_path="a"), call("give_up", reason="I could not read it.")]),
         ("reader", call("give_up", reason="I could not read it.")),
         ("reader", '{"give_up": "I could not read it."}'),
+        ("typed", '{"name": "give_up", "arguments": {"reason": "I could not read it."}}'),
         ("reader", "I could not read this file"),
         ("typed", "Sorry, I could not read the attached image. It is too dark."),
     ],
@@ -307,6 +308,12 @@ def test_an_agent_that_gives_up_fails_with_its_reason_and_no_retry(running, mode
     assert (only.state, only.attempts, only.tools) == ("failed", 1, [])
     assert "I could not read" in only.error
     assert model.asked[0].body["tools"][-1]["function"]["name"] == "give_up"
+
+
+def test_what_an_agent_with_no_tools_writes_is_its_result_even_if_it_is_like_a_call(running, model):
+    text = 'Write it so:\n<tool_call>{"name": "book", "arguments": {}}</tool_call>'
+    model.worker = lambda asked: text
+    assert (running.run(plan=[subtask("a", "reader")]).answer, len(model.asked)) == ([text], 1)
 
 
 def test_an_agent_with_no_tools_works_on_a_model_that_takes_none(running, model):

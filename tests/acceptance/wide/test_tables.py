@@ -18,7 +18,7 @@ from harness.terminal import Terminal
 TEAM = """
 name: tables
 workers:
-  reader: {}
+  reader: {tries: 1}
   echo: {function: "tools.py:echo"}
 supervisor: {merge: collect, allow_failures: "100%"}
 """
@@ -181,3 +181,25 @@ def test_chunks_account_for_every_page_and_for_what_cannot_be_read(running, tmp_
 def test_a_mistake_is_refused_before_any_call(running, model, tickets, flags, why):
     ran = running.cli("map", tickets, "Read.", *(tickets if e == "TICKETS" else e for e in flags))
     assert (ran.status, why in ran.stderr, model.asked) == (2, True, [])
+
+
+def test_a_secret_in_a_file_reaches_no_model_and_no_table(running, model, tmp_path):
+    key = running.environment["OPENAI_API_KEY"]
+    (tmp_path / "a.csv").write_text(f"note\nOur key is {key}\n")
+    plan = [subtask(kind, "reader", each=f"${kind}/a.csv") for kind in ("rows", "chunks")]
+    job = running.run(plan=plan, workspace=tmp_path)
+    assert ["Our key is [hidden]" in each.prompt for each in model.asked] == [True, True]
+    assert key not in job.model_dump_json()
+
+
+def test_a_folder_is_read_by_the_file_and_a_saved_plan_keeps_its_packs(running, model, tmp_path):
+    for name in ("a.txt", "b.txt", ".DS_Store", "~$c.docx"):
+        (tmp_path / name).write_text(f"The text of {name}")
+    model.worker = reading(lambda text: {"day": "2026-02-30" if "b.txt" in text else "2026-03-14"})
+    job = running.client.map(tmp_path, "When?", "day:date", timeout=60)
+    found = [(row["item"], row["day"], row["state"]) for row in running.client.table(job.id)]
+    assert found == [("a.txt", "2026-03-14", "done"), ("b.txt", None, "failed")]
+    model.asked.clear()
+    model.worker = reading(lambda text: {"day": None})
+    running.run(plan=running.client.plan(job.id), workspace=tmp_path)
+    assert len(model.asked) == 1

@@ -190,7 +190,10 @@ class Conversation:
     def repair(self, response: ai.ModelResponse) -> None:
         parts = (part for reply in self.replies for part in reply.message["parts"])
         used = {part.get("tool_call_id") for part in parts}
-        reply_repair.repair(response, self.tools, used, self.reply_schema)
+        # What an agent with no tools writes is its result, however much it looks like a call.
+        named = [each for each in self.tools if f'"{each.name}"' in (response.text or "")[:100]]
+        tools = self.tools if self.has_tools or response.tool_calls else named
+        reply_repair.repair(response, tools, used, self.reply_schema)
 
     def entry_for(
         self, response: ai.ModelResponse, resolved: ResolvedModel, attempt: int, counted: bool

@@ -110,7 +110,8 @@ class AgentLoop(Loop[str]):
             return None
         if step_limit.is_handover(reply) and step_limit.was_warned(self.journal):
             return None
-        tools, schema = self.conversation.tools, self.conversation.reply_schema
+        tools = self.conversation.tools if self.conversation.has_tools else []
+        schema = self.conversation.reply_schema
         if _answers_doubt(self.journal, reply) or not may_be_call(reply.text, tools, schema):
             return reply.text
         if self.journal[-1] is reply:

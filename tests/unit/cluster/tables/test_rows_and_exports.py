@@ -1,0 +1,61 @@
+import csv
+import io
+import random
+
+import openpyxl
+import pytest
+
+from chordal_cluster.tables import export, rows
+from chordal_schemas.errors import InputError
+
+FORMULAS = ["=1+1", "+A1", "-A1", "@SUM(A1)", " =1", "\t=1", "\n=1", "-1+cmd|' /C calc'!A0"]
+
+
+def written(kind, cells):
+    export.write(kind, ["=name"], ([each] for each in cells), file := io.BytesIO())
+    return file.getvalue()
+
+
+def test_no_text_in_csv_starts_a_formula_and_numbers_stay_as_they_are():
+    text = written("csv", [*FORMULAS, "-3.50", -3, "a=b"]).decode()
+    found = [cell for [cell] in csv.reader(io.StringIO(text, newline=""))]
+    assert found == [*(f"'{each}" for each in ["=name", *FORMULAS]), "-3.50", "-3", "a=b"]
+
+
+def test_a_workbook_has_no_formula_and_loses_no_digit():
+    kept = [*FORMULAS, "#N/A", "007", "4111111111111111", "1e5", "+4915112345678"]
+    content = written("xlsx", [*kept, 10**17 + 1, "a\0b", "x" * 40_000, "1.10"])
+    *cells, number = next(openpyxl.load_workbook(io.BytesIO(content)).active.columns)
+    assert {each.data_type for each in cells} == {"s"}
+    assert [each.value for each in cells[1:-1]] == [*kept, str(10**17 + 1), "a\ufffdb"]
+    assert len(cells[-1].value) == 32_767 and cells[-1].value.endswith(export.CUT)
+    assert (number.value, number.number_format) == (1.1, "0.00")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "why"),
+    [
+        ("a.jsonl", b'{"a": 1}\n\n{"a": 2', "a.jsonl:3: this line is not JSON"),
+        ("a.jsonl", b'{"a": 1}\n[1]', "a.jsonl:2: a row should be an object"),
+        ("a.csv", b'a,b\n1,"2\n3,4\n', "a.csv:2"),
+        ("a.csv", b"", "a.csv is empty"),
+        ("a.csv", b"1," * 5_000_001, "limit of 5,000,000 values"),
+    ],
+    ids=["cut", "no object", "open quote", "empty", "too many"],
+)
+def test_a_table_that_cannot_be_read_names_the_cause(name, content, why):
+    with pytest.raises(InputError, match=why):
+        rows.read(name, content)
+
+
+@pytest.mark.parametrize("columns", [["text"], ["text", "category"], ["id", "text"]])
+def test_no_row_of_public_questions_is_lost_or_taken_for_a_header(public_data, columns):
+    with (public_data / "banking77/test.csv").open(newline="") as file:
+        every = [{"id": str(n)} | row for n, row in enumerate(csv.DictReader(file))]
+    chance = random.Random(1)
+    for size in [*[1, 2, 3, 10, 60] * 20, len(every)]:
+        given = [{n: row[n].strip() for n in columns} for row in chance.sample(every, size)]
+        writer = csv.DictWriter(text := io.StringIO(), columns)
+        writer.writeheader()
+        writer.writerows(given)
+        assert rows.read("a.csv", text.getvalue().encode()).rows == given
