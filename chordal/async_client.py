@@ -141,7 +141,7 @@ class AsyncClient:
         /,
         source: File,
         instruction: str,
-        fields: Sequence[str],
+        fields: Sequence[str] | Mapping[str, str | Sequence[str]],
         *,
         columns: Sequence[str] = (),
         pack: int | None = None,
@@ -150,16 +150,18 @@ class AsyncClient:
     ) -> Job:
         """Have each row of a table, or each file of a folder, read. `table` gives the results.
 
-        A field is NAME[:TYPE]. It takes `submit`'s other arguments, and waits as `run` does.
+        A field is NAME[:TYPE], or a key with its type. It takes `submit`'s other arguments,
+        and waits as `run` does.
         """
         from chordal.files import job_inputs, mapping
         from chordal.service.new_jobs.new_job import JobRequest
 
         async def submitted() -> Job:
             wait.check_timeout(timeout)
-            names = [[each] if isinstance(each, str) else each for each in (fields, columns)]
+            wanted = [fields] if isinstance(fields, str) else fields
+            shown = [columns] if isinstance(columns, str) else columns
             request = JobRequest(instruction, model=self._model, **given)
-            asked = self._cluster.team, request, Path(source), names[0], names[1], pack
+            asked = self._cluster.team, request, Path(source), wanted, shown, pack
             request = await asyncio.to_thread(mapping.request, *asked)
             return await job_inputs.submit(self._cluster, request, None, start=True)
 

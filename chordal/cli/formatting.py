@@ -51,15 +51,16 @@ def status(job: Job) -> str:
         listing = table([["ROUND", "SUBTASK", "WORKER", "STATE", "TIME", "COST", ""], *rows])
         total = f"{counted(len(job.subtasks), 'subtask')}: {tally(job.subtasks)}"
         parts.append(f"{listing}\n{total}{rest}")
-    parts += ["\n".join(tables(job))]
+    parts += ["\n".join(tables(job, with_answer=True))]
     parts += [_effects(job.effects), *job.blocked, *job.warnings, *map(request, job.requests)]
     parts += [job.error or "", effects_to_know_of(job), answer(job.answer)]
     return "\n\n".join(filter(None, parts))
 
 
-def tables(job: Job, flag: str = "") -> list[str]:
+def tables(job: Job, flag: str = "", with_answer: bool = False) -> list[str]:
     """How many items were read, what the whole job would take, and the commands that come next."""
-    lines = [*_sample(job), *summary.items_read(job)]
+    answered = job.answer.splitlines()[-20:] if isinstance(job.answer, str) and with_answer else []
+    lines = [each for each in [*_sample(job), *summary.items_read(job)] if each not in answered]
     if any(each.done or each.failed for each in job.groups):
         named = " GROUP" * (len(job.groups) > 1)
         lines.append(f"See the results with: chordal table {job.id}{named}{flag}")
@@ -70,17 +71,23 @@ def tables(job: Job, flag: str = "") -> list[str]:
 
 def _sample(job: Job) -> list[str]:
     """Its results, for a person who must decide whether to go on."""
-    ran = [e for e in job.subtasks if job.sample and e.group and e.output is not None]
+    ran = [
+        e for e in job.subtasks if job.sample and e.group and e.finished_at and e.input is not None
+    ]
     return [
         f"  {clip(each.id, 30)}: {clip(as_text(each.input), 100)}\n"
-        f"    {clip(as_text(each.output), 200)}"
+        f"    {clip(each.error or as_text(each.output), 200)}"
         for each in ran[:MOST_SAMPLED]
     ]
 
 
+def _state(job: JobSummary) -> str:
+    return job.state + (f", {counted(job.failed_items, 'item')} failed" if job.failed_items else "")
+
+
 def job_list(jobs: list[JobSummary]) -> str:
     rows = [
-        [job.id, job.team, job.state, f"{job.created_at.astimezone():%Y-%m-%d %H:%M}"]
+        [job.id, job.team, _state(job), f"{job.created_at.astimezone():%Y-%m-%d %H:%M}"]
         + [cost(job.usage), clip(job.goal, 60)]
         for job in jobs
     ]

@@ -80,8 +80,8 @@ class CommonFlags:
         if not names_own_models:
             self._check_server()
         logging.getLogger("chordal").addHandler(logging.NullHandler())
-        # A command that waits for replicas would seem to hang, and a skipped job would go unsaid.
-        for name in ("chordal.replicas", "chordal.migrations"):
+        # A wait for replicas would seem a hang. A skipped job, or half a table, would go unsaid.
+        for name in ("chordal.replicas", "chordal.migrations", "chordal.tables"):
             logging.getLogger(name).handlers = [logging.StreamHandler()]
         settings = {"redis": self.redis, "model": self.model, "base_url": self.base_url}
         return CommandLineClient(self.team, **settings)

@@ -10,13 +10,15 @@ from chordal_schemas.events import Event
 from chordal_schemas.job import Group, Job
 from chordal_schemas.text import clip, span
 
-BAR = 20
+BAR = 10
 RECENT_SECONDS = 300
 """The speed is that of this long."""
 WIDE = 50
 """A log has no line for each subtask of a round with more."""
 LOG_SECONDS = 5
 OF_EACH_ITEM = {"subtask_started", "subtask_done", "subtask_skipped"}
+FAILURES = {"subtask_failed", "attempt_failed", "model_call_failed"}
+MOST_FAILURES = 10
 
 
 class Progress:
@@ -34,10 +36,10 @@ class Progress:
             f"{ended:,} of {'a sample of ' * (total < group.items)}{total:,}",
             group.failed and f"{group.failed:,} failed",
         ]
+        facts.append(summary.cost(job.usage))
         if (speed := self._speed(group.id, ended, now)) and job.state == "running":
             facts.append(f"{speed:,.{0 if speed >= 10 else 1 if speed >= 1 else 2}f} items/s")
             facts += [f"{span((total - ended) / speed)} left"] * (ended < total)
-        facts.append(summary.cost(job.usage))
         return f"{clip(group.id, 24)} {bar}{', '.join(map(str, filter(None, facts)))}"
 
     def _speed(self, group: str, ended: int, now: float) -> float:
@@ -56,12 +58,14 @@ class ItemCounter:
 
     def __init__(self, client: Client, job: str) -> None:
         self._client, self._job, self._progress = client, job, Progress()
-        self._is_wide, self._due = False, 0.0
+        self._is_wide, self._due, self._failures = False, 0.0, 0
 
     def takes(self, event: Event) -> bool:
         if event.kind in ("round_planned", "round_reopened"):
             self._is_wide = event.model_extra["subtasks"] > WIDE
-        if not (self._is_wide and event.kind in OF_EACH_ITEM):
+        self._failures += event.kind in FAILURES
+        is_one_of_many = event.kind in FAILURES and self._failures > MOST_FAILURES
+        if not (self._is_wide and (event.kind in OF_EACH_ITEM or is_one_of_many)):
             return False
         if (began := time.monotonic()) >= self._due:
             job = self._client.status(self._job, outputs=False)

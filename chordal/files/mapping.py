@@ -1,17 +1,18 @@
 """Makes the job that `chordal map` runs: one group, over a file or a folder of this machine."""
 
-import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from chordal.files import job_inputs
 from chordal.service.new_jobs import uploads
 from chordal.service.new_jobs.new_job import JobRequest, Workspace
 from chordal_cluster.extraction import data_files
 from chordal_cluster.tables import rows
 from chordal_cluster.team.loaded_team import Team
+from chordal_cluster.workspace import snapshot
 from chordal_schemas import size_limits
 from chordal_schemas.errors import InputError
+from chordal_schemas.text import listed
 from chordal_supervisor.items import mapping
 
 
@@ -19,7 +20,7 @@ def request(
     team: Team,
     given: JobRequest,
     source: Path,
-    fields: Sequence[str],
+    fields: Sequence[str] | Mapping[str, str | Sequence[str]],
     columns: Sequence[str],
     pack: int | None,
 ) -> JobRequest:
@@ -29,20 +30,31 @@ def request(
             f'`map` needs an agent with no tools or `output`, and team "{team.name}" has none. '
             f"Add one under `workers` in {team.path}, as: reader: {{model: small}}"
         )
-    workspace, name = _workspace(source)
-    if not workspace.files.tree:
-        why = "has no files" if source.is_dir() else "is left out, since it may hold credentials"
-        raise InputError(f"{source} {why}.")
-    wanted, tree = [*map(mapping.field, fields)], workspace.files.tree
-    subtask = mapping.subtask(mapping.GROUP, reader, "$goal", f"./{name}", wanted, tree)
+    pairs = fields.items() if isinstance(fields, Mapping) else map(mapping.field, fields)
+    given, name = _with_source(given, source)
+    tree = given.workspace.files.tree if given.workspace else {}
+    subtask = mapping.subtask(mapping.GROUP, reader, "$goal", name, [*pairs], tree)
     subtask |= {"columns": list(columns) or None} | ({} if pack is None else {"pack": pack})
-    return dataclasses.replace(given, plan=[subtask], workspace=workspace, is_map=True)
+    tables = sorted(filter(rows.is_table, tree)) if subtask["each"].startswith("$files") else []
+    whole = (
+        f"Each of these tables is one item: {listed(tables, 5)}. To have its rows read, name it."
+    )
+    return replace(given, plan=[subtask], is_map=True, warnings=[whole] if tables else [])
 
 
-def _workspace(source: Path) -> tuple[Workspace, str]:
-    """With the source's name in it."""
+def _with_source(given: JobRequest, source: Path) -> tuple[JobRequest, str]:
+    """And the name that the source has in the job."""
     if source.is_dir():
-        return job_inputs.workspace_of(source), mapping.VISIBLE
-    file = Path(rows.split_choice(str(source))[0])
-    content = data_files.read_bytes(file, size_limits.WORKSPACE_FILE_BYTES)
-    return Workspace(uploads.snapshot([(file.name, content)])), source.name
+        files, name = snapshot.take(source, as_documents=True), "."
+    else:
+        file = Path(rows.split_choice(str(source))[0])
+        if file.suffix.lower() == ".json":
+            data = data_files.read(file, size_limits.INPUT_BYTES).data
+            if isinstance(data, list) and data:
+                return replace(given, input=data), "$input"
+        content = data_files.read_bytes(file, size_limits.WORKSPACE_FILE_BYTES)
+        files, name = uploads.snapshot([(file.name, content)]), f"./{source.name}"
+    if not files.tree:
+        why = "is left out, since it may hold credentials" if files.left_out else "has no files"
+        raise InputError(f"{source} {why}.")
+    return replace(given, workspace=Workspace(files)), name

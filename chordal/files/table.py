@@ -1,5 +1,6 @@
 """Writes a job's table to a file of this machine."""
 
+import asyncio
 import contextlib
 import os
 import tempfile
@@ -7,7 +8,10 @@ from pathlib import Path
 
 from chordal.service.cluster_handle import ClusterHandle
 from chordal.service.jobs import tables
+from chordal_cluster.store.blobs import Blobs, blob_id
 from chordal_cluster.tables import export
+from chordal_cluster.workspace import tree
+from chordal_schemas import size_limits
 from chordal_schemas.errors import InputError
 
 
@@ -25,6 +29,8 @@ async def save(
 ) -> None:
     """A file that is there stays as it is unless the whole table is written."""
     kind = kind_of(path)
+    if await _is_given_to(cluster, job, path):
+        raise InputError(f"{path} is a file that the job was given. Choose another name.")
     with contextlib.ExitStack() as stack:
         try:
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix=".", dir=path.parent))
@@ -33,3 +39,14 @@ async def save(
             draft.replace(path)
         except OSError as error:
             raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+
+
+async def _is_given_to(cluster: ClusterHandle, job: str, path: Path) -> bool:
+    if not (path.is_file() and 0 < path.stat().st_size <= size_limits.WORKSPACE_FILE_BYTES):
+        return False
+    stored = await cluster.load(job, subtasks=False, outputs=False)
+    listings = [each] if (each := stored.job_settings.origin) else []
+    blob = blob_id(await asyncio.to_thread(path.read_bytes))
+    async for found in Blobs(await cluster.connection(), stored.root.team).read(listings):
+        return any(file.blob == blob for file in tree.decode(found[listings[0]]).values())
+    return False

@@ -137,6 +137,8 @@ class JobSummary(Record):
     """A digest of the team's file and code, as the process that began the job had them."""
     remedy: Remedy | None = None
     """What can be done about its `error`."""
+    failed_items: int = 0
+    """Once it is done or failed: how many items of its groups have no result."""
 
     @property
     def ended(self) -> bool:

@@ -108,7 +108,10 @@ async def _carry_out(supervisor: Supervisor, decision: Decision) -> bool:
     changes = decision.changes if isinstance(decision, Finish) else None
     by_model = answer is not None and any(isinstance(e, Reply) for e in supervisor.journal[-1:])
     outcome = answer, error, fatal, remedy
-    if not await finish_job(supervisor.lease, *outcome, episode, reflect, changes, by_model):
+    failed = len({e.shown.item for e in supervisor.history.unfinished if e.shown.item})
+    if not await finish_job(
+        supervisor.lease, *outcome, episode, reflect, changes, by_model, failed
+    ):
         return False
     log.info("The job failed." if failure else "The job is done.")
     tracing.end_job(supervisor.job, failed=bool(failure))

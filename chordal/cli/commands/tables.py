@@ -58,6 +58,8 @@ def map_(
     )
     if job.left_out:
         output.note(f"Left out, as credentials: {listed(job.left_out)}.")
+    for warning in job.warnings:
+        output.note(warning)
     ended, status = follow_job.until_stopped(common, job.id, timeout, progress=True)
     # A sample has been shown already, and would scroll away behind the rows that wait.
     is_shown = (

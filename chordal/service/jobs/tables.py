@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import logging
 import tempfile
 from collections.abc import AsyncIterator, Iterator
 from dataclasses import dataclass
@@ -13,8 +14,9 @@ from chordal_cluster.store import ids
 from chordal_cluster.tables import export, results
 from chordal_cluster.tables.results import ResultTable
 from chordal_schemas.errors import InputError, NotFoundError
-from chordal_schemas.text import clip, listed, suggestion
+from chordal_schemas.text import clip, counted, listed, suggestion
 
+log = logging.getLogger("chordal.tables")
 Table = tuple[list[str], Iterator[list[Any]]]
 """Its columns and its rows."""
 
@@ -56,6 +58,9 @@ async def _table(
     async with results.read(jobs, stored.ref, numbers, None, stored.places, False) as tables:
         if not tables:
             raise NotFoundError(f"Job {stored.ref.id} has no table, since it has run no `each`.")
+        if unended := max(each.unended for each in tables.values()):
+            text = "Job %s is %s, and %s still to run. So this table is not complete."
+            log.warning(text, stored.ref.id, stored.shown.state, f"has {counted(unended, 'item')}")
         if sql is None:
             table = _chosen(tables, group)
             yield table.columns, table.rows()

@@ -56,7 +56,9 @@ def _predecessor(job: StoredJob, redo: Sequence[str], note: str, by_code: bool) 
     dropped = _dropped(job, redo, with_unfinished=bool(redo) or by_code or not note)
     rerun = _rerun(job, dropped, note)
     if note and by_code and not rerun:
-        raise InputError("Nothing would read the note, since code merges. Name a subtask to redo.")
+        raise InputError(
+            "Nothing would read the note, since no model reviews this job. Name a subtask to redo."
+        )
     again = f"These subtasks were run again: {listed(each.id for each in rerun)}. " if rerun else ""
     assert job.shown.finished_at
     results = KeptResults(

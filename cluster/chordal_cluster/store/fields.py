@@ -108,6 +108,7 @@ class JobFields:
     error: Annotated[str | None, LISTED, ENDING] = None
     remedy: Annotated[Any, LISTED, ENDING] = None
     fatal: Annotated[bool, ENDING] = False
+    failed_items: Annotated[int, LISTED, ENDING] = 0
     has_changes: bool = False
     merge_changes: str | None = None
     """The blob that holds what its `merge` function wrote."""

@@ -78,6 +78,8 @@ def why_paused(row: Row) -> tuple[str, dict[str, float]]:
         return "Its scope stores too much in Redis. Delete some of the scope's jobs first.", {}
     if row["paused"] == "sample":
         return "Its sample has run. Those results are kept, and the other items wait.", {}
+    if row["paused"] == "failing":
+        return "The first 100 items of a group have all failed, so the others wait.", {}
     reasons, higher = [], {}
     for reached in sorted(row.get("reached", ()), key=lambda each: each.get("team", "")):
         name, reason, value = _account_of(reached["unit"], *map(float, reached["figures"]))

@@ -2,6 +2,7 @@
 
 import codecs
 import csv
+import itertools
 import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import IO, Any
@@ -17,6 +18,8 @@ PLAIN_NUMBER = re.compile(r"(?:-(?=.*[1-9]))?(?:0|[1-9][0-9]{0,10})(?:\.([0-9]{1
 """One that a spreadsheet can show just as it is written."""
 NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 SHEET_ROWS, CELL_CHARACTERS = 2**20, 32_767
+TYPED_BY = 2000
+"""The first rows, which decide whether a column of text is numbers."""
 CUT = " [Cut: a cell holds no more. CSV has all of it.]"
 
 
@@ -59,25 +62,30 @@ def _workbook(columns: Sequence[str], rows: Rows, file: IO[bytes]) -> None:
         made.data_type = "s"
         return made
 
-    def cell(value: Any) -> Any:
-        if (
-            value is None
-            or isinstance(value, float)
-            or (isinstance(value, int) and abs(value) < 1e15)
-        ):
+    def cell(value: Any, is_numeric: bool) -> Any:
+        is_exact = isinstance(value, float) or (isinstance(value, int) and abs(value) < 1e15)
+        if value is None or is_exact:
             return value
-        if not (number := PLAIN_NUMBER.fullmatch(text := as_text(value))):
-            return text_cell(text) if text else None
-        made = WriteOnlyCell(sheet, float(text) if number[1] else int(text))
+        if not (number := is_numeric and isinstance(value, str) and PLAIN_NUMBER.fullmatch(value)):
+            return text_cell(as_text(value)) if value != "" else None
+        made = WriteOnlyCell(sheet, float(value) if number[1] else int(value))
         made.number_format = f"0.{'0' * len(number[1])}" if number[1] else "0"
         return made
 
     sheet.append([*map(text_cell, columns)])
-    for line, row in enumerate(rows, 2):
+    first = [*itertools.islice(rows := iter(rows), TYPED_BY)]
+    numeric = [*map(_are_numbers, zip(*first, strict=True))]
+    for line, row in enumerate(itertools.chain(first, rows), 2):
         if line > SHEET_ROWS:
             raise InputError(f"A sheet holds at most {SHEET_ROWS:,} rows. Choose CSV.")
-        sheet.append([*map(cell, row)])
+        sheet.append([*map(cell, row, numeric)])
     book.save(file)
+
+
+def _are_numbers(column: Sequence[Any]) -> bool:
+    """Codes are not: postcodes of which some start with 0, or versions such as 1.1 and 1.10."""
+    texts = {each for each in column if each and isinstance(each, str)}
+    return all(map(PLAIN_NUMBER.fullmatch, texts)) and len({*map(float, texts)}) == len(texts)
 
 
 WRITERS: dict[str, Callable[[Sequence[str], Rows, IO[bytes]], None]] = {

@@ -42,7 +42,10 @@ class ResultTable:
         """Its rows are in another group's table too."""
         given: dict[str, None] = {}
         made = dict.fromkeys(fields)
-        for item, output, _, _ in self._stored():
+        self.unended = 0
+        """How many of its items have yet to run."""
+        for item, output, state, _ in self._stored():
+            self.unended += state in ("pending", "queued", "running", "waiting")
             given |= dict.fromkeys(item)
             made |= dict.fromkeys(output)
         taken = {*OWN}

@@ -65,7 +65,13 @@ def each_table(name: str, content: bytes) -> dict[str, Rows]:
 def _rows(name: str, table: WrittenTable) -> Rows:
     cells = zip(*(map(str, each) for each in table.columns.values()), strict=True)
     rows = [dict(zip(table.columns, each, strict=True)) for each in cells]
-    return Rows(rows, [f"{name}: {note}" for note in table.notes])
+    notes, [first, *others] = [*table.notes], [*table.columns] or [""]
+    if not others and len(first.split()) > 3:
+        notes.append(
+            f'Its first line, "{clip(first, 60)}", was taken for the header. If that is a row, '
+            "put a line with a name above it."
+        )
+    return Rows(rows, [f"{name}: {note}" for note in notes])
 
 
 def _json_lines(name: str, content: bytes) -> list[dict[str, Any]]:

@@ -13,11 +13,15 @@ from chordal_cluster.workspace.tree import File, Snapshot
 from chordal_schemas.errors import InputError
 
 
-def take(folder: Path) -> Snapshot:
+def take(folder: Path, as_documents: bool = False) -> Snapshot:
+    """With `as_documents`, it takes what a person sees in the folder, whatever git ignores."""
     if not folder.is_dir():
         raise InputError(f"The workspace {folder} is not a folder.")
     folder = folder.resolve()
-    secret = {name: credential_files.in_path(name) for name in _listed(folder)}
+    secret = {
+        name: credential_files.in_path(name)
+        for name in (_visible if as_documents else _listed)(folder)
+    }
     names = [name for name, found in secret.items() if not found]
     # A folder that git knows may since have become a link to somewhere else.
     parents = {os.path.dirname(name) for name in names}
@@ -45,6 +49,14 @@ def _reread(folder: Path, name: str, blob: str) -> bytes:
     if blob_id(content) != blob:
         raise InputError(f"{folder / name} changed while it was being read. Try again.")
     return content
+
+
+def _visible(folder: Path) -> Iterator[str]:
+    """Office keeps a lock file beside a document that is open."""
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [each for each in folders if not each.startswith(".")]
+        shown = (each for each in names if not each.startswith((".", "~$")))
+        yield from (os.path.relpath(os.path.join(parent, each), folder) for each in shown)
 
 
 def _listed(folder: Path) -> Iterator[str]:

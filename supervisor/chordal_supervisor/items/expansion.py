@@ -44,8 +44,12 @@ class Expansion:
     def of(self, written: Sequence[PlannedSubtask]) -> list[PlannedSubtask]:
         written = [*map(self._as_redone, [*written, *self._skipped_stages(written)])]
         items: dict[str, list[Item]] = {}
+        columns: dict[str | None, list[str] | None] = {}
         for each in self._with_items(written):
             items[each.id] = self._items(each, items)
+            # What is kept from one stage is kept from the next, unless that names its own.
+            columns[each.id] = each.columns or columns.get(each.each)
+        written = [e.model_copy(update={"columns": columns.get(e.id, e.columns)}) for e in written]
         groups = {name: [f"{name}-{item.suffix}" for item in each] for name, each in items.items()}
         groups |= {name: list(ids) for name, ids in self.history.earlier.groups.items()}
         values = {name: [item.given for item in each] for name, each in items.items()}

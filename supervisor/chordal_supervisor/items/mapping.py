@@ -16,18 +16,15 @@ from chordal_schemas.text import clip
 from chordal_supervisor.items import sources
 
 GROUP, READER = "results", "reader"
-DATE = {"format": "date", "pattern": "^[0-9]{4}-[0-9]{2}-[0-9]{2}$"}
 # With null, a model need not make up what an item does not say.
 TYPES: dict[str, dict[str, Any]] = {
     "text": {"type": ["string", "null"]},
     "number": {"type": ["number", "null"]},
     "bool": {"type": "boolean"},
-    "date": {"anyOf": [{"type": "string", **DATE}, {"type": "null"}]},
+    "date": {"type": ["string", "null"], "format": "date"},
 }
 SPELLINGS = {"": "text", "str": "text", "string": "text", "boolean": "bool"}
 SPELLINGS |= dict.fromkeys(["int", "integer", "float"], "number")
-VISIBLE = "**/[!.~]*"
-"""All but hidden files, and the lock files of Office."""
 PICTURES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".tif", ".tiff")
 Field = tuple[str, str | Sequence[str]]
 """A name, and a type or the values to choose from."""

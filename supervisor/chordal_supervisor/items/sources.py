@@ -2,7 +2,9 @@
 
 import contextlib
 import functools
+import itertools
 import os
+import random
 import statistics
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -54,9 +56,13 @@ def paths(files: Tree, source: str) -> list[str]:
 
 
 def spread(things: Sequence[Any], most: int) -> list[Any]:
-    """Evenly, so that a file which is sorted is seen from end to end."""
-    count = min(most, len(things))
-    return [things[(2 * n + 1) * len(things) // (2 * count)] for n in range(count)]
+    """One from each stretch, so that a sorted file is seen from end to end.
+
+    Its place there varies, or a file whose rows take turns could show only one kind.
+    """
+    count, chance = min(most, len(things)), random.Random(0)
+    edges = [n * len(things) // count for n in range(count + 1)] if count else []
+    return [things[chance.randrange(start, end)] for start, end in itertools.pairwise(edges)]
 
 
 def paths_to_read(written: Sequence[PlannedSubtask], files: Tree) -> Iterator[str]:
@@ -128,12 +134,13 @@ class Sources:
         found: list[Value] = []
         if names[1:] and (others := [each for each in names if not rows.is_table(each)]):
             raise InputError(f"$rows takes only CSV, JSONL and spreadsheets, not {listed(others)}.")
-        size = 0
+        size, headers = 0, dict[tuple[str, ...], str]()
         for name in names:
             if (size := size + len(content := self._content(name))) > size_limits.PLAN_BYTES:
                 raise size_limits.too_large("What $rows names", size_limits.PLAN_BYTES)
             read = rows.read(valid_text(name), content, choice)
             self.warnings.extend(read.warnings)
+            headers |= {tuple(row): valid_text(name) for row in read.rows[:1]}
             for row in self.hide(read.rows):
                 own = (
                     {"item_file" if "file" in row else "file": valid_text(name)}
@@ -141,6 +148,10 @@ class Sources:
                     else {}
                 )
                 found.append(Value(own | row))
+        if len(headers) > 1:
+            self.warnings.append(
+                f"These have different columns, and all were read: {listed(headers.values())}."
+            )
         return found
 
     def _chunks(self, names: list[str]) -> list[Value]:

@@ -144,15 +144,36 @@ def test_a_pack_whose_reply_cannot_be_trusted_is_split(running, model, right, ba
     assert sizes(model) == [4, 2, 2]
 
 
-def test_a_reply_that_goes_by_the_rows_own_ids_is_not_believed(running, model):
+@pytest.mark.parametrize("ids", [[2, 7], [2, 1], [2, 2, 9]])
+def test_a_reply_that_goes_by_the_rows_own_ids_gives_none_the_wrong_result(running, model, ids):
     def by_own_ids(asked):
         own = [json.loads(each[each.index("{") :])["id"] for each in items_in(asked)]
         entries = [{"id": each, "output": {"n": each}} for each in own]
         return json.dumps({"items": entries} if own[1:] else {"n": own[0]})
 
     model.worker = by_own_ids
-    job = running.run(input=[{"id": 2}, {"id": 7}], plan=group())
-    assert job.answer == [{"n": 2}, {"n": 7}]
+    job = running.run(input=[{"id": each} for each in ids], plan=group())
+    assert job.answer == [{"n": each} for each in ids]
+
+
+def test_an_entry_that_is_nearly_in_form_is_taken(running, model):
+    entries = [{"id": 1, "n": 1}, {"id": 2, "output": {"n": 2}, "give_up": "none"}]
+    model.worker = lambda asked: json.dumps(entries)
+    assert (running.run(input=rows(2), plan=group()).answer, sizes(model)) == (
+        [{"n": 1}, {"n": 2}],
+        [2],
+    )
+
+
+def test_a_group_in_which_nothing_works_pauses_once(running, model):
+    gate, giving_up = model.gate(), reading(lambda text: {"give_up": "No."})
+    model.worker = lambda asked: ("row1<" in asked.prompt or gate.wait()) and giving_up(asked)
+    job = running.submit(input=rows(250), plan=group(pack=100))
+    until(lambda: running.client.status(job).state == "paused")
+    gate.set()
+    assert "first 100 items of a group have all failed" in running.wait(job).error
+    running.client.resume(job)
+    assert running.wait(job).failed_items == 250
 
 
 def test_no_item_is_ever_cut_to_fit(running, model):
@@ -254,7 +275,9 @@ def test_a_sample_is_spread_over_every_stage_and_is_kept(running, model):
     plan = [*group(), subtask("e", "echo", each="r"), subtask("all", "echo", after=["e"])]
     job = running.run(input=rows(40), plan=plan, sample=4)
     done = [each.id for each in job.subtasks if each.state == "done"]
-    assert (job.state, done) == ("paused", [f"{s}-{n}" for s in "re" for n in (6, 16, 26, 36)])
+    numbers = [int(each[2:]) for each in done[:4]]
+    assert (job.state, done) == ("paused", [f"{stage}-{n}" for stage in "re" for n in numbers])
+    assert [(n - 1) // 10 for n in numbers] == [0, 1, 2, 3] and len({n % 10 for n in numbers}) > 1
     running.client.resume(job.id)
     assert running.wait(job.id).state == "done"
     assert sorted(text for each in model.asked for text in items_in(each)) == sorted(rows(40))

@@ -74,12 +74,34 @@ def test_exports_keep_types_and_make_no_formula(running, mapped, tmp_path):
         assert running.cli("table", mapped.id, "--output", tmp_path / f"out.{kind}").status == 0
     sheet = openpyxl.load_workbook(tmp_path / "out.xlsx").active
     assert [*sheet.values][1][:5] == ("007", "old", TICKETS[1][2], "@kettle", True)
-    assert (sheet["A3"].value, sheet["B3"].value, sheet["B3"].data_type) == (8, "=1+1", "s")
+    assert (sheet["A3"].value, sheet["B3"].value, sheet["B3"].data_type) == ("8", "=1+1", "s")
     lines = [*map(json.loads, (tmp_path / "out.jsonl").read_text().splitlines())]
     assert (
         lines == running.cli("table", mapped.id, "--json").json == running.client.table(mapped.id)
     )
     assert (lines[1]["item_product"], lines[1]["refund"]) == ("=1+1", False)
+
+
+def test_an_export_never_replaces_the_file_that_was_read(running, mapped, tickets):
+    with pytest.raises(chordal.InputError, match="a file that the job was given"):
+        running.client.table(mapped.id, output=tickets)
+
+
+def test_hidden_columns_stay_hidden_in_later_stages(running):
+    plan = [subtask("a", "echo", each="$input", columns="text"), subtask("b", "echo", each="a")]
+    plan.append(subtask("c", "echo", each="b", columns="label"))
+    job = running.run(input=[{"text": "hi", "label": "x"}], plan=plan)
+    assert job.answer == [{"text": "hi"}, {"text": "hi"}, {"label": "x"}]
+
+
+def test_map_takes_a_json_list_and_fields_by_name(running, model, tmp_path):
+    (tmp_path / "a.json").write_text('[{"n": 1}, {"n": 2}]')
+    model.worker = reading(lambda text: {"odd": "1" in text})
+    job = running.client.map(tmp_path / "a.json", "Is it odd?", {"odd": "bool"}, timeout=60)
+    assert [(row["n"], row["odd"]) for row in running.client.table(job.id)] == [
+        (1, True),
+        (2, False),
+    ]
 
 
 def test_sql_reads_a_groups_table_whole_and_typed(running):
@@ -98,6 +120,8 @@ def test_every_face_says_how_many_failed(running, server, mapped, tmp_path):
     running.client.export(mapped.id, tmp_path / "all")
     pages += [running.cli("status", mapped.id).stdout, (tmp_path / "all/README.md").read_text()]
     assert [line in each.replace("&#34;", '"') for each in [mapped.answer, *pages]] == [True] * 5
+    assert "done, 1 item failed" in running.cli("jobs", "--last", "1").stdout
+    assert "1 item failed" in http.get("/jobs").text
     [group] = http.get(f"/v1/jobs/{mapped.id}").json()["groups"]
     assert (group["items"], group["done"], group["failed"]) == (3, 2, 1)
     table = http.get(f"/v1/jobs/{mapped.id}/tables/results", params={"format": "xlsx"})
@@ -111,9 +135,10 @@ def test_a_terminal_shows_a_bar_and_a_sample_can_be_resumed(running, model, tick
     command = [sys.executable, "-m", "chordal", "map", tickets, *MAP, "--sample", "3"]
     terminal = Terminal(command, running)
     assert terminal.wait() == 3
-    assert f"{'█' * 20} 3 of a sample of 3" in terminal.screen
-    assert terminal.screen.count("@kettle") == 3 and "kettle 11" not in terminal.screen
+    assert f"{'█' * 10} 3 of a sample of 3" in terminal.screen
+    assert terminal.screen.count("@kettle") == 3 and ",queued," not in terminal.screen
     job = re.search(r"chordal resume (\w+)", terminal.screen)[1]
+    assert "has 57 items still to run" in running.cli("table", job).stderr
     running.client.resume(job)
     assert running.wait(job).answer == 'Read 60 of 60 items in "results".'
     assert sum(len(items_in(each)) for each in model.asked) == 60
@@ -195,10 +220,17 @@ def test_a_secret_in_a_file_reaches_no_model_and_no_table(running, model, tmp_pa
 def test_a_folder_is_read_by_the_file_and_a_saved_plan_keeps_its_packs(running, model, tmp_path):
     for name in ("a.txt", "b.txt", ".DS_Store", "~$c.docx"):
         (tmp_path / name).write_text(f"The text of {name}")
+    (tmp_path / ".gitignore").write_text("b.txt")
+    (tmp_path / "c.csv").touch()
     model.worker = reading(lambda text: {"day": "2026-02-30" if "b.txt" in text else "2026-03-14"})
     job = running.client.map(tmp_path, "When?", "day:date", timeout=60)
     found = [(row["item"], row["day"], row["state"]) for row in running.client.table(job.id)]
-    assert found == [("a.txt", "2026-03-14", "done"), ("b.txt", None, "failed")]
+    assert found == [
+        ("a.txt", "2026-03-14", "done"),
+        *((n, None, "failed") for n in ("b.txt", "c.csv")),
+    ]
+    assert "tables is one item: c.csv" in job.warnings[0]
+    (tmp_path / ".gitignore").unlink()
     model.asked.clear()
     model.worker = reading(lambda text: {"day": None})
     running.run(plan=running.client.plan(job.id), workspace=tmp_path)

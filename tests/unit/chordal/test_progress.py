@@ -13,5 +13,5 @@ def test_the_bar_has_the_speed_the_time_left_and_the_spend():
     progress = Progress()
     progress.lines(job(100, 0), now=0)
     assert progress.lines(job(498, 2), now=10) == [
-        f"rows {'█' * 10}{'░' * 10} 500 of 1,000, 2 failed, 40 items/s, 12.5 s left, $0.25"
+        "rows █████░░░░░ 500 of 1,000, 2 failed, $0.25, 40 items/s, 12.5 s left"
     ]

@@ -182,7 +182,7 @@ def _drop_repeated_headers(table: Table, header: Row, titles: list[Row]) -> None
     """If each repeat has a title of its own, a new column says under which a row stood."""
     if not (repeats := [i for i, row in enumerate(table.rows) if row == header]):
         return
-    table.notes.append(f"{len(repeats)} repeats of the header were skipped.")
+    table.notes.append(f"Repeats of the header were skipped: {len(repeats):,}.")
     above = [*titles[-1:], *(table.rows[i - 1] for i in repeats if i)]
     names = [next(filter(None, row)) for row in above if filled(row) == 1 < filled(header)]
     if len(names) <= len(repeats):

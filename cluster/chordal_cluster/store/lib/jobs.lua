@@ -14,6 +14,7 @@ local function close(work, state, error)
   if error then set(work, 'error', error) end
   if number > 0 then
     disband(work)
+    count_outcome(work, state)
     pass_to_supervisor(work)
     emit_for(work, 'subtask_' .. state, {error = error and string.match(error, '^[^\n]*')})
     add(job, 'open', -1)

@@ -37,6 +37,20 @@ local function members_of(work)
   return collect(listed_in(work, 'members'), function(number) return key.work(split(work), number) end)
 end
 
+local HOPELESS = 100
+
+-- A fault that hits every call costs several calls for each item. So it pauses the job, once.
+local function count_outcome(work, state)
+  local job, about = split(work), pick(work, {'packs_in', 'fatal'})
+  if not about.packs_in or about.fatal then return end
+  if state == 'done' then set(job, 'works:' .. about.packs_in, 1) end
+  if state == 'failed' and not get(job, 'works:' .. about.packs_in)
+    and add(job, 'fails:' .. about.packs_in, 1) == HOPELESS and num(job, 'open') > HOPELESS then
+    call('HSETNX', root_of(job), 'paused', 'failing')
+    touch(root_of(job))
+  end
+end
+
 -- Whatever ends a leader, the others go on.
 local function disband(work)
   for _, member in ipairs(members_of(work)) do

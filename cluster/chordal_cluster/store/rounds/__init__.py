@@ -79,6 +79,7 @@ async def finish_job(
     reflect: bool = False,
     changes: str | None = None,
     unless_told: bool = False,
+    failed_items: int = 0,
 ) -> bool:
     """With `reflect`, the supervisor runs once more, to draw a lesson for the episode.
 
@@ -86,6 +87,7 @@ async def finish_job(
     """
     advice = remedy and vars(remedy)
     fields = write(JobFields, answer=answer, fatal=fatal, merge_changes=changes, remedy=advice)
+    fields |= write(JobFields, failed_items=failed_items or None)
     kept = episode and {"goal": episode.goal, "record": episode.model_dump_json()}
     ending = {"error": error, "fields": fields, "episode": kept, "reflect": reflect}
     return await lease.end("rounds/finish_job", unless_told=unless_told, **ending)

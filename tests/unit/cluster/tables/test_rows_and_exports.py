@@ -24,12 +24,25 @@ def test_no_text_in_csv_starts_a_formula_and_numbers_stay_as_they_are():
 
 def test_a_workbook_has_no_formula_and_loses_no_digit():
     kept = [*FORMULAS, "#N/A", "007", "4111111111111111", "1e5", "+4915112345678"]
-    content = written("xlsx", [*kept, 10**17 + 1, "a\0b", "x" * 40_000, "1.10"])
-    *cells, number = next(openpyxl.load_workbook(io.BytesIO(content)).active.columns)
+    content = written("xlsx", [*kept, 10**17 + 1, "a\0b", "x" * 40_000])
+    cells = next(openpyxl.load_workbook(io.BytesIO(content)).active.columns)
     assert {each.data_type for each in cells} == {"s"}
     assert [each.value for each in cells[1:-1]] == [*kept, str(10**17 + 1), "a\ufffdb"]
     assert len(cells[-1].value) == 32_767 and cells[-1].value.endswith(export.CUT)
-    assert (number.value, number.number_format) == (1.1, "0.00")
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [(["12.50", "3"], [12.5, 3]), (["1.10", "1.1"], None), (["01234", "12345"], None)],
+)
+def test_a_column_of_text_becomes_numbers_only_if_it_holds_no_codes(cells, values):
+    sheet = openpyxl.load_workbook(io.BytesIO(written("xlsx", cells))).active
+    assert [value for [value] in sheet.values][1:] == (values or cells)
+
+
+def test_a_lone_column_with_a_sentence_for_its_name_gets_a_warning():
+    found = rows.read("a.csv", b"My kettle leaks very badly\nIt is broken\n")
+    assert "was taken for the header" in found.warnings[0]
 
 
 @pytest.mark.parametrize(

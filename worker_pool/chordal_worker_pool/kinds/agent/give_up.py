@@ -20,12 +20,16 @@ TOOL = ToolDefinition(
     },
     metadata={OPTIONAL: True},
 )
+CANNOT = r"(?:(?:could|can|was|am|is) ?(?:not|n?['\u2019]t)(?: able to)?|(?:(?:was|am) )?unable to)"
+THING = (
+    r"(?:(?:this|that|the|these)(?: \w+){0,2}? "
+    r"(?:file|document|page|image|attachment|pdf|scan|item|row)s?|\S+\.[a-z]{2,4})"
+)
 APOLOGY = re.compile(
-    r"(?i)((I(['\u2019]m| am) )?sorry|unfortunately|I apologi[sz]e)?\W*(but )?"
-    r"I(( could| can| was| am|['\u2019]m) ?(not|n?['\u2019]t|unable to|not able to)|"
-    r" wasn['\u2019]t able to) (read|open|parse|access) (this|that|the|these)( \S+){0,2}? "
-    r"(file|document|page|image|attachment|pdf|scan|item|row)s?\b"
-    r"(?!.*\b(but|so I|however)\b).{0,200}"
+    r"(?i)(?:(?:I(?:['\u2019]m| am) )?sorry|unfortunately|I apologi[sz]e)?\W*(?:but )?"
+    rf"(?:(?:I(?:['\u2019]m)? )?{CANNOT} (?:read|open|parse|access) {THING}"
+    rf"|{THING} {CANNOT} be (?:read|opened|parsed))"
+    r"(?:(?:[.,:;!]| because| as| since)(?!.*\b(?:but|so I|however|my|please)\b).{0,200})?"
 )
 """A whole reply that says no more than that its input could not be read."""
 

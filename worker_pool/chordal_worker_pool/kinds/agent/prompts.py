@@ -129,6 +129,8 @@ async def about_files(attempt: Attempt, given: Sequence[GivenFile]) -> list[Part
     files, chosen = attempt.files, attempt.work.subtask.files or []
     unmatched = listed(name for name in chosen if not file_selection.matching(files.start, [name]))
     if not files.copy:
+        if attempt.work.subtask.item and given and all(map(_is_empty, given)):
+            raise SubtaskFailed(f"{listed(each.name for each in given)} has no text.")
         if unmatched:
             raise SubtaskFailed(f"Its `files` name what the workspace does not have: {unmatched}.")
         return _texts(given, chosen, None if attempt.work.subtask.item else TEXT_SHOWN)
@@ -144,6 +146,11 @@ async def about_files(attempt: Attempt, given: Sequence[GivenFile]) -> list[Part
     if guide := await file_selection.guide(files.blobs, files.whole, attempt.settings):
         parts.append(Material(f"The project's {guide[0]}:", excerpt(guide[1], TEXT_SHOWN)))
     return parts
+
+
+def _is_empty(file: GivenFile) -> bool:
+    reading = file.reading
+    return bool(reading and reading.kind != "image" and not reading.text.strip())
 
 
 def _texts(given: Sequence[GivenFile], chosen: list[str], most: int | None) -> list[Part]:
