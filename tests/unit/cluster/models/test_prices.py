@@ -113,3 +113,14 @@ def test_a_team_files_price_is_what_its_model_costs_at_any_tier():
     price = {"input": 1, "output": 7}
     resolved = model(GPT, {"service_tier": "priority"}, usd_per_million_tokens=price)
     assert (reserved(resolved), billed(resolved, service_tier="priority")) == (7, 7)
+
+
+@pytest.mark.parametrize(
+    ("key", "small"), [*zip(["ANTHROPIC", "OPENAI", "GOOGLE"], catalog.SMALL_DEFAULTS, strict=True)]
+)
+def test_small_is_a_cheaper_model_of_the_provider_unless_one_is_named(monkeypatch, key, small):
+    monkeypatch.setenv(f"{key}_API_KEY", "scripted")
+    chosen, usual = (catalog.choose({}, name, "", None) for name in ("small", None))
+    assert (chosen.spec.name, chosen.provider) == (small, usual.provider)
+    assert prices.worst_case(chosen, 1000) < prices.worst_case(usual, 1000)
+    assert catalog.choose({}, "small", "", "openai:named").spec.name == "openai:named"
