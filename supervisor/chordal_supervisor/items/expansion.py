@@ -45,8 +45,10 @@ class Expansion:
         written = [*map(self._as_redone, [*written, *self._skipped_stages(written)])]
         items: dict[str, list[Item]] = {}
         columns: dict[str | None, list[str] | None] = {}
+        size = 0, 0
         for each in self._with_items(written):
             items[each.id] = self._items(each, items)
+            size = self._with(size, each, [item.given for item in items[each.id]])
             # What is kept from one stage is kept from the next, unless that names its own.
             columns[each.id] = each.columns or columns.get(each.each)
         written = [e.model_copy(update={"columns": columns.get(e.id, e.columns)}) for e in written]
@@ -62,15 +64,17 @@ class Expansion:
     def check(self, written: Sequence[PlannedSubtask], with_files: bool) -> None:
         """Raises as `of` would for a first round, but makes no subtask and reads no document."""
         values: dict[str, list[Value]] = {}
+        size = 0, 0
         for each in self._with_items(written):
             if each.each in values:
                 values[each.id] = values[each.each]
             elif not is_of_files(each) or (with_files and not str(each.each).startswith("$chunks")):
-                values[each.id] = self._values(each)
+                values[each.id] = self.sources.values(each)
             else:
                 values[each.id] = []
                 if with_files:
                     self.sources.paths(each)
+            size = self._with(size, each, values[each.id])
         self._checked(written, values)
         for each in written:
             group, _, number = each.id.rpartition("-")
@@ -101,15 +105,16 @@ class Expansion:
             return self._to_redo(subtask.redo)
         if subtask.each and subtask.each in known:
             return [Item(each.suffix, each.key, each.given) for each in known[subtask.each]]
-        values = enumerate(self._values(subtask), 1)
+        values = enumerate(self.sources.values(subtask), 1)
         return [Item(str(n), f"{subtask.id}-{n}", value) for n, value in values]
 
-    def _values(self, subtask: PlannedSubtask) -> list[Value]:
-        values = self.sources.values(subtask)
-        self._check_count(
-            len(values), math.ceil(len(values) / self.sources.pack_of(subtask, values))
-        )
-        return values
+    def _with(
+        self, size: tuple[int, int], subtask: PlannedSubtask, values: Sequence[Value]
+    ) -> tuple[int, int]:
+        """The items and packs so far. Too large a plan is refused before the rest is read."""
+        packs = math.ceil(len(values) / self.sources.pack_of(subtask, values))
+        self._check_count(*(size := (size[0] + len(values), size[1] + packs)))
+        return size
 
     def _to_redo(self, group: str) -> list[Item]:
         """Those that did not finish or, if all did, every one."""
