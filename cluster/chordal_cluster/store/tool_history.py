@@ -41,15 +41,13 @@ class ToolHistory:
     steps: Counter[int] = field(default_factory=Counter)
     """By attempt, the model calls of its last conversation."""
     reply: Reply | None = None
-    opened: int = 0
-    """The last attempt that has begun its conversation."""
     _read: int = 0
 
     def update(self) -> "ToolHistory":
         for position in range(self._read, len(self.journal)):
             match self.journal[position]:
                 case Opening(attempt=attempt):
-                    self.opened, self.reply, self.last_step = attempt, None, []
+                    self.reply, self.last_step = None, []
                     self.steps[attempt] = 0
                 case Reply(attempt=attempt) as reply:
                     self.reply = reply

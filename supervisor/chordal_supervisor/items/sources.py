@@ -27,7 +27,7 @@ from chordal_supervisor.items import chunks
 
 OF_FILES = ("$files/", "$rows/", "$chunks/")
 PACK_CHARACTERS, MOST_IN_PACK = 4000, 40
-"""For `pack: auto`. benchmarks/wide_work.py measures what a pack's size costs."""
+"""For `pack: auto`. benchmarks/wide/accuracy.py measures what a pack's size costs."""
 SIZED = 20
 """How many files are looked at, to tell the size of all."""
 
