@@ -11,6 +11,10 @@ def items_in(asked):
     return [text for _, text in ITEM.findall(asked.prompt)] or [asked.prompt]
 
 
+def ids_in(asked):
+    return [int(number) for number, _ in ITEM.findall(asked.prompt)]
+
+
 def reading(answer):
     """`answer` takes an item's text. In a pack, null leaves the item out."""
 

@@ -9,7 +9,7 @@ import pytest
 import chordal
 from chordal.testing.messages import Reply
 from harness.model import Failure, call, subtask
-from harness.packs import items_in, reading
+from harness.packs import ids_in, items_in, reading
 from harness.waiting import until
 
 TEAM = """
@@ -84,9 +84,12 @@ def test_each_item_of_a_pack_has_its_own_result_and_a_pack_counts_once(running, 
 def test_an_item_that_is_missing_wrong_or_answered_twice_is_asked_again_alone(
     running, model, right
 ):
-    entries = [{"id": 1, "output": {"n": "one"}}, {"id": "3", "output": {"n": 3}}]
-    entries += [{"id": 4, "output": {"n": n}} for n in (4, 5)] + [{"id": 5, "give_up": "A blur."}]
-    model.worker = lambda e: json.dumps({"items": entries}) if items_in(e)[1:] else right(e)
+    def faulty(one, _, three, four, five):
+        entries = [{"id": one, "output": {"n": "one"}}, {"id": str(three), "output": {"n": 3}}]
+        entries += [{"id": four, "output": {"n": n}} for n in (4, 5)]
+        return json.dumps({"items": [*entries, {"id": five, "give_up": "A blur."}]})
+
+    model.worker = lambda e: faulty(*ids_in(e)) if items_in(e)[1:] else right(e)
     job = running.run(input=rows(5), plan=group(pack=5))
     assert [each.output for each in job.subtasks] == [*({"n": n} for n in range(1, 5)), None]
     assert job.subtasks[4].error == "It gave up: A blur."
@@ -144,7 +147,30 @@ def test_a_pack_whose_reply_cannot_be_trusted_is_split(running, model, right, ba
     assert sizes(model) == [4, 2, 2]
 
 
-@pytest.mark.parametrize("ids", [[2, 7], [2, 1], [2, 2, 9]])
+@pytest.mark.parametrize("from_first_id", [False, True])
+def test_a_model_that_skips_an_item_and_counts_on_gives_none_its_neighbours_result(
+    running, model, right, from_first_id
+):
+    def counting(asked):
+        found = [number_in(each) for each in items_in(asked)]
+        if len(found) < 40:
+            return right(asked)
+        numbered = enumerate((n for n in found if n != 2), ids_in(asked)[0] if from_first_id else 1)
+        return json.dumps({"items": [{"id": at, "output": {"n": n}} for at, n in numbered]})
+
+    model.worker = counting
+    assert running.run(input=rows(40), plan=group(pack=40)).answer == [
+        {"n": n} for n in range(1, 41)
+    ]
+
+
+def test_an_item_that_is_last_and_missing_is_asked_again_alone(running, model):
+    model.worker = reading(lambda text: None if text == "row4" else {"n": number_in(text)})
+    assert running.run(input=rows(4), plan=group()).answer == [{"n": n} for n in range(1, 5)]
+    assert sizes(model) == [4, 1]
+
+
+@pytest.mark.parametrize("ids", [[2, 7], [2, 1], [2, 2, 9], [7, 103]])
 def test_a_reply_that_goes_by_the_rows_own_ids_gives_none_the_wrong_result(running, model, ids):
     def by_own_ids(asked):
         own = [json.loads(each[each.index("{") :])["id"] for each in items_in(asked)]
@@ -344,6 +370,7 @@ def test_an_agent_with_no_tools_works_on_a_model_that_takes_none(running, model)
     model.worker = lambda asked: refusal if "tools" in asked.body else '{"name": "a"}'
     assert running.run(plan=[subtask("a", "typed")]).answer == [{"name": "a"}]
     assert "response_format" in model.asked[-1].body
+    assert model.asked[-1].system.endswith('reply {"give_up": "why"}.')
 
 
 def test_a_killed_workers_pack_is_asked_once_more_and_finished_packs_are_not(cluster, model, right):

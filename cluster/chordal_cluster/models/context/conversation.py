@@ -23,7 +23,7 @@ BYTES_PER_TOKEN = 3
 LIKELY_SHARE_OF_ATTACHMENT = 1 / 8
 SEE_FIRST = "This call was handled with the first call of your reply. See the answer to that one."
 OPTIONAL = "optional"
-"""In a tool's `metadata`: the model can do its work without it."""
+"""In a tool's `metadata`: the model can work without it, and is then told this instead."""
 NOTHING = "[The tool returned nothing.]"
 NO_REPLY = ai.ModelResponse([ai.TextPart("[My reply was empty.]")])
 """Providers refuse an empty message, and some refuse a user's message right after a tool's."""
@@ -88,6 +88,8 @@ class Conversation:
         """For a model that takes no tools. False if that cannot help."""
         if self.has_tools or not self._tools:
             return False
+        instead = [(each.metadata or {})[OPTIONAL] for each in self._tools]
+        self.system, self.is_system_stored = "\n\n".join([self.system, *instead]).strip(), False
         self.offer([])
         return True
 

@@ -18,7 +18,7 @@ TOOL = ToolDefinition(
         "properties": {"reason": {"type": "string"}},
         "required": ["reason"],
     },
-    metadata={OPTIONAL: True},
+    metadata={OPTIONAL: 'Only if your input is unreadable, reply {"give_up": "why"}.'},
 )
 CANNOT = r"(?:(?:could|can|was|am|is) ?(?:not|n?['\u2019]t)(?: able to)?|(?:(?:was|am) )?unable to)"
 THING = (
