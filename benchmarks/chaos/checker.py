@@ -92,7 +92,12 @@ def _lost_verdicts(order, events):
 def _side_effects(cluster, done):
     paid = Counter(cluster.marks("pay") + cluster.marks("refund"))
     booked = Counter(line.split()[0] for line in set(cluster.marks("book")))
-    sums = [f"{e.number}{name}" for e in done if e.kind != "Refund" for name in workload.AFTER]
+    sums = [
+        f"{e.number}{name}"
+        for e in done
+        if e.kind not in ("Refund", "Packs")
+        for name in workload.AFTER
+    ]
     refunds = [f"{each.number}yes" for each in done if each.kind == "Refund"]
     return {
         "side effects repeated": [to for to, n in (*paid.items(), *booked.items()) if n > 1],

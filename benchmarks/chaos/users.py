@@ -56,7 +56,7 @@ class Users:
 
     def _use(self):
         ways = [self._plain, self._refunds, self._thread, self._tell]
-        ways += [self._fork, self._budget, self._branch]
+        ways += [self._fork, self._budget, self._branch, self._packs]
         while not self.finishing.is_set():
             number = next(self._numbers)
             try:
@@ -72,6 +72,9 @@ class Users:
 
     def _branch(self, number):
         self._follow(self._submit("Branch", number, input=workload.items_of(number)))
+
+    def _packs(self, number):
+        self._follow(self._submit("Packs", number, input=workload.items_of(number, 8)))
 
     def _thread(self, number):
         first, second = (self._submit("Sum", n, thread=str(number)) for n in (number, number + 1))

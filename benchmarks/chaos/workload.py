@@ -8,6 +8,7 @@ import hostile_workload
 
 from harness.cluster import PRELUDE
 from harness.model import call, delegate, finish, subtask
+from harness.packs import items_in, reading
 from harness.providers.formats import Reply
 
 CAP = 2000
@@ -27,6 +28,7 @@ models:
 supervisor: {{model: scripted}}
 workers:
   branch: {{team: branch}}
+  reader: {{model: scripted}}
   doubler: {{description: Doubles., function: "tools.py:double"}}
 {CLERK}    model: scripted
 {hostile_workload.WORKERS}"""
@@ -66,7 +68,7 @@ def double(assignment):
 # Each subtask squares its own number and adds its dependencies' results.
 AFTER = {"a": [], "b": [], "c": ["a", "b"], "d": ["c"], "e": ["a", "d"]}
 CALLS = {"Sum": 3 + 3 * len(AFTER), "Refund": 2 + 2 * 2, "Branch": 2 + 3 + 3 * len(AFTER)}
-CALLS |= {"Spend": CALLS["Sum"], "Fork": 1 + 3 * 2}
+CALLS |= {"Spend": CALLS["Sum"], "Fork": 1 + 3 * 2, "Packs": 2 + 2 + 1}
 """How many model calls each kind of job needs."""
 
 
@@ -81,14 +83,16 @@ def write_team(cluster, edition):
         os.replace(written, cluster.folder / name)
 
 
-def items_of(number):
-    return [number + n for n in range(4)]
+def items_of(number, count=4):
+    return [number + n for n in range(count)]
 
 
 def right_answer(kind, number):
     """Its words."""
     if kind == "Refund":
         return ["refunded", "refused"]
+    if kind == "Packs":
+        return [str(-each) for each in items_of(number, 8)]
     values = {}
     for position, (name, after) in enumerate(AFTER.items()):
         values[name] = (number + position) ** 2 + sum(values[each] for each in after)
@@ -126,8 +130,10 @@ def _script(decide):
 
 @_script
 def supervise(asked, kind, number):
-    if kind in ("Refund", "Branch") and asked.step:
+    if kind in ("Refund", "Branch", "Packs") and asked.step:
         return finish("", include=["*"])
+    if kind == "Packs":
+        return delegate(subtask("read", "reader", f"Packs {number}", each="$input", pack=4))
     if kind == "Refund":
         return delegate(*(subtask(n, "clerk", f"Refund {number} {n}") for n in ("yes", "no")))
     if kind == "Branch":
@@ -146,6 +152,10 @@ def supervise(asked, kind, number):
 
 @_script
 def work(asked, kind, number):
+    if kind == "Packs":
+        # A pack's reply lacks one item, which is then asked about alone.
+        missing = str(number + 1) if items_in(asked)[1:] else None
+        return reading(lambda text: None if text == missing else str(-int(text.split()[-1])))(asked)
     words = asked.prompt.split()
     to = f"{number}{words[2]}"
     if kind == "Refund":
