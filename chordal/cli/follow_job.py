@@ -4,7 +4,7 @@ import contextlib
 import os
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 from chordal.cli import formatting, output
 from chordal.cli.options import CommonFlags
@@ -37,9 +37,13 @@ def follow(common: CommonFlags, job: str, timeout: float | None, progress: bool)
 
 
 def until_stopped(
-    common: CommonFlags, job: str, timeout: float | None, progress: bool
+    common: CommonFlags,
+    job: str,
+    timeout: float | None,
+    progress: bool,
+    warned: Container[str] = (),
 ) -> tuple[Job, int]:
-    """Prints all but the result. Returns the job, and the exit status."""
+    """Prints all but the result and what was `warned` of. Returns the job and the exit status."""
     client = common.client
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -61,7 +65,8 @@ def until_stopped(
         output.note(STOPS_WITH_US)
         client.close(grace=0)
     changed = client.diff(ended.id).files if ended.state == "done" and ended.has_changes else []
-    _conclude(ended, common, [each.path for each in changed], with_headline=not terminal)
+    rest = ended.model_copy(update={"warnings": [e for e in ended.warnings if e not in warned]})
+    _conclude(rest, common, [each.path for each in changed], with_headline=not terminal)
     return ended, EXIT_STATUS.get(ended.state, STILL_RUNNING)
 
 

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 from chordal.cli.output import table
 from chordal.views import summary
-from chordal.views.summary import cost, detail, duration, headline, most_telling, tally
+from chordal.views.summary import cost, detail, duration, headline, tally
 from chordal_schemas import items
 from chordal_schemas.effects import already_done
 from chordal_schemas.events import Event
@@ -16,7 +16,6 @@ from chordal_schemas.team.schedule import ScheduleView
 from chordal_schemas.text import as_text, clip, counted
 
 MOST_ROWS = 60
-SAMPLES = 3
 MOST_EFFECTS = 10
 MOST_SAMPLED = 20
 ON_UNKNOWN = {
@@ -35,13 +34,10 @@ def answer(value: Any) -> str:
 def status(job: Job) -> str:
     parts = [headline(job) + (f"\nGoal: {clip(job.goal, 200)}" if job.goal else "")]
     if job.subtasks:
-        groups = items.large_groups(job.subtasks)
-        for name, group in groups.items():
+        for name, group in items.large_groups(job.subtasks).items():
             heading = f"{name} ({group[0].worker}), {items.counts(group)}"
             parts.append("\n  ".join([heading, *items.causes(group)]))
-        samples = {each.id for group in groups.values() for each in most_telling(group, SAMPLES)}
-        alone = [each for each in job.subtasks if each.group not in groups or each.id in samples]
-        shown = most_telling(alone, MOST_ROWS)
+        shown = summary.to_list(job.subtasks, MOST_ROWS)
         rows = [
             [str(s.round), clip(s.id, 30), s.worker, s.state]
             + [duration(s.started_at, s.finished_at), cost(s.usage), detail(s)]

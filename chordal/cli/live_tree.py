@@ -13,14 +13,13 @@ from chordal.cli.output import table
 from chordal.cli.progress import Progress
 from chordal.client import Client
 from chordal.views import summary
-from chordal_schemas import items
 from chordal_schemas.errors import ChordalError
 from chordal_schemas.events import Event, ToolStarted
 from chordal_schemas.events import Text as TextEvent
 from chordal_schemas.job import Job, Subtask
 from chordal_schemas.text import clip, inert
 
-TAIL, MOST_WRITING, SAMPLES = 400, 6, 3
+TAIL, MOST_WRITING = 400, 6
 ENDS_WRITING = {"text_reset", "tool_call", "subtask_done", "subtask_failed", "job_done"}
 LOOKS = {
     "pending": ("·", "dim"),
@@ -36,10 +35,7 @@ LOOKS = {
 
 def draw(job: Job, children: dict[str, Job], height: int) -> list[tuple[str, str]]:
     """Lines with their styles. `children` are the jobs of sub-teams, by id."""
-    wide = items.large_groups(job.subtasks)
-    samples = {each.id for group in wide.values() for each in summary.most_telling(group, SAMPLES)}
-    alone = [each for each in job.subtasks if each.group not in wide or each.id in samples]
-    shown = summary.most_telling(alone, max(height - job.rounds - 3, 1))
+    shown = summary.to_list(job.subtasks, max(height - job.rounds - 3, 1))
     rows = table([_cells(each) for each in shown]).split("\n") if shown else []
     drawn = list(zip(shown, rows, strict=False))
     lines = [(summary.headline(job), "bold")]

@@ -3,11 +3,12 @@
 from collections import Counter
 from datetime import UTC, datetime
 
-from chordal_schemas.items import account
+from chordal_schemas.items import account, large_groups
 from chordal_schemas.job import Job, JobSummary, Subtask, Usage
 from chordal_schemas.text import clip, counted, dollars, span
 
 URGENCY = ["failed", "waiting", "running", "queued", "skipped", "cancelled", "pending", "done"]
+SAMPLES = 3
 
 
 def duration(start: datetime | None, end: datetime | None) -> str:
@@ -69,6 +70,13 @@ def most_telling(subtasks: list[Subtask], most: int) -> list[Subtask]:
     """Up to `most`, in plan order, preferring those that need attention."""
     chosen = {each.id for each in sorted(subtasks, key=lambda s: URGENCY.index(s.state))[:most]}
     return [each for each in subtasks if each.id in chosen]
+
+
+def to_list(subtasks: list[Subtask], most: int) -> list[Subtask]:
+    """The most telling, with only a few samples of each large group."""
+    groups = large_groups(subtasks)
+    samples = {each.id for group in groups.values() for each in most_telling(group, SAMPLES)}
+    return most_telling([e for e in subtasks if e.group not in groups or e.id in samples], most)
 
 
 def detail(subtask: Subtask) -> str:

@@ -34,7 +34,7 @@ class JobFlags:
     follow: Annotated[str | None, flag("JOB", "An earlier job that this one continues.")] = None
     thread: Thread = None
     scope: options.Scope = None
-    id: Annotated[str | None, flag("KEY", "The same KEY gives the same job.")] = None
+    id: options.JobKey = None
     sample: options.Sample = None
 
     def submit(self, client: "Client", start: bool) -> "Job":

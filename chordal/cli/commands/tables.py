@@ -26,7 +26,7 @@ class RunFlags:
     limit: Limits = None
     context: Annotated[Path | None, flag("FILE", "Facts for hooks, not for prompts.")] = None
     scope: options.Scope = None
-    id: Annotated[str | None, flag("KEY", "The same KEY gives the same job.")] = None
+    id: options.JobKey = None
 
 
 @command(commands)
@@ -60,7 +60,7 @@ def map_(
         output.note(f"Left out, as credentials: {listed(job.left_out)}.")
     for warning in job.warnings:
         output.note(warning)
-    ended, status = follow_job.until_stopped(common, job.id, timeout, progress=True)
+    ended, status = follow_job.until_stopped(common, job.id, timeout, True, job.warnings)
     # A sample has been shown already, and would scroll away behind the rows that wait.
     is_shown = (
         ended.sample and not ended.ended and sys.stdout.isatty() and not (file or common.json)

@@ -80,6 +80,6 @@ def _chosen(tables: dict[str, ResultTable], group: str | None) -> ResultTable:
         if len(own := [name for name, each in tables.items() if not each.is_redo]) != 1:
             raise InputError(f"The job has several tables, so name one: {listed(own or tables)}.")
         return tables[own[0]]
-    if found := tables.get(group) or {each.name: each for each in tables.values()}.get(group):
+    if found := results.named(tables, group):
         return found
     raise NotFoundError(f'The job has no group "{clip(group, 80)}". {suggestion(group, tables)}')

@@ -9,7 +9,7 @@ from chordal.service import arguments
 from chordal.service.cluster_handle import ClusterHandle
 from chordal.service.jobs.limits import changed_limits, check_models
 from chordal.service.new_jobs import job_ids, predecessors
-from chordal.service.new_jobs.new_job import CheckedJob, JobRequest
+from chordal.service.new_jobs.new_job import CheckedJob, JobRequest, Workspace
 from chordal_cluster.models import catalog
 from chordal_cluster.models.catalog import ResolvedModel
 from chordal_cluster.store import submissions
@@ -40,7 +40,7 @@ async def submit(cluster: ClusterHandle, request: JobRequest, start: bool = Fals
         return await job_ids.same_job(cluster, new.job, new.submission.digest)
     # A schedule's plan fails in its job, where people will see it.
     if new.submission.plan and not request.tick:
-        await asyncio.to_thread(_check_filled_in, new, cluster.team)
+        await asyncio.to_thread(_check_filled_in, new, cluster.team, request.workspace)
     return await store(cluster, new, start)
 
 
@@ -106,7 +106,7 @@ def _checked_plan(given: Any, team: Team, limits: Limits) -> list[PlannedSubtask
     return planned
 
 
-def _check_filled_in(new: CheckedJob, team: Team) -> None:
+def _check_filled_in(new: CheckedJob, team: Team, given: Workspace | None) -> None:
     """The plan with its `each` and `$goal`. A turn may get more files than it was given."""
     from chordal_supervisor.history import History
     from chordal_supervisor.items.expansion import Expansion
@@ -126,11 +126,11 @@ def _check_filled_in(new: CheckedJob, team: Team) -> None:
         subtasks=[],
     )
     history = History(job, list(team.spec.workers))
-    files, contents = new.files.tree, new.files.contents
-    # The files of an earlier job are only in Redis.
-    is_known = new.job_settings.thread is None and all(e.blob in contents for e in files.values())
+    # The contents of an earlier job's files are only in Redis.
+    files, contents = new.files.tree, given.files.contents if given else {}
     sources = Sources(history, files, lambda blob: contents[blob](), True, empty_pattern=False)
-    Expansion(sources).check(new.submission.plan or (), with_files=is_known)
+    blobs = contents if new.job_settings.thread is None else None
+    Expansion(sources).check(new.submission.plan or (), blobs)
 
 
 def _checked_with_models(cluster: ClusterHandle, request: JobRequest) -> CheckedJob:

@@ -1,5 +1,6 @@
 """A table in a few lines, for a model that will name it and never copy it."""
 
+import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -10,10 +11,10 @@ MOST_COLUMNS = 30
 CELL = 120
 
 
-def of(name: str, columns: Sequence[str], count: int, first: Iterable[Mapping[str, Any]]) -> str:
+def of(name: str, columns: Sequence[str], count: int, rows: Iterable[Mapping[str, Any]]) -> str:
     lines = [f"{name}: {counted(count, 'row')}, with the columns {listed(columns, MOST_COLUMNS)}."]
     size = max(CELL * 4 // max(len(columns), 4), 30)
-    for row, _ in zip(first, range(ROWS), strict=False):
+    for row in itertools.islice(rows, ROWS):
         shown = (each for each in columns[:MOST_COLUMNS] if row.get(each) is not None)
         lines.append("  " + as_text({each: _short(row[each], size) for each in shown}))
     return "\n".join(lines)

@@ -5,7 +5,6 @@ takes little memory.
 """
 
 import contextlib
-import itertools
 import json
 import re
 import tempfile
@@ -37,7 +36,8 @@ class _Item:
 class ResultTable:
     def __init__(self, group: str, items: list[_Item], fields: Sequence[str], file: IO[bytes]):
         self.group, self._items, self._file = group, items, file
-        self.name = sql_name(group)
+        self.name = re.sub(r"\W", "_", group)
+        """In SQL."""
         self.is_redo = all(each.group != group for each in items)
         """Its rows are in another group's table too."""
         given: dict[str, None] = {}
@@ -74,9 +74,8 @@ class ResultTable:
             yield [*map(item.get, self._given), *map(output.get, self._made), state, error]
 
     def preview(self) -> str:
-        first = itertools.islice(self.rows(), preview.ROWS)
-        named = (dict(zip(self.columns, each, strict=True)) for each in first)
-        return preview.of(self.name, self.columns, len(self), named)
+        rows = (dict(zip(self.columns, each, strict=True)) for each in self.rows())
+        return preview.of(self.name, self.columns, len(self), rows)
 
     def _stored(self) -> Iterator[tuple[dict[str, Any], dict[str, Any], str, str | None]]:
         for each in self._items:
@@ -89,8 +88,9 @@ class ResultTable:
         return json.loads(self._file.readline())
 
 
-def sql_name(group: str) -> str:
-    return re.sub(r"\W", "_", group)
+def named(tables: Mapping[str, ResultTable], name: str) -> ResultTable | None:
+    """By its group, or by its name in SQL."""
+    return tables.get(name) or next((each for each in tables.values() if each.name == name), None)
 
 
 def _as_fields(value: Any, name: str) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import graphlib
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -43,15 +43,12 @@ class Expansion:
 
     def of(self, written: Sequence[PlannedSubtask]) -> list[PlannedSubtask]:
         written = [*map(self._as_redone, [*written, *self._skipped_stages(written)])]
+        written = self._with_columns(written)
         items: dict[str, list[Item]] = {}
-        columns: dict[str | None, list[str] | None] = {}
         size = 0, 0
         for each in self._with_items(written):
             items[each.id] = self._items(each, items)
             size = self._with(size, each, [item.given for item in items[each.id]])
-            # What is kept from one stage is kept from the next, unless that names its own.
-            columns[each.id] = each.columns or columns.get(each.each)
-        written = [e.model_copy(update={"columns": columns.get(e.id, e.columns)}) for e in written]
         groups = {name: [f"{name}-{item.suffix}" for item in each] for name, each in items.items()}
         groups |= {name: list(ids) for name, ids in self.history.earlier.groups.items()}
         values = {name: [item.given for item in each] for name, each in items.items()}
@@ -61,19 +58,25 @@ class Expansion:
             plan.check_links(planned, self.history.workers, self.history.earlier)
         return planned
 
-    def check(self, written: Sequence[PlannedSubtask], with_files: bool) -> None:
-        """Raises as `of` would for a first round, but makes no subtask and reads no document."""
-        values: dict[str, list[Value]] = {}
-        size = 0, 0
+    def check(self, written: Sequence[PlannedSubtask], blobs: Container[str] | None) -> None:
+        """Raises as `of` would for a first round, but makes no subtask and reads no document.
+
+        `blobs` are those that can be read. Null if even the files' names are not known yet.
+        """
+        written, values = self._with_columns(written), dict[str, list[Value]]()
+        size, files = (0, 0), self.sources.files
+
+        def can_count(subtask: PlannedSubtask) -> bool:
+            if not is_of_files(subtask) or blobs is None:
+                return not is_of_files(subtask)
+            paths, kind = self.sources.paths(subtask), str(subtask.each).partition("/")[0]
+            return kind != "$chunks" and all(files[path].blob in blobs for path in paths)
+
         for each in self._with_items(written):
             if each.each in values:
                 values[each.id] = values[each.each]
-            elif not is_of_files(each) or (with_files and not str(each.each).startswith("$chunks")):
-                values[each.id] = self.sources.values(each)
             else:
-                values[each.id] = []
-                if with_files:
-                    self.sources.paths(each)
+                values[each.id] = self.sources.values(each) if can_count(each) else []
             size = self._with(size, each, values[each.id])
         self._checked(written, values)
         for each in written:
@@ -92,6 +95,13 @@ class Expansion:
             n: old.spec[n] for n in names if n in old.spec and n not in subtask.model_fields_set
         }
         return subtask.model_copy(update=kept)
+
+    def _with_columns(self, written: Sequence[PlannedSubtask]) -> list[PlannedSubtask]:
+        """What is kept from one stage is kept from the next, unless that names its own."""
+        columns: dict[str | None, list[str] | None] = {}
+        for each in self._with_items(written):
+            columns[each.id] = each.columns or columns.get(each.each)
+        return [e.model_copy(update={"columns": columns.get(e.id, e.columns)}) for e in written]
 
     def _with_items(self, written: Sequence[PlannedSubtask]) -> list[PlannedSubtask]:
         """Each comes after the one whose items it takes."""

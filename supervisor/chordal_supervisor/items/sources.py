@@ -117,7 +117,7 @@ class Sources:
             return subtask.pack
 
         def size(each: Value) -> int:
-            if each.files and each.value in self.files and (subtask.each or subtask.redo):
+            if each.files and each.value in self.files:
                 with contextlib.suppress(KeyError, OSError):
                     return len(self._content(each.value))
                 return PACK_CHARACTERS

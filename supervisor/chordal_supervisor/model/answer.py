@@ -38,9 +38,10 @@ async def checked(supervisor: Supervisor, said: Finish) -> Finish:
 async def _write_tables(supervisor: Supervisor, names: Sequence[str]) -> None:
     taken, contents = await supervisor.files.tree() or {}, dict[str, bytes]()
     async with supervisor.tables() as tables:
-        known = {results.sql_name(group): each for group, each in tables.items()}
         for name in names:
-            if (table := tables.get(name) or known.get(name.removesuffix(".csv"))) is None:
+            if (
+                table := tables.get(name) or results.named(tables, name.removesuffix(".csv"))
+            ) is None:
                 hint = suggestion(name, tables)
                 raise InputError(f'`tables` names "{clip(name, 80)}", which is no group. {hint}')
             stem = re.sub(r"[^\w-]", "_", table.group)[:200]

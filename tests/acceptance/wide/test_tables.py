@@ -94,6 +94,28 @@ def test_hidden_columns_stay_hidden_in_later_stages(running):
     assert job.answer == [{"text": "hi"}, {"text": "hi"}, {"label": "x"}]
 
 
+def test_a_later_stage_sizes_its_packs_by_the_columns_that_it_sees(running, model):
+    model.worker = reading(lambda text: "Read.")
+    plan = [subtask("a", "reader", each="$input", columns="text", pack="auto")]
+    plan.append(subtask("b", "reader", each="a", pack="auto"))
+    given = [{"text": "hi", "long": "x" * 5000}] * 4
+    assert running.run(input=given, plan=plan, limits={"subtasks": 2}).answer == ["Read."] * 8
+
+
+def test_a_pattern_is_checked_at_once_against_the_files_of_a_followed_job(running, tickets):
+    plan = [subtask("a", "echo", each="$rows/tickets.csv")]
+    first = running.run(plan=plan, workspace=tickets.parent)
+    with pytest.raises(chordal.InputError, match="matches no file"):
+        running.submit(plan=[subtask("a", "echo", each="$files/*.pdf")], follow=first.id)
+    assert running.run(plan=plan, follow=first.id).answer == first.answer
+
+
+def test_map_says_each_thing_once(running, tickets):
+    (tickets.parent / "note.txt").write_text("A toaster.")
+    said = running.cli("map", tickets.parent, *MAP).stderr
+    assert (said.count("tables is one item"), said.count("Read 1 of 2")) == (1, 1)
+
+
 def test_map_takes_a_json_list_and_fields_by_name(running, model, tmp_path):
     (tmp_path / "a.json").write_text('[{"n": 1}, {"n": 2}]')
     model.worker = reading(lambda text: {"odd": "1" in text})

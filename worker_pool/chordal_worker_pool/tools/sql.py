@@ -22,11 +22,10 @@ async def query(attempt: Attempt, query: str = "", path: str = "") -> str:
         query: One SELECT statement, or nothing to list the tables.
         path: A file or folder of the workspace to keep to. By default, all of it.
     """
+    if path:
+        return await process.answer(attempt.node, query, [], attempt.copy, paths.spelled(path))
     async with tables_of(attempt) as tables:
-        given = [] if path else list(tables.values())
-        return await process.answer(
-            attempt.node, query, given, attempt.copy, path and paths.spelled(path)
-        )
+        return await process.answer(attempt.node, query, [*tables.values()], attempt.copy)
 
 
 def tables_of(attempt: Attempt) -> contextlib.AbstractAsyncContextManager[dict[str, ResultTable]]:

@@ -79,6 +79,10 @@ def _cache_entry(claim: Claim, cache_id: str) -> dict[str, Any]:
     return {"id": cache_id, "scope_id": claim.scope_id, "ms": CACHE_DAYS * 86_400_000}
 
 
+def _to_cache(claim: Claim, cache_id: str | None, result: SubtaskResult) -> dict[str, Any] | None:
+    return _cache_entry(claim, cache_id) | {"result": dumps(vars(result))} if cache_id else None
+
+
 async def cached_result(claim: Claim, cache_id: str) -> SubtaskResult | None:
     found = await claim.lease.read("subtasks/read_cache", cache=_cache_entry(claim, cache_id))
     return None if found is None else SubtaskResult(**json.loads(found))
@@ -93,7 +97,7 @@ async def finish_subtask(
 ) -> bool:
     """With `unless_told`, it returns false and does not finish while a message is unread."""
     lease = claim.lease
-    cache = cache_id and _cache_entry(claim, cache_id) | {"result": dumps(vars(result))}
+    cache = _to_cache(claim, cache_id, result)
     private = lease.private and bool(result.changes)
     fields = write(SubtaskFields, **vars(result), cached=cached, private=private)
     return await lease.end("subtasks/settle", fields=fields, cache=cache, unless_told=unless_told)
@@ -122,7 +126,7 @@ async def end_pack(claim: Claim, outcomes: Mapping[int, ItemOutcome], overhead: 
     def stored(outcome: ItemOutcome) -> dict[str, Any]:
         match outcome:
             case ItemDone(result, cache_id, cached):
-                cache = cache_id and _cache_entry(claim, cache_id) | {"result": dumps(vars(result))}
+                cache = _to_cache(claim, cache_id, result)
                 fields = write(SubtaskFields, **vars(result), cached=cached)
                 return {"state": "done", "fields": fields, "cache": cache}
             case ItemFailed(error, fatal, resumable):

@@ -69,7 +69,7 @@ class Agent:
         if not (journal.opening and journal.opening.part == part):
             journal.begin(await _opening(attempt, tools, tries, part))
         history = ToolHistory(journal)
-        attempt.lease.tools = lambda: tool_history.uses(ToolHistory(journal).update().calls)
+        attempt.lease.tools = lambda: tool_history.uses(history.update().calls)
         schema = attempt.output.schema if is_last else None
         system = prompts.system(await prompts.instructions(attempt), schema)
         offered, model = _definitions(tools), attempt.model
