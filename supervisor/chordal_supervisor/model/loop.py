@@ -14,6 +14,7 @@ from chordal_cluster.models.context.trimmed_journal import RESULT_TOOL
 from chordal_cluster.steps.loop import Loop
 from chordal_cluster.steps.tool_calls import ToolCalls
 from chordal_cluster.steps.tools import Tool
+from chordal_cluster.store import tool_history
 from chordal_cluster.store.tool_history import ToolHistory
 from chordal_cluster.workspace import file_selection
 from chordal_schemas import effects
@@ -74,13 +75,17 @@ class SupervisorLoop(Loop[Decision]):
             return None
         try:
             await withdrawing.before_decision(supervisor, reply)
-            return await _decision_from(supervisor, reply)
+            return await _decision_from(supervisor, reply, self._has_queried())
         except InputError as refusal:
             if stop := _progress(supervisor).after_bad_reply(reply, str(refusal), refusal.remedy):
                 return stop
             text = secrets.hide(str(refusal))
         await self.journal.note("refusal", text, ReplySentBack(reason=text))
         return None
+
+    def _has_queried(self) -> bool:
+        used = tool_history.uses(self.calls.history.update().calls)
+        return any(each.tool == "query" and each.worked for each in used)
 
     def _only_calls_tools(self, reply: Reply) -> bool:
         """As opposed to `delegate`, `finish` and `ask`, which are decisions."""
@@ -126,14 +131,14 @@ async def _show_results(supervisor: Supervisor) -> Fail | None:
     chord, history, journal = supervisor.job.chord, supervisor.history, supervisor.journal
     if chord is None or any(isinstance(e, Note) and e.chord == chord for e in journal):
         return None
-    agents = {name for name, spec in supervisor.team.spec.workers.items() if spec.calls_model}
+    workers = supervisor.team.spec.workers
     found = await evidence.of(supervisor, review.one_by_one(history))
     groups = dict.fromkeys(each.shown.group for each in history.last_chord if each.shown.group)
     async with supervisor.tables() if groups else contextlib.nullcontext({}) as tables:
         told = await event_loops.in_thread(
             lambda: {name: wide_work.of_results(tables[name]) for name in groups}
         )
-    text, cut = review.of_round(history, agents, found, told)
+    text, cut = review.of_round(history, workers, found, told)
     parts = [text, *supervisor.job.reading_warnings]
     if outcomes := effects.outcomes(supervisor.job.tally):
         parts.append(f"This job's side effects so far: {outcomes}")
@@ -150,7 +155,6 @@ async def _show_results(supervisor: Supervisor) -> Fail | None:
     if supervisor.job.shown.rounds >= supervisor.job.limits.tightest("rounds").value:
         parts.append("That was the last round allowed. Finish now.")
     else:
-        workers = supervisor.team.spec.workers
         readers = {name for name, each in workers.items() if each.takes_packs}
         is_table = all(e.shown.group and e.worker in readers for e in history.last_chord)
         parts.append(prompts.AFTER_GROUPS if is_table else prompts.AFTER_ROUND)
@@ -160,7 +164,9 @@ async def _show_results(supervisor: Supervisor) -> Fail | None:
     return None
 
 
-async def _decision_from(supervisor: Supervisor, reply: Reply) -> Decision | None:
+async def _decision_from(
+    supervisor: Supervisor, reply: Reply, has_queried: bool
+) -> Decision | None:
     """The decision, or null once the model has been answered and must go on."""
     history, journal = supervisor.history, supervisor.journal
     about = f"{len(journal)}:{journal.attempt}"
@@ -169,7 +175,7 @@ async def _decision_from(supervisor: Supervisor, reply: Reply) -> Decision | Non
     decision = (
         Delegate(history.checked_plan(shown))
         if shown
-        else replies.read(reply, history, workers, files)
+        else replies.read(reply, history, workers, files, has_queried)
     )
     if isinstance(decision, replies.Question):
         return await _tell(supervisor, await requests.answer(supervisor, decision.text, about))

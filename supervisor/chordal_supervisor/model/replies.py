@@ -41,8 +41,13 @@ class _Finish(Record):
 
 
 def read(
-    reply: Reply, history: History, workers: Mapping[str, WorkerSpec], files: Tree
+    reply: Reply,
+    history: History,
+    workers: Mapping[str, WorkerSpec],
+    files: Tree,
+    has_queried: bool = False,
 ) -> Delegate | Finish | Fail | Question:
+    """With `has_queried`, code has given the model figures, which may be the whole answer."""
     calls = [call for call in reply.calls if not (call.tool == "withdraw" and history.is_a_turn)]
     calls = shortcuts.as_plans(calls, history, workers, files)
     if not calls:
@@ -81,7 +86,7 @@ def read(
                 "Your workers can find out. Call delegate."
             )
         return Question("\n".join(questions))
-    return _finish(calls[0].arguments or {}, history)
+    return _finish(calls[0].arguments or {}, history, has_queried)
 
 
 def _as_able(subtask: PlannedSubtask, workers: Mapping[str, WorkerSpec]) -> PlannedSubtask:
@@ -137,10 +142,10 @@ def _with_input(subtask: PlannedSubtask, value: Any) -> PlannedSubtask:
     return subtask.model_copy(update={"input": value})
 
 
-def _finish(arguments: dict[str, Any], history: History) -> Finish | Fail:
+def _finish(arguments: dict[str, Any], history: History, has_queried: bool) -> Finish | Fail:
     given = {key: value for key, value in arguments.items() if value is not None}
     said = validated(_Finish, given | {"include": loose_json.unwrap(given.get("include") or [])})
-    if said.success and not (history.subtasks or history.is_a_turn):
+    if said.success and not (history.subtasks or history.is_a_turn or has_queried):
         raise InputError(
             "No subtask has run, and you do no work yourself. You must delegate, ask, or give up "
             "by calling finish with success false."

@@ -1,4 +1,4 @@
-"""What the supervisor's model gets for a job with files or a list: `map`, `query`, and previews."""
+"""What the supervisor's model gets for a job with files or a list: previews, counts and `query`."""
 
 import contextlib
 from collections import Counter
@@ -12,7 +12,6 @@ from chordal_cluster.steps.tools import Arguments
 from chordal_cluster.tables import preview, rows
 from chordal_cluster.tables.results import ResultTable
 from chordal_cluster.tables.sql import process
-from chordal_cluster.tables.sql.sources import TABLES
 from chordal_cluster.workspace import tree
 from chordal_cluster.workspace.tree import Tree
 from chordal_schemas.errors import InputError, Unreadable
@@ -33,7 +32,9 @@ MOST_VALUES, MOST_COUNTED = 12, 10
 class Query(LookingTool):
     async def run(self, supervisor: Supervisor, arguments: Arguments, key: str) -> str:
         visible = (await supervisor.visible.tree()).items()
-        files = {path: e for path, e in visible if path.lower().endswith((*TABLES, *DATABASES))}
+        files = {
+            path: e for path, e in visible if path.lower().endswith((*rows.ENDINGS, *DATABASES))
+        }
         async with supervisor.tables() as tables, supervisor.files.copy(files) as copy:
             query, given = as_text(arguments.get("sql", "")), list(tables.values())
             return secrets.hide(await process.answer(supervisor.node, query, given, copy))

@@ -82,6 +82,24 @@ def test_the_supervisor_maps_a_table_that_it_never_sees_whole_and_counts_with_sq
     assert len(model.by_workers) == 3
 
 
+def test_the_supervisor_can_answer_from_a_query_of_a_jsonl_file(running, model, tmp_path):
+    lines = [{"n": 2, "paid": "1,200.50", "tags": ["a"]}, {"n": 3, "N": True, "paid": "4.00"}]
+    (tmp_path / "log.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    sql = "SELECT sum(n), sum(paid), sum(N_2), sum(json_array_length(tags)) FROM log"
+    model.supervisor = steps(call("query", sql=sql), finish())
+    assert running.run("Add them up.", workspace=tmp_path).error is None
+    assert model.asked[-1].last.splitlines()[1] == "5,1204.5,1,1"
+    model.supervisor = steps(call("query", sql="SELECT nothing"), finish())
+    assert "No subtask has run" in running.run("Add them up.", workspace=tmp_path).error
+
+
+def test_the_review_of_a_large_group_says_if_an_agent_used_none_of_its_tools(running, model):
+    model.supervisor = steps(delegate(subtask("c", "clerk", each="$input")), finish())
+    model.worker = lambda asked: "I checked the stock."
+    running.run(input=list(range(40)))
+    assert model.asked[-1].last.count("Tools: no tool ran.") == 3
+
+
 def test_a_job_with_no_files_or_list_pays_nothing_for_wide_work(running, model):
     model.supervisor = steps(finish(success=False))
     running.run("Hello.")

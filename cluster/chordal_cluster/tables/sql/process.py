@@ -24,11 +24,11 @@ async def answer(
     host: runner.Host,
     query: str,
     tables: Sequence[ResultTable],
-    copy: WorkingCopy | None,
+    copy: WorkingCopy,
     path: str = "",
 ) -> str:
-    """For a model: the first rows, with notes. With `copy`, the query may read those files too."""
-    files = {"workspace": str(copy.folder), "cache": str(copy.cache_folder)} if copy else {}
+    """For a model: the first rows, with notes. The query may read the files of `copy` too."""
+    files = {"workspace": str(copy.folder), "cache": str(copy.cache_folder)}
     async with _ended(host, query, tables, path=path, **files) as (text, _):
         return text
 
@@ -67,7 +67,7 @@ async def _ended(
 
 
 def _handed_over(tables: Sequence[ResultTable], query: str, folder: Path) -> dict[str, str]:
-    """A file for each. See `result_files`. One that the query does not name gets no rows."""
+    """A file for each. See `json_tables`. One that the query does not name gets no rows."""
     files = {}
     for number, table in enumerate(tables):
         with (path := folder / f"table-{number}").open("w", encoding="utf-8") as file:

@@ -1,4 +1,4 @@
-"""Makes a workspace's CSV files, workbooks and databases the tables of one connection."""
+"""Makes a workspace's CSV and JSONL files, workbooks and databases the tables of one connection."""
 
 import itertools
 import os
@@ -10,13 +10,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from chordal_cluster.extraction import formats
-from chordal_cluster.tables import table_files
-from chordal_cluster.tables.sql import result_files
+from chordal_cluster.tables import rows, table_files
+from chordal_cluster.tables.sql import json_tables
 from chordal_schemas.errors import InputError
 from chordal_schemas.text import listed
 
-TABLES = (*formats.CSV, *formats.WORKBOOKS)
 HIDDEN = (".", "~$")
 """Excel keeps a lock file beside a workbook that is open."""
 SQLITE_START = b"SQLite format 3\0"
@@ -63,9 +61,7 @@ def find(workspace: Path, path: str) -> list[Source]:
         file: database
         for file in files
         if _inside(file, workspace) and file.is_file()
-        if (database := _start(file) == SQLITE_START)
-        or file.suffix.lower() in TABLES
-        or file == root
+        if (database := _start(file) == SQLITE_START) or rows.is_table(file.name) or file == root
     }
     stems = Counter(_name(file.stem).lower() for file in kinds)
     found: list[Source] = []
@@ -81,7 +77,7 @@ def find(workspace: Path, path: str) -> list[Source]:
 def with_results(files: list[Source], results: Mapping[str, Path] | None) -> list[Source]:
     """A file that has a group's name gets another."""
     found = [
-        Source(file, "results", name, False, result_files.read(file))
+        Source(file, "results", name, False, json_tables.of_results(file))
         for name, file in (results or {}).items()
     ]
     taken = [each.name for each in found]
@@ -99,7 +95,10 @@ def with_tables(
             yield source
             continue
         try:
-            tables = table_files.of(source.file, source.shown, cache)
+            if source.shown.lower().endswith(rows.JSON_LINES):
+                tables = [json_tables.of_json_lines(source.file, source.shown)]
+            else:
+                tables = table_files.of(source.file, source.shown, cache)
         except InputError as error:
             yield replace(source, fault=str(error))
             continue
