@@ -87,7 +87,7 @@ def receipts(data, seed):
 
 
 def write_team(folder, window):
-    """The built-in team, less the tools that need the internet."""
+    """The built-in team, less the tools that need the internet. And one agent that only reads."""
     team = yaml.safe_load(team_file.BUILT_IN.read_text())
     model = {"name": f"local:{smollm.gguf_file()}", "context_window": window}
     model["max_output_tokens"] = 2500
@@ -97,6 +97,9 @@ def write_team(folder, window):
         worker["model"] = "small"
         worker["tools"] = [each for each in worker.get("tools", []) if not each.startswith("Web")]
     (folder / "team.yaml").write_text(yaml.safe_dump(team, sort_keys=False))
+    agent = {"model": "small", "tools": ["Read"], "instructions": "Read the file, then answer."}
+    team |= {"name": "read", "supervisor": {"merge": "collect"}, "workers": {"agent": agent}}
+    (folder / "read.yaml").write_text(yaml.safe_dump(team, sort_keys=False))
 
 
 def given_by(client, job):
@@ -110,7 +113,8 @@ def given_by(client, job):
         }
     found = {}
     patch = client.diff(job.id).patch if job.has_changes else ""
-    for line in f"{job.answer}\n{patch}".replace("}", "}\n").splitlines():
+    answer = job.answer[0] if isinstance(job.answer, list) else job.answer
+    for line in f"{answer}\n{patch}".replace("}", "}\n").splitlines():
         if start := re.match(r"\W*(?:id\W+)?(\d+)\b(.*)", line, re.IGNORECASE):
             found[start[1]] = [
                 each.strip("\"' .}") for each in re.split(r"[,|\t]|: | - ", start[2])
@@ -134,25 +138,30 @@ def measure(name, task, folder, ways):
         writer = csv.DictWriter(file, ["id", "text"])
         writer.writeheader()
         writer.writerows(task.rows)
-    with chordal.Client(folder) as client:
-        for way in ways:
-            if way != "eval":
-                asked = workspace / task.file, task.instruction, task.fields
-                job = client.map(*asked, columns=["text"], pack=int(way))
-                report(name, f"pack {way}", task, client, job)
-                continue
-            cases = folder / f"{name}.json"
-            case = {"name": name, "goal": task.goal, "workspace": name}
-            cases.write_text(json.dumps({"cases": [case]}))
-            for variant in client.eval(cases, solo=True, parallel=1).variants:
-                report(name, variant.name, task, client, client.status(variant.cases[0].job))
+    for way in ways:
+        with chordal.Client(folder / ("read.yaml" if way == "read" else "team.yaml")) as client:
+            for how, job in jobs_of(client, task, workspace, way):
+                report(name, how, task, client, job)
+
+
+def jobs_of(client, task, workspace, way):
+    if way == "read":
+        plan = [{"worker": "agent", "instruction": "$goal"}]
+        return [("only Read", client.run(task.goal, workspace=workspace, plan=plan))]
+    if way != "eval":
+        asked = workspace / task.file, task.instruction, task.fields
+        return [(f"pack {way}", client.map(*asked, columns=["text"], pack=int(way)))]
+    case = {"name": workspace.name, "goal": task.goal, "workspace": workspace.name}
+    (cases := workspace.with_suffix(".json")).write_text(json.dumps({"cases": [case]}))
+    variants = client.eval(cases, solo=True, parallel=1).variants
+    return [(each.name, client.status(each.cases[0].job)) for each in variants]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="holds banking77 and receipts")
     parser.add_argument("--tasks", nargs="+", default=["banking", "receipts"])
-    parser.add_argument("--ways", nargs="+", default=["eval", "1", "5", "20", "40"])
+    parser.add_argument("--ways", nargs="+", default=["eval", "read", "1", "5", "20", "40"])
     parser.add_argument("--seed", type=int, default=1, help="chooses the rows and the intents")
     parser.add_argument("--window", type=int, default=16_384)
     options = parser.parse_args()
