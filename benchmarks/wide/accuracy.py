@@ -81,7 +81,7 @@ def receipts(data, seed):
         "For each receipt in receipts.csv, give its date and the total that was paid. Their dates "
         "have the day first. I want a table with each id, date and total.",
         "Give this receipt's date, which has the day first, and the total that was paid.",
-        ["date:date", "total:number"],
+        ["date:dmy", "total:number"],
         is_right,
     )
 

@@ -9,6 +9,8 @@ from typing import Any
 from chordal_schemas.text import clip
 
 Schema = dict[str, Any]
+VALUE_RULES = {"format", "pattern", "minLength", "maxLength", "multipleOf", "dateOrder"}
+VALUE_RULES |= {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"}
 
 
 def part(schema: Schema, name: str) -> Schema:
@@ -79,6 +81,22 @@ def embedded(schema: Schema) -> tuple[Schema, Schema]:
     """To stand inside another schema: the schema, and what that other must have at its root."""
     shared: Schema = {name: schema[name] for name in ("$defs", "definitions") if name in schema}
     return {k: v for k, v in schema.items() if k not in shared and k != "$schema"}, shared
+
+
+def without_value_rules(schema: Any) -> Any:
+    """Its fields, types and choices, with nothing about a text's form or a number's size."""
+    if isinstance(schema, list):
+        return [without_value_rules(each) for each in schema]
+    if not isinstance(schema, dict):
+        return schema
+    kept: Schema = {}
+    for key, value in schema.items():
+        if key in ("properties", "patternProperties", "$defs", "definitions"):
+            kept[key] = {name: without_value_rules(each) for name, each in value.items()}
+        elif key not in VALUE_RULES:
+            is_data = key in ("enum", "const", "default", "examples")
+            kept[key] = value if is_data else without_value_rules(value)
+    return kept
 
 
 def both(first: Schema, second: Schema) -> Schema:

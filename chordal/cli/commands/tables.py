@@ -15,7 +15,11 @@ from chordal_schemas.text import listed
 
 commands = typer.Typer()
 Output = Annotated[Path | None, flag("FILE", "A .csv, .jsonl or .xlsx file to write.", "--output")]
-FIELD = "NAME[:TYPE]", "A column to fill in. TYPE is text, number, bool, date or a list: red,green."
+FIELD = (
+    "NAME[:TYPE]",
+    "A column to fill in. TYPE is text, number, bool, date or a list: red,green. For dates such as "
+    "04/05/26, dmy or mdy says whether the day or the month is first.",
+)
 
 
 @dataclass

@@ -10,6 +10,7 @@ from typing import Any
 from pydantic import BaseModel, PydanticUserError, RootModel, TypeAdapter, ValidationError
 
 from chordal_cluster import fingerprint
+from chordal_cluster.extraction.tables import dates
 from chordal_cluster.models.replies import declared_types, loose_json
 from chordal_cluster.runtime.isolation.team_function import TeamFunction
 from chordal_cluster.store.rows import dumps
@@ -56,7 +57,7 @@ class OutputSchema:
         """For a value from within a model's JSON."""
         if self.schema is None:
             return _plain(as_text(value))
-        return await self._check(declared_types.read(value, self.schema), written=True)
+        return await self._check(declared_types.output(value, self.schema), written=True)
 
     def narrowed(self, schema: dict[str, Any] | None) -> "OutputSchema":
         """A result must then match a subtask's own `output` too."""
@@ -88,7 +89,7 @@ class OutputSchema:
             raise InputError(f"The output should be JSON that matches `output`: {error}") from None
         if wants_text and not isinstance(value, str):
             return text
-        return declared_types.read(value, self.schema or {})
+        return declared_types.output(value, self.schema or {})
 
     def from_function(self, result: Any) -> Any:
         """What a function returned, as JSON for `check`. It runs where the function did."""
@@ -118,11 +119,9 @@ class OutputSchema:
 
         # An empty registry keeps a $ref from being fetched over the network.
         schema = self.schema or {}
-        kind, dates = (
-            jsonschema.validators.validator_for(schema),
-            jsonschema.FormatChecker(["date"]),
-        )
-        return kind(schema, registry=referencing.Registry(), format_checker=dates)
+        kind = jsonschema.validators.validator_for(schema)
+        formats = jsonschema.FormatChecker(["date"])
+        return kind(schema, registry=referencing.Registry(), format_checker=formats)
 
 
 @functools.lru_cache(64)
@@ -187,6 +186,10 @@ def _by_name(value: Any, models: list[Any]) -> Any:
 
 
 def _without_value(error: Any) -> str:
+    if error.validator == "format":
+        is_in_doubt = len(set(dates.readings(error.instance).values())) > 1
+        cause = "could have the day or the month first" if is_in_doubt else "is no date"
+        return f"it {cause}. It should be YYYY-MM-DD"
     message, value = str(error.message), repr(error.instance)
     return clip("it" + message.removeprefix(value) if message.startswith(value) else message, 300)
 

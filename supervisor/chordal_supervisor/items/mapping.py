@@ -23,6 +23,7 @@ TYPES: dict[str, dict[str, Any]] = {
     "bool": {"type": "boolean"},
     "date": {"type": ["string", "null"], "format": "date"},
 }
+TYPES |= {order.lower(): TYPES["date"] | {"dateOrder": order} for order in ("DMY", "MDY")}
 SPELLINGS = {"": "text", "str": "text", "string": "text", "boolean": "bool"}
 SPELLINGS |= dict.fromkeys(["int", "integer", "float"], "number")
 PICTURES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".tif", ".tiff")
@@ -69,7 +70,7 @@ def _type(name: str, kind: str | Sequence[str]) -> dict[str, Any]:
     if (word := SPELLINGS.get(word, word)) not in TYPES:
         raise InputError(
             f'The field "{clip(name, 80)}" has the type "{clip(kind, 80)}". Choose text, number, '
-            "bool or date, or list two or more values, such as red,green."
+            "bool, date, dmy or mdy, or list two or more values, such as red,green."
         )
     return TYPES[word]
 

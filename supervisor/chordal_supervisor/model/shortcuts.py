@@ -27,7 +27,7 @@ class _Field(Record):
 
     @property
     def field(self) -> mapping.Field:
-        has_choices = self.choices and self.type not in ("number", "bool", "date")
+        has_choices = self.choices and (self.type == "text" or self.type not in mapping.TYPES)
         return self.name, self.choices or () if has_choices or self.type == "choice" else self.type
 
 

@@ -116,7 +116,8 @@ def _map(examples: Sequence[str]) -> ToolDefinition:
     field = _object(
         ["name", "type"],
         name=TEXT,
-        type={"type": "string", "enum": [*mapping.TYPES, "choice"]},
+        type=_text("For dates that are written day first, dmy. For month first, mdy.")
+        | {"enum": [*mapping.TYPES, "choice"]},
         choices=_texts("For a choice, every value that it may have."),
     )
     return tool(

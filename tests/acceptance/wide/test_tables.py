@@ -218,7 +218,7 @@ def test_chunks_account_for_every_page_and_for_what_cannot_be_read(running, tmp_
 @pytest.mark.parametrize(
     ("flags", "why"),
     [
-        (["--field", "a:colour"], "Choose text, number, bool or date"),
+        (["--field", "a:colour"], "Choose text, number, bool, date, dmy or mdy"),
         (["--field", "a", "--field", "a"], "a name of its own"),
         (["--field", "a", "--column", "txt"], 'Did you mean "text"?'),
         (["--field", "a", "--output", "out.pdf"], "should end in .csv, .jsonl or .xlsx"),
@@ -237,6 +237,27 @@ def test_a_secret_in_a_file_reaches_no_model_and_no_table(running, model, tmp_pa
     job = running.run(plan=plan, workspace=tmp_path)
     assert ["Our key is [hidden]" in each.prompt for each in model.asked] == [True, True]
     assert key not in job.model_dump_json()
+
+
+@pytest.mark.parametrize("pack", [1, 9])
+@pytest.mark.parametrize(
+    ("kind", "either"), [("dmy", "2018-02-05"), ("mdy", "2018-05-02"), ("date", None)]
+)
+def test_a_date_that_the_model_copies_is_converted_and_never_guessed(
+    running, model, tmp_path, kind, either, pack
+):
+    written = ["05/02/18", "25-12-2018 8:13 PM", "12/28/2017", "2018-05-02", "3 Mar 18", "May 2018"]
+    (tmp_path / "a.csv").write_text("\n".join(["text", *(f"On <{each}>" for each in written)]))
+    model.worker = reading(lambda text: {"day": re.search("On <(.*?)>", text)[1]})
+    job = running.client.map(tmp_path / "a.csv", "When?", f"day:{kind}", pack=pack, timeout=60)
+    rows = list(running.client.table(job.id))
+    clear = ["2018-12-25", "2017-12-28", "2018-05-02", "2018-03-03"]
+    assert [row["day"] for row in rows] == [either, *clear, None]
+    assert "is no date" in rows[-1]["error"]
+    assert either or "could have the day or the month first" in rows[0]["error"]
+    for asked in model.asked:
+        assert "date" in asked.system
+        assert '"format"' not in json.dumps(asked.body["response_format"])
 
 
 def test_a_folder_is_read_by_the_file_and_a_saved_plan_keeps_its_packs(running, model, tmp_path):

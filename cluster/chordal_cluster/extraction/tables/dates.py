@@ -75,6 +75,14 @@ def readings(cell: str) -> Readings:
     return {order: date + time for order, date in dates.items() if date}
 
 
+def only_day(text: str, order: Order | None) -> str | None:
+    """Without its time. Null if it is no day, or could be two and `order` does not say which."""
+    read = {first: date[:10] for first, date in readings(text).items() if len(date) >= 10}
+    order = order or ("day" if DOTTED.search(text) else None)
+    days = {read[order]} if order in read else set(read.values())
+    return days.pop() if len(days) == 1 else None
+
+
 def proven_orders(read: Mapping[str, Readings]) -> dict[Order, str]:
     """Each order that some cell can only be in, with that cell."""
     return {next(iter(each)): cell for cell, each in read.items() if len(each) == 1}

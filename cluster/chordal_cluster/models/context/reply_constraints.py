@@ -36,7 +36,9 @@ def _strongest_first(resolved: ResolvedModel, conversation: Conversation) -> lis
             # It allows nothing but the schema, so the model could only make a result up.
             own, shared = json_schemas.embedded(schema)
             schema = {"anyOf": [own, *map(_as_text, tools)], **shared}
-        held = {"name": "result", "schema": schema}
+        # Held to a date's format, a model that copies 05/02/18 writes 0502-01-18, which is valid.
+        # So such rules are only in the prompt, and are checked afterwards.
+        held = {"name": "result", "schema": json_schemas.without_value_rules(schema)}
         body = {"response_format": {"type": "json_schema", "json_schema": held}}
         return [Constraint("response_format", {"extra_body": body})]
     if claude.refuses_forced_tools(resolved.model_name):

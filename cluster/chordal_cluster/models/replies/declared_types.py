@@ -7,6 +7,7 @@ from collections.abc import Callable
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
+from chordal_cluster.extraction.tables import dates
 from chordal_cluster.models.replies import loose_json
 from chordal_cluster.models.replies.exact_numbers import LongNumber
 from chordal_schemas import size_limits
@@ -18,6 +19,7 @@ if TYPE_CHECKING:  # It is slow to import.
 ONLY_PARAMETER = "only_parameter"
 """In a tool's `metadata`: the parameter whose fields its model is offered, in place of itself."""
 PYTHON_WORDS = {"True": "true", "False": "false", "None": "null"}
+DATE_ORDERS: dict[str, dates.Order] = {"DMY": "day", "MDY": "month"}
 
 
 class TaggedText(str):
@@ -30,7 +32,12 @@ def arguments(given: dict[str, Any], tool: "ToolDefinition") -> dict[str, Any]:
 
 def read(value: Any, schema: Schema) -> Any:
     """With exact numbers, and with each list or object that came as a string read."""
-    return _converted(value, [schema], schema, lambda v, kinds: _exact(_unquoted(v, kinds), kinds))
+    return _converted(value, [schema], schema, lambda v, meant: _exact(_unquoted(v, meant), meant))
+
+
+def output(value: Any, schema: Schema) -> Any:
+    """As `read`, and with each date that can mean only one day in ISO 8601."""
+    return _converted(read(value, schema), [schema], schema, _iso_date)
 
 
 def with_exact_numbers(value: Any, schema: Schema) -> Any:
@@ -56,7 +63,7 @@ def _converted(
     value: Any,
     schemas: list[Any],
     root: Schema,
-    convert: Callable[[Any, set[str]], Any],
+    convert: Callable[[Any, list[Schema]], Any],
     depth: int = 0,
 ) -> Any:
     """`schemas` are those that `value` may be meant for, one for each branch of a union."""
@@ -65,7 +72,7 @@ def _converted(
     found = (form for each in schemas if isinstance(each, dict) for form in forms(each, root))
     if not (offered := list({id(form): form for form in found}.values())):
         return value
-    value = convert(value, {kind for form in offered for kind in _kinds(form)})
+    value = convert(value, offered)
 
     def inner(key: str | int, each: Any) -> Any:
         return _converted(each, [_within(form, key) for form in offered], root, convert, depth + 1)
@@ -85,13 +92,27 @@ def _within(form: Schema, key: str | int) -> Any:
     return first[key] if isinstance(first, list) and key < len(first) else form.get("items")
 
 
-def _kinds(form: Schema) -> list[str]:
+def _kinds(offered: list[Schema]) -> set[str]:
+    return {kind for form in offered for kind in _own_kinds(form)}
+
+
+def _own_kinds(form: Schema) -> list[str]:
     if kinds := form.get("type"):
         return [*map(str, kinds)] if isinstance(kinds, list) else [str(kinds)]
     return [] if form.keys() & {"$ref", "anyOf", "oneOf", "allOf", "properties"} else ["any"]
 
 
-def _unquoted(value: Any, kinds: set[str]) -> Any:
+def _iso_date(value: Any, offered: list[Schema]) -> Any:
+    """A small model copies a date well, and mixes up its parts if it has to reorder them."""
+    texts = [form for form in offered if _kinds([form]) & {"string", "any"}]
+    if not (isinstance(value, str) and texts and all(e.get("format") == "date" for e in texts)):
+        return value
+    order = DATE_ORDERS.get(str(texts[0].get("dateOrder")))
+    return dates.only_day(value.strip(), order) or value
+
+
+def _unquoted(value: Any, offered: list[Schema]) -> Any:
+    kinds = _kinds(offered)
     if not isinstance(value, str) and kinds - {"null"} == {"string"}:
         # Such as a sub-team's answer. Only text keeps its digits until their type is known.
         with contextlib.suppress(RecursionError):
@@ -115,9 +136,10 @@ def _as_written(value: Any) -> str:
     return value.digits if isinstance(value, LongNumber) else json.dumps(value, ensure_ascii=False)
 
 
-def _exact(value: Any, kinds: set[str]) -> Any:
+def _exact(value: Any, offered: list[Schema]) -> Any:
     if not isinstance(value, LongNumber):
         return value
+    kinds = _kinds(offered)
     if {"number", "string"} <= kinds:  # A Decimal, which takes all its digits as text.
         return value.digits
     if "integer" in kinds and math.isfinite(value) and abs(value) >= 1:

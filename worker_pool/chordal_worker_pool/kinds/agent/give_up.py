@@ -10,16 +10,6 @@ from chordal_schemas.journal import Reply
 from chordal_schemas.text import as_text, excerpt
 
 NAME = "give_up"
-TOOL = ToolDefinition(
-    name=NAME,
-    description="Only if your input is unreadable or your tools are broken.",
-    parameters_json_schema={
-        "type": "object",
-        "properties": {"reason": {"type": "string"}},
-        "required": ["reason"],
-    },
-    metadata={OPTIONAL: 'Only if your input is unreadable, reply {"give_up": "why"}.'},
-)
 CANNOT = r"(?:(?:could|can|was|am|is) ?(?:not|n?['\u2019]t)(?: able to)?|(?:(?:was|am) )?unable to)"
 THING = (
     r"(?:(?:this|that|the|these)(?: \w+){0,2}? "
@@ -32,6 +22,17 @@ APOLOGY = re.compile(
     r"(?:(?:[.,:;!]| because| as| since)(?!.*\b(?:but|so I|however|my|please)\b).{0,200})?"
 )
 """A whole reply that says no more than that its input could not be read."""
+
+
+def tool(has_others: bool) -> ToolDefinition:
+    when = "Only if your input is unreadable"
+    reason = {"properties": {"reason": {"type": "string"}}, "required": ["reason"]}
+    return ToolDefinition(
+        name=NAME,
+        description=f"{when} or your tools are broken." if has_others else f"{when}.",
+        parameters_json_schema={"type": "object", **reason},
+        metadata={OPTIONAL: f'{when}, reply {{"give_up": "why"}}.'},
+    )
 
 
 def reason_in(reply: Reply, tool_is_ours: bool) -> str | None:

@@ -184,4 +184,4 @@ def _definitions(tools: Mapping[str, Tool]) -> list[ToolDefinition]:
         replace(each, parameters_json_schema=secrets.hide_in_schema(each.parameters_json_schema))
         for each in (tool.definition for tool in tools.values())
     ]
-    return own if give_up.NAME in tools else [*own, give_up.TOOL]
+    return own if give_up.NAME in tools else [*own, give_up.tool(has_others=bool(own))]

@@ -1,4 +1,5 @@
 import json
+from datetime import date
 from decimal import Decimal
 from typing import Any
 
@@ -81,3 +82,17 @@ def test_two_calls_whose_numbers_round_alike_each_get_their_own_digits_back():
     response = ModelResponse([ToolCallPart("t", {"n": float(n)}) for n in numbers])
     exact_numbers.restore(response, body.encode())
     assert [call.args["n"].digits for call in response.tool_calls] == numbers
+
+
+@pytest.mark.parametrize(
+    ("kind", "written", "read"),
+    [
+        (date, "March 14th, 2026", "2026-03-14"),
+        (date | None, "4.5.2026", "2026-05-04"),
+        (list[date], ["14/3/26", "4/5/26"], ["2026-03-14", "4/5/26"]),
+        (date | str, "14 March 2026", "14 March 2026"),
+        (str, "14 March 2026", "14 March 2026"),
+    ],
+)
+def test_only_what_must_be_a_date_and_can_be_one_day_is_respelt(kind, written, read):
+    assert declared_types.output(written, TypeAdapter(kind).json_schema()) == read
