@@ -138,8 +138,9 @@ def test_a_pack_on_which_the_server_breaks_is_soon_split(running, model, right):
         Reply('{"items": [{"id": 1, "output": {"n": 7}}', cut_off=True),
         "Here you are.",
         json.dumps({"items": [{"id": n, "output": {"n": n + 1}} for n in range(4)]}),
+        json.dumps({"items": [{"id": n, "output": {"n": min(n + 1, 4)}} for n in range(1, 5)]}),
     ],
-    ids=["cut off", "prose", "numbered from 0"],
+    ids=["cut off", "prose", "numbered from 0", "numbered from 1, with one skipped and one twice"],
 )
 def test_a_pack_whose_reply_cannot_be_trusted_is_split(running, model, right, bad):
     model.worker = lambda asked: bad if len(items_in(asked)) > 2 else right(asked)
@@ -183,8 +184,10 @@ def test_a_reply_that_goes_by_the_rows_own_ids_gives_none_the_wrong_result(runni
 
 
 def test_an_entry_that_is_nearly_in_form_is_taken(running, model):
-    entries = [{"id": 1, "n": 1}, {"id": 2, "output": {"n": 2}, "give_up": "none"}]
-    model.worker = lambda asked: json.dumps(entries)
+    def nearly(one, two):
+        return [{"id": one, "n": 1}, {"id": two, "output": {"n": 2}, "give_up": "none"}]
+
+    model.worker = lambda asked: json.dumps(nearly(*ids_in(asked)))
     assert (running.run(input=rows(2), plan=group()).answer, sizes(model)) == (
         [{"n": 1}, {"n": 2}],
         [2],

@@ -43,11 +43,10 @@ def ids_for(inputs: Sequence[Any]) -> list[str]:
 
 
 def _other_ids(inputs: Sequence[Any]) -> set[tuple[str, ...]]:
-    """What a model goes by if it overlooks the tags: the items' places, or a column of ids."""
+    """What a model may copy if it overlooks the tags: a column of ids."""
     rows = [each if isinstance(each, dict) else {} for each in inputs]
     columns = (name for name in rows[0] if name.lower().endswith("id"))
-    places = tuple(map(str, range(1, len(rows) + 1)))
-    return {places, *(tuple(str(row.get(name)) for row in rows) for name in columns)}
+    return {tuple(str(row.get(name)) for row in rows) for name in columns}
 
 
 def prompt(ids: Sequence[str], items: Sequence[Sequence[Part]]) -> tuple[list[str], str]:
