@@ -7,6 +7,7 @@ from typing import Any
 
 from chordal_cluster.extraction import formats, plain_text
 from chordal_cluster.extraction.data_files.json_parser import parse_json
+from chordal_cluster.extraction.tables import headers
 from chordal_cluster.tables import table_files
 from chordal_cluster.tables.table_files import WrittenTable
 from chordal_schemas import size_limits
@@ -65,13 +66,23 @@ def each_table(name: str, content: bytes) -> dict[str, Rows]:
 def _rows(name: str, table: WrittenTable) -> Rows:
     cells = zip(*(map(str, each) for each in table.columns.values()), strict=True)
     rows = [dict(zip(table.columns, each, strict=True)) for each in cells]
-    notes, [first, *others] = [*table.notes], [*table.columns] or [""]
-    if not others and len(first.split()) > 3:
+    notes, names = [*table.notes], " | ".join(table.columns)
+    if _may_be_a_row(table.columns):
         notes.append(
-            f'Its first line, "{clip(first, 60)}", was taken for the header. If that is a row, '
-            "put a line with a name above it."
+            f'Its first line, "{clip(names, 60)}", was taken for the header. If that is a row, '
+            "put a line with the columns' names above it."
         )
     return Rows(rows, [f"{name}: {note}" for note in notes])
+
+
+def _may_be_a_row(columns: dict[str, list[str]]) -> bool:
+    """Whether a header over nothing but words has a sentence in it, or one of its own cells."""
+    if any(
+        headers.USUAL_NAME.fullmatch(n) or any(map(headers.is_value, cells[:10]))
+        for n, cells in columns.items()
+    ):
+        return False
+    return any(len(name.split()) > 2 or name in cells for name, cells in columns.items())
 
 
 def _json_lines(name: str, content: bytes) -> list[dict[str, Any]]:

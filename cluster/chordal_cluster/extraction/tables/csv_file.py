@@ -39,7 +39,17 @@ def _fit(text: str, delimiter: str) -> tuple[float, int]:
     count, width = max(fits, default=(0, 0))
     if delimiter != "," and count <= widths.total() / 2 and widths[1] >= count:
         return -1, 0  # It only occurs in the text of some cells.
-    return count, width
+    return (-1, 0) if delimiter == "," and _is_one_column(text) else (count, width)
+
+
+def _is_one_column(text: str) -> bool:
+    """Whether its commas are those of sentences, typed below a name and with no quotes."""
+    rows = [*filter(any, csv.reader(io.StringIO(text[:200_000], "")))]
+    in_prose = [bool(re.match(r" |\d{3} ", cell)) for row in rows for cell in row[1:]]
+    if sum(in_prose) * 2 <= len(in_prose) or len(rows[0]) > 1:
+        return False
+    runs = (len([*run]) for width, run in itertools.groupby(map(len, rows)) if width > 1)
+    return max(runs) * 2 <= len(rows)
 
 
 def _rows(text: str, delimiter: str) -> tuple[list[int], list[Row]]:

@@ -11,6 +11,8 @@ from chordal_schemas.text import clip
 
 MOST_TABLES = 100
 MOST_SIDE_BY_SIDE = 12
+MOST_PLAIN_FOOTNOTES = 5
+FOOTNOTE = re.compile(r"(?i)(?:sources?|(?:foot)?notes?)\b|[*\u2020(\[]|\w\) |.*:$")
 KEY = re.compile(r"\d{1,6}|\d{4}-.*")
 
 
@@ -139,20 +141,26 @@ def _table(grid: Grid) -> Table:
     if first == start:
         table.notes.append("It seems to have no header, so its columns are numbered.")
     if end < len(rows):
-        table.notes.append(f"The text below the table was skipped: {_quoted(rows[end:])}")
+        table.notes.append(
+            f"The text below the table was skipped: {_quoted(rows[end:])} To keep it, remove the "
+            "empty row above it."
+        )
     table.notes += _doubts(table, headers, range(first, end), grid)
     _drop_repeated_headers(table, rows[start] if first > start else [], rows[:start])
     return table
 
 
 def _start_of_footnotes(headers: Headers, rows: list[Row], first: int) -> int:
-    """They are lone words, after an empty row."""
+    """They are lone words, after an empty row. Many are rows, unless one reads like a note."""
     at = len(rows)
     while at > first + 1 and filled(rows[at - 1]) == 1 and not any(map(is_value, rows[at - 1])):
         at -= 1
     is_table_of_words = filled(rows[at - 1]) == 1
     after_gaps = (i for i in range(at, len(rows)) if headers.is_after_gap(i))
-    return len(rows) if is_table_of_words else next(after_gaps, len(rows))
+    start = len(rows) if is_table_of_words else next(after_gaps, len(rows))
+    lone = [*map("".join, rows[start:])]
+    are_rows = len(lone) > MOST_PLAIN_FOOTNOTES and not any(map(FOOTNOTE.match, lone))
+    return len(rows) if are_rows else start
 
 
 def _quoted(rows: list[Row]) -> str:
@@ -176,6 +184,18 @@ def _doubts(table: Table, headers: Headers, body: range, grid: Grid) -> Iterator
         if _has_labels([row[edge + 1 :] for row in table.rows[:20]]):
             name = cell_at(table.header, edge + 1) or f"column{edge + 2}"
             yield f'An empty column comes before "{name}", where another table may start.'
+    if grid.delimiter and (width := len(table.header)) > 1:
+        cells = ((n, cell) for n, row in zip(table.lines, table.rows, strict=True) for cell in row)
+        merged = (n for n, cell in cells if "\n" in cell and _holds_rows(cell, grid, width))
+        for line in itertools.islice(merged, 1):
+            yield f"A quote opens on line {line}, and joins what may be several rows into one."
+
+
+def _holds_rows(cell: str, grid: Grid, width: int) -> bool:
+    """A stray quote runs on to the next one, over whole rows and the start of another."""
+    mark = re.compile(rf"{re.escape(grid.delimiter)}(?! )")
+    first, *whole, last = (len(mark.findall(line)) for line in cell.split("\n"))
+    return first + last == width - 1 and all(each == width - 1 for each in whole)
 
 
 def _drop_repeated_headers(table: Table, header: Row, titles: list[Row]) -> None:

@@ -124,7 +124,7 @@ def _times_counted(columns: list[list[float]], gone: set[int], last: int) -> int
     own = [
         (e[last], sum(n for i, n in enumerate(e[:last]) if i not in gone))
         for e in columns
-        if e[last]
+        if e[last] and len(set(e)) > 1
     ]
     times = Counter(
         n for value, whole in own for n in (1, 2, 3) if _is_near(whole, value * n, last)

@@ -1,5 +1,7 @@
 import csv
+import datetime
 import io
+import itertools
 import random
 
 import openpyxl
@@ -40,9 +42,51 @@ def test_a_column_of_text_becomes_numbers_only_if_it_holds_no_codes(cells, value
     assert [value for [value] in sheet.values][1:] == (values or cells)
 
 
-def test_a_lone_column_with_a_sentence_for_its_name_gets_a_warning():
-    found = rows.read("a.csv", b"My kettle leaks very badly\nIt is broken\n")
-    assert "was taken for the header" in found.warnings[0]
+def test_a_column_of_days_becomes_dates_and_any_other_stays_text():
+    def values(*cells):
+        sheet = openpyxl.load_workbook(io.BytesIO(written("xlsx", cells))).active
+        return [value for [value] in sheet.values][1:]
+
+    assert values("2026-03-14", None)[0] == datetime.datetime(2026, 3, 14)
+    for other in ("2026-02-30", "1899-01-01", "soon"):
+        assert values("2026-03-14", other) == ["2026-03-14", other]
+
+
+@pytest.mark.parametrize(
+    ("text", "why"),
+    [
+        ("My kettle leaks\nIt is broken", "was taken for the header"),
+        ("Ann,My kettle leaks\nBob,Refund me", "was taken for the header"),
+        ("Leak,urgent\nDent,low\nFire,urgent", "was taken for the header"),
+        ('id\ttext\n1\t"Great\n2\tok\n3\tIt is 12"\n4\td', "A quote opens on line 2"),
+        ('id,text,by\n1,"Great,Ann\n2,It is 12",Bo\n3,d,Cy', "A quote opens on line 2"),
+    ],
+)
+def test_a_row_that_may_have_been_lost_gets_a_warning(text, why):
+    [warning] = rows.read("a.csv", text.encode()).warnings
+    assert why in warning
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "name,What did you like?\nAnn,The lid",
+        'id,text\n1,"Dear all,\nit leaks, badly\nAnn"\n2,b',
+        "id,price,rate\n1,25,30\n2,25,30\n3,25,30\n4,25,30",
+    ],
+)
+def test_an_ordinary_table_gets_no_warning(text):
+    assert rows.read("a.csv", text.encode()).warnings == []
+
+
+def test_a_lone_column_typed_with_no_quotes_keeps_its_commas_and_every_row():
+    chance = random.Random(27)
+    for size, share in itertools.product([1, 30, 200], [0.01, 0.1, 0.5, 0.9]):
+        ends = ["", ", please", ", sorry, again", " at 1,200 watts"]
+        chosen = chance.choices(ends, [3 * (1 - share), share, share, share], k=size)
+        lines = [f"Kettle {n} leaks{end}" for n, end in enumerate(chosen)]
+        found = rows.read("a.csv", "\n".join(["text", *lines]).encode())
+        assert (found.rows, found.warnings) == ([{"text": each} for each in lines], [])
 
 
 @pytest.mark.parametrize(

@@ -65,6 +65,8 @@ def test_titles_are_not_the_header_and_the_note_quotes_them(above, table):
         ("Log / 1,2 / 3,4", " / 1,2 / 3,4"),
         ("a,1 / b,2 / c,absent / d,4", " / a,1 / b,2 / c,absent / d,4"),
         (f"{SALES} / . / Source: our books / Unaudited", SALES),
+        (f"{SALES} / . / Notes: / {' / '.join(['Some prices are old'] * 9)}", SALES),
+        ("Sales / name, qty / Ann, 1 / Bob, 2", "name,qty / Ann,1 / Bob,2"),
         (f"```csv / {SALES} / ```", SALES),
         (f"{SALES} / name,qty,price / Cy,3,9", f"{SALES} / Cy,3,9"),
         (
@@ -104,6 +106,7 @@ def test_the_real_header_and_rows_are_found(text, wanted):
         "a,b / x,y,z / x,y / x,y / x,y,z",
         "name,qty / Ann,1 / . / Bob,2 / . / Cy,3 / . / Dee,4",
         "name,qty / Ann,1 / Bob,2 / . / Cy,3 / Dee,4",
+        f"{WORDS} / . / Cy,, / Di,, / Ed,, / Flo,, / Gus,, / Hal,,",
         "name,qty / Fruit, / fig,1 / Nuts, / pecan,2",
         "name,net,,gross,tax / Ann,1.5,,2.5,3.5 / Bob,4.5,,1.5,6.5",
         "name,qty / Shell,5 / Total SA,5 / BP,9",
