@@ -4,7 +4,7 @@ import contextlib
 import os
 import signal
 import sys
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 
 from chordal.cli import formatting, output
 from chordal.cli.options import CommonFlags
@@ -37,13 +37,9 @@ def follow(common: CommonFlags, job: str, timeout: float | None, progress: bool)
 
 
 def until_stopped(
-    common: CommonFlags,
-    job: str,
-    timeout: float | None,
-    progress: bool,
-    warned: Container[str] = (),
+    common: CommonFlags, job: str, timeout: float | None, progress: bool
 ) -> tuple[Job, int]:
-    """Prints all but the result and what was `warned` of. Returns the job and the exit status."""
+    """Prints all but the result. Returns the job and the exit status."""
     client = common.client
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -65,8 +61,7 @@ def until_stopped(
         output.note(STOPS_WITH_US)
         client.close(grace=0)
     changed = client.diff(ended.id).files if ended.state == "done" and ended.has_changes else []
-    rest = ended.model_copy(update={"warnings": [e for e in ended.warnings if e not in warned]})
-    _conclude(rest, common, [each.path for each in changed], with_headline=not terminal)
+    _conclude(ended, common, [each.path for each in changed], with_headline=not terminal)
     return ended, EXIT_STATUS.get(ended.state, STILL_RUNNING)
 
 
@@ -158,8 +153,11 @@ def _conclude(job: Job, common: CommonFlags, changed: list[str], with_headline: 
     if changed:
         see, apply = f"chordal diff {job.id}{flag}", f"chordal apply {job.id}{flag}"
         lines.append(f"It changed files: {listed(changed)}.\nSee: {see}, then: {apply}")
-    lines += job.warnings
-    lines += [job.error + (flag if job.remedy else "")] if job.error else []
+    for line in lines:
+        output.note(line)
+    for warning in job.warnings:
+        output.warn(warning)
+    lines = [job.error + (flag if job.remedy else "")] if job.error else []
     lines += filter(None, [formatting.effects_to_know_of(job)])
     lines += [formatting.request(each, flag=flag) for each in job.requests]
     if job.state == "waiting":

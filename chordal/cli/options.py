@@ -82,8 +82,9 @@ class CommonFlags:
             self._check_server()
         logging.getLogger("chordal").addHandler(logging.NullHandler())
         # A wait for replicas would seem a hang. A skipped job, or half a table, would go unsaid.
-        for name in ("chordal.replicas", "chordal.migrations", "chordal.tables"):
+        for name in ("chordal.replicas", "chordal.migrations"):
             logging.getLogger(name).handlers = [logging.StreamHandler()]
+        logging.getLogger("chordal.tables").handlers = [output.Warnings()]
         settings = {"redis": self.redis, "model": self.model, "base_url": self.base_url}
         return CommandLineClient(self.team, **settings)
 

@@ -1,6 +1,8 @@
 """All that the CLI prints passes here, so that no text acts on the terminal."""
 
+import functools
 import json
+import logging
 import re
 import sys
 from collections.abc import Iterable, Sequence
@@ -20,6 +22,17 @@ def say(text: str) -> None:
 def note(text: str, end: str = "\n") -> None:
     """Progress and advice, on stderr."""
     print(inert(text), end=end, file=sys.stderr, flush=True)
+
+
+@functools.cache
+def warn(text: str) -> None:
+    """Once, however many steps of a command come upon it."""
+    note(text)
+
+
+class Warnings(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        warn(record.getMessage())
 
 
 def fail(text: str, as_json: bool, code: str | None = None) -> None:

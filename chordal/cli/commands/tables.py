@@ -1,5 +1,6 @@
 """Commands that make and print tables."""
 
+import shlex
 import sys
 import tempfile
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ import typer
 
 from chordal.cli import options, output
 from chordal.cli.options import CommonFlags, JobId, Limits, Timeout, argument, command, flag
+from chordal.remedies import team_flag
 from chordal_schemas.errors import InputError
 from chordal_schemas.text import listed
 
@@ -63,8 +65,8 @@ def map_(
     if job.left_out:
         output.note(f"Left out, as credentials: {listed(job.left_out)}.")
     for warning in job.warnings:
-        output.note(warning)
-    ended, status = follow_job.until_stopped(common, job.id, timeout, True, job.warnings)
+        output.warn(warning)
+    ended, status = follow_job.until_stopped(common, job.id, timeout, progress=True)
     # A sample has been shown already, and would scroll away behind the rows that wait.
     is_shown = (
         ended.sample and not ended.ended and sys.stdout.isatty() and not (file or common.json)
@@ -73,6 +75,9 @@ def map_(
         _give(common, job.id, None, None, file)
     elif common.json:
         output.show_json([])
+    if file and not ended.ended:
+        again = f"chordal table {job.id} --output {shlex.quote(str(file))}"
+        output.note(f"When the job is done, write it again with: {again}{team_flag(common.team)}")
     return status
 
 

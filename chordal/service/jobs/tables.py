@@ -58,6 +58,8 @@ async def _table(
     async with results.read(jobs, stored.ref, numbers, None, stored.places, False) as tables:
         if not tables:
             raise NotFoundError(f"Job {stored.ref.id} has no table, since it has run no `each`.")
+        for warning in stored.shown.warnings:
+            log.warning("%s", warning)
         if unended := max(each.unended for each in tables.values()):
             text = "Job %s is %s, and %s still to run. So this table is not complete."
             log.warning(text, stored.ref.id, stored.shown.state, f"has {counted(unended, 'item')}")

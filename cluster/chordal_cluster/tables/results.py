@@ -50,13 +50,13 @@ class ResultTable:
             made |= dict.fromkeys(output)
         taken = {*OWN}
 
-        def own(name: str) -> str:
+        def own(name: str, prefix: str = ITEM) -> str:
             while name.lower() in taken:  # SQL's names ignore case.
-                name = f"item_{name}"
+                name = f"{prefix}_{name}"
             taken.add(name.lower())
             return name
 
-        self._made = {name: own(name) for name in made or [OUTPUT]}
+        self._made = {n: own(n, OUTPUT if n in given else ITEM) for n in made or [OUTPUT]}
         self._given = {name: own(name) for name in given}
         self.item_columns, self.output_columns = [*self._given.values()], [*self._made.values()]
         self.columns = [*self.item_columns, *self.output_columns, *OWN]

@@ -46,14 +46,21 @@ def subtask(
 def field(written: str) -> Field:
     """From NAME[:TYPE]."""
     name, _, kind = written.partition(":")
+    if "," in name:
+        raise InputError(
+            f'The field "{clip(name, 80)}" has a comma in its name. Give each field by itself, '
+            "and put any choices after a colon: colour:red,green."
+        )
     return name, kind.split(",") if "," in kind else kind
 
 
 def _schema(fields: Sequence[Field]) -> dict[str, Any]:
     properties: dict[str, Any] = {}
     for written, kind in fields:
-        if not (name := written.strip()) or name in properties:
-            raise InputError(f'The field "{clip(name, 80)}" needs a name of its own.')
+        if not (name := written.strip()):
+            raise InputError("A field has no name.")
+        if name in properties:
+            raise InputError(f'Two fields are named "{clip(name, 80)}".')
         properties[name] = _type(name, kind)
     if not properties:
         raise InputError("Name at least one field to fill in, such as product or refund:bool.")

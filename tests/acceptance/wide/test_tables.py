@@ -116,6 +116,25 @@ def test_map_says_each_thing_once(running, tickets):
     assert (said.count("tables is one item"), said.count("Read 1 of 2")) == (1, 1)
 
 
+def test_a_row_with_nothing_to_read_fails_with_no_call(running, model, tickets):
+    tickets.write_text("id,text\n1,kettle\n2,\n3,toaster\n")
+    rows = running.cli("map", tickets, *MAP, "--column", "text", "--json").json
+    assert [row["error"] for row in rows] == [None, "The item is empty.", None]
+    assert [len(items_in(each)) for each in model.asked] == [2]
+
+
+def test_a_field_and_a_column_that_are_both_named_state_are_told_apart(running, model, tickets):
+    tickets.write_text("state,text\nCA,We moved to Ohio\n")
+    model.worker = reading(lambda text: {"state": "OH"})
+    [row] = running.cli("map", tickets, "Where now?", "--field", "state", "--json").json
+    assert (row["item_state"], row["output_state"], row["state"]) == ("CA", "OH", "done")
+
+
+def test_a_samples_export_says_how_to_write_it_again(running, tickets, tmp_path):
+    said = running.cli("map", tickets, *MAP, "--sample", "1", "--output", tmp_path / "a b.csv")
+    assert re.search(r"again with: chordal table \w+ --output '.*a b.csv'", said.stderr)
+
+
 def test_map_takes_a_json_list_and_fields_by_name(running, model, tmp_path):
     (tmp_path / "a.json").write_text('[{"n": 1}, {"n": 2}]')
     model.worker = reading(lambda text: {"odd": "1" in text})
@@ -131,7 +150,11 @@ def test_sql_reads_a_groups_table_whole_and_typed(running):
     job = running.run(input=given, plan=[subtask("my-rows", "echo", each="$input", columns="n")])
     found = running.client.table(job.id, sql="SELECT item_n, price FROM my_rows WHERE item_n > 9")
     assert (len(found), found[0]) == (291, {"item_n": 10, "price": 10_000.5})
-    for query, why in [("DELETE FROM my_rows", "only reads"), ("SELECT * FROM x", "my_rows")]:
+    for query, why in [
+        ("DELETE FROM my_rows", "only reads"),
+        ("SELECT * FROM x", "my_rows"),
+        ("SELECT x FROM my_rows", "price"),
+    ]:
         with pytest.raises(chordal.InputError, match=why):
             running.client.table(job.id, sql=query)
 
@@ -193,6 +216,7 @@ def test_a_row_that_is_left_out_is_named_and_a_sheet_can_be_chosen(running, tmp_
         running.submit(plan=[subtask("a", "echo", each="$rows/b.xlsx")], workspace=tmp_path)
     job = running.run(plan=[subtask("a", "echo", each="$rows/b.xlsx#Sales")], workspace=tmp_path)
     assert len(job.answer) == 3 and '"Total 47" on line 5' in job.warnings[0]
+    assert running.cli("table", job.id).stderr == f"{job.warnings[0]}\n"
 
 
 def test_chunks_account_for_every_page_and_for_what_cannot_be_read(running, tmp_path):
@@ -219,7 +243,8 @@ def test_chunks_account_for_every_page_and_for_what_cannot_be_read(running, tmp_
     ("flags", "why"),
     [
         (["--field", "a:colour"], "Choose text, number, bool, date, dmy or mdy"),
-        (["--field", "a", "--field", "a"], "a name of its own"),
+        (["--field", "a", "--field", "a"], "Two fields are named"),
+        (["--field", "a,b"], "has a comma in its name"),
         (["--field", "a", "--column", "txt"], 'Did you mean "text"?'),
         (["--field", "a", "--output", "out.pdf"], "should end in .csv, .jsonl or .xlsx"),
         (["--field", "a", "--output", "TICKETS"], "would replace"),

@@ -28,7 +28,6 @@ MEMORY_BYTES = 2**30
 VALUE_BYTES = 2**26
 PRAGMAS = re.compile(r"(?i)(table|index)_(x?info|list)|foreign_key_list|data_version")
 QUOTED = re.compile(r"""'[^']*'|`[^`]*`|\[[^]]*]|--.*|/\*[\s\S]*?\*/|"((?:[^"]|"")*)\"""")
-HOW_TO_LIST = "Send an empty query to list the tables and their columns."
 
 
 def answer(
@@ -102,7 +101,8 @@ def _run(
             _check_quoted_names(connection, query)
             result = write(connection.execute(query))
         except sqlite3.Error as error:
-            why = faults.get(str(error).lower()) or guard.explain(error, found)
+            columns = [] if databases else [n for _, table in loaded for n in table.columns]
+            why = faults.get(str(error).lower()) or guard.explain(error, found, columns)
             raise InputError(why) from None
         notes = [note for each in loaded for note in _notes(*each, guard.columns)]
         notes += [note for _, table in loaded for note in _text_in_sums(table, query)]
@@ -129,7 +129,7 @@ class _Guard:
             return sqlite3.SQLITE_DENY
         return sqlite3.SQLITE_OK
 
-    def explain(self, error: sqlite3.Error, found: list[Source]) -> str:
+    def explain(self, error: sqlite3.Error, found: list[Source], columns: list[str]) -> str:
         code = getattr(error, "sqlite_errorcode", None)
         if code == sqlite3.SQLITE_INTERRUPT:
             return f"The query was stopped after {self._seconds:g} s. Make it do less."
@@ -137,9 +137,10 @@ class _Guard:
             return "A query only reads, and only the job's own tables. Use SELECT."
         if str(error).startswith("no such table"):
             names = (f"{s.name}.<table>" if s.is_database else s.name for s in found)
-            return f"{error}. There are: {listed(names)}. {HOW_TO_LIST}"
+            return f"{error}. There are: {listed(names)}."
         if str(error).startswith("no such column"):
-            return f"{error}. Text goes in single quotes. {HOW_TO_LIST}"
+            has = f" The columns are: {listed(columns, 50)}." if columns else ""
+            return f"{error}. Text goes in single quotes.{has}"
         return str(error)
 
 

@@ -131,6 +131,8 @@ async def about_files(attempt: Attempt, given: Sequence[GivenFile]) -> list[Part
     if not files.copy:
         if attempt.work.subtask.item and given and all(map(_is_empty, given)):
             raise SubtaskFailed(f"{listed(each.name for each in given)} has no text.")
+        if attempt.work.subtask.item and _is_blank(attempt.assignment):
+            raise SubtaskFailed("The item is empty.")
         if unmatched:
             raise SubtaskFailed(f"Its `files` name what the workspace does not have: {unmatched}.")
         return _texts(given, chosen, None if attempt.work.subtask.item else TEXT_SHOWN)
@@ -153,6 +155,13 @@ def _is_empty(file: GivenFile) -> bool:
     return bool(reading and reading.kind != "image" and not reading.text.strip())
 
 
+def _is_blank(assignment: Assignment) -> bool:
+    """A model would have to make its answer up."""
+    given = assignment.input
+    values = given.values() if isinstance(given, dict) else [given]
+    return not assignment.results and all(each in ("", None) for each in values)
+
+
 def _texts(given: Sequence[GivenFile], chosen: list[str], most: int | None) -> list[Part]:
     """With no tool to read them, the text of the files that it was given is put in its prompt."""
     readings = {e.name: e.reading for e in given if e.reading and e.reading.kind != "image"}
@@ -164,8 +173,6 @@ def _texts(given: Sequence[GivenFile], chosen: list[str], most: int | None) -> l
     if unread := [each for each in given if each.fault]:
         names, reasons = listed(e.name for e in unread), " ".join(e.fault for e in unread[:3])
         if len(unread) == len(given) or any(each.name in chosen for each in unread):
-            raise SubtaskFailed(
-                f"Its model can be shown only what is readable, and not {names}. {reasons}"
-            )
+            raise SubtaskFailed(reasons)
         parts.append(f"You are not shown these files: {names}. {reasons}")
     return parts
