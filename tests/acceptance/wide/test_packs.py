@@ -349,7 +349,9 @@ def test_a_sample_holds_a_sub_teams_items_too(running, model):
         ("looker", [call("Read", file_path="a"), call("give_up", reason="I could not read it.")]),
         ("reader", call("give_up", reason="I could not read it.")),
         ("reader", '{"give_up": "I could not read it."}'),
-        ("typed", '{"name": "give_up", "arguments": {"reason": "I could not read it."}}'),
+        ("reader", '{"name": "give_up", "arguments": {"reason": "I could not read it."}}'),
+        ("typed", '{"give_up": "I could not read it."}'),
+        ("typed", call("give_up", reason="I could not read it.")),
         ("reader", "I could not read this file"),
         ("typed", "Sorry, I could not read the attached image. It is too dark."),
     ],
@@ -359,7 +361,23 @@ def test_an_agent_that_gives_up_fails_with_its_reason_and_no_retry(running, mode
     [only] = running.run(plan=[subtask("a", worker)]).subtasks
     assert (only.state, only.attempts, only.tools) == ("failed", 1, [])
     assert "I could not read" in only.error
-    assert model.asked[0].body["tools"][-1]["function"]["name"] == "give_up"
+    assert "give_up" in json.dumps(model.asked[0].body.get("tools") or model.asked[0].system)
+
+
+def test_an_agent_that_only_fills_in_an_output_has_no_tool_and_is_free_to_give_up(cluster, model):
+    cluster.team(f"""
+        name: t
+        supervisor: {{merge: collect}}
+        models: {{own: {{name: scripted, base_url: "{model.url}"}}}}
+        workers: {{reader: {{model: own}}}}
+    """)
+    cluster.start()
+    model.worker = lambda asked: '{"n": 1}'
+    assert cluster.run(plan=[subtask("a", "reader", output=NUMBER)]).answer == [{"n": 1}]
+    [body] = (each.body for each in model.asked)
+    held = body["response_format"]["json_schema"]["schema"]
+    assert "tools" not in body
+    assert [each["required"] for each in held["anyOf"]] == [["n"], ["give_up"]]
 
 
 def test_what_an_agent_with_no_tools_writes_is_its_result_even_if_it_is_like_a_call(running, model):
@@ -370,9 +388,8 @@ def test_what_an_agent_with_no_tools_writes_is_its_result_even_if_it_is_like_a_c
 
 def test_an_agent_with_no_tools_works_on_a_model_that_takes_none(running, model):
     refusal = Failure(400, "gemma3 does not support tools")
-    model.worker = lambda asked: refusal if "tools" in asked.body else '{"name": "a"}'
-    assert running.run(plan=[subtask("a", "typed")]).answer == [{"name": "a"}]
-    assert "response_format" in model.asked[-1].body
+    model.worker = lambda asked: refusal if "tools" in asked.body else "Hello."
+    assert running.run(plan=[subtask("a", "reader")]).answer == ["Hello."]
     assert model.asked[-1].system.endswith('reply {"give_up": "why"}.')
 
 

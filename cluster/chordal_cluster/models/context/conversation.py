@@ -59,6 +59,8 @@ class Conversation:
         self.learnt_caps: dict[str, int] = {}
         """Both by model, from its refusals."""
         self._measured: dict[int, tuple[ai.ModelResponse, int]] = {}
+        self.dropped_tools: list[ToolDefinition] = []
+        """Optional ones. In place of a call, the model replies {NAME: TEXT}."""
         self.offer(tools)
 
     def offer(self, tools: list[ToolDefinition]) -> None:
@@ -85,11 +87,12 @@ class Conversation:
         return any(not (each.metadata or {}).get(OPTIONAL) for each in self.tools)
 
     def drop_optional_tools(self) -> bool:
-        """For a model that takes no tools. False if that cannot help."""
+        """So that the model is offered none at all. False if it needs some, or had none."""
         if self.has_tools or not self._tools:
             return False
         instead = [(each.metadata or {})[OPTIONAL] for each in self._tools]
         self.system, self.is_system_stored = "\n\n".join([self.system, *instead]).strip(), False
+        self.dropped_tools = self._tools
         self.offer([])
         return True
 

@@ -32,10 +32,11 @@ def _strongest_first(resolved: ResolvedModel, conversation: Conversation) -> lis
         schema, tools = conversation.reply_schema, conversation.tools
         if conversation.has_tools or not (in_chat_format and schema):
             return []
-        if tools and is_own_server:
+        others = [*map(_as_text, tools), *map(_as_field, conversation.dropped_tools)]
+        if others and is_own_server:
             # It allows nothing but the schema, so the model could only make a result up.
             own, shared = json_schemas.embedded(schema)
-            schema = {"anyOf": [own, *map(_as_text, tools)], **shared}
+            schema = {"anyOf": [own, *others], **shared}
         # Held to a date's format, a model that copies 05/02/18 writes 0502-01-18, which is valid.
         # So such rules are only in the prompt, and are checked afterwards.
         held = {"name": "result", "schema": json_schemas.without_value_rules(schema)}
@@ -60,6 +61,11 @@ def _as_text(tool: ToolDefinition) -> dict[str, Any]:
     """The schema of a call that is written as the reply's text."""
     fields = {"name": {"const": tool.name}, "arguments": tool.parameters_json_schema}
     return {"type": "object", "properties": fields, "required": ["name", "arguments"]}
+
+
+def _as_field(tool: ToolDefinition) -> dict[str, Any]:
+    fields = {tool.name: {"type": "string"}}
+    return {"type": "object", "properties": fields, "required": [tool.name]}
 
 
 def may_have_caused(constraint: Constraint | None, failure: ModelFailure) -> bool:

@@ -76,6 +76,9 @@ class Agent:
         conversation = Conversation(system, offered, journal, reply_schema=schema, own_model=model)
         # A row of a table must not stand for an item of which only a part was read.
         conversation.is_whole = subtask.reduce or bool(subtask.item and not tools)
+        if schema:
+            # A small model with only one tool calls it: one gave up on most of 100 good receipts.
+            conversation.drop_optional_tools()
         if attempt.worker.spec.sees_goal:
             conversation.preface = await accounts.of_thread(attempt)
         page, lines = conversation.page, earlier_effects.other_lines(attempt, tries)
