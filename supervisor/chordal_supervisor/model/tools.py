@@ -120,11 +120,12 @@ def _map(examples: Sequence[str]) -> ToolDefinition:
         | {"enum": [*mapping.TYPES, "choice"]},
         choices=_texts("For a choice, every value that it may have."),
     )
+    new = "The new columns to fill in. Leave out those that the source has, such as its id."
     return tool(
         "map",
         "Have each row of a table, or each document, read by itself. Gives a table of the results.",
         ["source", "instruction", "fields"],
         source=_text(f"A file or a pattern, such as: {listed(examples)}"),
-        instruction=_text("What to find out from one item."),
-        fields={"type": "array", "items": field, "description": "The columns to fill in."},
+        instruction=_text("What to find out from one item. Its reader does not see the goal."),
+        fields={"type": "array", "items": field, "description": new},
     )

@@ -183,6 +183,17 @@ def test_a_reply_that_goes_by_the_rows_own_ids_gives_none_the_wrong_result(runni
     assert job.answer == [{"n": each} for each in ids]
 
 
+def test_a_tags_id_never_becomes_an_items_own(running, model):
+    def confused(asked):
+        if not items_in(asked)[1:]:
+            return json.dumps({"order_id": number_in(asked.prompt)})
+        return json.dumps([{"id": n, "output": {"order_id": n}} for n in ids_in(asked)])
+
+    model.worker = confused
+    plan = [subtask("r", "reader", each="$input", pack=2, output={"type": "object"})]
+    assert running.run(input=rows(2), plan=plan).answer == [{"order_id": 1}, {"order_id": 2}]
+
+
 def test_an_entry_that_is_nearly_in_form_is_taken(running, model):
     def nearly(one, two):
         return [{"id": one, "n": 1}, {"id": two, "output": {"n": 2}, "give_up": "none"}]

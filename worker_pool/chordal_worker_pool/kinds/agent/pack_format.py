@@ -102,7 +102,14 @@ def entries(text: str, ids: Sequence[str], inputs: Sequence[Any]) -> dict[str, E
     # Where it went by other numbers, any id that is right is so by chance.
     elif len(by_id.keys() - set(ids)) > 1 and set(ids) - by_id.keys():
         return None
-    return {n: same[0] for n, same in by_id.items() if same[0] and same.count(same[0]) == len(same)}
+    clear = {n: same[0] for n, same in by_id.items() if same.count(same[0]) == len(same)}
+    return {n: entry for n, entry in clear.items() if entry and not _has_tags_id(entry, n)}
+
+
+def _has_tags_id(entry: Entry, name: str) -> bool:
+    """Asked for an item's own id, a model may give the tag's, which means nothing to the user."""
+    fields = output.items() if isinstance(output := entry.get("output"), dict) else ()
+    return any(field.lower().endswith("id") and str(value) == name for field, value in fields)
 
 
 def _tidied(entry: Entry) -> Entry:
