@@ -165,6 +165,15 @@ def test_a_model_that_skips_an_item_and_counts_on_gives_none_its_neighbours_resu
     ]
 
 
+def test_a_reply_that_goes_into_a_loop_has_its_pack_split(running, model, right):
+    def looping(one, two, *_):
+        return json.dumps({"items": [{"id": n, "output": {"n": 0}} for n in (one, two, two, two)]})
+
+    model.worker = lambda asked: looping(*ids_in(asked)) if items_in(asked)[2:] else right(asked)
+    assert running.run(input=rows(4), plan=group()).answer == [{"n": n} for n in range(1, 5)]
+    assert sizes(model) == [4, 2, 2]
+
+
 def test_an_item_that_is_last_and_missing_is_asked_again_alone(running, model):
     model.worker = reading(lambda text: None if text == "row4" else {"n": number_in(text)})
     assert running.run(input=rows(4), plan=group()).answer == [{"n": n} for n in range(1, 5)]

@@ -96,6 +96,8 @@ def entries(text: str, ids: Sequence[str], inputs: Sequence[Any]) -> dict[str, E
     by_id: dict[str, list[Entry]] = {}
     for entry in (each for each in listed if isinstance(each, dict)):
         by_id.setdefault(str(entry.get("id")).strip(), []).append(_tidied(entry))
+    if any(len(same) > 2 for same in by_id.values()):
+        return None  # The model is in a loop, and lost its way before that showed.
     complete = [each for each in _other_ids(inputs) if sorted(each) == sorted(by_id)]
     if len(complete) == 1:
         by_id = {name: by_id[other] for name, other in zip(ids, complete[0], strict=True)}
