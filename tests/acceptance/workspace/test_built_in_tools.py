@@ -209,7 +209,8 @@ def test_a_model_is_never_asked_about_files_that_it_was_not_shown(running, model
     job = running.run(plan=[*plan, subtask("d", "coder", files="src")], workspace=folder)
     read, unreadable, missing, coded = job.subtasks
     assert read.output.endswith("The file wide.txt:\nbreed")
-    assert ("not letter.docx" in unreadable.error, "scr/*.py" in missing.error) == (True, True)
+    assert unreadable.error.startswith("letter.docx cannot be read")
+    assert "scr/*.py" in missing.error
     assert "CLAUDE.md:\none\r\ntwo\r\ncafé" in coded.output
 
 
