@@ -45,8 +45,11 @@ def ids_for(inputs: Sequence[Any]) -> list[str]:
 def _other_ids(inputs: Sequence[Any]) -> set[tuple[str, ...]]:
     """What a model may copy if it overlooks the tags: a column of ids."""
     rows = [each if isinstance(each, dict) else {} for each in inputs]
-    columns = (name for name in rows[0] if name.lower().endswith("id"))
-    return {tuple(str(row.get(name)) for row in rows) for name in columns}
+    return {tuple(str(row.get(name)) for row in rows) for name in _id_fields(rows[0])}
+
+
+def _id_fields(row: dict[str, Any]) -> list[str]:
+    return [name for name in row if name.lower().endswith("id")]
 
 
 def prompt(ids: Sequence[str], items: Sequence[Sequence[Part]]) -> tuple[list[str], str]:
@@ -110,8 +113,8 @@ def entries(text: str, ids: Sequence[str], inputs: Sequence[Any]) -> dict[str, E
 
 def _has_tags_id(entry: Entry, name: str) -> bool:
     """Asked for an item's own id, a model may give the tag's, which means nothing to the user."""
-    fields = output.items() if isinstance(output := entry.get("output"), dict) else ()
-    return any(field.lower().endswith("id") and str(value) == name for field, value in fields)
+    output = entry.get("output")
+    return isinstance(output, dict) and any(str(output[e]) == name for e in _id_fields(output))
 
 
 def _tidied(entry: Entry) -> Entry:
