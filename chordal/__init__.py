@@ -21,6 +21,7 @@ if TYPE_CHECKING:
         Remedy,
         SetupError,
         StateError,
+        StepError,
     )
     from chordal_schemas.events import Event
     from chordal_schemas.hooks import Hooks, ModelCall, ToolCall
@@ -57,6 +58,7 @@ __all__ = [
     "Request",
     "SetupError",
     "StateError",
+    "StepError",
     "Subtask",
     "ToolCall",
     "Usage",

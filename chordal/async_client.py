@@ -13,7 +13,7 @@ from chordal.remedies import worded, wording_errors
 from chordal.service.access import tokens
 from chordal.service.cluster_handle import ClusterHandle
 from chordal.service.health import queues
-from chordal.service.jobs import control, live_text, requests, saved_plans, tell, wait
+from chordal.service.jobs import control, live_text, requests, saved_plans, send, tell, wait
 from chordal.service.jobs.requests import Decision
 from chordal.service.team import memory, schedules, search
 from chordal_cluster.settings import Settings, login_name
@@ -230,6 +230,12 @@ class AsyncClient:
     ) -> Job:
         """Give a message to the job's supervisor, or to the agent of one subtask."""
         return await worded(tell.tell(self._cluster, job, text, subtask, by or login_name()))
+
+    async def send(
+        self, job: str, name: str, data: Any = None, *, id: str | None = None, by: str | None = None
+    ) -> Job:
+        """Send the job an event for `wait_for`. It is kept until then, and once for each `id`."""
+        return await worded(send.send(self._cluster, job, name, data, id, by or login_name()))
 
     async def fork(
         self,

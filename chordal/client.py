@@ -60,6 +60,7 @@ class Client:
     resume = _blocking(AsyncClient.resume)
     fork = _blocking(AsyncClient.fork)
     tell = _blocking(AsyncClient.tell)
+    send = _blocking(AsyncClient.send)
     schedules = _blocking(AsyncClient.schedules)
     cancel = _blocking(AsyncClient.cancel)
     delete = _blocking(AsyncClient.delete)

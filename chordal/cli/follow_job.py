@@ -161,6 +161,8 @@ def _conclude(job: Job, common: CommonFlags, changed: list[str], with_headline: 
     lines += filter(None, [formatting.effects_to_know_of(job)])
     lines += [formatting.request(each, flag=flag) for each in job.requests]
     if job.state == "waiting":
+        lines += job.blocked
+        lines += [] if job.requests else [f"To send an event: chordal send {job.id} NAME{flag}"]
         lines.append(f"Then go on with: chordal watch {job.id}{flag}")
     if lines:
         output.note("\n".join(lines))

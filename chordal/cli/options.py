@@ -129,6 +129,15 @@ def command(group: typer.Typer, **how: Any) -> Callable[[Callable[..., Any]], Ca
     return register
 
 
+def json_value(name: str, text: str | None) -> Any:
+    from chordal.service.jobs import corrections
+
+    try:
+        return None if text is None else corrections.parsed(text)
+    except ValueError as error:
+        raise InputError(f"{name} is not valid JSON: {error}.") from None
+
+
 def limits(pairs: list[str] | None) -> dict[str, str]:
     found: dict[str, str] = {}
     for pair in pairs or []:

@@ -58,6 +58,8 @@ def _report(job: Job) -> JobReport:
 def _next(job: Job) -> str:
     if question := next((each for each in job.requests if each.kind == "question"), None):
         return f'It asks a question. Ask the user, then call `answer` with request "{question.id}".'
+    if job.state == "waiting" and not job.requests:
+        return " ".join([*job.blocked, "It then goes on by itself. Tell the user."])
     done = already_done(job.effects)
     return {
         "waiting": "It waits for a person to decide, in Chordal's inbox. No tool can do that. "

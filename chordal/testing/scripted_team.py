@@ -13,7 +13,9 @@ KEPT = {"max_output_tokens", "context_window", "usd_per_million_tokens"}
 def roles(team: Team) -> Iterator[tuple[Team, str, str]]:
     """Each role that can call a model: its team, its name there, and its name in a script."""
     for each in team.tree().values():
-        agents = [name for name, spec in each.spec.workers.items() if spec.calls_model]
+        agents = [
+            name for name, spec in each.spec.workers.items() if spec.calls_model or spec.has_steps
+        ]
         for role in (SUPERVISOR, *agents):
             yield each, role, role if each is team else f"{each.name}.{role}"
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from chordal_schemas.journal import Call, Reply
+from chordal_schemas.journal import Reply, Step
 from chordal_schemas.text import excerpt
 
 NOTES = {
@@ -15,6 +15,7 @@ NOTES = {
     "page": "Text that was cut",
     "steps": "About its steps",
 }
+STEPS = {"model": "The model call", "question": "The request", "wait": "The wait"}
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,8 @@ def read(journal: Iterable[str], size: int) -> list[Line]:
 
 
 def _lines(entries: Iterable[dict[str, Any]]) -> Iterator[Line]:
-    calls: list[Call] = []
+    names: dict[int, str] = {}  # Of the last reply's calls, or else of the steps.
+    unshown: set[int] = set()
     for entry in entries:
         match entry:
             case {"kind": "opening", "attempt": attempt, "text": text}:
@@ -48,13 +50,22 @@ def _lines(entries: Iterable[dict[str, Any]]) -> Iterator[Line]:
             case {"kind": "reply"}:
                 reply = Reply.model_validate(entry)
                 calls = reply.calls
+                names |= {} if reply.step is not None else {n: e.tool for n, e in enumerate(calls)}
                 if reply.text.strip() or not calls:
                     yield Line("model", reply.model, reply.text)
                 for call in calls:
                     text = call.unread if call.arguments is None else pretty(call.arguments)
                     yield Line("call", f"Calls {call.tool}", text)
+            case {"kind": "step", "does": "value", "number": number}:
+                unshown.add(number)
+            case {"kind": "step"}:
+                step = Step.model_validate(entry)
+                names[step.number] = STEPS.get(step.does, step.name)
+                yield from _of_step(step)
+            case {"kind": "result", "call": number} if number in unshown:
+                pass
             case {"kind": "result", "call": number, "text": text, "outcome": outcome}:
-                tool = calls[number].tool if number < len(calls) else "The tool"
+                tool = names.get(number, "The tool")
                 voice: Any = "result" if outcome in ("worked", "replayed") else "failure"
                 yield Line(voice, f"{tool}: {outcome.replace('_', ' ')}", text)
             case {"kind": "note", "reason": reason, "text": text}:
@@ -71,7 +82,23 @@ def _lines(entries: Iterable[dict[str, Any]]) -> Iterator[Line]:
             case {"kind": "started", "arguments": dict(arguments)}:
                 label = f"Corrected by {entry.get('by') or 'a person'}, and run with"
                 yield Line("other", label, pretty(arguments))
-            case {"kind": "started"}:
+            case {"kind": "started" | "checkpoint"}:
                 pass
             case _:
                 yield Line("other", str(entry.pop("kind", "")).capitalize(), pretty(entry))
+
+
+def _of_step(step: Step) -> Iterator[Line]:
+    match step.does:
+        case "tool":
+            yield Line("call", f"Runs {step.name}", pretty(step.arguments))
+        case "question":
+            yield Line("call", "Asks a person", f"{step.text}\n{pretty(step.arguments)}".strip())
+        case "wait":
+            yield Line("call", "Waits", f"This is {step.text}.")
+        case "model" if step.text:
+            yield Line(
+                "told",
+                f"Prompt, attempt {step.attempt}" if step.attempt > 1 else "Prompt",
+                step.text,
+            )

@@ -1,7 +1,7 @@
 """The errors that callers see. Each says what went wrong, where, and what to do."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 Action = Literal[
     "apply_partial",
@@ -132,6 +132,13 @@ class RedisFullError(RedisUnavailableError):
 
 class CodeFailed(Exception):
     """Team code raised, or its process failed. The message is fit to show."""
+
+    value: dict[str, Any] | None = None
+    """See `Result.value`."""
+
+
+class StepError(Exception):
+    """A step has no value: a person or a hook refused it, or its own error cannot be raised."""
 
 
 class Unreadable(Exception):

@@ -172,6 +172,14 @@ class MessageSent(Event):
     by: str | None = None
 
 
+class EventSent(Event):
+    """By `chordal send`."""
+
+    kind: Literal["event_sent"]
+    name: str
+    by: str | None = None
+
+
 class MessageRead(WorkEvent):
     """All the messages that waited for this subtask, or for the supervisor, are in its prompt."""
 

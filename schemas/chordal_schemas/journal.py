@@ -8,7 +8,10 @@ from chordal_schemas.job import Verdict
 from chordal_schemas.records import Record
 
 Outcome = Literal["worked", "failed", "not_run", "replayed"]
+StepKind = Literal["tool", "model", "question", "wait", "value"]
 NoteReason = Literal["review", "refusal", "person", "page", "steps"]
+RESULT_TOOL_NAME = "result"
+"""Of the tool that reads what was cut from a prompt."""
 # What Chordal puts around a tool's own words, in the text of a `Result`.
 FAILED = "The tool failed: "
 REPLAYED = "[An earlier attempt made this same call, so it was not run again. It returned:]\n"
@@ -67,6 +70,11 @@ class Reply(Record):
     """A digest of the tools that the model was offered."""
     by_fallback: bool = False
     """An agent's own model failed, and its `fallback` wrote this."""
+    step: int | None = None
+    """The `Step` that it answers. 0 if it was cut off, and asked for again."""
+    usage: dict[str, int] | None = None
+    native: Any = None
+    """For a step: its tokens, and the reply as the framework's own client gave it."""
 
     @property
     def text(self) -> str:
@@ -107,7 +115,7 @@ class Started(Record):
 
     kind: Literal["started"] = "started"
     call: int
-    """Its position in the last reply."""
+    """Its position in the last reply, or the number of its `Step`."""
     key: str | None = None
     arguments: dict[str, Any] | None = None
     """What runs, if a person corrected the call."""
@@ -129,6 +137,8 @@ class Result(Record):
     unsure: bool = False
     """It failed, and may have taken effect."""
     attachments: list[Attachment] = Field(default_factory=list)
+    value: dict[str, Any] | None = None
+    """What a `Step` gives its code. Never shown. Without it, the code gets the text."""
 
     @property
     def said(self) -> str:
@@ -183,8 +193,36 @@ class Checked(Record):
     text: str
 
 
+class Step(Record):
+    """A function or a framework's agent has begun a step. A `Result` or a `Reply` ends it."""
+
+    kind: Literal["step"] = "step"
+    attempt: int
+    number: int
+    """A later attempt that takes the step again gives it the same."""
+    does: StepKind
+    name: str
+    scope: str
+    """The assignment, the step and the branch within which it was taken."""
+    digest: str
+    """With its scope, this is how it is known when its code runs again."""
+    likeness: str | None = None
+    """A digest that leaves out what a prompt may say differently each time."""
+    arguments: dict[str, Any] | None = None
+    text: str = ""
+
+
+class Checkpoint(Record):
+    """Part of a framework's own state, which only it reads."""
+
+    kind: Literal["checkpoint"] = "checkpoint"
+    attempt: int
+    scope: str
+    data: Any
+
+
 Entry = Annotated[
-    Opening | Reply | Started | Result | Note | Trim | Approved | Checked,
+    Opening | Reply | Started | Result | Note | Trim | Approved | Checked | Step | Checkpoint,
     Field(discriminator="kind"),
 ]
 

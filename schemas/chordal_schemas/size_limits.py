@@ -8,6 +8,7 @@ import json
 import math
 import re
 from collections.abc import Collection, Iterable, Iterator
+from datetime import timedelta
 from types import SimpleNamespace
 from typing import Any, cast
 
@@ -15,7 +16,7 @@ from pydantic import BaseModel
 from pydantic_core import PydanticSerializationError, to_json, to_jsonable_python
 
 from chordal_schemas.errors import InputError, TooLargeError
-from chordal_schemas.text import as_text, excerpt, valid_text
+from chordal_schemas.text import as_text, clip, excerpt, valid_text
 
 MB = 2**20
 GOAL_BYTES = MB
@@ -26,6 +27,9 @@ TEAM_BYTES = 4 * MB
 OUTPUT_BYTES = 16 * MB
 ANSWER_BYTES = 128 * MB
 TOOL_RESULT_CHARACTERS = 400_000
+EVENT_BYTES = MB
+EVENT_NAME_CHARACTERS = 200
+WAIT_SECONDS = 10**9
 NESTING = 100
 VALUES = 2_000_000
 DIGITS = 100
@@ -187,6 +191,23 @@ def _described(item: Any) -> Any:
         with contextlib.suppress(Exception):  # A property is the team's own code.
             fields |= {} if callable(value := getattr(item, name)) else {name: value}
     return fields or str(item)
+
+
+def event_name(name: object) -> str:
+    if not (isinstance(name, str) and name.strip() and len(name) <= EVENT_NAME_CHARACTERS):
+        raise InputError(
+            f"An event's name should be text of 1 to {EVENT_NAME_CHARACTERS} characters."
+        )
+    return valid_text(name)
+
+
+def wait_seconds(value: object) -> float:
+    """A time that has passed is no wait."""
+    seconds = value.total_seconds() if isinstance(value, timedelta) else value
+    if not (isinstance(seconds, int | float) and seconds <= WAIT_SECONDS):
+        said = clip(repr(value), 80)
+        raise InputError(f"A wait should be up to {WAIT_SECONDS:,} seconds, but is {said}.")
+    return max(seconds, 0)
 
 
 def as_result(value: object) -> str:

@@ -5,11 +5,13 @@ from chordal_cluster.steps.actor import Actor
 from chordal_cluster.store.search import StoredIndex
 from chordal_cluster.store.subtasks import SubtaskResult, cached_result
 from chordal_cluster.workspace.file_selection import GUIDES
-from chordal_schemas.journal import Note, Reply, Started
+from chordal_schemas.journal import Note, Reply, Started, Step
+from chordal_schemas.team.spec import ModelSpec
 from chordal_worker_pool.worker import Attempt
 
 APPROVAL_FIELDS = {"approval", "approval_expires", "repeatable", "duplicates"}
 IGNORED_FIELDS = APPROVAL_FIELDS | {"tries", "timeout", "sees_goal", "evidence", "public_text"}
+OF_MODEL = {"name", "base_url", "max_output_tokens", "settings"}
 
 
 async def look_up(attempt: Attempt) -> tuple[str | None, SubtaskResult | None]:
@@ -31,6 +33,8 @@ async def _id_of(attempt: Attempt) -> str | None:
         # These and others below are added only where they apply, so that old entries are found.
         if spec.settings or spec.context_window:
             model += [spec.settings, spec.context_window]
+    elif worker.spec.has_steps and (named := worker.spec.model or attempt.default_model):
+        model = [attempt.team.models.get(named, ModelSpec(name=named)).model_dump(include=OF_MODEL)]
     # With no instructions, an agent is told its description.
     unused = {"description"} if worker.spec.instructions.strip() else set()
     definition = worker.spec.model_dump(exclude=IGNORED_FIELDS | unused)
@@ -58,10 +62,12 @@ async def _id_of(attempt: Attempt) -> str | None:
 
 
 def was_diverted(actor: Actor) -> bool:
-    """A person or a fallback model had a part in this run, so another would give another result."""
+    """A person, an event or a fallback model had a part in this run, so another would differ."""
     return any(each.verdict != "approved" for each in actor.journal.resolutions.values()) or any(
         (isinstance(entry, Note) and entry.reason == "person")
         or (isinstance(entry, Reply) and entry.by_fallback)
+        or (isinstance(entry, Step) and entry.does == "wait" and bool(entry.name))
+        or (isinstance(entry, Reply) and any(each.tool == "Wait" for each in entry.calls))
         or (isinstance(entry, Started) and entry.arguments is not None)
         for entry in actor.journal
     )

@@ -20,6 +20,8 @@ class Attempt(Actor):
     worker: "Worker"
     assignment: Assignment
     files: SubtaskFiles
+    effect: int | None = None
+    """Its number in the record, if this run is an effect."""
 
     @property
     def output(self) -> OutputSchema:

@@ -60,6 +60,9 @@ class WorkerRun:
     async def begin(self) -> Replayed | None:
         """Null if the worker is to run. Raises if it must wait, or may not."""
         lease, spec = self._lease, self._spec
+        if kept := lease.kept_effect:  # It has only waited between two steps.
+            self._effect = kept
+            return None
         if not spec.is_effect:
             may_be_rejected = self._work.family_has_effects or ABOUT in self._journal.requests
             if self._approval() or not (spec.approval or may_be_rejected):
@@ -78,8 +81,10 @@ class WorkerRun:
                 return None
 
     async def output(self) -> Any:
+        self._lease.kept_effect = None
+        attempt = dataclasses.replace(self._attempt, effect=self._effect or None)
         with self._hooked.running():
-            return await (self._hooked.instead or partial(self._worker.runner, self._attempt))()
+            return await (self._hooked.instead or partial(self._worker.runner, attempt))()
 
     async def done(self, output: Any) -> None:
         """Before its output is judged, since the effect has happened whatever that is like."""

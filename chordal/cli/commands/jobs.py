@@ -157,6 +157,19 @@ def tell(
 
 
 @command(commands)
+def send(
+    common: CommonFlags,
+    job: JobId,
+    name: Annotated[str, argument("NAME")],
+    data: Annotated[str | None, flag("JSON", "What `wait_for` returns.")] = None,
+    id: Annotated[str | None, flag("KEY", "Sending it again then changes nothing.")] = None,
+) -> None:
+    """Send a job an event, which its workers may be waiting for."""
+    sent = common.client.send(job, name, options.json_value("--data", data), id=id)
+    common.report(sent, lambda job: f"Job {job.id} has the event.")
+
+
+@command(commands)
 def fork(
     common: CommonFlags,
     job: JobId,

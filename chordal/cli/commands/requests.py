@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from chordal.cli import output
+from chordal.cli import options, output
 from chordal.cli.options import CommonFlags, Scope, argument, command, flag, switch
 from chordal.remedies import team_flag
 from chordal_schemas.errors import InputError, NotFoundError, StateError
@@ -41,15 +41,10 @@ def approve(
     by: By = None,
 ) -> int:
     """Let a call, a subtask or a plan go ahead."""
-    from chordal.service.jobs import corrections
-
     named = ",".join(requests)
     if arguments and "," in named:
         raise InputError("--arguments corrects one request at a time.")
-    try:
-        changes = None if arguments is None else corrections.parsed(arguments)
-    except ValueError as error:
-        raise InputError(f"--arguments is not valid JSON: {error}.") from None
+    changes = options.json_value("--arguments", arguments)
     if arguments is not None and not isinstance(changes, dict):
         raise InputError('--arguments should be a JSON object, such as {"euros": 40}.')
     return _reply(common, named, lambda id: common.client.approve(id, by=by, arguments=changes))

@@ -36,6 +36,12 @@ class Message(Body):
     subtask: str | None = Field(None, description="With none, the supervisor gets it.")
 
 
+class SentEvent(Body):
+    name: str
+    data: Any = None
+    id: str | None = Field(None, description="An event with the same id is kept only once.")
+
+
 class Fork(Body):
     redo: Annotated[list[str], Field(fail_fast=True)] | str = Field(
         default_factory=list, description="The subtasks to run again."
@@ -136,6 +142,14 @@ async def cancel_job(caller: Caller, job: JobId) -> Job:
 async def tell_job(caller: Caller, job: JobId, body: Message) -> Job:
     """Give a message to a job that has not ended."""
     return await caller.tell(job, body.text, body.subtask)
+
+
+@router.post("/{job}/send")
+async def send_event(
+    caller: Caller, job: JobId, body: SentEvent, idempotency_key: Key = None
+) -> Job:
+    """Send the job an event, which its workers may be waiting for."""
+    return await caller.send(job, body.name, body.data, _one_id(idempotency_key, body.id))
 
 
 @router.post("/{job}/fork", status_code=201)

@@ -161,6 +161,8 @@ def message(job: Job) -> str:
     for request in job.requests:
         if request.kind == "question":
             return request.text
+    if job.blocked:
+        return f"Job {job.id} goes on later. {' '.join(job.blocked)} Ask me then how it went."
     return (
         f"This needs a person's approval, so job {job.id} is waiting for it. "
         "It goes on by itself once they decide. Ask me later how it went."

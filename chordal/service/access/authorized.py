@@ -10,7 +10,17 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 from chordal.service.access import tokens, user_view
 from chordal.service.cluster_handle import ClusterHandle
 from chordal.service.health import queues
-from chordal.service.jobs import control, diff, live_text, requests, saved_plans, tables, tell, wait
+from chordal.service.jobs import (
+    control,
+    diff,
+    live_text,
+    requests,
+    saved_plans,
+    send,
+    tables,
+    tell,
+    wait,
+)
 from chordal.service.jobs.requests import Decision
 from chordal.service.new_jobs import fork, submit, uploads
 from chordal.service.new_jobs.new_job import JobRequest, Workspace
@@ -209,6 +219,11 @@ class Authorized:
             self.require(OPERATORS, "tell one subtask")
         by, quota = self.token.name, await self.quota()
         return self._shown(await tell.tell(self.cluster, job, text, subtask, by, quota))
+
+    async def send(self, job: str, name: str, data: Any, id: str | None) -> Job:
+        """Not for a `user`, who could otherwise say that their own invoice was paid."""
+        await self.find(job, OPERATORS)
+        return await send.send(self.cluster, job, name, data, id, self.token.name)
 
     async def cancel(self, job: str) -> Job:
         return self._shown(await control.cancel(self.cluster, (await self.find(job, WRITERS)).id))

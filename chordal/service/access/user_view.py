@@ -49,7 +49,9 @@ def summary(job: JobSummary) -> JobSummary:
 def job(found: Job) -> Job:
     subtasks = [_only(each, SUBTASK) for each in found.subtasks]
     asked, effects = questions(found.requests), [_only(each, EFFECT) for each in found.effects]
-    parts = {"subtasks": subtasks, "requests": asked, "effects": effects}
+    parts: dict[str, Any] = {"subtasks": subtasks, "requests": asked, "effects": effects}
+    if found.state == "waiting" and found.blocked and not found.requests:
+        parts["blocked"] = ["It waits for an event, or for a later time."]
     return _only(found, JOB, error=_error(found), **parts)
 
 

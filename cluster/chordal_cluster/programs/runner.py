@@ -5,6 +5,7 @@ import contextlib
 import itertools
 import os
 import signal
+import socket
 import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -55,6 +56,7 @@ async def run(
     environment: Mapping[str, str] = os.environ,
     merge_stderr: bool = False,
     most_bytes: int = size_limits.OUTPUT_BYTES,
+    sockets: Sequence[socket.socket] = (),
 ) -> ProgramResult:
     tag = f"{host.id}/{next(_numbers)}/"
     # Files rather than pipes: a child left in the background cannot hold one open.
@@ -72,6 +74,7 @@ async def run(
                 stderr=stdout if merge_stderr else stderr,
                 env={**environment, process_trees.TAG: tag},
                 start_new_session=True,
+                pass_fds=[each.fileno() for each in sockets],
             )
         except (OSError, ValueError) as error:
             if machine_health.fault_in(error):

@@ -9,6 +9,7 @@ from chordal_cluster.secrets import known_secrets
 from chordal_cluster.store.claims import Claim
 from chordal_cluster.workspace import tree
 from chordal_cluster.workspace.blob_cache import BlobCache
+from chordal_schemas.journal import Checkpoint, Result
 
 
 @contextlib.contextmanager
@@ -29,7 +30,12 @@ def _given(claim: Claim) -> list[object]:
         *assigned,
         work.packed,
         journal.resolutions,
-        journal,
+        # What only code gets back may hold a secret, which must still be hidden from all else.
+        [
+            each.text if isinstance(each, Result) else each
+            for each in journal
+            if type(each) is not Checkpoint
+        ],
     ]
 
 

@@ -3,6 +3,7 @@
 import abc
 from typing import Generic, TypeVar
 
+from chordal_cluster.models.context.conversation import Conversation
 from chordal_cluster.models.gateway import gateway
 from chordal_cluster.steps.tool_calls import ToolCalls
 
@@ -12,8 +13,8 @@ T = TypeVar("T")
 class Loop(abc.ABC, Generic[T]):
     """An agent's ends with its result, and a supervisor's with a decision."""
 
-    def __init__(self, calls: ToolCalls) -> None:
-        self.calls, self.journal, self.conversation = calls, calls.actor.journal, calls.conversation
+    def __init__(self, calls: ToolCalls, conversation: Conversation) -> None:
+        self.calls, self.journal, self.conversation = calls, calls.actor.journal, conversation
         self._model = calls.actor.model
 
     async def run(self) -> T:

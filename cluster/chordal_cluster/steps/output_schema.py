@@ -50,7 +50,7 @@ class OutputSchema:
     async def check(self, output: Any, written: bool) -> Any:
         """`output` as plain JSON. With `written`, it is a model's text, to be parsed if typed."""
         if written and isinstance(output, str) and self.schema is not None:
-            output = self._parsed(output)
+            output = self.parsed(output)
         return await self._check(output, written)
 
     async def check_part(self, value: Any) -> Any:
@@ -79,7 +79,7 @@ class OutputSchema:
             raise InputError(f"The output does not match `output`: {'; '.join(problems[:10])}")
         return _plain(output)
 
-    def _parsed(self, text: str) -> Any:
+    def parsed(self, text: str) -> Any:
         wants_text = (self.schema or {}).get("type") == "string"
         try:
             value = loose_json.parse(text)
@@ -192,6 +192,11 @@ def _without_value(error: Any) -> str:
         return f"it {cause}. It should be YYYY-MM-DD"
     message, value = str(error.message), repr(error.instance)
     return clip("it" + message.removeprefix(value) if message.startswith(value) else message, 300)
+
+
+def as_json(schema: dict[str, Any]) -> str:
+    """What a model is told of it."""
+    return f"Give your result as JSON alone, matching this schema:\n{json.dumps(schema)}"
 
 
 def problems_in(error: ValidationError) -> list[str]:

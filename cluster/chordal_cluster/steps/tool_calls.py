@@ -7,11 +7,9 @@ import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NoReturn
 
 from chordal_cluster import secrets
-from chordal_cluster.models.context.conversation import Conversation
-from chordal_cluster.models.context.trimmed_journal import RESULT_TOOL
 from chordal_cluster.steps import decide, proposals, questions
 from chordal_cluster.steps.actor import Actor
 from chordal_cluster.steps.approval_rules import NEVER, ApprovalRule
@@ -21,13 +19,14 @@ from chordal_cluster.steps.tool_run import ToolRun
 from chordal_cluster.steps.tools import Tool
 from chordal_cluster.store import call_digests, effects, threads
 from chordal_cluster.store.effects import Query
-from chordal_cluster.store.lease import MustPark
+from chordal_cluster.store.lease import Lease, MustPark
 from chordal_cluster.store.proposals import NewRequest
 from chordal_cluster.store.requests import ask_person
 from chordal_cluster.store.tool_history import ToolCallRecord, ToolHistory
+from chordal_cluster.store.waits import Awaited
 from chordal_schemas.effects import Earlier
 from chordal_schemas.errors import InputError
-from chordal_schemas.journal import REPLAYED
+from chordal_schemas.journal import REPLAYED, RESULT_TOOL_NAME
 from chordal_schemas.team.spec import WORKSPACE_TOOLS
 from chordal_schemas.text import clip, listed
 
@@ -45,14 +44,31 @@ Pending = NewRequest | Wait | None
 """What a call still waits for, if anything."""
 
 
+async def raise_errors(lease: Lease, ends: Sequence[Pending | BaseException]) -> None:
+    """Call it once no step is running. It also parks the work, for a step that says it must."""
+    errors = [end for end in ends if isinstance(end, BaseException) and type(end) is not Awaited]
+    for error in sorted(errors, key=lambda each: isinstance(each, MustPark)):
+        if isinstance(error, MustPark):
+            await error.park(lease)
+        raise error
+
+
+async def park_for(lease: Lease, ends: Sequence[Pending | BaseException]) -> NoReturn:
+    """Until any of the things that its steps wait for has come."""
+    for end in ends:
+        if isinstance(end, Wait):
+            await effects.wait_for(lease, end.effect)
+    waits = [end for end in ends if isinstance(end, Awaited)]
+    await ask_person(lease, *(end for end in ends if isinstance(end, NewRequest)), waits=waits)
+
+
 @dataclass
 class ToolCalls:
     actor: Actor
     tools: Mapping[str, Tool]
     history: ToolHistory
-    conversation: Conversation
-    page: Callable[[dict[str, Any]], str]
-    """Gives a part of a result that the model was shown only the start of."""
+    page: Callable[[dict[str, Any]], str | None] = lambda _: None
+    """Gives a part of a result that the model was shown only the start of. Null if none was."""
     approvals: Mapping[str, ApprovalRule] = dataclasses.field(default_factory=dict)
     """By each tool's `use`."""
     lines: Sequence[str] = ()
@@ -67,19 +83,12 @@ class ToolCalls:
             roles = (team.tool_role(lease.message.worker, name) for name in unknown)
             await self.actor.node.leave_to_newer(lease, roles)
             # One call's failure must not cut off another in the middle of its side effect.
-            calls = map(self._carry_out, self._first_of_each(waiting))
+            calls = map(self.carry_out, self._first_of_each(waiting))
             ends = await asyncio.gather(*calls, return_exceptions=True)
-            errors = [end for end in ends if isinstance(end, BaseException)]
-            for error in sorted(errors, key=lambda each: isinstance(each, MustPark)):
-                if isinstance(error, MustPark):
-                    await error.park(lease)
-                raise error
+            await raise_errors(lease, ends)
             # What one call has just done may change what another must ask.
             if all(ends):
-                for end in ends:
-                    if isinstance(end, Wait):
-                        await effects.wait_for(lease, end.effect)
-                await ask_person(lease, *(end for end in ends if isinstance(end, NewRequest)))
+                await park_for(lease, ends)
 
     def _first_of_each(self, waiting: Sequence[ToolCallRecord]) -> list[ToolRun]:
         """Of two effects that are the same call, the second must know how the first ended."""
@@ -89,7 +98,7 @@ class ToolCalls:
             first.setdefault(run.digest if is_effect else run.entry.number, run)
         return list(first.values())
 
-    async def _carry_out(self, run: ToolRun) -> Pending:
+    async def carry_out(self, run: ToolRun) -> Pending:
         journal, tool = self.actor.journal, self.tools.get(run.name)
         arguments = run.entry.call.arguments
         match decide.by_verdict(questions.as_asked(journal, run.request)), run.request:
@@ -99,8 +108,8 @@ class ToolCalls:
             case Refuse(), NewRequest(about=about) as request:
                 return await run.answer(*questions.result_of(request, journal.resolutions[about]))
         try:
-            if run.name == RESULT_TOOL.name and self.conversation.can_page:
-                return await run.answer("worked", self.page(run.made))
+            if run.name == RESULT_TOOL_NAME and (page := self.page(run.made)) is not None:
+                return await run.answer("worked", page)
             if tool is None:
                 known = f"Your tools are: {listed(self.tools, 100)}." if self.tools else ""
                 text = f'There is no tool "{clip(run.name, 80)}". {known or "You have none."}'
@@ -166,7 +175,8 @@ class ToolCalls:
 
     async def _replay(self, run: ToolRun, effect: Earlier) -> None:
         [stored] = await effects.read(self.actor.lease, effect.number)
-        await run.answer("replayed", REPLAYED + stored.result.get("text", GONE))
+        of_step = {name: stored.result.get(name) for name in ("value", "files")}
+        await run.answer("replayed", REPLAYED + stored.result.get("text", GONE), **of_step)
 
     def _request(
         self, run: ToolRun, tool: Tool, ask: Ask, call: CheckedCall, why: str = ""

@@ -95,15 +95,17 @@ class ToolRun:
             except CrashesAlone:
                 raise
             except (CodeFailed, InputError) as error:
-                text = (await self._after_hooks(hooked, str(error))).text
-                return await self._failed(call, effect, error, FAILED + text)
+                said = Output(str(error), value=getattr(error, "value", None))
+                said = await self._after_hooks(hooked, said)
+                return await self._failed(call, effect, error, said)
             return await self._ended(call, effect, "done", await self._after_hooks(hooked, said))
 
     async def _after_hooks(self, hooked: ToolCall, said: str | Output) -> Output:
         """The call has happened whatever they do, so their failure is not the call's."""
         output = Output(said) if isinstance(said, str) else said
         try:
-            return Output(await self.actor.hooks.after_tool(hooked, output.text), output.images)
+            text = await self.actor.hooks.after_tool(hooked, output.text)
+            return output if text == output.text else Output(text, output.images)
         except (KnownFailure, InputError) as error:
             # Its error may quote the very result that it was to hide.
             log.warning("%s", error)
@@ -136,8 +138,8 @@ class ToolRun:
             event=began,
         )
 
-    async def _failed(self, call: CheckedCall, effect: int, error: Exception, text: str) -> None:
-        node, tool = self.actor.node, self.tools[self.name]
+    async def _failed(self, call: CheckedCall, effect: int, error: Exception, said: Output) -> None:
+        node, tool, text = self.actor.node, self.tools[self.name], FAILED + said.text
         if tool.spec.use not in WORKSPACE_TOOLS:
             text = secrets.hide_in_error(text)
         state = "failed" if isinstance(error, KnownFailure) or tool.repeatable else "unknown"
@@ -149,22 +151,24 @@ class ToolRun:
             # As after any crash, the call has no result, and a person is asked.
             await self.actor.journal.record(effect=effects.ended(effect, state, _safe(text)))
             return
-        await self._ended(call, effect, state, Output(text))
+        await self._ended(call, effect, state, Output(text, value=said.value))
 
     async def _ended(self, call: CheckedCall, effect: int, state: str, output: Output) -> None:
         outcome: Outcome = "worked" if state == "done" else "failed"
-        text, unsure = output.text, state == "unknown"
+        text, value, unsure = output.text, output.value, state == "unknown"
         if call.proposal.original is not None:
-            text = f"{CORRECTED}{as_text(call.proposal.given)}]\n{text}"
-        ended = effects.ended(effect, state, _safe(text)) if effect else None
+            # A framework's model must be told of that, so it gets the text.
+            text, value = f"{CORRECTED}{as_text(call.proposal.given)}]\n{text}", None
         try:
             saved = await self.tools[self.name].save(self.actor)
         except InputError as error:
             warning = f"[Nothing can be kept until you fix this. {error}]"
-            outcome, saved = "failed", Saved(warning=warning)
+            outcome, value, saved = "failed", None, Saved(warning=warning)
+        of_step = {"value": value, "files": saved.files} if value else {}
+        ended = effects.ended(effect, state, _safe(text), **of_step) if effect else None
         text = (f"{text}\n{saved.warning}" if saved.warning else text) + UNSURE * unsure
         kept = {"files": saved.files, "repository": saved.repository, "unsure": unsure}
-        await self.answer(outcome, text, ended, attachments=[*output.images], **kept)
+        await self.answer(outcome, text, ended, attachments=[*output.images], **kept | of_step)
 
     async def refuse(self, why: str) -> None:
         unsure = "The call was cut off, and may have taken effect. " if self.entry.starts else ""
@@ -173,11 +177,14 @@ class ToolRun:
     async def answer(self, outcome: Outcome, text: str, effect: Any = None, **more: Any) -> None:
         """`more` are fields of its `Result`."""
         seen = _safe(text), more.get("attachments", [])
-        repeated = any((each.text, each.attachments) == seen for each in self.same_before(True))
+        # After a wait, the same call is no loop: what it looks at may have changed.
+        before = () if self.history.has_waited else self.same_before(True)
+        repeated = any((each.text, each.attachments) == seen for each in before)
         text, number = seen[0] + REPEATED * repeated, self.entry.number
         result = Result(call=number, text=text, outcome=outcome, repeated=repeated, **more)
         event = ToolCalled(tool=clip(self.name, 80), outcome=outcome)
         await self.actor.journal.record(result, event=event, effect=effect)
+        self.entry.result = result
 
 
 def _safe(text: str) -> str:

@@ -20,6 +20,8 @@ Arguments = dict[str, Any]
 class Output:
     text: str
     images: Sequence[Attachment] = ()
+    value: dict[str, Any] | None = None
+    """See `Result.value`."""
 
 
 @dataclass(frozen=True)

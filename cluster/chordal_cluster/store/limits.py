@@ -34,6 +34,7 @@ class Limit:
 @dataclass(frozen=True)
 class LimitsInForce:
     limits: tuple[Limit, ...] = ()
+    has_budget: bool = False
 
     @classmethod
     def read(cls, row: Row) -> "LimitsInForce":
@@ -46,7 +47,8 @@ class LimitsInForce:
             for name in ("rounds", "steps", "depth", "subtasks"):
                 if name in job:
                     found.append(Limit(name, job[name], job.get("team"), used.get(name, 0)))
-        return cls(tuple(found))
+        units, jobs = ("usd", "nano", "tokens"), (top, *row.get("sub_team_limits", ()))
+        return cls(tuple(found), any(job.get(unit) is not None for job in jobs for unit in units))
 
     def tightest(self, name: Counted) -> Limit:
         return min((each for each in self.limits if each.name == name), key=lambda each: each.left)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from chordal_schemas.job import ToolUse
-from chordal_schemas.journal import Call, Entry, Note, Opening, Reply, Result, Started
+from chordal_schemas.journal import Call, Entry, Note, Opening, Reply, Result, Started, Step
 
 
 @dataclass
@@ -42,6 +42,8 @@ class ToolHistory:
     """By attempt, the model calls of its last conversation."""
     reply: Reply | None = None
     _read: int = 0
+    _of_steps: dict[int, ToolCallRecord] | None = None
+    """By number, if the journal is that of code which takes steps."""
 
     def update(self) -> "ToolHistory":
         for position in range(self._read, len(self.journal)):
@@ -49,7 +51,13 @@ class ToolHistory:
                 case Opening(attempt=attempt):
                     self.reply, self.last_step = None, []
                     self.steps[attempt] = 0
-                case Reply(attempt=attempt) as reply:
+                case Step(number=number, attempt=attempt) as step:
+                    self._of_steps = self._of_steps or {}
+                    if step.does == "tool":
+                        call = Call(tool=step.name, arguments=step.arguments)
+                        self._of_steps[number] = ToolCallRecord(call, number, number, attempt)
+                        self.calls.append(self._of_steps[number])
+                case Reply(attempt=attempt, step=None) as reply:
                     self.reply = reply
                     self.steps[attempt] += 1
                     calls = enumerate(reply.calls)
@@ -59,13 +67,22 @@ class ToolHistory:
                     self.reply = None  # It was no result after all.
                 case Note() if not any(each.result for each in self.last_step):
                     self.last_step = []  # It answers all the calls, as for a supervisor's decision.
-                case Started(call=number) as started:
-                    self.last_step[number].starts += 1
-                    self.last_step[number].started = self.last_step[number].started or started
-                case Result(call=number) as result:
-                    self.last_step[number].result = result
+                case Started(call=number) as started if record := self._record(number):
+                    record.starts += 1
+                    record.started = record.started or started
+                case Result(call=number) as result if record := self._record(number):
+                    record.result = result
         self._read = len(self.journal)
         return self
+
+    @property
+    def has_waited(self) -> bool:
+        """In its last step, or in the one before."""
+        recent = self.calls[-len(self.last_step) - 1 :]
+        return any(each.call.tool == "Wait" for each in recent)
+
+    def _record(self, number: int) -> ToolCallRecord | None:
+        return self.last_step[number] if self._of_steps is None else self._of_steps.get(number)
 
     def of_attempt(self, attempt: int) -> list[ToolCallRecord]:
         return [each for each in self.calls if each.attempt == attempt]

@@ -1,16 +1,21 @@
 """Reads the signature of any callable: a function, a method, a partial, a class or an instance."""
 
+import asyncio
+import contextlib
 import functools
 import inspect
 import sys
 import types
 import typing
 from collections.abc import Callable, Collection
+from contextvars import ContextVar
 from typing import Any
 
 HIDDEN = ("context", "idempotency_key")
 """Parameters of a tool that Chordal fills in, and a model never sees."""
 STANDARD_MODULES = {"builtins", "collections.abc", "datetime", "decimal", "pathlib", "uuid"}
+main_task: ContextVar[asyncio.Task[Any] | None] = ContextVar("main_task", default=None)
+"""That of the async function which Chordal has called."""
 
 
 def parameters(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
@@ -30,6 +35,14 @@ def signature(function: Callable[..., Any], without: Collection[str] = ()) -> in
     holder = types.SimpleNamespace(__annotations__=written)
     hints = typing.get_type_hints(holder, scope, include_extras=True)
     return inspect.Signature([p.replace(annotation=hints.get(p.name, p.empty)) for p in shown])
+
+
+def return_type(function: Callable[..., Any]) -> Any:
+    """Null if it has no annotation that can be evaluated."""
+    origin = _origin(function)
+    with contextlib.suppress(Exception):
+        return origin if inspect.isclass(origin) else typing.get_type_hints(origin).get("return")
+    return None
 
 
 def may_run_team_code(parameter: inspect.Parameter) -> bool:
@@ -71,6 +84,11 @@ def docstring(function: Callable[..., Any]) -> str | None:
 
 def is_async(result: object) -> bool:
     return inspect.isawaitable(result) or inspect.isasyncgen(result)
+
+
+async def as_main_task(result: Any) -> Any:
+    main_task.set(asyncio.current_task())
+    return await awaited(result)
 
 
 async def awaited(result: Any) -> Any:

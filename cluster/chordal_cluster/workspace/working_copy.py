@@ -204,6 +204,23 @@ class WorkingCopy:
         for each in (self.folder, self.git_folder, self.cache_folder):
             folders.remove(each)
 
+    async def apply(self, changes: Changes) -> None:
+        """On disk. The next scan finds them."""
+
+        def write() -> None:
+            for name in changes:
+                tree.check_path(name)
+                if (path := self.folder / name).is_dir() and not path.is_symlink():
+                    folders.remove(path)
+                with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+                    path.unlink()
+                self._stamps.pop(name, None)
+            made = {name: file for name, (_, file) in changes.items() if file}
+            on_disk.write(self.folder, made, self._blob_cache)
+
+        async with self.disk_lock:
+            await event_loops.in_thread(write)
+
     async def scan(self) -> Changes:
         """What has changed since the last scan. Its contents are put in the blob cache."""
         async with self.disk_lock:

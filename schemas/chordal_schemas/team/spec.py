@@ -38,8 +38,9 @@ BUILT_IN_TOOLS = {
     "WebSearch": ".web.fetch_search:search",
     "SQL": ".sql:query",
     "Search": ".search:search",
+    "Wait": ".wait:wait",
 }
-WORKSPACE_TOOLS = BUILT_IN_TOOLS.keys() - {"WebFetch", "WebSearch"}
+WORKSPACE_TOOLS = BUILT_IN_TOOLS.keys() - {"WebFetch", "WebSearch", "Wait"}
 KINDS = "chordal_worker_pool.kinds"
 ANY_KIND = {"description", "output", "sees_goal", "evidence", "approval", "approval_expires"}
 EVERY_ATTEMPT = ANY_KIND | {"check", "tries", "timeout", "cache"}
@@ -152,6 +153,8 @@ class WorkerSpec(StrictRecord):
     """It gets the job's files on disk and returns data. Otherwise a model writes its output."""
     calls_model: ClassVar[bool] = False
     """So it needs a model, and reads what people tell it."""
+    has_steps: ClassVar[bool] = False
+    """Its code may call a model, or wait, as a durable step."""
 
     description: Prose = ""
     instructions: Prose = ""

@@ -53,8 +53,10 @@ class LookingTool(Tool):
         return excerpt(secrets.hide(valid_text(str(text))), max(SIZE // reply.call_count, 6200))
 
 
-def page(supervisor: Supervisor, conversation: Conversation, arguments: Arguments) -> str:
+def page(supervisor: Supervisor, conversation: Conversation, arguments: Arguments) -> str | None:
     """Of a subtask's output, or of an earlier step."""
+    if not conversation.can_page:
+        return None
     name = str(arguments.get("id"))
     is_position = name.isdecimal() and int(name) in conversation.shown.kept
     if name in supervisor.history.by_id and not is_position:

@@ -60,13 +60,15 @@ async def decide(supervisor: Supervisor) -> Decision:
     if supervisor.history.is_a_turn:
         tools[withdrawing.TOOL.name] = withdrawing.Withdraw()
     page = functools.partial(looking.page, supervisor, conversation)
-    calls = ToolCalls(supervisor, tools, ToolHistory(journal), conversation, page)
-    return await SupervisorLoop(supervisor, calls).run()
+    calls = ToolCalls(supervisor, tools, ToolHistory(journal), page)
+    return await SupervisorLoop(supervisor, calls, conversation).run()
 
 
 class SupervisorLoop(Loop[Decision]):
-    def __init__(self, supervisor: Supervisor, calls: ToolCalls) -> None:
-        super().__init__(calls)
+    def __init__(
+        self, supervisor: Supervisor, calls: ToolCalls, conversation: Conversation
+    ) -> None:
+        super().__init__(calls, conversation)
         self._supervisor = supervisor
 
     async def conclude(self) -> Decision | None:

@@ -43,6 +43,7 @@ ROUTES = [
     ("POST /v1/jobs/{job}/pause", OPERATOR, None, "Ask me"),
     ("POST /v1/jobs/{job}/resume", OPERATOR, None, "Ask me"),
     ("POST /v1/jobs/{job}/cancel", WRITERS, None, "Ask me"),
+    ("POST /v1/jobs/{job}/send", OPERATOR, {"name": "paid"}, "Ask me"),
     ("POST /v1/jobs/{job}/tell", WRITERS, {"text": "Hurry."}, "Ask me"),
     ("POST /v1/jobs/{job}/fork", OPERATOR, {"redo": ["a"]}),
     ("DELETE /v1/jobs/{job}/memory", OPERATOR),

@@ -23,7 +23,7 @@ from chordal_cluster.workspace.merge_order import SubtaskChanges
 from chordal_cluster.workspace.repository import Repository
 from chordal_cluster.workspace.tree import Changes, Tree
 from chordal_cluster.workspace.working_copy import MOST_NAMED, WorkingCopy
-from chordal_schemas.journal import Result
+from chordal_schemas.journal import Result, Step
 from chordal_schemas.text import listed, valid_text
 
 
@@ -106,13 +106,25 @@ class SubtaskFiles:
     @asynccontextmanager
     async def laid_out(self, lazy: bool) -> AsyncIterator[WorkingCopy]:
         """A copy on disk, with all that the journal says was written."""
-        written = [e.files for e in self.claim.journal if isinstance(e, Result) and e.files]
-        for changes in await self.blobs.changes(written):
+        journal = self.claim.journal
+        written = [e.files for e in journal if isinstance(e, Result) and e.files]
+        # Code that takes steps runs again from its top, and gets each one's files as it gets there.
+        has_steps = any(isinstance(each, Step) for each in journal)
+        for changes in await self.blobs.changes([] if has_steps else written):
             self.files = tree.patched(self.files, changes)
         self._repository = None
         rules, job = self.ignore_files, self.lease.root
         async with working_copy.of(self.blobs, self.files, rules, lazy, job) as self.copy:
             yield self.copy
+
+    async def restore(self, changes_blob: str) -> bool:
+        """Writes what `save` once stored. False if that went with the job that made it."""
+        if not (self.copy and await self.adopt(SubtaskResult(None, changes_blob))):
+            return False
+        [changes] = await self.blobs.changes([changes_blob])
+        await self.blobs.fetch(tree.blobs_in(changes))
+        await self.copy.apply(changes)
+        return True
 
     async def repository(self) -> Path:
         """For git in the sandbox, with its starting files committed."""

@@ -13,13 +13,21 @@ from chordal_worker_pool.kinds import Kind, Runner
 if TYPE_CHECKING:
     from chordal_worker_pool.worker import Attempt
 
+DECIDING = ("instruction", "input", "results", "failures")
+"""If a resume changes one of these, the steps of earlier attempts no longer hold."""
+
 
 class Function(Kind):
     kind = "function"
-    takes = Kind.takes | {"process"}
+    takes = Kind.takes | {"process", "model"}
+    has_steps = True
     function: str
 
     def runner(self, team: Team, name: str) -> Runner:
+        from chordal_worker_pool.durable.function_steps import FunctionSteps
+        from chordal_worker_pool.durable.runner import StepRunner
+        from chordal_worker_pool.durable.steps import Steps
+
         shape = partial(size_limits.plain, what="The output", limit=size_limits.OUTPUT_BYTES)
         plain = TeamFunction(team.folder, self.function, shape)
         try:
@@ -29,8 +37,13 @@ class Function(Kind):
             raise InputError(text) from None
 
         async def run(attempt: "Attempt") -> Any:
-            is_typed = isinstance(self.output, str)
+            own, is_typed = attempt.assignment, isinstance(self.output, str)
             code = plain.shaped_by(attempt.worker.output.from_function) if is_typed else plain
-            return await code.call([attempt.assignment], isolate=self.process)
+            runner = StepRunner(steps := Steps(attempt, [getattr(own, each) for each in DECIDING]))
+            taker = FunctionSteps(runner.channel, team.folder, own.workspace)
+            output = await runner.run(code.call([own.with_steps(taker)], isolate=self.process))
+            taker.check_all_were_awaited()
+            steps.check_all_were_taken()
+            return output
 
         return run

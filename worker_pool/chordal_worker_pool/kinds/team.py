@@ -42,6 +42,7 @@ class SubTeam(Kind):
         return child.shown.answer
 
     async def _start(self, attempt: "Attempt") -> NoReturn:
+        from chordal_cluster.steps.output_schema import as_json
         from chordal_worker_pool.kinds.agent import prompts
 
         team = attempt.team.sub_teams[attempt.worker.name]
@@ -65,9 +66,7 @@ class SubTeam(Kind):
         was_refused = attempt.work.child and attempt.work.feedback
         told = [f"Its last answer was refused: {attempt.work.feedback}"] if was_refused else []
         told += [RAN_BEFORE, *lines[:200]] if lines else []
-        told += (
-            [prompts.as_json(attempt.work.subtask.output)] if attempt.work.subtask.output else []
-        )
+        told += [as_json(attempt.work.subtask.output)] if attempt.work.subtask.output else []
         goal = prompts.task(attempt.assignment)
         submission = Submission(
             goal=goal, input=attempt.assignment.input, background="\n".join(told)

@@ -1,8 +1,8 @@
 """The tools that Chordal ships. Each is an async function of its arguments, and either the
 attempt or its copy of the files.
 
-It returns text or an `Excerpt` for the model, and raises `InputError` or `CodeFailed` to tell it of
-a failure.
+It returns text, an `Excerpt` or an `Output` for the model, and raises `InputError` or `CodeFailed`
+to tell it of a failure.
 """
 
 import contextlib
@@ -68,7 +68,7 @@ class BuiltInTool(TypedTool):
             known_secrets.spare_document(str(result))
         if isinstance(result, Excerpt):
             return await attachments.with_pictures(attempt.lease, result)
-        return str(result)
+        return result if isinstance(result, Output) else str(result)
 
     async def save(self, attempt: Attempt) -> Saved:
         if self.spec.use not in WRITING_TOOLS:

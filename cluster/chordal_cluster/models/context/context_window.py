@@ -171,7 +171,8 @@ def after_refusal(resolved: ResolvedModel, conversation: Conversation) -> Trim |
 
 def needed_trim(resolved: ResolvedModel, conversation: Conversation) -> Trim | None:
     window = window_of(resolved, conversation)
-    if window is None or (room := window - resolved.spec.max_output_tokens) <= 0:
+    room = window - resolved.spec.max_output_tokens if window else 0
+    if room <= 0 or conversation.is_given:
         return None
     shown = conversation.shown
     if large := {

@@ -10,7 +10,8 @@ from pydantic_ai.tools import ToolDefinition
 from chordal_cluster import fingerprint, secrets
 from chordal_cluster.models.catalog import ResolvedModel
 from chordal_cluster.models.context.trimmed_journal import RESULT_TOOL, TrimmedJournal
-from chordal_cluster.models.providers import tool_schemas
+from chordal_cluster.models.providers import clients, tool_schemas
+from chordal_cluster.models.providers.stream_assembly import OnProgress
 from chordal_cluster.models.replies import reply_repair
 from chordal_schemas.journal import Attachment, Entry, Opening, Reply, Result
 
@@ -30,6 +31,11 @@ NO_REPLY = ai.ModelResponse([ai.TextPart("[My reply was empty.]")])
 
 
 class Conversation:
+    is_given = False
+    """Team code wrote its whole prompt, so the model alone says whether that is too long."""
+    may_stop = True
+    """Its next call can be left to another process."""
+
     def __init__(
         self,
         system: str,
@@ -105,9 +111,8 @@ class Conversation:
         entries = self.shown.entries().items()
         return [each for at, entry in entries for each in self.shown.attachments(at, entry)]
 
-    def page(self, arguments: Mapping[str, Any]) -> str:
-        self.shown.entries()
-        return self.shown.page(arguments)
+    def page(self, arguments: Mapping[str, Any]) -> str | None:
+        return self.shown.page(arguments) if self.can_page else None
 
     def messages(self) -> list[ai.ModelMessage]:
         messages: list[ai.ModelMessage] = []
@@ -154,6 +159,18 @@ class Conversation:
             content += [f"Attached, {each.path}:"] if each.path else []
             content.append(ai.BinaryContent(self.attached[each.blob], media_type=each.media_type))
         return content if attachments else text
+
+    async def profile(self, resolved: ResolvedModel) -> Mapping[str, Any]:
+        return (await clients.model_for(resolved)).profile
+
+    async def send(
+        self,
+        resolved: ResolvedModel,
+        messages: list[ai.ModelMessage],
+        settings: dict[str, Any] | None,
+        on_progress: OnProgress | None,
+    ) -> ai.ModelResponse:
+        return await clients.request(resolved, messages, self.tools, settings, on_progress)
 
     def most_input_tokens(self, model: str) -> int:
         """An upper bound: the size that `model` last reported, plus the bytes added since."""

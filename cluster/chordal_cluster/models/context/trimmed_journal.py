@@ -11,14 +11,23 @@ from pydantic_ai.tools import ToolDefinition
 
 from chordal_cluster.models.providers import claude
 from chordal_schemas.errors import InputError
-from chordal_schemas.journal import Attachment, Entry, Note, Opening, Reply, Result, Trim
+from chordal_schemas.journal import (
+    RESULT_TOOL_NAME,
+    Attachment,
+    Entry,
+    Note,
+    Opening,
+    Reply,
+    Result,
+    Trim,
+)
 from chordal_schemas.text import as_text, clip, listed
 
 WORTH_CLEARING = 300
 PAGE = 6000
 MOST_NAMED = 20
 RESULT_TOOL = ToolDefinition(
-    name="result",
+    name=RESULT_TOOL_NAME,
     description="Read text that was cut from this conversation. The note in its place has the id.",
     parameters_json_schema={
         "type": "object",

@@ -9,9 +9,9 @@ from chordal_cluster.models.catalog import ResolvedModel
 from chordal_cluster.models.context import context_window, output_cap, reply_constraints
 from chordal_cluster.models.context.conversation import Conversation
 from chordal_cluster.models.gateway.model_call import ModelCall, ModelHooks, UnreadMessages
-from chordal_cluster.models.providers import clients
 from chordal_cluster.models.providers.provider_errors import NO_TOOLS, STALE_THINKING, ModelFailure
 from chordal_cluster.store.journal import Journal
+from chordal_cluster.store.lease import MustPark
 from chordal_schemas.events import (
     MessageRead,
     ModelFellBack,
@@ -34,11 +34,21 @@ async def ask(
     journal: Journal, resolved: ResolvedModel, conversation: Conversation, hooks: ModelHooks
 ) -> Reply:
     """The model's next reply, already journaled. May park the work, or raise `ModelFailure`."""
+    try:
+        return await ask_beside_others(journal, resolved, conversation, hooks)
+    except MustPark as wait:
+        await wait.park(journal.lease)
+
+
+async def ask_beside_others(
+    journal: Journal, resolved: ResolvedModel, conversation: Conversation, hooks: ModelHooks
+) -> Reply:
+    """The same, but it raises `MustPark`, since to park would cut other steps off."""
     guesses, is_resent = 0, False
     while True:
         with journal.lease.stopwatch.stopped():
-            model = await clients.model_for(resolved)
-        capped = output_cap.fitted(resolved, model.profile, conversation)
+            profile = await conversation.profile(resolved)
+        capped = output_cap.fitted(resolved, profile, conversation)
         while trim := context_window.needed_trim(capped, conversation):
             await _shorten(journal, capped, conversation, trim)
         call = ModelCall(journal, capped, conversation, hooks)
@@ -61,7 +71,7 @@ async def ask(
                 with journal.lease.stopwatch.stopped():
                     await asyncio.sleep(RESEND_AFTER)
                 continue
-            if await _adapted(call, failure, model.profile):
+            if await _adapted(call, failure, profile):
                 continue
             guesses += 1
             if is_guess and guesses <= MOST_GUESSES and await _shortened_on_a_guess(call):

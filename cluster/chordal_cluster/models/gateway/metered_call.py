@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import itertools
 import random
 import time
 import weakref
@@ -27,7 +28,7 @@ _waiters: weakref.WeakValueDictionary[tuple[str, str], asyncio.Lock] = weakref.W
 
 
 class MeteredCall:
-    """A piece of work has one such call in flight at a time. Its waits may raise `MustPark`."""
+    """Its waits may raise `MustPark`."""
 
     most_failures = MOST_FAILURES
 
@@ -39,6 +40,7 @@ class MeteredCall:
         default = RETRY_SECONDS_WITH_FALLBACK if has_fallback else RETRY_SECONDS
         self.patience = resolved.spec.retry_seconds or default
         self.gate = Gate.of(resolved.spec, self.patience, has_fallback)
+        self._slot = 0
 
     async def wait_until_admitted(self) -> None:
         """Returns once the call's worst case is reserved, and it may go."""
@@ -62,9 +64,15 @@ class MeteredCall:
 
     async def _ask_to_go(self, prompt: Prompt | None = None) -> Admission:
         nano = prices.worst_case(self.resolved, self.most_input)
-        return await model_calls.admit(
-            self.lease, self.gate, self._most_tokens, nano, PARK_AFTER, prompt
+        taken = self.lease.call_slots
+        self._slot = next(each for each in itertools.count() if each not in taken)
+        taken.add(self._slot)
+        said = await model_calls.admit(
+            self.lease, self._slot, self.gate, self._most_tokens, nano, PARK_AFTER, prompt
         )
+        if said.verdict != "go":
+            taken.remove(self._slot)
+        return said
 
     @property
     def _most_tokens(self) -> int:
@@ -103,6 +111,7 @@ class MeteredCall:
         """Returns when the call should be made again. `used` is what an unusable reply cost."""
         failure.troubles, give_up = await model_calls.failed(
             self.lease,
+            self._slot,
             self.gate,
             ModelFailed(model=self.resolved.spec.name, error=failure.text),
             kind=failure.kind,
@@ -111,6 +120,7 @@ class MeteredCall:
             retry_after=failure.retry_after,
             most_troubles=MOST_PAID_FAILURES if used else self.most_failures,
         )
+        self.lease.call_slots.remove(self._slot)
         if give_up or is_final or failure.kind not in ("throttled", "passing"):
             raise failure
         if failure.kind == "passing":
@@ -128,4 +138,5 @@ class MeteredCall:
             output_tokens=used["output_tokens"],
             usd=None if used["unpriced_requests"] else used["nano"] / 1e9,
         )
-        await model_calls.answered(self.lease, self.gate, used, answered, entry)
+        await model_calls.answered(self.lease, self._slot, self.gate, used, answered, entry)
+        self.lease.call_slots.remove(self._slot)

@@ -11,7 +11,7 @@ from chordal_cluster.models.context import context_window, output_cap, reply_con
 from chordal_cluster.models.context.conversation import Conversation
 from chordal_cluster.models.gateway import live_text
 from chordal_cluster.models.gateway.metered_call import MeteredCall
-from chordal_cluster.models.providers import clients, stop_reasons
+from chordal_cluster.models.providers import stop_reasons
 from chordal_cluster.models.providers.provider_errors import ModelFailure
 from chordal_cluster.models.providers.stream_assembly import OnProgress
 from chordal_cluster.store.journal import Journal
@@ -61,11 +61,8 @@ class ModelCall(MeteredCall):
         """The server's count of this prompt without `FILLER`, if that may have hidden a cut."""
 
     async def until_answered(self) -> Reply:
-        try:
-            while (reply := await self._try_once()) is None:
-                pass
-        except MustPark as wait:
-            await wait.park(self.lease)
+        while (reply := await self._try_once()) is None:
+            pass
         return reply
 
     async def _try_once(self) -> Reply | None:
@@ -139,11 +136,11 @@ class ModelCall(MeteredCall):
         return call
 
     async def _request(self, call: hooks.ModelCall) -> Any:
-        resolved, tools = self.resolved, self.conversation.tools
+        resolved, send = self.resolved, self.conversation.send
         settings = self.constraint.settings if self.constraint else None
         call.max_output_tokens = resolved.spec.max_output_tokens
         with call.running(), self._live_text() as on_text:
-            call.reply = await clients.request(resolved, call.messages, tools, settings, on_text)
+            call.reply = await send(resolved, call.messages, settings, on_text)
         return call.reply
 
     async def _read(self, call: hooks.ModelCall) -> ModelFailure | None:
@@ -162,7 +159,8 @@ class ModelCall(MeteredCall):
 
     async def _ask_to_go(self, prompt: Prompt | None = None) -> Admission:
         journal = self.journal
-        await self.lease.stop_if_asked()
+        if self.conversation.may_stop and (reason := self.lease.why_stop()):
+            raise MustPark(reason)
         spare = output_cap.spare_budget(self.resolved, self.conversation)
         said = await super()._ask_to_go(Prompt(journal.unstored, self._system(), spare))
         match said.verdict:

@@ -142,7 +142,7 @@ def timeout_of(resolved: ResolvedModel) -> float:
 async def request(
     resolved: ResolvedModel,
     messages: list[ModelMessage],
-    tools: list[ToolDefinition],
+    tools: list[ToolDefinition] | ModelRequestParameters,
     constraint: dict[str, Any] | None = None,
     on_progress: OnProgress | None = None,
     outcome: httpx2.Response | None = None,
@@ -159,9 +159,10 @@ async def request(
     # As a setting it has the client copied for each call, so that is only the second choice.
     if getattr(getattr(model, "client", None), "max_retries", None) != 0:
         settings["max_retries"] = 0
+    tools = ModelRequestParameters(function_tools=tools) if isinstance(tools, list) else tools
     how: dict[str, Any] = {
         "model_settings": settings,
-        "model_request_parameters": ModelRequestParameters(function_tools=tools),
+        "model_request_parameters": tools,
     }
     exchange = http_clients.Exchange(on_progress=on_progress, outcome=outcome)
     http_clients.exchange.set(exchange)

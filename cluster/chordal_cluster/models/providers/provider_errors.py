@@ -15,6 +15,7 @@ Kind = Literal[
     "quota",
     "throttled",
     "passing",
+    "cancelled",
     "too_long",
     "cap_too_large",
     "refused",

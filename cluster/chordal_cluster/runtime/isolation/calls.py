@@ -6,13 +6,14 @@ import contextlib
 import functools
 import inspect
 import logging
+import socket
 import threading
 import time
 import traceback
 import weakref
 from collections.abc import Callable
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -44,6 +45,8 @@ class Caller:
     stopwatch: Stopwatch
     token: str | None = None
     """Of its lease, if it has one."""
+    sockets: list[socket.socket] = field(default_factory=list)
+    """What the arguments of a call have left here, as they were pickled for its own process."""
 
     @property
     def running(self) -> bool:
@@ -109,7 +112,7 @@ class CodeCall:
             _inherited.set(self)
             try:
                 if self._begin():
-                    self._outcome.set_result(await start())
+                    self._outcome.set_result(await callables.as_main_task(start()))
             except BaseException as error:
                 with contextlib.suppress(concurrent.futures.InvalidStateError):  # It was cut off.
                     if not (self.abandoned or self._outcome.done()):
@@ -153,7 +156,8 @@ class CodeCall:
             self.abandoned, self.timed_out = True, self.caller.stopwatch.left <= 0
 
     def _failure(self, error: BaseException) -> CodeFailed:
-        log.info("Team code raised:", exc_info=error)
+        if not isinstance(error, asyncio.CancelledError):  # As when a step must wait.
+            log.info("Team code raised:", exc_info=error)
         # Its locals may hold the very files or memory that the process has run out of.
         traceback.clear_frames(error.__traceback__)
         kind = KnownFailure if team_code.promises_no_effect(error) else CodeFailed

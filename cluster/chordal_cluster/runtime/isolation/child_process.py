@@ -41,14 +41,15 @@ def carry_out(folder: Path, reference: str, as_json: bool, given: bytes) -> dict
         has_begun = True
         result = function(*args, **kwargs)
         if callables.is_async(result):
-            result = asyncio.run(callables.awaited(result))
+            result = asyncio.run(callables.as_main_task(result))
         return {"output": shape(result)}
     except InputError as error:
         return {"error": str(error), "known": not has_begun}
     except BaseException as error:
         if not has_begun and isinstance(error, OSError) and error.errno in EXIT_STATUSES:
             raise
-        traceback.print_exc()
+        if not isinstance(error, asyncio.CancelledError):  # As when a step must wait.
+            traceback.print_exc()
         known = not has_begun or team_code.promises_no_effect(error)
         return {"error": valid_text(team_code.describe(error, folder)), "known": known}
 

@@ -137,8 +137,13 @@ async def _run(pickled: bytes, caller: calls.Caller) -> runner.ProgramResult:
                         await asyncio.sleep(0.05)
 
         start = asyncio.create_task(starting())
+        sockets, caller.sockets = caller.sockets, []
         try:
             command = [sys.executable, "-P", "-m", f"{__package__}.child_process", ready.name]
-            return await runner.run(caller.node, command, None, pickled, most_bytes=MOST_BYTES)
+            return await runner.run(
+                caller.node, command, None, pickled, most_bytes=MOST_BYTES, sockets=sockets
+            )
         finally:
+            for each in sockets:
+                each.close()
             start.cancel()

@@ -22,6 +22,7 @@ if get(work, 'token') ~= arg.token then
 
   move(work, 'running')
   unset(work, 'line')
+  end_waits(work)
   unset(key.blocked(root_of(job)), work)
   local code = address_of(job) .. '.' .. get(work, 'worker') .. ':' .. arg.code
   set(work, 'token', arg.token, 'process', arg.process, 'code', code)

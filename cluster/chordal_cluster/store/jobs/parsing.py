@@ -15,6 +15,7 @@ from chordal_schemas.limits import JobLimits
 from chordal_schemas.submission import JobSettings, Submission
 
 SHOWN_OF_PLAN = {"instruction", "criteria", "after", "redo", "group", "item"}
+MOST_REASONS = 10
 SHOWN_AS = dict.fromkeys(["ready", "sent", "delayed", "starved", "packed", "held"], "queued")
 SHOWN_AS["delegated"] = "running"
 
@@ -60,7 +61,9 @@ def summary(row: Row) -> JobSummary:
 
 
 def _why_blocked(row: Row) -> list[str]:
-    reasons = [*row.get("deferred", ())]
+    reasons = sorted(row.get("deferred", ()))
+    if more := len(reasons[MOST_REASONS:]):
+        reasons[MOST_REASONS:] = [f"There are {more:,} more waits."]
     reasons += [f"It waits for a process to serve {queue}." for queue in row.get("unserved", ())]
     reasons += [
         f"It waits for a healthy process to serve {queue}. None is left: {fault}."

@@ -68,6 +68,11 @@ class Journal(list[Entry]):
         self.extend(entries)
         self.unstored = None
 
+    def defer(self, entry: Entry) -> None:
+        """It is stored with the lease's next write, and is not missed if none comes."""
+        self.lease.deferred.append(entry.model_dump_json())
+        self.append(entry)
+
     async def note(self, reason: NoteReason, text: str, event: Event | None = None) -> None:
         """Tell the model something, in answer to the whole of its last reply."""
         await self.record(Note(attempt=self.attempt, reason=reason, text=text), event=event)

@@ -7,6 +7,7 @@ local function end_effect(ended)
   -- One that was done already has only been sent again under its key.
   if entry.state ~= 'running' or entry.work ~= work then return end
   take_off_list(work, 'effects_running', entry.number)
+  if num(work, 'kept_effect') == entry.number then unset(work, 'kept_effect') end
   -- That a second try did nothing says nothing of the first.
   local state = ended.state == 'failed' and entry.retried and 'unknown' or ended.state
   set_outcome(record, entry, state, ended.result)

@@ -14,6 +14,7 @@ from chordal_schemas.job import ToolUse
 from chordal_schemas.text import excerpt
 
 LONGEST_ERROR = 8000
+PARKING = ("lease/park", "lease/defer", "requests/open")
 
 
 class LeaseEnded(Exception):
@@ -38,6 +39,8 @@ class MustPark(Exception):
     def __init__(self, reason: str, seconds: float = 0, **until: Unpack[Until]) -> None:
         super().__init__(reason)
         self._reason, self._seconds, self._until = reason, seconds, until
+        self.is_brief = bool(seconds or until.get("line") or until.get("crowded"))
+        """It ends by itself, with no person's help."""
 
     async def park(self, lease: "Lease") -> NoReturn:
         await lease.park(self._reason, self._seconds, **self._until)
@@ -66,6 +69,12 @@ class Lease:
         """What its tools have done. Stored when the lease ends."""
         self.private = False
         """The supervisor may see no evidence of this work. Stored when it settles."""
+        self.kept_effect = int(row.get("kept_effect", 0)) or None
+        """The worker's run, while it is between two steps. Parking then does not cut it off."""
+        self.deferred: list[str] = []
+        """Journal entries that go with the next write."""
+        self.call_slots: set[int] = set()
+        """Those that its model calls in flight have."""
         self.ending = False
         self._work = self.job.arguments | {"number": self.message.number}
         self._process = process
@@ -86,6 +95,7 @@ class Lease:
                 self._writes += 1
                 began = time.monotonic()
                 arguments |= self._work | {"token": self.token, "serial": self._writes}
+                arguments["deferred"], self.deferred = self.deferred or None, []
                 result, _ = await self.connection.run_raw(script, raw, **arguments)
                 if result != "lost" and not self.ending and not await self._has_lasted(began):
                     result = "lost"
@@ -108,14 +118,19 @@ class Lease:
         ran_ms = round(self.stopwatch.used * 1000)
         if arguments.get("error"):
             arguments["error"] = excerpt(secrets.hide(arguments["error"]), LONGEST_ERROR)
+        if script in PARKING:
+            arguments["kept_effect"] = self.kept_effect
         said = await self.write(script, ran_ms=ran_ms, tools=tools, **arguments)
         self.ending = said not in ("told", "full")
         return self.ending
 
     async def stop_if_asked(self) -> None:
         """Call between steps: hands the work back if its job is paused or its process unwilling."""
-        if reason := "the job is paused" if self._paused else self._unwilling():
+        if reason := self.why_stop():
             await self.park(reason)
+
+    def why_stop(self) -> str | None:
+        return "the job is paused" if self._paused else self._unwilling()
 
     async def park(self, reason: str, seconds: float = 0, **until: Unpack[Until]) -> NoReturn:
         await self.end("lease/park", reason=reason, delay_ms=round(seconds * 1000), **until)

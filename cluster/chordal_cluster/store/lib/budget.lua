@@ -105,18 +105,30 @@ local function reserve(jobs, nano, tokens)
   end
 end
 
--- Ends the work's call in flight, if it has one, and returns what was reserved for it.
-local function end_call(work)
-  local held = pick(work, {'call_gate', 'call_nano', 'call_tokens', 'call_at'})
-  if not held.call_gate then return nil end
+-- Each of a work's calls in flight has a slot, from 0. This ends the names of its fields.
+local function of_slot(slot) return slot > 0 and '#' .. slot or '' end
+
+local function call_fields(slot)
+  local suffix = of_slot(slot)
+  return 'call_gate' .. suffix, 'call_nano' .. suffix, 'call_tokens' .. suffix, 'call_at' .. suffix
+end
+
+local function begin_call(work, slot, gate, nano, tokens)
+  local gate_field, nano_field, tokens_field, at_field = call_fields(slot)
+  set(work, gate_field, gate, nano_field, nano, tokens_field, tokens, at_field, now)
+  if slot > 0 and slot > num(work, 'call_slots') then set(work, 'call_slots', slot) end
+  call('SADD', key.calls(gate), work .. of_slot(slot))
+end
+
+-- Ends the work's call in that slot, if it has one, and returns what was reserved for it.
+local function end_call(work, slot)
+  local gate, nano, tokens, at = unpack(call('HMGET', work, call_fields(slot)))
+  if not gate then return nil end
   local jobs = job_and_above((split(work)))
-  local reserved = {
-    gate = held.call_gate, at = tonumber(held.call_at),
-    nano = tonumber(held.call_nano), tokens = tonumber(held.call_tokens),
-  }
-  unset(work, 'call_gate', 'call_nano', 'call_tokens', 'call_at')
+  local reserved = {gate = gate, at = tonumber(at), nano = tonumber(nano), tokens = tonumber(tokens)}
+  unset(work, call_fields(slot))
   reserve(jobs, 0 - reserved.nano, 0 - reserved.tokens)
-  call('SREM', key.calls(reserved.gate), work)
+  call('SREM', key.calls(reserved.gate), work .. of_slot(slot))
   freed.gates[reserved.gate] = true
   for _, job in ipairs(jobs) do free_budget(job, 1) end
   return reserved

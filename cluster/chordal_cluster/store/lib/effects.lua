@@ -134,12 +134,17 @@ local function set_outcome(record, entry, state, result)
   end
 end
 
--- For the end of a lease, after which nobody will say how its effects ended.
-local function leave_unknown(work, running)
-  local record = record_of((split(work)))
-  unset(work, 'effects_running')
-  for _, number in ipairs(record and numbers_in(running) or {}) do
-    if get(record, number) then set_outcome(record, read_entry(record, number), 'unknown') end
+-- For the end of a lease, after which nobody will say how its effects ended. The `kept` one is the
+-- run of a worker that waits between two steps. It stays running, and goes on under the next lease.
+local function leave_unknown(work, kept)
+  local record, running = record_of((split(work))), listed_in(work, 'effects_running')
+  unset(work, 'effects_running', 'kept_effect')
+  for _, number in ipairs(record and running or {}) do
+    if number == kept then
+      set(work, 'effects_running', kept, 'kept_effect', kept)
+    elseif get(record, number) then
+      set_outcome(record, read_entry(record, number), 'unknown')
+    end
   end
 end
 

@@ -8,6 +8,8 @@ end
 local function close(work, state, error)
   local job, number = split(work)
   end_lease(work)
+  if get(work, 'kept_effect') then leave_unknown(work) end
+  end_waits(work)
   withdraw_requests(work)
   move(work, state)
   set(work, 'finished_at', now)
@@ -288,4 +290,5 @@ local function delete(root)
     call('UNLINK', job, key.events(job), key.workers(job), key.reflection(job), key.crowd(job))
   end
   call('UNLINK', key.family(root), key.requests(root), key.blocked(root), key.blobs(root))
+  call('UNLINK', key.received(root), key.waiters(root))
 end

@@ -99,7 +99,9 @@ key.on_text = under('', ':on-text')    -- channel: a piece of a reply that is be
 key.workers = under('', ':workers')    -- set: the workers that the job has used
 key.family = under('', ':family')      -- set: every sub-team's job below a root job
 key.requests = under('', ':requests')  -- set: every request of a root job
-key.blocked = under('', ':blocked')    -- hash: work below a root job -> what process it waits for
+key.blocked = under('', ':blocked')    -- hash: work below a root job -> what it waits for
+key.received = under('', ':received')  -- hash: the events sent to a root job. See lib/waits
+key.waiters = under('', ':waiters')    -- sorted set, by name: '<digest of an event's name> <work>'
 key.crowd = under('', ':crowd')        -- sorted set: work that waits for room in a root's budget
 key.blobs = under('', ':blobs')        -- set: every blob that a root job uses
 

@@ -4,17 +4,26 @@
 local function is_repeat(work) return arg.serial <= num(work, 'writes') end
 local function count_write(work) set(work, 'writes', arg.serial) end
 
+-- Journal entries that go with whichever write is next.
+local function append_deferred(work)
+  if arg.serial <= num(work, 'deferred_at') then return end
+  set(work, 'deferred_at', arg.serial)
+  for _, entry in ipairs(arg.deferred) do append(work, entry) end
+end
+
 local function end_lease(work)
-  local lease = pick(work, {'token', 'process', 'effects_running'})
+  local lease = pick(work, {'token', 'process', 'effects_running', 'call_slots'})
   if not lease.token then return end
-  if lease.effects_running then leave_unknown(work, lease.effects_running) end
-  local reserved = end_call(work)
-  if reserved then charge_lost(work, reserved) end
+  if lease.effects_running then leave_unknown(work, arg.kept_effect) end
+  for slot = 0, tonumber(lease.call_slots) or 0 do
+    local reserved = end_call(work, slot)
+    if reserved then charge_lost(work, reserved) end
+  end
   unset(key.holds(lease.process), lease.token)
   if get(key.process(lease.process), 'suspect') == work then
     unset(key.process(lease.process), 'suspect')
   end
-  unset(work, 'token', 'process', 'writes')
+  unset(work, 'token', 'process', 'writes', 'deferred_at', 'call_slots')
   add(root_of(split(work)), 'leased', -1)
   if arg.ran_ms then set(work, 'ran_ms', arg.ran_ms) end
   if arg.tools then set(work, 'tools', arg.tools) end

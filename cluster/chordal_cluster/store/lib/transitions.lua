@@ -3,7 +3,7 @@
 --   pending    waits for its dependencies        ready    held for room in the job's window
 --   sent       has a message on its way          delayed  waits for a time
 --   running    leased to a process               delegated  its sub-team's job is running
---   waiting    for a person                      starved  its next call would pass the budget
+--   waiting    for a person, an event or long    starved  its next call would pass the budget
 --   packed     another item leads its call       held     outside the job's sample
 --   done, failed, skipped, cancelled: settled    idle     the supervisor, with nothing to do
 

@@ -74,6 +74,7 @@ class Admission:
 
 async def admit(
     lease: Lease,
+    slot: int,
     gate: Gate,
     tokens: int,
     nano: int | None,
@@ -82,18 +83,21 @@ async def admit(
 ) -> Admission:
     """With "go", the call's worst case is reserved."""
     asked = vars(gate) | {"tokens": tokens, "nano": nano, "park_after": park_after * 1000}
-    return Admission(**await lease.write("model_calls/admit", (), prompt=prompt, **asked))
+    return Admission(
+        **await lease.write("model_calls/admit", (), slot=slot, prompt=prompt, **asked)
+    )
 
 
 async def answered(
-    lease: Lease, gate: Gate, usage: Bill, event: ModelAnswered, entry: str | None
+    lease: Lease, slot: int, gate: Gate, usage: Bill, event: ModelAnswered, entry: str | None
 ) -> None:
-    told = events.stored(event)
-    await lease.write("model_calls/answered", entry=entry, usage=usage, event=told, **vars(gate))
+    given = vars(gate) | {"slot": slot, "usage": usage, "event": events.stored(event)}
+    await lease.write("model_calls/answered", (), entry=entry, **given)
 
 
 async def failed(
     lease: Lease,
+    slot: int,
     gate: Gate,
     event: ModelFailed,
     *,
@@ -105,7 +109,7 @@ async def failed(
 ) -> tuple[int, bool]:
     """How often this call has failed, and whether to give it up."""
     how = {"throttled": kind == "throttled", "exhausted": kind == "quota", "lost": lost}
-    given = vars(gate) | how | {"usage": usage, "most_troubles": most_troubles}
+    given = vars(gate) | how | {"slot": slot, "usage": usage, "most_troubles": most_troubles}
     given["retry_ms"] = retry_after and min(retry_after, 86_400) * 1000
     said = await lease.write("model_calls/failed", (), event=events.stored(event), **given)
     return said["troubles"], said["give_up"]

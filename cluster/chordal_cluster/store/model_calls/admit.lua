@@ -6,7 +6,7 @@ local go = {verdict = 'go'}
 if get(job, 'thread') or call('PUBSUB', 'NUMSUB', key.on_text(job))[2] > 0 then go.on_text = key.on_text(job) end
 if is_repeat(work) then return go end
 -- If Redis has lost the end of the last call, its reservation would hold the budget for ever.
-local unsettled = end_call(work)
+local unsettled = end_call(work, arg.slot)
 if unsettled then charge_lost(work, unsettled) end
 local root, jobs = root_of(job), job_and_above(job)
 if is_paused(root) then return {verdict = 'paused'} end
@@ -78,9 +78,8 @@ for _, each in ipairs(jobs) do
 end
 count_write(work)
 if prompt.opening then append(work, prompt.opening) end
-set(work, 'call_gate', arg.gate, 'call_nano', arg.nano or 0, 'call_tokens', arg.tokens, 'call_at', now)
+begin_call(work, arg.slot, arg.gate, arg.nano or 0, arg.tokens)
 reserve(jobs, arg.nano or 0, arg.tokens)
-call('SADD', key.calls(arg.gate), work)
 book_call(arg.gate, arg.request_ms or 0, (arg.token_ms or 0) * arg.tokens)
 if prompt.system then call('HSETNX', job, 'system:' .. prompt.system.name, prompt.system.text) end
 return go

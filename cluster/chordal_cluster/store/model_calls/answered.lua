@@ -3,7 +3,7 @@
 -- Flags: leased.
 if not is_repeat(work) then
   count_write(work)
-  local reserved = end_call(work)
+  local reserved = end_call(work, arg.slot)
   if arg.entry then
     append(work, arg.entry)
     unset(work, 'streak')

@@ -6,7 +6,7 @@ local gate = key.gate(arg.gate)
 
 if not is_repeat(work) then
   count_write(work)
-  local reserved = end_call(work)
+  local reserved = end_call(work, arg.slot)
   if arg.usage then
     charge(work, arg.usage)
   elseif arg.lost then

@@ -6,13 +6,14 @@ for _, process in ipairs(call('ZRANGE', key.processes, '-inf', now, 'BYSCORE')) 
 
 for _, name in ipairs(call('SMEMBERS', key.lines)) do
   -- A call whose record Redis has lost would otherwise hold its slot for ever.
-  for _, work in ipairs(call('SMEMBERS', key.calls(name))) do
-    if not get(work, 'call_gate') then call('SREM', key.calls(name), work) end
+  for _, caller in ipairs(call('SMEMBERS', key.calls(name))) do
+    local work, slot = string.match(caller, '^(.*:work:%d+)(.*)$')
+    if not get(work, 'call_gate' .. slot) then call('SREM', key.calls(name), caller) end
   end
   freed.gates[name] = true
 end
 
-local duties = {expire = expire, delete = delete}
+local duties = {expire = expire, delete = delete, wake = wake_up}
 
 function duties.send(work)
   local job = split(work)

@@ -23,9 +23,9 @@ FORMAT = 3
 
 FOLDER = Path(__file__).parent.parent
 LIBRARY = (
-    "keys prelude notices transitions states stored budget effects requests leases told threads "
-    "request_details packs sending jobs forks schedules tokens damaged_jobs model_queue crashes "
-    "team_versions search conclude"
+    "keys prelude notices transitions states stored budget effects requests leases told waits "
+    "threads request_details packs sending jobs forks schedules tokens damaged_jobs model_queue "
+    "crashes team_versions search conclude"
 )
 FLAGS = {"leased", "reads", "shared", "needs-room", "any-format"}
 COMMENT_OR_STRING = re.compile(
@@ -36,6 +36,7 @@ NAME = re.compile(r"(?<!\w)(?<!\w\.)(?:key\.)?[A-Za-z_]\w*")
 LEASE_CHECK = """\
 local work = key.work(job, arg.number)
 if get(work, 'token') ~= arg.token then return 'lost' end
+if arg.deferred then append_deferred(work) end
 """
 FRAME = """\
 local stored = tonumber(call('GET', key.format)) or FORMAT

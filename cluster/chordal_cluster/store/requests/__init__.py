@@ -3,6 +3,7 @@
 import asyncio
 import json
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NoReturn, cast
@@ -13,6 +14,7 @@ from chordal_cluster.store.proposals import NewRequest
 from chordal_cluster.store.quota import Quota
 from chordal_cluster.store.redis.connection import Connection
 from chordal_cluster.store.rows import JobRef, dumps
+from chordal_cluster.store.waits import Awaited
 from chordal_schemas import json_schemas
 from chordal_schemas.errors import NotFoundError, Remedy, StateError
 from chordal_schemas.job import Request, Verdict
@@ -35,16 +37,17 @@ class StoredRequest:
     closed_at: datetime | None
 
 
-async def ask_person(lease: Lease, *asks: NewRequest) -> NoReturn:
-    """Park until a person answers. The answer is then in `resolutions`."""
+async def ask_person(lease: Lease, *asks: NewRequest, waits: Sequence[Awaited] = ()) -> NoReturn:
+    """Park until a person answers, or a wait is over. An answer is then in `resolutions`."""
     requests = [
         stored_fields(ask)
         | {"id": ids.fresh(), "expires_ms": ask.expires and round(ask.expires * 1000)}
         | dict(zip(("replaces", "why"), ask.replaces or (), strict=False))
         for ask in asks
     ]
-    await lease.end("requests/open", requests=requests)
-    raise LeaseEnded("it waits for a person")
+    reason = "it waits for a person" if asks else f"i{waits[0].text[1:-1]}"
+    await lease.end("requests/open", requests=requests, waits=waits, reason=reason)
+    raise LeaseEnded(reason)
 
 
 def stored_fields(ask: NewRequest) -> dict[str, Any]:

@@ -1,4 +1,5 @@
--- Parks work until a person answers one of its requests, opening those that are not open yet.
+-- Parks work until a person answers one of its requests, opening those that are not open yet,
+-- or until one of its waits is over.
 -- Keys: work, request, requests, inbox, request_ids, events.
 -- Flags: leased.
 local root = root_of(job)
@@ -49,4 +50,8 @@ for _, asked in ipairs(arg.requests) do
 end
 set(work, 'asked', cjson.encode(requests))
 end_lease(work)
+if #arg.waits > 0 and not answered then
+  if #arg.requests == 0 then emit_for(work, 'subtask_parked', {reason = arg.reason}) end
+  return begin_waits(work, arg.waits, #arg.requests > 0)
+end
 move(work, answered and 'ready' or 'waiting')

@@ -82,8 +82,8 @@ class Agent:
         if attempt.worker.spec.sees_goal:
             conversation.preface = await accounts.of_thread(attempt)
         page, lines = conversation.page, earlier_effects.other_lines(attempt, tries)
-        calls = ToolCalls(attempt, tools, history, conversation, page, self._approvals, lines)
-        return await AgentLoop(attempt, calls, self._toolbox, version).run()
+        calls = ToolCalls(attempt, tools, history, page, self._approvals, lines)
+        return await AgentLoop(attempt, calls, conversation, self._toolbox, version).run()
 
 
 async def _opening(attempt: Attempt, tools: Mapping[str, Tool], tries: Tries, part: str) -> Opening:
@@ -100,8 +100,15 @@ async def _opening(attempt: Attempt, tools: Mapping[str, Tool], tries: Tries, pa
 
 
 class AgentLoop(Loop[str]):
-    def __init__(self, attempt: Attempt, calls: ToolCalls, toolbox: Toolbox, version: int) -> None:
-        super().__init__(calls)
+    def __init__(
+        self,
+        attempt: Attempt,
+        calls: ToolCalls,
+        conversation: Conversation,
+        toolbox: Toolbox,
+        version: int,
+    ) -> None:
+        super().__init__(calls, conversation)
         self._attempt, self._toolbox, self._version = attempt, toolbox, version
 
     async def conclude(self) -> str | None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from chordal_cluster import secrets
+from chordal_cluster.steps.output_schema import as_json
 from chordal_cluster.team.imports.agents import PLACEHOLDER
 from chordal_cluster.workspace import file_selection, tree
 from chordal_schemas.assignment import Assignment
@@ -61,10 +62,6 @@ def system(instructions: str, schema: dict[str, Any] | None) -> str:
     return "\n\n".join(
         filter(None, [instructions, RULES, None if schema is None else as_json(schema)])
     )
-
-
-def as_json(schema: dict[str, Any]) -> str:
-    return f"Give your result as JSON alone, matching this schema:\n{json.dumps(schema)}"
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from chordal_cluster.store.rows import StoredSubtask
 from chordal_cluster.store.tool_history import ToolHistory
 from chordal_cluster.tables.sql.sources import SQLITE_START, quoted
 from chordal_schemas.errors import Unreadable
-from chordal_schemas.journal import Entry
+from chordal_schemas.journal import Entry, Step
 from chordal_schemas.team.spec import WORKSPACE_TOOLS
 from chordal_worker_pool.tools.web import addresses
 
@@ -49,6 +49,8 @@ def _rows_of_database(path: Path) -> Iterator[tuple[Any, ...]]:
 def in_journal(journal: Sequence[Entry]) -> set[str]:
     """What the tools of files show does not count, since a model can write a file."""
     found: set[str] = set()
+    if any(isinstance(each, Step) and each.does == "model" for each in journal):
+        return found  # Its code can hand a step anything that the model wrote.
     written = ""  # A tool may keep what it is given, and another may hand it back.
     for each in ToolHistory(journal).update().calls:
         tool, arguments = each.call.tool, (each.call.arguments or {}) | (each.corrected or {})
@@ -87,12 +89,15 @@ def in_results_of_code(
     subtasks: Sequence[StoredSubtask], code_workers: set[str], rounds_planned_by_code: int
 ) -> set[str]:
     """A function or a command is like a tool, whose arguments are its assignment and its files."""
-    if any(each.changes and each.shown.worker not in code_workers for each in subtasks):
+    by_code = {
+        e.number for e in subtasks if e.shown.worker in code_workers and not e.shown.usage.requests
+    }
+    if any(each.changes and each.number not in by_code for each in subtasks):
         return set()
     found: set[str] = set()
     without_model: set[int] = set()
     for each in subtasks:
-        if each.shown.worker in code_workers:
+        if each.number in by_code:
             written = [subtasks[n - 1].shown.output for n in each.needs if n not in without_model]
             if each.shown.round > rounds_planned_by_code:
                 written += [each.shown.instruction, each.shown.criteria, each.planned.get("input")]

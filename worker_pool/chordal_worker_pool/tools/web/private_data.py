@@ -73,6 +73,6 @@ async def _can_be_held(attempt: Attempt, root: StoredJob) -> bool:
 
 def _has_own_sources(team: Team) -> bool:
     workers, sandbox = team.spec.workers.values(), team.spec.sandbox
-    has_code = any(each.is_code for each in workers)
+    has_code = any(each.is_code or each.has_steps for each in workers)
     has_tools = any(tool.use not in BUILT_IN_TOOLS for each in workers for tool in each.tools)
     return team.spec.memory or has_code or has_tools or bool(sandbox.read)

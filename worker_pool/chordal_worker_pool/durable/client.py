@@ -1,0 +1,128 @@
+"""Takes a step, from the team's own thread or task. That is also where the step's code runs."""
+
+import asyncio
+import contextlib
+import itertools
+from collections.abc import Awaitable, Callable, Iterator
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from chordal_cluster.team import callables, team_code
+from chordal_schemas.journal import Result
+from chordal_worker_pool.durable import errors
+from chordal_worker_pool.durable.channel import Channel
+from chordal_worker_pool.durable.messages import (
+    AnyStep,
+    Cancelled,
+    Message,
+    Perform,
+    Performed,
+    Stop,
+    Take,
+    Written,
+)
+
+_ids = itertools.count(1)
+_parent: ContextVar[tuple[object, int]] = ContextVar("parent", default=(None, 0))
+"""The client and the number of the step that is being performed."""
+
+
+class Suspended(asyncio.CancelledError):
+    """Unwinds code whose work is parked. It runs again from its top once the wait is over."""
+
+
+@dataclass
+class Performing:
+    """What the code of a step is given."""
+
+    client: "Client"
+    id: int
+    order: Perform
+    error: Exception | None = None
+
+    def done(self, **outcome: Any) -> Performed:
+        return Performed(self.id, **outcome)
+
+    def wrote(self, text: str) -> None:
+        self.client.channel.send(Written(self.id, text))
+
+
+Body = Callable[[Performing], Any]
+"""Returns `Performed`, or raises."""
+
+
+class Client:
+    def __init__(self, channel: Channel, folder: Path) -> None:
+        self.channel, self.folder = channel, folder
+
+    def branch(self) -> str:
+        return ""
+
+    def ask(self, message: Message) -> Any:
+        return _unless_stopped(self.channel.send(message).result())
+
+    async def ask_async(self, message: Message) -> Any:
+        return _unless_stopped(await asyncio.wrap_future(self.channel.send(message)))
+
+    def take(self, step: AnyStep, body: Body | None = None) -> Any:
+        """The step's `Result` or `Reply`. What its code raised, then or now, is raised."""
+        said, last = self.ask(take := self._take(step)), None
+        while isinstance(said, Perform) and body:
+            with self._performing(last := Performing(self, take.id, said)) as outcome:
+                outcome.append(body(last))
+            said = self.ask(outcome[0])
+        return _unless_failed(said, last)
+
+    async def take_async(
+        self, step: AnyStep, body: Callable[[Performing], Awaitable[Any]] | None = None
+    ) -> Any:
+        await asyncio.sleep(0)  # The steps that the code has just cancelled say so first.
+        take, last = self._take(step), None
+        try:
+            said = await self.ask_async(take)
+            while isinstance(said, Perform) and body:
+                with self._performing(last := Performing(self, take.id, said)) as outcome:
+                    outcome.append(await body(last))
+                said = await self.ask_async(outcome[0])
+        except asyncio.CancelledError:
+            self.channel.send(Cancelled(take.id))
+            raise
+        return _unless_failed(said, last)
+
+    def _take(self, step: AnyStep) -> Take:
+        owner, parent = _parent.get()
+        return Take(next(_ids), step, parent if owner is self else 0, self.branch())
+
+    @contextlib.contextmanager
+    def _performing(self, performing: Performing) -> Iterator[list[Performed]]:
+        outcome: list[Performed] = []
+        token = _parent.set((self, performing.order.number))
+        try:
+            yield outcome
+        except Exception as error:
+            performing.error = error
+            failure = performing.done(failed=True, text=team_code.describe(error, self.folder))
+            is_known = team_code.promises_no_effect(error)
+            outcome.append(replace(failure, value=errors.as_value(error), had_no_effect=is_known))
+        except BaseException:
+            self.channel.send(Cancelled(performing.id))
+            raise
+        finally:
+            _parent.reset(token)
+
+
+def _unless_stopped(said: Any) -> Any:
+    if not isinstance(said, Stop):
+        return said
+    # A function that has run the step as a task would otherwise take that for its end, and go on.
+    if (main := callables.main_task.get()) and not main.done():
+        main.get_loop().call_soon_threadsafe(lambda: main.cancelling() or main.cancel())
+    raise Suspended
+
+
+def _unless_failed(said: Any, last: Performing | None) -> Any:
+    if isinstance(said, Result) and errors.RAISED in (said.value or {}):
+        raise last.error if last and last.error else errors.rebuilt(said)
+    return said

@@ -1,0 +1,195 @@
+"""The steps of one run of a worker's code. Each is answered from the journal, or carried out."""
+
+import asyncio
+import contextlib
+from collections.abc import Mapping
+from typing import Any
+
+from chordal_cluster import fingerprint, secrets
+from chordal_cluster.steps.approval_rules import ApprovalRule
+from chordal_cluster.steps.tool_calls import Pending
+from chordal_cluster.store import tool_history
+from chordal_cluster.store.lease import MustPark
+from chordal_cluster.store.tool_history import ToolHistory
+from chordal_schemas.errors import CodeFailed
+from chordal_schemas.journal import Result, Step
+from chordal_worker_pool.durable import tool_steps, waiting_steps
+from chordal_worker_pool.durable.messages import (
+    ModelStep,
+    Question,
+    ToolStep,
+    Uncounted,
+    ValueStep,
+    Wait,
+)
+from chordal_worker_pool.durable.open_step import OpenStep, WasCancelled
+from chordal_worker_pool.durable.recorded import CANCELLED, RecordedStep, RecordedSteps, described
+from chordal_worker_pool.failures import SubtaskFailed
+from chordal_worker_pool.worker import Attempt
+
+CATCHING_UP = 10
+"""Seconds that a new step waits for other branches to ask for the steps that they took before."""
+OWNER_COMES = 0.1
+"""Seconds in which a branch can claim a step that another's only resembles."""
+DIVERGED = (
+    "Its code took other steps when it ran again, after a crash, a wait or a retry. Before, it "
+    "took {before}. Now {now}. Put whatever may differ, such as the time or a random number, in a "
+    "step of its own. If the code has changed, restore it and resume the job, or fork the job with "
+    "--redo."
+)
+
+
+class Steps:
+    def __init__(
+        self, attempt: Attempt, given: object, rules: Mapping[str, ApprovalRule] | None = None
+    ) -> None:
+        """Steps are known again only while the code is `given` the same.
+
+        An agent has `rules`, for the approval of its tools by name. A function has none.
+        """
+        self.attempt, self._journal, self._given = attempt, attempt.journal, given
+        self._rules, self._is_agent = dict(rules or {}), rules is not None
+        self._recorded = RecordedSteps(attempt.journal, attempt.journal.attempt)
+        self._scopes: dict[tuple[int, str], str] = {}
+        self._taken = asyncio.Event()
+        self._model_failures: list[Exception] = []
+        history = ToolHistory(attempt.journal)
+        attempt.lease.tools = lambda: tool_history.uses(history.update().calls)
+        self.outcomes = 0
+        """How many steps have ended in this run, other than by the journal."""
+
+    def is_behind(self, opened: OpenStep) -> bool:
+        return self._expected(opened.take.parent, opened.take.branch) is not None
+
+    def check_all_were_taken(self) -> None:
+        if missed := self._expected(0, ""):
+            raise _diverged(missed, "it ended without that")
+
+    def cause_of(self, error: CodeFailed) -> Exception:
+        """A model's failure that the code has not caught counts as an agent's own does."""
+        return next((each for each in self._model_failures if str(each) in str(error)), error)
+
+    async def go_on(self, opened: OpenStep) -> Pending:
+        """Answers the code, or returns or raises what the step must wait for."""
+        if isinstance(step := opened.take.step, Uncounted):
+            if self.attempt.limits.has_budget:
+                raise SubtaskFailed(step.refusal, fatal=True, resumable=True)
+            opened.answer(None)
+            return None
+        recorded = opened.recorded = opened.recorded or await self._find(opened)
+        was_recorded = recorded.outcome is not None
+        while recorded.outcome is None:
+            if opened.is_cancelled:
+                self._end(recorded, "It was cancelled.", CANCELLED, "failed")
+            elif pending := await self._carry_out(opened, recorded):
+                return pending
+        self.outcomes += not was_recorded
+        result = recorded.result
+        if result and result.files and (was_recorded or result.outcome == "replayed"):
+            await self._restore(recorded, result.files)
+        if not recorded.was_cancelled:  # Otherwise it is left for the code to cancel again.
+            opened.answer(recorded.outcome)
+        return None
+
+    async def _restore(self, recorded: RecordedStep, files: str) -> None:
+        with self.attempt.lease.stopwatch.stopped():
+            if self.attempt.workspace and not await self.attempt.files.restore(files):
+                made = described(recorded.step)
+                raise SubtaskFailed(f"The files of {made} were deleted with the job that took it.")
+
+    async def _carry_out(self, opened: OpenStep, recorded: RecordedStep) -> Pending:
+        attempt, like = self.attempt, self._recorded.like(recorded.step)
+        match opened.take.step:
+            case Question() as question:
+                return waiting_steps.ask(attempt, question, recorded)
+            case Wait() as wait:
+                await waiting_steps.wait(attempt, wait, recorded, like)
+            case ValueStep():
+                with contextlib.suppress(WasCancelled):
+                    done = await opened.perform()
+                    self._end(recorded, "", done.value, "failed" if done.failed else "worked")
+            case ToolStep():
+                if not opened.is_in_effect and (reason := attempt.lease.why_stop()):
+                    raise MustPark(reason)
+                return await tool_steps.carry_out(attempt, opened, recorded, like, self._rules)
+            case ModelStep():
+                from chordal_worker_pool.durable import model_steps
+
+                if self._is_agent:
+                    model_steps.check_limit(attempt, self._recorded.model_calls(recorded))
+                self._model_failures += filter(
+                    None, [await model_steps.ask(attempt, opened, recorded)]
+                )
+        return None
+
+    def _end(self, recorded: RecordedStep, text: str, value: Any, outcome: Any) -> None:
+        recorded.outcome = Result(
+            call=recorded.step.number, text=text, outcome=outcome, value=value
+        )
+        self._journal.defer(recorded.outcome)
+
+    async def _find(self, opened: OpenStep) -> RecordedStep:
+        """A step is new only once all that were taken beside it before have been taken again."""
+        step, recorded = self._entry(opened), self._recorded
+        while not (found := recorded.take(step)) and (expected := recorded.expected(step.scope)):
+            is_alike = recorded.alike(step) is not None
+            if not await self._another_is_taken(OWNER_COMES if is_alike else CATCHING_UP):
+                if is_alike and (found := recorded.take_alike(step)):
+                    break
+                raise _diverged(expected, f"it asked for {described(step)}")
+        self._taken.set()
+        self._taken = asyncio.Event()
+        if found is None:
+            self._journal.defer((found := recorded.add(step)).step)
+        elif found.outcome is None and found.step.attempt < step.attempt:
+            found.step = found.step.model_copy(update={"attempt": step.attempt})
+            self._journal.defer(found.step)
+        return found
+
+    async def _another_is_taken(self, within: float) -> bool:
+        with self.attempt.lease.stopwatch.stopped(), contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(within):
+                return await self._taken.wait()
+        return False
+
+    def _expected(self, parent: int, branch: str) -> RecordedStep | None:
+        return self._recorded.expected(self._scope(parent, branch)) if self._journal else None
+
+    def _scope(self, parent: int, branch: str) -> str:
+        if (0, "") not in self._scopes:
+            self._scopes[0, ""] = fingerprint.digest(self._given)[:16]
+        if (parent, branch) not in self._scopes:
+            self._scopes[parent, branch] = fingerprint.digest(self._scopes[0, ""], parent, branch)[
+                :16
+            ]
+        return self._scopes[parent, branch]
+
+    def _entry(self, opened: OpenStep) -> Step:
+        fields: dict[str, Any]
+        match step := opened.take.step:
+            case ToolStep(name, arguments):
+                fields = {"does": "tool", "name": name, "arguments": arguments}
+            case Question(text, kind, _, arguments):
+                fields = {"does": "question", "name": kind, "text": text, "arguments": arguments}
+            case Wait(event):
+                fields = {
+                    "does": "wait",
+                    "name": event or "",
+                    "text": waiting_steps.described(step),
+                }
+                # Code that waits until a date has less to wait each time. Its first end holds.
+                fields["likeness"] = fingerprint.digest("wait", event)
+            case ValueStep(name, key):
+                fields = {"does": "value", "name": name, "digest": fingerprint.digest(name, key)}
+            case _:
+                from chordal_worker_pool.durable import model_steps
+
+                assert isinstance(step, ModelStep)
+                fields = model_steps.identity(step, is_lenient=self._is_agent)
+        fields.setdefault("digest", fingerprint.digest(fields))
+        scope = self._scope(opened.take.parent, opened.take.branch)
+        return Step(attempt=self._journal.attempt, number=0, scope=scope, **secrets.hide_in(fields))
+
+
+def _diverged(expected: RecordedStep, now: str) -> SubtaskFailed:
+    return SubtaskFailed(DIVERGED.format(before=described(expected.step), now=now), resumable=True)

@@ -1,0 +1,87 @@
+"""A step as a tool call: decided by the record of effects, approved, and run between hooks."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from chordal_cluster import secrets
+from chordal_cluster.steps.approval_rules import ApprovalRule
+from chordal_cluster.steps.tool_calls import Pending, ToolCalls
+from chordal_cluster.steps.tool_run import ToolRun
+from chordal_cluster.steps.tools import Arguments, Output, Saved, Tool
+from chordal_cluster.store.tool_history import ToolHistory
+from chordal_schemas.errors import CodeFailed, InputError, KnownFailure
+from chordal_schemas.team.spec import ToolSpec
+from chordal_worker_pool.durable import errors
+from chordal_worker_pool.durable.messages import ToolStep
+from chordal_worker_pool.durable.open_step import OpenStep
+from chordal_worker_pool.durable.recorded import RecordedStep
+from chordal_worker_pool.worker import Attempt
+
+
+@dataclass(frozen=True)
+class Definition:
+    """As much of Pydantic AI's `ToolDefinition` as a call needs. That is slow to import."""
+
+    name: str
+    parameters_json_schema: dict[str, Any]
+
+
+class StepTool(Tool):
+    def __init__(self, opened: OpenStep, step: ToolStep, listed: ToolSpec | None) -> None:
+        """`listed` is what the team file says of a tool of that name."""
+        self._opened, self._step = opened, step
+        self._given = secrets.hide_in(step.arguments)
+        self.definition = Definition(step.name, step.schema or {})  # type: ignore[assignment]
+        self.spec = listed or ToolSpec(use=f":{step.name}")
+        if step.needs_approval:
+            self.spec = self.spec.model_copy(update={"approval": True})
+        self.repeatable, self.keyed = step.repeatable or self.spec.repeatable, step.keyed
+
+    def checked(self, arguments: Arguments) -> Arguments:
+        if self._step.schema is None and arguments != self._given:
+            raise InputError("A function's own step takes no other arguments.")
+        return arguments
+
+    def visible(self, arguments: Arguments) -> Arguments:
+        return arguments
+
+    def completed(self, arguments: Arguments) -> Arguments:
+        return self.defaults | arguments
+
+    async def run(self, actor: Any, arguments: Arguments, key: str) -> Output:
+        is_same = self.completed(arguments) == self.completed(self._given)
+        done = await self._opened.perform(key=key, arguments=None if is_same else arguments)
+        # A function needs its value as it is, even if that is a secret. A model never does.
+        is_for_code = self._step.schema is None and errors.RAISED not in (done.value or {})
+        value = done.value if is_for_code else secrets.hide_in(done.value)
+        if done.failed:
+            failure = (KnownFailure if done.had_no_effect else CodeFailed)(done.text)
+            failure.value = value
+            raise failure
+        return Output(done.text, value=value)
+
+    async def save(self, actor: Attempt) -> Saved:
+        if actor.workspace is None:
+            return Saved()
+        return Saved((await actor.files.save(with_repository=False)).files)
+
+
+async def carry_out(
+    attempt: Attempt,
+    opened: OpenStep,
+    recorded: RecordedStep,
+    same: list[RecordedStep],
+    rules: dict[str, ApprovalRule],
+) -> Pending:
+    """`same` are the steps with its tool and its arguments. It may be left with no outcome."""
+    step, number = opened.take.step, attempt.journal.attempt
+    assert isinstance(step, ToolStep)
+    listed = next((each for each in attempt.worker.spec.tools if each.use == step.name), None)
+    tools = {step.name: StepTool(opened, step, listed)}
+    opened.is_effect = not tools[step.name].repeatable
+    earlier = [each.as_tool_call(number) for each in same] if opened.is_effect else []
+    history, entry = ToolHistory([], earlier), recorded.as_tool_call(number)
+    calls = ToolCalls(attempt, tools, history, approvals=rules)
+    pending = await calls.carry_out(ToolRun(attempt, tools, history, entry))
+    recorded.outcome = entry.result
+    return pending
