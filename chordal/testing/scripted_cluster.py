@@ -24,6 +24,7 @@ from chordal.testing import messages, scripted_team
 from chordal.testing.scripted_model import ScriptedModel, ScriptError
 from chordal.testing.server import Response, Server
 from chordal_cluster import event_loops
+from chordal_cluster.models.catalog import KEY_VARIABLES
 from chordal_cluster.programs import process_trees
 from chordal_cluster.team.team_code import promises_no_effect
 from chordal_schemas import size_limits
@@ -98,6 +99,10 @@ class ScriptedCluster:
         unproxied = ",".join(filter(None, [os.environ.get("no_proxy"), "127.0.0.1"]))
         environment = os.environ | {"CHORDAL_REDIS_URL": self.url, "CHORDAL_REDIS_REPLICAS": "0"}
         environment["no_proxy"] = unproxied
+        # Other frameworks' clients want a key as they are made, although none is ever called.
+        environment = (
+            dict.fromkeys(itertools.chain(*KEY_VARIABLES.values()), "scripted") | environment
+        )
         team, fakes = self._path and str(self._path), list(self._fakes)
         order = {"team": team, "url": self._server.url, "fakes": fakes, "environment": environment}
         for role in ("supervisor", "worker"):

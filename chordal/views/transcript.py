@@ -43,10 +43,11 @@ def read(journal: Iterable[str], size: int) -> list[Line]:
 def _lines(entries: Iterable[dict[str, Any]]) -> Iterator[Line]:
     names: dict[int, str] = {}  # Of the last reply's calls, or else of the steps.
     unshown: set[int] = set()
+    opening = ""
     for entry in entries:
         match entry:
-            case {"kind": "opening", "attempt": attempt, "text": text}:
-                yield Line("told", f"Prompt, attempt {attempt}" if attempt > 1 else "Prompt", text)
+            case {"kind": "opening", "attempt": attempt, "text": opening}:
+                yield Line("told", _prompt(attempt), opening)
             case {"kind": "reply"}:
                 reply = Reply.model_validate(entry)
                 calls = reply.calls
@@ -61,7 +62,7 @@ def _lines(entries: Iterable[dict[str, Any]]) -> Iterator[Line]:
             case {"kind": "step"}:
                 step = Step.model_validate(entry)
                 names[step.number] = STEPS.get(step.does, step.name)
-                yield from _of_step(step)
+                yield from _of_step(step) if step.text != opening or not opening else ()
             case {"kind": "result", "call": number} if number in unshown:
                 pass
             case {"kind": "result", "call": number, "text": text, "outcome": outcome}:
@@ -97,8 +98,8 @@ def _of_step(step: Step) -> Iterator[Line]:
         case "wait":
             yield Line("call", "Waits", f"This is {step.text}.")
         case "model" if step.text:
-            yield Line(
-                "told",
-                f"Prompt, attempt {step.attempt}" if step.attempt > 1 else "Prompt",
-                step.text,
-            )
+            yield Line("told", _prompt(step.attempt), step.text)
+
+
+def _prompt(attempt: int) -> str:
+    return f"Prompt, attempt {attempt}" if attempt > 1 else "Prompt"

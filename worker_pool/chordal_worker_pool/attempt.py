@@ -80,7 +80,7 @@ async def _succeed(worker: Worker, actor: Actor) -> None:
             return
     else:
         result = await _attempt(attempt)
-        cache_id = None if cache.was_diverted(actor) else cache_id
+        cache_id = cache_id if cache_id and cache.may_keep(attempt) else None
         # Where a model reviews the results, it gets the messages that a subtask did not.
         is_last_reader = is_agent and bool(actor.team.spec.supervisor.merge)
         if await finish_subtask(actor, result, cache_id, unless_told=is_last_reader):

@@ -33,11 +33,12 @@ async def _id_of(attempt: Attempt) -> str | None:
         # These and others below are added only where they apply, so that old entries are found.
         if spec.settings or spec.context_window:
             model += [spec.settings, spec.context_window]
-    elif worker.spec.has_steps and (named := worker.spec.model or attempt.default_model):
+    elif worker.spec.has_steps and (named := _model_of(attempt)):
         model = [attempt.team.models.get(named, ModelSpec(name=named)).model_dump(include=OF_MODEL)]
     # With no instructions, an agent is told its description.
     unused = {"description"} if worker.spec.instructions.strip() else set()
     definition = worker.spec.model_dump(exclude=IGNORED_FIELDS | unused)
+    definition = {name: each for name, each in definition.items() if each or name != "agent"}
     for tool in definition["tools"]:
         del tool["duplicates"]
     goal, hooks = attempt.assignment.goal, attempt.hooks.references
@@ -59,6 +60,20 @@ async def _id_of(attempt: Attempt) -> str | None:
     sandbox, home = attempt.team.spec.sandbox.model_dump(), attempt.lease.home
     around = settings.context, settings.scope, files.start, guides, sandbox
     return fingerprint.digest(home, worker.name, definition, worker.code, model, asked, around)
+
+
+def _model_of(attempt: Attempt) -> str | None:
+    """Most functions call none, so the job's own model is no part of their id."""
+    spec = attempt.worker.spec
+    return spec.model or (None if spec.is_code else attempt.default_model)
+
+
+def may_keep(attempt: Attempt) -> bool:
+    """Not if a function has called a model that its id does not name."""
+    spec, journal = attempt.worker.spec, attempt.journal
+    called = [each.name for each in journal if isinstance(each, Step) and each.does == "model"]
+    has_other_model = spec.is_code and any(name or not spec.model for name in called)
+    return not (has_other_model or was_diverted(attempt))
 
 
 def was_diverted(actor: Actor) -> bool:

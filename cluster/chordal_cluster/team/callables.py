@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import functools
 import inspect
+import json
 import sys
 import types
 import typing
@@ -11,9 +12,12 @@ from collections.abc import Callable, Collection
 from contextvars import ContextVar
 from typing import Any
 
+from pydantic import TypeAdapter
+
 HIDDEN = ("context", "idempotency_key")
 """Parameters of a tool that Chordal fills in, and a model never sees."""
 STANDARD_MODULES = {"builtins", "collections.abc", "datetime", "decimal", "pathlib", "uuid"}
+_adapter = functools.cache(TypeAdapter)
 main_task: ContextVar[asyncio.Task[Any] | None] = ContextVar("main_task", default=None)
 """That of the async function which Chordal has called."""
 
@@ -39,10 +43,18 @@ def signature(function: Callable[..., Any], without: Collection[str] = ()) -> in
 
 def return_type(function: Callable[..., Any]) -> Any:
     """Null if it has no annotation that can be evaluated."""
-    origin = _origin(function)
     with contextlib.suppress(Exception):
+        origin = _origin(function)
         return origin if inspect.isclass(origin) else typing.get_type_hints(origin).get("return")
     return None
+
+
+def as_returned(function: Callable[..., Any], data: Any) -> Any:
+    """JSON data as the type that `function` says it returns, if it is of that type."""
+    with contextlib.suppress(Exception):
+        if kind := return_type(function):
+            return _adapter(kind).validate_json(json.dumps(data))
+    return data
 
 
 def may_run_team_code(parameter: inspect.Parameter) -> bool:

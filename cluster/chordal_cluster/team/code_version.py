@@ -28,7 +28,7 @@ def references(spec: TeamSpec) -> Iterator[tuple[Place, str]]:
     named[SUPERVISOR, "output"] = spec.supervisor.output
     named |= {("hooks", i): each for i, each in enumerate(spec.hooks)}
     for name, worker in spec.workers.items():
-        for field in ("function", "approval", "output"):
+        for field in ("function", "agent", "approval", "output"):
             named["workers", name, field] = getattr(worker, field)
         for i, tool in enumerate(worker.tools):
             named["workers", name, "tools", i] = tool.use if names_code(tool.use) else None

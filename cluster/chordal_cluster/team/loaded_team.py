@@ -138,7 +138,12 @@ class Team:
         """A hint, if no worker of the whole tree can have a tool of that name."""
         tools = {tool.name for worker in self.all_workers() for tool in worker.tools}
         servers = [server for each in self.tree().values() for server in each.servers_used()]
-        return None if name in tools or mcp.server_of(name, servers) else suggestion(name, tools)
+        has_steps = any(worker.has_steps and not worker.is_code for worker in self.all_workers())
+        return (
+            None
+            if has_steps or name in tools or mcp.server_of(name, servers)
+            else suggestion(name, tools)
+        )
 
     def shows_evidence(self, worker: str) -> bool:
         """A sub-team's changes hold those of all its workers. One that is gone shows none."""

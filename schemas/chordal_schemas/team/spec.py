@@ -42,6 +42,8 @@ BUILT_IN_TOOLS = {
 }
 WORKSPACE_TOOLS = BUILT_IN_TOOLS.keys() - {"WebFetch", "WebSearch", "Wait"}
 KINDS = "chordal_worker_pool.kinds"
+FRAMEWORK = "framework"
+"""The kind that the setting `agent` chooses. Chordal's own agents need no setting."""
 ANY_KIND = {"description", "output", "sees_goal", "evidence", "approval", "approval_expires"}
 EVERY_ATTEMPT = ANY_KIND | {"check", "tries", "timeout", "cache"}
 Duplicates = Literal["ask", "allow"]
@@ -176,6 +178,7 @@ class WorkerSpec(StrictRecord):
     function: str | None = None
     command: Command | None = None
     team: str | None = None
+    agent: str | None = None
 
     @property
     def is_effect(self) -> bool:
@@ -205,9 +208,12 @@ def worker_spec(data: object) -> WorkerSpec:
     """Of the kind that one of its settings names, or else an agent. It imports only that kind."""
     given = {k for k, v in data.items() if v is not None} if isinstance(data, dict) else set()
     kind = max(given.intersection(_kinds()), default="agent")
+    kind = FRAMEWORK if kind == "agent" and "agent" in given else kind
     module = importlib.import_module(f"{KINDS}.{kind}")
     [spec] = (each for each in vars(module).values() if getattr(each, "kind", None) == kind)
-    known = [*dict.fromkeys([*spec.model_fields, *(each for each in _kinds() if each != "agent")])]
+    known = [
+        *dict.fromkeys([*spec.model_fields, *(each for each in _kinds() if each != FRAMEWORK)])
+    ]
     with known_fields(known):
         return cast(type[WorkerSpec], spec).model_validate(data)
 

@@ -66,7 +66,8 @@ def assignees(job: StoredJob, workers: Mapping[str, WorkerSpec]) -> list[str]:
     agents = {
         name: each
         for name, each in workers.items()
-        if each.calls_model and each.output is None and (each.tools or not has_facts)
+        if each.output is None
+        if each.agent or (each.calls_model and (each.tools or not has_facts))
     }
     # A customer sees an agent's own words only if the team says so.
     return [name for name, each in agents.items() if each.public_text or not settings.scope]

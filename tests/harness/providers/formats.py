@@ -53,6 +53,9 @@ def read(path, headers, body):
                 else:
                     asked.hear(text_of(item.get("output") or item["content"]), "output" in item)
     elif "/messages" in path:
+        for message in body["messages"]:  # Text is short for one block of it.
+            if isinstance(message["content"], str):
+                message["content"] = [{"type": "text", "text": message["content"]}]
         asked = Asked(
             body["model"], headers, body, own_tools(t["name"] for t in tools), format="anthropic"
         )

@@ -5,7 +5,7 @@ import contextlib
 import itertools
 from collections.abc import Awaitable, Callable, Iterator
 from contextvars import ContextVar
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -45,6 +45,13 @@ class Performing:
     def done(self, **outcome: Any) -> Performed:
         return Performed(self.id, **outcome)
 
+    def raised(self, error: Exception, had_no_effect: bool = False) -> Performed:
+        self.error, text = error, team_code.describe(error, self.client.folder)
+        is_known = had_no_effect or team_code.promises_no_effect(error)
+        return self.done(
+            failed=True, text=text, value=errors.as_value(error), had_no_effect=is_known
+        )
+
     def wrote(self, text: str) -> None:
         self.client.channel.send(Written(self.id, text))
 
@@ -56,9 +63,8 @@ Body = Callable[[Performing], Any]
 class Client:
     def __init__(self, channel: Channel, folder: Path) -> None:
         self.channel, self.folder = channel, folder
-
-    def branch(self) -> str:
-        return ""
+        self.branch: Callable[[], str] = str
+        """Names the part of a graph that the caller is."""
 
     def ask(self, message: Message) -> Any:
         return _unless_stopped(self.channel.send(message).result())
@@ -76,10 +82,13 @@ class Client:
         return _unless_failed(said, last)
 
     async def take_async(
-        self, step: AnyStep, body: Callable[[Performing], Awaitable[Any]] | None = None
+        self,
+        step: AnyStep,
+        body: Callable[[Performing], Awaitable[Any]] | None = None,
+        branch: str | None = None,
     ) -> Any:
         await asyncio.sleep(0)  # The steps that the code has just cancelled say so first.
-        take, last = self._take(step), None
+        take, last = self._take(step, branch), None
         try:
             said = await self.ask_async(take)
             while isinstance(said, Perform) and body:
@@ -91,9 +100,9 @@ class Client:
             raise
         return _unless_failed(said, last)
 
-    def _take(self, step: AnyStep) -> Take:
+    def _take(self, step: AnyStep, branch: str | None = None) -> Take:
         owner, parent = _parent.get()
-        return Take(next(_ids), step, parent if owner is self else 0, self.branch())
+        return Take(next(_ids), step, parent if owner is self else 0, branch or self.branch())
 
     @contextlib.contextmanager
     def _performing(self, performing: Performing) -> Iterator[list[Performed]]:
@@ -102,10 +111,7 @@ class Client:
         try:
             yield outcome
         except Exception as error:
-            performing.error = error
-            failure = performing.done(failed=True, text=team_code.describe(error, self.folder))
-            is_known = team_code.promises_no_effect(error)
-            outcome.append(replace(failure, value=errors.as_value(error), had_no_effect=is_known))
+            outcome.append(performing.raised(error))
         except BaseException:
             self.channel.send(Cancelled(performing.id))
             raise

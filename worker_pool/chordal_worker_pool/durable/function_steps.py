@@ -2,15 +2,12 @@
 
 import asyncio
 import contextlib
-import functools
 import hashlib
 import inspect
 import json
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
-
-from pydantic import TypeAdapter
 
 from chordal_cluster.store.rows import dumps
 from chordal_cluster.team import callables
@@ -128,17 +125,14 @@ class FunctionSteps:
         """The same on every run: made from its JSON, as the type that the function says it is."""
         if said.outcome not in ("worked", "replayed"):
             raise StepError(f'The step "{clip(name, 80)}" has no result. {said.said}')
-        kind = callables.return_type(function)
         if said.value:
             value = said.value["returned"]
         else:  # A person, a hook or a test has given it as text.
             value = said.said
             with contextlib.suppress(ValueError):
-                value = value if kind is str else json.loads(value)
+                value = value if callables.return_type(function) is str else json.loads(value)
         value = _replaced(value, WORKSPACE, self._workspace) if self._workspace else value
-        with contextlib.suppress(Exception):  # An annotation need not be true.
-            return value if kind is None else _adapter(kind).validate_json(dumps(value))
-        return value
+        return callables.as_returned(function, value)
 
 
 def _by_name(
@@ -179,6 +173,3 @@ def _text(value: object, what: str) -> str:
     if not (isinstance(value, str) and value.strip()):
         raise InputError(f"The {what} should be text, and not empty.")
     return str(size_limits.plain(value, f"The {what}", size_limits.OUTPUT_BYTES))
-
-
-_adapter = functools.cache(TypeAdapter)

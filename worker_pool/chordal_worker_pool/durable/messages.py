@@ -9,6 +9,9 @@ if TYPE_CHECKING:  # A function that calls no model never pays for the model sta
     from pydantic_ai.messages import ModelMessage, ModelResponse
     from pydantic_ai.models import ModelRequestParameters
 
+PLAIN_SETTINGS = ("max_tokens", "temperature", "top_p", "seed", "stop_sequences", "tool_choice")
+"""Those of an agent's model settings that any model takes."""
+
 
 @dataclass(frozen=True)
 class ToolStep:
@@ -30,6 +33,8 @@ class OwnModel:
     base_url: str | None = None
     uncountable: str = ""
     """What in the call has no bound on its cost, if anything."""
+    is_default: bool = False
+    """The agent names none, and this is its framework's choice. The job's own model goes first."""
 
 
 @dataclass(frozen=True)
@@ -49,8 +54,12 @@ class Question:
     kind: RequestKind = "question"
     tool: str | None = None
     arguments: dict[str, Any] | None = None
+    schema: dict[str, Any] | None = None
+    """Of the arguments, if a person may correct them."""
     is_for_staff: bool = False
     """A customer may not see or answer it."""
+    is_final: bool = False
+    """If a person rejects it, the subtask fails."""
 
 
 @dataclass(frozen=True)

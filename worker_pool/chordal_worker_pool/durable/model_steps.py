@@ -22,7 +22,7 @@ from chordal_cluster.store.lease import MustPark
 from chordal_schemas.journal import Entry, Opening, Reply, Result
 from chordal_schemas.text import as_text, valid_text
 from chordal_worker_pool.durable import own_models
-from chordal_worker_pool.durable.messages import ModelStep, OwnModel
+from chordal_worker_pool.durable.messages import PLAIN_SETTINGS, ModelStep, OwnModel
 from chordal_worker_pool.durable.open_step import OpenStep
 from chordal_worker_pool.durable.recorded import RecordedStep
 from chordal_worker_pool.failures import SubtaskFailed
@@ -35,7 +35,6 @@ TOKENS_PER_ATTACHMENT = 50_000
 """For an image. A document that is in the prompt counts by its bytes too."""
 ASK_AGAIN_AFTER = 1
 """Seconds, for a call that waits where it is."""
-PORTABLE = ("temperature", "top_p", "seed", "stop_sequences", "tool_choice", "parallel_tool_calls")
 
 
 class StepConversation(Conversation):
@@ -86,7 +85,8 @@ class StepConversation(Conversation):
     ) -> ai.ModelResponse:
         step, self._native = self._step, None
         if not self._by_own_client(resolved):
-            own = {name: each for name, each in step.settings.items() if name in PORTABLE}
+            own = {name: each for name, each in step.settings.items() if name in PLAIN_SETTINGS}
+            own.pop("max_tokens", None)  # It is the resolved model's by now.
             asked = own | (settings or {})
             return await clients.request(resolved, messages, step.parameters, asked, on_progress)
         changed = None if messages == step.messages else messages
@@ -94,6 +94,8 @@ class StepConversation(Conversation):
         response, self._native = await own_models.request(
             self._opened, resolved, changed, cap, on_progress
         )
+        if response.state == "suspended":  # Its framework goes on with it, in another call.
+            response.provider_details = (response.provider_details or {}) | {"finish_reason": None}
         self._parts = repr(response.parts) if self._edits else ""
         return response
 

@@ -34,7 +34,10 @@ def resolved(attempt: Attempt, step: ModelStep) -> tuple[ResolvedModel, bool]:
             raise ModelFailure("setting", f"A step uses {problem}")
         name = catalog.anchored(model, team.folder)
         return catalog.choose(team.models, name, "named by a step", attempt.default_model), False
-    if isinstance(model, OwnModel) and not (is_fixed or worker.spec.model):
+    is_replaced = is_fixed or worker.spec.model
+    if isinstance(model, OwnModel) and not (
+        is_replaced or (model.is_default and attempt.default_model)
+    ):
         if model.uncountable and attempt.limits.has_budget:
             raise ModelFailure("setting", Uncounted(model.uncountable).refusal)
         chosen, is_own = _listed(team.models, model) or _unlisted(model, worker.name), True
@@ -112,6 +115,10 @@ async def request(
             said["status"], model.given_name, said["body"], headers=said["headers"]
         )
         raise provider_errors.classify(error, model)
+    if said.get("is_refused"):
+        raise ModelFailure(
+            "refused", f"The reply of {model.label} was refused: {done.text}", lost=True
+        )
     if not said.get("was_tried"):
         raise provider_errors.never_sent(Exception(done.text), model)
     what = "gave no usable reply" if said["has_arrived"] else "cannot be reached"

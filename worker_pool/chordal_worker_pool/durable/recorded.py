@@ -10,6 +10,8 @@ from chordal_schemas.text import as_text, clip
 
 CANCELLED = {"cancelled": True}
 """The value of a step that its code stopped waiting for."""
+UNFINISHED = {"unfinished": True}
+"""That of a step which has stopped with no effect, and is taken again when its code next runs."""
 
 
 @dataclass(eq=False)
@@ -104,8 +106,13 @@ class RecordedSteps:
         for each in self._steps.values():
             is_harmless = each.step.does == "model" or each.was_cancelled
             is_open = is_harmless or (not only_without_harm and each.step.does == "tool")
-            if each.has_failed and each.ended_at > last and is_open:
+            is_unfinished = each.result and each.result.value == UNFINISHED
+            if is_unfinished or (each.has_failed and each.ended_at > last and is_open):
                 each.starts, each.outcome = each.starts * each.is_irreversible, None
+
+    @property
+    def has_any(self) -> bool:
+        return bool(self._steps)
 
     def take(self, step: Step) -> RecordedStep | None:
         """Of steps that are the same, the first that has not been taken."""

@@ -186,6 +186,9 @@ class StepRunner:
                 opened.waits_for = self._error = self._error or error
             if opened.waits_for is None:
                 break
+            if opened.is_cancelled and not self._error:
+                opened.waits_for = None
+                continue
             self._cancelled.discard(opened)
             self._changed()
             await opened.until_resumed()

@@ -2,17 +2,19 @@
 
 import asyncio
 import contextlib
-from collections.abc import Mapping
+from collections.abc import Collection
+from dataclasses import replace
 from typing import Any
 
 from chordal_cluster import fingerprint, secrets
-from chordal_cluster.steps.approval_rules import ApprovalRule
 from chordal_cluster.steps.tool_calls import Pending
 from chordal_cluster.store import tool_history
 from chordal_cluster.store.lease import MustPark
 from chordal_cluster.store.tool_history import ToolHistory
+from chordal_schemas.assignment import Assignment
 from chordal_schemas.errors import CodeFailed
 from chordal_schemas.journal import Result, Step
+from chordal_schemas.text import clip
 from chordal_worker_pool.durable import tool_steps, waiting_steps
 from chordal_worker_pool.durable.messages import (
     ModelStep,
@@ -39,16 +41,21 @@ DIVERGED = (
 )
 
 
+def deciding(assignment: Assignment) -> list[object]:
+    """If a resume changes one of these, the steps of earlier attempts no longer hold."""
+    return [assignment.instruction, assignment.input, assignment.results, assignment.failures]
+
+
 class Steps:
     def __init__(
-        self, attempt: Attempt, given: object, rules: Mapping[str, ApprovalRule] | None = None
+        self, attempt: Attempt, given: object, repeatable_tools: Collection[str] | None = None
     ) -> None:
         """Steps are known again only while the code is `given` the same.
 
-        An agent has `rules`, for the approval of its tools by name. A function has none.
+        Only an agent has `repeatable_tools`. A function says it of each step.
         """
         self.attempt, self._journal, self._given = attempt, attempt.journal, given
-        self._rules, self._is_agent = dict(rules or {}), rules is not None
+        self._repeatable, self._is_agent = repeatable_tools or (), repeatable_tools is not None
         self._recorded = RecordedSteps(attempt.journal, attempt.journal.attempt)
         self._scopes: dict[tuple[int, str], str] = {}
         self._taken = asyncio.Event()
@@ -85,6 +92,10 @@ class Steps:
                 return pending
         self.outcomes += not was_recorded
         result = recorded.result
+        if isinstance(step, Question) and step.is_final and result and recorded.has_failed:
+            raise SubtaskFailed(
+                f'A person refused "{clip(recorded.step.text, 200)}". {result.text}'
+            )
         if result and result.files and (was_recorded or result.outcome == "replayed"):
             await self._restore(recorded, result.files)
         if not recorded.was_cancelled:  # Otherwise it is left for the code to cancel again.
@@ -108,10 +119,11 @@ class Steps:
                 with contextlib.suppress(WasCancelled):
                     done = await opened.perform()
                     self._end(recorded, "", done.value, "failed" if done.failed else "worked")
-            case ToolStep():
+            case ToolStep() as step:
                 if not opened.is_in_effect and (reason := attempt.lease.why_stop()):
                     raise MustPark(reason)
-                return await tool_steps.carry_out(attempt, opened, recorded, like, self._rules)
+                step = replace(step, repeatable=step.repeatable or step.name in self._repeatable)
+                return await tool_steps.carry_out(attempt, opened, step, recorded, like)
             case ModelStep():
                 from chordal_worker_pool.durable import model_steps
 

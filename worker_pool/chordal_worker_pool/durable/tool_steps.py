@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from chordal_cluster import secrets
-from chordal_cluster.steps.approval_rules import ApprovalRule
 from chordal_cluster.steps.tool_calls import Pending, ToolCalls
 from chordal_cluster.steps.tool_run import ToolRun
 from chordal_cluster.steps.tools import Arguments, Output, Saved, Tool
@@ -27,15 +26,12 @@ class Definition:
 
 
 class StepTool(Tool):
-    def __init__(self, opened: OpenStep, step: ToolStep, listed: ToolSpec | None) -> None:
-        """`listed` is what the team file says of a tool of that name."""
+    def __init__(self, opened: OpenStep, step: ToolStep) -> None:
         self._opened, self._step = opened, step
         self._given = secrets.hide_in(step.arguments)
         self.definition = Definition(step.name, step.schema or {})  # type: ignore[assignment]
-        self.spec = listed or ToolSpec(use=f":{step.name}")
-        if step.needs_approval:
-            self.spec = self.spec.model_copy(update={"approval": True})
-        self.repeatable, self.keyed = step.repeatable or self.spec.repeatable, step.keyed
+        self.spec = ToolSpec(use=f":{step.name}", approval=step.needs_approval)
+        self.repeatable, self.keyed = step.repeatable, step.keyed
 
     def checked(self, arguments: Arguments) -> Arguments:
         if self._step.schema is None and arguments != self._given:
@@ -52,8 +48,11 @@ class StepTool(Tool):
         is_same = self.completed(arguments) == self.completed(self._given)
         done = await self._opened.perform(key=key, arguments=None if is_same else arguments)
         # A function needs its value as it is, even if that is a secret. A model never does.
-        is_for_code = self._step.schema is None and errors.RAISED not in (done.value or {})
-        value = done.value if is_for_code else secrets.hide_in(done.value)
+        value = done.value
+        if errors.RAISED in (value or {}):
+            value = secrets.hide_in(value)
+        elif self._step.schema is not None and secrets.hide(done.text) != done.text:
+            value = None
         if done.failed:
             failure = (KnownFailure if done.had_no_effect else CodeFailed)(done.text)
             failure.value = value
@@ -69,19 +68,16 @@ class StepTool(Tool):
 async def carry_out(
     attempt: Attempt,
     opened: OpenStep,
+    step: ToolStep,
     recorded: RecordedStep,
     same: list[RecordedStep],
-    rules: dict[str, ApprovalRule],
 ) -> Pending:
     """`same` are the steps with its tool and its arguments. It may be left with no outcome."""
-    step, number = opened.take.step, attempt.journal.attempt
-    assert isinstance(step, ToolStep)
-    listed = next((each for each in attempt.worker.spec.tools if each.use == step.name), None)
-    tools = {step.name: StepTool(opened, step, listed)}
+    tools, number = {step.name: StepTool(opened, step)}, attempt.journal.attempt
     opened.is_effect = not tools[step.name].repeatable
     earlier = [each.as_tool_call(number) for each in same] if opened.is_effect else []
     history, entry = ToolHistory([], earlier), recorded.as_tool_call(number)
-    calls = ToolCalls(attempt, tools, history, approvals=rules)
+    calls = ToolCalls(attempt, tools, history)
     pending = await calls.carry_out(ToolRun(attempt, tools, history, entry))
     recorded.outcome = entry.result
     return pending

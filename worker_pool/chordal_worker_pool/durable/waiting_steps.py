@@ -18,7 +18,9 @@ def ask(attempt: Attempt, question: Question, recorded: RecordedStep) -> Pending
         # A question is the one kind of request that a customer's own token can answer.
         is_hidden = question.kind == "question" and question.is_for_staff and attempt.settings.scope
         kind, given = "escalation" if is_hidden else question.kind, step.arguments
-        return NewRequest(about, kind, step.text, question.tool, given, given=given)
+        return NewRequest(
+            about, kind, step.text, question.tool, given, given=given, parameters=question.schema
+        )
     value = said.model_dump(include={"verdict", "text", "arguments"})
     worked = said.verdict in ("answered", "approved")
     text = said.text if said.verdict == "answered" else f"It was {said.verdict}. {said.text}"

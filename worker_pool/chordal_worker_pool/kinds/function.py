@@ -13,9 +13,6 @@ from chordal_worker_pool.kinds import Kind, Runner
 if TYPE_CHECKING:
     from chordal_worker_pool.worker import Attempt
 
-DECIDING = ("instruction", "input", "results", "failures")
-"""If a resume changes one of these, the steps of earlier attempts no longer hold."""
-
 
 class Function(Kind):
     kind = "function"
@@ -26,7 +23,7 @@ class Function(Kind):
     def runner(self, team: Team, name: str) -> Runner:
         from chordal_worker_pool.durable.function_steps import FunctionSteps
         from chordal_worker_pool.durable.runner import StepRunner
-        from chordal_worker_pool.durable.steps import Steps
+        from chordal_worker_pool.durable.steps import Steps, deciding
 
         shape = partial(size_limits.plain, what="The output", limit=size_limits.OUTPUT_BYTES)
         plain = TeamFunction(team.folder, self.function, shape)
@@ -39,7 +36,7 @@ class Function(Kind):
         async def run(attempt: "Attempt") -> Any:
             own, is_typed = attempt.assignment, isinstance(self.output, str)
             code = plain.shaped_by(attempt.worker.output.from_function) if is_typed else plain
-            runner = StepRunner(steps := Steps(attempt, [getattr(own, each) for each in DECIDING]))
+            runner = StepRunner(steps := Steps(attempt, deciding(own)))
             taker = FunctionSteps(runner.channel, team.folder, own.workspace)
             output = await runner.run(code.call([own.with_steps(taker)], isolate=self.process))
             taker.check_all_were_awaited()

@@ -1,24 +1,25 @@
 """The tools that one agent has: only those that its worker lists."""
 
 from chordal_cluster.steps.tools import Tool
+from chordal_cluster.team import team_code
 from chordal_cluster.team.loaded_team import Team
+from chordal_schemas.errors import InputError
 from chordal_schemas.team.mcp import is_mcp
-from chordal_schemas.team.spec import BUILT_IN_TOOLS, WorkerSpec
+from chordal_schemas.team.spec import BUILT_IN_TOOLS, ToolSpec, WorkerSpec
 from chordal_worker_pool.tools.built_in import BuiltInTool
+from chordal_worker_pool.tools.frameworks.tool import FrameworkTool, module_for
 from chordal_worker_pool.tools.python import FunctionTool
 from chordal_worker_pool.worker import Attempt
 
 
 class Toolbox:
     def __init__(self, team: Team, spec: WorkerSpec) -> None:
-        tools: list[Tool] = [
-            BuiltInTool(team, each)
-            if each.use in BUILT_IN_TOOLS
-            else FunctionTool(team.folder, each)
-            for each in spec.tools
-            if not is_mcp(each.use)
-        ]
+        tools = [_tool(team, each) for each in spec.tools if not is_mcp(each.use)]
         self._tools = {tool.definition.name: tool for tool in tools}
+        for tool in tools:
+            if (other := self._tools[tool.definition.name]) is not tool:
+                name = tool.definition.name
+                raise InputError(f'{tool.spec.use} and {other.spec.use} are both named "{name}".')
         self._from_servers = [each for each in spec.tools if is_mcp(each.use)]
         if self._from_servers:
             # The SDK is slow to import: do it as the process starts, and only if it is needed.
@@ -35,3 +36,10 @@ class Toolbox:
         if not self._from_servers:
             return self._tools
         return self._tools | await self._open_tools(attempt, self._from_servers)
+
+
+def _tool(team: Team, spec: ToolSpec) -> Tool:
+    if spec.use in BUILT_IN_TOOLS:
+        return BuiltInTool(team, spec)
+    module = module_for(team_code.load(team.folder, spec.use))
+    return FrameworkTool(team.folder, spec, module) if module else FunctionTool(team.folder, spec)

@@ -1,0 +1,169 @@
+"""The OpenAI Agents SDK's agents on durable steps. Its runner is given copies that take them."""
+
+import asyncio
+import contextvars
+import copy
+import dataclasses
+import functools
+import os
+from typing import Any
+
+import agents
+from agents.run import AgentRunner
+
+from chordal_cluster.team import callables
+from chordal_schemas import size_limits
+from chordal_schemas.errors import InputError
+from chordal_worker_pool.durable.client import Performing
+from chordal_worker_pool.durable.messages import Performed, ToolStep
+from chordal_worker_pool.kinds.framework.openai_models import SteppedModel
+from chordal_worker_pool.kinds.framework.run import Run, around
+from chordal_worker_pool.tools.frameworks import contexts, openai_tools
+
+AGENT = agents.Agent
+LOCAL_TOOLS = ("ComputerTool", "ShellTool", "LocalShellTool", "ApplyPatchTool", "CustomTool")
+"""They act on this machine, and not as function calls."""
+_connections: dict[int, asyncio.Task[None]] = {}
+
+
+async def run_agent(agent: agents.Agent[Any], run: Run) -> Any:
+    context = contexts.as_type(_context_type(agent, set()), run.given.context)
+    # The job's own `steps` limit stands in for the SDK's.
+    result = await agents.Runner.run(agent, run.given.prompt, context=context, max_turns=None)
+    if result.interruptions:
+        raise InputError(
+            "A tool that its provider runs asks for approval, which Chordal cannot give."
+        )
+    return result.final_output
+
+
+@functools.cache
+def install() -> None:
+    """Also for the runs of an agent that is a tool, or that a tool or a guardrail starts."""
+
+    def with_copies(
+        run: Run, method: Any, runner: Any, agent: Any, *args: Any, **kwargs: Any
+    ) -> Any:
+        config = kwargs.get("run_config") or agents.RunConfig()
+        config = agents.RunConfig(**config) if isinstance(config, dict) else config
+        # The SDK would upload each prompt to OpenAI, whatever the model, and again on each replay.
+        is_traced = os.environ.get("OPENAI_AGENTS_DISABLE_TRACING") in ("0", "false")
+        untraced = config.tracing_disabled or not is_traced
+        kwargs["run_config"] = dataclasses.replace(config, model=None, tracing_disabled=untraced)
+        return method(runner, _Copies(run, config).of(agent), *args, **kwargs)
+
+    around(AgentRunner, "run", with_copies)
+    around(AgentRunner, "run_streamed", with_copies)
+
+
+class _Copies:
+    def __init__(self, run: Run, config: agents.RunConfig) -> None:
+        self._run, self._config = run, config
+        self._made: dict[int, agents.Agent[Any]] = {}
+
+    def of(self, agent: agents.Agent[Any]) -> agents.Agent[Any]:
+        if id(agent) in self._made:
+            return self._made[id(agent)]
+        made: Any = copy.copy(agent)
+        self._made[id(agent)] = self._made[id(made)] = made
+        selected = self._config.model or agent.model
+        made.model = SteppedModel(self._run, selected, self._config.model_provider)
+        made.handoffs = [*map(self._handoff, agent.handoffs)]
+        made.get_all_tools = functools.partial(self._tools, agent)
+        return self._made[id(agent)]
+
+    def _handoff(self, to: Any) -> Any:
+        if isinstance(to, agents.Agent):
+            return self.of(to)
+
+        async def hand_off(*args: Any) -> Any:
+            return self.of(await to.on_invoke_handoff(*args))
+
+        (made := copy.copy(to)).on_invoke_handoff = hand_off
+        return made
+
+    async def _tools(self, agent: agents.Agent[Any], context: Any) -> list[Any]:
+        await asyncio.gather(*map(_connected, agent.mcp_servers))
+        tools = await agent.get_all_tools(context)
+        for each in tools:
+            if (kind := type(each).__name__) in LOCAL_TOOLS:
+                raise InputError(
+                    f"Chordal cannot record the calls of a {kind}. Use a function tool."
+                )
+        return [self._stepped(t) if isinstance(t, agents.FunctionTool) else t for t in tools]
+
+    def _stepped(self, tool: agents.FunctionTool) -> agents.FunctionTool:
+        async def invoke(context: Any, arguments: str) -> Any:
+            try:
+                return await _call(self._run, tool, context, arguments)
+            except Exception as error:
+                return await openai_tools.told_of(tool, context, error)
+
+        made = copy.copy(tool)
+        made.on_invoke_tool, made.needs_approval = invoke, False
+        return made
+
+
+async def _call(run: Run, tool: agents.FunctionTool, context: Any, written: str) -> Any:
+    arguments = openai_tools.parsed(tool, written)
+    needs_approval = await openai_tools.needs_approval(tool, context, arguments)
+    # An agent that is a tool has no effect of its own: its steps are recorded.
+    is_agent = getattr(tool, "_is_agent_tool", False)
+    step = ToolStep(
+        tool.qualified_name, arguments, is_agent, False, needs_approval, tool.params_json_schema
+    )
+
+    async def perform(now: Performing) -> Performed:
+        corrected = now.order.arguments
+        try:
+            result = await openai_tools.invoked(
+                tool, context, written if corrected is None else corrected
+            )
+        except agents.ModelBehaviorError as error:
+            return now.raised(error, had_no_effect=openai_tools.is_about_arguments(error))
+        try:
+            data = size_limits.plain(result, "It", size_limits.OUTPUT_BYTES)
+        except InputError:
+            data = str(result)  # As the SDK shows it to the model.
+        return now.done(text=size_limits.as_result(data), value={"returned": data})
+
+    said = await run.take_async(step, perform)
+    if not said.value:
+        return said.text
+    return callables.as_returned(openai_tools.function_of(tool), said.value["returned"])
+
+
+async def _connected(server: Any) -> None:
+    """A program connects its MCP servers before it runs its agent. Here that is Chordal's part."""
+    if getattr(server, "session", True) is not None:
+        return
+    if (held := _connections.get(id(server))) is None or held.done():
+
+        async def hold() -> None:
+            async with server:
+                await asyncio.Event().wait()
+
+        held = _connections[id(server)] = asyncio.create_task(hold(), context=contextvars.Context())
+    while server.session is None:
+        if (await asyncio.wait([held], timeout=0.02))[0]:
+            held.result()
+
+
+def _context_type(agent: Any, seen: set[int]) -> Any:
+    """From `Agent[Shop](...)`, or from the first of its functions that takes a context."""
+    if not isinstance(agent, agents.Agent) or id(agent) in seen:
+        return None
+    seen.add(id(agent))
+    own = getattr(getattr(agent, "__orig_class__", None), "__args__", [None])[0]
+    functions = [agent.instructions, *map(openai_tools.function_of, agent.tools)]
+    targets = (
+        each if isinstance(each, agents.Agent) else (each._agent_ref or type(None))()
+        for each in agent.handoffs
+    )
+    others = [*targets, *(getattr(each, "_agent_instance", None) for each in agent.tools)]
+    found = [
+        own,
+        *map(contexts.type_taken_by, functions),
+        *(_context_type(e, seen) for e in others),
+    ]
+    return next((each for each in found if each not in (None, Any)), None)

@@ -1,0 +1,330 @@
+"""Pydantic AI's agents on durable steps, through its own interface for durable execution."""
+
+import asyncio
+import contextlib
+import copy
+import functools
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
+from typing import Any
+
+from pydantic_ai import Agent, RunContext, exceptions
+from pydantic_ai import messages as ai
+from pydantic_ai.agent import AbstractAgent
+from pydantic_ai.durable_exec import (
+    JSON_CODEC,
+    BaseDurabilityCapability,
+    DurabilityEngineSpec,
+    JournalCallableOperationBackend,
+    RoleBasedOperationConfig,
+    ToolsetCallToolId,
+    record_durable_unit,
+)
+from pydantic_ai.models import CompletedStreamedResponse, Model, ModelRequestParameters
+from pydantic_ai.models.fallback import FallbackModel
+from pydantic_ai.models.wrapper import WrapperModel
+from pydantic_ai.settings import merge_model_settings
+from pydantic_ai.tools import DeferredToolRequests, DeferredToolResults
+from pydantic_ai.toolsets import AbstractToolset, FunctionToolset, ToolsetTool, WrapperToolset
+from pydantic_ai.usage import UsageLimits
+
+from chordal_schemas import size_limits
+from chordal_worker_pool.durable.client import Performing
+from chordal_worker_pool.durable.messages import (
+    PLAIN_SETTINGS,
+    ModelStep,
+    OwnModel,
+    Performed,
+    Question,
+    ToolStep,
+    ValueStep,
+)
+from chordal_worker_pool.kinds.framework import model_calls
+from chordal_worker_pool.kinds.framework.run import Run, around, current
+from chordal_worker_pool.tools.frameworks import contexts
+from chordal_worker_pool.tools.frameworks.pydantic_tools import WorkersModel
+
+AGENT = AbstractAgent
+NO_EFFECT = exceptions.ModelRetry, exceptions.ApprovalRequired, exceptions.CallDeferred
+
+
+async def run_agent(agent: AbstractAgent[Any, Any], run: Run) -> Any:
+    deps = contexts.as_type(agent.deps_type, run.given.context)
+    # The job's own `steps` limit stands in for Pydantic AI's.
+    unlimited, model = UsageLimits(request_limit=None), None if agent.model else WorkersModel()
+    return (
+        await agent.run(run.given.prompt, deps=deps, usage_limits=unlimited, model=model)
+    ).output
+
+
+@functools.cache
+def install() -> None:
+    """Every run goes through `iter`: also that of an agent to which a tool delegates."""
+
+    def with_durability(_: Run, method: Any, agent: Any, *args: Any, **kwargs: Any) -> Any:
+        own = [] if Durability.from_agent(agent) else [Durability(name=agent.name or "agent")]
+        kwargs["capabilities"] = [*(kwargs.get("capabilities") or ()), *own]
+        return method(agent, *args, **kwargs)
+
+    around(Agent, "iter", with_durability)
+
+
+def _run() -> Run:
+    run = current.get()
+    assert run
+    return run
+
+
+@dataclass
+class _Call:
+    """The tool call that this task is making."""
+
+    part: ai.ToolCallPart
+    needs_approval: bool
+    toolset: Any = None
+    tool: Any = None
+    corrected: dict[str, Any] | None = None
+    text: str = ""
+    error: Exception | None = None
+
+
+_call: ContextVar[_Call] = ContextVar("call")
+
+
+class _GivenAsText(Exception):
+    """A person, a hook or a test has said what the call comes to."""
+
+
+class Durability(BaseDurabilityCapability[Any]):
+    """It asks nothing of an agent: no name, no ids for its toolsets, no list of its models."""
+
+    engine_spec = DurabilityEngineSpec(
+        engine_name="Chordal",
+        durable_unit_noun="step",
+        durable_container_noun="subtask",
+        codec=JSON_CODEC,
+    )
+
+    @property
+    def in_durable_context(self) -> bool:
+        return current.get() is not None
+
+    def get_durable_operation_backend(self) -> "_Backend":
+        config = RoleBasedOperationConfig(model=None, event=None, capability=None, tool=None)
+        return _Backend(agent_name=self.name, config=config)
+
+    def _bind_to_agent(self, agent: Any) -> None:
+        self._calls = self._wrap_and_register_leaf(_AnyTool(id="chordal"))
+        self._to_approve: set[tuple[str | None, str]] = set()
+
+    def _bind_models(self, agent: Any) -> None:
+        """Its steps never leave the process, so any model will do."""
+
+    def _find_model_id(self, model: Model) -> str:
+        self.register_model(name := f"{model.model_id} at {id(model)}", model)
+        return name
+
+    async def _ensure_durable_model(self, ctx: Any, request_context: Any) -> Any:
+        return request_context
+
+    async def wrap_model_request(self, ctx: Any, *, request_context: Any, handler: Any) -> Any:
+        return await handler(request_context)
+
+    def get_wrapper_model(self, model: Model) -> Model:
+        """Each of a fallback's models is a step of its own, at its own price."""
+        if isinstance(model, FallbackModel):
+            (model := copy.copy(model)).models = [*map(self.get_wrapper_model, model.models)]
+            return model
+        return _SteppedModel(model)
+
+    def get_wrapper_toolset(self, toolset: AbstractToolset[Any]) -> AbstractToolset[Any]:
+        return _SteppedTools(toolset, self._calls)
+
+    async def handle_deferred_tool_calls(
+        self, ctx: RunContext[Any], *, requests: DeferredToolRequests
+    ) -> DeferredToolResults:
+        """An approval is asked for as its call becomes a step. A person makes an external call."""
+
+        async def by_person(call: ai.ToolCallPart) -> str:
+            text = f"Carry out {call.tool_name}, and answer with its result."
+            asked = Question(text, "escalation", call.tool_name, call.args_as_dict())
+            return str((await _run().take_async(asked)).text)
+
+        self._to_approve |= {(ctx.run_id, each.tool_call_id) for each in requests.approvals}
+        answers = await asyncio.gather(*map(by_person, requests.calls))
+        calls: dict[str, Any] = {
+            each.tool_call_id: said for each, said in zip(requests.calls, answers, strict=True)
+        }
+        return requests.build_results(approve_all=True, calls=calls)
+
+    async def wrap_tool_execute(
+        self, ctx: RunContext[Any], *, call: ai.ToolCallPart, **more: Any
+    ) -> Any:
+        token = _call.set(_Call(call, (ctx.run_id, call.tool_call_id) in self._to_approve))
+        try:
+            return await super().wrap_tool_execute(ctx, call=call, **more)
+        finally:
+            _call.reset(token)
+
+
+@dataclass
+class _SteppedTools(WrapperToolset[Any]):
+    """Sends the calls of every toolset through the one that is registered as durable."""
+
+    durable: AbstractToolset[Any]
+
+    async def call_tool(
+        self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
+    ) -> Any:
+        call = _call.get()
+        call.toolset, call.tool = self.wrapped, tool
+        always_durable = replace(tool, tool_def=replace(tool.tool_def, durable=None))
+        try:
+            return await self.durable.call_tool(name, tool_args, ctx, always_durable)
+        except _GivenAsText as given:
+            return str(given)
+
+
+class _AnyTool(FunctionToolset[Any]):
+    async def call_tool(
+        self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
+    ) -> Any:
+        call = _call.get()
+        try:
+            if call.corrected is not None:
+                tool_args = _validated(call.tool, call.corrected)
+            result = await call.toolset.call_tool(name, tool_args, ctx, call.tool)
+        except Exception as error:
+            call.text, call.error = str(error) or type(error).__name__, error
+            raise
+        call.text = size_limits.as_result(getattr(result, "return_value", result))
+        return result
+
+
+def _validated(tool: ToolsetTool[Any], arguments: dict[str, Any]) -> dict[str, Any]:
+    try:
+        return dict(tool.args_validator.validate_python(arguments))
+    except ValueError as error:
+        raise exceptions.ModelRetry(f"The corrected arguments were refused: {error}") from None
+
+
+class _Backend(JournalCallableOperationBackend[None]):
+    async def execute(
+        self, *, operation_id: Any, name: str, body: Callable[[], Awaitable[object]], **_: Any
+    ) -> object:
+        call = _call.get() if isinstance(operation_id, ToolsetCallToolId) else None
+        has_run = False
+
+        async def perform(now: Performing) -> Performed:
+            nonlocal has_run
+            has_run = True
+            if call is None:
+                return now.done(value={"payload": await body()})
+            call.corrected = now.order.arguments
+            value, error = {"payload": await body()}, call.error
+            no_effect = isinstance(error, NO_EFFECT)
+            return now.done(
+                text=call.text, value=value, failed=bool(error), had_no_effect=no_effect
+            )
+
+        said = await _run().take_async(_tool_step(call) if call else _value_step(name), perform)
+        record_durable_unit(executed=has_run)
+        if not said.value:
+            raise _GivenAsText(said.text)
+        return said.value["payload"]
+
+
+def _value_step(name: str) -> ValueStep:
+    """Those of parallel tool calls may come in any order."""
+    return ValueStep(name, call.part.tool_call_id if (call := _call.get(None)) else None)
+
+
+def _tool_step(call: _Call) -> ToolStep:
+    tool = call.tool.tool_def
+    schema, arguments = tool.parameters_json_schema, call.part.args_as_dict()
+    return ToolStep(tool.name, arguments, needs_approval=call.needs_approval, schema=schema)
+
+
+class _SteppedModel(WrapperModel):
+    async def request(
+        self,
+        messages: list[ai.ModelMessage],
+        model_settings: Any,
+        model_request_parameters: ModelRequestParameters,
+    ) -> ai.ModelResponse:
+        model, parameters = self.wrapped, model_request_parameters
+        settings: dict[str, Any] = dict(merge_model_settings(model.settings, model_settings) or {})
+        step = _model_step(model, messages, settings, parameters)
+
+        async def perform(now: Performing) -> Performed:
+            call, changed = model_calls.OwnCall(now, settings.get("max_tokens")), now.order.messages
+            capped: Any = settings | ({"max_tokens": call.cap} if call.cap else {})
+            asked = (
+                (changed, capped, step.parameters) if changed else (messages, capped, parameters)
+            )
+            for stream in call.tries():
+                with call.sending():
+                    call.answered(
+                        await (_streamed(now, model, *asked) if stream else model.request(*asked))
+                    )
+            return call.outcome
+
+        return model_calls.response_of(await _run().take_async(step, perform), model.model_name)
+
+    @contextlib.asynccontextmanager
+    async def request_stream(
+        self,
+        messages: list[ai.ModelMessage],
+        model_settings: Any,
+        model_request_parameters: ModelRequestParameters,
+        run_context: Any = None,
+    ) -> AsyncIterator[CompletedStreamedResponse]:
+        response = await self.request(messages, model_settings, model_request_parameters)
+        _, prepared = self.prepare_request(model_settings, model_request_parameters)
+        yield CompletedStreamedResponse(
+            response, model_request_parameters=prepared, replay_events=True
+        )
+
+
+async def _streamed(now: Performing, model: Model, *asked: Any) -> ai.ModelResponse:
+    if type(model).request_stream is Model.request_stream or not getattr(
+        model, "stream_function", True
+    ):
+        return await model.request(*asked)
+    async with model.request_stream(*asked) as stream:
+        async for event in stream:
+            match event:
+                case (
+                    ai.PartStartEvent(part=ai.TextPart(content=text))
+                    | ai.PartDeltaEvent(delta=ai.TextPartDelta(content_delta=text))
+                ):
+                    now.wrote(text)
+        return stream.get()
+
+
+def _model_step(
+    model: Model,
+    messages: list[ai.ModelMessage],
+    settings: dict[str, Any],
+    parameters: ModelRequestParameters,
+) -> ModelStep:
+    """With the instructions among its messages, where hooks look for them."""
+    requests = [each for each in messages if isinstance(each, ai.ModelRequest)]
+    parts: list[str | None] = [each.content for each in parameters.instruction_parts or ()]
+    system = [ai.SystemPromptPart(text) for text in parts or [requests[-1].instructions] if text]
+    shown = [
+        replace(each, parts=[*system * (each is requests[0]), *each.parts], instructions=None)
+        if isinstance(each, ai.ModelRequest)
+        else each
+        for each in messages
+    ]
+    on_server = [f"its provider's own tool {each.kind}" for each in parameters.native_tools]
+    on_server += [
+        f"the setting {name}" for name in settings if name.endswith(model_calls.SERVER_STATE)
+    ]
+    own = OwnModel(model.system, model.model_name, model.base_url, next(iter(on_server), ""))
+    plain = {name: each for name, each in settings.items() if name in PLAIN_SETTINGS}
+    plain["service_tier"] = settings.get("openai_service_tier") or settings.get("service_tier")
+    without = replace(parameters, instruction_parts=None)
+    return ModelStep(shown, without, None if isinstance(model, WorkersModel) else own, plain)
