@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from chordal_schemas.job import Delivery, Diff, Effect, Job, JobSummary, Request, Subtask, Usage
     from chordal_schemas.memory import Episode
     from chordal_schemas.search import Hit
+    from chordal_schemas.team.python_team import Team, Worker
 
 __all__ = [
     "Assignment",
@@ -60,8 +61,10 @@ __all__ = [
     "StateError",
     "StepError",
     "Subtask",
+    "Team",
     "ToolCall",
     "Usage",
+    "Worker",
 ]
 # Imported on first use, lightest first, so that `--help` and a team's `import chordal` are quick.
 _SOURCES = (
@@ -70,6 +73,7 @@ _SOURCES = (
     "chordal_schemas.job",
     "chordal_schemas.events",
     "chordal_schemas.assignment",
+    "chordal_schemas.team.python_team",
     "chordal.async_client",
     "chordal.client",
 )

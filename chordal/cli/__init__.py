@@ -44,6 +44,7 @@ def _run(words: list[str]) -> int:
 
         output.say(f"chordal {version('chordal')}")
         return 0
+    output.show_log("chordal.team")  # It says when a team.py is run.
     try:
         return int(app(_command_first(words), prog_name="chordal", standalone_mode=False) or 0)
     except ChordalError as error:

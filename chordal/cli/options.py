@@ -41,7 +41,9 @@ Sample = Annotated[int | None, flag("N", "Run N items of each group, then pause.
 JobKey = Annotated[str | None, flag("KEY", "The same KEY gives the same job.")]
 Timeout = Annotated[float | None, flag("SECONDS", "Then exit with status 4.")]
 Owner = Annotated[int | None, typer.Option(hidden=True)]
-TeamFlag = Annotated[Path | None, flag("PATH", "A team file, or its folder. [CHORDAL_TEAM]")]
+TeamFlag = Annotated[
+    Path | None, flag("PATH", "A team file or its folder. A team.py is run. [CHORDAL_TEAM]")
+]
 RedisFlag = Annotated[str | None, flag("URL", "Default: the local cluster. [CHORDAL_REDIS_URL]")]
 BaseUrlFlag = Annotated[str | None, flag("URL", "The server of --model. [CHORDAL_BASE_URL]")]
 JsonFlag = Annotated[bool, switch("--json", "Print one JSON value.")]

@@ -35,6 +35,11 @@ class Warnings(logging.Handler):
         warn(record.getMessage())
 
 
+def show_log(name: str) -> None:
+    (log := logging.getLogger(name)).setLevel(logging.INFO)
+    log.handlers, log.propagate = [Warnings()], False
+
+
 def fail(text: str, as_json: bool, code: str | None = None) -> None:
     note(text)
     if as_json:

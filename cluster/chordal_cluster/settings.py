@@ -1,5 +1,6 @@
 """A process's settings: a flag or argument if given, else the environment."""
 
+import contextlib
 import getpass
 import math
 import os
@@ -81,7 +82,16 @@ def _base_url(given: str | None) -> str | None:
 
 
 def team_file_in(folder: Path) -> Path | None:
-    return next((p for p in (folder / "team.yaml", folder / "team.yml") if p.is_file()), None)
+    if found := next((p for p in (folder / "team.yaml", folder / "team.yml") if p.is_file()), None):
+        return found
+    # Many a project has a team.py of its own, which must not be run.
+    with contextlib.suppress(OSError):
+        source = (folder / "team.py").read_bytes() if (folder / "team.py").is_file() else b""
+        if re.search(rb"(?m)^(import|from) chordal\b", source) and re.search(
+            rb"(?m)^team\b", source
+        ):
+            return folder / "team.py"
+    return None
 
 
 def _lease_seconds() -> float:

@@ -70,14 +70,15 @@ def _refusals_returned(method: Callable[..., Any]) -> Callable[..., Any]:
 
 def load(folder: Path, reference: str) -> Hook:
     """A guardrail that is misspelt must not be skipped in silence."""
-    kind = team_code.load(folder, reference)
+    given = team_code.load(folder, reference)
+    kind = type(given) if isinstance(given, Hooks) else given
     if not (isinstance(kind, type) and issubclass(kind, Hooks)):
         raise InputError(f"{reference} should be a subclass of chordal.Hooks.")
     for name in dir(kind):
         if name.startswith(("before_", "after_")) and name not in METHODS:
             raise InputError(f'{reference}: "{name}" is no hook. {suggestion(name, METHODS)}')
     try:
-        hook = Hook(kind(), reference, folder)
+        hook = Hook(kind() if given is kind else given, reference, folder)
     except Exception as error:
         text = team_code.describe(error, folder)
         raise InputError(f"{reference} could not be made, with no arguments: {text}") from None

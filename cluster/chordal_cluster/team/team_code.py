@@ -26,9 +26,16 @@ _modules: dict[Path, ModuleType] = {}
 _folders: list[str] = []
 
 
+def is_object(reference: str) -> bool:
+    """Whether it stands for an object that a team.py has given. See `Team.as_data`."""
+    return bool(re.fullmatch(r".+\.py#\d+:\w+", reference))
+
+
 def problem(folder: Path, reference: str) -> str | None:
     """What is wrong with `reference`, as far as can be seen without running any code."""
     source, _, name = reference.rpartition(":")
+    if is_object(reference):
+        return None
     if not source or not name.isidentifier():
         return f'"{reference}" should name a file and something in it, such as tools.py:find.'
     if not source.endswith(".py"):
@@ -69,6 +76,9 @@ def load(folder: Path, reference: str) -> Any:
     with _lock:
         try:
             _enter(folder)
+            if is_object(reference):
+                source, _, number = source.rpartition("#")
+                return load(folder, f"{source}:team").part(source, int(number), name)
             if not source.endswith(".py"):
                 return getattr(importlib.import_module(source), name)
             file = (folder / source).resolve()

@@ -1,4 +1,4 @@
-"""Reads and checks a team file, and those of its sub-teams. Imports none of the team's code."""
+"""Reads and checks a team file, and those of its sub-teams. Only a team.py runs any code."""
 
 import json
 import os
@@ -11,7 +11,7 @@ from pydantic import Field
 from chordal_cluster.extraction import data_files
 from chordal_cluster.models import catalog
 from chordal_cluster.secrets import known_secrets
-from chordal_cluster.team import code_version, team_code, team_path
+from chordal_cluster.team import code_version, team_code, team_module, team_path
 from chordal_cluster.team.imports.agents import PLACEHOLDER
 from chordal_cluster.team.imports.collection import Imports
 from chordal_cluster.team.loaded_team import Team
@@ -41,17 +41,23 @@ def load(path: Path | None, naming: Naming = as_written) -> Team:
 
 
 def _load(
-    file: Path, loaded: dict[Path, Team], inherited: dict[str, ModelSpec], naming: Naming
+    file: Path,
+    loaded: dict[object, Team],
+    inherited: dict[str, ModelSpec],
+    naming: Naming,
+    inner: str | None = None,
 ) -> Team:
-    if file.resolve() in loaded:
-        return loaded[file.resolve()]
-    document = team_path.document_of(file)
+    """`inner` refers to a sub-team that is an object in that file."""
+    if (key := (file.resolve(), inner)) in loaded:
+        return loaded[key]
+    document = team_module.read(file, inner) if inner else team_path.document_of(file)
     with document.blamed():
         data = team_path.expanded(team_path.named(document.data, file), ())
         # Imported prompts are joined afterwards: a ${NAME} in one is text, not a setting.
         data, imports = _with_imports(data, file, inherited)
         spec = validated(TeamSpec, _with_plans(data, file))
-        spec = spec.model_copy(update={"name": team_path.name_in(document, file, naming)})
+        name = team_path.name_in(document, file, as_written if inner else naming)
+        spec = spec.model_copy(update={"name": name})
         models = {
             alias: each.model_copy(update={"name": catalog.anchored(each.name, file.parent)})
             for alias, each in spec.models.items()
@@ -65,9 +71,11 @@ def _load(
         imports.warnings += [f"{problem} No worker uses it." for problem in server.problems]
     known_secrets.learn(model.api_key_env for model in spec.models.values() if model.api_key_env)
     known_secrets.learn([] if isinstance(spec.notify, str | None) else [spec.notify.secret_env])
-    loaded[file.resolve()] = team
+    loaded[key] = team
     for name, worker in spec.workers.items():
-        if worker.team is not None:
+        if worker.team and team_code.is_object(worker.team):
+            team.sub_teams[name] = _load(file, loaded, team.models, naming, worker.team)
+        elif worker.team is not None:
             below = team_path.locate(file.parent / worker.team)
             team.sub_teams[name] = _load(below, loaded, team.models, naming)
     return team
@@ -112,7 +120,7 @@ def _with_plans(data: dict[str, Any], file: Path) -> dict[str, Any]:
     return data | {"plans": plans}
 
 
-def _mistakes(team: Team, loaded: dict[Path, Team]) -> Iterator[Mistake]:
+def _mistakes(team: Team, loaded: dict[object, Team]) -> Iterator[Mistake]:
     spec = team.spec
     for other in loaded.values():
         if other.name == team.name:
@@ -162,7 +170,8 @@ def _worker_mistakes(team: Team, name: str) -> Iterator[Mistake]:
     if is_named and (problem := catalog.name_problem(str(worker.model), team.models)):
         yield Mistake((*place, "model"), f'worker "{name}" uses {problem}')
     yield from _schema(worker.output, (*place, "output"))
-    if worker.team is not None and team_path.find(team.folder / worker.team) is None:
+    is_path = worker.team is not None and not team_code.is_object(worker.team)
+    if is_path and worker.team is not None and team_path.find(team.folder / worker.team) is None:
         near = (str(p.relative_to(team.folder)) for p in team.folder.glob("*/team.y*ml"))
         text = f'there is no team file at "{worker.team}". {suggestion(worker.team, near)}'
         yield Mistake((*place, "team"), text)

@@ -1,6 +1,7 @@
 """Finds a team's file, or its folder of agents, and its name. That is enough to read its jobs."""
 
 import contextlib
+import itertools
 import os
 import re
 from collections.abc import Callable
@@ -9,6 +10,7 @@ from typing import Any
 
 from chordal_cluster.extraction import data_files
 from chordal_cluster.settings import team_file_in
+from chordal_cluster.team import team_module
 from chordal_schemas.errors import InputError, Remedy
 from chordal_schemas.size_limits import TEAM_BYTES, too_large
 from chordal_schemas.validation import Mistake, MistakesError, Place
@@ -51,11 +53,15 @@ def enclosing(path: Path) -> Path | None:
 
 def any_has_hooks(top: Path) -> bool:
     """Asked before such a tree is loaded, which may need settings that this machine lacks."""
-    return any(named(document_of(file).data, file).get("hooks") for file in _tree(top))
+    return any(
+        team_module.is_python(file) or named(document_of(file).data, file).get("hooks")
+        for file in _tree(top)
+    )
 
 
 def _tree(top: Path) -> list[Path]:
-    for file in (files := [top]):
+    """It looks into no team.py, which is run only for a team that somebody has named."""
+    for file in itertools.filterfalse(team_module.is_python, files := [top]):
         document = document_of(file)
         with document.blamed():
             workers = named(document.data, file).get("workers")
@@ -96,6 +102,8 @@ def locate(path: Path) -> Path:
 
 def document_of(file: Path) -> data_files.DataFile:
     """A team file as it is written. For agents alone, the one that would import them."""
+    if team_module.is_python(file):
+        return team_module.read(file)
     if not file.is_dir() and not is_markdown(file):
         document = data_files.read(file, TEAM_BYTES)
         if not is_crew(document.data):

@@ -44,6 +44,9 @@ WORKSPACE_TOOLS = BUILT_IN_TOOLS.keys() - {"WebFetch", "WebSearch", "Wait"}
 KINDS = "chordal_worker_pool.kinds"
 FRAMEWORK = "framework"
 """The kind that the setting `agent` chooses. Chordal's own agents need no setting."""
+NAME_CODE = {"function", "agent", "tools", "use", "approval", "output", "plan", "merge", "hooks"}
+NAME_CODE |= {"notify"}
+"""The settings that name code. In a team.py they take the object too."""
 ANY_KIND = {"description", "output", "sees_goal", "evidence", "approval", "approval_expires"}
 EVERY_ATTEMPT = ANY_KIND | {"check", "tries", "timeout", "cache"}
 Duplicates = Literal["ask", "allow"]
@@ -200,20 +203,18 @@ class WorkerSpec(StrictRecord):
 
 
 @functools.cache
-def _kinds() -> list[str]:
+def kinds() -> list[str]:
     return [each.name for each in pkgutil.iter_modules(importlib.import_module(KINDS).__path__)]
 
 
 def worker_spec(data: object) -> WorkerSpec:
     """Of the kind that one of its settings names, or else an agent. It imports only that kind."""
     given = {k for k, v in data.items() if v is not None} if isinstance(data, dict) else set()
-    kind = max(given.intersection(_kinds()), default="agent")
+    kind = max(given.intersection(kinds()), default="agent")
     kind = FRAMEWORK if kind == "agent" and "agent" in given else kind
     module = importlib.import_module(f"{KINDS}.{kind}")
     [spec] = (each for each in vars(module).values() if getattr(each, "kind", None) == kind)
-    known = [
-        *dict.fromkeys([*spec.model_fields, *(each for each in _kinds() if each != FRAMEWORK)])
-    ]
+    known = [*dict.fromkeys([*spec.model_fields, *(each for each in kinds() if each != FRAMEWORK)])]
     with known_fields(known):
         return cast(type[WorkerSpec], spec).model_validate(data)
 
