@@ -43,6 +43,7 @@ bench: $(READY) $(PEERS:%=.venv/%/.ready) .venv/peers/bin/temporal
 	$(BIN)/python benchmarks/speed/scale.py
 	$(BIN)/python benchmarks/speed/redis_capacity.py
 	$(BIN)/python benchmarks/speed/replicas.py
+	$(BIN)/python benchmarks/step_overhead.py
 	$(BIN)/python benchmarks/server_load.py
 	$(BIN)/python benchmarks/heavy_bodies.py
 

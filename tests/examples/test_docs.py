@@ -21,7 +21,7 @@ from harness.paths import ROOT
 BLOCK = re.compile(r'^```(\w+)(?: title="(.*?)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
 PAGES = ["quickstart", "how-to/python", "how-to/test-a-team", "explanation/one-agent"]
 PAGES += ["how-to/process-documents", "how-to/approve-a-payment", "how-to/fix-a-repository"]
-PAGES += ["how-to/add-a-guardrail"]
+PAGES += ["how-to/add-a-guardrail", "how-to/bring-your-own-agent", "reference/steps"]
 PAGES += [f"reference/{name}" for name in ("team-file", "cli", "workspace", "memory")]
 PAGES += ["reference/documents"]
 
@@ -53,10 +53,16 @@ def saw_no_card(asked):
     return "Refunded."
 
 
+def saw_ada(asked):
+    assert asked.last == "Paid 80.0 to Ada."
+    return "Refunded."
+
+
 WORKERS = {
     "how-to/process-documents": reading(read_ticket),
     "how-to/approve-a-payment": steps(call("refund", order="A1", euros=80), "Refunded."),
     "how-to/fix-a-repository": fix_cart,
+    "how-to/bring-your-own-agent": steps(call("refund", order="A1", euros=80), saw_ada),
     "how-to/add-a-guardrail": steps(call("refund", order="A1", euros=80), saw_no_card),
 }
 
