@@ -49,11 +49,10 @@ def return_type(function: Callable[..., Any]) -> Any:
     return None
 
 
-def as_returned(function: Callable[..., Any], data: Any) -> Any:
-    """JSON data as the type that `function` says it returns, if it is of that type."""
+def as_type(kind: Any, data: Any) -> Any:
+    """JSON data as an instance of `kind`, if it is of that type. An annotation need not be true."""
     with contextlib.suppress(Exception):
-        if kind := return_type(function):
-            return _adapter(kind).validate_json(json.dumps(data))
+        return data if kind is None else _adapter(kind).validate_json(json.dumps(data))
     return data
 
 

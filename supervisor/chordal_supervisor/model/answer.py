@@ -85,7 +85,7 @@ async def passed_on(supervisor: Supervisor) -> Finish | None:
     if only.worker not in assignees(job, workers):
         return None
     # It may only claim to have done something.
-    has_tools = bool(workers[only.worker].tools) and not only.cached
+    has_tools = bool(workers[only.worker].tools or workers[only.worker].agent) and not only.cached
     if (has_tools and not only.tools) or any(e.unknown or not e.worked for e in only.tools):
         return None
     try:

@@ -7,17 +7,8 @@ import pytest
 from chordal.testing import call
 from harness.model import steps, subtask
 
-NAMES = [
-    "triage",
-    "searches",
-    "modelless",
-    "conditional",
-    "external",
-    "raises",
-    "listens",
-    "served",
-    "remote",
-]
+NAMES = ["books", "keeps", "triage", "searches", "modelless", "conditional", "external", "raises"]
+NAMES += ["listens", "served", "remote"]
 TEAM = "name: shop\nsupervisor: {merge: collect}\nworkers:\n"
 TEAM += "".join(f'  {name}: {{agent: "myapp.agents:{name}"}}\n' for name in NAMES)
 TEAM += '  looks: {agent: "myapp.agents:raises", repeatable_tools: [pay]}\n'
@@ -29,7 +20,8 @@ server.tool(name="stock")(lambda: "Seven left.")
 server.run()
 """
 AGENTS = f"""
-from dataclasses import dataclass
+import datetime
+from dataclasses import dataclass, field
 import agents, pydantic_ai
 from agents.mcp import MCPServerStdio
 from tools import *
@@ -58,6 +50,38 @@ searches = agents.Agent(name="searches", model="desk", tools=[agents.WebSearchTo
 stock = MCPServerStdio({{"command": {sys.executable!r}, "args": [str(HERE / "server.py")]}})
 served = agents.Agent(name="served", mcp_servers=[stock])
 
+@dataclass
+class Trip:
+    day: datetime.date | None = None
+    seats: list[str] = field(default_factory=list)
+
+
+async def choose(ctx: pydantic_ai.RunContext[Trip], seat: str) -> str:
+    await asyncio.sleep(0.2 * (seat == "1A"))
+    trip = getattr(ctx, "deps", None) or ctx.context
+    trip.day = datetime.date(2027, 3, 4)
+    trip.seats.append(seat)
+    return "Chosen."
+
+
+def book(ctx: pydantic_ai.RunContext[Trip]) -> str:
+    trip = getattr(ctx, "deps", None) or ctx.context
+    return f"{{sorted(trip.seats)}} on day {{trip.day.day}}"
+
+
+@agents.function_tool(name_override="choose")
+async def sdk_choose(ctx: agents.RunContextWrapper[Trip], seat: str) -> str:
+    return await choose(ctx, seat)
+
+
+@agents.function_tool(name_override="book", needs_approval=True)
+def sdk_book(ctx: agents.RunContextWrapper[Trip]) -> str:
+    return book(ctx)
+
+
+books = agents.Agent(name="books", tools=[sdk_choose, sdk_book])
+booking = pydantic_ai.Tool(book, requires_approval=True)
+keeps = pydantic_ai.Agent(deps_type=Trip, tools=[choose, booking])
 modelless = pydantic_ai.Agent(deps_type=Shop)
 conditional, raises = pydantic_ai.Agent("openai-chat:desk"), pydantic_ai.Agent("openai-chat:desk")
 
@@ -124,6 +148,13 @@ def test_its_mcp_servers_are_connected_and_their_calls_recorded(running, model):
     for job in map(running.wait, jobs):
         assert job.subtasks[0].output == "Seven left.", job.error
         assert [(each.tool, each.state) for each in job.effects] == [("stock", "done")]
+
+
+@pytest.mark.parametrize("worker", ["books", "keeps"])
+def test_what_its_tools_changed_in_its_context_is_there_after_a_wait(running, model, worker):
+    model.worker = steps([call("choose", seat="1A"), call("choose", seat="2B")], call("book"), last)
+    running.client.approve((job := run(running, worker)).requests[0].id)
+    assert running.wait(job.id).subtasks[0].output == "['1A', '2B'] on day 4"
 
 
 def test_an_agent_with_no_model_gets_the_jobs(running, model):

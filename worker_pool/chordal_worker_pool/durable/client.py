@@ -57,7 +57,8 @@ class Performing:
 
 
 Body = Callable[[Performing], Any]
-"""Returns `Performed`, or raises."""
+AsyncBody = Callable[[Performing], Awaitable[Any]]
+"""Both return `Performed`, or raise."""
 
 
 class Client:
@@ -79,14 +80,17 @@ class Client:
             with self._performing(last := Performing(self, take.id, said)) as outcome:
                 outcome.append(body(last))
             said = self.ask(outcome[0])
-        return _unless_failed(said, last)
+        return unless_failed(said, last)
 
     async def take_async(
-        self,
-        step: AnyStep,
-        body: Callable[[Performing], Awaitable[Any]] | None = None,
-        branch: str | None = None,
+        self, step: AnyStep, body: AsyncBody | None = None, branch: str | None = None
     ) -> Any:
+        return unless_failed(*await self.outcome_of(step, body, branch))
+
+    async def outcome_of(
+        self, step: AnyStep, body: AsyncBody | None = None, branch: str | None = None
+    ) -> tuple[Any, Performing | None]:
+        """With its code's last run, if that was now."""
         await asyncio.sleep(0)  # The steps that the code has just cancelled say so first.
         take, last = self._take(step, branch), None
         try:
@@ -98,7 +102,7 @@ class Client:
         except asyncio.CancelledError:
             self.channel.send(Cancelled(take.id))
             raise
-        return _unless_failed(said, last)
+        return said, last
 
     def _take(self, step: AnyStep, branch: str | None = None) -> Take:
         owner, parent = _parent.get()
@@ -128,7 +132,7 @@ def _unless_stopped(said: Any) -> Any:
     raise Suspended
 
 
-def _unless_failed(said: Any, last: Performing | None) -> Any:
+def unless_failed(said: Any, last: Performing | None) -> Any:
     if isinstance(said, Result) and errors.RAISED in (said.value or {}):
         raise last.error if last and last.error else errors.rebuilt(said)
     return said

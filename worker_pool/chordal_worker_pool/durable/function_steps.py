@@ -132,7 +132,7 @@ class FunctionSteps:
             with contextlib.suppress(ValueError):
                 value = value if callables.return_type(function) is str else json.loads(value)
         value = _replaced(value, WORKSPACE, self._workspace) if self._workspace else value
-        return callables.as_returned(function, value)
+        return callables.as_type(callables.return_type(function), value)
 
 
 def _by_name(

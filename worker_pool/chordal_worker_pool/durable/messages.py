@@ -44,7 +44,7 @@ class ModelStep:
     model: OwnModel | str | None = None
     """Or a name, as in the team file. Null for its worker's."""
     settings: dict[str, Any] = field(default_factory=dict)
-    """Under Pydantic AI's names."""
+    """Under Pydantic AI's names. Null where one is not set."""
     reply_schema: dict[str, Any] | None = None
 
 

@@ -85,7 +85,11 @@ class StepConversation(Conversation):
     ) -> ai.ModelResponse:
         step, self._native = self._step, None
         if not self._by_own_client(resolved):
-            own = {name: each for name, each in step.settings.items() if name in PLAIN_SETTINGS}
+            own = {
+                name: each
+                for name in PLAIN_SETTINGS
+                if (each := step.settings.get(name)) is not None
+            }
             own.pop("max_tokens", None)  # It is the resolved model's by now.
             asked = own | (settings or {})
             return await clients.request(resolved, messages, step.parameters, asked, on_progress)

@@ -61,7 +61,8 @@ class JournalSaver(InMemorySaver):
         self._lists: dict[tuple[str, str], list[list[str]]] = {}
         """Each list, as it was last stored. Only what is added to it is journaled."""
         for stored in run.given.checkpoints:
-            self._load(stored)
+            if "at" in stored:
+                self._load(stored)
 
     def get_tuple(self, config: Any) -> Any:
         self.graphs.add(config["configurable"].get("checkpoint_ns", ""))

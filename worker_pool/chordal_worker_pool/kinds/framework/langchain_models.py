@@ -11,19 +11,20 @@ from langchain_core.outputs import ChatGeneration, LLMResult
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import TypeAdapter
 from pydantic_ai import messages as ai
-from pydantic_ai.tools import ToolDefinition
 from pydantic_ai.usage import RequestUsage
 from pydantic_core import to_jsonable_python
 
 from chordal_cluster.models.replies import loose_json
 from chordal_worker_pool.durable.client import Performing
 from chordal_worker_pool.durable.messages import ModelStep, OwnModel, Performed
-from chordal_worker_pool.kinds.framework import model_calls
+from chordal_worker_pool.kinds.framework import common_messages, model_calls
+from chordal_worker_pool.kinds.framework.langchain_messages import messages_of, parts_of
 from chordal_worker_pool.kinds.framework.run import Run, around
 
 CAPS = "max_tokens", "max_completion_tokens", "max_output_tokens", "num_predict", "max_new_tokens"
 URLS = "openai_api_base", "anthropic_api_url", "base_url", "azure_endpoint"
 PROVIDERS = {"google_genai": "google", "google_vertexai": "google", "amazon_bedrock": "bedrock"}
+UNBOUNDED = "previous_response_id", "use_previous_response_id"
 OF_THE_RUN = "tags", "metadata", "run_name", "run_id"
 
 
@@ -99,66 +100,37 @@ class _Call:
         }
         self._kwargs = {name: each for name, each in kwargs.items() if name not in OF_THE_RUN}
         self._cap_field = next((name for name in CAPS if name in type(model).model_fields), None)
-        self._about = about = model._get_ls_params(stop, **self._kwargs)
-        self._name, self._own_cap = (
-            about.get("ls_model_name") or type(model).__name__,
-            about.get("ls_max_tokens"),
-        )
+        about = model._get_ls_params(stop, **self._kwargs)
+        self._name = about.get("ls_model_name") or type(model).__name__
+        self._own_cap = about.get("ls_max_tokens")
         # ChatAnthropic fills in the model's largest, which nobody has chosen.
         if self._own_cap == (getattr(model, "profile", None) or {}).get("max_output_tokens"):
             self._own_cap = None
-        self.step = self._step()
-
-    def _step(self) -> ModelStep:
-        model, kwargs = self._model, self._kwargs
-        tools, on_server = (
-            [],
-            [] if self._cap_field else [f"a {type(model).__name__}, which has no output cap"],
-        )
-        for each in kwargs.get("tools") or ():
-            if isinstance(each, dict) and each.get("type", "function") not in (
-                "function",
-                "custom",
-            ):
-                on_server.append(f"its provider's own tool {each['type']}")
-                continue
-            function = convert_to_openai_tool(each).get("function", {})
-            schema = function.get("parameters") or model_calls.NO_PARAMETERS
-            tools.append(
-                ToolDefinition(
-                    name=function.get("name", ""),
-                    description=function.get("description"),
-                    parameters_json_schema=schema,
-                )
-            )
-        on_server += ["several replies to one call"] * (
-            (kwargs.get("n") or getattr(model, "n", None) or 1) > 1
-        )
-        on_server += ["a call with a previous_response_id"] * bool(
-            kwargs.get("previous_response_id") or getattr(model, "use_previous_response_id", False)
-        )
         settings = {
             "max_tokens": self._own_cap,
-            "temperature": self._about.get("ls_temperature"),
-            "stop_sequences": self._stop,
+            "temperature": about.get("ls_temperature"),
+            "stop_sequences": stop,
+            "service_tier": self._setting("service_tier"),
+            "tool_choice": common_messages.tool_choice(kwargs.get("tool_choice")),
         }
-        settings["service_tier"] = kwargs.get("service_tier") or getattr(
-            model, "service_tier", None
-        )
-        settings = {k: v for k, v in settings.items() if v is not None} | model_calls.tool_choice(
-            kwargs.get("tool_choice")
-        )
-        url = getattr(getattr(model, "root_client", None), "base_url", None)
-        url = url or next(filter(None, (getattr(model, name, None) for name in URLS)), None)
-        provider = self._about.get("ls_provider", "")
-        own = OwnModel(
-            PROVIDERS.get(provider, provider),
-            self._name,
-            url and str(url),
-            next(iter(on_server), ""),
-        )
-        messages = model_calls.grouped([part for each in self._messages for part in _parts(each)])
-        return ModelStep(messages, model_calls.parameters(tools, _schema(kwargs)), own, settings)
+        prompt = common_messages.grouped([part for each in messages for part in parts_of(each)])
+        own = self._own_model(about.get("ls_provider", ""))
+        self.step = ModelStep(prompt, _parameters(kwargs), own, settings)
+
+    def _setting(self, name: str) -> Any:
+        return self._kwargs.get(name) or getattr(self._model, name, None)
+
+    def _own_model(self, provider: str) -> OwnModel:
+        hosted = [each["type"] for each in self._kwargs.get("tools") or () if _is_hosted(each)]
+        unbounded = [name for name in UNBOUNDED if self._setting(name) not in (None, False)]
+        unbounded += ["n"] if (self._setting("n") or 1) > 1 else []
+        uncountable = model_calls.uncountable(hosted, unbounded)
+        if not self._cap_field:
+            uncountable = f"a {type(self._model).__name__}, which has no output cap"
+        client = getattr(self._model, "root_client", None)
+        urls = [getattr(client, "base_url", None), *map(self._setting, URLS)]
+        url = next((str(each) for each in urls if each), None)
+        return OwnModel(PROVIDERS.get(provider, provider), self._name, url, uncountable)
 
     def _asked(
         self, now: Performing, call: model_calls.OwnCall
@@ -171,7 +143,7 @@ class _Call:
         if call.cap and self._cap_field:
             changes |= {self._cap_field: call.cap}
             kwargs |= {name: call.cap for name in CAPS if name in kwargs}
-        messages = [*_messages(now.order.messages)] if now.order.messages else self._messages
+        messages = [*messages_of(now.order.messages)] if now.order.messages else self._messages
         return self._model.model_copy(update=changes), (messages, self._config), kwargs
 
     def perform(self, now: Performing) -> Performed:
@@ -200,17 +172,24 @@ class _Call:
         response = model_calls.response_of(said, self._name)
         if said.native:
             return [ChatGeneration(message=lc.AIMessage(**said.native))]
-        [message] = [*_messages([response])] or [lc.AIMessage("")]
-        tokens = {
-            name: getattr(response.usage, name)
-            for name in ("input_tokens", "output_tokens", "total_tokens")
-        }
-        message = message.model_copy(update={"usage_metadata": tokens})
+        [message] = [*messages_of([response])] or [lc.AIMessage("")]
+        message = message.model_copy(update={"usage_metadata": model_calls.tokens_of(response)})
         if self.step.parameters.output_object:
             with contextlib.suppress(ValueError):
                 message.additional_kwargs["parsed"] = loose_json.parse(message.text)
                 message.content = json.dumps(message.additional_kwargs["parsed"])
         return [ChatGeneration(message=message)]
+
+
+def _is_hosted(tool: Any) -> bool:
+    return isinstance(tool, dict) and tool.get("type", "function") not in ("function", "custom")
+
+
+def _parameters(kwargs: dict[str, Any]) -> Any:
+    own = (each for each in kwargs.get("tools") or () if not _is_hosted(each))
+    functions = (convert_to_openai_tool(each).get("function", {}) for each in own)
+    tools = [(e.get("name", ""), e.get("description"), e.get("parameters")) for e in functions]
+    return common_messages.parameters(tools, _schema(kwargs))
 
 
 def _schema(kwargs: dict[str, Any]) -> dict[str, Any] | None:
@@ -242,75 +221,5 @@ def _answered(call: model_calls.OwnCall, pieces: list[Any]) -> None:
         "finish_reason": said.get("finish_reason") or said.get("stop_reason"),
         "service_tier": said.get("service_tier"),
     }
-    response = ai.ModelResponse([*_parts(message)], usage=usage, provider_details=details)
+    response = ai.ModelResponse([*parts_of(message)], usage=usage, provider_details=details)
     call.answered(response, to_jsonable_python(dict(message), by_alias=True, fallback=str))
-
-
-def _parts(message: Any) -> Iterator[Any]:
-    if isinstance(message, lc.AIMessage):
-        blocks = message.content if isinstance(message.content, list) else []
-        shown = ("text", "tool_use", "tool_call", "function_call")
-        yield from (
-            model_calls.opaque(e)
-            for e in blocks
-            if isinstance(e, dict) and e.get("type") not in shown
-        )
-        yield from [ai.TextPart(str(message.text))] if message.text else []
-        yield from (
-            ai.ToolCallPart(e["name"], e["args"], e["id"] or "") for e in message.tool_calls
-        )
-        yield from (
-            ai.ToolCallPart(e["name"] or "", e["args"], e["id"] or "")
-            for e in message.invalid_tool_calls
-        )
-    elif isinstance(message, lc.ToolMessage):
-        yield ai.ToolReturnPart(message.name or "tool", _content(message), message.tool_call_id)
-    elif isinstance(message, lc.SystemMessage):
-        yield ai.SystemPromptPart(str(message.text))
-    else:
-        yield ai.UserPromptPart(_content(message))
-
-
-def _content(message: Any) -> Any:
-    if isinstance(message.content, str):
-        return message.content
-    pieces = [
-        model_calls.attachment(
-            each.get("url") or f"data:{each.get('mime_type')};base64,{each['base64']}"
-        )
-        if each.keys() & {"url", "base64"}
-        else each.get("text") or json.dumps(each, default=str)
-        for each in message.content_blocks
-    ]
-    return model_calls.joined(pieces)
-
-
-def _messages(messages: list[Any]) -> Iterator[lc.BaseMessage]:
-    for message in messages:
-        if isinstance(message, ai.ModelResponse):
-            own = [*filter(None, map(model_calls.item_in, message.parts))]
-            text = "".join(p.content for p in message.parts if isinstance(p, ai.TextPart))
-            calls = [
-                {"name": c.tool_name, "args": c.args_as_dict(), "id": c.tool_call_id}
-                for c in message.tool_calls
-            ]
-            yield lc.AIMessage(
-                [*own, *[{"type": "text", "text": text}] * bool(text)] if own else text,
-                tool_calls=calls,
-            )
-            continue
-        for part in message.parts:
-            content = part.content
-            if not isinstance(content, str):
-                content = [
-                    {"type": "text", "text": e}
-                    if isinstance(e, str)
-                    else {"type": "image_url", "image_url": {"url": model_calls.url_of(e)}}
-                    for e in content
-                ]
-            if isinstance(part, ai.ToolReturnPart):
-                yield lc.ToolMessage(content, tool_call_id=part.tool_call_id, name=part.tool_name)
-            else:
-                yield (
-                    lc.SystemMessage if isinstance(part, ai.SystemPromptPart) else lc.HumanMessage
-                )(content)

@@ -1,6 +1,5 @@
 """What the frameworks' model steps share: the call by their own client, and its journaled reply."""
 
-import base64
 import contextlib
 import json
 import re
@@ -9,9 +8,6 @@ from typing import Any
 
 from pydantic_ai import messages as ai
 from pydantic_ai.exceptions import ModelAPIError
-from pydantic_ai.models import ModelRequestParameters
-from pydantic_ai.output import OutputObjectDefinition
-from pydantic_ai.tools import ToolDefinition
 from pydantic_ai.usage import RequestUsage
 
 from chordal_cluster.models.providers.streamed_calls import ABOUT_STREAMS
@@ -24,7 +20,6 @@ from chordal_worker_pool.kinds.framework.http_requests import Exchange, exchange
 CUT_OFF = re.compile(r"finish_reason='length'|max_output_tokens|LengthFinishReason")
 SERVER_STATE = ("previous_response_id", "conversation_id")
 """With one of these, a provider adds to the prompt what it has stored."""
-NO_PARAMETERS = {"type": "object", "properties": {}}
 NOT_CONNECTED = ("ConnectError", "ConnectTimeout", "PoolTimeout")
 ON_THE_WAY = re.compile("Connect|Timeout|Transport|Network|Protocol|Stream")
 """In the names of the errors of other transports."""
@@ -117,70 +112,13 @@ def response_of(said: Reply | Result, model: str) -> ai.ModelResponse:
     return response
 
 
-def grouped(parts: list[Any]) -> list[ai.ModelMessage]:
-    """Pydantic AI's parts, in order, as its requests and responses."""
-    messages: list[Any] = []
-    for part in parts:
-        is_models = isinstance(part, ai.TextPart | ai.ToolCallPart | ai.ThinkingPart)
-        kind = ai.ModelResponse if is_models else ai.ModelRequest
-        if not (messages and isinstance(messages[-1], kind)):
-            messages.append(kind([]))
-        messages[-1].parts.append(part)
-    return messages
+def tokens_of(response: ai.ModelResponse) -> dict[str, Any]:
+    names = "input_tokens", "output_tokens", "total_tokens"
+    return {name: getattr(response.usage, name) for name in names}
 
 
-def opaque(item: object) -> ai.ThinkingPart:
-    """What only its provider understands. It is counted, and no hook changes it."""
-    return ai.ThinkingPart("", signature=json.dumps(item, default=str))
-
-
-def item_in(part: Any) -> Any:
-    """Null unless it is `opaque`."""
-    is_opaque = isinstance(part, ai.ThinkingPart) and not (part.content or part.provider_name)
-    return json.loads(part.signature or "null") if is_opaque else None
-
-
-def attachment(url: str) -> ai.UserContent:
-    return ai.BinaryContent.from_data_uri(url) if url.startswith("data:") else ai.ImageUrl(url)
-
-
-def joined(pieces: list[Any]) -> Any:
-    return "\n".join(pieces) if all(isinstance(each, str) for each in pieces) else pieces
-
-
-def url_of(content: Any) -> str:
-    if isinstance(content, ai.BinaryContent):
-        return f"data:{content.media_type};base64,{base64.b64encode(content.data).decode()}"
-    return str(content.url)
-
-
-def tool_call(name: str, written: str, id: str) -> ai.ToolCallPart:
-    with contextlib.suppress(ValueError):
-        if isinstance(arguments := json.loads(written or "{}"), dict):
-            return ai.ToolCallPart(name, arguments, id)
-    return ai.ToolCallPart(name, written, id)
-
-
-def parameters(
-    tools: list[ToolDefinition], schema: dict[str, Any] | None
-) -> ModelRequestParameters:
-    """Should Chordal make the call, it asks for the `schema` in the prompt, as any model allows."""
-    if schema is None:
-        return ModelRequestParameters(function_tools=tools)
-    wanted = OutputObjectDefinition(json_schema=schema)
-    return ModelRequestParameters(
-        function_tools=tools, output_mode="prompted", output_object=wanted
-    )
-
-
-def tool_choice(choice: Any) -> dict[str, Any]:
-    """As Pydantic AI's setting, from the ways in which OpenAI and Anthropic write it."""
-    if isinstance(choice, dict):
-        choice = choice.get("function", choice).get("name") or choice.get("type")
-    if not isinstance(choice, str) or choice == "auto":
-        return {}
-    return {
-        "tool_choice": {"any": "required", "required": "required", "none": "none"}.get(
-            choice, [choice]
-        )
-    }
+def uncountable(hosted_tools: list[str], settings: list[str]) -> str:
+    """The first of those things in a call that leave its cost without a bound."""
+    if hosted_tools:
+        return f"its provider's own tool {hosted_tools[0]}"
+    return f"a call with `{settings[0]}`" if settings else ""

@@ -127,10 +127,11 @@ async def _call(run: Run, tool: agents.FunctionTool, context: Any, written: str)
             data = str(result)  # As the SDK shows it to the model.
         return now.done(text=size_limits.as_result(data), value={"returned": data})
 
-    said = await run.take_async(step, perform)
+    said = await run.take_tool(step, perform, context.context)
     if not said.value:
         return said.text
-    return callables.as_returned(openai_tools.function_of(tool), said.value["returned"])
+    kind = callables.return_type(openai_tools.function_of(tool))
+    return callables.as_type(kind, said.value["returned"])
 
 
 async def _connected(server: Any) -> None:

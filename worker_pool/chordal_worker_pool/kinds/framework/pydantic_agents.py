@@ -1,10 +1,9 @@
 """Pydantic AI's agents on durable steps, through its own interface for durable execution."""
 
 import asyncio
-import contextlib
 import copy
 import functools
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from typing import Any
@@ -21,10 +20,8 @@ from pydantic_ai.durable_exec import (
     ToolsetCallToolId,
     record_durable_unit,
 )
-from pydantic_ai.models import CompletedStreamedResponse, Model, ModelRequestParameters
+from pydantic_ai.models import Model
 from pydantic_ai.models.fallback import FallbackModel
-from pydantic_ai.models.wrapper import WrapperModel
-from pydantic_ai.settings import merge_model_settings
 from pydantic_ai.tools import DeferredToolRequests, DeferredToolResults
 from pydantic_ai.toolsets import AbstractToolset, FunctionToolset, ToolsetTool, WrapperToolset
 from pydantic_ai.usage import UsageLimits
@@ -32,16 +29,13 @@ from pydantic_ai.usage import UsageLimits
 from chordal_schemas import size_limits
 from chordal_worker_pool.durable.client import Performing
 from chordal_worker_pool.durable.messages import (
-    PLAIN_SETTINGS,
-    ModelStep,
-    OwnModel,
     Performed,
     Question,
     ToolStep,
     ValueStep,
 )
-from chordal_worker_pool.kinds.framework import model_calls
-from chordal_worker_pool.kinds.framework.run import Run, around, current
+from chordal_worker_pool.kinds.framework.pydantic_models import SteppedModel
+from chordal_worker_pool.kinds.framework.run import Run, active, around, current
 from chordal_worker_pool.tools.frameworks import contexts
 from chordal_worker_pool.tools.frameworks.pydantic_tools import WorkersModel
 
@@ -70,18 +64,13 @@ def install() -> None:
     around(Agent, "iter", with_durability)
 
 
-def _run() -> Run:
-    run = current.get()
-    assert run
-    return run
-
-
 @dataclass
 class _Call:
     """The tool call that this task is making."""
 
     part: ai.ToolCallPart
     needs_approval: bool
+    deps: Any
     toolset: Any = None
     tool: Any = None
     corrected: dict[str, Any] | None = None
@@ -136,7 +125,7 @@ class Durability(BaseDurabilityCapability[Any]):
         if isinstance(model, FallbackModel):
             (model := copy.copy(model)).models = [*map(self.get_wrapper_model, model.models)]
             return model
-        return _SteppedModel(model)
+        return SteppedModel(model)
 
     def get_wrapper_toolset(self, toolset: AbstractToolset[Any]) -> AbstractToolset[Any]:
         return _SteppedTools(toolset, self._calls)
@@ -149,7 +138,7 @@ class Durability(BaseDurabilityCapability[Any]):
         async def by_person(call: ai.ToolCallPart) -> str:
             text = f"Carry out {call.tool_name}, and answer with its result."
             asked = Question(text, "escalation", call.tool_name, call.args_as_dict())
-            return str((await _run().take_async(asked)).text)
+            return str((await active().take_async(asked)).text)
 
         self._to_approve |= {(ctx.run_id, each.tool_call_id) for each in requests.approvals}
         answers = await asyncio.gather(*map(by_person, requests.calls))
@@ -161,7 +150,9 @@ class Durability(BaseDurabilityCapability[Any]):
     async def wrap_tool_execute(
         self, ctx: RunContext[Any], *, call: ai.ToolCallPart, **more: Any
     ) -> Any:
-        token = _call.set(_Call(call, (ctx.run_id, call.tool_call_id) in self._to_approve))
+        token = _call.set(
+            _Call(call, (ctx.run_id, call.tool_call_id) in self._to_approve, ctx.deps)
+        )
         try:
             return await super().wrap_tool_execute(ctx, call=call, **more)
         finally:
@@ -228,7 +219,10 @@ class _Backend(JournalCallableOperationBackend[None]):
                 text=call.text, value=value, failed=bool(error), had_no_effect=no_effect
             )
 
-        said = await _run().take_async(_tool_step(call) if call else _value_step(name), perform)
+        if call:
+            said = await active().take_tool(_tool_step(call), perform, call.deps)
+        else:
+            said = await active().take_async(_value_step(name), perform)
         record_durable_unit(executed=has_run)
         if not said.value:
             raise _GivenAsText(said.text)
@@ -244,87 +238,3 @@ def _tool_step(call: _Call) -> ToolStep:
     tool = call.tool.tool_def
     schema, arguments = tool.parameters_json_schema, call.part.args_as_dict()
     return ToolStep(tool.name, arguments, needs_approval=call.needs_approval, schema=schema)
-
-
-class _SteppedModel(WrapperModel):
-    async def request(
-        self,
-        messages: list[ai.ModelMessage],
-        model_settings: Any,
-        model_request_parameters: ModelRequestParameters,
-    ) -> ai.ModelResponse:
-        model, parameters = self.wrapped, model_request_parameters
-        settings: dict[str, Any] = dict(merge_model_settings(model.settings, model_settings) or {})
-        step = _model_step(model, messages, settings, parameters)
-
-        async def perform(now: Performing) -> Performed:
-            call, changed = model_calls.OwnCall(now, settings.get("max_tokens")), now.order.messages
-            capped: Any = settings | ({"max_tokens": call.cap} if call.cap else {})
-            asked = (
-                (changed, capped, step.parameters) if changed else (messages, capped, parameters)
-            )
-            for stream in call.tries():
-                with call.sending():
-                    call.answered(
-                        await (_streamed(now, model, *asked) if stream else model.request(*asked))
-                    )
-            return call.outcome
-
-        return model_calls.response_of(await _run().take_async(step, perform), model.model_name)
-
-    @contextlib.asynccontextmanager
-    async def request_stream(
-        self,
-        messages: list[ai.ModelMessage],
-        model_settings: Any,
-        model_request_parameters: ModelRequestParameters,
-        run_context: Any = None,
-    ) -> AsyncIterator[CompletedStreamedResponse]:
-        response = await self.request(messages, model_settings, model_request_parameters)
-        _, prepared = self.prepare_request(model_settings, model_request_parameters)
-        yield CompletedStreamedResponse(
-            response, model_request_parameters=prepared, replay_events=True
-        )
-
-
-async def _streamed(now: Performing, model: Model, *asked: Any) -> ai.ModelResponse:
-    if type(model).request_stream is Model.request_stream or not getattr(
-        model, "stream_function", True
-    ):
-        return await model.request(*asked)
-    async with model.request_stream(*asked) as stream:
-        async for event in stream:
-            match event:
-                case (
-                    ai.PartStartEvent(part=ai.TextPart(content=text))
-                    | ai.PartDeltaEvent(delta=ai.TextPartDelta(content_delta=text))
-                ):
-                    now.wrote(text)
-        return stream.get()
-
-
-def _model_step(
-    model: Model,
-    messages: list[ai.ModelMessage],
-    settings: dict[str, Any],
-    parameters: ModelRequestParameters,
-) -> ModelStep:
-    """With the instructions among its messages, where hooks look for them."""
-    requests = [each for each in messages if isinstance(each, ai.ModelRequest)]
-    parts: list[str | None] = [each.content for each in parameters.instruction_parts or ()]
-    system = [ai.SystemPromptPart(text) for text in parts or [requests[-1].instructions] if text]
-    shown = [
-        replace(each, parts=[*system * (each is requests[0]), *each.parts], instructions=None)
-        if isinstance(each, ai.ModelRequest)
-        else each
-        for each in messages
-    ]
-    on_server = [f"its provider's own tool {each.kind}" for each in parameters.native_tools]
-    on_server += [
-        f"the setting {name}" for name in settings if name.endswith(model_calls.SERVER_STATE)
-    ]
-    own = OwnModel(model.system, model.model_name, model.base_url, next(iter(on_server), ""))
-    plain = {name: each for name, each in settings.items() if name in PLAIN_SETTINGS}
-    plain["service_tier"] = settings.get("openai_service_tier") or settings.get("service_tier")
-    without = replace(parameters, instruction_parts=None)
-    return ModelStep(shown, without, None if isinstance(model, WorkersModel) else own, plain)

@@ -1,14 +1,17 @@
 """One run of a framework's agent, as the hooks that Chordal puts into the framework find it."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
+from chordal_schemas.journal import Result
 from chordal_worker_pool.durable.channel import Channel
-from chordal_worker_pool.durable.client import Client
+from chordal_worker_pool.durable.client import Client, Performing, unless_failed
+from chordal_worker_pool.durable.messages import ToolStep
+from chordal_worker_pool.kinds.framework.context_changes import ContextChanges
 
 
 @dataclass(frozen=True)
@@ -26,10 +29,30 @@ class Run(Client):
     def __init__(self, channel: Channel, folder: Path, given: Given) -> None:
         super().__init__(channel, folder)
         self.given = given
+        self._changes = ContextChanges(self, given.scope, given.checkpoints)
+
+    async def take_tool(
+        self, step: ToolStep, body: Callable[[Performing], Awaitable[Any]], context: object
+    ) -> Result:
+        """For a tool that may change its agent's `context`."""
+
+        async def perform(now: Performing) -> Any:
+            with self._changes.recorded(context, now.order.number):
+                return await body(now)
+
+        said, last = await self.outcome_of(step, perform)
+        self._changes.restore(context, said.call)
+        return cast(Result, unless_failed(said, last))
 
 
 current: ContextVar[Run | None] = ContextVar("run", default=None)
 """Where it is null, the frameworks behave as they do without Chordal."""
+
+
+def active() -> Run:
+    run = current.get()
+    assert run
+    return run
 
 
 def around(owner: type, name: str, wrapper: Callable[..., Any]) -> None:

@@ -28,7 +28,7 @@ def type_taken_by(function: Any) -> Any:
 def as_type(kind: Any, context: dict[str, Any]) -> Any:
     context = copy.deepcopy(context)
     if kind in (None, type(None), object, Any) or isinstance(kind, typing.TypeVar):
-        return context or None
+        return context or None if kind is type(None) else context
     try:
         if kind in (str, int, float, bool) and len(context) == 1:
             return TypeAdapter(kind).validate_python(*context.values())
