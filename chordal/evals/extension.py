@@ -68,7 +68,7 @@ class Replay(Hooks):
             text = (
                 f"{call.tool} was not run: it may have side effects, and the case has no result to "
                 "replay. To run it for real, give the eval --live. If it only looks things up, "
-                "give it `repeatable: true` in the team file. "
+                "mark it as `repeatable`. "
                 f"Its arguments: {clip(arguments, 500)}"
             )
             await self._journal.record(event=NothingToReplay(error=secrets.hide(text)))

@@ -87,9 +87,7 @@ def team_file_in(folder: Path) -> Path | None:
     # Many a project has a team.py of its own, which must not be run.
     with contextlib.suppress(OSError):
         source = (folder / "team.py").read_bytes() if (folder / "team.py").is_file() else b""
-        if re.search(rb"(?m)^(import|from) chordal\b", source) and re.search(
-            rb"(?m)^team\b", source
-        ):
+        if b"chordal" in source and re.search(rb"(?m)^team\b|\bchordal\.Team\(", source):
             return folder / "team.py"
     return None
 

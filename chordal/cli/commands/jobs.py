@@ -166,7 +166,7 @@ def send(
 ) -> None:
     """Send a job an event, which its workers may be waiting for."""
     sent = common.client.send(job, name, options.json_value("--data", data), id=id)
-    common.report(sent, lambda job: f"Job {job.id} has the event.")
+    common.report(sent, lambda job: " ".join([f"Job {job.id} has the event.", *job.blocked]))
 
 
 @command(commands)

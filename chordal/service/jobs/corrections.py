@@ -33,6 +33,8 @@ def checked(ask: NewRequest, changes: Any) -> dict[str, Any]:
     """The worker also tries the tool's own validators, and asks again if they refuse."""
     import jsonschema
 
+    if ask.kind == "approval" and ask.parameters is None and ask.tool and not ask.proposal:
+        raise InputError(f"The agent allows no correction of {ask.tool}.")
     if ask.kind != "approval" or ask.parameters is None:
         raise InputError("Only the approval of a tool call has arguments to correct.")
     if not isinstance(changes, Mapping):

@@ -37,9 +37,7 @@ UNREADABLE = (
     "and shorter if it was long. If you can only write it as text, write just "
     f'{{"name": …, "arguments": {{…}}}}. {IF_QUOTED}'
 )
-ONLY_LOOKS = (
-    "If {} only looks things up, give it `repeatable: true` in the team file, and nobody is asked."
-)
+ONLY_LOOKS = "If {} only looks things up, {}, and nobody is asked."
 Pending = NewRequest | Wait | None
 """What a call still waits for, if anything."""
 
@@ -183,7 +181,7 @@ class ToolCalls:
     ) -> NewRequest:
         opening = f"{self.actor.lease.message.worker} wants to call {run.name}."
         is_undeclared = ask.unknown and not (tool.spec.approval or tool.keyed)
-        advice = ONLY_LOOKS.format(run.name) if is_undeclared else ""
+        advice = ONLY_LOOKS.format(run.name, tool.how_to_mark) if is_undeclared else ""
         about = run.about, run.request, opening
         request = questions.new(*about, ask, call.proposal, tool.spec.approval_expires, why, advice)
         parameters = secrets.hide_in_schema(tool.definition.parameters_json_schema)

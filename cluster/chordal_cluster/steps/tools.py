@@ -42,6 +42,7 @@ class Tool(abc.ABC):
     keyed = False
     """It takes an idempotency key, so it may be run again although it has effects."""
     is_built_in = False
+    how_to_mark = "give it `repeatable: true` in the team file"
 
     @abc.abstractmethod
     async def run(self, actor: Any, arguments: Arguments, key: str) -> str | Output:

@@ -52,8 +52,19 @@ def return_type(function: Callable[..., Any]) -> Any:
 def as_type(kind: Any, data: Any) -> Any:
     """JSON data as an instance of `kind`, if it is of that type. An annotation need not be true."""
     with contextlib.suppress(Exception):
-        return data if kind is None else _adapter(kind).validate_json(json.dumps(data))
+        return (
+            data if kind is None else _adapter(kind).validate_json(json.dumps(data), by_name=True)
+        )
     return data
+
+
+def is_of_team(value: object) -> bool:
+    """Whether its class is the team's own, and not Python's, a library's or Chordal's."""
+    module = type(value).__module__
+    file = getattr(sys.modules.get(module), "__file__", None) or "site-packages"
+    top = module.partition(".")[0]
+    is_theirs = top in sys.stdlib_module_names or top.partition("_")[0] == "chordal"
+    return not (is_theirs or "site-packages" in file or "dist-packages" in file)
 
 
 def may_run_team_code(parameter: inspect.Parameter) -> bool:

@@ -1,12 +1,13 @@
 """A loaded team: its file's contents, its folder and its sub-teams."""
 
 import functools
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from chordal_cluster.models import catalog
-from chordal_cluster.team import team_path
+from chordal_cluster.team import team_code, team_path
 from chordal_cluster.team.imports.collection import Imports
 from chordal_schemas.errors import InputError
 from chordal_schemas.team import mcp
@@ -138,12 +139,19 @@ class Team:
         """A hint, if no worker of the whole tree can have a tool of that name."""
         tools = {tool.name for worker in self.all_workers() for tool in worker.tools}
         servers = [server for each in self.tree().values() for server in each.servers_used()]
-        has_steps = any(worker.has_steps and not worker.is_code for worker in self.all_workers())
-        return (
-            None
-            if has_steps or name in tools or mcp.server_of(name, servers)
-            else suggestion(name, tools)
-        )
+        if name in tools or mcp.server_of(name, servers):
+            return None
+        may_be_step = any(each._may_have_step(name) for each in self.tree().values())
+        return None if may_be_step else suggestion(name, tools)
+
+    def _may_have_step(self, name: str) -> bool:
+        """Only the code has their names. A function's stand there as strings."""
+        workers = self.spec.workers.values()
+        if any(w.agent or (w.function and ".py" not in w.function) for w in workers):
+            return True
+        sources = team_code.source_files(self.folder) if any(w.function for w in workers) else []
+        quoted = re.compile(rb"step\(\s*f?['\"](%b['\"]|[^'\"]*\{)" % re.escape(name.encode()))
+        return any(quoted.search(each.read_bytes()) for each in sources if each.is_file())
 
     def shows_evidence(self, worker: str) -> bool:
         """A sub-team's changes hold those of all its workers. One that is gone shows none."""

@@ -1,7 +1,9 @@
 """Reads a team that is written in Python. Unlike reading a team file, that runs the team's code."""
 
+import contextlib
 import functools
 import logging
+import sys
 from pathlib import Path
 
 from chordal_cluster.extraction.data_files import DataFile
@@ -28,7 +30,9 @@ def read(file: Path, sub_team: str | None = None) -> DataFile:
     _announce(file.resolve())
     if problem := team_code.problem(file.parent, f"{file.name}:team"):
         raise InputError(f"{problem.rstrip()} It should say: team = chordal.Team(...)")
-    if not isinstance(team := team_code.load(file.parent, f"{file.name}:team"), Team):
+    with contextlib.redirect_stdout(sys.stderr):  # A command's own output may be JSON.
+        team = team_code.load(file.parent, f"{file.name}:team")
+    if not isinstance(team, Team):
         raise InputError(
             f"{file}: `team` should be a chordal.Team, but is a {type(team).__name__}."
         )

@@ -62,7 +62,7 @@ class _Named:
             return [self.data(each, field, is_opaque) for each in value]
         if isinstance(value, os.PathLike):
             return os.fspath(value)
-        if is_opaque or field not in NAME_CODE or isinstance(value, str | bool | None):
+        if is_opaque or field not in NAME_CODE or isinstance(value, str | int | float | None):
             return value
         return self._reference(_name_of(value), value)
 

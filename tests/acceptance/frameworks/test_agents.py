@@ -8,7 +8,7 @@ from chordal.testing import call
 from harness.model import steps, subtask
 
 NAMES = ["books", "keeps", "triage", "searches", "modelless", "conditional", "external", "raises"]
-NAMES += ["listens", "served", "remote"]
+NAMES += ["listens", "served", "remote", "slow", "mails", "checks", "transfers", "blocking"]
 TEAM = "name: shop\nsupervisor: {merge: collect}\nworkers:\n"
 TEAM += "".join(f'  {name}: {{agent: "myapp.agents:{name}"}}\n' for name in NAMES)
 TEAM += '  looks: {agent: "myapp.agents:raises", repeatable_tools: [pay]}\n'
@@ -22,7 +22,7 @@ server.run()
 AGENTS = f"""
 import datetime
 from dataclasses import dataclass, field
-import agents, pydantic_ai
+import agents, openai, pydantic_ai
 from agents.mcp import MCPServerStdio
 from tools import *
 
@@ -50,10 +50,16 @@ searches = agents.Agent(name="searches", model="desk", tools=[agents.WebSearchTo
 stock = MCPServerStdio({{"command": {sys.executable!r}, "args": [str(HERE / "server.py")]}})
 served = agents.Agent(name="served", mcp_servers=[stock])
 
+class Cart:
+    def __init__(self):
+        self.items = 0
+
+
 @dataclass
 class Trip:
     day: datetime.date | None = None
     seats: list[str] = field(default_factory=list)
+    cart: Cart = field(default_factory=Cart)
 
 
 async def choose(ctx: pydantic_ai.RunContext[Trip], seat: str) -> str:
@@ -61,12 +67,13 @@ async def choose(ctx: pydantic_ai.RunContext[Trip], seat: str) -> str:
     trip = getattr(ctx, "deps", None) or ctx.context
     trip.day = datetime.date(2027, 3, 4)
     trip.seats.append(seat)
+    trip.cart.items += 1
     return "Chosen."
 
 
 def book(ctx: pydantic_ai.RunContext[Trip]) -> str:
     trip = getattr(ctx, "deps", None) or ctx.context
-    return f"{{sorted(trip.seats)}} on day {{trip.day.day}}"
+    return f"{{sorted(trip.seats)}} on day {{trip.day.day}}, {{trip.cart.items}}"
 
 
 @agents.function_tool(name_override="choose")
@@ -82,6 +89,43 @@ def sdk_book(ctx: agents.RunContextWrapper[Trip]) -> str:
 books = agents.Agent(name="books", tools=[sdk_choose, sdk_book])
 booking = pydantic_ai.Tool(book, requires_approval=True)
 keeps = pydantic_ai.Agent(deps_type=Trip, tools=[choose, booking])
+def charge() -> str:
+    mark("refunds")
+    time.sleep(0.3)
+
+
+def send_mail(to: str) -> str:
+    if mark("mails") == 1:
+        raise ConnectionError
+    return f"Sent to {{to}}."
+
+
+def at_most_100(ctx, euros):
+    if euros > 100:
+        raise pydantic_ai.ModelRetry("Too much.")
+
+
+def on_handoff(ctx: agents.RunContextWrapper[Trip]):
+    ctx.context.day = datetime.date(2027, 3, mark("handoffs"))
+
+
+shared = agents.OpenAIChatCompletionsModel("desk", openai.AsyncOpenAI())
+
+
+@agents.function_tool
+def ask_helper() -> str:
+    helper = agents.Agent(name="helper", model=shared)
+    return "".join(agents.Runner.run_sync(helper, "Help.").final_output for _ in range(2))
+
+
+slow = pydantic_ai.Agent(tools=[pydantic_ai.Tool(charge, timeout=0.05)])
+mails = pydantic_ai.Agent(output_type=send_mail)
+transfers = agents.Agent(name="transfers", handoffs=[agents.handoff(books, on_handoff=on_handoff)])
+blocking = agents.Agent(name="blocking", model=shared, tools=[ask_helper])
+checks = pydantic_ai.Agent()
+checks.tool_plain(requires_approval=True, args_validator=at_most_100, name="pay")(
+    lambda euros: mark("refunds", euros)
+)
 modelless = pydantic_ai.Agent(deps_type=Shop)
 conditional, raises = pydantic_ai.Agent("openai-chat:desk"), pydantic_ai.Agent("openai-chat:desk")
 
@@ -154,7 +198,7 @@ def test_its_mcp_servers_are_connected_and_their_calls_recorded(running, model):
 def test_what_its_tools_changed_in_its_context_is_there_after_a_wait(running, model, worker):
     model.worker = steps([call("choose", seat="1A"), call("choose", seat="2B")], call("book"), last)
     running.client.approve((job := run(running, worker)).requests[0].id)
-    assert running.wait(job.id).subtasks[0].output == "['1A', '2B'] on day 4"
+    assert running.wait(job.id).subtasks[0].output == "['1A', '2B'] on day 4, 2"
 
 
 def test_an_agent_with_no_model_gets_the_jobs(running, model):
@@ -207,3 +251,46 @@ def test_what_is_no_agent_is_refused_as_the_worker_starts(cluster):
     )
     ran = cluster.team("workers: {w: {agent: 'tools.py:builder'}}", code).cli("worker")
     assert ran.status == 2 and "Name the result of its compile()" in ran.stderr
+
+
+def test_a_tripped_guardrail_is_final(running, model):
+    model.worker = lambda asked: "Rude."
+    [failed] = run(running, "triage", **ADA).subtasks
+    assert (failed.state, failed.attempts) == ("failed", 1) and "tripwire" in failed.error
+
+
+def test_a_tool_that_has_timed_out_is_not_called_again_without_a_person(running, model):
+    model.worker = lambda asked: call("charge")
+    job = run(running, "slow")
+    assert [each.kind for each in job.requests] == ["escalation"] and len(
+        running.marks("refunds")
+    ) == 1
+
+
+def test_an_output_function_is_an_effect(running, model):
+    model.worker = lambda asked: call("final_result", to="Ada")
+    [request] = (job := run(running, "mails")).requests
+    assert (request.tool, request.arguments) == ("send_mail", {"to": "Ada"})
+    running.client.approve(request.id)
+    assert running.wait(job.id).subtasks[0].output == "Sent to Ada." and len(model.asked) == 1
+
+
+def test_a_correction_never_gets_past_the_agents_own_check(running, model):
+    model.worker = steps(call("pay", euros=5), last)
+    job = run(running, "checks")
+    running.client.approve(job.requests[0].id, arguments={"euros": 5000})
+    [again] = running.wait(job.id).requests
+    assert "would not see a correction" in again.text and not running.marks("refunds")
+
+
+def test_a_handoffs_callback_runs_once(running, model):
+    model.worker = steps(call("transfer_to_books"), call("book"), last)
+    running.client.approve((job := run(running, "transfers")).requests[0].id)
+    assert running.wait(job.id).subtasks[0].output == "[] on day 1, 0"
+
+
+def test_an_agent_that_a_sync_tool_runs_shares_its_client_and_loses_no_call(running, model):
+    outer = steps(call("ask_helper"), call("ask_helper"), "Done.")
+    model.worker = lambda asked: outer(asked) if asked.tools else "Helped."
+    usage = run(running, "blocking").usage
+    assert (len(model.asked), usage.requests, usage.lost_requests) == (7, 7, 0)

@@ -6,28 +6,21 @@ from chordal.testing import call
 from harness.model import steps, subtask
 from harness.waiting import until
 
-NAMES = [
-    "totals",
-    "confirm",
-    "asks_again",
-    "breakpoint",
-    "fan_out",
-    "flaky",
-    "in_tool",
-    "nested",
-    "uncapped",
-]
+NAMES = ["totals", "confirm", "asks_again", "breakpoint", "fan_out", "flaky", "in_tool", "nested"]
+NAMES += ["uncapped", "one_node", "own_config", "pooled"]
 TEAM = "name: shop\nsupervisor: {merge: collect}\nworkers:\n"
 TEAM += "".join(f'  {name}: {{agent: "tools.py:{name}"}}\n' for name in NAMES)
 TEAM += '  typed: {agent: "tools.py:in_tool", output: {type: integer}}\n'
 CODE = '''
 import operator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated, TypedDict
 from langchain.agents import create_agent
 from langchain.tools import tool
 from langchain_core.language_models import FakeListChatModel
 from langchain_openai import ChatOpenAI
-from langgraph.graph import START, StateGraph
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.prebuilt import ToolNode, tools_condition
 from langgraph.types import Send, interrupt
 
 llm = ChatOpenAI(model="desk")
@@ -87,6 +80,42 @@ def refund(euros: int) -> str:
     return f"paid {mark('refunds')}"
 
 
+@tool
+def consult(topic: str) -> str:
+    """Ask a graph that asks a person."""
+    graph = asks_again if topic == "ask" else totals
+    return str(graph.invoke({"items": [1]})["total"])
+
+
+def call_model(state):
+    return {"messages": [llm.bind_tools([refund, consult]).invoke(state["messages"])]}
+
+
+def joke(state):
+    joker = llm | (lambda reply: reply.text)
+    return {"said": [joker.invoke("A joke.", {"metadata": {"own": 1}, "configurable": {"own": 1}})]}
+
+
+def joke_again(state):
+    return joke(state)
+
+
+def on_threads(state):
+    with ThreadPoolExecutor(2) as pool:
+        return {"said": [each.text for each in pool.map(llm.invoke, ["One.", "Two."])]}
+
+
+one_node = (
+    StateGraph(MessagesState)
+    .add_node(call_model)
+    .add_node("tools", ToolNode([refund, consult]))
+    .add_edge(START, "call_model")
+    .add_conditional_edges("call_model", tools_condition)
+    .add_edge("tools", "call_model")
+    .compile()
+)
+own_config = chain(joke, ask_until_number, joke_again)
+pooled = chain(on_threads)
 totals = chain(add_up)
 confirm = chain(add_up, ask)
 asks_again = chain(ask_until_number)
@@ -132,7 +161,7 @@ def test_an_interrupt_is_a_question_and_no_finished_node_or_call_runs_again(runn
     assert (running.marks("nodes"), len(model.asked)) == (["add_up"], 1)
 
 
-@pytest.mark.parametrize("no", ["false", "No."])
+@pytest.mark.parametrize("no", ["false", "No, too much."])
 def test_a_persons_no_is_false_on_every_run(running, no):
     job = answer(running, run(running, "confirm"), no)
     assert job.requests[0].text == "Why not?"
@@ -202,3 +231,39 @@ def test_a_model_that_takes_no_output_cap_is_refused_under_a_budget_only(running
         in run(running, "uncapped", limits={"tokens": 10**6}).error
     )
     assert run(running, "uncapped").subtasks[0].output == "Hello."
+
+
+def test_each_of_a_nodes_tool_calls_gets_its_own_answer(running, model):
+    calls = [call("refund", euros=1), call("refund", euros=9000)]
+    model.worker = steps(calls, lambda asked: "|".join(asked.results))
+    job = run(running, "one_node")
+    for said in ("yes", "no"):
+        wanted = "Refund 1?" if said == "yes" else "Refund 9000?"
+        running.client.answer(next(r.id for r in job.requests if r.text == wanted), said)
+        job = running.wait(job.id)
+    assert job.subtasks[0].output == "paid 1|declined"
+
+
+def test_each_of_a_nodes_tool_calls_gets_its_own_subgraph(running, model):
+    calls = [call("consult", topic="add"), call("consult", topic="ask")]
+    model.worker = steps(calls, lambda asked: "|".join(asked.results))
+    assert answer(running, run(running, "one_node"), "7").subtasks[0].output == "1|7"
+    assert running.marks("nodes") == ["add_up"]
+
+
+def test_a_chain_with_a_config_of_its_own_never_gets_another_nodes_reply(running, model):
+    model.worker = lambda asked: f"Joke {len(model.asked)}"
+    job = answer(running, run(running, "own_config"), "7")
+    assert job.subtasks[0].output["said"] == ["Joke 1", "Joke 2"]
+
+
+def test_a_model_call_in_a_thread_pool_is_counted(running):
+    assert run(running, "pooled").usage.requests == 2
+
+
+def test_a_graph_that_needs_an_input_says_so(running):
+    [failed] = running.run(plan=[subtask("s", "totals")]).subtasks
+    assert (
+        failed.attempts == 1
+        and "lacks 'items'. Give the subtask an `input` with items" in failed.error
+    )

@@ -9,6 +9,7 @@ CODE = '''
 from dataclasses import dataclass
 import agents, pydantic_ai
 from langchain.tools import ToolRuntime, tool
+from langchain_core.tools import Tool
 
 
 @dataclass
@@ -58,12 +59,13 @@ async def only_for_bob(ctx, definition):
 pydantic_refund = pydantic_ai.Tool(by_pydantic, name="refund")
 careful_refund = pydantic_ai.Tool(by_pydantic, name="refund", requires_approval=True)
 hidden_refund = pydantic_ai.Tool(by_pydantic, name="refund", prepare=only_for_bob)
+simple_refund = Tool("refund", lambda text: f"Got {text}.", "Pay back.")
 agent_refund = agents.Agent(name="a").as_tool("refund", "Pay back.")
 '''
 NAMES = ["pydantic", "openai", "langchain"]
 TEAM = "name: shop\nsupervisor: {merge: collect}\nworkers:\n"
 TEAM += "".join(
-    f'  {n}: {{tools: ["tools.py:{n}_refund"]}}\n' for n in [*NAMES, "careful", "hidden"]
+    f'  {n}: {{tools: ["tools.py:{n}_refund"]}}\n' for n in [*NAMES, "careful", "hidden", "simple"]
 )
 
 
@@ -116,3 +118,8 @@ def test_a_tool_that_its_framework_would_hide_does_not_run(running, model):
 def test_what_cannot_work_is_refused_as_the_worker_starts(cluster, tools, said):
     ran = cluster.team(f"workers: {{w: {{tools: [{tools}]}}}}", CODE).cli("worker")
     assert ran.status == 2 and said in ran.stderr
+
+
+def test_a_langchain_tool_of_one_text_takes_that_text(running, model):
+    model.worker = steps(call("refund", __arg1="A-1"), lambda asked: asked.last)
+    assert run(running, "simple").subtasks[0].output == "Got A-1."

@@ -1,5 +1,6 @@
 """A function's steps run once, whatever makes the function run again."""
 
+import re
 import time
 
 import pytest
@@ -8,37 +9,9 @@ from chordal.testing import say
 from harness.model import Failure, subtask
 from harness.waiting import until
 
-NAMES = [
-    "pay_ask_pay",
-    "typed",
-    "caught",
-    "fails_late",
-    "fails_early",
-    "random_amount",
-    "fewer_steps",
-    "in_parallel",
-    "forgetful",
-    "notes",
-    "classify",
-    "poorly_classify",
-    "models_at_once",
-    "times_out",
-    "keyed",
-    "gives_secret",
-    "race",
-]
-TEAM = """
-name: shop
-models:
-  priced: {name: "openai-chat:priced", usd_per_million_tokens: {input: 1000, output: 1000}}
-supervisor: {merge: collect}
-workers:
-  alone: {function: "tools.py:pay_ask_pay", process: true}
-  guarded: {function: "tools.py:pay_ask_pay", approval: true}
-""" + "".join(f'  {name}: {{function: "tools.py:{name}"}}\n' for name in NAMES)
 CODE = """
-import datetime, random, sqlite3, uuid
-import chordal
+import datetime, functools, random, sqlite3, uuid
+import chordal, httpx2, pydantic
 
 
 def pay(order, euros):
@@ -196,7 +169,97 @@ async def race(a):
         each.cancel()
     mark("won", waits[done.pop()])
     await a.ask("Go on?")
+
+
+async def both_events(a):
+    got = []
+    await a.wait_for("go")
+    while len(got) < 2:
+        waits = [asyncio.ensure_future(a.wait_for(name)) for name in ("paid", "refund")]
+        done, left = await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
+        for each in left:
+            each.cancel()
+        got += [each.result() for each in done]
+    await a.sleep(0.01)
+    return sorted(got)
+
+
+class Customer:
+    def __init__(self, name):
+        self.name, self.calls = name, mark("customers")
+
+    def pay(self):
+        return pay(self.name, 1)
+
+
+def brings_its_own(a):
+    name = "Bob" if mark(a.input) > 1 and a.input != "same" else "Ada"
+    steps = {
+        "closure": [lambda: pay(name, 1)],
+        "default": [lambda order=name: pay(order, 1)],
+        "partial": [functools.partial(pay, name, 1)],
+        "method": [Customer(name).pay],
+        "object": [lambda customer: customer.pay(), Customer(name)],
+    }
+    a.step("pay", *steps.get(a.input, steps["method"]))
+    a.sleep(0.01)
+
+
+def library_errors(a):
+    def refused():
+        request = httpx2.Request("POST", "http://bank.invalid")
+        httpx2.Response(402, json={"why": "empty"}, request=request).raise_for_status()
+
+    for function in (lambda: Order(day="never"), lambda: open("/no/such"), refused):
+        try:
+            a.step("try", function, repeatable=True)
+        except pydantic.ValidationError as error:
+            mark("seen", error.errors()[0]["loc"])
+        except FileNotFoundError as error:
+            mark("seen", f"{error.errno} {error.filename}")
+        except httpx2.HTTPStatusError as error:
+            mark("seen", f"{error.response.status_code} {error.response.json()}")
+    a.sleep(0.01)
+
+
+class Login(BaseModel):
+    token: pydantic.SecretStr
+    tries: int = pydantic.Field(0, exclude=True)
+
+
+def log_in() -> Login:
+    return Login(token="tok_123", tries=7)
+
+
+def whole_model(a):
+    login = a.step("log in", log_in, repeatable=True)
+    mark("seen", f"{login.token.get_secret_value()} {login.tries}")
+    a.sleep(0.01)
+
+
+def waits_in_a_step(a):
+    a.step("pay", lambda: a.sleep(0.01))
+
+
+def withheld(a):
+    return a.step("withheld", lambda: "paid")
+
+
+class Broken(chordal.Hooks):
+    def after_tool(self, call, result):
+        assert call.tool != "withheld"
 """
+NAMES = re.findall(r"(?m)^(?:async )?def (\w+)\(a\):", CODE)
+TEAM = """
+name: shop
+hooks: [tools.py:Broken]
+models:
+  priced: {name: "openai-chat:priced", usd_per_million_tokens: {input: 1000, output: 1000}}
+supervisor: {merge: collect}
+workers:
+  alone: {function: "tools.py:pay_ask_pay", process: true}
+  guarded: {function: "tools.py:pay_ask_pay", approval: true}
+""" + "".join(f'  {name}: {{function: "tools.py:{name}"}}\n' for name in NAMES)
 
 
 def submit(cluster, worker, input=None, **more):
@@ -382,3 +445,47 @@ def test_a_fork_gets_the_values_of_its_originals_effects(running):
     fork = answer(running, running.client.fork(job.id, redo=["s"]).id, "5")
     assert fork.state == "done" and running.marks("paid") == ["A-1 10", "A-1 5"]
     assert len(set(running.marks("receipts"))) == 1
+
+
+def test_an_event_that_loses_a_race_is_not_lost(running):
+    job = run(running, "both_events").id
+    for name in ("paid", "refund", "go"):
+        running.client.send(job, name, name)
+    assert running.wait(job).subtasks[0].output == ["paid", "refund"]
+
+
+def test_a_step_is_also_known_by_what_its_function_brings_along(running):
+    ways = ["same", "closure", "default", "partial", "method", "object"]
+    same, *others = map(running.wait, [submit(running, "brings_its_own", each) for each in ways])
+    assert same.state == "done", "a counter that changes as its object is used is no part of it"
+    for job in others:
+        assert re.search(r'took the step "pay" with .*Ada.* Now .*Bob', job.error), job.error
+    assert set(running.marks("paid")) == {"Ada 1"}
+
+
+def test_a_librarys_error_is_handled_the_same_on_each_run(running):
+    assert run(running, "library_errors").state == "done"
+    assert running.marks("seen") == ["('day',)", "2 /no/such", "402 {'why': 'empty'}"] * 2
+
+
+def test_a_model_comes_back_with_its_secrets_and_its_excluded_fields(running):
+    job = run(running, "whole_model")
+    assert running.marks("seen") == ["tok_123 7"] * 2
+    assert "tok_123" not in running.client.report(job.id)
+
+
+def test_an_effect_cannot_wait(running):
+    assert "cannot wait or ask" in run(running, "waits_in_a_step").error
+
+
+def test_a_result_that_a_hook_has_failed_on_is_no_value(running):
+    job = submit(running, "withheld")
+    [failed, *_] = until(lambda: running.events(job, "attempt_failed"))
+    assert 'StepError: The step "withheld" has no result' in failed.error
+
+
+def test_the_test_kit_fakes_a_step_and_knows_a_misspelt_one(running, chordal_client):
+    client = chordal_client(running.folder, tools={"charge": lambda: {"id": 7}})
+    assert client.run(plan=[subtask("s", "times_out")]).subtasks[0].output == {"id": 7}
+    with pytest.raises(AssertionError, match="no tool"):
+        chordal_client(running.folder, tools={"chareg": lambda: 1})

@@ -137,3 +137,10 @@ def test_an_agent_waits_for_a_time_and_for_one_event_after_another(running, mode
     came = "The event has come. Its data: "
     assert job.subtasks[0].output == f"The time is up.|{came}1|{came}2"
     assert len(model.asked) == 4
+
+
+def test_a_fork_has_the_events_that_its_original_was_sent(running):
+    job = running.wait(submit(running, ["paid", None])).id
+    running.client.send(job, "paid", 40)
+    fork = running.client.fork(running.wait(job).id, redo=["s"])
+    assert running.wait(fork.id).subtasks[0].output == [40]

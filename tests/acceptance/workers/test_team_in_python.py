@@ -12,10 +12,9 @@ from harness.model import steps
 from harness.paths import ROOT
 
 TEAM = """
-import functools
-import chordal, pydantic_ai
+import functools, chordal, pydantic_ai
 
-mark("ran")
+print("Loading, for the time number", mark("ran"))
 
 
 class Receipt(BaseModel):
@@ -81,7 +80,7 @@ def test_a_command_says_that_it_runs_the_file(cluster, words):
     ran = cluster.cli(*words, CHORDAL_TEAM=None)
     assert (ran.status, len(cluster.marks("ran"))) == (0, 1)
     assert (
-        ran.stderr.count(f"Running {file} to read the team.") == 1 and "Running" not in ran.stdout
+        ran.stderr.count(f"Running {file} to read the team.") == 1 and "Loading" not in ran.stdout
     )
 
 

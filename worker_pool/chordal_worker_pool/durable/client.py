@@ -73,9 +73,9 @@ class Client:
     async def ask_async(self, message: Message) -> Any:
         return _unless_stopped(await asyncio.wrap_future(self.channel.send(message)))
 
-    def take(self, step: AnyStep, body: Body | None = None) -> Any:
+    def take(self, step: AnyStep, body: Body | None = None, branch: str | None = None) -> Any:
         """The step's `Result` or `Reply`. What its code raised, then or now, is raised."""
-        said, last = self.ask(take := self._take(step)), None
+        said, last = self.ask(take := self._take(step, branch)), None
         while isinstance(said, Perform) and body:
             with self._performing(last := Performing(self, take.id, said)) as outcome:
                 outcome.append(body(last))

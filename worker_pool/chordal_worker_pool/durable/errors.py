@@ -1,9 +1,14 @@
-"""Records what a step raised, so that the same `except` catches it when the code runs again."""
+"""Records what a step raised, so that the same `except` handles it when the code runs again."""
 
 import contextlib
 import functools
+import json
 import sys
+from dataclasses import dataclass
 from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import PydanticCustomError
 
 from chordal_schemas import size_limits
 from chordal_schemas.errors import InputError, StepError
@@ -11,17 +16,37 @@ from chordal_schemas.journal import Result
 
 RAISED = "raised"
 LARGEST_PART = 100_000
+OF_OS_ERROR = "errno", "strerror", "filename"
+
+
+@dataclass(frozen=True)
+class RecordedResponse:
+    """Stands for the `response` of an HTTP client's error."""
+
+    status_code: int
+    text: str
+
+    def json(self) -> Any:
+        return json.loads(self.text)
 
 
 def as_value(error: Exception) -> dict[str, Any]:
-    """Its class, its arguments, and those of its attributes that are JSON."""
+    """Its classes, its arguments, and those of its attributes that are data."""
+    own = {name: getattr(error, name) for name in OF_OS_ERROR if isinstance(error, OSError)}
     fields = {}
-    for name, each in {**vars(error), "args": error.args}.items():
+    for name, each in (vars(error) | own | {"args": error.args}).items():
         with contextlib.suppress(InputError):
-            fields[name] = size_limits.plain(each, name, LARGEST_PART) if _is_data(each) else None
-    fields["args"] = fields.get("args") or [str(error)][: len(error.args)]
+            if _is_data(each) and not (name in own and each is None):
+                fields[name] = size_limits.plain(each, name, LARGEST_PART)
+    fields.setdefault("args", [str(error)])
     classes = [[each.__module__, each.__qualname__] for each in type(error).__mro__]
-    return {RAISED: classes, "fields": fields}
+    value: dict[str, Any] = {RAISED: classes, "fields": fields}
+    if isinstance(error, ValidationError):
+        value["invalid"] = [error.title, json.loads(error.json(include_context=False))]
+    with contextlib.suppress(Exception):
+        response = vars(error)["response"]
+        value["response"] = [int(response.status_code), response.text[:LARGEST_PART]]
+    return value
 
 
 def _is_data(value: object) -> bool:
@@ -33,14 +58,21 @@ def _is_data(value: object) -> bool:
 
 def rebuilt(result: Result) -> Exception:
     """As the nearest of its classes that this process has loaded. It imports nothing."""
-    assert result.value
-    for module, name in result.value[RAISED]:
+    value = result.value or {}
+    if "invalid" in value:
+        title, problems = value["invalid"]
+        for each in problems:
+            each |= {"type": PydanticCustomError(each["type"], "{m}", {"m": each["msg"]})}
+        return ValidationError.from_exception_data(
+            title, [e | {"loc": (*e["loc"],)} for e in problems]
+        )
+    response = {"response": RecordedResponse(*value["response"])} if "response" in value else {}
+    for module, name in value[RAISED]:
         with contextlib.suppress(Exception):
             kind: Any = functools.reduce(getattr, name.split("."), sys.modules[module])
             if isinstance(error := kind.__new__(kind), Exception) and kind is not Exception:
-                fields = dict(result.value["fields"])
-                error.args = tuple(fields.pop("args"))
-                vars(error).update(fields)
+                for field, each in (value["fields"] | response).items():
+                    object.__setattr__(error, field, each)
                 str(error)  # Some cannot be worded without what was left out.
                 return error
     return StepError(result.said)

@@ -2,25 +2,26 @@
 
 import asyncio
 import contextlib
-import hashlib
 import inspect
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from pydantic import BaseModel, RootModel, SecretStr
+
+from chordal_cluster.steps.tool_run import WITHHELD
 from chordal_cluster.store.rows import dumps
 from chordal_cluster.team import callables
 from chordal_schemas import size_limits
-from chordal_schemas.assignment import Assignment
 from chordal_schemas.errors import CodeFailed, InputError, StepError
 from chordal_schemas.journal import Reply, Result
 from chordal_schemas.text import clip
+from chordal_worker_pool.durable import step_arguments
 from chordal_worker_pool.durable.channel import Channel
 from chordal_worker_pool.durable.client import Client, Performing
 from chordal_worker_pool.durable.messages import AnyStep, Performed, Question, ToolStep, Wait
 
-KEY = "idempotency_key"
 WORKSPACE = "$WORKSPACE"
 """Stands for the path of the subtask's files, which differs from one run to the next."""
 
@@ -40,16 +41,29 @@ class FunctionSteps:
     ) -> Any:
         if not (isinstance(name, str) and name and callable(function)):
             raise TypeError('A step takes a name and a function: step("pay", pay, order).')
-        arguments, keyed = _by_name(function, args, kwargs)
+        keyed, arguments = (
+            step_arguments.takes_key(function, args, kwargs),
+            step_arguments.of(function, args, kwargs),
+        )
         what = f'The arguments of the step "{clip(name, 80)}"'
-        step = ToolStep(name, self._stored(_as_data(arguments), what), repeatable, keyed)
+        step = ToolStep(name, self._stored(arguments, what), repeatable, keyed)
 
         def start(now: Performing) -> Any:
-            return function(*args, **kwargs, **({KEY: now.order.key} if keyed else {}))
+            return function(
+                *args, **kwargs, **({step_arguments.KEY: now.order.key} if keyed else {})
+            )
 
         def done(now: Performing, result: Any) -> Performed:
-            value = self._stored(result, f'The step "{clip(name, 80)}" ran, but its result')
-            return now.done(text=size_limits.as_result(value), value={"returned": value})
+            what = f'The step "{clip(name, 80)}" ran, but its result'
+            shown = value = self._stored(result, what)
+            with contextlib.suppress(Exception):
+                whole = self._stored(_whole(result), what)
+                value = (
+                    whole
+                    if callables.as_type(callables.return_type(function), whole) == result
+                    else value
+                )
+            return now.done(text=size_limits.as_result(shown), value={"returned": value})
 
         def run(now: Performing) -> Performed:
             if callables.is_async(result := start(now)):
@@ -123,7 +137,7 @@ class FunctionSteps:
 
     def _returned(self, said: Result, name: str, function: Callable[..., Any]) -> Any:
         """The same on every run: made from its JSON, as the type that the function says it is."""
-        if said.outcome not in ("worked", "replayed"):
+        if said.outcome not in ("worked", "replayed") or (not said.value and said.said == WITHHELD):
             raise StepError(f'The step "{clip(name, 80)}" has no result. {said.said}')
         if said.value:
             value = said.value["returned"]
@@ -135,34 +149,15 @@ class FunctionSteps:
         return callables.as_type(callables.return_type(function), value)
 
 
-def _by_name(
-    function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
-) -> tuple[dict[str, Any], bool]:
-    """Its arguments, and whether it takes an idempotency key that it was not given."""
-    try:
-        signature = inspect.signature(function)
-    except ValueError:  # Some of Python's own functions have none.
-        return ({"args": args} if args else {}) | kwargs, False
-    given = signature.bind_partial(*args, **kwargs).arguments
-    keyed = KEY in signature.parameters and KEY not in given
-    signature.bind(*args, **kwargs, **({KEY: ""} if keyed else {}))
-    return dict(given), keyed
-
-
-def _as_data(value: Any) -> Any:
-    """What is no data, such as a connection, goes by the name of its type."""
-    if isinstance(value, Mapping):
-        return {str(name): _as_data(each) for name, each in value.items()}
+def _whole(value: Any) -> Any:
+    """With all of a Pydantic model's fields. Its own JSON leaves some out, and masks secrets."""
+    if isinstance(value, BaseModel):
+        value = value.root if isinstance(value, RootModel) else dict(iter(value))
+    if isinstance(value, dict):
+        return {name: _whole(each) for name, each in value.items()}
     if isinstance(value, list | tuple):
-        return [*map(_as_data, value)]
-    if isinstance(value, set | frozenset):
-        return sorted(map(_as_data, value), key=dumps)
-    if isinstance(value, bytes | bytearray):
-        return f"<{len(value):,} bytes, {hashlib.sha256(value).hexdigest()[:16]}>"
-    if not isinstance(value, Iterator | Assignment):
-        with contextlib.suppress(InputError):
-            return size_limits.plain(value, "It", size_limits.ANSWER_BYTES)
-    return f"<{type(value).__name__}>"
+        return [*map(_whole, value)]
+    return value.get_secret_value() if isinstance(value, SecretStr) else value
 
 
 def _replaced(data: Any, old: str, new: str) -> Any:

@@ -22,6 +22,8 @@ class ToolStep:
     needs_approval: bool = False
     schema: dict[str, Any] | None = None
     """Of its parameters, if a model called it. A person may then correct the arguments."""
+    is_checked: bool = False
+    """Its framework has checked these very arguments, and would not check a correction."""
 
 
 @dataclass(frozen=True)
@@ -90,7 +92,14 @@ class Uncounted:
         )
 
 
-AnyStep = ToolStep | ModelStep | Question | Wait | ValueStep | Uncounted
+@dataclass(frozen=True)
+class GiveUp:
+    """Fails the subtask with no retry. It gets no answer."""
+
+    why: str
+
+
+AnyStep = ToolStep | ModelStep | Question | Wait | ValueStep | Uncounted | GiveUp
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,8 @@ class OpenStep:
     """Of other steps, when it last found that it must wait."""
     waits_for: Pending | BaseException = None
     is_cancelled: bool = False
+    has_ended_now: bool = False
+    """In this run, and not in an earlier one."""
     on_text: Callable[[str], None] = field(default=lambda _: None)
     performed: asyncio.Future[Performed] | None = None
     _resumed: asyncio.Event = field(default_factory=asyncio.Event)

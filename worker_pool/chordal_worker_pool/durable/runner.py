@@ -29,6 +29,7 @@ class StepRunner:
         self._steps, self._attempt, self._lease = steps, steps.attempt, steps.attempt.lease
         self._open: dict[int, OpenStep] = {}
         self._cancelled: set[OpenStep] = set()
+        self._ended_waits: dict[int, OpenStep] = {}
         self._unanswered: list[OpenStep] = []
         self._busy_branches: set[str] = set()
         self._tasks: set[asyncio.Task[None]] = set()
@@ -144,6 +145,8 @@ class StepRunner:
             case messages.Cancelled() if opened:
                 opened.cancel()
                 self._cancelled |= {opened} if opened.number and not self._error else set()
+            case messages.Cancelled(id) if id in self._ended_waits:
+                self._steps.take_back(self._ended_waits.pop(id))
             case messages.Busy(branch, is_busy):
                 (self._busy_branches.add if is_busy else self._busy_branches.discard)(branch)
                 self._changed()
@@ -194,5 +197,7 @@ class StepRunner:
             await opened.until_resumed()
         del self._open[opened.take.id]
         self._cancelled.discard(opened)
+        if isinstance(opened.take.step, messages.Wait):
+            self._ended_waits[opened.take.id] = opened
         self._unanswered += [opened] if opened.reply else []
         self._changed()

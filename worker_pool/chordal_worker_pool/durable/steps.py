@@ -17,6 +17,7 @@ from chordal_schemas.journal import Result, Step
 from chordal_schemas.text import clip
 from chordal_worker_pool.durable import tool_steps, waiting_steps
 from chordal_worker_pool.durable.messages import (
+    GiveUp,
     ModelStep,
     Question,
     ToolStep,
@@ -38,6 +39,10 @@ DIVERGED = (
     "took {before}. Now {now}. Put whatever may differ, such as the time or a random number, in a "
     "step of its own. If the code has changed, restore it and resume the job, or fork the job with "
     "--redo."
+)
+WAITS_IN_EFFECT = (
+    "A step's own function cannot wait or ask, since that would cut it off. Wait between two "
+    "steps, or make that step `repeatable=True`."
 )
 
 
@@ -78,7 +83,11 @@ class Steps:
 
     async def go_on(self, opened: OpenStep) -> Pending:
         """Answers the code, or returns or raises what the step must wait for."""
-        if isinstance(step := opened.take.step, Uncounted):
+        if isinstance(step := opened.take.step, GiveUp):
+            raise SubtaskFailed(step.why)
+        if isinstance(step, Wait | Question) and opened.is_in_effect and not self._is_agent:
+            raise SubtaskFailed(WAITS_IN_EFFECT)
+        if isinstance(step, Uncounted):
             if self.attempt.limits.has_budget:
                 raise SubtaskFailed(step.refusal, fatal=True, resumable=True)
             opened.answer(None)
@@ -91,6 +100,9 @@ class Steps:
             elif pending := await self._carry_out(opened, recorded):
                 return pending
         self.outcomes += not was_recorded
+        opened.has_ended_now = not was_recorded
+        if opened.is_cancelled:
+            self.take_back(opened)
         result = recorded.result
         if isinstance(step, Question) and step.is_final and result and recorded.has_failed:
             raise SubtaskFailed(
@@ -101,6 +113,12 @@ class Steps:
         if not recorded.was_cancelled:  # Otherwise it is left for the code to cancel again.
             opened.answer(recorded.outcome)
         return None
+
+    def take_back(self, opened: OpenStep) -> None:
+        """A wait that was cancelled as it ended leaves its event for the next."""
+        is_wait = isinstance(opened.take.step, Wait) and opened.has_ended_now
+        if is_wait and opened.recorded and not opened.recorded.was_cancelled:
+            self._end(opened.recorded, "It was cancelled.", CANCELLED, "failed")
 
     async def _restore(self, recorded: RecordedStep, files: str) -> None:
         with self.attempt.lease.stopwatch.stopped():

@@ -16,6 +16,9 @@ from chordal_worker_pool.durable.open_step import OpenStep
 from chordal_worker_pool.durable.recorded import RecordedStep
 from chordal_worker_pool.worker import Attempt
 
+IN_CODE = "give its step `repeatable=True`"
+IN_TEAM_FILE = "list it under its worker's `repeatable_tools`"
+
 
 @dataclass(frozen=True)
 class Definition:
@@ -32,10 +35,13 @@ class StepTool(Tool):
         self.definition = Definition(step.name, step.schema or {})  # type: ignore[assignment]
         self.spec = ToolSpec(use=f":{step.name}", approval=step.needs_approval)
         self.repeatable, self.keyed = step.repeatable, step.keyed
+        self.how_to_mark = IN_CODE if step.schema is None else IN_TEAM_FILE
 
     def checked(self, arguments: Arguments) -> Arguments:
         if self._step.schema is None and arguments != self._given:
             raise InputError("A function's own step takes no other arguments.")
+        if self._step.is_checked and self.completed(arguments) != self.completed(self._given):
+            raise InputError("The agent's own checks of a call would not see a correction.")
         return arguments
 
     def visible(self, arguments: Arguments) -> Arguments:

@@ -18,9 +18,8 @@ async def wait(attempt: Attempt, event: str | None = None, seconds: float | None
         seconds: How long to wait at most. Leave it out to wait for the event without end.
     """
     event = size_limits.event_name(event) if event else None
-    # A small model fills in every field that it is offered.
-    seconds = size_limits.wait_seconds(seconds) if seconds else None
-    if not (event or seconds):
+    seconds = None if seconds is None else size_limits.wait_seconds(seconds)
+    if event is None and seconds is None:
         raise InputError("Give an `event`, or `seconds`, or both.")
     journal = attempt.journal
     calls = ToolHistory(journal).update().of_attempt(journal.attempt)

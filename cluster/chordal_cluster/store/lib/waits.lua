@@ -14,13 +14,14 @@ local function waiter_of(name, work) return redis.sha1hex(name) .. ' ' .. work e
 -- Work that `asks` also waits for a person.
 local function begin_waits(work, waits, asks)
   local job = split(work)
-  local root, soonest, names = root_of(job), math.huge, {}
+  local root, soonest, names, texts = root_of(job), math.huge, {}, {}
   for _, wait in ipairs(waits) do
     if wait.event and events_named(root, wait.event) >= wait.number then return move(work, 'ready') end
-    names[#names + 1], soonest = wait.event, math.min(soonest, wait.ends or soonest)
+    names[#names + 1], texts[#texts + 1] = wait.event, wait.text
+    soonest = math.min(soonest, wait.ends or soonest)
   end
   set(work, 'awaits', cjson.encode(names))
-  set(key.blocked(root), work, waits[1].text)
+  set(key.blocked(root), work, table.concat(texts, ' ', 1, math.min(#texts, 5)))
   for _, name in ipairs(names) do call('ZADD', key.waiters(root), 0, waiter_of(name, work)) end
   if not asks and soonest - now < SHORT_WAIT_MS then return delay(work, soonest - now) end
   if soonest < math.huge then schedule(job, 'wake', work, soonest) end

@@ -39,7 +39,7 @@ async def look(
         return {}
     parts = [f'for the event "{secrets.hide(event)}"'] if event else []
     if ends := said.get("ends"):
-        parts.append(f"until {rows.moment(ends):%Y-%m-%d %H:%M:%S} UTC")
+        parts.append(f"until {rows.moment(ends):%Y-%m-%d %H:%M} UTC")
     raise Awaited(f"It waits {', or '.join(parts)}.", event, number, ends)
 
 

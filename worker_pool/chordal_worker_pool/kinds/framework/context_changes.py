@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import functools
 import typing
 from collections.abc import Iterator
 from typing import Any
@@ -13,29 +14,30 @@ from chordal_worker_pool.durable.client import Client
 from chordal_worker_pool.durable.messages import Keep
 
 KEY = "context"
+DEEPEST = 4
+Path = tuple[str, ...]
+"""The names that lead to a field."""
 
 
 class ContextChanges:
     def __init__(self, client: Client, scope: str, kept: list[Any]) -> None:
         self._client, self._scope = client, scope
-        self._by_step: dict[int, tuple[int, dict[str, list[Any]]]] = {
-            each["step"]: (at, each[KEY]) for at, each in enumerate(kept) if KEY in each
-        }
-        self._restored: dict[tuple[int, str], int] = {}
+        self._by_step = {e["step"]: (at, e[KEY]) for at, e in enumerate(kept) if KEY in e}
+        self._restored: dict[tuple[int, Path], int] = {}
         """By field, the place of its latest change. Parallel tools replay in any order."""
 
     @contextlib.contextmanager
     def recorded(self, context: object, step: int) -> Iterator[None]:
         """Around a tool's own code. The changes are stored with its result."""
         self._by_step.pop(step, None)
-        before = _fields(context)
+        before = dict(_fields(context))
         try:
             yield
         finally:
-            now = _fields(context)
-            changed = {name: [each] for name, each in now.items() if before.get(name, now) != each}
-            gone = before.keys() - _own(context).keys()
-            if changes := changed | {name: [] for name in gone}:
+            now = dict(_fields(context))
+            changes = [[path, each] for path, each in now.items() if before.get(path, now) != each]
+            changes += [[(name,)] for name, *_ in before if name not in _own(context)]
+            if changes:
                 data = {"step": step, KEY: changes}
                 self._client.channel.send(Keep(self._scope, data, at_once=False))
 
@@ -44,36 +46,35 @@ class ContextChanges:
         if step not in self._by_step:
             return
         at, changes = self._by_step.pop(step)
-        for name, value in changes.items():
-            if self._restored.get((id(context), name), -1) > at:
+        for (*above, name), *value in changes:
+            if self._restored.get(field := (id(context), (*above, name)), -1) > at:
                 continue
-            self._restored[id(context), name] = at
+            self._restored[field] = at
+            owner = functools.reduce(lambda each, inner: _own(each)[inner], above, context)
             if value:
-                _own(context)[name] = callables.as_type(
-                    _type_of(context, name), copy.deepcopy(*value)
-                )
+                _own(owner)[name] = callables.as_type(_type_of(owner, name), copy.deepcopy(*value))
             else:
-                _own(context).pop(name, None)
+                _own(owner).pop(name, None)
 
 
 def _own(context: Any) -> Any:
     return context if isinstance(context, dict) else getattr(context, "__dict__", {})
 
 
-def _fields(context: object) -> dict[str, Any]:
-    """As JSON. A field such as a client has none."""
-    found: dict[str, Any] = {}
+def _fields(context: object, above: Path = ()) -> Iterator[tuple[Path, Any]]:
+    """Each as JSON. One that is no data counts by its own fields, unless it is a library's."""
     for name, each in [*_own(context).items()]:
-        with contextlib.suppress(ValueError):
-            found |= (
-                {}
-                if isinstance(each, Iterator)
-                else {name: to_jsonable_python(each, by_alias=True)}
-            )
-    return found
+        try:
+            if not isinstance(each, Iterator):
+                yield (*above, name), to_jsonable_python(each, by_alias=True)
+        except ValueError:
+            if len(above) < DEEPEST and (isinstance(each, dict) or callables.is_of_team(each)):
+                yield from _fields(each, (*above, name))
 
 
-def _type_of(context: object, name: str) -> Any:
+def _type_of(owner: object, name: str) -> Any:
     with contextlib.suppress(Exception):
-        return typing.get_type_hints(type(context)).get(name)
-    return None
+        if kind := typing.get_type_hints(type(owner)).get(name):
+            return kind
+    now = _own(owner).get(name)
+    return None if isinstance(now, dict | list | str | int | float | None) else type(now)

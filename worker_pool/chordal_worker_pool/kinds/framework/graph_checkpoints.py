@@ -1,9 +1,7 @@
 """Keeps a LangGraph graph's checkpoints in the subtask's journal."""
 
 import base64
-import contextlib
 import itertools
-import json
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -11,7 +9,9 @@ from typing import Any
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
+from chordal_schemas.errors import InputError
 from chordal_worker_pool.durable.messages import Keep
+from chordal_worker_pool.kinds.framework.graph_answers import with_no_as_false
 from chordal_worker_pool.kinds.framework.run import Run
 
 PLACE = "thread_id", "checkpoint_ns", "checkpoint_id"
@@ -19,33 +19,16 @@ _serializer = JsonPlusSerializer(allowed_msgpack_modules=True)
 
 
 def packed(value: object) -> list[str]:
-    kind, content = _serializer.dumps_typed(value)
+    try:
+        kind, content = _serializer.dumps_typed(value)
+    except TypeError as error:
+        text = f"{error}. A graph's state is stored, so it may hold only what a checkpointer can."
+        raise InputError(text) from None
     return [kind, base64.b64encode(content).decode()]
 
 
 def unpacked(stored: Sequence[str]) -> Any:
     return _serializer.loads_typed((stored[0], base64.b64decode(stored[1])))
-
-
-class _No(str):
-    """A person's "no" must not pass `if interrupt("Refund?"):`."""
-
-    def __bool__(self) -> bool:
-        return False
-
-
-def as_answer(text: str) -> Any:
-    """What `interrupt` returns for it: its value if it is JSON, or else the text."""
-    with contextlib.suppress(ValueError):
-        return json.loads(text, parse_constant=int)
-    return _kept_false(text)
-
-
-def _kept_false(value: Any) -> Any:
-    if isinstance(value, list):
-        return [*map(_kept_false, value)]
-    is_no = isinstance(value, str) and value.strip(" .!").lower() in ("no", "n", "false")
-    return _No(value) if is_no else value
 
 
 class JournalSaver(InMemorySaver):
@@ -68,7 +51,7 @@ class JournalSaver(InMemorySaver):
         self.graphs.add(config["configurable"].get("checkpoint_ns", ""))
         if found := super().get_tuple(config):
             writes = [
-                (t, c, _kept_false(v) if c == "__resume__" else v)
+                (t, c, with_no_as_false(v) if c == "__resume__" else v)
                 for t, c, v in found.pending_writes or ()
             ]
             return found._replace(pending_writes=writes)

@@ -3,6 +3,7 @@
 import asyncio
 import functools
 import json
+from contextvars import ContextVar
 from typing import Any
 from uuid import UUID
 
@@ -12,12 +13,11 @@ from langchain_core.runnables.config import var_child_runnable_config
 from langgraph.pregel import Pregel
 from langgraph.types import Command, Interrupt, StateSnapshot
 
-from chordal_schemas import size_limits
 from chordal_schemas.journal import Result
 from chordal_schemas.text import as_text, listed
-from chordal_worker_pool.durable.messages import Busy, Question
-from chordal_worker_pool.kinds.framework import langchain_models, langchain_tools
-from chordal_worker_pool.kinds.framework.graph_checkpoints import JournalSaver, as_answer
+from chordal_worker_pool.durable.messages import Busy, GiveUp, Question
+from chordal_worker_pool.kinds.framework import graph_answers, langchain_models, langchain_tools
+from chordal_worker_pool.kinds.framework.graph_checkpoints import JournalSaver
 from chordal_worker_pool.kinds.framework.run import Run
 from chordal_worker_pool.tools.frameworks import contexts
 
@@ -38,16 +38,25 @@ async def run_agent(agent: Pregel[Any, Any, Any, Any], run: Run) -> Any:
     config: Any = {"configurable": given.context | {"thread_id": given.scope}, "callbacks": [nodes]}
     context = contexts.as_type(graph.context_schema, given.context)
     has_messages = "messages" in graph.channels
-    start: Any = {"messages": [HumanMessage(given.prompt)]} if has_messages else given.input
+    start: Any = {} if given.input is None else given.input
+    if has_messages:
+        fields = start.items() if isinstance(start, dict) else ()
+        start = {name: each for name, each in fields if name in graph.channels}
+        start["messages"] = [HumanMessage(given.prompt)]
     state = await graph.aget_state(config, subgraphs=True) if given.checkpoints else None
     if state and given.feedback and has_messages and not state.tasks:  # Its answer was refused.
         start = {"messages": [HumanMessage(f"That failed: {given.feedback}")]}
     elif state:
         start = await _once_it_may_go_on(run, graph, saver, state)
-    elif start is None:
-        start = {}
     while True:
-        output = await graph.ainvoke(start, config, context=context, durability="sync")
+        try:
+            output = await graph.ainvoke(start, config, context=context, durability="sync")
+        except KeyError as error:
+            if given.input is None and not has_messages:
+                wanted = listed(graph.stream_channels_list, 30)
+                text = f"Its state lacks {error}. Give the subtask an `input` with {wanted}."
+                await run.take_async(GiveUp(text))
+            raise
         if not (state := await graph.aget_state(config, subgraphs=True)).tasks:
             return _result(output) if has_messages else output
         start = await _once_it_may_go_on(run, graph, saver, state)
@@ -56,7 +65,8 @@ async def run_agent(agent: Pregel[Any, Any, Any, Any], run: Run) -> Any:
 def _result(state: Any) -> Any:
     if (typed := _field(state, "structured_response")) is not None:
         return typed
-    return str(last.text) if (last := _last_message(state)) else state
+    is_answered = (last := _last_message(state)) and last.type != "human"
+    return str(last.text) if last and is_answered else state
 
 
 def _last_message(state: Any) -> BaseMessage | None:
@@ -92,16 +102,14 @@ async def _once_it_may_go_on(
 
 
 async def _answer(run: Run, interrupt: Interrupt, branch: str) -> Any:
-    value = size_limits.plain(
-        interrupt.value, "An interrupt", size_limits.OUTPUT_BYTES, lenient=True
-    )
+    value = graph_answers.shown(interrupt.value)
     if isinstance(value, dict) and "action_requests" in value:  # From HumanInTheLoopMiddleware.
         pairs = zip(value["action_requests"], value["review_configs"], strict=True)
         asking = (_decision(run, action, review, branch) for action, review in pairs)
         return {"decisions": await asyncio.gather(*asking)}
-    asked = Question(as_text(value), is_for_staff=True, is_final=True)
-    said = (await run.take_async(asked, branch=branch)).value
-    return as_answer(said["text"]) if said["verdict"] == "answered" else True
+    return graph_answers.answer_in(
+        await run.take_async(graph_answers.question(value), branch=branch)
+    )
 
 
 async def _decision(
@@ -123,14 +131,17 @@ class _Nodes(BaseCallbackHandler):
     """Names the branch that a step is taken in, and tells the runner which nodes are at work."""
 
     run_inline = True
+    _node: ContextVar[str] = ContextVar("node", default="")
 
     def __init__(self, run: Run, saver: JournalSaver) -> None:
         self._run, self._saver = run, saver
-        self._running: dict[UUID, str] = {}
+        self._running: dict[UUID, tuple[str, str]] = {}
+        """Each node's task, and the one that it is in."""
 
     def current(self) -> str:
-        metadata = (var_child_runnable_config.get() or {}).get("metadata", {})
-        return self._stable(metadata.get("langgraph_checkpoint_ns", ""))
+        """A node's code may give a chain a `config` of its own, which has no namespace."""
+        conf = (var_child_runnable_config.get() or {}).get("configurable", {})
+        return max(self._stable(conf.get("checkpoint_ns", "")), self._node.get(), key=len)
 
     def _stable(self, task: str) -> str:
         """The tasks of a graph that has no checkpoints get other ids each time."""
@@ -143,11 +154,14 @@ class _Nodes(BaseCallbackHandler):
     ) -> None:
         task = (metadata or {}).get("langgraph_checkpoint_ns", "")
         if any(tag.startswith("graph:step:") for tag in tags or ()) and task == self._stable(task):
-            self._running[run_id] = task
+            self._running[run_id] = task, self._node.get()
+            self._node.set(task)
             self._run.channel.send(Busy(task, True))
 
     def on_chain_end(self, *_: Any, run_id: UUID, **__: Any) -> None:
-        if task := self._running.pop(run_id, None):
+        if run_id in self._running:
+            task, outer = self._running.pop(run_id)
+            self._node.set(outer)
             self._run.channel.send(Busy(task, False))
 
     on_chain_error = on_chain_end

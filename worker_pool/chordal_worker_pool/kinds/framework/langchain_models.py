@@ -64,7 +64,7 @@ async def _generate_async(
         return await method(model, messages, stop, callbacks, **kwargs)
     calls = [_Call(model, each, stop, callbacks, kwargs) for each in messages]
     return LLMResult(
-        generations=[e.result(await run.take_async(e.step, e.perform_async)) for e in calls]
+        generations=[e.result(await run.take_model(e.step, e.perform_async)) for e in calls]
     )
 
 

@@ -1,21 +1,31 @@
 """A call of a LangChain tool as a step."""
 
 import contextlib
+import copy
+import dataclasses
+import itertools
 from collections.abc import Iterator
 from typing import Any
 
 from langchain_core.messages import ToolMessage
+from langchain_core.runnables.config import ensure_config
 from langchain_core.tools import BaseTool
 from langgraph.errors import GraphInterrupt, ParentCommand
 
 from chordal_schemas import size_limits
+from chordal_schemas.errors import InputError
 from chordal_schemas.journal import Result
 from chordal_worker_pool.durable.client import Performing
-from chordal_worker_pool.durable.messages import Performed, ToolStep
+from chordal_worker_pool.durable.messages import Performed, Question, ToolStep
 from chordal_worker_pool.durable.recorded import UNFINISHED
+from chordal_worker_pool.kinds.framework import graph_answers
 from chordal_worker_pool.kinds.framework.graph_checkpoints import packed, unpacked
 from chordal_worker_pool.kinds.framework.run import Run, around
 from chordal_worker_pool.tools.frameworks.langchain_tools import schema_of
+
+SCRATCHPAD, SEND = "__pregel_scratchpad", "__pregel_send"
+MOST_SUBGRAPHS = 1000
+"""That one call of a tool may run."""
 
 
 def install() -> None:
@@ -24,41 +34,54 @@ def install() -> None:
 
 
 def _run(run: Run, method: Any, tool: BaseTool, tool_input: Any, *args: Any, **kwargs: Any) -> Any:
-    call = _Call(tool, tool_input, kwargs.get("tool_call_id"))
+    if not (call := _Call(tool, tool_input, kwargs)).is_valid:
+        return method(tool, tool_input, *args, **kwargs)
 
     def perform(now: Performing) -> Performed:
-        with call.performing(now) as given:
-            call.returned(now, method(tool, given, *args, **kwargs))
+        with call.performing(now) as (given, named):
+            call.returned(now, method(tool, given, *args, **named))
         return call.outcome
 
-    return (
-        call.result(run.take(call.step, perform))
-        if call.is_valid
-        else method(tool, tool_input, *args, **kwargs)
-    )
+    while question := call.question_in(said := run.take(call.step, perform)):
+        call.answers.append(graph_answers.answer_in(run.take(question, branch=_branch(run, said))))
+    return call.result(said)
 
 
 async def _run_async(
     run: Run, method: Any, tool: BaseTool, tool_input: Any, *args: Any, **kwargs: Any
 ) -> Any:
-    call = _Call(tool, tool_input, kwargs.get("tool_call_id"))
+    if not (call := _Call(tool, tool_input, kwargs)).is_valid:
+        return await method(tool, tool_input, *args, **kwargs)
 
     async def perform(now: Performing) -> Performed:
-        with call.performing(now) as given:
-            call.returned(now, await method(tool, given, *args, **kwargs))
+        with call.performing(now) as (given, named):
+            call.returned(now, await method(tool, given, *args, **named))
         return call.outcome
 
-    if not call.is_valid:
-        return await method(tool, tool_input, *args, **kwargs)
-    return call.result(await run.take_async(call.step, perform))
+    while question := call.question_in(said := await run.take_async(call.step, perform)):
+        answer = await run.take_async(question, branch=_branch(run, said))
+        call.answers.append(graph_answers.answer_in(answer))
+    return call.result(said)
+
+
+def _branch(run: Run, asking: Result) -> str:
+    """Calls that are made together may ask in the very same words."""
+    return f"{run.branch()} {asking.call}"
 
 
 class _Call:
     outcome: Performed
 
-    def __init__(self, tool: BaseTool, given: Any, id: str | None) -> None:
-        self._tool, self._given, self._id = tool, given, id
-        self._interrupt: GraphInterrupt | None = None
+    def __init__(self, tool: BaseTool, given: Any, named: dict[str, Any]) -> None:
+        self._tool, self._given, self._named, self._id = (
+            tool,
+            given,
+            named,
+            named.get("tool_call_id"),
+        )
+        self.answers: list[Any] = []
+        """To its own interrupts, in order."""
+        self._from_subgraph: GraphInterrupt | None = None
         own = tool._filter_injected_args(given) if isinstance(given, dict) else {"input": given}
         arguments = size_limits.plain(own, "Its arguments", size_limits.OUTPUT_BYTES, lenient=True)
         self.step = ToolStep(tool.name, arguments, schema=schema_of(tool))
@@ -67,52 +90,79 @@ class _Call:
     def is_valid(self) -> bool:
         """Otherwise the tool's function never begins, and LangChain's own error is what counts."""
         try:
-            self._tool._to_args_and_kwargs(
-                dict(self._given) if isinstance(self._given, dict) else self._given, self._id
-            )
+            self._tool._to_args_and_kwargs(copy.copy(self._given), self._id)
         except Exception:
             return False
         return True
 
     @contextlib.contextmanager
-    def performing(self, now: Performing) -> Iterator[Any]:
-        corrected = now.order.arguments
+    def performing(self, now: Performing) -> Iterator[tuple[Any, dict[str, Any]]]:
+        """Gives the tool's input and its keywords."""
+        given, asked = self._given, itertools.count()
+        if (corrected := now.order.arguments) is not None:
+            given = given | corrected if isinstance(given, dict) else corrected["input"]
         try:
-            if corrected is None:
-                yield self._given
-            else:
-                yield (
-                    self._given | corrected if isinstance(self._given, dict) else corrected["input"]
-                )
+            yield given, self._named | {"config": self._config(now.order.number, asked)}
         except GraphInterrupt as interrupt:
+            value: dict[str, Any] = UNFINISHED
+            if next(asked) > len(self.answers):
+                value = {"asks": graph_answers.shown(interrupt.args[0][0].value)}
+            else:
+                self._from_subgraph = interrupt
             # LangGraph's rule is that a tool does nothing before it interrupts.
-            self._interrupt, text = interrupt, "It asks a person, and runs again once they answer."
-            self.outcome = now.done(text=text, value=UNFINISHED, failed=True, had_no_effect=True)
+            text = "It asks a person, and runs again once they answer."
+            self.outcome = now.done(text=text, value=value, failed=True, had_no_effect=True)
         except ParentCommand as command:
-            self.outcome = now.done(
-                text=str(command.args[0]), value={"parent": packed(command.args[0])}
-            )
+            [sent] = command.args
+            self.outcome = now.done(text=str(sent), value={"parent": packed(sent)})
+
+    def _config(self, step: int, asked: Iterator[int]) -> Any:
+        """LangGraph tells a node's interrupts and subgraphs apart only by their order.
+
+        A tool that is replayed would shift that order, so each call counts its own.
+        """
+        config = ensure_config(self._named.get("config"))
+        if (shared := (conf := config["configurable"]).get(SCRATCHPAD)) is None:
+            return config
+        own = dataclasses.replace(
+            shared,
+            resume=[*self.answers],
+            get_null_resume=lambda *_: None,
+            interrupt_counter=asked.__next__,
+            subgraph_counter=itertools.count(step * MOST_SUBGRAPHS).__next__,
+        )
+
+        def send(writes: Any) -> None:
+            conf[SEND]([each for each in writes if each[0] != "__resume__"])
+
+        return config | {"configurable": conf | {SCRATCHPAD: own, SEND: send}}
 
     def returned(self, now: Performing, result: Any) -> None:
         is_message = isinstance(result, ToolMessage)
         text = size_limits.as_result(result.content if is_message else result)
         try:
             value = {"returned": packed(result)}
-        except TypeError:
+        except InputError:
             value = None
         self.outcome = now.done(
             text=text, value=value, failed=is_message and result.status == "error"
         )
 
+    def question_in(self, said: Result) -> Question | None:
+        return (
+            graph_answers.question(said.value["asks"])
+            if said.value and "asks" in said.value
+            else None
+        )
+
     def result(self, said: Result) -> Any:
-        if self._interrupt:
-            raise self._interrupt
+        if self._from_subgraph:
+            raise self._from_subgraph
         if said.value and "parent" in said.value:
             raise ParentCommand(unpacked(said.value["parent"]))
-        if said.value and said.outcome != "replayed":
-            return unpacked(said.value["returned"])
         if said.value:
-            return self._for_this_call(unpacked(said.value["returned"]))
+            returned = unpacked(said.value["returned"])
+            return self._for_this_call(returned) if said.outcome == "replayed" else returned
         if self._id is None:
             return said.text
         status: Any = "success" if said.outcome in ("worked", "replayed") else "error"

@@ -5,6 +5,7 @@ import contextvars
 import copy
 import dataclasses
 import functools
+import inspect
 import os
 from typing import Any
 
@@ -13,9 +14,9 @@ from agents.run import AgentRunner
 
 from chordal_cluster.team import callables
 from chordal_schemas import size_limits
-from chordal_schemas.errors import InputError
+from chordal_schemas.errors import InputError, StepError
 from chordal_worker_pool.durable.client import Performing
-from chordal_worker_pool.durable.messages import Performed, ToolStep
+from chordal_worker_pool.durable.messages import GiveUp, Performed, ToolStep
 from chordal_worker_pool.kinds.framework.openai_models import SteppedModel
 from chordal_worker_pool.kinds.framework.run import Run, around
 from chordal_worker_pool.tools.frameworks import contexts, openai_tools
@@ -23,13 +24,23 @@ from chordal_worker_pool.tools.frameworks import contexts, openai_tools
 AGENT = agents.Agent
 LOCAL_TOOLS = ("ComputerTool", "ShellTool", "LocalShellTool", "ApplyPatchTool", "CustomTool")
 """They act on this machine, and not as function calls."""
+TRIPWIRES = (
+    agents.InputGuardrailTripwireTriggered,
+    agents.OutputGuardrailTripwireTriggered,
+    agents.ToolInputGuardrailTripwireTriggered,
+    agents.ToolOutputGuardrailTripwireTriggered,
+)
 _connections: dict[int, asyncio.Task[None]] = {}
 
 
 async def run_agent(agent: agents.Agent[Any], run: Run) -> Any:
     context = contexts.as_type(_context_type(agent, set()), run.given.context)
     # The job's own `steps` limit stands in for the SDK's.
-    result = await agents.Runner.run(agent, run.given.prompt, context=context, max_turns=None)
+    try:
+        result = await agents.Runner.run(agent, run.given.prompt, context=context, max_turns=None)
+    except TRIPWIRES as error:  # A retry would give the same input another chance.
+        await run.take_async(GiveUp(str(error)))
+        raise
     if result.interruptions:
         raise InputError(
             "A tool that its provider runs asks for approval, which Chordal cannot give."
@@ -76,8 +87,22 @@ class _Copies:
         if isinstance(to, agents.Agent):
             return self.of(to)
 
-        async def hand_off(*args: Any) -> Any:
-            return self.of(await to.on_invoke_handoff(*args))
+        async def hand_off(context: Any, written: str | None = None) -> Any:
+            if not _has_callback(to):
+                return self.of(await to.on_invoke_handoff(context, written))
+
+            async def perform(now: Performing) -> Performed:
+                try:
+                    await to.on_invoke_handoff(context, written)
+                except agents.ModelBehaviorError as error:  # About its arguments.
+                    return now.raised(error, had_no_effect=True)
+                return now.done(text="It has handed off.")
+
+            step = ToolStep(to.tool_name, {"input": written}, schema={}, is_checked=True)
+            said = await self._run.take_tool(step, perform, context.context)
+            if said.outcome not in ("worked", "replayed"):
+                raise StepError(said.text)
+            return self.of(to._agent_ref())
 
         (made := copy.copy(to)).on_invoke_handoff = hand_off
         return made
@@ -104,13 +129,29 @@ class _Copies:
         return made
 
 
+def _has_callback(handoff: Any) -> bool:
+    """Its `on_handoff` may have effects, as a tool may. The SDK keeps that only in a closure."""
+    invoke = handoff.on_invoke_handoff
+    inner = (
+        filter(inspect.isfunction, [invoke, *getattr(invoke, "args", ())])
+        if handoff._agent_ref
+        else ()
+    )
+    return any(inspect.getclosurevars(each).nonlocals.get("on_handoff") for each in inner)
+
+
 async def _call(run: Run, tool: agents.FunctionTool, context: Any, written: str) -> Any:
     arguments = openai_tools.parsed(tool, written)
     needs_approval = await openai_tools.needs_approval(tool, context, arguments)
     # An agent that is a tool has no effect of its own: its steps are recorded.
     is_agent = getattr(tool, "_is_agent_tool", False)
     step = ToolStep(
-        tool.qualified_name, arguments, is_agent, False, needs_approval, tool.params_json_schema
+        tool.qualified_name,
+        arguments,
+        repeatable=is_agent,
+        needs_approval=needs_approval,
+        schema=tool.params_json_schema,
+        is_checked=bool(tool.tool_input_guardrails),
     )
 
     async def perform(now: Performing) -> Performed:

@@ -39,7 +39,7 @@ class SteppedModel(agents.Model):
 
     async def get_response(self, *args: Any, **asked: Any) -> agents.ModelResponse:
         asked |= dict(zip(ARGUMENTS.split(), args, strict=False))
-        said = await self._run.take_async(self._step(asked), lambda now: self._call(now, asked))
+        said = await self._run.take_model(self._step(asked), lambda now: self._call(now, asked))
         response = model_calls.response_of(said, self.model)
         native = said.native or {"output": [*items_of([response])], "id": None}
         usage = agents.Usage(requests=1, **model_calls.tokens_of(response))

@@ -147,6 +147,30 @@ class Durability(BaseDurabilityCapability[Any]):
         }
         return requests.build_results(approve_all=True, calls=calls)
 
+    async def wrap_output_process(
+        self, ctx: RunContext[Any], *, output_context: Any, output: Any, handler: Any
+    ) -> Any:
+        """An output function is a tool that ends the run."""
+        if not output_context.has_function or ctx.partial_output:
+            return await handler(output)
+        call, results = output_context.tool_call, []
+        given = call.args_as_dict() if call else {"output": _as_data(output)}
+        name = output_context.function_name or "output"
+        step = ToolStep(name, given, schema={}, is_checked=True)
+
+        async def perform(now: Performing) -> Performed:
+            try:
+                results.append(await handler(output))
+            except exceptions.ToolRetryError as retry:
+                raise exceptions.ModelRetry(str(retry.tool_retry.content)) from None
+            data = _as_data(results[0])
+            return now.done(text=size_limits.as_result(data), value={"returned": data})
+
+        said = await active().take_tool(step, perform, ctx.deps)
+        if said.outcome not in ("worked", "replayed"):
+            raise exceptions.ModelRetry(said.text)
+        return (results or [said.value["returned"]])[0] if said.value else said.said
+
     async def wrap_tool_execute(
         self, ctx: RunContext[Any], *, call: ai.ToolCallPart, **more: Any
     ) -> Any:
@@ -214,7 +238,9 @@ class _Backend(JournalCallableOperationBackend[None]):
                 return now.done(value={"payload": await body()})
             call.corrected = now.order.arguments
             value, error = {"payload": await body()}, call.error
-            no_effect = isinstance(error, NO_EFFECT)
+            # Pydantic AI turns a tool's timeout into a retry, although the tool may have acted.
+            timed_out = isinstance(error and error.__context__, TimeoutError)
+            no_effect = isinstance(error, NO_EFFECT) and not timed_out
             return now.done(
                 text=call.text, value=value, failed=bool(error), had_no_effect=no_effect
             )
@@ -229,6 +255,10 @@ class _Backend(JournalCallableOperationBackend[None]):
         return said.value["payload"]
 
 
+def _as_data(value: object) -> Any:
+    return size_limits.plain(value, "The output", size_limits.OUTPUT_BYTES, lenient=True)
+
+
 def _value_step(name: str) -> ValueStep:
     """Those of parallel tool calls may come in any order."""
     return ValueStep(name, call.part.tool_call_id if (call := _call.get(None)) else None)
@@ -237,4 +267,10 @@ def _value_step(name: str) -> ValueStep:
 def _tool_step(call: _Call) -> ToolStep:
     tool = call.tool.tool_def
     schema, arguments = tool.parameters_json_schema, call.part.args_as_dict()
-    return ToolStep(tool.name, arguments, needs_approval=call.needs_approval, schema=schema)
+    return ToolStep(
+        tool.name,
+        arguments,
+        needs_approval=call.needs_approval,
+        schema=schema,
+        is_checked=bool(call.tool.args_validator_func),
+    )

@@ -46,7 +46,7 @@ class SteppedModel(WrapperModel):
                     )
             return call.outcome
 
-        return model_calls.response_of(await active().take_async(step, perform), model.model_name)
+        return model_calls.response_of(await active().take_model(step, perform), model.model_name)
 
     @contextlib.asynccontextmanager
     async def request_stream(

@@ -1,7 +1,10 @@
 """One run of a framework's agent, as the hooks that Chordal puts into the framework find it."""
 
+import asyncio
+import contextvars
 import functools
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
+from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +13,7 @@ from typing import Any, cast
 from chordal_schemas.journal import Result
 from chordal_worker_pool.durable.channel import Channel
 from chordal_worker_pool.durable.client import Client, Performing, unless_failed
-from chordal_worker_pool.durable.messages import ToolStep
+from chordal_worker_pool.durable.messages import ModelStep, ToolStep
 from chordal_worker_pool.kinds.framework.context_changes import ContextChanges
 
 
@@ -28,7 +31,7 @@ class Given:
 class Run(Client):
     def __init__(self, channel: Channel, folder: Path, given: Given) -> None:
         super().__init__(channel, folder)
-        self.given = given
+        self.given, self._loop = given, asyncio.get_running_loop()
         self._changes = ContextChanges(self, given.scope, given.checkpoints)
 
     async def take_tool(
@@ -43,6 +46,20 @@ class Run(Client):
         said, last = await self.outcome_of(step, perform)
         self._changes.restore(context, said.call)
         return cast(Result, unless_failed(said, last))
+
+    async def take_model(
+        self, step: ModelStep, body: Callable[[Performing], Coroutine[Any, Any, Any]]
+    ) -> Any:
+        """Its client is always used on the agent's own loop. One that loops share loses replies."""
+
+        async def perform(now: Performing) -> Any:
+            if self._loop is asyncio.get_running_loop():
+                return await body(now)
+            return await asyncio.wrap_future(
+                asyncio.run_coroutine_threadsafe(body(now), self._loop)
+            )
+
+        return await self.take_async(step, perform)
 
 
 current: ContextVar[Run | None] = ContextVar("run", default=None)
@@ -66,3 +83,13 @@ def around(owner: type, name: str, wrapper: Callable[..., Any]) -> None:
         return wrapper(run, original, self, *args, **kwargs)
 
     setattr(owner, name, method)
+
+
+@functools.cache
+def follow_into_thread_pools() -> None:
+    """Their threads would otherwise know of no run, and call models past its budget."""
+
+    def submit(_: Run, method: Any, pool: Any, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        return method(pool, contextvars.copy_context().run, function, *args, **kwargs)
+
+    around(ThreadPoolExecutor, "submit", submit)

@@ -24,7 +24,7 @@ from chordal_worker_pool.durable.steps import Steps, deciding
 from chordal_worker_pool.files import given_files
 from chordal_worker_pool.kinds.agent import earlier_effects, prompts
 from chordal_worker_pool.kinds.framework import http_requests
-from chordal_worker_pool.kinds.framework.run import Given, Run, current
+from chordal_worker_pool.kinds.framework.run import Given, Run, current, follow_into_thread_pools
 from chordal_worker_pool.worker import Attempt
 
 MODULES = {
@@ -89,6 +89,7 @@ async def run_agent(folder: Path, reference: str, channel: Channel, given: Given
 def _framework_of(agent: object, reference: str) -> ModuleType:
     """All that are loaded are made durable, since an agent of one may call an agent of another."""
     http_requests.watch()
+    follow_into_thread_pools()
     loaded = [
         importlib.import_module(f"{__package__}.{own}")
         for m, own in MODULES.items()

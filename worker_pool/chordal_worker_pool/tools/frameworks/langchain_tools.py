@@ -5,6 +5,7 @@ from typing import Any
 
 from langchain_core.messages import ToolMessage
 from langchain_core.tools import BaseTool, InjectedToolCallId, ToolException
+from langchain_core.utils.function_calling import convert_to_openai_tool
 
 from chordal_schemas.errors import NoEffectError
 from chordal_worker_pool.tools.frameworks import Called, Described, contexts
@@ -12,8 +13,10 @@ from chordal_worker_pool.tools.frameworks import Called, Described, contexts
 
 def schema_of(tool: BaseTool) -> dict[str, Any]:
     """Without the arguments that are injected."""
-    schema = tool.tool_call_schema
-    return schema if isinstance(schema, dict) else dict(schema.model_json_schema())  # type: ignore[union-attr]
+    if tool.args_schema is None:  # It takes one text.
+        return dict(convert_to_openai_tool(tool)["function"]["parameters"])
+    schema: Any = tool.tool_call_schema
+    return schema if isinstance(schema, dict) else dict(schema.model_json_schema())
 
 
 def described(tool: BaseTool) -> Described:
@@ -41,7 +44,7 @@ async def run(tool: BaseTool, call: Called) -> Any:
 
 def _injected(tool: BaseTool) -> dict[str, Any]:
     """Their types. LangChain itself fills in the id of the call."""
-    if isinstance(tool.args_schema, dict):
+    if isinstance(tool.args_schema, dict | None):
         return {}
     shown = schema_of(tool).get("properties", {})
     fields = getattr(tool.get_input_schema(), "model_fields", {})
