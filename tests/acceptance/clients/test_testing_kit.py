@@ -69,7 +69,7 @@ def test_each_test_has_its_own_jobs_modules_and_environment(
         "refunds": [call("count"), lambda a: a.last],
     }
     client = chordal_client(team, model=ScriptedModel(scripts))
-    assert (client.run("Count").answer, len(client.jobs())) == (f'[1, "{shop}", null]', 1)
+    assert (client.run("Count").answer, len(client.jobs())) == (f'[1, "{shop}", "scripted"]', 1)
 
 
 def test_a_fake_runs_after_approval_in_place_of_the_tool(team, chordal_client):
