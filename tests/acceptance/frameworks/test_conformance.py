@@ -85,7 +85,7 @@ class Engine:
 
         async def in_the_test():
             current.set(
-                Run(runner.channel, self._team.folder, Given(prompt, None, {}, "", [], None))
+                Run(runner.channel, self._team.folder, Given(prompt, None, {}, "", [], None, False))
             )
             try:
                 return (await agent.run(prompt)).output

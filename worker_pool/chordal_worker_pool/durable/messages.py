@@ -80,7 +80,7 @@ class ValueStep:
 
 @dataclass(frozen=True)
 class Uncounted:
-    """A model call that is about to be sent past the gateway. Under a budget it gets no answer."""
+    """A model call that is about to be sent past the job's budget. It gets no answer."""
 
     what: str
 

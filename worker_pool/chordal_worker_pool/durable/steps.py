@@ -88,10 +88,7 @@ class Steps:
         if isinstance(step, Wait | Question) and opened.is_in_effect and not self._is_agent:
             raise SubtaskFailed(WAITS_IN_EFFECT)
         if isinstance(step, Uncounted):
-            if self.attempt.limits.has_budget:
-                raise SubtaskFailed(step.refusal, fatal=True, resumable=True)
-            opened.answer(None)
-            return None
+            raise SubtaskFailed(step.refusal, fatal=True, resumable=True)
         recorded = opened.recorded = opened.recorded or await self._find(opened)
         was_recorded = recorded.outcome is not None
         while recorded.outcome is None:
@@ -147,9 +144,8 @@ class Steps:
 
                 if self._is_agent:
                     model_steps.check_limit(attempt, self._recorded.model_calls(recorded))
-                self._model_failures += filter(
-                    None, [await model_steps.ask(attempt, opened, recorded)]
-                )
+                if failure := await model_steps.ask(attempt, opened, recorded):
+                    self._model_failures.append(failure)
         return None
 
     def _end(self, recorded: RecordedStep, text: str, value: Any, outcome: Any) -> None:
@@ -186,13 +182,10 @@ class Steps:
         return self._recorded.expected(self._scope(parent, branch)) if self._journal else None
 
     def _scope(self, parent: int, branch: str) -> str:
-        if (0, "") not in self._scopes:
-            self._scopes[0, ""] = fingerprint.digest(self._given)[:16]
-        if (parent, branch) not in self._scopes:
-            self._scopes[parent, branch] = fingerprint.digest(self._scopes[0, ""], parent, branch)[
-                :16
-            ]
-        return self._scopes[parent, branch]
+        if (key := (parent, branch)) not in self._scopes:
+            parts = [self._scope(0, ""), *key] if parent or branch else [self._given]
+            self._scopes[key] = fingerprint.digest(*parts)[:16]
+        return self._scopes[key]
 
     def _entry(self, opened: OpenStep) -> Step:
         fields: dict[str, Any]

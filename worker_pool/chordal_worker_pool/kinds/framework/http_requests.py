@@ -1,29 +1,20 @@
-"""Watches what a framework's agent sends to models, under every SDK that is built on HTTPX.
+"""Watches what a framework's agent sends to models.
 
-Within a model step, it lets one request go. The SDK's own retries would pass the gateway unseen.
-Outside one, a request to a model cannot be counted, so under a budget it is not sent.
+Within a model step, HTTPX sends one request. An SDK's own retries would pass the gateway unseen.
+Outside one, no HTTP client sends any under a budget.
 """
 
 import contextlib
-import re
-import sys
+import functools
+import importlib
+import json
 from collections.abc import Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
-from chordal_worker_pool.durable.messages import Uncounted
-from chordal_worker_pool.kinds.framework.run import Run, around
-
-TO_A_MODEL = re.compile(
-    r"/(completions|responses(/compact)?|v1/messages|embeddings|v\d/(chat|embed|rerank))$"
-    r"|/api/(chat|generate|embed)$|/(images|audio)/(generations|edits|speech|transcriptions)$"
-    r"|/model/.+/(converse|invoke)|:(stream)?(generateContent|rawPredict|(batch)?embedContents?)$",
-    re.IGNORECASE,
-)
-NAMES_MODEL = re.compile(rb'"(model|messages|contents?|requests|input|prompt)"\s*:')
-"""A shop's own API may have such a path too."""
-_watched: set[str] = set()
+from chordal_worker_pool.kinds.framework import uncounted_requests
+from chordal_worker_pool.kinds.framework.run import Run, around, current_or_starter
 
 
 @dataclass
@@ -44,11 +35,37 @@ class Exchange:
 exchange: ContextVar[Exchange | None] = ContextVar("exchange", default=None)
 
 
+@functools.cache
 def watch() -> None:
-    for name in ({"httpx", "httpx2"} & sys.modules.keys()) - _watched:
-        _watched.add(name)
-        around(sys.modules[name].Client, "send", _send)
-        around(sys.modules[name].AsyncClient, "send", _send_async)
+    """Each client is imported now, since a tool may import it only as it runs."""
+    senders: list[tuple[str, str, str, Any]] = [
+        ("httpx", "Client", "send", _send),
+        ("httpx", "AsyncClient", "send", _send_async),
+        ("httpx2", "Client", "send", _send),
+        ("httpx2", "AsyncClient", "send", _send_async),
+        ("http.client", "HTTPConnection", "request", _request),
+        ("urllib3.connection", "HTTPConnection", "request", _request),  # For requests and boto3.
+        ("aiohttp", "ClientSession", "_request", _request_async),
+    ]
+    for module, owner, method, wrapper in senders:
+        with contextlib.suppress(ModuleNotFoundError):
+            client = getattr(importlib.import_module(module), owner)
+            around(client, method, wrapper, current_or_starter)
+
+
+def _request(run: Run, send: Any, to: Any, method: str, url: str, *args: Any, **how: Any) -> Any:
+    whole = url if "://" in url.partition("?")[0] else f"//{to.host}{url}"
+    body = args[0] if args else how.get("body")
+    if not exchange.get() and uncounted_requests.is_to_model(method, whole, body):
+        uncounted_requests.refuse(run, whole)
+    return send(to, method, url, *args, **how)
+
+
+async def _request_async(run: Run, send: Any, to: Any, method: str, url: Any, **how: Any) -> Any:
+    body = json.dumps(how["json"], default=str) if how.get("json") else how.get("data")
+    if not exchange.get() and uncounted_requests.is_to_model(method, str(url), body):
+        await uncounted_requests.refuse_async(run, str(url))
+    return await send(to, method, url, **how)
 
 
 def _send(run: Run, send: Any, client: Any, request: Any, **how: Any) -> Any:
@@ -57,7 +74,7 @@ def _send(run: Run, send: Any, client: Any, request: Any, **how: Any) -> Any:
     if (own := exchange.get()) and (again := _without_sending(own, request)):
         return again
     if own is None or own.response is not None:
-        run.take(_uncounted(request))
+        uncounted_requests.refuse(run, str(request.url))
         return send(client, request, **how)
     with _sending(own, request):
         own.response = send(client, request, **how)
@@ -72,7 +89,7 @@ async def _send_async(run: Run, send: Any, client: Any, request: Any, **how: Any
     if (own := exchange.get()) and (again := _without_sending(own, request)):
         return again
     if own is None or own.response is not None:
-        await run.take_async(_uncounted(request))
+        await uncounted_requests.refuse_async(run, str(request.url))
         return await send(client, request, **how)
     with _sending(own, request):
         own.response = await send(client, request, **how)
@@ -82,15 +99,8 @@ async def _send_async(run: Run, send: Any, client: Any, request: Any, **how: Any
 
 
 def _is_to_model(request: Any) -> bool:
-    if request.method != "POST" or not TO_A_MODEL.search(request.url.path):
-        return False
-    is_json = "json" in request.headers.get("content-type", "") and hasattr(request, "_content")
-    return not is_json or bool(NAMES_MODEL.search(request.content))
-
-
-def _uncounted(request: Any) -> Uncounted:
-    where = f"{request.url.host}{request.url.path}"
-    return Uncounted(f"a request to {where} that is no call of the framework's own chat model")
+    body = getattr(request, "_content", None)
+    return uncounted_requests.is_to_model(request.method, str(request.url), body)
 
 
 def _without_sending(own: Exchange, request: Any) -> Any:

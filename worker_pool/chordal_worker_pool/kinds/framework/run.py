@@ -3,6 +3,7 @@
 import asyncio
 import contextvars
 import functools
+import threading
 from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
@@ -26,6 +27,7 @@ class Given:
     checkpoints: list[Any]
     feedback: str | None
     """Why the attempt that made the last checkpoint failed, if that is an earlier one."""
+    has_budget: bool
 
 
 class Run(Client):
@@ -64,6 +66,12 @@ class Run(Client):
 
 current: ContextVar[Run | None] = ContextVar("run", default=None)
 """Where it is null, the frameworks behave as they do without Chordal."""
+thread_starter: ContextVar[Run | None] = ContextVar("thread_starter", default=None)
+"""The run that started this thread. It may serve other jobs too, so it can take no step."""
+
+
+def current_or_starter() -> Run | None:
+    return current.get() or thread_starter.get()
 
 
 def active() -> Run:
@@ -72,13 +80,18 @@ def active() -> Run:
     return run
 
 
-def around(owner: type, name: str, wrapper: Callable[..., Any]) -> None:
+def around(
+    owner: type,
+    name: str,
+    wrapper: Callable[..., Any],
+    find: Callable[[], Run | None] = current.get,
+) -> None:
     """Within a run, that method becomes `wrapper(run, method, self, ...)`."""
     original = getattr(owner, name)
 
     @functools.wraps(original)
     def method(self: object, /, *args: Any, **kwargs: Any) -> Any:
-        if (run := current.get()) is None:
+        if (run := find()) is None:
             return original(self, *args, **kwargs)
         return wrapper(run, original, self, *args, **kwargs)
 
@@ -86,10 +99,18 @@ def around(owner: type, name: str, wrapper: Callable[..., Any]) -> None:
 
 
 @functools.cache
-def follow_into_thread_pools() -> None:
-    """Their threads would otherwise know of no run, and call models past its budget."""
+def follow_into_threads() -> None:
+    """They would otherwise know of no run, and call models past its budget."""
 
     def submit(_: Run, method: Any, pool: Any, function: Any, /, *args: Any, **kwargs: Any) -> Any:
-        return method(pool, contextvars.copy_context().run, function, *args, **kwargs)
+        task = contextvars.copy_context().run, function, *args
+        # A thread that the pool starts for this task is not this run's.
+        return contextvars.Context().run(method, pool, *task, **kwargs)
 
-    around(ThreadPoolExecutor, "submit", submit)
+    def start(run: Run, method: Any, thread: Any) -> None:
+        (context := contextvars.Context()).run(thread_starter.set, run)
+        thread.run = functools.partial(context.run, thread.run)
+        method(thread)
+
+    around(ThreadPoolExecutor, "submit", submit, current_or_starter)
+    around(threading.Thread, "start", start, current_or_starter)

@@ -24,7 +24,7 @@ from chordal_worker_pool.durable.steps import Steps, deciding
 from chordal_worker_pool.files import given_files
 from chordal_worker_pool.kinds.agent import earlier_effects, prompts
 from chordal_worker_pool.kinds.framework import http_requests
-from chordal_worker_pool.kinds.framework.run import Given, Run, current, follow_into_thread_pools
+from chordal_worker_pool.kinds.framework.run import Given, Run, current, follow_into_threads
 from chordal_worker_pool.worker import Attempt
 
 MODULES = {
@@ -49,7 +49,8 @@ class FrameworkWorker:
         scope = fingerprint.digest(opening.attempt, opening.part)[:16]
         kept = [e for e in attempt.journal if isinstance(e, Checkpoint) and e.scope == scope]
         feedback = own.feedback if kept and kept[-1].attempt < own.attempt else None
-        given = Given(opening.text, own.input, own.context, scope, [e.data for e in kept], feedback)
+        data, has_budget = [each.data for each in kept], attempt.limits.has_budget
+        given = Given(opening.text, own.input, own.context, scope, data, feedback, has_budget)
         runner = StepRunner(Steps(attempt, scope, repeatable_tools=self._repeatable))
         arguments = [self._code.folder, self._reference, runner.channel, given]
         return secrets.hide_in(await runner.run(self._code.call(arguments, isolate=self._isolate)))
@@ -89,7 +90,7 @@ async def run_agent(folder: Path, reference: str, channel: Channel, given: Given
 def _framework_of(agent: object, reference: str) -> ModuleType:
     """All that are loaded are made durable, since an agent of one may call an agent of another."""
     http_requests.watch()
-    follow_into_thread_pools()
+    follow_into_threads()
     loaded = [
         importlib.import_module(f"{__package__}.{own}")
         for m, own in MODULES.items()
