@@ -56,7 +56,7 @@ class Users:
 
     def _use(self):
         ways = [self._plain, self._refunds, self._thread, self._tell]
-        ways += [self._fork, self._budget, self._branch, self._packs]
+        ways += [self._fork, self._budget, self._branch, self._packs, self._steps]
         while not self.finishing.is_set():
             number = next(self._numbers)
             try:
@@ -75,6 +75,9 @@ class Users:
 
     def _packs(self, number):
         self._follow(self._submit("Packs", number, input=workload.items_of(number, 8)))
+
+    def _steps(self, number):
+        self._follow(self._submit("Steps", number))
 
     def _thread(self, number):
         first, second = (self._submit("Sum", n, thread=str(number)) for n in (number, number + 1))
@@ -171,7 +174,7 @@ class Users:
             # As a person should, look in the bank's own record for a call that was cut off.
             self.cut_off_calls.add(request.id)
             self.processes.wait_until_all_have_run(self.stop)
-            if to in self.cluster.marks(request.tool):
+            if any(line.split()[0] == to for line in self.cluster.marks(request.tool)):
                 action, given = "answer", {"text": "paid"}
         if order.over_http:
             self.post(f"requests/{request.id}/{action}", given)

@@ -30,6 +30,8 @@ workers:
   branch: {{team: branch}}
   reader: {{model: scripted}}
   doubler: {{description: Doubles., function: "tools.py:double"}}
+  stepper: {{description: Takes steps., function: "tools.py:take_steps", model: scripted}}
+  outsider: {{description: Sums., agent: "outsider.py:agent", repeatable_tools: [square]}}
 {CLERK}    model: scripted
 {hostile_workload.WORKERS}"""
 BRANCH = f"""
@@ -64,11 +66,32 @@ def book(to: str, idempotency_key: str) -> str:
 def double(assignment):
     time.sleep(0.1)
     return 2 * assignment.input
+
+async def take_steps(assignment):
+    _, number, name, _ = assignment.instruction.split()
+    booking = assignment.step("book", book, number + name)
+    _, squared = await asyncio.gather(booking, assignment.model(assignment.instruction))
+    await assignment.sleep(0.2)
+    await assignment.step("pay", pay, number + name)
+    return str(int(squared) + sum(map(int, assignment.results.values())))
 """
+OUTSIDER = """
+import uuid
+import tools
+from pydantic_ai import Agent
+
+def book(to: str) -> str:
+    return tools.book(to, uuid.uuid4().hex)
+
+agent = Agent("openai-chat:scripted", tools=[tools.square, book, tools.pay])
+"""
+STEPPERS = ("a", "d")
+"""In a job of durable steps, these subtasks go to a function, and the others to Pydantic AI."""
 # Each subtask squares its own number and adds its dependencies' results.
 AFTER = {"a": [], "b": [], "c": ["a", "b"], "d": ["c"], "e": ["a", "d"]}
 CALLS = {"Sum": 3 + 3 * len(AFTER), "Refund": 2 + 2 * 2, "Branch": 2 + 3 + 3 * len(AFTER)}
 CALLS |= {"Spend": CALLS["Sum"], "Fork": 1 + 3 * 2, "Packs": 2 + 2 + 1}
+CALLS |= {"Steps": CALLS["Sum"] - 2 * len(STEPPERS)}
 """How many model calls each kind of job needs."""
 
 
@@ -76,7 +99,7 @@ def write_team(cluster, edition):
     """Each edition has other instructions and code, and every second one a further worker."""
     spare = '  spare: {description: Idle., function: "tools.py:double"}\n' * (edition % 2)
     code = f"{PRELUDE}{CODE}{hostile_workload.CODE}# {edition}\n"
-    files = {"team.yaml": TEAM + spare, "branch/team.yaml": BRANCH}
+    files = {"team.yaml": TEAM + spare, "branch/team.yaml": BRANCH, "outsider.py": OUTSIDER}
     for name, text in (files | {"tools.py": code, "branch/tools.py": code}).items():
         # In one step, since a process may be starting.
         written = cluster.write(f"{name}.new", text.replace("EDITION", str(edition)))
@@ -143,11 +166,22 @@ def supervise(asked, kind, number):
         return finish("", include=["e"])
     return delegate(
         *(
-            subtask(name, "clerk", f"{kind} {number} {name} {number + position}", after=after)
+            subtask(
+                name,
+                _worker(kind, name),
+                f"{kind} {number} {name} {number + position}",
+                after=after,
+            )
             for position, (name, after) in enumerate(AFTER.items())
             if (name == "e") == (asked.step == 1)
         )
     )
+
+
+def _worker(kind, name):
+    if kind != "Steps":
+        return "clerk"
+    return "stepper" if name in STEPPERS else "outsider"
 
 
 @_script
@@ -162,6 +196,8 @@ def work(asked, kind, number):
         if asked.step == 0:
             return call("refund", to=to)
         return "refused" if "rejected" in asked.last else "refunded"
+    if _worker(kind, words[2]) == "stepper":
+        return str(int(words[3]) ** 2)
     if asked.step == 0:
         return [call("square", n=int(words[3])), call("book", to=to)]
     if asked.step == 1:
