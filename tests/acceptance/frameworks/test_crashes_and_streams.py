@@ -85,3 +85,36 @@ def test_the_test_kit_scripts_its_model_and_fakes_its_tools(cluster, model, chor
     job = client.run(plan=[subtask("a", f"{name}-desk"), subtask("b", f"{name}-typed")])
     assert [each.output for each in job.subtasks] == ["pretended 5", {"topic": "x"}], job.error
     assert not model.asked and not cluster.marks("refunds")
+
+
+LONG_WORK = """
+from typing import TypedDict
+from langgraph.graph import END, START, StateGraph
+
+
+class State(TypedDict):
+    done: int
+
+
+def work(state):
+    if mark(f"node{state['done']}") == 1 and state["done"]:
+        hold("node")
+    return {"done": state["done"] + 1}
+
+
+builder = StateGraph(State).add_node(work)
+builder.add_conditional_edges("work", lambda state: "work" if state["done"] < 6 else END)
+graph = builder.add_edge(START, "work").compile()
+"""
+
+
+def test_a_graph_that_finishes_a_node_between_crashes_is_not_blamed_for_them(cluster):
+    cluster.team(HEAD + '  graph: {agent: "tools.py:graph"}\n', LONG_WORK).supervisor()
+    job = cluster.submit(plan=[subtask("s", "graph", input={"done": 0})])
+    for done in range(1, 6):
+        worker = cluster.worker()
+        until(lambda done=done: cluster.marks(f"node{done}"))
+        worker.kill()
+    cluster.worker()
+    [ended] = (job := cluster.wait(job)).subtasks
+    assert (ended.output, ended.attempts) == ({"done": 6}, 1), job.error

@@ -170,6 +170,7 @@ class Keep:
     data: Any
     at_once: bool = True
     """Otherwise it goes with the next write."""
+    ends_node: bool = False
 
 
 @dataclass(frozen=True)

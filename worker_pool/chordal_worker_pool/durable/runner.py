@@ -150,9 +150,10 @@ class StepRunner:
             case messages.Busy(branch, is_busy):
                 (self._busy_branches.add if is_busy else self._busy_branches.discard)(branch)
                 self._changed()
-            case messages.Keep(scope, data, at_once):
+            case messages.Keep(scope, data, at_once, ends_node):
                 journal = self._attempt.journal
-                journal.defer(Checkpoint(attempt=journal.attempt, scope=scope, data=data))
+                kept = Checkpoint(attempt=journal.attempt, scope=scope, data=data)
+                journal.defer(kept, is_progress=ends_node)
                 if at_once:
                     self._writes += 1
                     return self._start(self._write(reply))

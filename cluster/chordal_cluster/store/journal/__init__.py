@@ -68,9 +68,10 @@ class Journal(list[Entry]):
         self.extend(entries)
         self.unstored = None
 
-    def defer(self, entry: Entry) -> None:
+    def defer(self, entry: Entry, is_progress: bool = False) -> None:
         """It is stored with the lease's next write, and is not missed if none comes."""
         self.lease.deferred.append(entry.model_dump_json())
+        self.lease.deferred_progress |= is_progress or isinstance(entry, Result)
         self.append(entry)
 
     async def note(self, reason: NoteReason, text: str, event: Event | None = None) -> None:

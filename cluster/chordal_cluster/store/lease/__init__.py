@@ -73,6 +73,8 @@ class Lease:
         """The worker's run, while it is between two steps. Parking then does not cut it off."""
         self.deferred: list[str] = []
         """Journal entries that go with the next write."""
+        self.deferred_progress = False
+        """One of them ends a step, and so a streak of crashes."""
         self.call_slots: set[int] = set()
         """Those that its model calls in flight have."""
         self.ending = False
@@ -96,6 +98,8 @@ class Lease:
                 began = time.monotonic()
                 arguments |= self._work | {"token": self.token, "serial": self._writes}
                 arguments["deferred"], self.deferred = self.deferred or None, []
+                if self.deferred_progress:
+                    arguments["progress"], self.deferred_progress = True, False
                 result, _ = await self.connection.run_raw(script, raw, **arguments)
                 if result != "lost" and not self.ending and not await self._has_lasted(began):
                     result = "lost"

@@ -9,6 +9,7 @@ local function append_deferred(work)
   if arg.serial <= num(work, 'deferred_at') then return end
   set(work, 'deferred_at', arg.serial)
   for _, entry in ipairs(arg.deferred) do append(work, entry) end
+  if arg.progress then unset(work, 'streak') end
 end
 
 local function end_lease(work)

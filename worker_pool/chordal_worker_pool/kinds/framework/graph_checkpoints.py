@@ -15,6 +15,8 @@ from chordal_worker_pool.kinds.framework.graph_answers import with_no_as_false
 from chordal_worker_pool.kinds.framework.run import Run
 
 PLACE = "thread_id", "checkpoint_ns", "checkpoint_id"
+UNFINISHED = "__interrupt__", "__resume__", "__error__"
+"""A node that writes to one of these channels will run again."""
 _serializer = JsonPlusSerializer(allowed_msgpack_modules=True)
 
 
@@ -67,9 +69,8 @@ class JournalSaver(InMemorySaver):
             if name in values
         }
         rest = packed([{**checkpoint, "channel_values": {}}, metadata, new_versions])
-        self._run.channel.send(
-            self._keep({"at": place, "checkpoint": rest, "values": changed}, False)
-        )
+        data = {"at": place, "checkpoint": rest, "values": changed}
+        self._run.channel.send(Keep(self._run.given.scope, data, at_once=False))
         return super().put({"configurable": place}, checkpoint, metadata, new_versions)
 
     def put_writes(self, config: Any, writes: Any, task_id: str, task_path: str = "") -> None:
@@ -83,14 +84,13 @@ class JournalSaver(InMemorySaver):
     def _writes(self, config: Any, writes: Any, *task: str) -> Keep:
         self._put_writes(config, writes, *task)
         each = [[channel, packed(value)] for channel, value in writes]
-        return self._keep({"at": _place(config), "writes": each, "task": task}, True)
+        data = {"at": _place(config), "writes": each, "task": task}
+        ends_node = not any(channel in UNFINISHED for channel, _ in writes)
+        return Keep(self._run.given.scope, data, ends_node=ends_node)
 
     def _put_writes(self, config: Any, writes: Any, *task: str) -> None:
         super().put_writes(config, writes, *task)
         self.interrupts.update(e.id for name, all in writes if name == "__interrupt__" for e in all)
-
-    def _keep(self, data: dict[str, Any], at_once: bool) -> Keep:
-        return Keep(self._run.given.scope, data, at_once)
 
     def _change(self, channel: tuple[str, str], value: Any) -> dict[str, Any]:
         if type(value) is not list:
