@@ -53,8 +53,10 @@ class _Named:
             is_opaque |= field in OPAQUE
             is_team = not (field or is_opaque) or field == "team"
             return {
-                "import" if is_team and name == "imports" else name: self.data(
-                    each, "worker" if field == "workers" else name, is_opaque
+                "import" if is_team and name == "imports" else name: (
+                    self._worker(name, each)
+                    if field == "workers" and not is_opaque
+                    else self.data(each, name, is_opaque)
                 )
                 for name, each in value.items()
             }
@@ -65,6 +67,13 @@ class _Named:
         if is_opaque or field not in NAME_CODE or isinstance(value, str | int | float | None):
             return value
         return self._reference(_name_of(value), value)
+
+    def _worker(self, name: str, fields: Any) -> Any:
+        """An agent goes by its worker's name. Pydantic AI changes its own as it first runs."""
+        agent = fields.get("agent") if isinstance(fields, Mapping) else None
+        if not isinstance(agent, str | None):
+            fields = {**fields, "agent": self._reference(str(name), agent)}
+        return self.data(fields, "worker")
 
     def _reference(self, name: str, value: Any) -> str:
         same = self.objects[name := re.sub(r"\W", "_", name)]

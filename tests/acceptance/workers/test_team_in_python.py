@@ -1,5 +1,6 @@
 """A team.py is a team file that takes objects."""
 
+import json
 import runpy
 import subprocess
 import sys
@@ -8,7 +9,7 @@ import pytest
 
 from chordal.testing import call, say
 from harness.cluster import PRELUDE
-from harness.model import steps
+from harness.model import steps, subtask
 from harness.paths import ROOT
 
 TEAM = """
@@ -72,6 +73,24 @@ def test_it_takes_objects_wherever_a_file_takes_their_names(cluster, model):
     outputs = [each.output for each in cluster.wait(job).subtasks]
     assert outputs == [1, 2, {"euros": 40}, "Hello.", "Inside."]
     assert model.asked[-1].last == "B PAID 40"
+
+
+TWO_AGENTS = """
+import chordal, pydantic_ai
+
+workers = {name: {"agent": pydantic_ai.Agent(f"openai-chat:{name}")} for name in ("faq", "pays")}
+team = chordal.Team(name="shop", supervisor={"merge": "collect"}, workers=workers)
+"""
+
+
+def test_each_worker_keeps_its_own_agent_from_job_to_job(cluster, model):
+    cluster.write("team.py", TWO_AGENTS)
+    cluster.start()
+    for worker in (order := ["faq", "faq", "pays"]):
+        plan = json.dumps([subtask("s", worker)])
+        job = cluster.cli("submit", "--plan", "-", "--json", stdin=plan).json["id"]
+        assert cluster.cli("wait", job).status == 0
+    assert [each.model for each in model.asked] == order
 
 
 @pytest.mark.parametrize("words", [["team"], ["jobs"], ["inbox", "--json"]])
