@@ -7,7 +7,7 @@ from harness.model import steps, subtask
 from harness.waiting import until
 
 NAMES = ["totals", "confirm", "asks_again", "breakpoint", "fan_out", "flaky", "in_tool", "nested"]
-NAMES += ["uncapped", "one_node", "own_config", "pooled"]
+NAMES += ["uncapped", "one_node", "own_config", "pooled", "decides_later", "wants_fields"]
 TEAM = "name: shop\nsupervisor: {merge: collect}\nworkers:\n"
 TEAM += "".join(f'  {name}: {{agent: "tools.py:{name}"}}\n' for name in NAMES)
 TEAM += '  typed: {agent: "tools.py:in_tool", output: {type: integer}}\n'
@@ -29,6 +29,7 @@ llm = ChatOpenAI(model="desk")
 class State(TypedDict, total=False):
     items: list[int]
     total: int
+    verdict: str
     said: Annotated[list, operator.add]
 
 
@@ -100,6 +101,14 @@ def joke_again(state):
     return joke(state)
 
 
+def note_verdict(state):
+    return {"verdict": interrupt("Pay?")}
+
+
+def act_on_verdict(state):
+    return {"said": ["paid" if state["verdict"] else "kept"]}
+
+
 def on_threads(state):
     with ThreadPoolExecutor(2) as pool:
         return {"said": [each.text for each in pool.map(llm.invoke, ["One.", "Two."])]}
@@ -115,6 +124,8 @@ one_node = (
     .compile()
 )
 own_config = chain(joke, ask_until_number, joke_again)
+decides_later = chain(note_verdict, ask_until_number, act_on_verdict)
+wants_fields = chain(lambda state: interrupt("Pay?")["approved"])
 pooled = chain(on_threads)
 totals = chain(add_up)
 confirm = chain(add_up, ask)
@@ -161,7 +172,7 @@ def test_an_interrupt_is_a_question_and_no_finished_node_or_call_runs_again(runn
     assert (running.marks("nodes"), len(model.asked)) == (["add_up"], 1)
 
 
-@pytest.mark.parametrize("no", ["false", "No, too much."])
+@pytest.mark.parametrize("no", ["false", "No."])
 def test_a_persons_no_is_false_on_every_run(running, no):
     job = answer(running, run(running, "confirm"), no)
     assert job.requests[0].text == "Why not?"
@@ -202,9 +213,12 @@ def test_a_breakpoint_is_an_approval(running, verdict):
     assert running.marks("nodes") == ["add_up", *["pay"] * (verdict == "approve")]
 
 
-def test_a_retry_goes_on_from_the_node_that_failed(running):
-    assert run(running, "flaky").subtasks[0].attempts == 2
-    assert running.marks("nodes") == ["add_up"]
+def test_a_node_that_raises_runs_again_only_when_the_job_is_resumed(running):
+    job = run(running, "flaky")
+    assert "The graph raised ValueError: Not yet." in job.error
+    assert len(running.marks("tries")) == 1
+    running.client.resume(job.id)
+    assert running.wait(job.id).state == "done" and running.marks("nodes") == ["add_up"]
 
 
 def test_an_answer_that_is_refused_is_sent_back_in_the_same_conversation(running, model):
@@ -262,8 +276,29 @@ def test_a_model_call_in_a_thread_pool_is_counted(running):
 
 
 def test_a_graph_that_needs_an_input_says_so(running):
-    [failed] = running.run(plan=[subtask("s", "totals")]).subtasks
-    assert (
-        failed.attempts == 1
-        and "lacks 'items'. Give the subtask an `input` with items" in failed.error
-    )
+    [failed] = running.run(plan=[subtask("s", "pooled")]).subtasks
+    assert failed.attempts == 1 and "Give the subtask an `input` with items" in failed.error
+    assert running.run(plan=[subtask("s", "pooled", input={})]).state == "done"
+
+
+@pytest.mark.parametrize(
+    ("said", "verdict"), [("Do not pay", "reject"), ("No problem, go ahead", "approve")]
+)
+def test_an_answer_that_may_be_a_no_is_asked_about_if_a_node_tests_it(running, said, verdict):
+    [request] = (job := answer(running, run(running, "confirm"), said)).requests
+    assert f'takes the answer "{said}" as a yes or a no' in request.text
+    getattr(running.client, verdict)(request.id)
+    job = running.wait(job.id)
+    if verdict == "reject":
+        job = answer(running, job, "It is not ours.")
+    assert job.subtasks[0].output["said"] == ["It is not ours." if verdict == "reject" else "paid"]
+
+
+def test_a_no_in_the_state_is_still_false_after_a_wait(running):
+    job = answer(running, answer(running, run(running, "decides_later"), "no"), "1")
+    assert job.subtasks[0].output["said"] == ["kept"]
+
+
+def test_an_answer_that_a_node_cannot_use_is_named(running):
+    error = answer(running, run(running, "wants_fields"), "yes").subtasks[0].error
+    assert 'A person had answered "yes". To be asked again, fork' in error

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from chordal_cluster.team import callables, team_code
 from chordal_schemas.journal import Result
@@ -66,6 +66,7 @@ class Client:
         self.channel, self.folder = channel, folder
         self.branch: Callable[[], str] = str
         """Names the part of a graph that the caller is."""
+        self._raised: set[tuple[type, str]] = set()
 
     def ask(self, message: Message) -> Any:
         return _unless_stopped(self.channel.send(message).result())
@@ -80,12 +81,12 @@ class Client:
             with self._performing(last := Performing(self, take.id, said)) as outcome:
                 outcome.append(body(last))
             said = self.ask(outcome[0])
-        return unless_failed(said, last)
+        return self.unless_failed(said, last)
 
     async def take_async(
         self, step: AnyStep, body: AsyncBody | None = None, branch: str | None = None
     ) -> Any:
-        return unless_failed(*await self.outcome_of(step, body, branch))
+        return self.unless_failed(*await self.outcome_of(step, body, branch))
 
     async def outcome_of(
         self, step: AnyStep, body: AsyncBody | None = None, branch: str | None = None
@@ -103,6 +104,21 @@ class Client:
             self.channel.send(Cancelled(take.id))
             raise
         return said, last
+
+    def unless_failed(self, said: Any, last: Performing | None) -> Any:
+        if isinstance(said, Result) and errors.RAISED in (said.value or {}):
+            self.raise_for_step(last.error if last and last.error else errors.rebuilt(said))
+        return said
+
+    def raise_for_step(self, error: Exception) -> NoReturn:
+        self._raised.add((type(error), str(error)))
+        raise error
+
+    def is_of_step(self, error: BaseException | None) -> bool:
+        """By its text, since asyncio copies some errors on their way out of a thread."""
+        return error is not None and (
+            (type(error), str(error)) in self._raised or self.is_of_step(error.__context__)
+        )
 
     def _take(self, step: AnyStep, branch: str | None = None) -> Take:
         owner, parent = _parent.get()
@@ -130,9 +146,3 @@ def _unless_stopped(said: Any) -> Any:
     if (main := callables.main_task.get()) and not main.done():
         main.get_loop().call_soon_threadsafe(lambda: main.cancelling() or main.cancel())
     raise Suspended
-
-
-def unless_failed(said: Any, last: Performing | None) -> Any:
-    if isinstance(said, Result) and errors.RAISED in (said.value or {}):
-        raise last.error if last and last.error else errors.rebuilt(said)
-    return said

@@ -24,6 +24,8 @@ class ToolStep:
     """Of its parameters, if a model called it. A person may then correct the arguments."""
     is_checked: bool = False
     """Its framework has checked these very arguments, and would not check a correction."""
+    is_declared: bool = False
+    """Its framework has a person approve some calls of it, so one that repeats is put to them."""
 
 
 @dataclass(frozen=True)
@@ -97,6 +99,7 @@ class GiveUp:
     """Fails the subtask with no retry. It gets no answer."""
 
     why: str
+    resumable: bool = False
 
 
 AnyStep = ToolStep | ModelStep | Question | Wait | ValueStep | Uncounted | GiveUp
@@ -160,6 +163,8 @@ class Busy:
 
     branch: str
     is_busy: bool
+    has_failed: bool = False
+    """Its framework may then run it again from its top."""
 
 
 @dataclass(frozen=True)

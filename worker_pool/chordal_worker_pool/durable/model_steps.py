@@ -208,7 +208,8 @@ async def ask(attempt: Attempt, opened: OpenStep, recorded: RecordedStep) -> Mod
         if failure.kind in ("setting", "hook"):
             raise
         text = failure.text = secrets.hide_in_error(failure.text)
-        recorded.outcome = Result(call=opened.number, text=text, outcome="failed")
+        value = opened.client_error and {"error": secrets.hide_in(opened.client_error)}
+        recorded.outcome = Result(call=opened.number, text=text, outcome="failed", value=value)
         attempt.journal.defer(recorded.outcome)
         return failure
     return None

@@ -31,6 +31,8 @@ class OpenStep:
     is_cancelled: bool = False
     has_ended_now: bool = False
     """In this run, and not in an earlier one."""
+    client_error: Any = None
+    """What its model's own client raised at the last try."""
     on_text: Callable[[str], None] = field(default=lambda _: None)
     performed: asyncio.Future[Performed] | None = None
     _resumed: asyncio.Event = field(default_factory=asyncio.Event)

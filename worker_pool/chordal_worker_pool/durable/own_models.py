@@ -108,6 +108,7 @@ async def request(
     except WasCancelled:
         raise ModelFailure("cancelled", "The call was cancelled.", lost=True) from None
     said = done.value or {}
+    opened.client_error = said.get("error")
     if done.response:
         return done.response, said.get("native")
     if said.get("status"):

@@ -74,6 +74,8 @@ class RecordedSteps:
         self._untaken: defaultdict[str, dict[int, RecordedStep]] = defaultdict(dict)
         """By scope, those that are expected."""
         self._by_digest: defaultdict[tuple[str, str], deque[RecordedStep]] = defaultdict(deque)
+        self._in_this_run: defaultdict[str, list[RecordedStep]] = defaultdict(list)
+        """By scope, those that have been taken."""
         self._by_name: defaultdict[tuple[str, str], list[RecordedStep]] = defaultdict(list)
         for each in self._steps.values():
             self._by_digest[each.step.scope, each.step.digest].append(each)
@@ -130,7 +132,17 @@ class RecordedSteps:
     def _taken(self, found: RecordedStep) -> RecordedStep:
         self._by_digest[found.step.scope, found.step.digest].remove(found)
         self._untaken[found.step.scope].pop(found.step.number, None)
+        self._in_this_run[found.step.scope].append(found)
         return found
+
+    def rewind(self, scope: str) -> None:
+        """For code that starts over within a run. It keeps what a new attempt would."""
+        taken = self._in_this_run.pop(scope, [])
+        while taken and not taken[-1].is_irreversible:
+            taken.pop()
+        for each in reversed(taken):
+            if not each.has_failed:
+                self._by_digest[scope, each.step.digest].appendleft(each)
 
     def expected(self, scope: str) -> RecordedStep | None:
         """The first that was taken in that scope before, and not yet in this run."""
@@ -141,6 +153,7 @@ class RecordedSteps:
         added = RecordedStep(step.model_copy(update={"number": self._last_number}))
         self._by_name[_name_of(step)].append(added)
         self._steps[self._last_number] = added
+        self._in_this_run[step.scope].append(added)
         return added
 
     def model_calls(self, own: RecordedStep) -> int:

@@ -84,7 +84,7 @@ class Steps:
     async def go_on(self, opened: OpenStep) -> Pending:
         """Answers the code, or returns or raises what the step must wait for."""
         if isinstance(step := opened.take.step, GiveUp):
-            raise SubtaskFailed(step.why)
+            raise SubtaskFailed(secrets.hide_in_error(step.why), resumable=step.resumable)
         if isinstance(step, Wait | Question) and opened.is_in_effect and not self._is_agent:
             raise SubtaskFailed(WAITS_IN_EFFECT)
         if isinstance(step, Uncounted):
@@ -110,6 +110,11 @@ class Steps:
         if not recorded.was_cancelled:  # Otherwise it is left for the code to cancel again.
             opened.answer(recorded.outcome)
         return None
+
+    def rewind(self, branch: str) -> None:
+        for (_, its_branch), scope in self._scopes.items():
+            if its_branch == branch:
+                self._recorded.rewind(scope)
 
     def take_back(self, opened: OpenStep) -> None:
         """A wait that was cancelled as it ended leaves its event for the next."""

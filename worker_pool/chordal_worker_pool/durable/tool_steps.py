@@ -33,7 +33,9 @@ class StepTool(Tool):
         self._opened, self._step = opened, step
         self._given = secrets.hide_in(step.arguments)
         self.definition = Definition(step.name, step.schema or {})  # type: ignore[assignment]
-        self.spec = ToolSpec(use=f":{step.name}", approval=step.needs_approval)
+        # A rule that is not in the team file is never run, but it declares the tool.
+        rule = step.needs_approval or (step.is_declared and ":framework")
+        self.spec = ToolSpec(use=f":{step.name}", approval=rule)
         self.repeatable, self.keyed = step.repeatable, step.keyed
         self.how_to_mark = IN_CODE if step.schema is None else IN_TEAM_FILE
 
@@ -86,4 +88,5 @@ async def carry_out(
     calls = ToolCalls(attempt, tools, history)
     pending = await calls.carry_out(ToolRun(attempt, tools, history, entry))
     recorded.outcome = entry.result
+    recorded.starts += opened.is_effect and opened.performed is not None
     return pending

@@ -4,7 +4,7 @@ import contextlib
 import copy
 import functools
 import typing
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from pydantic_core import to_jsonable_python
@@ -12,6 +12,7 @@ from pydantic_core import to_jsonable_python
 from chordal_cluster.team import callables
 from chordal_worker_pool.durable.client import Client
 from chordal_worker_pool.durable.messages import Keep
+from chordal_worker_pool.kinds.framework import stored_values
 
 KEY = "context"
 DEEPEST = 4
@@ -35,7 +36,11 @@ class ContextChanges:
             yield
         finally:
             now = dict(_fields(context))
-            changes = [[path, each] for path, each in now.items() if before.get(path, now) != each]
+            changes: list[list[Any]] = [
+                [path, each, stored_values.stored(_at(context, path))]
+                for path, each in now.items()
+                if before.get(path, now) != each
+            ]
             changes += [[(name,)] for name, *_ in before if name not in _own(context)]
             if changes:
                 data = {"step": step, KEY: changes}
@@ -50,11 +55,20 @@ class ContextChanges:
             if self._restored.get(field := (id(context), (*above, name)), -1) > at:
                 continue
             self._restored[field] = at
-            owner = functools.reduce(lambda each, inner: _own(each)[inner], above, context)
-            if value:
-                _own(owner)[name] = callables.as_type(_type_of(owner, name), copy.deepcopy(*value))
-            else:
-                _own(owner).pop(name, None)
+            owner = _at(context, above)
+            match value:
+                case []:
+                    _own(owner).pop(name, None)
+                case [data, None]:
+                    _own(owner)[name] = callables.as_type(
+                        _type_of(owner, name), copy.deepcopy(data)
+                    )
+                case [_, exact]:
+                    _own(owner)[name] = stored_values.read(exact)
+
+
+def _at(context: object, path: Iterable[str]) -> Any:
+    return functools.reduce(lambda each, name: _own(each)[name], path, context)
 
 
 def _own(context: Any) -> Any:

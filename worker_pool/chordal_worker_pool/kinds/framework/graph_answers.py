@@ -3,21 +3,42 @@
 import contextlib
 import json
 import re
+import sys
 from typing import Any
 
 from chordal_schemas import size_limits
 from chordal_schemas.journal import Result
-from chordal_schemas.text import as_text
+from chordal_schemas.text import as_text, clip
 from chordal_worker_pool.durable.messages import Question
+from chordal_worker_pool.kinds.framework.run import current
 
-NO = re.compile(r"(?i)\s*(n|no|nope|false|reject(ed)?|den(y|ied)|declined?)\b(?![-/'])")
+NO_WORD = r"no|nope|false|reject(ed)?|den(y|ied)|declined?|refused?|cancel|stop|abort"
+NO = re.compile(rf"(?i)\W*(n|{NO_WORD})(,? thanks?( you)?)?\W*")
+MAY_BE_NO = re.compile(rf"(?i)\b({NO_WORD}|not|never|nah|wait|hold|later|dont)\b|n['\u2019]t\b")
+LIBRARIES = re.compile(r"lang(graph|chain|smith)|pydantic|openai|anthropic|chordal")
+YES_OR_NO = 'The graph takes the answer "{}" as a yes or a no. Approve for yes, or reject for no.'
 
 
-class _No(str):
-    """A person's "no" must not pass `if interrupt("Refund?"):`."""
+class Answer(str):
+    """A person's "Do not pay" must not pass `if interrupt("Pay?"):`, as other text would."""
 
     def __bool__(self) -> bool:
-        return False
+        if not len(self) or NO.fullmatch(self):
+            return False
+        asker = sys._getframe(1).f_globals.get("__name__", "")
+        is_library = LIBRARIES.match(asker) or asker.partition(".")[0] in sys.stdlib_module_names
+        if is_library or not MAY_BE_NO.search(self) or (run := current.get()) is None:
+            return True
+        if "is_yes" not in vars(self):
+            asked = Question(YES_OR_NO.format(clip(str(self), 500)), "approval")
+            self.is_yes = bool(run.take(asked).outcome == "worked")
+        return self.is_yes
+
+
+def calls_in(value: object) -> list[Any]:
+    """Those that an interrupt of `HumanInTheLoopMiddleware` asks about."""
+    is_review = isinstance(value, dict) and {"action_requests", "review_configs"} <= value.keys()
+    return value["action_requests"] if is_review else []  # type: ignore[index]
 
 
 def shown(value: object) -> Any:
@@ -35,10 +56,4 @@ def answer_in(result: Result) -> Any:
         return True
     with contextlib.suppress(ValueError):
         return json.loads(said["text"], parse_constant=int)
-    return with_no_as_false(said["text"])
-
-
-def with_no_as_false(value: Any) -> Any:
-    if isinstance(value, list):
-        return [*map(with_no_as_false, value)]
-    return _No(value) if isinstance(value, str) and NO.match(value) else value
+    return Answer(said["text"])

@@ -11,7 +11,7 @@ from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
 from chordal_schemas.errors import InputError
 from chordal_worker_pool.durable.messages import Keep
-from chordal_worker_pool.kinds.framework.graph_answers import with_no_as_false
+from chordal_worker_pool.kinds.framework import graph_answers
 from chordal_worker_pool.kinds.framework.run import Run
 
 PLACE = "thread_id", "checkpoint_ns", "checkpoint_id"
@@ -43,6 +43,10 @@ class JournalSaver(InMemorySaver):
         """The namespaces of the graph and of its subgraphs."""
         self.interrupts: Counter[str] = Counter()
         """By id, how often each has been stored."""
+        self.reviewed_tools: set[str] = set()
+        """Those that an interrupt has asked about."""
+        self.answers: list[Any] = []
+        """To interrupts, in order."""
         self._lists: dict[tuple[str, str], list[list[str]]] = {}
         """Each list, as it was last stored. Only what is added to it is journaled."""
         for stored in run.given.checkpoints:
@@ -52,12 +56,18 @@ class JournalSaver(InMemorySaver):
     def get_tuple(self, config: Any) -> Any:
         self.graphs.add(config["configurable"].get("checkpoint_ns", ""))
         if found := super().get_tuple(config):
-            writes = [
-                (t, c, with_no_as_false(v) if c == "__resume__" else v)
-                for t, c, v in found.pending_writes or ()
-            ]
+            writes = [(task, to, self._kept(each)) for task, to, each in found.pending_writes or ()]
+            values = found.checkpoint["channel_values"]
+            values.update({name: self._kept(each) for name, each in values.items()})
             return found._replace(pending_writes=writes)
         return None
+
+    def _kept(self, value: Any) -> Any:
+        """A person's answer is stored as plain text."""
+        if type(value) is list:
+            return [*map(self._kept, value)]
+        is_answer = type(value) is str and value in self.answers
+        return graph_answers.Answer(value) if is_answer else value
 
     def put(self, config: Any, checkpoint: Any, metadata: Any, new_versions: Any) -> Any:
         """It can be made again from the writes before it, so it waits for the next to be stored."""
@@ -90,7 +100,12 @@ class JournalSaver(InMemorySaver):
 
     def _put_writes(self, config: Any, writes: Any, *task: str) -> None:
         super().put_writes(config, writes, *task)
-        self.interrupts.update(e.id for name, all in writes if name == "__interrupt__" for e in all)
+        for each in (each for name, all in writes if name == "__interrupt__" for each in all):
+            self.interrupts[each.id] += 1
+            self.reviewed_tools |= {call["name"] for call in graph_answers.calls_in(each.value)}
+        for name, given in writes:
+            if name == "__resume__":
+                self.answers += given if isinstance(given, list) else [given]
 
     def _change(self, channel: tuple[str, str], value: Any) -> dict[str, Any]:
         if type(value) is not list:

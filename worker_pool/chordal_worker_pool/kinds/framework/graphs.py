@@ -3,25 +3,26 @@
 import asyncio
 import functools
 import json
-from contextvars import ContextVar
 from typing import Any
-from uuid import UUID
 
-from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import BaseMessage, HumanMessage, convert_to_messages
-from langchain_core.runnables.config import var_child_runnable_config
 from langgraph.pregel import Pregel
 from langgraph.types import Command, Interrupt, StateSnapshot
 
+from chordal_cluster.team import team_code
 from chordal_schemas.journal import Result
-from chordal_schemas.text import as_text, listed
-from chordal_worker_pool.durable.messages import Busy, GiveUp, Question
+from chordal_schemas.text import as_text, clip, listed
+from chordal_worker_pool.durable.messages import Question
 from chordal_worker_pool.kinds.framework import graph_answers, langchain_models, langchain_tools
 from chordal_worker_pool.kinds.framework.graph_checkpoints import JournalSaver
+from chordal_worker_pool.kinds.framework.graph_nodes import Nodes
 from chordal_worker_pool.kinds.framework.run import Run
-from chordal_worker_pool.tools.frameworks import contexts
 
 AGENT = Pregel
+NEEDS_INPUT = (
+    "Its graph has no `messages`, so it cannot read an instruction. Give the subtask an `input` "
+    "with {}, or an empty one if it needs none."
+)
 
 
 @functools.cache
@@ -33,12 +34,19 @@ def install() -> None:
 
 async def run_agent(agent: Pregel[Any, Any, Any, Any], run: Run) -> Any:
     given, saver = run.given, JournalSaver(run)
-    graph, nodes = agent.copy({"checkpointer": saver}), _Nodes(run, saver)
-    run.branch = nodes.current
+    graph, nodes = agent.copy({"checkpointer": saver}), Nodes(run, saver)
+    run.branch, breakpoints = nodes.current, _breakpoints(graph)
+    run.is_asked_about = lambda tool: (
+        tool in saver.reviewed_tools or bool({"*", nodes.name()} & breakpoints)
+    )
     config: Any = {"configurable": given.context | {"thread_id": given.scope}, "callbacks": [nodes]}
-    context = contexts.as_type(graph.context_schema, given.context)
+    context = await run.context_as(graph.context_schema)
     has_messages = "messages" in graph.channels
-    start: Any = {} if given.input is None else given.input
+    start: Any = given.input
+    if start is None and not has_messages:
+        is_function = isinstance(graph.input_channels, str) and not hasattr(graph, "builder")
+        wanted = "its argument" if is_function else listed(graph.stream_channels_list, 30)
+        await run.give_up(NEEDS_INPUT.format(wanted))
     if has_messages:
         fields = start.items() if isinstance(start, dict) else ()
         start = {name: each for name, each in fields if name in graph.channels}
@@ -51,15 +59,30 @@ async def run_agent(agent: Pregel[Any, Any, Any, Any], run: Run) -> Any:
     while True:
         try:
             output = await graph.ainvoke(start, config, context=context, durability="sync")
-        except KeyError as error:
-            if given.input is None and not has_messages:
-                wanted = listed(graph.stream_channels_list, 30)
-                text = f"Its state lacks {error}. Give the subtask an `input` with {wanted}."
-                await run.take_async(GiveUp(text))
+        except Exception as error:
+            if not run.is_of_step(error):
+                await run.give_up(_why_failed(error, run, saver), resumable=True)
             raise
         if not (state := await graph.aget_state(config, subgraphs=True)).tasks:
             return _result(output) if has_messages else output
         start = await _once_it_may_go_on(run, graph, saver, state)
+
+
+def _why_failed(error: Exception, run: Run, saver: JournalSaver) -> str:
+    """The subtask gets no retry. That would run a node again which may have paid."""
+    text = f"The graph raised {team_code.describe(error, run.folder)}"
+    if not saver.answers:
+        return text
+    said = clip(as_text(saver.answers[-1]), 200)
+    return f'{text}\nA person had answered "{said}". To be asked again, fork the job with --redo.'
+
+
+def _graphs(graph: Any) -> list[Any]:
+    return [graph, *(each for _, each in graph.get_subgraphs(recurse=True))]
+
+
+def _breakpoints(graph: Any) -> set[str]:
+    return {name for each in _graphs(graph) for name in each.interrupt_before_nodes}
 
 
 def _result(state: Any) -> Any:
@@ -90,9 +113,8 @@ async def _once_it_may_go_on(
     for each in (states := [state]):
         states += [task.state for task in each.tasks if isinstance(task.state, StateSnapshot)]
     nodes = [name for each in states for name in each.next]
-    graphs = [graph, *(each for _, each in graph.get_subgraphs(recurse=True))]
-    before = [name for each in graphs for name in each.interrupt_before_nodes]
-    if nodes and ({"*", *nodes} & {*before} or any(each.interrupt_after_nodes for each in graphs)):
+    is_before = {"*", *nodes} & _breakpoints(graph)
+    if nodes and (is_before or any(each.interrupt_after_nodes for each in _graphs(graph))):
         at = " ".join(each.config["configurable"]["checkpoint_id"] for each in states)
         calls = getattr(_last_message(states[-1].values), "tool_calls", [])
         text = f"The graph has stopped at a breakpoint. Let it go on to {listed(nodes)}?"
@@ -103,8 +125,8 @@ async def _once_it_may_go_on(
 
 async def _answer(run: Run, interrupt: Interrupt, branch: str) -> Any:
     value = graph_answers.shown(interrupt.value)
-    if isinstance(value, dict) and "action_requests" in value:  # From HumanInTheLoopMiddleware.
-        pairs = zip(value["action_requests"], value["review_configs"], strict=True)
+    if calls := graph_answers.calls_in(value):
+        pairs = zip(calls, value["review_configs"], strict=True)
         asking = (_decision(run, action, review, branch) for action, review in pairs)
         return {"decisions": await asyncio.gather(*asking)}
     return graph_answers.answer_in(
@@ -125,43 +147,3 @@ async def _decision(
     if corrected := (said.value or {})["arguments"]:
         return {"type": "edit", "edited_action": {"name": name, "args": json.loads(corrected)}}
     return {"type": "approve"}
-
-
-class _Nodes(BaseCallbackHandler):
-    """Names the branch that a step is taken in, and tells the runner which nodes are at work."""
-
-    run_inline = True
-    _node: ContextVar[str] = ContextVar("node", default="")
-
-    def __init__(self, run: Run, saver: JournalSaver) -> None:
-        self._run, self._saver = run, saver
-        self._running: dict[UUID, tuple[str, str]] = {}
-        """Each node's task, and the one that it is in."""
-
-    def current(self) -> str:
-        """A node's code may give a chain a `config` of its own, which has no namespace."""
-        conf = (var_child_runnable_config.get() or {}).get("configurable", {})
-        return max(self._stable(conf.get("checkpoint_ns", "")), self._node.get(), key=len)
-
-    def _stable(self, task: str) -> str:
-        """The tasks of a graph that has no checkpoints get other ids each time."""
-        while task and (graph := task.rpartition("|")[0]) not in self._saver.graphs:
-            task = graph
-        return task
-
-    def on_chain_start(
-        self, *_: Any, run_id: UUID, tags: Any = None, metadata: Any = None, **__: Any
-    ) -> None:
-        task = (metadata or {}).get("langgraph_checkpoint_ns", "")
-        if any(tag.startswith("graph:step:") for tag in tags or ()) and task == self._stable(task):
-            self._running[run_id] = task, self._node.get()
-            self._node.set(task)
-            self._run.channel.send(Busy(task, True))
-
-    def on_chain_end(self, *_: Any, run_id: UUID, **__: Any) -> None:
-        if run_id in self._running:
-            task, outer = self._running.pop(run_id)
-            self._node.set(outer)
-            self._run.channel.send(Busy(task, False))
-
-    on_chain_error = on_chain_end

@@ -34,7 +34,7 @@ def install() -> None:
 
 
 def _run(run: Run, method: Any, tool: BaseTool, tool_input: Any, *args: Any, **kwargs: Any) -> Any:
-    if not (call := _Call(tool, tool_input, kwargs)).is_valid:
+    if not (call := _Call(run, tool, tool_input, kwargs)).is_valid:
         return method(tool, tool_input, *args, **kwargs)
 
     def perform(now: Performing) -> Performed:
@@ -50,7 +50,7 @@ def _run(run: Run, method: Any, tool: BaseTool, tool_input: Any, *args: Any, **k
 async def _run_async(
     run: Run, method: Any, tool: BaseTool, tool_input: Any, *args: Any, **kwargs: Any
 ) -> Any:
-    if not (call := _Call(tool, tool_input, kwargs)).is_valid:
+    if not (call := _Call(run, tool, tool_input, kwargs)).is_valid:
         return await method(tool, tool_input, *args, **kwargs)
 
     async def perform(now: Performing) -> Performed:
@@ -72,19 +72,20 @@ def _branch(run: Run, asking: Result) -> str:
 class _Call:
     outcome: Performed
 
-    def __init__(self, tool: BaseTool, given: Any, named: dict[str, Any]) -> None:
-        self._tool, self._given, self._named, self._id = (
-            tool,
-            given,
-            named,
-            named.get("tool_call_id"),
-        )
+    def __init__(self, run: Run, tool: BaseTool, given: Any, named: dict[str, Any]) -> None:
+        self._tool, self._given, self._named = tool, given, named
+        self._id, self._is_asked_about = named.get("tool_call_id"), run.is_asked_about(tool.name)
         self.answers: list[Any] = []
         """To its own interrupts, in order."""
         self._from_subgraph: GraphInterrupt | None = None
         own = tool._filter_injected_args(given) if isinstance(given, dict) else {"input": given}
         arguments = size_limits.plain(own, "Its arguments", size_limits.OUTPUT_BYTES, lenient=True)
-        self.step = ToolStep(tool.name, arguments, schema=schema_of(tool))
+        self._step = ToolStep(tool.name, arguments, schema=schema_of(tool))
+
+    @property
+    def step(self) -> ToolStep:
+        is_declared = self._is_asked_about or bool(self.answers)
+        return dataclasses.replace(self._step, is_declared=is_declared)
 
     @property
     def is_valid(self) -> bool:

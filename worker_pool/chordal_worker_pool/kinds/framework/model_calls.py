@@ -12,10 +12,13 @@ from pydantic_ai.usage import RequestUsage
 
 from chordal_cluster.models.providers.streamed_calls import ABOUT_STREAMS
 from chordal_cluster.team import team_code
+from chordal_schemas.errors import StepError
 from chordal_schemas.journal import Reply, Result
+from chordal_worker_pool.durable import errors
 from chordal_worker_pool.durable.client import Performing
 from chordal_worker_pool.durable.messages import Performed
 from chordal_worker_pool.kinds.framework.http_requests import Exchange, exchange
+from chordal_worker_pool.kinds.framework.run import active
 
 CUT_OFF = re.compile(r"finish_reason='length'|max_output_tokens|LengthFinishReason")
 SERVER_STATE = ("previous_response_id", "conversation_id")
@@ -92,6 +95,7 @@ class OwnCall:
         )
         said["has_arrived"] = type(lost).__name__ not in NOT_CONNECTED
         said["is_refused"] = is_whole and not (lost or response.is_error)
+        said["error"] = errors.as_value(error)
         return self._now.done(
             failed=True, text=text, value=json.loads(json.dumps(said, default=str))
         )
@@ -105,11 +109,21 @@ def is_sending() -> bool:
 def response_of(said: Reply | Result, model: str) -> ai.ModelResponse:
     """Raises the same whether the call has failed just now, or did so in an earlier run."""
     if isinstance(said, Result):
-        raise ModelAPIError(model, said.text)
+        active().raise_for_step(_error_of(said, model))
     message = said.message | {"usage": said.usage}
     [response] = ai.ModelMessagesTypeAdapter.validate_json(json.dumps([message]))
     assert isinstance(response, ai.ModelResponse)
     return response
+
+
+def _error_of(said: Result, model: str) -> Exception:
+    """Of the class that its own client raised, which its `except` or its fallback may name."""
+    if own := (said.value or {}).get("error"):
+        fields = own["fields"] | {"args": [said.text], "message": said.text}
+        error = errors.rebuilt(said.model_copy(update={"value": own | {"fields": fields}}))
+        if said.text in str(error) and not isinstance(error, StepError):
+            return error
+    return ModelAPIError(model, said.text)
 
 
 def tokens_of(response: ai.ModelResponse) -> dict[str, Any]:

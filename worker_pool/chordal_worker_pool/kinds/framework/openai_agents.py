@@ -15,8 +15,9 @@ from agents.run import AgentRunner
 from chordal_cluster.team import callables
 from chordal_schemas import size_limits
 from chordal_schemas.errors import InputError, StepError
+from chordal_schemas.text import as_text, clip
 from chordal_worker_pool.durable.client import Performing
-from chordal_worker_pool.durable.messages import GiveUp, Performed, ToolStep
+from chordal_worker_pool.durable.messages import Performed, ToolStep
 from chordal_worker_pool.kinds.framework.openai_models import SteppedModel
 from chordal_worker_pool.kinds.framework.run import Run, around
 from chordal_worker_pool.tools.frameworks import contexts, openai_tools
@@ -34,18 +35,24 @@ _connections: dict[int, asyncio.Task[None]] = {}
 
 
 async def run_agent(agent: agents.Agent[Any], run: Run) -> Any:
-    context = contexts.as_type(_context_type(agent, set()), run.given.context)
+    context = await run.context_as(_context_type(agent, set()))
     # The job's own `steps` limit stands in for the SDK's.
     try:
         result = await agents.Runner.run(agent, run.given.prompt, context=context, max_turns=None)
     except TRIPWIRES as error:  # A retry would give the same input another chance.
-        await run.take_async(GiveUp(str(error)))
-        raise
+        await run.give_up(_tripped(error))
     if result.interruptions:
         raise InputError(
             "A tool that its provider runs asks for approval, which Chordal cannot give."
         )
     return result.final_output
+
+
+def _tripped(error: Any) -> str:
+    found = getattr(error, "guardrail_result", error)
+    said = size_limits.plain(found.output.output_info, "It", size_limits.OUTPUT_BYTES, lenient=True)
+    why = "" if said is None else f" It says: {clip(as_text(said), 500)}"
+    return f'The guardrail "{found.guardrail.get_name()}" has triggered its tripwire.{why}'
 
 
 @functools.cache
@@ -79,6 +86,10 @@ class _Copies:
         self._made[id(agent)] = self._made[id(made)] = made
         selected = self._config.model or agent.model
         made.model = SteppedModel(self._run, selected, self._config.model_provider)
+        # Beside the agent, a guardrail would be cut off by a wait, and trip after the payment.
+        made.input_guardrails = [
+            dataclasses.replace(each, run_in_parallel=False) for each in agent.input_guardrails
+        ]
         made.handoffs = [*map(self._handoff, agent.handoffs)]
         made.get_all_tools = functools.partial(self._tools, agent)
         return self._made[id(agent)]
@@ -152,6 +163,7 @@ async def _call(run: Run, tool: agents.FunctionTool, context: Any, written: str)
         needs_approval=needs_approval,
         schema=tool.params_json_schema,
         is_checked=bool(tool.tool_input_guardrails),
+        is_declared=bool(tool.needs_approval),
     )
 
     async def perform(now: Performing) -> Performed:

@@ -3,6 +3,7 @@
 import asyncio
 import copy
 import functools
+import traceback
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
@@ -36,7 +37,6 @@ from chordal_worker_pool.durable.messages import (
 )
 from chordal_worker_pool.kinds.framework.pydantic_models import SteppedModel
 from chordal_worker_pool.kinds.framework.run import Run, active, around, current
-from chordal_worker_pool.tools.frameworks import contexts
 from chordal_worker_pool.tools.frameworks.pydantic_tools import WorkersModel
 
 AGENT = AbstractAgent
@@ -44,7 +44,7 @@ NO_EFFECT = exceptions.ModelRetry, exceptions.ApprovalRequired, exceptions.CallD
 
 
 async def run_agent(agent: AbstractAgent[Any, Any], run: Run) -> Any:
-    deps = contexts.as_type(agent.deps_type, run.given.context)
+    deps = await run.context_as(agent.deps_type)
     # The job's own `steps` limit stands in for Pydantic AI's.
     unlimited, model = UsageLimits(request_limit=None), None if agent.model else WorkersModel()
     return (
@@ -57,7 +57,7 @@ def install() -> None:
     """Every run goes through `iter`: also that of an agent to which a tool delegates."""
 
     def with_durability(_: Run, method: Any, agent: Any, *args: Any, **kwargs: Any) -> Any:
-        own = [] if Durability.from_agent(agent) else [Durability(name=agent.name or "agent")]
+        own = [] if Durability.from_agent(agent) else [Durability(name="agent")]
         kwargs["capabilities"] = [*(kwargs.get("capabilities") or ()), *own]
         return method(agent, *args, **kwargs)
 
@@ -238,9 +238,7 @@ class _Backend(JournalCallableOperationBackend[None]):
                 return now.done(value={"payload": await body()})
             call.corrected = now.order.arguments
             value, error = {"payload": await body()}, call.error
-            # Pydantic AI turns a tool's timeout into a retry, although the tool may have acted.
-            timed_out = isinstance(error and error.__context__, TimeoutError)
-            no_effect = isinstance(error, NO_EFFECT) and not timed_out
+            no_effect = _had_no_effect(call)
             return now.done(
                 text=call.text, value=value, failed=bool(error), had_no_effect=no_effect
             )
@@ -253,6 +251,15 @@ class _Backend(JournalCallableOperationBackend[None]):
         if not said.value:
             raise _GivenAsText(said.text)
         return said.value["payload"]
+
+
+def _had_no_effect(call: _Call) -> bool:
+    """Pydantic AI also makes a retry of a timeout and of an MCP server's error."""
+    if not isinstance(error := call.error, NO_EFFECT):
+        return False
+    *_, (raiser, _) = traceback.walk_tb(error.__traceback__)
+    is_of_server = raiser.f_globals["__name__"] == "pydantic_ai.mcp" and call.needs_approval
+    return not (is_of_server or isinstance(error.__context__, TimeoutError))
 
 
 def _as_data(value: object) -> Any:

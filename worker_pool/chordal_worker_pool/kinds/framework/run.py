@@ -9,13 +9,15 @@ from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, NoReturn, cast
 
+from chordal_schemas.errors import NoEffectError
 from chordal_schemas.journal import Result
 from chordal_worker_pool.durable.channel import Channel
-from chordal_worker_pool.durable.client import Client, Performing, unless_failed
-from chordal_worker_pool.durable.messages import ModelStep, ToolStep
+from chordal_worker_pool.durable.client import Client, Performing, Suspended
+from chordal_worker_pool.durable.messages import GiveUp, ModelStep, ToolStep
 from chordal_worker_pool.kinds.framework.context_changes import ContextChanges
+from chordal_worker_pool.tools.frameworks import contexts
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,18 @@ class Run(Client):
         super().__init__(channel, folder)
         self.given, self._loop = given, asyncio.get_running_loop()
         self._changes = ContextChanges(self, given.scope, given.checkpoints)
+        self.is_asked_about: Callable[[str], bool] = lambda _: False
+        """Whether a graph has a person look at a tool's calls before they are made."""
+
+    async def give_up(self, why: str, resumable: bool = False) -> NoReturn:
+        await self.take_async(GiveUp(why, resumable))
+        raise Suspended
+
+    async def context_as(self, kind: Any) -> Any:
+        try:
+            return contexts.as_type(kind, self.given.context)
+        except NoEffectError as error:
+            await self.give_up(f"{error}. Submit a new job with another --context.")
 
     async def take_tool(
         self, step: ToolStep, body: Callable[[Performing], Awaitable[Any]], context: object
@@ -47,7 +61,7 @@ class Run(Client):
 
         said, last = await self.outcome_of(step, perform)
         self._changes.restore(context, said.call)
-        return cast(Result, unless_failed(said, last))
+        return cast(Result, self.unless_failed(said, last))
 
     async def take_model(
         self, step: ModelStep, body: Callable[[Performing], Coroutine[Any, Any, Any]]
