@@ -67,8 +67,8 @@ class Replay(Hooks):
             arguments = as_text(to_jsonable_python(call.arguments, fallback=str))
             text = (
                 f"{call.tool} was not run: it may have side effects, and the case has no result to "
-                "replay. To run it for real, give the eval --live. If it only looks things up, "
-                "mark it as `repeatable`. "
+                "replay for these arguments. To run it for real, give the eval --live. If it only "
+                "looks things up, mark it as `repeatable`, or list it under `repeatable_tools`. "
                 f"Its arguments: {clip(arguments, 500)}"
             )
             await self._journal.record(event=NothingToReplay(error=secrets.hide(text)))

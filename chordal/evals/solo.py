@@ -36,7 +36,9 @@ def of(team: Team) -> SoloTeam:
     spec = team.spec
     agents = {name: each for name, each in spec.workers.items() if each.calls_model}
     if not agents:
-        raise InputError(f'Team "{team.name}" has no agent, so there is no solo agent to build.')
+        raise InputError(
+            f'Team "{team.name}" has no agent of Chordal\'s own, so it has no solo agent.'
+        )
     left_out = [f'the {w.kind} worker "{n}"' for n, w in spec.workers.items() if n not in agents]
     left_out += [
         f'the `{setting}` of "{name}"'

@@ -204,6 +204,7 @@ class Step(Record):
     name: str
     scope: str
     """The assignment, the step and the branch within which it was taken."""
+    branch: str = ""
     digest: str
     """With its scope, this is how it is known when its code runs again."""
     likeness: str | None = None

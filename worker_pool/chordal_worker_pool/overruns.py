@@ -37,7 +37,7 @@ async def noted(attempt: Attempt) -> AsyncIterator[None]:
     try:
         yield
     except (TimeoutError, asyncio.CancelledError):
-        if caller.running and worker.spec.is_code:
+        if caller.running and (worker.spec.is_code or worker.spec.has_steps):
             await note_overrun(attempt, attempt.node.id, max(worker.spec.timeout, SHORTEST_WAIT))
             _watchers.add(watcher := asyncio.create_task(clear_once_ended()))
             watcher.add_done_callback(_watchers.discard)

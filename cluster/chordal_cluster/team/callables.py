@@ -58,9 +58,9 @@ def as_type(kind: Any, data: Any) -> Any:
     return data
 
 
-def is_of_team(value: object) -> bool:
-    """Whether its class is the team's own, and not Python's, a library's or Chordal's."""
-    module = type(value).__module__
+def is_of_team(kind: type) -> bool:
+    """Whether a class is the team's own, and not Python's, a library's or Chordal's."""
+    module = kind.__module__
     file = getattr(sys.modules.get(module), "__file__", None) or "site-packages"
     top = module.partition(".")[0]
     is_theirs = top in sys.stdlib_module_names or top.partition("_")[0] == "chordal"

@@ -7,8 +7,11 @@ from harness.model import Failure, steps, subtask
 
 NAMES = ["reviewed", "interrupts", "breakpoint", "by_rule", "retried", "retried_whole"]
 NAMES += ["guarded", "served", "remembers", "catches"]
+NAMES += (NESTED := ["in_task", "in_subgraph", "in_agent", "in_chain", "in_unsaved"])
+NAMES += ["asks_between_tasks", "carries_on", "asks_at_breakpoint"]
 TEAM = "name: shop\nsupervisor: {merge: collect}\nworkers:\n"
 TEAM += "".join(f'  {name}: {{agent: "tools.py:{name}"}}\n' for name in NAMES)
+TEAM += '  slow: {agent: "tools.py:slow", timeout: 1, tries: 2}\n'
 CODE = """
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -17,6 +20,8 @@ from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langchain.tools import tool
 from langchain_openai import ChatOpenAI
+from langchain_core.runnables import RunnableLambda
+from langgraph.func import entrypoint, task
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, tools_condition
 from langgraph.types import RetryPolicy, interrupt
@@ -57,6 +62,56 @@ def one_node(node, **how):
     return StateGraph(MessagesState).add_node("n", node, **how).add_edge(START, "n").compile()
 
 
+def pay(_=None):
+    tool(refund).invoke({"order": "A"})
+
+
+def mail(_=None):
+    if mark("mails") < 3:
+        raise ConnectionError("The mail was refused.")
+
+
+def run_agent_and_mail(state):
+    create_agent(llm, [refund]).invoke(state)
+    mail()
+
+
+@task(retry_policy=again)
+def t():
+    pay()
+    mail()
+
+
+@entrypoint()
+def in_task(given):
+    t().result()
+    return "Done."
+
+
+@entrypoint()
+def asks_between_tasks(given):
+    task(pay)().result()
+    interrupt("Go on?")
+    return task(lambda: llm.invoke("Hello.").text)().result()
+
+
+def start_and_end(state):
+    mark("times", "start")
+    time.sleep(2)
+    mark("times", "end")
+
+
+inner = StateGraph(MessagesState).add_sequence([pay, mail]).add_edge(START, "pay")
+in_subgraph = one_node(inner.compile(), retry_policy=again)
+in_unsaved = one_node(inner.compile(False), retry_policy=again)
+in_agent = one_node(run_agent_and_mail, retry_policy=again)
+in_chain = one_node((RunnableLambda(pay) | mail).with_retry(wait_exponential_jitter=False))
+carries_on = one_node(lambda state: tool(refund).invoke({"order": "silent"}) and None)
+look = tool("look", description="Look.")(lambda: "Seen.")
+asks_at_breakpoint = create_agent(llm, [look, refund_if_allowed], interrupt_before=["tools"])
+slow = one_node(start_and_end)
+
+
 def pay_and_mail(state):
     tool(refund).invoke({"order": llm.invoke("Which order?").text})
     if llm.invoke("Write the mail.").text == "2":
@@ -88,9 +143,21 @@ guarded = by_rule.clone(input_guardrails=[fraud])
 served = pydantic_ai.Agent(toolsets=[MCPToolset(server).approval_required()])
 
 
-@dataclass
+class Cart:
+    def __init__(self):
+        self.lines = []
+
+
+class Limits(BaseModel):
+    _euros: int = 1000
+
+
+@dataclass(slots=True)
 class Memory:
     paid: dict = field(default_factory=dict)
+    limits: Limits = field(default_factory=Limits)
+    cart: Cart | None = None
+    lines: list | None = None
 
 
 remembers = pydantic_ai.Agent(deps_type=Memory)
@@ -99,17 +166,20 @@ remembers = pydantic_ai.Agent(deps_type=Memory)
 @remembers.tool
 def look(ctx) -> str:
     ctx.deps.paid[1001] = {("A", Decimal("80.10"))}
+    ctx.deps.limits._euros, ctx.deps.cart = 10, Cart()
+    ctx.deps.lines = ctx.deps.cart.lines
     return "Paid."
 
 
 @remembers.tool(requires_approval=True)
 def recall(ctx) -> str:
-    return repr(ctx.deps.paid)
+    ctx.deps.lines.append("A")
+    return f"{ctx.deps.paid} {ctx.deps.limits._euros} {ctx.deps.cart.lines}"
 """
 
 
 def run(cluster, worker, **more):
-    return cluster.run(plan=[subtask("s", worker)], **more)
+    return cluster.run(plan=[subtask("s", worker, input={})], **more)
 
 
 def allow(cluster, job):
@@ -144,6 +214,48 @@ def test_it_keeps_the_reply_that_was_paid_out_and_asks_again_for_a_later_one(run
     assert len(model.asked) == 3
 
 
+@pytest.mark.parametrize("worker", NESTED)
+def test_nor_does_a_retry_of_a_task_a_subgraph_or_a_chain(running, model, worker):
+    model.worker = steps(call("refund", order="A"), "Done.")
+    job = run(running, worker)
+    assert job.state == "done", job.error
+    assert [len(running.marks(each)) for each in ("refunds-A", "mails")] == [1, 3]
+    assert [each.step for each in model.asked] == ([0, 1, 1, 1] if worker == "in_agent" else [])
+
+
+def test_a_task_that_has_finished_is_not_missed_after_a_wait(running):
+    job = allow(running, run(running, "asks_between_tasks"))
+    assert (job.subtasks[0].output, len(running.marks("refunds-A"))) == ("Result of: Hello.", 1), (
+        job.error
+    )
+
+
+def test_a_node_never_carries_on_from_a_call_that_did_not_happen(running):
+    running.client.reject((job := run(running, "carries_on")).requests[0].id)
+    assert running.wait(job.id).state == "done"
+    [failure] = running.events(job.id, "attempt_failed")[1:]
+    assert "refund has no result" in failure.error and len(running.marks("refunds-silent")) == 2
+
+
+def test_a_breakpoint_stays_approved_when_only_some_of_its_calls_have_finished(running, model):
+    model.worker = steps([call("look"), call("refund", order="A")], lambda a: "|".join(a.results))
+    job = allow(running, allow(running, run(running, "asks_at_breakpoint")))
+    assert job.subtasks[0].output == "Seen.|paid", job.error
+
+
+@pytest.mark.parametrize(("verdict", "output"), [("approve", "paid"), ("reject", "declined")])
+def test_a_tool_may_be_in_doubt_about_an_answer(running, model, verdict, output):
+    model.worker = steps(call("refund", order="A"), lambda asked: asked.last)
+    running.client.answer((job := run(running, "interrupts")).requests[0].id, "Why not?")
+    getattr(running.client, verdict)(running.wait(job.id).requests[0].id)
+    assert running.wait(job.id).subtasks[0].output == output
+
+
+def test_a_retry_waits_for_a_node_that_has_timed_out(running):
+    run(running, "slow")
+    assert running.marks("times")[:3] == ["start", "end", "start"]
+
+
 def test_a_slow_guardrail_trips_before_anybody_is_asked(running, model):
     model.worker = steps(call("refund", order="A"), "Done.")
     job = run(running, "guarded")
@@ -160,7 +272,7 @@ def test_an_mcp_servers_error_leaves_an_approved_call_unknown(running, model):
 def test_a_context_is_restored_with_its_exact_types(running, model):
     model.worker = steps(call("look"), call("recall"), lambda asked: asked.last)
     job = allow(running, run(running, "remembers"))
-    assert job.subtasks[0].output == "{1001: {('A', Decimal('80.10'))}}"
+    assert job.subtasks[0].output == "{1001: {('A', Decimal('80.10'))}} 10 ['A']"
 
 
 def test_a_models_failure_is_its_own_clients_error_on_every_run(running, model):

@@ -82,7 +82,7 @@ class State(TypedDict):
 
 
 def send(state):
-    own = f"http://127.0.0.1:{shop.server_port}/v1/messages", {"text": "Hi"}
+    own = f"http://127.0.0.1:{shop.server_port}/v1/messages", {"to": "Ada", "content": "Hi"}
     globals()[state["way"]](*(own if state["to_shop"] else (URL, BODY)))
 
 

@@ -105,6 +105,10 @@ class Client:
             raise
         return said, last
 
+    @staticmethod
+    def new_id() -> int:
+        return next(_ids)
+
     def unless_failed(self, said: Any, last: Performing | None) -> Any:
         if isinstance(said, Result) and errors.RAISED in (said.value or {}):
             self.raise_for_step(last.error if last and last.error else errors.rebuilt(said))
@@ -122,7 +126,7 @@ class Client:
 
     def _take(self, step: AnyStep, branch: str | None = None) -> Take:
         owner, parent = _parent.get()
-        return Take(next(_ids), step, parent if owner is self else 0, branch or self.branch())
+        return Take(self.new_id(), step, parent if owner is self else 0, branch or self.branch())
 
     @contextlib.contextmanager
     def _performing(self, performing: Performing) -> Iterator[list[Performed]]:

@@ -24,6 +24,8 @@ class ToolStep:
     """Of its parameters, if a model called it. A person may then correct the arguments."""
     is_checked: bool = False
     """Its framework has checked these very arguments, and would not check a correction."""
+    is_for_code: bool = False
+    """Its result goes to code, and not to a model."""
     is_declared: bool = False
     """Its framework has a person approve some calls of it, so one that repeats is put to them."""
 
@@ -64,6 +66,8 @@ class Question:
     """A customer may not see or answer it."""
     is_final: bool = False
     """If a person rejects it, the subtask fails."""
+    is_only_one: bool = False
+    """Its branch asks no other, so it is known again in other words."""
 
 
 @dataclass(frozen=True)
@@ -163,8 +167,15 @@ class Busy:
 
     branch: str
     is_busy: bool
-    has_failed: bool = False
-    """Its framework may then run it again from its top."""
+
+
+@dataclass(frozen=True)
+class Rewind:
+    """Code in a branch has raised, and its framework may run it again from its top."""
+
+    branch: str
+    since: int
+    """Its steps' ids are higher."""
 
 
 @dataclass(frozen=True)
@@ -183,4 +194,4 @@ class Stop:
     """The answer to all, once the work is parked or has failed."""
 
 
-Message = Take | Performed | Cancelled | Written | Busy | Keep
+Message = Take | Performed | Cancelled | Written | Busy | Rewind | Keep

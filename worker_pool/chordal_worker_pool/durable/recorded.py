@@ -22,6 +22,8 @@ class RecordedStep:
     began_at: int = 0
     ended_at: int = 0
     """Positions in the journal."""
+    taken_as: int = 0
+    """The id under which this run's code last asked for it."""
 
     @property
     def result(self) -> Result | None:
@@ -74,8 +76,8 @@ class RecordedSteps:
         self._untaken: defaultdict[str, dict[int, RecordedStep]] = defaultdict(dict)
         """By scope, those that are expected."""
         self._by_digest: defaultdict[tuple[str, str], deque[RecordedStep]] = defaultdict(deque)
-        self._in_this_run: defaultdict[str, list[RecordedStep]] = defaultdict(list)
-        """By scope, those that have been taken."""
+        self._rewound: dict[RecordedStep, str] = {}
+        """Those that may be taken once more, each within a branch."""
         self._by_name: defaultdict[tuple[str, str], list[RecordedStep]] = defaultdict(list)
         for each in self._steps.values():
             self._by_digest[each.step.scope, each.step.digest].append(each)
@@ -118,8 +120,14 @@ class RecordedSteps:
 
     def take(self, step: Step) -> RecordedStep | None:
         """Of steps that are the same, the first that has not been taken."""
-        same = self._by_digest.get((step.scope, step.digest))
-        return self._taken(same[0]) if same else None
+        if same := self._by_digest.get((step.scope, step.digest)):
+            self._rewound.pop(same[0], None)
+            return self._taken(same[0])
+        for each, branch in self._rewound.items():
+            if each.step.digest == step.digest and step.branch.startswith(branch):
+                del self._rewound[each]
+                return each
+        return None
 
     def alike(self, step: Step) -> RecordedStep | None:
         """The next that is expected, if only instructions or a clock tell it from `step`."""
@@ -132,17 +140,22 @@ class RecordedSteps:
     def _taken(self, found: RecordedStep) -> RecordedStep:
         self._by_digest[found.step.scope, found.step.digest].remove(found)
         self._untaken[found.step.scope].pop(found.step.number, None)
-        self._in_this_run[found.step.scope].append(found)
         return found
 
-    def rewind(self, scope: str) -> None:
-        """For code that starts over within a run. It keeps what a new attempt would."""
-        taken = self._in_this_run.pop(scope, [])
-        while taken and not taken[-1].is_irreversible:
-            taken.pop()
-        for each in reversed(taken):
-            if not each.has_failed:
-                self._by_digest[scope, each.step.digest].appendleft(each)
+    def rewind(self, branch: str, since: int) -> None:
+        """For code that starts over within a run. It keeps what a new attempt would.
+
+        That includes the steps of its subgraphs which finished in an earlier run.
+        """
+        steps = [
+            each
+            for each in self._steps.values()
+            if each.step.branch.startswith(branch)
+            if each.taken_as > since or not (each.taken_as or each.step.branch == branch)
+        ]
+        while steps and not steps[-1].is_irreversible:
+            steps.pop()
+        self._rewound |= {each: branch for each in steps if each.outcome and not each.has_failed}
 
     def expected(self, scope: str) -> RecordedStep | None:
         """The first that was taken in that scope before, and not yet in this run."""
@@ -153,7 +166,6 @@ class RecordedSteps:
         added = RecordedStep(step.model_copy(update={"number": self._last_number}))
         self._by_name[_name_of(step)].append(added)
         self._steps[self._last_number] = added
-        self._in_this_run[step.scope].append(added)
         return added
 
     def model_calls(self, own: RecordedStep) -> int:

@@ -147,9 +147,9 @@ class StepRunner:
                 self._cancelled |= {opened} if opened.number and not self._error else set()
             case messages.Cancelled(id) if id in self._ended_waits:
                 self._steps.take_back(self._ended_waits.pop(id))
-            case messages.Busy(branch, is_busy, has_failed):
-                if has_failed:
-                    self._steps.rewind(branch)
+            case messages.Rewind(branch, since):
+                self._steps.rewind(branch, since)
+            case messages.Busy(branch, is_busy):
                 (self._busy_branches.add if is_busy else self._busy_branches.discard)(branch)
                 self._changed()
             case messages.Keep(scope, data, at_once, ends_node):

@@ -49,7 +49,7 @@ def of(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, An
 def _brought(function: Any) -> dict[str, Any]:
     if not inspect.isfunction(function := inspect.unwrap(function)):
         owner = getattr(function, "__self__", function)
-        return {"self": _object(owner)} if callables.is_of_team(owner) else {}
+        return {"self": _object(owner)} if callables.is_of_team(type(owner)) else {}
     found = {}
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
         with contextlib.suppress(ValueError):  # It has no value yet.
@@ -87,7 +87,7 @@ def _as_data(value: Any) -> Any:
 
 def _object(value: Any) -> Any:
     """One of the team's own goes by its texts and ids. The rest of it may change as it is used."""
-    own = getattr(value, "__dict__", {}) if callables.is_of_team(value) else {}
+    own = getattr(value, "__dict__", {}) if callables.is_of_team(type(value)) else {}
     names = (name for name in own if not (name.startswith("_") or SECRET_NAME.search(name)))
     kept = [n for n in names if type(own[n]) is str or (ID_NAME.search(n) and type(own[n]) is int)]
     return {name: own[name] for name in kept} or f"<{type(value).__name__}>"

@@ -111,10 +111,8 @@ class Steps:
             opened.answer(recorded.outcome)
         return None
 
-    def rewind(self, branch: str) -> None:
-        for (_, its_branch), scope in self._scopes.items():
-            if its_branch == branch:
-                self._recorded.rewind(scope)
+    def rewind(self, branch: str, since: int) -> None:
+        self._recorded.rewind(branch, since)
 
     def take_back(self, opened: OpenStep) -> None:
         """A wait that was cancelled as it ended leaves its event for the next."""
@@ -175,6 +173,7 @@ class Steps:
         elif found.outcome is None and found.step.attempt < step.attempt:
             found.step = found.step.model_copy(update={"attempt": step.attempt})
             self._journal.defer(found.step)
+        found.taken_as = opened.take.id
         return found
 
     async def _another_is_taken(self, within: float) -> bool:
@@ -199,6 +198,7 @@ class Steps:
                 fields = {"does": "tool", "name": name, "arguments": arguments}
             case Question(text, kind, _, arguments):
                 fields = {"does": "question", "name": kind, "text": text, "arguments": arguments}
+                fields |= {"digest": kind} if step.is_only_one else {}
             case Wait(event):
                 fields = {
                     "does": "wait",
@@ -215,8 +215,9 @@ class Steps:
                 assert isinstance(step, ModelStep)
                 fields = model_steps.identity(step, is_lenient=self._is_agent)
         fields.setdefault("digest", fingerprint.digest(fields))
-        scope = self._scope(opened.take.parent, opened.take.branch)
-        return Step(attempt=self._journal.attempt, number=0, scope=scope, **secrets.hide_in(fields))
+        scope = self._scope(opened.take.parent, branch := opened.take.branch)
+        fields = secrets.hide_in(fields) | {"scope": scope, "branch": branch}
+        return Step(attempt=self._journal.attempt, number=0, **fields)
 
 
 def _diverged(expected: RecordedStep, now: str) -> SubtaskFailed:

@@ -56,10 +56,10 @@ class StepTool(Tool):
         is_same = self.completed(arguments) == self.completed(self._given)
         done = await self._opened.perform(key=key, arguments=None if is_same else arguments)
         # A function needs its value as it is, even if that is a secret. A model never does.
-        value = done.value
+        value, is_for_model = done.value, not (self._step.schema is None or self._step.is_for_code)
         if errors.RAISED in (value or {}):
             value = secrets.hide_in(value)
-        elif self._step.schema is not None and secrets.hide(done.text) != done.text:
+        elif is_for_model and secrets.hide(done.text) != done.text:
             value = None
         if done.failed:
             failure = (KnownFailure if done.had_no_effect else CodeFailed)(done.text)

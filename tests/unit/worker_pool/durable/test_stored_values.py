@@ -36,5 +36,5 @@ def test_a_value_comes_back_as_it_was(value):
 @pytest.mark.parametrize("code", [os.getcwd, eval, type])
 def test_what_is_no_data_is_neither_stored_nor_read(code):
     assert stored_values.stored([code]) is None
-    with pytest.raises(pickle.UnpicklingError):
+    with pytest.raises(pickle.PickleError):
         stored_values.read(base64.b64encode(pickle.dumps(code)).decode())

@@ -1,13 +1,13 @@
 """Records what a tool changes in its agent's context, and changes it again in place of the tool."""
 
 import contextlib
-import copy
+import dataclasses
+import enum
 import functools
-import typing
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
-from pydantic_core import to_jsonable_python
+from pydantic import BaseModel
 
 from chordal_cluster.team import callables
 from chordal_worker_pool.durable.client import Client
@@ -16,6 +16,7 @@ from chordal_worker_pool.kinds.framework import stored_values
 
 KEY = "context"
 DEEPEST = 4
+DATA = BaseModel, enum.Enum, dict, list, set, tuple, str, int
 Path = tuple[str, ...]
 """The names that lead to a field."""
 
@@ -29,66 +30,73 @@ class ContextChanges:
 
     @contextlib.contextmanager
     def recorded(self, context: object, step: int) -> Iterator[None]:
-        """Around a tool's own code. The changes are stored with its result."""
+        """Around a tool's own code. The changes are stored together, with its result."""
         self._by_step.pop(step, None)
         before = dict(_fields(context))
         try:
             yield
         finally:
             now = dict(_fields(context))
-            changes: list[list[Any]] = [
-                [path, each, stored_values.stored(_at(context, path))]
-                for path, each in now.items()
-                if before.get(path, now) != each
-            ]
-            changes += [[(name,)] for name, *_ in before if name not in _own(context)]
-            if changes:
-                data = {"step": step, KEY: changes}
+            changed = {p: _at(context, p) for p, each in now.items() if before.get(p) != each}
+            values = {path: [each] for path, each in changed.items() if stored_values.stored(each)}
+            values |= {(name,): [] for name, *_ in before if name not in _own(context)}
+            if values:
+                data = {"step": step, KEY: stored_values.stored(values)}
                 self._client.channel.send(Keep(self._scope, data, at_once=False))
 
     def restore(self, context: object, step: int) -> None:
         """Does nothing unless that step was taken in an earlier run."""
         if step not in self._by_step:
             return
-        at, changes = self._by_step.pop(step)
-        for (*above, name), *value in changes:
-            if self._restored.get(field := (id(context), (*above, name)), -1) > at:
-                continue
-            self._restored[field] = at
-            owner = _at(context, above)
-            match value:
-                case []:
-                    _own(owner).pop(name, None)
-                case [data, None]:
-                    _own(owner)[name] = callables.as_type(
-                        _type_of(owner, name), copy.deepcopy(data)
-                    )
-                case [_, exact]:
-                    _own(owner)[name] = stored_values.read(exact)
+        at, stored = self._by_step.pop(step)
+        for path, value in stored_values.read(stored).items():
+            if self._restored.get(field := (id(context), path), -1) <= at:
+                self._restored[field] = at
+                # Its owner may have been made around a library's object, and so be gone.
+                with contextlib.suppress(KeyError, AttributeError):
+                    _set(_at(context, path[:-1]), path[-1], *value)
 
 
-def _at(context: object, path: Iterable[str]) -> Any:
+def _own(owner: Any) -> dict[Any, Any]:
+    if isinstance(owner, dict):
+        return owner
+    if isinstance(owner, BaseModel):
+        return vars(owner) | (owner.__pydantic_private__ or {})
+    slots = (name for kind in type(owner).__mro__ for name in vars(kind).get("__slots__", ()))
+    held = {
+        name: getattr(owner, name) for name in slots if name[:2] != "__" and hasattr(owner, name)
+    }
+    return held | getattr(owner, "__dict__", {})
+
+
+def _at(context: object, path: Path) -> Any:
     return functools.reduce(lambda each, name: _own(each)[name], path, context)
 
 
-def _own(context: Any) -> Any:
-    return context if isinstance(context, dict) else getattr(context, "__dict__", {})
+def _set(owner: Any, name: str, *value: object) -> None:
+    """With no value, it deletes the field."""
+    if name in (private := getattr(owner, "__pydantic_private__", None) or {}):
+        owner = private
+    if not value:
+        (owner if isinstance(owner, dict) else getattr(owner, "__dict__", {})).pop(name, None)
+    elif isinstance(owner, dict):
+        owner[name] = value[0]
+    else:
+        object.__setattr__(owner, name, value[0])
 
 
-def _fields(context: object, above: Path = ()) -> Iterator[tuple[Path, Any]]:
-    """Each as JSON. One that is no data counts by its own fields, unless it is a library's."""
+def _fields(context: object, above: Path = ()) -> Iterator[tuple[Path, str | int]]:
+    """With what tells whether each has changed.
+
+    An object of a plain class may be shared, as a service is. So it counts by its identity and its
+    own fields, and is changed in place. A library's objects are left out.
+    """
     for name, each in [*_own(context).items()]:
-        try:
-            if not isinstance(each, Iterator):
-                yield (*above, name), to_jsonable_python(each, by_alias=True)
-        except ValueError:
-            if len(above) < DEEPEST and (isinstance(each, dict) or callables.is_of_team(each)):
+        is_own = callables.is_of_team(type(each))
+        is_plain = is_own and not (isinstance(each, DATA) or dataclasses.is_dataclass(each))
+        if not is_plain and (whole := stored_values.stored(each)):
+            yield (*above, name), whole
+        elif is_own or isinstance(each, dict):
+            yield (*above, name), id(each)
+            if len(above) < DEEPEST:
                 yield from _fields(each, (*above, name))
-
-
-def _type_of(owner: object, name: str) -> Any:
-    with contextlib.suppress(Exception):
-        if kind := typing.get_type_hints(type(owner)).get(name):
-            return kind
-    now = _own(owner).get(name)
-    return None if isinstance(now, dict | list | str | int | float | None) else type(now)

@@ -6,17 +6,20 @@ import re
 import sys
 from typing import Any
 
+from langchain_core.runnables.config import var_child_runnable_config
+from langgraph.types import interrupt
+
 from chordal_schemas import size_limits
 from chordal_schemas.journal import Result
 from chordal_schemas.text import as_text, clip
 from chordal_worker_pool.durable.messages import Question
-from chordal_worker_pool.kinds.framework.run import current
 
 NO_WORD = r"no|nope|false|reject(ed)?|den(y|ied)|declined?|refused?|cancel|stop|abort"
 NO = re.compile(rf"(?i)\W*(n|{NO_WORD})(,? thanks?( you)?)?\W*")
 MAY_BE_NO = re.compile(rf"(?i)\b({NO_WORD}|not|never|nah|wait|hold|later|dont)\b|n['\u2019]t\b")
 LIBRARIES = re.compile(r"lang(graph|chain|smith)|pydantic|openai|anthropic|chordal")
 YES_OR_NO = 'The graph takes the answer "{}" as a yes or a no. Approve for yes, or reject for no.'
+IN_DOUBT = "chordal_yes_or_no"
 
 
 class Answer(str):
@@ -27,12 +30,15 @@ class Answer(str):
             return False
         asker = sys._getframe(1).f_globals.get("__name__", "")
         is_library = LIBRARIES.match(asker) or asker.partition(".")[0] in sys.stdlib_module_names
-        if is_library or not MAY_BE_NO.search(self) or (run := current.get()) is None:
+        if is_library or not MAY_BE_NO.search(self) or not var_child_runnable_config.get():
             return True
-        if "is_yes" not in vars(self):
-            asked = Question(YES_OR_NO.format(clip(str(self), 500)), "approval")
-            self.is_yes = bool(run.take(asked).outcome == "worked")
-        return self.is_yes
+        return interrupt({IN_DOUBT: clip(str(self), 500)}) is True
+
+    def strip(self, chars: str | None = None, /) -> "Answer":
+        return Answer(super().strip(chars))
+
+    def lower(self) -> "Answer":
+        return Answer(super().lower())
 
 
 def calls_in(value: object) -> list[Any]:
@@ -46,6 +52,8 @@ def shown(value: object) -> Any:
 
 
 def question(value: object) -> Question:
+    if isinstance(value, dict) and IN_DOUBT in value:
+        return Question(YES_OR_NO.format(value[IN_DOUBT]), "approval")
     return Question(as_text(shown(value)), is_for_staff=True, is_final=True)
 
 
@@ -53,7 +61,7 @@ def answer_in(result: Result) -> Any:
     """The answer's value if it is JSON, or else its text. An approval is true."""
     said = result.value or {}
     if said["verdict"] != "answered":
-        return True
+        return said["verdict"] == "approved"
     with contextlib.suppress(ValueError):
         return json.loads(said["text"], parse_constant=int)
     return Answer(said["text"])

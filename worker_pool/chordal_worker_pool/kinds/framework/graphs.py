@@ -16,7 +16,7 @@ from chordal_worker_pool.durable.messages import Question
 from chordal_worker_pool.kinds.framework import graph_answers, langchain_models, langchain_tools
 from chordal_worker_pool.kinds.framework.graph_checkpoints import JournalSaver
 from chordal_worker_pool.kinds.framework.graph_nodes import Nodes
-from chordal_worker_pool.kinds.framework.run import Run
+from chordal_worker_pool.kinds.framework.run import Run, around
 
 AGENT = Pregel
 NEEDS_INPUT = (
@@ -30,6 +30,13 @@ def install() -> None:
     """A compiled graph hides its models and its tools, so their base classes take the steps."""
     langchain_models.install()
     langchain_tools.install()
+    around(Pregel, "_defaults", _unless_unsaved)
+
+
+def _unless_unsaved(_: Run, method: Any, *args: Any, **kwargs: Any) -> Any:
+    """A subgraph with `checkpointer=False` fails if it inherits the durability "sync"."""
+    *others, checkpointer, store, cache, durability = method(*args, **kwargs)
+    return *others, checkpointer, store, cache, durability if checkpointer else "async"
 
 
 async def run_agent(agent: Pregel[Any, Any, Any, Any], run: Run) -> Any:
@@ -112,14 +119,15 @@ async def _once_it_may_go_on(
         return Command(resume={each.id: said for each, said in zip(asked, answers, strict=True)})
     for each in (states := [state]):
         states += [task.state for task in each.tasks if isinstance(task.state, StateSnapshot)]
-    nodes = [name for each in states for name in each.next]
+    nodes = [*dict.fromkeys(name for each in states for name in each.next)]
     is_before = {"*", *nodes} & _breakpoints(graph)
     if nodes and (is_before or any(each.interrupt_after_nodes for each in _graphs(graph))):
         at = " ".join(each.config["configurable"]["checkpoint_id"] for each in states)
         calls = getattr(_last_message(states[-1].values), "tool_calls", [])
         text = f"The graph has stopped at a breakpoint. Let it go on to {listed(nodes)}?"
         text += "".join(f"\n  {each['name']}({as_text(each['args'])})" for each in calls)
-        await run.take_async(Question(text, "approval", is_final=True), branch=at)
+        asking = Question(text, "approval", is_final=True, is_only_one=True)
+        await run.take_async(asking, branch=at)
     return None
 
 

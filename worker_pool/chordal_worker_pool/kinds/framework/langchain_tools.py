@@ -13,7 +13,7 @@ from langchain_core.tools import BaseTool
 from langgraph.errors import GraphInterrupt, ParentCommand
 
 from chordal_schemas import size_limits
-from chordal_schemas.errors import InputError
+from chordal_schemas.errors import InputError, StepError
 from chordal_schemas.journal import Result
 from chordal_worker_pool.durable.client import Performing
 from chordal_worker_pool.durable.messages import Performed, Question, ToolStep
@@ -73,7 +73,7 @@ class _Call:
     outcome: Performed
 
     def __init__(self, run: Run, tool: BaseTool, given: Any, named: dict[str, Any]) -> None:
-        self._tool, self._given, self._named = tool, given, named
+        self._run, self._tool, self._given, self._named = run, tool, given, named
         self._id, self._is_asked_about = named.get("tool_call_id"), run.is_asked_about(tool.name)
         self.answers: list[Any] = []
         """To its own interrupts, in order."""
@@ -85,7 +85,7 @@ class _Call:
     @property
     def step(self) -> ToolStep:
         is_declared = self._is_asked_about or bool(self.answers)
-        return dataclasses.replace(self._step, is_declared=is_declared)
+        return dataclasses.replace(self._step, is_declared=is_declared, is_for_code=not self._id)
 
     @property
     def is_valid(self) -> bool:
@@ -164,9 +164,11 @@ class _Call:
         if said.value:
             returned = unpacked(said.value["returned"])
             return self._for_this_call(returned) if said.outcome == "replayed" else returned
-        if self._id is None:
-            return said.text
         status: Any = "success" if said.outcome in ("worked", "replayed") else "error"
+        if self._id is None:  # A node's own code has called it.
+            if status == "error":
+                self._run.raise_for_step(StepError(f"{self._tool.name} has no result. {said.said}"))
+            return said.said
         return ToolMessage(said.text, tool_call_id=self._id, name=self._tool.name, status=status)
 
     def _for_this_call(self, earlier: Any) -> Any:

@@ -5,7 +5,7 @@ import contextvars
 import functools
 import threading
 from collections.abc import Awaitable, Callable, Coroutine
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
@@ -37,6 +37,7 @@ class Run(Client):
         super().__init__(channel, folder)
         self.given, self._loop = given, asyncio.get_running_loop()
         self._changes = ContextChanges(self, given.scope, given.checkpoints)
+        self.on_threads: set[Future[Any]] = set()
         self.is_asked_about: Callable[[str], bool] = lambda _: False
         """Whether a graph has a person look at a tool's calls before they are made."""
 
@@ -116,10 +117,14 @@ def around(
 def follow_into_threads() -> None:
     """They would otherwise know of no run, and call models past its budget."""
 
-    def submit(_: Run, method: Any, pool: Any, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    def submit(
+        run: Run, method: Any, pool: Any, function: Any, /, *args: Any, **kwargs: Any
+    ) -> Any:
         task = contextvars.copy_context().run, function, *args
         # A thread that the pool starts for this task is not this run's.
-        return contextvars.Context().run(method, pool, *task, **kwargs)
+        run.on_threads.add(future := contextvars.Context().run(method, pool, *task, **kwargs))
+        future.add_done_callback(run.on_threads.discard)
+        return future
 
     def start(run: Run, method: Any, thread: Any) -> None:
         (context := contextvars.Context()).run(thread_starter.set, run)

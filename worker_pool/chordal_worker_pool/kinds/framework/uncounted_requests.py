@@ -6,22 +6,27 @@ from urllib.parse import urlsplit
 from chordal_worker_pool.durable.messages import Uncounted
 from chordal_worker_pool.kinds.framework.run import Run, current
 
-TO_A_MODEL = re.compile(
-    r"/(completions|responses(/compact)?|v1/messages|embeddings|v\d/(chat|embed|rerank))$"
-    r"|/api/(chat|generate|embed)$|/(images|audio)/(generations|edits|speech|transcriptions)$"
-    r"|/model/.+/(converse|invoke)|:(stream)?(generateContent|rawPredict|(batch)?embedContents?)$",
+OF_MODELS = re.compile(
+    r"/(chat/completions|deployments/.+/(completions|embeddings)|model/.+/(converse|invoke).*)$"
+    r"|/(images|audio)/(generations|edits|speech|transcriptions)$"
+    r"|:(stream)?(generateContent|rawPredict|(batch)?embedContents?)$",
     re.IGNORECASE,
 )
-NAMES_MODEL = re.compile(rb'"(model|messages|contents?|requests|input\w*|prompt)"\s*:')
-"""A shop's own API may have such a path too."""
+OF_ANY_API = re.compile(
+    r"/(completions|responses(/compact)?|v1/messages|embeddings|v\d/(chat|embed|rerank))$"
+    r"|/api/(chat|generate|embed)$"
+)
+"""A shop's own API may have such a path too, so the body decides."""
+NAMES_MODEL = re.compile(rb'"(model|prompt)"\s*:')
 
 
 def is_to_model(method: str, url: str, body: object) -> bool:
-    """A body that is not JSON, such as a file to transcribe, is taken to be for a model."""
-    if method.upper() != "POST" or not TO_A_MODEL.search(urlsplit(url).path):
-        return False
+    path = urlsplit(url).path.rstrip("/")
     data = body.encode(errors="replace") if isinstance(body, str) else body
-    return not (isinstance(data, bytes) and data[:1] == b"{") or bool(NAMES_MODEL.search(data))
+    return method.upper() == "POST" and bool(
+        OF_MODELS.search(path)
+        or (OF_ANY_API.search(path) and isinstance(data, bytes) and NAMES_MODEL.search(data))
+    )
 
 
 def refuse(run: Run, url: str) -> None:

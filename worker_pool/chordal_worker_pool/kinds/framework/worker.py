@@ -1,5 +1,6 @@
 """Gives a framework's agent its assignment, and runs it on durable steps."""
 
+import asyncio
 import importlib
 import sys
 from collections.abc import Collection
@@ -84,7 +85,12 @@ async def run_agent(folder: Path, reference: str, channel: Channel, given: Given
     """This is team code: it runs on the team's loop, or in a process of its own."""
     framework = _framework_of(agent := team_code.load(folder, reference), reference)
     current.set(run := Run(channel, folder, given))
-    return await framework.run_agent(agent, run)
+    try:
+        return await framework.run_agent(agent, run)
+    except asyncio.CancelledError:
+        # A sync node cannot be stopped, and a retry must not start beside it.
+        await asyncio.gather(*map(asyncio.wrap_future, [*run.on_threads]), return_exceptions=True)
+        raise
 
 
 def _framework_of(agent: object, reference: str) -> ModuleType:
