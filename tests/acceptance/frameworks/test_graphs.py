@@ -216,6 +216,7 @@ def test_a_breakpoint_is_an_approval(running, verdict):
 def test_a_node_that_raises_runs_again_only_when_the_job_is_resumed(running):
     job = run(running, "flaky")
     assert "The graph raised ValueError: Not yet." in job.error
+    assert "A resume runs that node again" in job.error
     assert len(running.marks("tries")) == 1
     running.client.resume(job.id)
     assert running.wait(job.id).state == "done" and running.marks("nodes") == ["add_up"]

@@ -45,8 +45,8 @@ class JournalSaver(InMemorySaver):
         """By id, how often each has been stored."""
         self.reviewed_tools: set[str] = set()
         """Those that an interrupt has asked about."""
-        self.answers: list[Any] = []
-        """To interrupts, in order."""
+        self.answers: dict[str, list[Any]] = {}
+        """To interrupts, by the task that got them."""
         self._lists: dict[tuple[str, str], list[list[str]]] = {}
         """Each list, as it was last stored. Only what is added to it is journaled."""
         for stored in run.given.checkpoints:
@@ -66,7 +66,7 @@ class JournalSaver(InMemorySaver):
         """A person's answer is stored as plain text."""
         if type(value) is list:
             return [*map(self._kept, value)]
-        is_answer = type(value) is str and value in self.answers
+        is_answer = type(value) is str and any(value in each for each in self.answers.values())
         return graph_answers.Answer(value) if is_answer else value
 
     def put(self, config: Any, checkpoint: Any, metadata: Any, new_versions: Any) -> Any:
@@ -105,7 +105,7 @@ class JournalSaver(InMemorySaver):
             self.reviewed_tools |= {call["name"] for call in graph_answers.calls_in(each.value)}
         for name, given in writes:
             if name == "__resume__":
-                self.answers += given if isinstance(given, list) else [given]
+                self.answers[task[0]] = given if isinstance(given, list) else [given]
 
     def _change(self, channel: tuple[str, str], value: Any) -> dict[str, Any]:
         if type(value) is not list:

@@ -78,10 +78,12 @@ async def run_agent(agent: Pregel[Any, Any, Any, Any], run: Run) -> Any:
 def _why_failed(error: Exception, run: Run, saver: JournalSaver) -> str:
     """The subtask gets no retry. That would run a node again which may have paid."""
     text = f"The graph raised {team_code.describe(error, run.folder)}"
-    if not saver.answers:
-        return text
-    said = clip(as_text(saver.answers[-1]), 200)
-    return f'{text}\nA person had answered "{said}". To be asked again, fork the job with --redo.'
+    about_task = " ".join(getattr(error, "__notes__", ()))
+    for task, answers in saver.answers.items():
+        if answers and task in about_task:
+            said = clip(as_text(answers[-1]), 200)
+            return f'{text}. A person had answered "{said}". To be asked again, fork with --redo.'
+    return f"{text}. A resume runs that node again from its top."
 
 
 def _graphs(graph: Any) -> list[Any]:
