@@ -92,7 +92,7 @@ def _lines(entries: Iterable[dict[str, Any]]) -> Iterator[Line]:
 def _of_step(step: Step) -> Iterator[Line]:
     match step.does:
         case "tool":
-            yield Line("call", f"Runs {step.name}", pretty(step.arguments))
+            yield Line("call", f"Calls {step.name}", pretty(step.arguments))
         case "question":
             yield Line("call", "Asks a person", f"{step.text}\n{pretty(step.arguments)}".strip())
         case "wait":

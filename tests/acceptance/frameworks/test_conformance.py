@@ -85,7 +85,11 @@ class Engine:
 
         async def in_the_test():
             current.set(
-                Run(runner.channel, self._team.folder, Given(prompt, None, {}, "", [], None, False))
+                Run(
+                    runner.channel,
+                    self._team.folder,
+                    Given(prompt, None, {}, "", [], None, False, "w"),
+                )
             )
             try:
                 return (await agent.run(prompt)).output

@@ -199,6 +199,13 @@ def test_a_call_that_repeats_an_approved_one_is_shown_with_it(running, model, wo
     assert "has been made already" in request.text and len(running.marks("refunds-A")) == 1
 
 
+@pytest.mark.parametrize("worker", ["reviewed", "by_rule"])
+def test_an_approval_names_the_worker_that_asks(running, model, worker):
+    model.worker = steps(call("refund", order="A"), call("refund", order="B"), "Done.")
+    [request] = run(running, worker).requests
+    assert request.text.startswith(f"{worker} wants to call refund.")
+
+
 def test_a_nodes_retry_policy_repeats_no_call_that_has_finished(running, model):
     model.worker = steps([call("refund", order="A"), call("refund", order="silent")], "Done.")
     job = run(running, "retried")

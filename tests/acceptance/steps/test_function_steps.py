@@ -437,7 +437,7 @@ def test_a_secret_reaches_the_next_step_and_no_page(running):
     job = run(running, "gives_secret", context={"api_token": "tok-1234567890"})
     assert running.marks("tokens") == ["tok-1234567890"]
     report = running.client.report(job.id)
-    assert "Runs log in" in report and "tok-1234567890" not in report + job.model_dump_json()
+    assert "Calls log in" in report and "tok-1234567890" not in report + job.model_dump_json()
 
 
 def test_a_fork_gets_the_values_of_its_originals_effects(running):

@@ -150,7 +150,7 @@ async def _decision(
     name, given = action["name"], action["args"]
     schema = review.get("args_schema") or {"properties": {each: {} for each in given}}
     schema = schema if "edit" in review["allowed_decisions"] else None
-    asked = Question(f"The agent wants to call {name}.", "approval", name, given, schema)
+    asked = Question(f"{run.given.worker} wants to call {name}.", "approval", name, given, schema)
     said: Result = await run.take_async(asked, branch=branch)
     if said.outcome != "worked":
         return {"type": "reject", "message": f"The call did not run. {said.text}"}

@@ -30,6 +30,7 @@ class Given:
     feedback: str | None
     """Why the attempt that made the last checkpoint failed, if that is an earlier one."""
     has_budget: bool
+    worker: str
 
 
 class Run(Client):

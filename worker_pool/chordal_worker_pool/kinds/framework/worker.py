@@ -51,7 +51,8 @@ class FrameworkWorker:
         kept = [e for e in attempt.journal if isinstance(e, Checkpoint) and e.scope == scope]
         feedback = own.feedback if kept and kept[-1].attempt < own.attempt else None
         data, has_budget = [each.data for each in kept], attempt.limits.has_budget
-        given = Given(opening.text, own.input, own.context, scope, data, feedback, has_budget)
+        name = attempt.lease.message.worker
+        given = Given(opening.text, own.input, own.context, scope, data, feedback, has_budget, name)
         runner = StepRunner(Steps(attempt, scope, repeatable_tools=self._repeatable))
         arguments = [self._code.folder, self._reference, runner.channel, given]
         return secrets.hide_in(await runner.run(self._code.call(arguments, isolate=self._isolate)))
