@@ -141,6 +141,11 @@ class Result(Record):
     """What a `Step` gives its code. Never shown. Without it, the code gets the text."""
 
     @property
+    def succeeded(self) -> bool:
+        """Now, or when the same call was made before."""
+        return self.outcome in ("worked", "replayed")
+
+    @property
     def said(self) -> str:
         """The tool's own words, without those that its other fields put around them."""
         before = {"failed": FAILED, "replayed": REPLAYED}.get(self.outcome, "")

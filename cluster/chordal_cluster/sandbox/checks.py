@@ -13,9 +13,9 @@ from chordal_cluster.programs.runner import ProgramResult
 from chordal_cluster.sandbox.sandbox import Sandbox
 from chordal_cluster.store.jobs import Jobs
 from chordal_cluster.store.rows import JobRef, dumps
+from chordal_cluster.store.tool_history import ToolHistory
 from chordal_cluster.team import team_code
 from chordal_cluster.team.loaded_team import Team
-from chordal_schemas.journal import Call, Reply, Result, Started
 
 TEAM_FOLDER = "/team"
 _copies: dict[Team, Path] = {}
@@ -70,13 +70,9 @@ def _copy_code(team: Team, scratch: Path) -> Path:
 
 async def _calls(jobs: Jobs, job: JobRef, number: int, name: str) -> list[dict[str, Any]]:
     found = []
-    last: list[Call] = []
-    for entry in await jobs.journal(job, number):
-        if isinstance(entry, Reply):
-            last = entry.calls
-        elif isinstance(entry, Started) and entry.arguments is not None:
-            last[entry.call] = Call(tool=last[entry.call].tool, arguments=entry.arguments)
-        elif isinstance(entry, Result):
-            worked = entry.outcome in ("worked", "replayed")
-            found.append({"subtask": name, **last[entry.call].model_dump(), "worked": worked})
+    for each in ToolHistory(await jobs.journal(job, number)).update().calls:
+        if each.result:
+            corrected = {} if each.corrected is None else {"arguments": each.corrected}
+            call = each.call.model_dump() | corrected
+            found.append({"subtask": name, **call, "worked": each.result.succeeded})
     return found
