@@ -193,6 +193,10 @@ def _described(item: Any) -> Any:
     return fields or str(item)
 
 
+def plain_output(value: object, lenient: bool = False) -> Any:
+    return plain(value, "The output", OUTPUT_BYTES, lenient=lenient)
+
+
 def event_name(name: object) -> str:
     if not (isinstance(name, str) and name.strip() and len(name) <= EVENT_NAME_CHARACTERS):
         raise InputError(

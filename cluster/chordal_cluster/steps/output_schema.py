@@ -19,7 +19,6 @@ from chordal_schemas import json_schemas, size_limits
 from chordal_schemas.errors import InputError
 from chordal_schemas.text import as_text, clip
 
-_plain = functools.partial(size_limits.plain, what="The output", limit=size_limits.OUTPUT_BYTES)
 CHECKED = "$checked"
 """Marks an output that was checked as an instance, and holds a digest of the type's schema.
 
@@ -56,7 +55,7 @@ class OutputSchema:
     async def check_part(self, value: Any) -> Any:
         """For a value from within a model's JSON."""
         if self.schema is None:
-            return _plain(as_text(value))
+            return size_limits.plain_output(as_text(value))
         return await self._check(declared_types.output(value, self.schema), written=True)
 
     def narrowed(self, schema: dict[str, Any] | None) -> "OutputSchema":
@@ -68,7 +67,7 @@ class OutputSchema:
 
     async def _check(self, output: Any, written: bool) -> Any:
         marked = output if isinstance(output, dict) and CHECKED in output and not written else {}
-        output = _plain(marked.get("output", output))
+        output = size_limits.plain_output(marked.get("output", output))
         if self.schema is None:
             return output
         if marked.get(CHECKED) == self._digest:
@@ -77,7 +76,7 @@ class OutputSchema:
             problems, output = await self._code.call([self, output])
         if problems:
             raise InputError(f"The output does not match `output`: {'; '.join(problems[:10])}")
-        return _plain(output)
+        return size_limits.plain_output(output)
 
     def parsed(self, text: str) -> Any:
         wants_text = (self.schema or {}).get("type") == "string"
@@ -93,9 +92,9 @@ class OutputSchema:
 
     def from_function(self, result: Any) -> Any:
         """What a function returned, as JSON for `check`. It runs where the function did."""
-        data = _plain(result)
+        data = size_limits.plain_output(result)
         checked = self._type and _checked_instance(self._type, result)
-        return _plain({CHECKED: self._digest, **checked}) if checked else data
+        return size_limits.plain_output({CHECKED: self._digest, **checked}) if checked else data
 
     @functools.cached_property
     def _digest(self) -> str:

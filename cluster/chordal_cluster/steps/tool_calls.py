@@ -138,7 +138,7 @@ class ToolCalls:
         query = Query(digests, run.name, traits.declared and not tool.repeatable, self.lines)
         found = await effects.look_up(actor.lease, query, partial(proposals.digest_of, tool))
         before = run.same_before() if found.record else []
-        times = sum(each.outcome in ("worked", "replayed") for each in before)
+        times = sum(each.succeeded for each in before)
         call = decide.Call(times, bool(is_needed))
         decision = decide.decide(call, traits, found.record, asked)
         is_first_ask = isinstance(decision, Ask) and not request

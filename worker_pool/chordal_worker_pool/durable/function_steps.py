@@ -137,7 +137,7 @@ class FunctionSteps:
 
     def _returned(self, said: Result, name: str, function: Callable[..., Any]) -> Any:
         """The same on every run: made from its JSON, as the type that the function says it is."""
-        if said.outcome not in ("worked", "replayed") or (not said.value and said.said == WITHHELD):
+        if not said.succeeded or (not said.value and said.said == WITHHELD):
             raise StepError(f'The step "{clip(name, 80)}" has no result. {said.said}')
         if said.value:
             value = said.value["returned"]

@@ -19,7 +19,7 @@ from chordal_cluster.models.providers import clients
 from chordal_cluster.models.providers.provider_errors import ModelFailure
 from chordal_cluster.models.providers.stream_assembly import OnProgress
 from chordal_cluster.store.lease import MustPark
-from chordal_schemas.journal import Entry, Opening, Reply, Result
+from chordal_schemas.journal import Entry, Opening, Reply
 from chordal_schemas.text import as_text, valid_text
 from chordal_worker_pool.durable import own_models
 from chordal_worker_pool.durable.messages import PLAIN_SETTINGS, ModelStep, OwnModel
@@ -209,8 +209,7 @@ async def ask(attempt: Attempt, opened: OpenStep, recorded: RecordedStep) -> Mod
             raise
         text = failure.text = secrets.hide_in_error(failure.text)
         value = opened.client_error and {"error": secrets.hide_in(opened.client_error)}
-        recorded.outcome = Result(call=opened.number, text=text, outcome="failed", value=value)
-        attempt.journal.defer(recorded.outcome)
+        recorded.end(attempt.journal, "failed", text, value)
         return failure
     return None
 

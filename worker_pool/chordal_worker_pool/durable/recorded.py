@@ -3,9 +3,11 @@
 from collections import defaultdict, deque
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
+from chordal_cluster.store.journal import Journal
 from chordal_cluster.store.tool_history import ToolCallRecord
-from chordal_schemas.journal import Call, Entry, Reply, Result, Started, Step
+from chordal_schemas.journal import Call, Entry, Outcome, Reply, Result, Started, Step
 from chordal_schemas.text import as_text, clip
 
 CANCELLED = {"cancelled": True}
@@ -31,7 +33,7 @@ class RecordedStep:
 
     @property
     def has_failed(self) -> bool:
-        return bool(self.result and self.result.outcome in ("failed", "not_run"))
+        return bool(self.result and not self.result.succeeded)
 
     @property
     def was_cancelled(self) -> bool:
@@ -50,6 +52,12 @@ class RecordedStep:
     def is_expected(self) -> bool:
         """Code that runs again must take it."""
         return self.is_irreversible or self.outcome is not None
+
+    def end(
+        self, journal: Journal, outcome: Outcome, text: str, value: dict[str, Any] | None
+    ) -> None:
+        self.outcome = Result(call=self.step.number, text=text, outcome=outcome, value=value)
+        journal.defer(self.outcome)
 
     def as_tool_call(self, attempt: int) -> ToolCallRecord:
         call, number = Call(tool=self.step.name, arguments=self.step.arguments), self.step.number

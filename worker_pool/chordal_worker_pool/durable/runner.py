@@ -1,7 +1,6 @@
 """Runs code that takes steps, and parks its work once all that is left of them is to wait."""
 
 import asyncio
-import contextlib
 import contextvars
 from collections.abc import Coroutine
 from concurrent.futures import Future
@@ -14,6 +13,7 @@ from chordal_cluster.store.waits import Awaited
 from chordal_schemas.errors import CodeFailed
 from chordal_schemas.journal import Checkpoint
 from chordal_worker_pool.durable import messages
+from chordal_worker_pool.durable.change_signal import ChangeSignal
 from chordal_worker_pool.durable.channel import InMemory
 from chordal_worker_pool.durable.open_step import OpenStep
 from chordal_worker_pool.durable.steps import CATCHING_UP, Steps
@@ -37,7 +37,7 @@ class StepRunner:
         """Of checkpoints, that are under way."""
         self._error: Exception | None = None
         self._context = contextvars.copy_context()
-        self._change = asyncio.Event()
+        self._change = ChangeSignal(self._lease)
         self._is_closed = False
         self.channel = InMemory(self._receive, on_end=self._close)
 
@@ -68,7 +68,7 @@ class StepRunner:
     def _on_end(self, code: asyncio.Task[Any]) -> None:
         if not code.cancelled() and isinstance(code.exception(), CutOff):
             self._close()  # Its steps are on the same blocked loop.
-        self._changed()
+        self._change.notify()
 
     async def _until_idle(self, code: asyncio.Task[Any]) -> list[OpenStep]:
         """The steps that wait, unless the code has ended."""
@@ -76,14 +76,14 @@ class StepRunner:
             waiting = [each for each in self._open.values() if each.waits_for]
             is_over = code.done() or self._error
             if self._is_busy(waiting, bool(is_over)) or not (waiting or is_over):
-                await self._has_changed()
+                await self._change.wait()
             elif is_over:
                 break
             # What another step has done since may change what these must wait for.
             elif stale := [each for each in waiting if each.outcomes_seen < self._steps.outcomes]:
                 for each in stale:
                     each.resume()
-            elif not await self._has_changed(self._patience(waiting)):
+            elif not await self._change.wait(self._patience(waiting)):
                 return waiting
         return []
 
@@ -108,22 +108,11 @@ class StepRunner:
         await tool_calls.raise_errors(self._lease, ends)
         await tool_calls.park_for(self._lease, ends)
 
-    def _changed(self) -> None:
-        self._change.set()
-        self._change = asyncio.Event()
-
-    async def _has_changed(self, within: float | None = None) -> bool:
-        clock = self._lease.stopwatch.stopped() if within else contextlib.nullcontext()
-        with clock, contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(within):
-                return await self._change.wait()
-        return False
-
     def _close(self) -> None:
         self._is_closed = True
         for each in (*self._open.values(), *self._unanswered):
             each.answer(messages.Stop())
-        self._changed()
+        self._change.notify()
 
     def _receive(self, message: messages.Message, reply: Future[Any]) -> None:
         if self._is_closed:
@@ -151,7 +140,7 @@ class StepRunner:
                 self._steps.rewind(branch, since)
             case messages.Busy(branch, is_busy):
                 (self._busy_branches.add if is_busy else self._busy_branches.discard)(branch)
-                self._changed()
+                self._change.notify()
             case messages.Keep(scope, data, at_once, ends_node):
                 journal = self._attempt.journal
                 kept = Checkpoint(attempt=journal.attempt, scope=scope, data=data)
@@ -164,7 +153,7 @@ class StepRunner:
     def _start(self, coroutine: Coroutine[Any, Any, None]) -> None:
         self._tasks.add(task := asyncio.create_task(coroutine, context=self._context.copy()))
         task.add_done_callback(self._tasks.discard)
-        self._changed()
+        self._change.notify()
 
     async def _write(self, reply: Future[Any]) -> None:
         said: object = messages.Stop()
@@ -175,12 +164,12 @@ class StepRunner:
         finally:
             reply.set_result(said)
             self._writes -= 1
-            self._changed()
+            self._change.notify()
 
     async def _take(self, opened: OpenStep) -> None:
         # The journal must show that the code went on after it cancelled those.
         while self._cancelled - {opened}:
-            await self._has_changed()
+            await self._change.wait()
         while True:
             opened.outcomes_seen = self._steps.outcomes
             try:
@@ -196,11 +185,11 @@ class StepRunner:
                 opened.waits_for = None
                 continue
             self._cancelled.discard(opened)
-            self._changed()
+            self._change.notify()
             await opened.until_resumed()
         del self._open[opened.take.id]
         self._cancelled.discard(opened)
         if isinstance(opened.take.step, messages.Wait):
             self._ended_waits[opened.take.id] = opened
         self._unanswered += [opened] if opened.reply else []
-        self._changed()
+        self._change.notify()

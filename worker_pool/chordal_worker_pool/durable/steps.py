@@ -1,6 +1,5 @@
 """The steps of one run of a worker's code. Each is answered from the journal, or carried out."""
 
-import asyncio
 import contextlib
 from collections.abc import Collection
 from dataclasses import replace
@@ -13,9 +12,10 @@ from chordal_cluster.store.lease import MustPark
 from chordal_cluster.store.tool_history import ToolHistory
 from chordal_schemas.assignment import Assignment
 from chordal_schemas.errors import CodeFailed
-from chordal_schemas.journal import Result, Step
+from chordal_schemas.journal import Outcome, Step
 from chordal_schemas.text import clip
 from chordal_worker_pool.durable import tool_steps, waiting_steps
+from chordal_worker_pool.durable.change_signal import ChangeSignal
 from chordal_worker_pool.durable.messages import (
     GiveUp,
     ModelStep,
@@ -63,7 +63,7 @@ class Steps:
         self._repeatable, self._is_agent = repeatable_tools or (), repeatable_tools is not None
         self._recorded = RecordedSteps(attempt.journal, attempt.journal.attempt)
         self._scopes: dict[tuple[int, str], str] = {}
-        self._taken = asyncio.Event()
+        self._taken = ChangeSignal(attempt.lease)
         self._model_failures: list[Exception] = []
         history = ToolHistory(attempt.journal)
         attempt.lease.tools = lambda: tool_history.uses(history.update().calls)
@@ -93,7 +93,7 @@ class Steps:
         was_recorded = recorded.outcome is not None
         while recorded.outcome is None:
             if opened.is_cancelled:
-                self._end(recorded, "It was cancelled.", CANCELLED, "failed")
+                self._end_as_cancelled(recorded)
             elif pending := await self._carry_out(opened, recorded):
                 return pending
         self.outcomes += not was_recorded
@@ -118,7 +118,7 @@ class Steps:
         """A wait that was cancelled as it ended leaves its event for the next."""
         is_wait = isinstance(opened.take.step, Wait) and opened.has_ended_now
         if is_wait and opened.recorded and not opened.recorded.was_cancelled:
-            self._end(opened.recorded, "It was cancelled.", CANCELLED, "failed")
+            self._end_as_cancelled(opened.recorded)
 
     async def _restore(self, recorded: RecordedStep, files: str) -> None:
         with self.attempt.lease.stopwatch.stopped():
@@ -136,7 +136,8 @@ class Steps:
             case ValueStep():
                 with contextlib.suppress(WasCancelled):
                     done = await opened.perform()
-                    self._end(recorded, "", done.value, "failed" if done.failed else "worked")
+                    outcome: Outcome = "failed" if done.failed else "worked"
+                    recorded.end(self._journal, outcome, "", done.value)
             case ToolStep() as step:
                 if not opened.is_in_effect and (reason := attempt.lease.why_stop()):
                     raise MustPark(reason)
@@ -151,23 +152,19 @@ class Steps:
                     self._model_failures.append(failure)
         return None
 
-    def _end(self, recorded: RecordedStep, text: str, value: Any, outcome: Any) -> None:
-        recorded.outcome = Result(
-            call=recorded.step.number, text=text, outcome=outcome, value=value
-        )
-        self._journal.defer(recorded.outcome)
+    def _end_as_cancelled(self, recorded: RecordedStep) -> None:
+        recorded.end(self._journal, "failed", "It was cancelled.", CANCELLED)
 
     async def _find(self, opened: OpenStep) -> RecordedStep:
         """A step is new only once all that were taken beside it before have been taken again."""
         step, recorded = self._entry(opened), self._recorded
         while not (found := recorded.take(step)) and (expected := recorded.expected(step.scope)):
             is_alike = recorded.alike(step) is not None
-            if not await self._another_is_taken(OWNER_COMES if is_alike else CATCHING_UP):
+            if not await self._taken.wait(OWNER_COMES if is_alike else CATCHING_UP):
                 if is_alike and (found := recorded.take_alike(step)):
                     break
                 raise _diverged(expected, f"it asked for {described(step)}")
-        self._taken.set()
-        self._taken = asyncio.Event()
+        self._taken.notify()
         if found is None:
             self._journal.defer((found := recorded.add(step)).step)
         elif found.outcome is None and found.step.attempt < step.attempt:
@@ -175,12 +172,6 @@ class Steps:
             self._journal.defer(found.step)
         found.taken_as = opened.take.id
         return found
-
-    async def _another_is_taken(self, within: float) -> bool:
-        with self.attempt.lease.stopwatch.stopped(), contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(within):
-                return await self._taken.wait()
-        return False
 
     def _expected(self, parent: int, branch: str) -> RecordedStep | None:
         return self._recorded.expected(self._scope(parent, branch)) if self._journal else None

@@ -4,7 +4,6 @@ from chordal_cluster import secrets
 from chordal_cluster.steps.tool_calls import Pending
 from chordal_cluster.store import waits
 from chordal_cluster.store.proposals import NewRequest
-from chordal_schemas.journal import Result
 from chordal_schemas.text import as_text
 from chordal_worker_pool.durable.messages import Question, Wait
 from chordal_worker_pool.durable.recorded import RecordedStep
@@ -24,11 +23,9 @@ def ask(attempt: Attempt, question: Question, recorded: RecordedStep) -> Pending
     value = said.model_dump(include={"verdict", "text", "arguments"})
     worked = said.verdict in ("answered", "approved")
     text = said.text if said.verdict == "answered" else f"It was {said.verdict}. {said.text}"
-    outcome = Result(
-        call=step.number, text=secrets.hide(text.strip()), outcome="worked", value=value
+    recorded.end(
+        attempt.journal, "worked" if worked else "not_run", secrets.hide(text.strip()), value
     )
-    recorded.outcome = outcome if worked else outcome.model_copy(update={"outcome": "not_run"})
-    attempt.journal.defer(recorded.outcome)
     return None
 
 
@@ -39,8 +36,7 @@ async def wait(
     number, wanted = recorded.step.number, waits.next_number((e.result for e in others), step.event)
     event = await waits.look(attempt.lease, f"step:{number}", step.event, wanted, step.seconds)
     text = secrets.hide(as_text(event["data"])) if event else "The time is up."
-    recorded.outcome = Result(call=number, text=text, outcome="worked", value=event)
-    attempt.journal.defer(recorded.outcome)
+    recorded.end(attempt.journal, "worked", text, event)
 
 
 def described(step: Wait) -> str:

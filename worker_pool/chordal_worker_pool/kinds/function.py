@@ -1,7 +1,6 @@
 """A worker that is a Python function of one `Assignment`."""
 
 import inspect
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from chordal_cluster.runtime.isolation.team_function import TeamFunction
@@ -25,8 +24,7 @@ class Function(Kind):
         from chordal_worker_pool.durable.runner import StepRunner
         from chordal_worker_pool.durable.steps import Steps, deciding
 
-        shape = partial(size_limits.plain, what="The output", limit=size_limits.OUTPUT_BYTES)
-        plain = TeamFunction(team.folder, self.function, shape)
+        plain = TeamFunction(team.folder, self.function, size_limits.plain_output)
         try:
             inspect.signature(plain.function).bind(None)
         except TypeError:

@@ -264,7 +264,7 @@ def _summary(steps: list[Said]) -> str:
     """Written from the journal and not by a model, so it is free and cannot be wrong."""
     replies = [each for each in steps if isinstance(each, Reply)]
     calls = [call for reply in replies for call in reply.calls]
-    failed = sum(isinstance(e, Result) and e.outcome in ("failed", "not_run") for e in steps)
+    failed = sum(isinstance(e, Result) and not e.succeeded for e in steps)
     tools = Counter(clip(call.tool, 64) for call in calls).most_common(20)
     made = ", ".join(f"{tool} ({count})" for tool, count in tools) or "none"
     lines = [

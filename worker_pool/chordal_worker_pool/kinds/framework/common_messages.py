@@ -1,6 +1,5 @@
 """What it takes to put a prompt in Pydantic AI's form, which hooks and the journal know."""
 
-import base64
 import contextlib
 import json
 from collections.abc import Iterable
@@ -47,9 +46,7 @@ def joined(pieces: list[Any]) -> Any:
 
 
 def url_of(content: Any) -> str:
-    if isinstance(content, ai.BinaryContent):
-        return f"data:{content.media_type};base64,{base64.b64encode(content.data).decode()}"
-    return str(content.url)
+    return content.data_uri if isinstance(content, ai.BinaryContent) else str(content.url)
 
 
 def tool_call(name: str, written: str, id: str) -> ai.ToolCallPart:

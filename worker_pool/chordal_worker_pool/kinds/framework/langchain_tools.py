@@ -164,7 +164,7 @@ class _Call:
         if said.value:
             returned = unpacked(said.value["returned"])
             return self._for_this_call(returned) if said.outcome == "replayed" else returned
-        status: Any = "success" if said.outcome in ("worked", "replayed") else "error"
+        status: Any = "success" if said.succeeded else "error"
         if self._id is None:  # A node's own code has called it.
             if status == "error":
                 self._run.raise_for_step(StepError(f"{self._tool.name} has no result. {said.said}"))

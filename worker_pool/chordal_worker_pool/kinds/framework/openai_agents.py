@@ -111,7 +111,7 @@ class _Copies:
 
             step = ToolStep(to.tool_name, {"input": written}, schema={}, is_checked=True)
             said = await self._run.take_tool(step, perform, context.context)
-            if said.outcome not in ("worked", "replayed"):
+            if not said.succeeded:
                 raise StepError(said.text)
             return self.of(to._agent_ref())
 

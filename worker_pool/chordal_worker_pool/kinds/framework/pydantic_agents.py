@@ -154,7 +154,11 @@ class Durability(BaseDurabilityCapability[Any]):
         if not output_context.has_function or ctx.partial_output:
             return await handler(output)
         call, results = output_context.tool_call, []
-        given = call.args_as_dict() if call else {"output": _as_data(output)}
+        given = (
+            call.args_as_dict()
+            if call
+            else {"output": size_limits.plain_output(output, lenient=True)}
+        )
         name = output_context.function_name or "output"
         step = ToolStep(name, given, schema={}, is_checked=True)
 
@@ -163,11 +167,11 @@ class Durability(BaseDurabilityCapability[Any]):
                 results.append(await handler(output))
             except exceptions.ToolRetryError as retry:
                 raise exceptions.ModelRetry(str(retry.tool_retry.content)) from None
-            data = _as_data(results[0])
+            data = size_limits.plain_output(results[0], lenient=True)
             return now.done(text=size_limits.as_result(data), value={"returned": data})
 
         said = await active().take_tool(step, perform, ctx.deps)
-        if said.outcome not in ("worked", "replayed"):
+        if not said.succeeded:
             raise exceptions.ModelRetry(said.text)
         return (results or [said.value["returned"]])[0] if said.value else said.said
 
@@ -260,10 +264,6 @@ def _had_no_effect(call: _Call) -> bool:
     *_, (raiser, _) = traceback.walk_tb(error.__traceback__)
     is_of_server = raiser.f_globals["__name__"] == "pydantic_ai.mcp" and call.needs_approval
     return not (is_of_server or isinstance(error.__context__, TimeoutError))
-
-
-def _as_data(value: object) -> Any:
-    return size_limits.plain(value, "The output", size_limits.OUTPUT_BYTES, lenient=True)
 
 
 def _value_step(name: str) -> ValueStep:

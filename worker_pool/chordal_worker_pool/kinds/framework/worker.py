@@ -4,7 +4,6 @@ import asyncio
 import importlib
 import sys
 from collections.abc import Collection
-from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -41,8 +40,7 @@ class FrameworkWorker:
         self, folder: Path, reference: str, isolate: bool, repeatable: Collection[str]
     ) -> None:
         _framework_of(team_code.load(folder, reference), reference)
-        shape = partial(size_limits.plain, what="The output", limit=size_limits.OUTPUT_BYTES)
-        self._code = TeamFunction(folder, f"{__name__}:run_agent", shape)
+        self._code = TeamFunction(folder, f"{__name__}:run_agent", size_limits.plain_output)
         self._reference, self._isolate, self._repeatable = reference, isolate, repeatable
 
     async def run(self, attempt: Attempt) -> Any:

@@ -56,7 +56,7 @@ def in_journal(journal: Sequence[Entry]) -> set[str]:
         tool, arguments = each.call.tool, (each.call.arguments or {}) | (each.corrected or {})
         asked = addresses.squeezed("".join(addresses.texts_of(arguments)))
         written += "" if tool == "WebFetch" else asked
-        if not each.result or each.result.outcome not in ("worked", "replayed"):
+        if not each.result or not each.result.succeeded:
             continue
         if tool == "WebFetch":
             found |= _in_page(str(arguments.get("url")), each.result.text)
