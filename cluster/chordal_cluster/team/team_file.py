@@ -170,8 +170,11 @@ def _worker_mistakes(team: Team, name: str) -> Iterator[Mistake]:
     if is_named and (problem := catalog.name_problem(str(worker.model), team.models)):
         yield Mistake((*place, "model"), f'worker "{name}" uses {problem}')
     yield from _schema(worker.output, (*place, "output"))
-    is_path = worker.team is not None and not team_code.is_object(worker.team)
-    if is_path and worker.team is not None and team_path.find(team.folder / worker.team) is None:
+    if (
+        worker.team is not None
+        and not team_code.is_object(worker.team)
+        and team_path.find(team.folder / worker.team) is None
+    ):
         near = (str(p.relative_to(team.folder)) for p in team.folder.glob("*/team.y*ml"))
         text = f'there is no team file at "{worker.team}". {suggestion(worker.team, near)}'
         yield Mistake((*place, "team"), text)

@@ -47,6 +47,7 @@ class FunctionSteps:
         )
         what = f'The arguments of the step "{clip(name, 80)}"'
         step = ToolStep(name, self._stored(arguments, what), repeatable, keyed)
+        kind = callables.return_type(function)
 
         def start(now: Performing) -> Any:
             return function(
@@ -58,11 +59,7 @@ class FunctionSteps:
             shown = value = self._stored(result, what)
             with contextlib.suppress(Exception):
                 whole = self._stored(_whole(result), what)
-                value = (
-                    whole
-                    if callables.as_type(callables.return_type(function), whole) == result
-                    else value
-                )
+                value = whole if callables.as_type(kind, whole) == result else value
             return now.done(text=size_limits.as_result(shown), value={"returned": value})
 
         def run(now: Performing) -> Performed:
@@ -79,7 +76,7 @@ class FunctionSteps:
                 now, await callables.awaited(result) if callables.is_async(result) else result
             )
 
-        return self._take(step, lambda said: self._returned(said, name, function), run, run_async)
+        return self._take(step, lambda said: self._returned(said, name, kind), run, run_async)
 
     def model(self, prompt: str, output: Any, model: str | None) -> Any:
         from chordal_worker_pool.durable.prompted_output import PromptedOutput
@@ -135,7 +132,7 @@ class FunctionSteps:
         data = size_limits.plain(value, what, size_limits.OUTPUT_BYTES)
         return _replaced(data, self._workspace, WORKSPACE) if self._workspace else data
 
-    def _returned(self, said: Result, name: str, function: Callable[..., Any]) -> Any:
+    def _returned(self, said: Result, name: str, kind: Any) -> Any:
         """The same on every run: made from its JSON, as the type that the function says it is."""
         if not said.succeeded or (not said.value and said.said == WITHHELD):
             raise StepError(f'The step "{clip(name, 80)}" has no result. {said.said}')
@@ -144,9 +141,9 @@ class FunctionSteps:
         else:  # A person, a hook or a test has given it as text.
             value = said.said
             with contextlib.suppress(ValueError):
-                value = value if callables.return_type(function) is str else json.loads(value)
+                value = value if kind is str else json.loads(value)
         value = _replaced(value, WORKSPACE, self._workspace) if self._workspace else value
-        return callables.as_type(callables.return_type(function), value)
+        return callables.as_type(kind, value)
 
 
 def _whole(value: Any) -> Any:

@@ -17,7 +17,7 @@ local function begin_waits(work, waits, asks)
   local root, soonest, names, texts = root_of(job), math.huge, {}, {}
   for _, wait in ipairs(waits) do
     if wait.event and events_named(root, wait.event) >= wait.number then return move(work, 'ready') end
-    names[#names + 1], texts[#texts + 1] = wait.event, wait.text
+    names[#names + 1], texts[#texts + 1] = wait.event, 'It waits ' .. wait.what .. '.'
     soonest = math.min(soonest, wait.ends or soonest)
   end
   set(work, 'awaits', cjson.encode(names))

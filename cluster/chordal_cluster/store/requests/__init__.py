@@ -45,7 +45,7 @@ async def ask_person(lease: Lease, *asks: NewRequest, waits: Sequence[Awaited] =
         | dict(zip(("replaces", "why"), ask.replaces or (), strict=False))
         for ask in asks
     ]
-    reason = "it waits for a person" if asks else f"i{waits[0].text[1:-1]}"
+    reason = "it waits for a person" if asks else f"it waits {waits[0].what}"
     await lease.end("requests/open", requests=requests, waits=waits, reason=reason)
     raise LeaseEnded(reason)
 

@@ -17,8 +17,8 @@ from chordal_schemas.journal import Result
 class Awaited(Exception):
     """A wait that is not over. A tool raises it, and its work is parked until it is."""
 
-    text: str
-    """What `status` says of it."""
+    what: str
+    """Ends the sentence "It waits", as `status` says it."""
     event: str | None
     number: int
     ends: int | None
@@ -40,7 +40,7 @@ async def look(
     parts = [f'for the event "{secrets.hide(event)}"'] if event else []
     if ends := said.get("ends"):
         parts.append(f"until {rows.moment(ends):%Y-%m-%d %H:%M} UTC")
-    raise Awaited(f"It waits {', or '.join(parts)}.", event, number, ends)
+    raise Awaited(", or ".join(parts), event, number, ends)
 
 
 def next_number(results: Iterable[Result | None], event: str | None) -> int:
