@@ -29,7 +29,9 @@ from chordal_worker_pool.failures import SubtaskFailed
 from chordal_worker_pool.worker import Attempt
 
 CLOCK_OR_ID = re.compile(
-    r"(\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d(\.\d+)?|[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}"
+    r"(?=[\da-f][\da-f][\da-f:])"  # Only for speed: it scans the whole prompt at each call.
+    r"(?:(\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d(\.\d+)?"
+    r"|[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12})"
 )
 TOKENS_PER_ATTACHMENT = 50_000
 """For an image. A document that is in the prompt counts by its bytes too."""
