@@ -117,19 +117,21 @@ class AsyncClient:
         check: str | None = None,
         thread: str | None = None,
         sample: int | None = None,
+        ref: str | None = None,
     ) -> Job:
         """Store a job. `input`, `context` and `plan` take data, or a `Path` to read.
 
         The same `id` gives the same job. With `start`, the local cluster's missing parts are
         started first. `check` is a shell command that the job's files must pass. With `sample`, it
-        pauses once that many items of each group have run.
+        pauses once that many items of each group have run. With `ref`, the workspace is that git
+        commit, and not the working tree.
         """
         from chordal.files import job_inputs
         from chordal.service.new_jobs.new_job import JobRequest
 
         asked = goal, input, context, plan, limits, id, follow, scope, check, thread, sample
         request = JobRequest(*asked, model=self._model)
-        return await worded(job_inputs.submit(self._cluster, request, workspace, start))
+        return await worded(job_inputs.submit(self._cluster, request, workspace, start, ref))
 
     async def run(self, /, goal: str = "", *, timeout: float | None = None, **given: Any) -> Job:
         """`submit`, with the same arguments, and `wait`."""
@@ -263,16 +265,22 @@ class AsyncClient:
         return await worded(diff.diff(self._cluster, job))
 
     async def apply(
-        self, job: str, folder: File | None = None, *, partial: bool = False
+        self,
+        job: str,
+        folder: File | None = None,
+        *,
+        partial: bool = False,
+        branch: str | None = None,
     ) -> Delivery:
         """Write the job's changes to `folder`, by default the one that they were taken from.
 
-        With `partial`, the job need not be done.
+        With `partial`, the job need not be done. With `branch`, they become commits on a new git
+        branch of that name, and no file is touched.
         """
         from chordal.files import apply
 
         path = Path(folder) if folder else None
-        return await worded(apply.apply(self._cluster, job, path, partial))
+        return await worded(apply.apply(self._cluster, job, path, partial, branch))
 
     async def export(self, job: str, folder: File) -> Delivery:
         """Write the job's files, results and transcripts, and a page on what is done and open."""

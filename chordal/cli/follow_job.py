@@ -153,6 +153,7 @@ def _conclude(job: Job, common: CommonFlags, changed: list[str], with_headline: 
     if changed:
         see, apply = f"chordal diff {job.id}{flag}", f"chordal apply {job.id}{flag}"
         lines.append(f"It changed files: {listed(changed)}.\nSee: {see}, then: {apply}")
+        lines += [f"Or, for its commits: {apply} --branch NAME"] if job.base else []
     for line in lines:
         output.note(line)
     for warning in job.warnings:

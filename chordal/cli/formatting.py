@@ -33,6 +33,7 @@ def answer(value: Any) -> str:
 
 def status(job: Job) -> str:
     parts = [headline(job) + (f"\nGoal: {clip(job.goal, 200)}" if job.goal else "")]
+    parts[0] += f"\nBase: {job.base[:12]}" if job.base else ""
     if job.subtasks:
         for name, group in items.large_groups(job.subtasks).items():
             heading = f"{name} ({group[0].worker}), {items.counts(group)}"

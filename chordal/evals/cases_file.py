@@ -1,11 +1,12 @@
 """Reads a cases file, and finds every mistake in it before anything is paid for."""
 
+import functools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from chordal.files import job_inputs
+from chordal.files import job_inputs, workspace
 from chordal.service.new_jobs import submit
 from chordal.service.new_jobs.new_job import JobRequest, Workspace
 from chordal_cluster.extraction import data_files
@@ -24,11 +25,11 @@ class LoadedCase:
     function: Callable[..., Any] | None
 
 
-def load(path: Path, team: Team) -> list[LoadedCase]:
+def load(path: Path, team: Team, is_local: bool = False) -> list[LoadedCase]:
     document = data_files.read(path, size_limits.INPUT_BYTES)
     data = {"cases": document.data} if isinstance(document.data, list) else document.data
     loaded, mistakes, names = [], [], set()
-    workspaces: dict[str, Workspace] = {}
+    take = functools.cache(functools.partial(workspace.of, team, is_local=is_local))
     with document.blamed():
         for number, case in enumerate(validated(Cases, {} if data is None else data).cases):
             found = list(_mistakes(case, team, path.parent))
@@ -36,7 +37,7 @@ def load(path: Path, team: Team) -> list[LoadedCase]:
                 found.append(Mistake(("name",), "another case has this name."))
             names.add(case.name)
             try:
-                loaded += [] if found else [_loaded(case, team, path.parent, workspaces)]
+                loaded += [] if found else [_loaded(case, team, path.parent, take)]
             except InputError as error:
                 found.append(Mistake((), str(error)))
             mistakes += [
@@ -59,14 +60,12 @@ def _mistakes(case: Case, team: Team, folder: Path) -> Iterator[Mistake]:
         yield Mistake(("workspace",), f"there is no folder {folder / case.workspace}.")
 
 
-def _loaded(case: Case, team: Team, folder: Path, workspaces: dict[str, Workspace]) -> LoadedCase:
+def _loaded(case: Case, team: Team, folder: Path, take: Callable[[Path], Workspace]) -> LoadedCase:
     plan = job_inputs.plan_relative_to(folder, team, case.plan)
     request = JobRequest(case.goal, case.input, case.context, plan)
-    request, _ = job_inputs.read_paths(team, request, None)
+    request, _ = job_inputs.read_paths(team, request)
     if case.workspace:
-        if case.workspace not in workspaces:
-            workspaces[case.workspace] = job_inputs.workspace_of(folder / case.workspace)
-        request = replace(request, workspace=workspaces[case.workspace])
+        request = replace(request, workspace=take(folder / case.workspace))
     submit.checked(team, replace(request, workspace=None))
     function = team_code.load(folder, case.expect.function) if case.expect.function else None
     return LoadedCase(case, request, function)

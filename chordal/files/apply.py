@@ -5,6 +5,7 @@ import contextlib
 import os
 from pathlib import Path
 
+from chordal.files.git import branch as new_branch
 from chordal.service.cluster_handle import ClusterHandle
 from chordal.service.jobs import diff
 from chordal.service.jobs.diff import JobFiles
@@ -17,23 +18,27 @@ from chordal_schemas.job import Delivery
 from chordal_schemas.text import listed, valid_text
 
 
-async def apply(cluster: ClusterHandle, job: str, folder: Path | None, partial: bool) -> Delivery:
+async def apply(
+    cluster: ClusterHandle, job: str, folder: Path | None, partial: bool, branch: str | None
+) -> Delivery:
     found = await cluster.load(job)
     if found.shown.state != "done" and not partial:
         text = f"Job {found.ref.id} is {found.shown.state}."
         raise StateError(text, Remedy("apply_partial", found.ref.id))
+    folder = folder or Path(found.job_settings.folder or ".")
     async with diff.files_of(await cluster.jobs(), found) as files:
-        return await _apply(files, folder or Path(found.job_settings.folder or "."))
+        if files.merged.conflicts:
+            text = f"Nothing was written. {files.merged.account()}"
+            raise StateError(text, Remedy("export", files.jobs[-1]))
+        if not folder.is_dir():
+            raise InputError(f"{folder} is not a folder. Name one.")
+        if branch is None:
+            return await _apply(files, folder.resolve())
+        return await new_branch.add(found, files, folder.resolve(), str(branch))
 
 
 async def _apply(files: JobFiles, folder: Path) -> Delivery:
     """All of the changes or, if any would overwrite an edit of the user's, none."""
-    if files.merged.conflicts:
-        text = f"Nothing was written. {files.merged.account()}"
-        raise StateError(text, Remedy("export", files.jobs[-1]))
-    if not folder.is_dir():
-        raise InputError(f"{folder} is not a folder. Name one.")
-    folder = folder.resolve()
     try:
         changes = await unapplied(files, folder, "Nothing was written")
         await asyncio.to_thread(_write, files.blobs.cache, folder, changes)

@@ -7,32 +7,35 @@ import os
 from pathlib import Path
 from typing import Any
 
-from chordal.files import apply
+from chordal.files import workspace
 from chordal.service import arguments
 from chordal.service.cluster_handle import ClusterHandle
-from chordal.service.jobs.diff import JobFiles
 from chordal.service.new_jobs import submit as service
-from chordal.service.new_jobs.new_job import JobRequest, Workspace
+from chordal.service.new_jobs.new_job import JobRequest
 from chordal_cluster.extraction import data_files
 from chordal_cluster.extraction.data_files import DataFile
-from chordal_cluster.sandbox import own_dependencies
 from chordal_cluster.tables import rows
 from chordal_cluster.team.loaded_team import Team
-from chordal_cluster.workspace import snapshot
-from chordal_cluster.workspace.tree import Changes
 from chordal_schemas import size_limits
 from chordal_schemas.errors import InputError
 from chordal_schemas.job import Job
-from chordal_schemas.text import valid_text
 
 
-async def submit(cluster: ClusterHandle, request: JobRequest, folder: Any, start: bool) -> Job:
-    request, plan_file = await asyncio.to_thread(lambda: read_paths(cluster.team, request, folder))
+async def submit(
+    cluster: ClusterHandle, request: JobRequest, folder: Any, start: bool, ref: str | None = None
+) -> Job:
+    if ref is not None and folder is None:
+        raise InputError("A ref needs a workspace: the folder of its repository.")
+    request, plan_file = await asyncio.to_thread(lambda: read_paths(cluster.team, request))
+    if folder is not None:
+        how = cluster.is_local, ref, request.check is not None
+        taken = await asyncio.to_thread(lambda: workspace.of(cluster.team, Path(folder), *how))
+        request = dataclasses.replace(request, workspace=taken)
     with plan_file.blamed() if plan_file else contextlib.nullcontext():
         return await service.submit(cluster, request, start)
 
 
-def read_paths(team: Team, request: JobRequest, folder: Any) -> tuple[JobRequest, DataFile | None]:
+def read_paths(team: Team, request: JobRequest) -> tuple[JobRequest, DataFile | None]:
     read: dict[str, Any] = {}
     if isinstance(request.input, os.PathLike):
         read["input"], read["warnings"] = _read_input(Path(request.input))
@@ -44,8 +47,6 @@ def read_paths(team: Team, request: JobRequest, folder: Any) -> tuple[JobRequest
         if read["plan"] not in team.spec.plans or os.path.isfile(request.plan):
             plan_file = data_files.read(Path(request.plan), size_limits.PLAN_BYTES)
             read["plan"] = plan_file.data if isinstance(plan_file.data, dict | list) else {}
-    if folder is not None:
-        read["workspace"] = workspace_of(Path(folder))
     return dataclasses.replace(request, **read), plan_file
 
 
@@ -69,15 +70,3 @@ def read_context(path: os.PathLike[str]) -> dict[str, Any]:
         return arguments.context([] if data is None else data)
     except InputError as error:
         raise InputError(f"{path}:1: {error}") from None
-
-
-def workspace_of(folder: Path) -> Workspace:
-    async def unapplied(files: JobFiles) -> Changes:
-        if apply.was_applied(files, resolved):
-            return {}
-        refusal = f"Job {files.jobs[-1]} cannot be followed with this workspace"
-        return await apply.unapplied(files, resolved, refusal)
-
-    files, resolved = snapshot.take(folder), folder.resolve()
-    lent = own_dependencies.found_in(resolved, files.tree)
-    return Workspace(files, valid_text(str(resolved)), unapplied, lent)

@@ -92,6 +92,8 @@ class Subtask(Record):
     """The first 50 files that it changed."""
     dropped: list[str] = Field(default_factory=list)
     """The first 50 that it made and that were not kept: git-ignored, or links that lead outside."""
+    dropped_branches: list[str] = Field(default_factory=list)
+    """Its git branches with commits that were not kept, since it ended on another."""
     saw_part: bool = False
     """What it was given did not fit its model's window, and was cut."""
     job: str | None = None
@@ -207,10 +209,12 @@ class Job(JobSummary):
     """Its own and its sub-teams', oldest first."""
     limits: Limits = Field(default_factory=Limits)
     parent: str | None = None
+    base: str | None = None
+    """The git commit that its workspace started from."""
     left_out: list[str] = Field(default_factory=list)
     """The credential files of its workspace that were not stored."""
     lent: list[str] = Field(default_factory=list)
-    """The git-ignored folders of its workspace that commands can read."""
+    """The folders of installed dependencies in its workspace that commands can read."""
     check: str | None = None
     """The command that it was given to pass."""
     has_changes: bool = False
@@ -236,11 +240,21 @@ class Diff(Record):
     """The patch's exact bytes, where they are not UTF-8."""
 
 
+class BranchCommit(Record):
+    id: str
+    author: str
+    subject: str
+
+
 class Delivery(Record):
     """What `apply` or `export` wrote."""
 
     folder: str
     files: list[FileChange]
+    branch: str | None = None
+    commits: list[BranchCommit] = Field(default_factory=list)
+    """The branch's, oldest first."""
+    warnings: list[str] = Field(default_factory=list)
 
 
 class Finding(Record):

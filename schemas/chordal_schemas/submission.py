@@ -82,6 +82,10 @@ class JobSettings(Record):
     """The same for the files as the user gave them, before any job or sub-team changed one."""
     folder: str | None = None
     """Where those files were taken from, on the machine that submitted them."""
+    base: str | None = None
+    """The commit that they were taken at."""
+    git: str | None = None
+    """The blob that holds what its commits start from: a `Base`."""
     left_out: list[str] = Field(default_factory=list)
     """The credential files that were not taken from there."""
     tried: list[tuple[str, str]] = Field(default_factory=list)

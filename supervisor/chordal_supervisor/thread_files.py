@@ -1,12 +1,15 @@
 """Gives a turn of a thread the files that the turns before it left."""
 
 from chordal_cluster.earlier_work.predecessor import InheritedFiles, Predecessor
+from chordal_cluster.repository import base, commits, series
+from chordal_cluster.repository.base import Base
 from chordal_cluster.store import threads
 from chordal_cluster.store.blobs import keep_blobs
 from chordal_cluster.store.rows import StoredJob
 from chordal_cluster.workspace import merging, tree
 from chordal_cluster.workspace.blob_cache import JobBlobs
-from chordal_cluster.workspace.tree import Snapshot, Tree
+from chordal_cluster.workspace.tree import Changes, Snapshot, Tree
+from chordal_schemas.submission import JobSettings
 from chordal_supervisor.supervisor import Supervisor
 
 
@@ -23,7 +26,9 @@ async def inherit(supervisor: Supervisor) -> None:
         return
     files = await _left_by(earlier, job, supervisor.blobs)
     trees = files.snapshot.tree, *(start for _, start in files.starts)
-    if not await keep_blobs(lease, {file.blob for each in trees for file in each.values()}, None):
+    needed = {file.blob for each in trees for file in each.values()}
+    needed |= await files.base.blobs(supervisor.blobs) if files.base else set()
+    if not await keep_blobs(lease, needed, None):
         return  # That turn has just been deleted.
     submission, settings = Predecessor(files=files).pass_to(job.submission, job.job_settings)
     listings = files.snapshot.contents
@@ -44,7 +49,22 @@ async def _left_by(earlier: list[StoredJob], job: StoredJob, blobs: JobBlobs) ->
     # The same folder again is as the user has it now. Any other files join the earlier ones.
     start = given if own.folder and own.folder == before.job_settings.folder else first | given
     files = Snapshot(_with_changes(start, first, merged))
-    return InheritedFiles(files, [(before.ref.id, start)], [each.job_settings for each in earlier])
+    sources = [each.job_settings for each in earlier]
+    found = await _base(earlier, own, blobs, tree.diff(start, files.tree))
+    return InheritedFiles(files, [(before.ref.id, start)], sources, found)
+
+
+async def _base(
+    earlier: list[StoredJob], own: JobSettings, blobs: JobBlobs, lacking: Changes
+) -> Base | None:
+    """With the earlier turns' commits. A turn that names a folder starts from that one's commit."""
+    found = await series.left_by(blobs, earlier[0])
+    for each in earlier[1:]:
+        found = found and found.followed_by(await series.made_by(blobs, each))
+    if not own.folder:
+        return found
+    made = commits.within(found.inherited, lacking) if found else []
+    return (await base.of(blobs, own)).followed_by(made) if own.base else None
 
 
 def _with_changes(files: Tree, old: Tree, new: Tree) -> Tree:

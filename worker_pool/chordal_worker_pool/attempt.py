@@ -164,7 +164,9 @@ async def _check(attempt: Attempt, output: Any) -> None:
         subtasks = [(number, each.id) for number, each in reversed(before.items())]
         subtasks.append((lease.message.number, attempt.work.subtask.id))
         sandbox, folder = Sandbox(attempt), attempt.workspace
-        ran = await checks.run(sandbox, worker.spec.check, folder, output, lease.job, subtasks)
+        check = worker.spec.check
+        repository = await attempt.files.commits.for_command(attempt.copy, " ".join(check), True)
+        ran = await checks.run(sandbox, check, folder, output, lease.job, subtasks, repository)
         if not lease.private:
             printed = excerpt(secrets.hide(ran.stdout.strip()), CHECK_KEPT)
             checked = Checked(attempt=attempt.journal.attempt, status=ran.status, text=printed)

@@ -4,6 +4,7 @@ from chordal_cluster import fingerprint
 from chordal_cluster.steps.actor import Actor
 from chordal_cluster.store.search import StoredIndex
 from chordal_cluster.store.subtasks import SubtaskResult, cached_result
+from chordal_cluster.store.tool_history import ToolHistory
 from chordal_cluster.workspace.file_selection import GUIDES
 from chordal_schemas.journal import Note, Reply, Started, Step
 from chordal_schemas.team.spec import ModelSpec
@@ -56,6 +57,8 @@ async def _id_of(attempt: Attempt) -> str | None:
         for scope in dict.fromkeys([None, settings.scope]):
             index = StoredIndex(attempt.lease.connection, attempt.team.index_name, scope)
             asked += [head.mark] if (head := await index.head()) else []
+    if settings.base and any(tool.use == "Bash" for tool in worker.spec.tools):
+        asked += [settings.base]  # It can read the history.
     guides = [files.whole.get(name) for name in GUIDES] if worker.spec.calls_model else []
     sandbox, home = attempt.team.spec.sandbox.model_dump(), attempt.lease.home
     around = settings.context, settings.scope, files.start, guides, sandbox
@@ -69,11 +72,19 @@ def _model_of(attempt: Attempt) -> str | None:
 
 
 def may_keep(attempt: Attempt) -> bool:
-    """Not if a function has called a model that its id does not name."""
+    """Not if its result rests on something that its id does not name."""
     spec, journal = attempt.worker.spec, attempt.journal
     called = [each.name for each in journal if isinstance(each, Step) and each.does == "model"]
     has_other_model = spec.is_code and any(name or not spec.model for name in called)
-    return not (has_other_model or was_diverted(attempt))
+    # With git, it can read more of the workspace than the `files` that its id has.
+    files, calls = attempt.files, ToolHistory(journal).update().calls
+    commands = (str(each.call.arguments) for each in calls if each.call.tool == "Bash")
+    read_more = (
+        attempt.settings.base
+        and files.start is not files.whole
+        and any("git" in each for each in commands)
+    )
+    return not (has_other_model or read_more or was_diverted(attempt))
 
 
 def was_diverted(actor: Actor) -> bool:

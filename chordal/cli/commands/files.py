@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from chordal.cli import output
-from chordal.cli.options import CommonFlags, JobId, argument, command, switch
+from chordal.cli.options import CommonFlags, JobId, argument, command, flag, switch
 
 commands = typer.Typer()
 
@@ -37,12 +37,19 @@ def apply(
         Path | None, argument("[DIR]", "Default: its --workspace, else here.")
     ] = None,
     partial: Annotated[bool, switch("--partial", "The job need not be done.")] = False,
+    branch: Annotated[str | None, flag("NAME", "Commit to a new git branch instead.")] = None,
 ) -> None:
     """Write a job's changes to your folder. Your own newer edits are kept."""
-    made = common.client.apply(job, folder, partial=partial)
-    listing = output.table([[each.change, each.path] for each in made.files])
-    text = f"{listing}\nin {made.folder}" if listing else "There was nothing to write."
+    made = common.client.apply(job, folder, partial=partial, branch=branch)
+    if made.branch:
+        listing = output.table([[each.id[:10], each.author, each.subject] for each in made.commits])
+        text = f"{listing or 'No commit'}\non the new branch {made.branch} in {made.folder}"
+    else:
+        listing = output.table([[each.change, each.path] for each in made.files])
+        text = f"{listing}\nin {made.folder}" if listing else "There was nothing to write."
     common.report(made, text)
+    for warning in made.warnings:
+        output.warn(warning)
 
 
 @command(commands)

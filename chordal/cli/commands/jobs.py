@@ -29,6 +29,7 @@ class JobFlags:
     context: Annotated[Path | None, flag("FILE", "Facts for tools, not for prompts.")] = None
     plan: Annotated[Path | None, flag("FILE", "The first round, or a template's name.")] = None
     workspace: Annotated[Path | None, flag("DIR", "A folder to copy into the job.")] = None
+    ref: Annotated[str | None, flag("REF", "Copy that git commit, not the working tree.")] = None
     check: Annotated[str | None, flag("COMMAND", "The job's files must pass it.")] = None
     limit: Limits = None
     follow: Annotated[str | None, flag("JOB", "An earlier job that this one continues.")] = None

@@ -6,6 +6,7 @@ from typing import Any
 
 from chordal.service.jobs.diff import JobFiles
 from chordal_cluster.earlier_work.predecessor import Predecessor
+from chordal_cluster.repository.base import Base
 from chordal_cluster.store.jobs import Tick
 from chordal_cluster.store.quota import Quota
 from chordal_cluster.store.rows import JobRef
@@ -24,6 +25,9 @@ class Workspace:
     lent: Sequence[str] = ()
     """The folders of that place that hold its installed dependencies."""
     untrusted: bool = False
+    base: Base | None = None
+    """If that place is in a git repository."""
+    warnings: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

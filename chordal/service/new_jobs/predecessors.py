@@ -11,6 +11,7 @@ from chordal.service.new_jobs import job_ids
 from chordal.service.new_jobs.new_job import JobRequest, Workspace
 from chordal_cluster.earlier_work import accounts
 from chordal_cluster.earlier_work.predecessor import InheritedFiles, Predecessor
+from chordal_cluster.repository import commits, series
 from chordal_cluster.store.jobs import Jobs
 from chordal_cluster.store.rows import JobRef, StoredJob
 from chordal_cluster.team.loaded_team import Team
@@ -76,19 +77,24 @@ async def _files(jobs: Jobs, job: StoredJob, given: Workspace | None) -> Inherit
     before = job.job_settings
     if given is None and (before.workspace or job.shown.has_changes):
         async with diff.files_of(jobs, job) as found:
-            files = Snapshot(found.merged.files)
-            trees = *found.starts, files.tree
-            files.contents = {file.blob: _gone for each in trees for file in each.values()}
+            files, start = Snapshot(found.merged.files), await series.left_by(found.blobs, job)
+            stored = {file.blob for each in (*found.starts, files.tree) for file in each.values()}
+            stored |= await start.blobs(found.blobs) if start else set()
+            files.contents = dict.fromkeys(stored, _gone)
             for blob in tree.blobs_in(found.changes):
                 files.add(found.blobs.read(blob))
-        return InheritedFiles(files, list(zip(found.jobs, found.starts, strict=True)), [before])
+        starts = list(zip(found.jobs, found.starts, strict=True))
+        return InheritedFiles(files, starts, [before], start)
     if given and given.unapplied and given.origin == before.folder:
         async with diff.files_of(jobs, job) as found:
-            changes = await given.unapplied(found)
-            files = Snapshot(tree.patched(given.files.tree, changes), given.files.contents)
+            changes, left = await given.unapplied(found), await series.left_by(found.blobs, job)
+            lacking = commits.within(left.inherited, changes) if left and given.base else []
+            stored_files = dict.fromkeys(commits.blobs_in(lacking), _gone)
+            files = Snapshot(tree.patched(given.files.tree, changes), {**stored_files})
             for file in filter(None, (after for _, after in changes.values())):
                 files.add(found.blobs.read(file.blob))
-        return InheritedFiles(files, [(job.ref.id, given.files.tree)], [before])
+        start = given.base and given.base.followed_by(lacking)
+        return InheritedFiles(files, [(job.ref.id, given.files.tree)], [before], start)
     return None
 
 

@@ -44,7 +44,7 @@ async def submit(cluster: ClusterHandle, request: JobRequest, start: bool = Fals
     return await store(cluster, new, start)
 
 
-def checked(team: Team, request: JobRequest, is_local: bool = False) -> CheckedJob:
+def checked(team: Team, request: JobRequest) -> CheckedJob:
     goal, planned, workspace = request.goal, request.plan is not None, request.workspace
     if not isinstance(goal, str):
         raise InputError(f"The goal should be text, not {type(goal).__name__}. Give data as input.")
@@ -59,20 +59,22 @@ def checked(team: Team, request: JobRequest, is_local: bool = False) -> CheckedJ
     ):
         raise InputError("The sample should be a number of items, such as 20.")
 
-    before, sandbox = request.predecessor, team.spec.sandbox
+    before, base = request.predecessor, workspace and workspace.base
     limits = changed_limits(before.limits or team.spec.limits, request.limits)
     submission = Submission(
         goal=size_limits.plain(goal, "The goal", size_limits.GOAL_BYTES),
         input=size_limits.plain(request.input, "The input", size_limits.INPUT_BYTES),
         plan=_checked_plan(request.plan, team, limits) if planned else None,
         is_map=request.is_map,
-        warnings=[valid_text(each) for each in request.warnings],
+        warnings=[
+            valid_text(each)
+            for each in (*request.warnings, *(workspace.warnings if workspace else ()))
+        ],
     )
     files = workspace.files if workspace else Snapshot()
     listing = files.add(tree.encode(files.tree)) if workspace else None
     if request.id is not None:
         submission = submission.model_copy(update={"digest": job_ids.digest(submission, listing)})
-    lends = is_local and sandbox.enabled and not sandbox.setup
     settings = JobSettings(
         context=arguments.context(before.context if request.context is None else request.context),
         model=arguments.name("model", request.model or None),
@@ -80,7 +82,9 @@ def checked(team: Team, request: JobRequest, is_local: bool = False) -> CheckedJ
         workspace=listing,
         origin=listing,
         folder=workspace.origin if workspace else None,
-        lent=list(workspace.lent) if workspace and lends else [],
+        lent=list(workspace.lent) if workspace else [],
+        base=base.commit if base else None,
+        git=files.add(base.encode()) if base else None,
         left_out=list(map(valid_text, files.left_out)),
         check=check and size_limits.plain(check, "The check", 100_000),
         thread=arguments.name("thread", request.thread),
@@ -89,7 +93,9 @@ def checked(team: Team, request: JobRequest, is_local: bool = False) -> CheckedJ
         eval=request.eval,
     )
     job = job_ids.of(team.name, settings.scope, request.id)
-    files = before.files.snapshot if before.files else files
+    if before.files:
+        before.files.snapshot.contents |= files.contents
+        files = before.files.snapshot
     inherited = before.pass_to(submission, settings)
     return CheckedJob(job, *inherited, limits, files, before, request.tick, request.quota)
 
@@ -134,7 +140,7 @@ def _check_filled_in(new: CheckedJob, team: Team, given: Workspace | None) -> No
 
 
 def _checked_with_models(cluster: ClusterHandle, request: JobRequest) -> CheckedJob:
-    new = checked(cluster.team, request, cluster.is_local)
+    new = checked(cluster.team, request)
     settings, planned = new.job_settings, new.submission.plan is not None
     check_models(cluster.team, settings.model, new.limits, planned, settings.model_override)
     is_unnamed = cluster.settings.base_url and not settings.model

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from chordal_cluster.repository.base import Base
 from chordal_cluster.store.submissions import KeptResults
 from chordal_cluster.workspace import tree
 from chordal_cluster.workspace.tree import Snapshot, Tree
@@ -21,6 +22,8 @@ class InheritedFiles:
     """Each earlier job and what it started from, oldest first. A diff goes back to the first."""
     sources: Sequence[JobSettings]
     """Of the jobs that they come from. The first names their folder, unless the new job does."""
+    base: Base | None = None
+    """With the commits that lead to those files, if they came from a repository."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,8 @@ class Predecessor:
                 "workspace": add(tree.encode(files.snapshot.tree)),
                 "folder": source.folder,
                 "lent": source.lent,
+                "base": files.base and files.base.commit,
+                "git": files.base and add(files.base.encode()),
                 "untrusted": any(each.untrusted for each in (own, *files.sources)),
             }
         if self.results:

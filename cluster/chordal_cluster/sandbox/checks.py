@@ -10,6 +10,7 @@ from typing import Any
 
 from chordal_cluster import event_loops
 from chordal_cluster.programs.runner import ProgramResult
+from chordal_cluster.repository.sandbox_repository import Repository
 from chordal_cluster.sandbox.sandbox import Sandbox
 from chordal_cluster.store.jobs import Jobs
 from chordal_cluster.store.rows import JobRef, dumps
@@ -28,6 +29,7 @@ async def run(
     output: Any,
     job: JobRef,
     subtasks: Iterable[tuple[int, str]],
+    repository: Repository | None,
 ) -> ProgramResult:
     """The check is told of the tool calls of `subtasks`."""
     actor, node, team = sandbox.actor, sandbox.actor.node, sandbox.actor.team
@@ -45,7 +47,7 @@ async def run(
     given = dumps({"output": output, "calls": calls}).encode()
     await sandbox.set_up()
     variables = {"CHORDAL_TEAM_FOLDER": seen_at}
-    return await sandbox.run(words, workspace, given, {seen_at: code}, variables)
+    return await sandbox.run(words, workspace, given, {seen_at: code}, variables, repository)
 
 
 def failure(command: list[str], ended: ProgramResult) -> str | None:

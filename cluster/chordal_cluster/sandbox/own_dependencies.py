@@ -1,7 +1,7 @@
-"""The git-ignored folders in which a project has installed its dependencies."""
+"""The untracked folders in which a project has installed its dependencies."""
 
 import posixpath
-from collections.abc import Collection
+from collections.abc import Mapping
 from pathlib import Path
 
 PROJECT_FILES = ("package.json", "pyproject.toml", "setup.py", "requirements.txt")
@@ -9,13 +9,15 @@ NAMES = (".venv", "venv", ".env", "env", "node_modules")
 MOST = 50
 
 
-def found_in(folder: Path, files: Collection[str]) -> list[str]:
-    """`files` are those of the workspace, so a folder with none of them is ignored."""
-    projects = {posixpath.dirname(p) for p in files if posixpath.basename(p) in PROJECT_FILES}
+def found_in(folder: Path, files: Mapping[str, bool]) -> list[str]:
+    """`files` are those that git does not ignore, each with whether it tracks them."""
+    manifests = (path for path in files if posixpath.basename(path) in PROJECT_FILES)
+    projects = {posixpath.dirname(p) for p in manifests if set(p.split("/")).isdisjoint(NAMES)}
     near_top = sorted({"", *projects}, key=lambda path: (path.count("/"), path))
     names = [posixpath.join(project, name) for project in near_top for name in NAMES]
     real = [name for name in names if is_one(folder, name)][:MOST]
-    return [name for name in real if not any(path.startswith(f"{name}/") for path in files)]
+    tracked = [path for path, is_tracked in files.items() if is_tracked]
+    return [name for name in real if not any(path.startswith(f"{name}/") for path in tracked)]
 
 
 def is_one(folder: Path, name: str) -> bool:

@@ -66,6 +66,7 @@ class SubtaskFields:
     """The same, for what it had done when it failed. Only a redo may use it."""
     changed: Annotated[Sequence[str], FORKED, RESULT] = ()
     dropped: Annotated[Sequence[str], FORKED, RESULT] = ()
+    dropped_branches: Annotated[Sequence[str], FORKED, RESULT] = ()
     saw_part: Annotated[bool, FORKED, RESULT] = False
     private: Annotated[bool, FORKED] = False
     """When it made its changes, its worker showed no evidence."""

@@ -24,6 +24,12 @@ def of(row: Mapping[str, Any], subtasks: Sequence[Subtask]) -> list[str]:
     if by_merge := json.loads(row.get("merge_dropped", "[]")):
         lines.append(f"The `merge` function wrote files that were dropped: {listed(by_merge)}.")
     found = [" ".join([*lines, WHY_DROPPED])] if lines else []
+    stranded = [each for each in subtasks if each.dropped_branches and each.id not in redone]
+    found += [
+        f'Subtask "{clip(each.id, 80)}" ended on another git branch, so the commits that are only '
+        f"on these were not kept: {listed(each.dropped_branches)}."
+        for each in stranded[:MOST_SUBTASKS]
+    ]
     found += json.loads(row.get("reading_warnings", "[]"))
     if cut := [each.id for each in subtasks if each.saw_part and each.id not in redone]:
         found.append(f"These were given more than fits their model's window: {listed(cut)}. {CUT}")

@@ -4,8 +4,9 @@ import asyncio
 import os
 import re
 import threading
+import weakref
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
@@ -33,6 +34,8 @@ class BlobCache:
         self.sizes: Counter[str] = Counter()
         self._bytes = 0
         self._trees: dict[str, Tree] = {}
+        self._derived: dict[str, Tree] = {}
+        self._deriving = weakref.WeakValueDictionary[str, threading.Lock]()
         self._searched: dict[tuple[str, re.Pattern[bytes]], bool] = {}
         self._fetching = asyncio.Lock()
         self._lock = threading.Lock()
@@ -78,6 +81,9 @@ class BlobCache:
                 self._trees.pop(blob, None)
                 self._bytes -= self.sizes.pop(blob)
                 self.path(blob).unlink(missing_ok=True)
+            for key, files in list(self._derived.items()):
+                if any(file.blob not in self.sizes for file in files.values()):
+                    del self._derived[key]
 
     def _need(self, blobs: Iterable[str]) -> None:
         if (needed := _needed.get()) is not None:
@@ -111,6 +117,16 @@ class BlobCache:
                 self._bytes += len(content) - self.sizes[blob]
                 self.sizes[blob] = len(content)
         return blob
+
+    def derived(self, key: str, make: Callable[[], Tree]) -> Tree:
+        """Files that `make` puts in here. It runs again only once they have been dropped."""
+        with self._lock:
+            lock = self._deriving.setdefault(key, threading.Lock())
+        with lock:
+            self._need(file.blob for file in self._derived.get(key, {}).values())
+            if (found := self._derived.get(key)) is None:
+                found = self._derived[key] = make()
+            return found
 
     async def fetch(self, blobs: Blobs, wanted: Iterable[str]) -> None:
         wanted = set(wanted)

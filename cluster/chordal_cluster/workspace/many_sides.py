@@ -49,8 +49,8 @@ def merge(blob_cache: BlobCache, base: str, sides: Sequence[tuple[str, str]]) ->
 def _edits(blob_cache: BlobCache, base: str, blob: str, side: int) -> list[Edit]:
     new = LINE.findall(blob_cache.read(blob))
     paths = str(blob_cache.path(base)), str(blob_cache.path(blob))
-    with git.no_repository() as options:
-        ran = git.run(blob_cache.scratch, *options, "diff", "--no-index", "--text", "-U0", *paths)
+    with git.no_repository(blob_cache.scratch) as plain:
+        ran = plain.run("diff", "--no-index", "--text", "-U0", *paths)
     edits = []
     for hunk in HUNK.findall(ran.stdout):
         at, removed, to, added = (int(number or 1) for number in hunk)

@@ -1,7 +1,6 @@
 """Applies subtasks' changes to a tree, one after another. A conflict keeps both sides."""
 
 import functools
-import os
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
@@ -28,9 +27,12 @@ async def of_job(blobs: JobBlobs, job: StoredJob) -> Merged:
     start = await blobs.tree(job.job_settings.workspace)
     # A sub-team does not answer for a conflict that it was handed.
     given = await blobs.tree(job.job_settings.origin) if job.ref == job.root else start
-    applied = await merge_order.of(blobs, job.subtasks)
-    applied += [SubtaskChanges("merge", job.merge_changes)] if job.merge_changes else []
-    return await merge(blobs, start, applied, given)
+    return await merge(blobs, start, await layers(blobs, job), given)
+
+
+async def layers(blobs: JobBlobs, job: StoredJob) -> list[SubtaskChanges]:
+    by_merge = [SubtaskChanges("merge", job.merge_changes)] if job.merge_changes else []
+    return await merge_order.of(blobs, job.subtasks) + by_merge
 
 
 async def merge(
@@ -46,9 +48,9 @@ async def merge(
     await blobs.fetch(wanted.union(*map(tree.blobs_in, every)))
 
     def fold() -> Merged:
-        merger = _Merger(blobs.cache, files)
+        merger = Merger(blobs.cache, files)
         for layer, changes in zip(applied, every, strict=True):
-            merger.apply(_Edits(blobs.cache, clip(layer.subtask, 80), changes))
+            merger.apply(Edits(blobs.cache, clip(layer.subtask, 80), changes))
         merger.finish()
         changed = _changed(given, merger.files)
         standing = conflicts.unresolved(blobs.cache, merger.files, changed, merger.sides)
@@ -62,7 +64,7 @@ def _changed(before: Tree, after: Tree) -> list[str]:
 
 
 @dataclass
-class _Edits:
+class Edits:
     blob_cache: BlobCache
     author: str
     changes: Changes
@@ -73,21 +75,23 @@ class _Edits:
         return three_way.renames(self.blob_cache, self.changes) if adds else {}
 
 
-class _Merger:
+class Merger:
     def __init__(self, blob_cache: BlobCache, files: Tree) -> None:
         self._blob_cache = blob_cache
         self.files = dict(files)
+        self._folders = tree.folders(files)
+        """All that there have been."""
         self.sides: dict[str, tuple[str, str]] = {}
         """The authors in each conflict, by the file that was put aside."""
         self._authors: dict[str, str] = {}
         """Who last changed each path."""
-        self._removers: dict[str, _Edits] = {}
+        self._removers: dict[str, Edits] = {}
         self._versions: dict[str, list[tuple[str, File | None, File | None]]] = {}
         """By path, each change to it: the author, what it was and what it became."""
         self._conflicted: dict[str, File] = {}
         """By path, the last file that git put markers in."""
 
-    def apply(self, edits: _Edits) -> None:
+    def apply(self, edits: Edits) -> None:
         clashing = []
         for path, (old, new) in edits.changes.items():
             ours = self.files.get(path)
@@ -137,7 +141,7 @@ class _Merger:
                 return File(self.files[path].mode, self._blob_cache.put(text)) if marked else None
         return None
 
-    def _set(self, path: str, file: File | None, edits: _Edits) -> None:
+    def _set(self, path: str, file: File | None, edits: Edits) -> None:
         if file:
             self.files[path] = file
         elif self.files.pop(path, None):
@@ -156,7 +160,7 @@ class _Merger:
             path = self._removers[path].renames.get(path, path)
         return path
 
-    def _settle(self, edits: _Edits, path: str) -> None:
+    def _settle(self, edits: Edits, path: str) -> None:
         """Both sides changed the file. An edit follows the other side's rename."""
         old, new = edits.changes[path]
         ours = self._now_at(path) if old else path
@@ -187,13 +191,10 @@ class _Merger:
 
     def _clear_folders(self, name: str, added: list[str]) -> None:
         """One side's file may stand where the other's folder does."""
-        if not added:
+        self._folders |= (above := tree.folders(added))
+        if self._folders.isdisjoint(added) and self.files.keys().isdisjoint(above):
             return
-        folders = {os.path.dirname(path) for path in self.files}
-        for folder in list(folders):
-            while (folder := os.path.dirname(folder)) not in folders:
-                folders.add(folder)
-        for path in sorted(folders & self.files.keys()):
+        for path in sorted(tree.folders(self.files) & self.files.keys()):
             inside = next(each for each in self.files if each.startswith(f"{path}/"))
             other = self._author(inside if path in added else path)
             self._put_aside(path, self.files.pop(path), other, name)

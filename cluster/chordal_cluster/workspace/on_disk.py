@@ -46,6 +46,14 @@ def write(
     return stamps
 
 
+def link(folder: Path, files: Tree, blob_cache: BlobCache) -> None:
+    """With no copying, so only for files that nothing will write to."""
+    for name, file in files.items():
+        tree.check_path(name)
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        os.link(blob_cache.path(file.blob), folder / name)
+
+
 def walk(folder: Path) -> Iterator[tuple[str, os.stat_result]]:
     """All but folders, and what no tree may hold. No link is followed."""
     for prefix in (waiting := [""]):

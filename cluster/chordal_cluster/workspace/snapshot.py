@@ -3,25 +3,31 @@
 import contextlib
 import functools
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from chordal_cluster.secrets import credential_files
 from chordal_cluster.store.blobs import blob_id
 from chordal_cluster.workspace import git, tree
+from chordal_cluster.workspace.git import Git
 from chordal_cluster.workspace.tree import File, Snapshot
 from chordal_schemas.errors import InputError
 
 
 def take(folder: Path, as_documents: bool = False) -> Snapshot:
     """With `as_documents`, it takes what a person sees in the folder, whatever git ignores."""
+    folder = checked(folder)
+    return of(folder, _visible(folder) if as_documents else listed(folder))
+
+
+def checked(folder: Path) -> Path:
     if not folder.is_dir():
         raise InputError(f"The workspace {folder} is not a folder.")
-    folder = folder.resolve()
-    secret = {
-        name: credential_files.in_path(name)
-        for name in (_visible if as_documents else _listed)(folder)
-    }
+    return folder.resolve()
+
+
+def of(folder: Path, listing: Iterable[str]) -> Snapshot:
+    secret = {name: credential_files.in_path(name) for name in listing}
     names = [name for name, found in secret.items() if not found]
     # A folder that git knows may since have become a link to somewhere else.
     parents = {os.path.dirname(name) for name in names}
@@ -59,17 +65,21 @@ def _visible(folder: Path) -> Iterator[str]:
         yield from (os.path.relpath(os.path.join(parent, each), folder) for each in shown)
 
 
-def _listed(folder: Path) -> Iterator[str]:
-    listing = ("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+def listed(folder: Path) -> dict[str, bool]:
+    """All that git does not ignore, each with whether it is tracked."""
+    listing = ("ls-files", "-z", "-t", "--cached", "--others", "--exclude-standard")
+    own = Git(folder, personal=True)
     # 1: in a repository that does not ignore this folder, so the rules above it count too.
-    if git.run(folder, "check-ignore", "-q", str(folder), personal=True).returncode == 1:
-        found = git.output(folder, *listing, personal=True)
+    if own.run("check-ignore", "-q", str(folder)).returncode == 1:
+        entries = own.fields(*listing)
     else:
-        with git.no_repository() as options:
-            found = git.output(folder, *options, *listing, personal=True)
-    for name in dict.fromkeys(os.fsdecode(each).rstrip("/") for each in found.split(b"\0") if each):
+        with git.no_repository(folder, personal=True) as plain:
+            entries = plain.fields(*listing)
+    found: dict[str, bool] = {}
+    for name, status in {each[2:].rstrip("/"): each[0] for each in entries}.items():
         path = folder / name
         if name != "." and not path.is_symlink() and (path / ".git").exists():
-            yield from (f"{name}/{inner}" for inner in _listed(path))
+            found |= {f"{name}/{inner}": is_tracked for inner, is_tracked in listed(path).items()}
         else:
-            yield name
+            found[name] = status != "?"
+    return found

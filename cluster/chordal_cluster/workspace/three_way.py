@@ -1,6 +1,5 @@
 """Asks git to merge two versions of a file, to find renames, and to write a patch."""
 
-import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,11 +7,17 @@ from pathlib import Path
 
 from chordal_cluster.workspace import git, tree
 from chordal_cluster.workspace.blob_cache import BlobCache
-from chordal_cluster.workspace.tree import Changes, File, Tree
+from chordal_cluster.workspace.git import Git
+from chordal_cluster.workspace.tree import Changes, File
 
 
 def merge(
-    blob_cache: BlobCache, base: File | None, ours: File, theirs: File, labels: tuple[str, str]
+    blob_cache: BlobCache,
+    base: File | None,
+    ours: File,
+    theirs: File,
+    labels: tuple[str, str],
+    *how: str,
 ) -> tuple[File, bool] | None:
     """The merged file, and whether it is free of conflict markers. Null if it is not text."""
     if tree.LINK in (ours.mode, theirs.mode):
@@ -23,43 +28,35 @@ def merge(
         return File(mode, theirs.blob if ours.blob == old else ours.blob), True
     named = ["-L", labels[0], "-L", "before", "-L", labels[1]]
     paths = [str(blob_cache.path(blob)) for blob in (ours.blob, old, theirs.blob)]
-    with git.no_repository() as options:
-        done = git.run(blob_cache.scratch, *options, "merge-file", "--stdout", *named, *paths)
+    with git.no_repository(blob_cache.scratch) as plain:
+        done = plain.run("merge-file", "--stdout", *how, *named, *paths)
     if not 0 <= done.returncode <= 127:
         return None
     return File(mode, blob_cache.put(done.stdout)), done.returncode == 0
 
 
 @contextmanager
-def _as_trees(blob_cache: BlobCache, changes: Changes) -> Iterator[Path]:
+def _as_trees(blob_cache: BlobCache, changes: Changes) -> Iterator[Git]:
     """A repository whose branches `before` and `after` hold only the files that changed."""
-    with tempfile.TemporaryDirectory(dir=blob_cache.scratch) as name:
-        sides = [
-            {p: file for p, pair in changes.items() if (file := pair[side])} for side in (0, 1)
-        ]
-        make_repository(Path(name), blob_cache, {"before": sides[0], "after": sides[1]})
-        yield Path(name)
-
-
-def make_repository(folder: Path, blob_cache: BlobCache, branches: dict[str, Tree]) -> None:
-    """A bare one, with one commit on each branch."""
     stream = []
-    for branch, files in branches.items():
-        stream.append(b"commit refs/heads/%s\ncommitter - <-> 0 +0000\ndata 0\n" % branch.encode())
-        for path, file in files.items():
-            quoted = b"".join(b"\\%03o" % byte for byte in os.fsencode(path))
-            content = blob_cache.read(file.blob)
-            heading = b'M %s inline "%s"\n' % (file.mode.encode(), quoted)
-            stream += [heading, b"data %d\n" % len(content), content, b"\n"]
-    git.output(folder, "init", "-q", "--bare", "--template=")
-    git.output(folder, "-c", "core.compression=1", "fast-import", "--quiet", stdin=b"".join(stream))
+    for side, branch in enumerate([b"before", b"after"]):
+        stream.append(b"commit refs/heads/%s\ncommitter - <-> 0 +0000\ndata 0\n" % branch)
+        for path, pair in changes.items():
+            if file := pair[side]:
+                content = blob_cache.read(file.blob)
+                heading = f"M {file.mode} inline {git.quoted(path)}\ndata {len(content)}\n"
+                stream += [heading.encode(), content, b"\n"]
+    with tempfile.TemporaryDirectory(dir=blob_cache.scratch) as name:
+        repository = git.create(Path(name))
+        repository("-c", "core.compression=1", "fast-import", "--quiet", stdin=b"".join(stream))
+        yield repository
 
 
 def renames(blob_cache: BlobCache, changes: Changes) -> dict[str, str]:
     moved = {path: pair for path, pair in changes.items() if None in pair}
     with _as_trees(blob_cache, moved) as repository:
         wanted = ("diff-tree", "-r", "-z", "-M", "--diff-filter=R", "--name-status")
-        words = os.fsdecode(git.output(repository, *wanted, "before", "after")).split("\0")
+        words = repository.fields(*wanted, "before", "after")
     return dict(zip(words[1::3], words[2::3], strict=True))
 
 
@@ -67,4 +64,4 @@ def patch(blob_cache: BlobCache, changes: Changes, binary: bool = True) -> bytes
     """What `git apply` would take."""
     with _as_trees(blob_cache, changes) as repository:
         wanted = ["diff-tree", "-r", "-p", "-M", *["--binary"] * binary, "before", "after"]
-        return git.output(repository, "-c", "core.quotePath=false", *wanted)
+        return repository("-c", "core.quotePath=false", *wanted)

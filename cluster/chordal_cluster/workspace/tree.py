@@ -4,10 +4,10 @@ import json
 import os
 import re
 import stat
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from chordal_cluster.store.blobs import blob_id
 from chordal_schemas import size_limits
@@ -16,6 +16,8 @@ from chordal_schemas.errors import InputError
 PLAIN, EXECUTABLE, LINK = "100644", "100755", "120000"
 SEEN_AT = "/workspace"
 """Where a command in the sandbox finds its copy."""
+COMMITS = ".git"
+"""Among a subtask's stored changes, the key of its commits. No file can have that path."""
 INVISIBLE = re.compile("[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")
 
 
@@ -61,7 +63,7 @@ def is_forbidden(part: str) -> bool:
     return part in ("", ".", "..") or INVISIBLE.sub("", part).lower().rstrip(". ") == ".git"
 
 
-def encode(tree: Tree | Changes) -> bytes:
+def encode(tree: Mapping[str, object]) -> bytes:
     return json.dumps(tree, sort_keys=True, separators=(",", ":")).encode()
 
 
@@ -70,7 +72,11 @@ def decode(content: bytes) -> Tree:
 
 
 def decode_changes(content: bytes) -> Changes:
-    pairs = json.loads(content).items()
+    return changes_from(json.loads(content))
+
+
+def changes_from(data: dict[str, Any]) -> Changes:
+    pairs = (each for each in data.items() if each[0] != COMMITS)
     return {path: (old and File(*old), new and File(*new)) for path, (old, new) in pairs}
 
 

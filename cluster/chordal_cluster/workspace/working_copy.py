@@ -20,7 +20,6 @@ from chordal_cluster.secrets import in_files
 from chordal_cluster.workspace import git, on_disk, tree
 from chordal_cluster.workspace.blob_cache import BlobCache, JobBlobs
 from chordal_cluster.workspace.on_disk import SETTLED_NS, Stamp, stamp
-from chordal_cluster.workspace.repository import DEBRIS
 from chordal_cluster.workspace.tree import Changes, File, Tree
 from chordal_schemas.text import valid_text
 
@@ -28,6 +27,8 @@ LARGE = 100
 """Files. A smaller copy is made about as fast as it is checked."""
 SPARE_SECONDS = 3
 MOST_NAMED = 50
+# What running code leaves behind, which no project wants back, whatever its .gitignore says.
+DEBRIS = {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"}
 _remover = ThreadPoolExecutor(1, "remover")
 _spare: dict["WorkingCopy", str] = {}
 """Copies whose work has ended, each with the job that may use it again."""

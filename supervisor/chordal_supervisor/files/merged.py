@@ -7,6 +7,8 @@ from typing import Any
 
 from chordal_cluster import secrets
 from chordal_cluster.programs.runner import ProgramResult
+from chordal_cluster.repository import base, sandbox_repository, series
+from chordal_cluster.repository.sandbox_repository import Repository
 from chordal_cluster.sandbox import checks
 from chordal_cluster.sandbox.sandbox import Sandbox
 from chordal_cluster.steps.actor import Actor
@@ -124,9 +126,18 @@ class MergedFiles:
                 self.copy((await self.merged()).files) as copy,
                 stopwatch.limit(stopwatch.used + CHECK_SECONDS),
             ):
-                return await checks.run(sandbox, check, copy.folder, answer, self.job.ref, subtasks)
+                about = answer, self.job.ref, subtasks, await self._repository(copy, check)
+                return await checks.run(sandbox, check, copy.folder, *about)
         except TimeoutError:
             raise CodeFailed(f"The check did not end within {CHECK_SECONDS} s.") from None
+
+    async def _repository(self, copy: WorkingCopy, check: list[str]) -> Repository | None:
+        blobs, settings, files = self.blobs, self.job.job_settings, copy.files
+        found = await base.of(blobs, settings)
+        if not sandbox_repository.is_needed(found, " ".join(check), True, files, True, blobs.cache):
+            return None
+        made = await series.of(blobs, settings, await series.made_by(blobs, self.job), files)
+        return await sandbox_repository.make(blobs, copy, made, files, settings.lent)
 
 
 def _in_shell(command: str) -> list[str]:

@@ -15,13 +15,12 @@ from chordal_cluster.extraction import reader
 from chordal_cluster.extraction.reading import OCR, Reading
 from chordal_cluster.models.replies import loose_json
 from chordal_cluster.tables import rows
-from chordal_cluster.workspace import file_selection, tree
+from chordal_cluster.workspace import file_selection, outline, tree
 from chordal_cluster.workspace.tree import Tree
 from chordal_schemas import size_limits
 from chordal_schemas.errors import InputError, Unreadable
 from chordal_schemas.plan import PlannedSubtask
 from chordal_schemas.text import as_text, clip, listed, suggestion, valid_text
-from chordal_supervisor.files import outline
 from chordal_supervisor.history import History
 from chordal_supervisor.items import chunks
 

@@ -80,7 +80,7 @@ async def passed_on(supervisor: Supervisor) -> Finish | None:
     if not is_assigned or len(job.subtasks) != 1 or job.job_settings.forked_from:
         return None
     only, workers = job.subtasks[0].shown, supervisor.team.spec.workers
-    if only.state != "done" or only.saw_part or only.dropped:
+    if only.state != "done" or only.saw_part or only.dropped or only.dropped_branches:
         return None
     if only.worker not in assignees(job, workers):
         return None

@@ -1,10 +1,12 @@
 """What a subtask really did: its last commands, what its check printed, and its diff."""
 
 from chordal_cluster import event_loops
+from chordal_cluster.repository import commits
 from chordal_cluster.store.rows import StoredSubtask
+from chordal_cluster.store.tool_history import ToolHistory
 from chordal_cluster.workspace import three_way, tree
-from chordal_schemas.journal import Call, Checked, Entry, Opening, Reply, Result
-from chordal_schemas.text import clip, counted, excerpt, valid_text
+from chordal_schemas.journal import Call, Checked, Entry, Opening, Result
+from chordal_schemas.text import clip, counted, excerpt, listed, valid_text
 from chordal_supervisor.supervisor import Supervisor
 
 SIZE = 24_000
@@ -52,23 +54,27 @@ async def _of_one(supervisor: Supervisor, subtask: StoredSubtask, size: int) -> 
     for check in [entry for entry in journal if isinstance(entry, Checked)][-1:]:
         printed = excerpt(check.text, size // 6)
         parts.append(f"Its check exited with status {check.status}:\n{printed}")
+    if subjects := await _commits(supervisor, subtask.changes):
+        parts.append(f"Its git commits: {listed(map(repr, subjects), 10)}")
     if patch := await _diff(supervisor, subtask.changes or subtask.partial):
         parts.append(f"Its diff:\n{excerpt(patch, max(size - sum(map(len, parts)), size // 3))}")
     return "\n".join(parts)
 
 
 def _commands(journal: list[Entry]) -> list[tuple[Call, Result]]:
-    """Of its last attempt."""
-    found: list[tuple[Call, Result]] = []
-    calls: list[Call] = []
-    for entry in journal:
-        if isinstance(entry, Opening):
-            found = []
-        elif isinstance(entry, Reply):
-            calls = entry.calls
-        elif isinstance(entry, Result) and calls[entry.call].tool == "Bash":
-            found += [(calls[entry.call], entry)] if entry.outcome != "not_run" else []
-    return found
+    """Of its last conversation."""
+    opened = max((n for n, each in enumerate(journal) if isinstance(each, Opening)), default=0)
+    return [
+        (each.call, each.result)
+        for each in ToolHistory(journal[opened:]).update().calls
+        if each.call.tool == "Bash" and each.result and each.result.outcome != "not_run"
+    ]
+
+
+async def _commits(supervisor: Supervisor, blob: str | None) -> list[str]:
+    await supervisor.blobs.fetch(filter(None, [blob]))
+    made = commits.stored_in(supervisor.blobs.read(blob)) if blob else []
+    return [each.message.partition("\n")[0] for each in made if each.message is not None]
 
 
 def _command(call: Call, result: Result, size: int) -> str:

@@ -122,6 +122,7 @@ async def _opening(supervisor: Supervisor, can: prompts.Abilities) -> str:
         guide = await file_selection.guide(supervisor.blobs, visible, supervisor.settings)
         about = await event_loops.in_thread(lambda: prompts.about_files(files, goal, guide))
         about += await wide_work.about_files(supervisor, visible)
+        about += [prompts.ABOUT_GIT] if supervisor.settings.base else []
     if prompts.is_long_list(submission.input):
         about.append(await event_loops.in_thread(wide_work.of_list, "$input", submission.input))
     about = [*map(secrets.hide, about), supervisor.files.first_check]

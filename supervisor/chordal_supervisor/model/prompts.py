@@ -9,16 +9,20 @@ from pydantic import PydanticUserError, TypeAdapter
 
 from chordal_cluster.team import team_code
 from chordal_cluster.team.loaded_team import Team
+from chordal_cluster.workspace import outline
 from chordal_cluster.workspace.tree import Tree
 from chordal_schemas.errors import InputError
 from chordal_schemas.submission import Submission
 from chordal_schemas.team.spec import WorkerSpec
 from chordal_schemas.text import as_text, clip, counted, excerpt, listed
-from chordal_supervisor.files import outline
 
 INPUT_SIZE = 24_000
 LIST_SIZE = 4000
 TEMPLATE_SIZE = 8000
+ABOUT_GIT = (
+    "A worker with Bash has git's history, sees earlier work with `git diff base`, and may commit. "
+    "The user then puts the commits on a branch. The job makes no branch, and pushes nothing."
+)
 GUIDE_SIZE = 8000
 SHAPE_SIZE = 400
 

@@ -132,6 +132,9 @@ def _heading(subtask: Subtask, agent: bool, left_edits: bool) -> str:
     if subtask.dropped:
         names = listed(subtask.dropped, 10)
         lines.append(f"Files that it wrote but that were dropped: {names}. {WHY_DROPPED}")
+    if subtask.dropped_branches:
+        names = listed(subtask.dropped_branches, 10)
+        lines.append(f"It ended on another git branch, so its work on these was not kept: {names}.")
     if left_edits and subtask.state == "failed":
         lines.append(KEPT_ASIDE)
     if subtask.saw_part:

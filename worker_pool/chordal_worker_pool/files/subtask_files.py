@@ -1,12 +1,12 @@
 """A subtask's files: what it starts from, its private copy, and the changes that it hands back."""
 
 import json
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
-from functools import partial
-from pathlib import Path
 
-from chordal_cluster import event_loops, secrets
+from chordal_cluster import secrets
+from chordal_cluster.repository import commits
+from chordal_cluster.repository.commits import Commit
 from chordal_cluster.steps.actor import Actor
 from chordal_cluster.steps.tools import Saved
 from chordal_cluster.store.blobs import keep_blobs
@@ -20,11 +20,11 @@ from chordal_cluster.workspace import (
     working_copy,
 )
 from chordal_cluster.workspace.merge_order import SubtaskChanges
-from chordal_cluster.workspace.repository import Repository
 from chordal_cluster.workspace.tree import Changes, Tree
 from chordal_cluster.workspace.working_copy import MOST_NAMED, WorkingCopy
 from chordal_schemas.journal import Result, Step
 from chordal_schemas.text import listed, valid_text
+from chordal_worker_pool.files.subtask_commits import SubtaskCommits
 
 
 class SubtaskFiles:
@@ -42,7 +42,7 @@ class SubtaskFiles:
         self.dropped: list[str] = []
         """What it made that is not kept."""
         self.copy: WorkingCopy | None = None
-        self._repository: Repository | None = None
+        self.commits = SubtaskCommits(actor, {}, {})
 
     @property
     def is_bare(self) -> bool:
@@ -60,6 +60,7 @@ class SubtaskFiles:
         merged = await merging.merge(blobs, start, others, given)
         self.whole = merged.files
         self.start = self.files = await file_selection.chosen(blobs, merged.files, wanted)
+        self.commits = SubtaskCommits(claim, self.whole, self.start, others, own)
         if own:
             merged = await merging.merge(blobs, merged.files, own, given)
             self.files = await file_selection.chosen(blobs, merged.files, wanted)
@@ -112,7 +113,7 @@ class SubtaskFiles:
         has_steps = any(isinstance(each, Step) for each in journal)
         for changes in await self.blobs.changes([] if has_steps else written):
             self.files = tree.patched(self.files, changes)
-        self._repository = None
+        self.commits.repository = None
         rules, job = self.ignore_files, self.lease.root
         async with working_copy.of(self.blobs, self.files, rules, lazy, job) as self.copy:
             yield self.copy
@@ -126,32 +127,15 @@ class SubtaskFiles:
         await self.copy.apply(changes)
         return True
 
-    async def repository(self) -> Path:
-        """For git in the sandbox, with its starting files committed."""
-        assert self.copy
-        if self._repository is None:
-            results = (each for each in reversed(self.claim.journal) if isinstance(each, Result))
-            listing = next(filter(None, (each.repository for each in results)), None)
-            saved = await self.blobs.tree(listing)
-            needed = (file.blob for file in (*self.start.values(), *saved.values()))
-            await self.blobs.fetch(needed)
-            made = partial(Repository, self.copy.git_folder, self.blobs.cache, self.start, saved)
-            self._repository = await event_loops.in_thread(made)
-        return self._repository.folder
-
     async def save(self, with_repository: bool) -> Saved:
         """Store what was written since the last time."""
         assert self.copy
-        told, repository = self.copy.ignored, self._repository if with_repository else None
-        added = await event_loops.in_thread(repository.scan) if repository else None
-        files, listing = await self._keep(await self._scan()), None
-        if repository and added:
-            contents = (file.blob for file in added.values())
-            listing = await self.blobs.keep(self.lease, tree.encode(added), contents)
-            repository.saved = added
-        lost = listed(map(valid_text, sorted(self.copy.ignored - told)), 5)
-        warning = lost and f"[Not kept beyond this subtask, being in .gitignore: {lost}]"
-        return Saved(files, listing, warning)
+        told = self.copy.ignored
+        listing, warnings = await self.commits.save(self.copy) if with_repository else (None, [])
+        files = await self._keep(await self._scan())
+        if lost := listed(map(valid_text, sorted(self.copy.ignored - told)), 5):
+            warnings.append(f"[Not kept beyond this subtask, being in .gitignore: {lost}]")
+        return Saved(files, listing, "\n".join(warnings))
 
     async def _scan(self) -> Changes:
         if self.copy is None:
@@ -161,24 +145,29 @@ class SubtaskFiles:
         self.files, self.dropped = self.copy.files, self.copy.dropped
         return changes
 
-    async def _keep(self, changes: Changes) -> str | None:
-        if not changes:
+    async def _keep(self, changes: Changes, made: Sequence[Commit] = ()) -> str | None:
+        if not (changes or made):
             return None
-        return await self.blobs.keep(self.lease, tree.encode(changes), tree.blobs_in(changes))
+        contents = tree.blobs_in(changes) | commits.blobs_in(made)
+        return await self.blobs.keep(self.lease, commits.encode_with(changes, made), contents)
 
     async def result(self, output: object) -> SubtaskResult:
         await self._scan()
         changes = {} if self.files is self.start else tree.diff(self.start, self.files)
         named = [secrets.hide(valid_text(path)) for path in list(changes)[:MOST_NAMED]]
-        return SubtaskResult(output, await self._keep(changes), named, self.dropped[:MOST_NAMED])
+        own = await self.commits.own(self.copy)
+        kept = await self._keep(changes, await self.commits.making(changes, own.commits))
+        dropped = self.dropped[:MOST_NAMED]
+        return SubtaskResult(output, kept, named, dropped, dropped_branches=own.other_branches)
 
-    async def hand_down(self) -> str | None:
-        """The blob that lists its files, for a sub-team's job."""
+    async def hand_down(self) -> dict[str, str | None]:
+        """The settings that give a sub-team's job its files."""
         if self.is_bare:
-            return None
+            return {"workspace": None}
         given = await self.blobs.tree(self.claim.settings.workspace)
         made = tree.blobs_in(tree.diff(given, self.files))
-        return await self.blobs.keep(self.lease, tree.encode(self.files), made)
+        listing = await self.blobs.keep(self.lease, tree.encode(self.files), made)
+        return {"workspace": listing} | await self.commits.hand_down()
 
     async def take_up(self, result: SubtaskResult) -> None:
         """Have the files as an earlier run left them, once they are adopted and it has no copy."""
@@ -194,4 +183,5 @@ class SubtaskFiles:
         if not await keep_blobs(self.lease, [result.changes], None):
             return False
         [changes] = await self.blobs.changes([result.changes])
-        return await keep_blobs(self.lease, tree.blobs_in(changes), None)
+        made = commits.stored_in(self.blobs.read(result.changes))
+        return await keep_blobs(self.lease, tree.blobs_in(changes) | commits.blobs_in(made), None)

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any, NoReturn
 
+from chordal_cluster.repository import series
 from chordal_cluster.store.subtasks import start_sub_job
 from chordal_cluster.team.loaded_team import Team
 from chordal_cluster.workspace import merging
@@ -38,6 +39,7 @@ class SubTeam(Kind):
             higher = shown.remedy.limits if shown.remedy else None
             raise SubtaskFailed(text, fatal=child.fatal, resumable=True, higher_limits=higher)
         files.files = (await merging.of_job(files.blobs, child)).files
+        files.commits.by_sub_team = await series.made_by(files.blobs, child)
         files.dropped = [path for each in child.shown.subtasks for path in each.dropped]
         return child.shown.answer
 
@@ -71,7 +73,7 @@ class SubTeam(Kind):
         submission = Submission(
             goal=goal, input=attempt.assignment.input, background="\n".join(told)
         )
-        own = {"workspace": await attempt.files.hand_down(), "tried": list(dict.fromkeys(tried))}
+        own = {**await attempt.files.hand_down(), "tried": list(dict.fromkeys(tried))}
         # Where the top team includes itself, its file's limits are the top job's already.
         is_top = team.name == attempt.lease.home
         limits = {} if is_top else team.spec.limits.model_dump(exclude_unset=True)

@@ -1,8 +1,6 @@
 """Bash, in the sandbox."""
 
 import asyncio
-import shutil
-from pathlib import Path
 from typing import Annotated
 
 from pydantic import Field
@@ -14,7 +12,6 @@ from chordal_schemas.text import excerpt
 from chordal_worker_pool.worker import Attempt
 
 MOST_CHARACTERS = 30_000
-FEW_FILES = 300
 
 
 async def bash(
@@ -33,7 +30,7 @@ async def bash(
     sandbox = Sandbox(attempt)
     try:
         await sandbox.set_up()
-        repository = await _repository(attempt, command) if sandbox.enabled else None
+        repository = await attempt.files.commits.for_command(attempt.copy, command, is_check=False)
         async with asyncio.timeout(timeout / 1000):
             words = ["bash", "-c", command]
             ended = await sandbox.run(words, attempt.copy.folder, repository=repository)
@@ -45,11 +42,3 @@ async def bash(
     if ended.status:
         raise KnownFailure(f"The command {ended.how}.\n{said}".strip())
     return said or "The command printed nothing."
-
-
-async def _repository(attempt: Attempt, command: str) -> Path | None:
-    """It takes time to make, so a large workspace has one only for a command that names git."""
-    files = attempt.files
-    if not shutil.which("git") or (len(files.start) > FEW_FILES and "git" not in command):
-        return None
-    return await files.repository()

@@ -91,6 +91,7 @@ def job(row: Row, subtasks: list[StoredSubtask], effects: Sequence[Effect] = ())
         requests=sorted(asked, key=lambda each: (each.created_at, each.id)),
         limits=lowest(row),
         parent=row.get("parent"),
+        base=settings.base,
         left_out=settings.left_out,
         lent=settings.lent,
         check=settings.check if row["root_id"] == row["id"] else None,

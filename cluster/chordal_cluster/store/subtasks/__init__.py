@@ -28,6 +28,7 @@ class SubtaskResult:
     dropped: Sequence[str] = ()
     """The first few files that it made and that were not kept."""
     saw_part: bool = False
+    dropped_branches: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

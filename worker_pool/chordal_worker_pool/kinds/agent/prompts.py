@@ -5,18 +5,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from chordal_cluster import secrets
+from chordal_cluster import event_loops, secrets
+from chordal_cluster.repository import base
 from chordal_cluster.steps.output_schema import as_json
 from chordal_cluster.team.imports.agents import PLACEHOLDER
-from chordal_cluster.workspace import file_selection, tree
+from chordal_cluster.workspace import file_selection, outline, tree
 from chordal_schemas.assignment import Assignment
 from chordal_schemas.journal import Opening
-from chordal_schemas.text import as_text, excerpt, listed, valid_text
+from chordal_schemas.text import as_text, counted, excerpt, listed, valid_text
 from chordal_worker_pool.failures import SubtaskFailed
 from chordal_worker_pool.files.given_files import GivenFile
 from chordal_worker_pool.worker import Attempt
 
 FILES_SHOWN = 60
+OUTLINE_LINES = 120
 INPUT = "Input:"
 TEXT_SHOWN = 100_000
 RULES = (
@@ -133,9 +135,15 @@ async def about_files(attempt: Attempt, given: Sequence[GivenFile]) -> list[Part
         if unmatched:
             raise SubtaskFailed(f"Its `files` name what the workspace does not have: {unmatched}.")
         return _texts(given, chosen, None if attempt.work.subtask.item else TEXT_SHOWN)
-    names = listed(map(valid_text, sorted(files.files)), FILES_SHOWN) or "none yet"
-    about = f"Your workspace is a private copy. Give paths relative to it. Files: {names}."
-    parts: list[Part] = [about]
+    if len(files.files) > FILES_SHOWN:
+        about = f"{attempt.assignment.instruction}\n{attempt.assignment.goal or ''}"
+        shown = await event_loops.in_thread(outline.of, files.files, about, OUTLINE_LINES)
+        names = f"It has {len(files.files):,} files:\n{shown}"
+    else:
+        names = f"Files: {listed(map(valid_text, sorted(files.files)), FILES_SHOWN) or 'none yet'}."
+    parts: list[Part] = [f"Your workspace is a private copy. Give paths relative to it. {names}"]
+    if any(tool.use == "Bash" for tool in attempt.worker.spec.tools) and not files.is_bare:
+        parts.append(await _about_git(attempt))
     if unmatched:
         parts.append(f"You were given these too, but there are no such files yet: {unmatched}.")
     if changed := tree.diff(files.start, files.files):
@@ -145,6 +153,34 @@ async def about_files(attempt: Attempt, given: Sequence[GivenFile]) -> list[Part
     if guide := await file_selection.guide(files.blobs, files.whole, attempt.settings):
         parts.append(Material(f"The project's {guide[0]}:", excerpt(guide[1], TEXT_SHOWN)))
     return parts
+
+
+async def _about_git(attempt: Attempt) -> str:
+    files, found = attempt.files, await base.of(attempt.blobs, attempt.settings)
+    # Git would not know whether the ref or the path is meant.
+    is_path = not {"base", "submitted"}.isdisjoint(path.partition("/")[0] for path in files.whole)
+    told, end = ["It is a git repository with no remote."], " --" * is_path
+    if (history := found.history) is None:
+        told.append("`base` has the files that the job was given, and no earlier history.")
+    elif history.shallow:
+        kept = counted(history.length, "commit")
+        told.append(
+            f"`base` is the commit that the job started from. Its history is cut after {kept}."
+        )
+    else:
+        told.append("`base` is the commit that the job started from, with all its history.")
+    if files.whole != await files.blobs.tree(found.files):
+        told.append(f"Other subtasks' work is committed after it: `git diff base{end}` shows that.")
+    if history and found.uncommitted:
+        told.append(
+            "The first commit after `base` is the user's own unfinished work, and no agent's. "
+            f"`git diff submitted{end}` leaves it out."
+        )
+    told.append(
+        "The user gets your files, and any commits that lead to HEAD. They choose the branch: "
+        "your branch names, tags and stashes are not kept."
+    )
+    return " ".join(told)
 
 
 def _is_empty(file: GivenFile) -> bool:

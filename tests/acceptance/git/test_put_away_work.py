@@ -2,15 +2,10 @@
 
 import pytest
 
+from harness import git
 from harness.model import call, steps, subtask
 
-TEAM = """
-name: coders
-supervisor: {merge: collect}
-workers:
-  coder: {tools: [Bash, {use: "tools.py:ask", approval: true, duplicates: allow}]}
-"""
-CODE = 'ask = lambda: "Yes."'
+TEAM, CODE = git.TEAM, git.CODE
 COMMIT = "git checkout -qb side && git add . && git commit -qm Work && git checkout -q main"
 
 
@@ -36,5 +31,5 @@ def test_it_outlasts_the_subtasks_copy(running, model, tmp_path, away, back):
     for _ in range(2):
         running.client.approve(job.requests[0].id)
         job = running.wait(job.id)
-    assert (model.asked[-1].results[0], model.asked[-1].last) == ("old", "new")
+    assert (model.asked[-1].results[0].split()[0], model.asked[-1].last) == ("old", "new")
     assert [each.path for each in running.client.diff(job.id).files] == ["added.py", "app.py"]

@@ -1,0 +1,123 @@
+"""Adds a job's commits to the user's repository, as a new branch and nothing else."""
+
+import asyncio
+import tempfile
+import textwrap
+from pathlib import Path
+
+from chordal.files.git import user_repository
+from chordal.files.git.user_repository import UserRepository
+from chordal.service.jobs import diff
+from chordal.service.jobs.diff import JobFiles
+from chordal_cluster.repository import series
+from chordal_cluster.repository.commit_writer import CHORDAL, CommitWriter, author_of, identity
+from chordal_cluster.repository.commits import Commit
+from chordal_cluster.repository.series import Series
+from chordal_cluster.store.rows import StoredJob
+from chordal_cluster.workspace import tree
+from chordal_cluster.workspace.blob_cache import BlobCache
+from chordal_schemas.errors import InputError, StateError
+from chordal_schemas.job import BranchCommit, Delivery
+from chordal_schemas.text import clip, excerpt, inert, listed, valid_text
+
+MOST_COMMITS = 1000
+SUBJECT = 72
+UNCHANGED = "Nothing was changed."
+
+
+async def add(job: StoredJob, files: JobFiles, folder: Path, name: str) -> Delivery:
+    if (base := job.job_settings.base) is None:
+        raise StateError(
+            f"Job {job.ref.id} did not start from a git commit, so it has no base for a branch. "
+            "Apply it with no branch, and commit the files yourself."
+        )
+    repository = await asyncio.to_thread(_checked, folder, base, name)
+    made = await series.made_by(files.blobs, job)
+    found = await series.of(files.blobs, job.job_settings, made, files.merged.files)
+    uncommitted = filter(None, map(found.root.get, found.base.uncommitted))
+    await files.blobs.fetch(each.blob for each in uncommitted)
+    return await asyncio.to_thread(_write, repository, files.blobs.cache, found, name)
+
+
+def _checked(folder: Path, base: str, name: str) -> UserRepository:
+    if (repository := user_repository.around(folder)) is None:
+        raise InputError(f"{folder} is in no git repository. Name the job's folder in a clone.")
+    git = repository.here
+    if "\0" in name or git.ask("check-ref-format", "--branch", name) != name or name == "@":
+        raise InputError(f'Git does not allow "{clip(name, 100)}" as the name of a branch.')
+    if not repository.commit(base):
+        text = (
+            f"The repository of {folder} lacks the commit {base[:12]}, which the job started from."
+        )
+        raise StateError(f"{text} Fetch it, or name a clone that has it. {UNCHANGED}")
+    # The current branch may have no commit yet.
+    taken = git.text("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads").split("\n")
+    for other in filter(None, [*taken, git.ask("symbolic-ref", "--quiet", "--short", "HEAD")]):
+        if f"{other}/".startswith(f"{name}/") or name.startswith(f"{other}/"):
+            text = f'The branch "{valid_text(other)}" exists in {folder}.'
+            raise StateError(f"{text} Choose another name. {UNCHANGED}")
+    return repository
+
+
+def _write(repository: UserRepository, cache: BlobCache, found: Series, name: str) -> Delivery:
+    base, git = found.base, repository.itself
+    # Git refuses to commit for a user who has not told it their name.
+    user = {
+        variable: value
+        for role in ("AUTHOR", "COMMITTER")
+        if git.ask("var", f"GIT_{role}_IDENT") is None
+        for variable, value in identity(role, *CHORDAL).items()
+    }
+    with tempfile.TemporaryDirectory(prefix="chordal-") as scratch:
+        writer = CommitWriter(git, cache, Path(scratch).resolve(), base.commit, base.prefix)
+        warnings = []
+        if writer.start_from(base, found.root, user):
+            own = listed(map(valid_text, base.uncommitted), 5)
+            warnings.append(f"The first commit holds what you had not committed: {own}.")
+        for commit in found.at_most(MOST_COMMITS).commits:
+            author = identity("AUTHOR", *author_of(commit.worker), commit.date or None)
+            writer.commit(commit, _message(commit), user | author)
+        how = ("-c", f"core.hooksPath={scratch}/hooks", "update-ref", "-m", "chordal apply")
+        git(*how, f"refs/heads/{name}", str(writer.head), "")
+    changes = tree.diff(found.root, found.files)
+    if skipped := sorted(writer.skipped & changes.keys()):
+        warnings.append(
+            f"These changes are not on the branch: {listed(map(valid_text, skipped))}. Each is in "
+            "a submodule, or where you have a file that was left out of the job. To get them, "
+            "apply the job with no branch, or export it."
+        )
+    shape = (
+        "--no-show-signature",
+        "--encoding=UTF-8",
+        "--reverse",
+        "-z",
+        "--format=%H%x00%an%x00%s",
+    )
+    words = [*map(valid_text, git.fields("log", *shape, f"{base.commit}..{writer.head}", "--"))]
+    return Delivery(
+        folder=valid_text(str(repository.here.folder)),
+        files=diff.listing({path: pair for path, pair in changes.items() if path not in skipped}),
+        branch=valid_text(name),
+        commits=[
+            BranchCommit(id=words[n], author=words[n + 1], subject=words[n + 2])
+            for n in range(0, len(words), 3)
+        ],
+        warnings=warnings,
+    )
+
+
+def _message(commit: Commit) -> str:
+    if commit.message is not None:
+        return inert(commit.message)
+    if not commit.subtask:
+        return "Merge the work of the subtasks\n"
+    asked, subtask = inert(commit.instruction).strip(), clip(inert(commit.subtask), 50)
+    subject = textwrap.shorten(
+        asked[:1000].partition("\n")[0].partition(". ")[0], SUBJECT, placeholder="…"
+    )
+    subject = subject.removesuffix(".").removeprefix("…")
+    if commit.is_rest:
+        subject, asked = f'Add what the subtask "{subtask}" left uncommitted', ""
+    body = "" if asked.removesuffix(".") == subject else excerpt(asked, 2000)
+    trailers = f"Chordal-Job: {commit.job}\nChordal-Subtask: {subtask}\n"
+    return "\n\n".join(filter(None, [subject or f'Do the subtask "{subtask}"', body, trailers]))

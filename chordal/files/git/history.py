@@ -1,0 +1,117 @@
+"""Packs the last commits of the user's repository for the sandbox.
+
+It works in an empty repository that borrows the user's objects, so that it fetches nothing, and
+sees none of their config.
+"""
+
+import shutil
+import tempfile
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from chordal.files.git import rewrite
+from chordal.files.git.user_repository import Entry, UserRepository
+from chordal_cluster.workspace import git
+from chordal_cluster.workspace.git import Git
+from chordal_schemas.errors import SetupError
+from chordal_schemas.size_limits import MB
+
+DEPTHS = (1000, 100, 10, 1)
+"""Commits. The next is tried if those are too large, or a partial clone lacks their files."""
+MOST_BYTES = 32 * MB
+MOST_FOR_BASE = 100 * MB
+"""Of the base commit's contents that are not among the job's files."""
+OWN_NAMES = ("base", "submitted", "main")
+"""The sandbox's own refs, which a tag would make ambiguous."""
+
+
+@dataclass(frozen=True)
+class Packed:
+    packs: list[bytes]
+    head: str
+    length: int
+    shallow: list[str]
+    tags: dict[str, str]
+
+
+def pack(
+    repository: UserRepository,
+    commit: str,
+    given: Mapping[str, str],
+    entries: Mapping[str, Entry],
+    left_out: Collection[str],
+) -> Packed | None:
+    """`given` has git's id for each of the job's files, whose contents need not be sent twice."""
+    objects, shallow = repository.path("objects"), repository.path("shallow")
+    for depth in DEPTHS:
+        with tempfile.TemporaryDirectory(prefix="chordal-") as scratch:
+            own = git.create(Path(scratch), repository.object_format)
+            git.borrow(own.folder, objects)
+            if shallow.exists():
+                shutil.copyfile(shallow, own.folder / "shallow")
+            try:
+                parents, cut = _last_commits(own, commit, depth, repository.prefix)
+                ids = rewrite.shareable(own, repository, parents, given, left_out)
+                head, cut = ids[next(iter(parents))], sorted(ids[each] for each in cut)
+                (own.folder / "shallow").write_bytes(git.lines(cut))
+                tags, annotated = _tags(repository, ids)
+                at_base = {each.id for each in entries.values()}
+                if packs := _packs(own, [head, *annotated], set(given.values()), at_base):
+                    return Packed(packs, head, len(parents), cut, tags)
+            except SetupError:
+                continue
+    return None
+
+
+def _last_commits(
+    own: Git, commit: str, depth: int, prefix: str
+) -> tuple[dict[str, list[str]], list[str]]:
+    """The parents of each, newest first, and the commits whose parents are cut off."""
+    only = [f":(literal){prefix}"] if prefix else []
+    found = own.text("rev-list", "--parents", f"--max-count={depth}", commit, "--", *only)
+    parents = {name: rest for name, *rest in map(str.split, found.splitlines())}
+    cut = [name for name, rest in parents.items() if rest and parents.keys().isdisjoint(rest)]
+    parents |= {name: [] for name in cut}
+    # Git can cut off only all of a commit's parents, so an old branch keeps its last commit.
+    old = sorted({each for rest in parents.values() for each in rest} - parents.keys())
+    parents |= {name: [] for name in old}
+    shallow = own.folder / "shallow"
+    by_user = shallow.read_text().split() if shallow.exists() else []
+    return parents, list(dict.fromkeys([*cut, *old, *filter(parents.__contains__, by_user)]))
+
+
+def _tags(repository: UserRepository, ids: Mapping[str, str]) -> tuple[dict[str, str], list[str]]:
+    """Those of the commits that are sent, and the objects of the annotated ones."""
+    shape = "--format=%(refname:lstrip=2) %(objectname) %(object)"
+    tags, annotated = {}, []
+    for line in repository.here("for-each-ref", shape, "refs/tags").splitlines():
+        name, own, *inner = (word.decode(errors="surrogateescape") for word in line.split())
+        if (commit := (own, *inner)[-1]) in ids and name not in OWN_NAMES:
+            tags[name] = own if ids[commit] == commit else ids[commit]
+            annotated += [own] if inner and ids[commit] == commit else []
+    return tags, annotated
+
+
+def _packs(own: Git, tips: list[str], given: set[str], at_base: set[str]) -> list[bytes] | None:
+    """The first depends on the commit alone, so Redis holds it once whatever is uncommitted."""
+    walked = own("rev-list", "--objects", "--missing=print", "--stdin", stdin=git.lines(tips))
+    named = {line.partition(b" ")[0].decode(): line for line in walked.split(b"\n")[:-1]}
+    if any(each.startswith("?") and each[1:] not in given for each in named):
+        return None
+    earlier = [each for each in named if each not in at_base and each[0] != "?"]
+    lacking = [each for each in named if each in at_base and each not in given]
+    packs = []
+    for ids, most in ((earlier, MOST_BYTES), (lacking, MOST_FOR_BASE)):
+        if not ids:
+            continue
+        sizes = own("cat-file", "--batch-check=%(objectsize:disk)", stdin=git.lines(ids))
+        if sum(map(int, sizes.split())) > 4 * most:  # Loose objects shrink as they are packed.
+            return None
+        # With one thread, the same objects give the same bytes.
+        how = ("--stdout", "--quiet", "--threads=1", "--delta-base-offset")
+        wanted = b"".join(named[each] + b"\n" for each in ids)
+        packs.append(own("-c", "core.bigFileThreshold=4m", "pack-objects", *how, stdin=wanted))
+        if len(packs[-1]) > most:
+            return None
+    return packs

@@ -1,0 +1,118 @@
+"""Finds the repository around a folder, and reads a commit of it."""
+
+import functools
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from chordal_cluster.secrets import credential_files
+from chordal_cluster.workspace import git, snapshot, tree
+from chordal_cluster.workspace.git import Git
+from chordal_cluster.workspace.tree import Snapshot
+from chordal_schemas.errors import InputError
+from chordal_schemas.text import clip
+
+SUBMODULE = "160000"
+
+
+class Entry(NamedTuple):
+    mode: str
+    id: str
+
+
+@dataclass(frozen=True)
+class UserRepository:
+    here: Git
+    """It runs in the folder, which need not be the top of the work tree."""
+    prefix: str
+    object_format: str
+
+    @functools.cached_property
+    def itself(self) -> Git:
+        """It runs anywhere."""
+        folder = self.here.text("rev-parse", "--absolute-git-dir")
+        return Git(self.here.folder, [f"--git-dir={folder}"], personal=True)
+
+    def path(self, name: str) -> Path:
+        return self.here.folder / self.here.text("rev-parse", "--git-path", name)
+
+    def commit(self, ref: str) -> str | None:
+        words = ("rev-parse", "--quiet", "--verify", "--end-of-options")
+        # In two steps, since a suffix would be part of the text in `:/text`.
+        found = None if "\0" in ref else self.here.ask(*words, ref)
+        is_one = found and found.isalnum()
+        return self.here.ask(*words, f"{found}^{{commit}}") if is_one else None
+
+    def entries(self, commit: str) -> dict[str, Entry]:
+        """The commit's files and submodules in the folder."""
+        found = (each.split("\t", 1) for each in self.here.fields("ls-tree", "-r", "-z", commit))
+        return {path: Entry(*about.split()[::2]) for about, path in found}
+
+    def changed(self) -> set[str]:
+        """The tracked paths of the folder that `git status` lists."""
+        how = ("--porcelain", "-z", "--no-renames", "-uno", "--ignore-submodules=dirty")
+        # The filter of LFS installs its hooks wherever it is told that they go.
+        with tempfile.TemporaryDirectory() as hooks:
+            found = self.here.fields("-c", f"core.hooksPath={hooks}", "status", *how, "--", ".")
+        return {each[3:].removeprefix(self.prefix) for each in found}
+
+
+def around(folder: Path) -> UserRepository | None:
+    here = Git(folder, personal=True)
+    said = here.ask("rev-parse", "--is-inside-work-tree", "--show-object-format", "--show-prefix")
+    if said is None or not said.startswith("true\n"):
+        return None
+    _, object_format, prefix = said.split("\n", 2)
+    return UserRepository(here, prefix, object_format)
+
+
+def commit_named(folder: Path, ref: str) -> tuple[UserRepository, str]:
+    if (repository := around(folder)) is None:
+        raise InputError(f"A ref needs a git repository, and {folder} is in none.")
+    if not (commit := repository.commit(ref)):
+        raise InputError(f'The repository of {folder} has no commit "{clip(ref, 100)}".')
+    if repository.prefix and not repository.entries(commit):
+        raise InputError(f'"{clip(ref, 100)}" has no folder {repository.prefix}.')
+    return repository, commit
+
+
+def checked_out(repository: UserRepository, commit: str) -> tuple[Snapshot, Path]:
+    """The commit's files as the user's git writes them, in a folder that goes when they do."""
+    scratch = tempfile.TemporaryDirectory(prefix="chordal-")
+    folder = Path(scratch.name).resolve() / "files"
+    files = snapshot.of(folder, _check_out(repository, commit, folder))
+
+    def read(content: Callable[[], bytes], _: object = scratch) -> bytes:
+        return content()
+
+    files.contents = {blob: functools.partial(read, each) for blob, each in files.contents.items()}
+    return files, folder
+
+
+def _check_out(repository: UserRepository, commit: str, folder: Path) -> list[str]:
+    """With the submodules that the user's clone has."""
+    here, entries, prefix = repository.here, repository.entries(commit), repository.prefix
+    names = [path for path, entry in entries.items() if entry.mode != SUBMODULE]
+    taken = [name for name in names if not credential_files.in_path(name)]
+    asked = git.lines(entries[name].id for name in taken)
+    sizes = here.text("cat-file", "--batch-check=%(objectsize)", stdin=asked).splitlines()
+    tree.check_size({name: int(n) for name, n in zip(taken, sizes, strict=True) if n.isdigit()})
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+        own = repository.itself.with_work_tree(Path(scratch))
+        own("read-tree", commit)
+        own("checkout-index", "-z", "--stdin", stdin=git.joined(prefix + name for name in taken))
+        (own.folder / prefix).mkdir(parents=True, exist_ok=True)
+        (own.folder / prefix).rename(folder)
+    for path, entry in entries.items():
+        is_there = entry.mode == SUBMODULE and (here.folder / path / ".git").exists()
+        if is_there and (inner := around(here.folder / path)):
+            if not inner.commit(entry.id):
+                text = (
+                    f"The submodule {path} lacks the commit {entry.id[:12]}, which that ref names."
+                )
+                raise InputError(f"{text} Fetch it there.")
+            names += (f"{path}/{name}" for name in _check_out(inner, entry.id, folder / path))
+    return names

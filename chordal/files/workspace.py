@@ -1,0 +1,50 @@
+"""Takes a user's folder, or one commit of it, as a job's workspace."""
+
+from pathlib import Path
+
+from chordal.files import apply
+from chordal.files.git import job_base, user_repository
+from chordal.service.jobs.diff import JobFiles
+from chordal.service.new_jobs.new_job import Workspace
+from chordal_cluster.sandbox import own_dependencies
+from chordal_cluster.team.loaded_team import Team
+from chordal_cluster.workspace import snapshot
+from chordal_cluster.workspace.tree import Changes
+from chordal_schemas.text import valid_text
+
+
+def of(
+    team: Team, given: Path, is_local: bool, ref: str | None = None, has_check: bool = False
+) -> Workspace:
+    async def unapplied(earlier: JobFiles) -> Changes:
+        if apply.was_applied(earlier, source):
+            return {}
+        refusal = f"Job {earlier.jobs[-1]} cannot be followed with this workspace"
+        return await apply.unapplied(earlier, source, refusal)
+
+    source = folder = snapshot.checked(given)
+    names, sandbox = snapshot.listed(folder), team.spec.sandbox
+    installed = own_dependencies.found_in(folder, names)
+    lent = installed if is_local and sandbox.enabled and not sandbox.setup else []
+    if ref is None:
+        # A copy of node_modules works elsewhere. One of a virtual environment does not.
+        unsent = tuple(f"{n}/" for n in installed if lent or not n.endswith("node_modules"))
+        files = snapshot.of(folder, (name for name in names if not name.startswith(unsent)))
+        repository = user_repository.around(folder)
+        commit = repository.commit("HEAD") if repository else None
+    else:
+        repository, commit = user_repository.commit_named(folder, str(ref))
+        files, source = user_repository.checked_out(repository, commit)
+    base, warnings = None, list[str]()
+    if repository and commit:
+        with_history = has_check or _runs_commands(team)
+        base, warnings = job_base.of(repository, commit, files, source, with_history)
+    return Workspace(files, valid_text(str(folder)), unapplied, lent, base=base, warnings=warnings)
+
+
+def _runs_commands(team: Team) -> bool:
+    """Only a command could read the history."""
+    workers, teams = team.all_workers(), team.tree().values()
+    checks = [*(each.check for each in workers), *(each.spec.supervisor.check for each in teams)]
+    has_bash = any(tool.use == "Bash" for worker in workers for tool in worker.tools)
+    return has_bash or any(checks)

@@ -1,0 +1,1 @@
+"""A job's work as git commits: what it starts from, the sandbox's repository, and the series."""

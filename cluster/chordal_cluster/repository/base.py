@@ -1,0 +1,74 @@
+"""What a job's commits start from. It is one blob, which `JobSettings.git` names."""
+
+import dataclasses
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from chordal_cluster.repository import commits
+from chordal_cluster.repository.commits import Commit
+from chordal_cluster.workspace import tree
+from chordal_cluster.workspace.blob_cache import JobBlobs
+from chordal_schemas.submission import JobSettings
+
+SETTINGS = ("core.autocrlf", "core.eol", "core.filemode", "core.symlinks")
+"""All that the sandbox gets of the user's config. Without them, clean files would look changed."""
+
+
+@dataclass(frozen=True)
+class History:
+    packs: Sequence[str]
+    """Git's packs, as blobs. They lack every content that the job's files have."""
+    head: str
+    """The base commit, under the id that it has in them."""
+    length: int
+    shallow: Sequence[str]
+    """The commits whose parents were cut off."""
+    tags: Mapping[str, str]
+    object_format: str
+    settings: Mapping[str, str]
+    stored_as: Mapping[str, str]
+    """By path, git's id of each unchanged file that only the user's setup converts, like LFS."""
+
+
+@dataclass(frozen=True)
+class Base:
+    files: str | None
+    """The blob that lists the files as they were submitted."""
+    commit: str | None = None
+    """The user's, if they came from a repository."""
+    prefix: str = ""
+    """Their folder in that repository, with a slash at its end."""
+    uncommitted: Sequence[str] = ()
+    """The paths at which they differ from that commit."""
+    nested: Sequence[str] = ()
+    """The repositories among them that are no submodules."""
+    history: History | None = None
+    inherited: Sequence[Commit] = ()
+    """From earlier jobs, or from the team above."""
+
+    def encode(self) -> bytes:
+        history = self.history and vars(self.history)
+        return tree.encode(
+            vars(self) | {"history": history, "inherited": [*map(vars, self.inherited)]}
+        )
+
+    def followed_by(self, later: Sequence[Commit]) -> "Base":
+        return dataclasses.replace(self, inherited=[*self.inherited, *later])
+
+    async def blobs(self, blobs: JobBlobs) -> set[str]:
+        """All that a job must keep to start from it."""
+        found = {file.blob for file in (await blobs.tree(self.files)).values()}
+        found |= {*filter(None, [self.files]), *(self.history.packs if self.history else ())}
+        return found | commits.blobs_in(self.inherited)
+
+
+async def of(blobs: JobBlobs, job_settings: JobSettings) -> Base:
+    if job_settings.git is None:
+        return Base(job_settings.workspace)
+    await blobs.fetch([job_settings.git])
+    data: dict[str, Any] = json.loads(blobs.read(job_settings.git))
+    data["history"] = data["history"] and History(**data["history"])
+    data["inherited"] = list(map(commits.from_json, data["inherited"]))
+    return Base(**data)

@@ -1,0 +1,121 @@
+"""The part of a sandbox's repository that Chordal makes: the history, and the series up to now.
+
+It is the same on every machine, down to the ids, so an agent's own objects fit it after a crash.
+"""
+
+import json
+import tempfile
+from pathlib import Path
+
+from chordal_cluster import fingerprint
+from chordal_cluster.repository import base
+from chordal_cluster.repository.base import History
+from chordal_cluster.repository.commit_writer import CHORDAL, CommitWriter, author_of, identity
+from chordal_cluster.repository.commits import Commit
+from chordal_cluster.repository.series import Series
+from chordal_cluster.store.pages import batches
+from chordal_cluster.workspace import git, on_disk, tree
+from chordal_cluster.workspace.blob_cache import BlobCache
+from chordal_cluster.workspace.git import Git
+from chordal_cluster.workspace.tree import Changes, File, Tree
+from chordal_schemas.size_limits import MB
+
+USER = "The user", "user@chordal.invalid"
+PACK_BYTES = 64 * MB
+FIRST = "The files that the job was given\n"
+# Stands in for LFS and the like. It knows each unchanged file, and passes any other through.
+FILTER = (
+    'f=$(mktemp) && cat >"$f" && if to=$(git config "converted.$(git hash-object --no-filters '
+    '"$f").{}"); then git cat-file blob "$to"; else cat "$f"; fi && rm "$f"'
+)
+
+
+class ReadOnlyPart:
+    def __init__(self, folder: Path, cache: BlobCache, series: Series) -> None:
+        self.folder, self.series, self._cache = folder, series, cache
+        history = self._history = series.base.history
+        self.git = git.create(folder, history.object_format if history else "sha1")
+        self._configure()
+        key = fingerprint.digest(series.root, history and vars(history))
+        on_disk.link(folder, cache.derived(key, self._make_objects), cache)
+        self.base = (folder / "refs/base").read_text().strip()
+        self.trees = {self.base: series.root}
+        """By the id of each commit from the base on, the files that it stands for."""
+        self.ids: dict[str, str] = {}
+        """By the key of each commit of the series."""
+        self.submitted = self.head = self.base
+        if series.commits or (history and series.base.uncommitted):
+            with tempfile.TemporaryDirectory(dir=cache.scratch) as scratch:
+                self._write_series(CommitWriter(self.git, cache, Path(scratch), self.base))
+
+    def _configure(self) -> None:
+        history, lines, attributes = self._history, ["[gc]", "auto = 0"], []
+        for name, value in history.settings.items() if history else ():
+            if name in base.SETTINGS:
+                lines += ["[core]", f"{name.removeprefix('core.')} = {json.dumps(value)}"]
+        for path, stored in history.stored_as.items() if history else ():
+            assert history
+            own = git.blob_id(self._cache.read(self.series.root[path].blob), history.object_format)
+            pattern = git.quoted(git.pattern_for(path))
+            converts = "-filter" if own == stored else "filter=chordal"
+            attributes.append(f"{pattern} -text -ident !working-tree-encoding {converts}\n")
+            lines += [f'[converted "{own}"]', f"clean = {json.dumps(stored)}"]
+            lines += [f"[converted {json.dumps(stored)}]", f"smudge = {own}"]
+        for way in ("clean", "smudge") if attributes else ():
+            lines += ['[filter "chordal"]', f"{way} = {json.dumps(FILTER.format(way))}"]
+        with (self.folder / "config").open("a") as config:
+            config.writelines(f"{line}\n" for line in lines)
+        (self.folder / "info/attributes").write_text("".join(attributes))
+
+    def _make_objects(self) -> Tree:
+        """The slow part, which a process does once for all the subtasks of a job."""
+        with tempfile.TemporaryDirectory(dir=self._cache.scratch) as scratch:
+            folder = Path(scratch, "git")
+            own = git.like(self.folder, folder)
+            contents = sorted({file.blob for file in self.series.root.values()})
+            for batch in batches(contents, self._cache.read, PACK_BYTES):
+                blobs = (b"blob\ndata %d\n%b\n" % (len(each), each) for each in batch.values())
+                how = ["-c", "core.compression=0", "-c", "fastimport.unpackLimit=0"]
+                own(*how, "fast-import", "--quiet", "--depth=0", stdin=b"".join(blobs))
+            if self._history:
+                head = self._unpack(own, self._history)
+            else:
+                writer = CommitWriter(own, self._cache, Path(scratch), None)
+                files: Changes = {path: (file, file) for path, file in self.series.root.items()}
+                writer.write(files, FIRST, _signed(USER, 0))
+                head = str(writer.head)
+            (folder / "refs/base").write_text(f"{head}\n")
+            made = ("objects/", "refs/base", "shallow", "packed-refs")
+            names = [name for name, _ in on_disk.walk(folder) if name.startswith(made)]
+            return {n: File(tree.PLAIN, self._cache.put(tree.read_file(folder, n))) for n in names}
+
+    def _unpack(self, own: Git, history: History) -> str:
+        for pack in history.packs:
+            own("index-pack", "--stdin", stdin=self._cache.read(pack))
+        tags = (f"{target} refs/tags/{name}\n" for name, target in history.tags.items())
+        (own.folder / "packed-refs").write_text("".join(tags), errors="surrogateescape")
+        if history.shallow:
+            (own.folder / "shallow").write_text("".join(f"{each}\n" for each in history.shallow))
+        return history.head
+
+    def _write_series(self, writer: CommitWriter) -> None:
+        date = int(self.git.text("log", "-1", "--format=%ct", self.base) or 0)
+        files = self.series.root
+        if self._history and writer.start_from(self.series.base, files, _signed(USER, date)):
+            self.submitted = self.head = str(writer.head)
+            self.trees[self.head] = files
+        for commit in self.series.commits:
+            date, files = max(date, commit.date), tree.patched(files, commit.changes)
+            if writer.commit(commit, _message(commit), _signed(author_of(commit.worker), date)):
+                self.ids[commit.key] = self.head = str(writer.head)
+            self.trees[self.head] = files
+
+
+def _signed(author: tuple[str, str], date: int) -> dict[str, str]:
+    return identity("AUTHOR", *author, date) | identity("COMMITTER", *CHORDAL, date)
+
+
+def _message(commit: Commit) -> str:
+    if commit.message is not None:
+        return commit.message
+    return f'The work of the subtask "{commit.subtask}"\n' if commit.subtask else "Earlier work\n"

@@ -1,0 +1,127 @@
+"""A subtask's side of git: the commits that it starts from, its repository, and its own commits."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from chordal_cluster import event_loops, fingerprint
+from chordal_cluster.repository import base, commits, sandbox_repository, series
+from chordal_cluster.repository.commits import Commit
+from chordal_cluster.repository.own_commits import OwnCommits
+from chordal_cluster.repository.sandbox_repository import Repository
+from chordal_cluster.repository.series import Series
+from chordal_cluster.steps.actor import Actor
+from chordal_cluster.workspace import tree
+from chordal_cluster.workspace.merge_order import SubtaskChanges
+from chordal_cluster.workspace.tree import Changes, Tree
+from chordal_cluster.workspace.working_copy import WorkingCopy
+from chordal_schemas.journal import Result
+from chordal_schemas.text import clip, listed
+
+BEHIND = (
+    "[HEAD now lacks some of the earlier work. The files as you leave them are your result, so "
+    "go back before you finish, unless you mean to undo that work.]"
+)
+
+
+@dataclass
+class SubtaskCommits:
+    actor: Actor
+    whole: Tree
+    start: Tree
+    """As in `SubtaskFiles`."""
+    earlier: Sequence[SubtaskChanges] = ()
+    redone: Sequence[SubtaskChanges] = ()
+    """The work of the subtask that this one redoes and goes on from. Its commits are kept."""
+    by_sub_team: Sequence[Commit] = ()
+    repository: Repository | None = field(default=None, init=False)
+
+    async def for_command(
+        self, copy: WorkingCopy, command: str, is_check: bool
+    ) -> Repository | None:
+        """Null if the command can do without."""
+        if not (self.repository or self._saved()):
+            found = await base.of(self.actor.blobs, self.actor.settings)
+            sent = self.whole if found.history else self.start
+            is_whole, cache = sent is self.start, self.actor.blobs.cache
+            if not sandbox_repository.is_needed(found, command, is_check, sent, is_whole, cache):
+                return None
+        return await self._made(copy)
+
+    def _saved(self) -> str | None:
+        results = (each for each in reversed(self.actor.journal) if isinstance(each, Result))
+        return next(filter(None, (each.repository for each in results)), None)
+
+    async def _made(self, copy: WorkingCopy) -> Repository:
+        if self.repository is None:
+            actor, blobs, kept = self.actor, self.actor.blobs, await self._kept()
+            found = await series.extended(blobs, await self._series(), kept)
+            present = self.start.keys() | {path for each in kept for path in each.changes}
+            who = actor.work.subtask.id, actor.lease.message.worker
+            made = await sandbox_repository.make(
+                blobs, copy, found, present, actor.settings.lent, *who
+            )
+            saved = await blobs.tree(self._saved())
+            await blobs.fetch(file.blob for file in saved.values())
+            await event_loops.in_thread(made.restore, saved)
+            self.repository = made
+        return self.repository
+
+    async def _series(self) -> Series:
+        """With no history to send anyway, it has only the files that the subtask was given."""
+        blobs, settings = self.actor.blobs, self.actor.settings
+        has_all = self.start is self.whole or (await base.of(blobs, settings)).history
+        made = await commits.of_layers(blobs, self.earlier)
+        return await series.of(blobs, settings, made, self.whole, None if has_all else self.start)
+
+    async def _kept(self) -> list[Commit]:
+        made = await commits.of_layers(self.actor.blobs, self.redone)
+        return [each for each in made if each.message is not None or each.job]
+
+    async def save(self, copy: WorkingCopy) -> tuple[str | None, list[str]]:
+        """The blob that lists its repository if that has changed, and what to tell the agent."""
+        repository = self.repository
+        if not (repository and (scanned := await event_loops.in_thread(repository.scan))):
+            return None, []
+        (files, own), before = scanned, repository.own
+        contents = (file.blob for file in files.values())
+        listing = await self.actor.blobs.keep(self.actor.lease, tree.encode(files), contents)
+        repository.saved, repository.own = files, own
+        # As after `git add --force`.
+        copy.wanted |= {path for each in own.commits for path in each.changes}
+        return listing, _warnings(before, own)
+
+    async def own(self, copy: WorkingCopy | None) -> OwnCommits:
+        return (await self._made(copy)).own if copy and self._saved() else OwnCommits()
+
+    async def making(self, changes: Changes, by_agent: Sequence[Commit]) -> list[Commit]:
+        """Commits that add up to its changes. Empty if it has none of its own."""
+        if not (made := [*await self._kept(), *by_agent, *self.by_sub_team]):
+            return []
+        found = await self._series()
+        committed = await series.extended(self.actor.blobs, found, made)
+        if rest := tree.diff(committed.files, tree.patched(found.files, changes)):
+            who = self.actor.work.subtask.id, self.actor.lease.message.worker
+            made.append(Commit(fingerprint.digest(who, rest), rest, *who, is_rest=True))
+        return made
+
+    async def hand_down(self) -> dict[str, str | None]:
+        """The settings with which a sub-team's job goes on from these commits."""
+        actor, blobs = self.actor, self.actor.blobs
+        if self.start is not self.whole:
+            return {"base": None, "git": None}
+        made = [*await commits.of_layers(blobs, self.earlier), *await self._kept()]
+        found = (await base.of(blobs, actor.settings)).followed_by(made)
+        return {"git": await blobs.keep(actor.lease, found.encode())}
+
+
+def _warnings(before: OwnCommits, now: OwnCommits) -> list[str]:
+    found = [BEHIND] if now.is_behind and not before.is_behind else []
+    if new := [each for each in now.other_branches if each not in before.other_branches]:
+        found.append(
+            f"[Only commits that lead to HEAD are kept, so not those of: {listed(new, 5)}]"
+        )
+    if now.error:
+        found.append(
+            f"[As the repository is now, none of your commits is kept: {clip(now.error, 300)}]"
+        )
+    return found
