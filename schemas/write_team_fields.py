@@ -26,7 +26,7 @@ OBJECTS = {
 """What a field takes beside a name. Other frameworks' classes cannot be named here."""
 WITH_OBJECTS = spec.TeamSpec, spec.SupervisorSpec, spec.WorkerSpec, spec.ToolSpec
 SHORT_FORMS = {"models": "str", "plans": "str | Sequence[Mapping[str, Any]]"}
-ALSO = {"check": "str", "command": "str", "setup": "str", "allow_failures": "int"}
+ALSO = {"check": "str", "command": "str", "setup": "str", "skills": "str", "allow_failures": "int"}
 
 
 def written(kind, field, classes):

@@ -6,7 +6,7 @@ from chordal_cluster.store.jobs import Jobs
 from chordal_cluster.store.rows import StoredEffect, StoredJob
 from chordal_cluster.store.tool_history import ToolCallRecord, ToolHistory
 from chordal_schemas.submission import PastCall
-from chordal_schemas.team.spec import BUILT_IN_TOOLS
+from chordal_schemas.team.spec import BUILT_IN_TOOLS, SKILL_TOOL
 
 
 async def of(jobs: Jobs, root: StoredJob) -> list[dict[str, Any]]:
@@ -25,7 +25,11 @@ async def of(jobs: Jobs, root: StoredJob) -> list[dict[str, Any]]:
 
 def _of_call(call: ToolCallRecord) -> PastCall | None:
     tool, result = call.call.tool, call.result
-    if result is None or result.outcome == "not_run" or tool in (*BUILT_IN_TOOLS, "result"):
+    if (
+        result is None
+        or result.outcome == "not_run"
+        or tool in (*BUILT_IN_TOOLS, SKILL_TOOL, "result")
+    ):
         return None
     arguments = call.call.arguments or {}
     if result.outcome == "failed":

@@ -54,10 +54,12 @@ def of(team: Team) -> SoloTeam:
             left_out.append(f"the tool {tool.use}, which has the name of {first.use}")
     told = [ALONE, spec.supervisor.instructions.strip()]
     told += [f"As {n}: {w.instructions.strip() or w.description}" for n, w in agents.items()]
+    named = [each.skills for each in agents.values()]
     solo = type(next(iter(agents.values())))(
         instructions="\n\n".join(filter(None, told)),
         model=spec.supervisor.model,
         tools=[_under_wider_approvals(each, list(tools.values())) for each in tools.values()],
+        skills=None if None in named else sorted({name for each in named for name in each or ()}),
         check=spec.supervisor.check,
         approval=any(each.approval for each in agents.values()),
         tries=max(each.tries for each in agents.values()),

@@ -167,8 +167,8 @@ def check_workers(planned: Sequence[PlannedSubtask], workers: Mapping[str, Worke
             name, worker = f'Subtask "{subtask.id}"', workers[subtask.worker]
             if subtask.pack != 1 and not worker.takes_packs:
                 text = (
-                    f"{name} has `pack`, which needs an agent with no tools, `approval` or "
-                    f'`check`. "{subtask.worker}" is not one.'
+                    f"{name} has `pack`, which needs an agent with no tools, `skills`, `approval` "
+                    f'or `check`. "{subtask.worker}" is not one.'
                 )
                 yield Mistake(("subtasks", position, "pack"), text)
             if subtask.reduce and (subtask.pack != 1 or not worker.calls_model):

@@ -8,10 +8,12 @@ from chordal_cluster.store.tool_history import ToolHistory
 from chordal_cluster.workspace.file_selection import GUIDES
 from chordal_schemas.journal import Note, Reply, Started, Step
 from chordal_schemas.team.spec import ModelSpec
+from chordal_worker_pool.tools import skills
 from chordal_worker_pool.worker import Attempt
 
 APPROVAL_FIELDS = {"approval", "approval_expires", "repeatable", "duplicates"}
 IGNORED_FIELDS = APPROVAL_FIELDS | {"tries", "timeout", "sees_goal", "evidence", "public_text"}
+LATER_FIELDS = {"agent", "skills"}
 OF_MODEL = {"name", "base_url", "max_output_tokens", "settings"}
 
 
@@ -39,7 +41,9 @@ async def _id_of(attempt: Attempt) -> str | None:
     # With no instructions, an agent is told its description.
     unused = {"description"} if worker.spec.instructions.strip() else set()
     definition = worker.spec.model_dump(exclude=IGNORED_FIELDS | unused)
-    definition = {name: each for name, each in definition.items() if each or name != "agent"}
+    definition = {
+        name: each for name, each in definition.items() if each or name not in LATER_FIELDS
+    }
     for tool in definition["tools"]:
         del tool["duplicates"]
     goal, hooks = attempt.assignment.goal, attempt.hooks.references
@@ -59,6 +63,8 @@ async def _id_of(attempt: Attempt) -> str | None:
             asked += [head.mark] if (head := await index.head()) else []
     if settings.base and any(tool.use == "Bash" for tool in worker.spec.tools):
         asked += [settings.base]  # It can read the history.
+    if own := await skills.of(attempt):
+        asked += [{name: [each.instructions, each.files] for name, each in own.items()}]
     guides = [files.whole.get(name) for name in GUIDES] if worker.spec.calls_model else []
     sandbox, home = attempt.team.spec.sandbox.model_dump(), attempt.lease.home
     around = settings.context, settings.scope, files.start, guides, sandbox

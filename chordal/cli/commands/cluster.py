@@ -72,7 +72,7 @@ def init(
 def team(common: CommonFlags) -> None:
     """Check the team's files, and list its workers."""
     from chordal.local import team_names
-    from chordal_schemas.text import clip
+    from chordal_schemas.text import clip, listed
 
     settings = common.settings()
     view = team_names.look_at(settings).view(settings.model)
@@ -82,7 +82,8 @@ def team(common: CommonFlags) -> None:
     for each in view.workers:
         tools, description = clip(", ".join(each.tools), 40), clip(each.description, 60)
         rows.append([each.name, each.kind, each.queue, each.model or "", tools, description])
-    common.report(view, "\n\n".join([output.table(rows), *view.notes]))
+    skills = [f"Skills: {listed(view.skills, 200)}."] if view.skills else []
+    common.report(view, "\n\n".join([output.table(rows), *skills, *view.notes]))
 
 
 @command(commands)

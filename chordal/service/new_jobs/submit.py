@@ -8,7 +8,7 @@ from typing import Any
 from chordal.service import arguments
 from chordal.service.cluster_handle import ClusterHandle
 from chordal.service.jobs.limits import changed_limits, check_models
-from chordal.service.new_jobs import job_ids, predecessors
+from chordal.service.new_jobs import job_ids, job_warnings, predecessors
 from chordal.service.new_jobs.new_job import CheckedJob, JobRequest, Workspace
 from chordal_cluster.models import catalog
 from chordal_cluster.models.catalog import ResolvedModel
@@ -66,10 +66,7 @@ def checked(team: Team, request: JobRequest) -> CheckedJob:
         input=size_limits.plain(request.input, "The input", size_limits.INPUT_BYTES),
         plan=_checked_plan(request.plan, team, limits) if planned else None,
         is_map=request.is_map,
-        warnings=[
-            valid_text(each)
-            for each in (*request.warnings, *(workspace.warnings if workspace else ()))
-        ],
+        warnings=job_warnings.of(team, request),
     )
     files = workspace.files if workspace else Snapshot()
     listing = files.add(tree.encode(files.tree)) if workspace else None

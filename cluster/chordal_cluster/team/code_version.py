@@ -75,6 +75,8 @@ def _code(team: Team) -> Iterator[tuple[str, bytes]]:
     # Resolved, as imported files are, so that their names do not depend on links above the team.
     folder = team.folder.resolve()
     files |= {team.folder / os.path.relpath(file, folder) for file in team.imports.files}
+    for skill in (Path(each.folder) for each in team.skills.skills.values()):
+        files |= {each for each in skill.rglob("*") if "/." not in f"/{each.relative_to(skill)}"}
     for server in team.servers_used().values():
         files |= {Path(server.folder, w) for w in server.command if w.endswith(team_code.SOURCE)}
     for file in sorted(files):

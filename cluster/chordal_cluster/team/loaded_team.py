@@ -1,18 +1,22 @@
 """A loaded team: its file's contents, its folder and its sub-teams."""
 
 import functools
+import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from chordal_cluster.models import catalog
+from chordal_cluster.skills import catalog as skill_catalog
+from chordal_cluster.skills.catalog import Catalog
 from chordal_cluster.team import team_code, team_path
 from chordal_cluster.team.imports.collection import Imports
 from chordal_schemas.errors import InputError
 from chordal_schemas.team import mcp
 from chordal_schemas.team.spec import (
     BUILT_IN_TOOLS,
+    SKILL_TOOL,
     SUPERVISOR,
     ModelSpec,
     TeamSpec,
@@ -67,6 +71,11 @@ class Team:
     def folder(self) -> Path:
         return self.path if self.path.is_dir() else self.path.parent
 
+    @functools.cached_property
+    def skills(self) -> Catalog:
+        own = (self.folder / os.path.expanduser(each) for each in self.spec.skills)
+        return skill_catalog.in_folders([*own, *self.imports.skill_folders])
+
     def all_workers(self) -> list[WorkerSpec]:
         """Of this team and of every team below it."""
         return [worker for team in self.tree().values() for worker in team.spec.workers.values()]
@@ -79,7 +88,8 @@ class Team:
 
     def warnings(self) -> list[str]:
         """What was skipped or changed on import, or has no effect, in the whole tree."""
-        imported = (text for each in self.tree().values() for text in each.imports.warnings)
+        teams = self.tree().values()
+        imported = (text for t in teams for text in (*t.imports.warnings, *t.skills.warnings))
         models = filter(None, map(catalog.unknown_provider, self.models_used(None)))
         return [*dict.fromkeys([*imported, *models])]
 
@@ -139,7 +149,7 @@ class Team:
         """A hint, if no worker of the whole tree can have a tool of that name."""
         tools = {tool.name for worker in self.all_workers() for tool in worker.tools}
         servers = [server for each in self.tree().values() for server in each.servers_used()]
-        if name in tools or mcp.server_of(name, servers):
+        if name in (*tools, SKILL_TOOL) or mcp.server_of(name, servers):
             return None
         may_be_step = any(each._may_have_step(name) for each in self.tree().values())
         return None if may_be_step else suggestion(name, tools)
@@ -210,6 +220,7 @@ class Team:
             name=self.name,
             workers=workers,
             mcp_servers=list(self.imports.servers),
+            skills=list(self.skills.skills),
             warnings=self.warnings(),
             notes=self.notes(),
         )

@@ -20,7 +20,14 @@ from chordal_schemas import json_schemas, plan, size_limits
 from chordal_schemas.errors import InputError
 from chordal_schemas.records import Record
 from chordal_schemas.team import mcp
-from chordal_schemas.team.spec import BUILT_IN_TOOLS, SUPERVISOR, Limits, ModelSpec, TeamSpec
+from chordal_schemas.team.spec import (
+    BUILT_IN_TOOLS,
+    SKILL_TOOL,
+    SUPERVISOR,
+    Limits,
+    ModelSpec,
+    TeamSpec,
+)
 from chordal_schemas.text import suggestion
 from chordal_schemas.validation import Mistake, MistakesError, Place, refuse, validated
 
@@ -139,6 +146,10 @@ def _mistakes(team: Team, loaded: dict[object, Team]) -> Iterator[Mistake]:
         if problem := team_code.problem(team.folder, reference):
             yield Mistake(place, problem)
 
+    for i, written in enumerate(spec.skills):
+        if not (team.folder / os.path.expanduser(written)).is_dir():
+            yield Mistake(("skills", i), f'there is no folder of skills at "{written}".')
+
     workers, most = list(spec.workers), spec.limits.subtasks
     for name, template in spec.plans.items():
         try:
@@ -196,6 +207,8 @@ def _tool(team: Team, use: str, place: Place) -> Iterator[Mistake]:
             known = list(map(mcp.full_name, team.imports.servers))
             hint = suggestion(use, known) if known else "Add its config to `import`."
             yield Mistake(place, f'"{use}" names no imported MCP server. {hint}')
+    elif use == SKILL_TOOL:
+        yield Mistake(place, f'an agent that has `skills` gets "{use}" by itself. Leave it out.')
     elif use not in BUILT_IN_TOOLS and not code_version.names_code(use):
         text = f'"{use}" is neither a built-in tool nor a function, such as tools.py:find.'
         yield Mistake(place, f"{text} {suggestion(use, BUILT_IN_TOOLS)}")

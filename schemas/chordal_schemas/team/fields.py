@@ -130,6 +130,7 @@ class WorkerFields(TypedDict, total=False):
     repeatable: bool | None
     repeatable_tools: Sequence[str]
     sees_goal: bool
+    skills: Sequence[str] | str | None
     team: str | PathLike[str] | None
     timeout: float
     tools: Sequence[ToolFields | object]
@@ -151,6 +152,7 @@ class TeamFields(TypedDict, total=False):
     schedules: Mapping[str, ScheduleFields]
     search: SearchFields
     server: ServerFields
+    skills: Sequence[str] | str
     supervisor: SupervisorFields
     web: WebFields
     workers: Mapping[str, WorkerFields]

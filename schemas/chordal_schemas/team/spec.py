@@ -41,6 +41,8 @@ BUILT_IN_TOOLS = {
     "Wait": ".wait:wait",
 }
 WORKSPACE_TOOLS = BUILT_IN_TOOLS.keys() - {"WebFetch", "WebSearch", "Wait"}
+SKILL_TOOL = "Skill"
+"""No worker lists it. An agent has it if it has skills."""
 KINDS = "chordal_worker_pool.kinds"
 FRAMEWORK = "framework"
 """The kind that the setting `agent` chooses. Chordal's own agents need no setting."""
@@ -92,6 +94,7 @@ def _variable(name: str) -> str:
 
 Name = Annotated[str, AfterValidator(_name)]
 Variable = Annotated[str, AfterValidator(_variable)]
+Names = Annotated[list[str], BeforeValidator(lambda one: [one] if isinstance(one, str) else one)]
 Prose = Annotated[str, BeforeValidator(lambda text: "" if text is None else text)]
 Count = Annotated[int, Field(ge=1, le=10**14), BeforeValidator(_not_a_flag)]
 Seconds = Annotated[float, Field(gt=0, le=10**9), BeforeValidator(_not_a_flag)]
@@ -165,6 +168,7 @@ class WorkerSpec(StrictRecord):
     instructions: Prose = ""
     model: str | None = None
     tools: list[ToolSpec] = Field(default_factory=list)
+    skills: Names | None = None
     output: str | dict[str, Any] | None = None
     check: Command | None = None
     tries: Count = 3
@@ -192,7 +196,7 @@ class WorkerSpec(StrictRecord):
     @property
     def takes_packs(self) -> bool:
         """Several items can share a call only if nothing happens for each but that call."""
-        return self.calls_model and not (self.tools or self.approval or self.check)
+        return self.calls_model and not (self.tools or self.skills or self.approval or self.check)
 
     @model_validator(mode="after")
     def _is_of_one_kind(self) -> Self:
@@ -291,6 +295,7 @@ class TeamSpec(YamlRecord):
         Field(min_length=1)
     )
     imports: list[str] = Field(default_factory=list, alias="import")
+    skills: Names = Field(default_factory=list)
     hooks: list[str] = Field(default_factory=list)
     limits: Limits = Field(default_factory=Limits)
     web: WebSpec = Field(default_factory=WebSpec)
@@ -331,6 +336,7 @@ class TeamView(Record):
     description: str = ""
     workers: list[WorkerView]
     mcp_servers: list[str]
+    skills: list[str] = Field(default_factory=list)
     warnings: list[str] = Field(default_factory=list)
     notes: list[str] = Field(default_factory=list)
     """What is worth knowing, and need not be wrong."""

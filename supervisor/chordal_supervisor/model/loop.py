@@ -11,6 +11,7 @@ from chordal_cluster import event_loops, secrets
 from chordal_cluster.earlier_work import accounts
 from chordal_cluster.models.context.conversation import Conversation
 from chordal_cluster.models.context.trimmed_journal import RESULT_TOOL
+from chordal_cluster.skills import in_workspace
 from chordal_cluster.steps.loop import Loop
 from chordal_cluster.steps.tool_calls import ToolCalls
 from chordal_cluster.steps.tools import Tool
@@ -125,6 +126,9 @@ async def _opening(supervisor: Supervisor, can: prompts.Abilities) -> str:
         about += [prompts.ABOUT_GIT] if supervisor.settings.base else []
     if prompts.is_long_list(submission.input):
         about.append(await event_loops.in_thread(wide_work.of_list, "$input", submission.input))
+    team, given = supervisor.team, await in_workspace.of_job(supervisor.blobs, supervisor.settings)
+    every = map(team.skills.joined(given).of_worker, team.spec.workers.values())
+    about.append(prompts.about_skills({n: skill for own in every for n, skill in own.items()}))
     about = [*map(secrets.hide, about), supervisor.files.first_check]
     text = prompts.opening(submission, about, can, supervisor.history.is_a_turn)
     return "\n\n".join(filter(None, [*await memory.recall(supervisor), text]))

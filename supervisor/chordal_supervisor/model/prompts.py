@@ -1,12 +1,13 @@
 """What the supervisor's model is told."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from pydantic import PydanticUserError, TypeAdapter
 
+from chordal_cluster.skills.catalog import Skill
 from chordal_cluster.team import team_code
 from chordal_cluster.team.loaded_team import Team
 from chordal_cluster.workspace import outline
@@ -19,6 +20,7 @@ from chordal_schemas.text import as_text, clip, counted, excerpt, listed
 INPUT_SIZE = 24_000
 LIST_SIZE = 4000
 TEMPLATE_SIZE = 8000
+MOST_SKILLS = 50
 ABOUT_GIT = (
     "A worker with Bash has git's history, sees earlier work with `git diff base`, and may commit. "
     "The user then puts the commits on a branch. The job makes no branch, and pushes nothing."
@@ -66,6 +68,8 @@ def _about_worker(team: Team, name: str, spec: WorkerSpec) -> str:
     facts = [f"- {name}: {spec.description}".strip()]
     if spec.calls_model:
         facts.append(f"Tools: {listed((tool.name for tool in spec.tools), 30) or 'none'}.")
+    if spec.skills is not None:
+        facts.append(f"Skills: {listed(spec.skills) or 'none'}.")
     if spec.sees_goal:
         facts.append("It also sees the goal.")
     if spec.output is not None:
@@ -100,6 +104,12 @@ def _shape(schema: Any, root: dict[str, Any], depth: int = 0) -> str:
     if schema.get("type") == "array":
         return f"[{_shape(schema.get('items'), root, depth + 1)}]"
     return as_text(schema.get("type", "any"))
+
+
+def about_skills(skills: Mapping[str, Skill]) -> str:
+    lines = [f"- {name}: {clip(each.description, 150)}" for name, each in skills.items()]
+    heading = "Workers can load these skills. Name one in an instruction where it fits:"
+    return "\n".join([heading, *lines[:MOST_SKILLS]]) if lines else ""
 
 
 def about_files(files: Tree, goal: str, guide: tuple[str, str] | None) -> list[str]:

@@ -71,3 +71,26 @@ def test_a_remote_worker_is_lent_nothing(cluster, model, project):
     cluster.supervisor(CHORDAL_TEAM=None)
     ran = project("python -m tester", **remote(cluster))
     assert ("No module named tester" in ran.stderr, "Lent" in ran.stderr) == (True, False)
+
+
+def test_dependencies_that_no_gitignore_names_are_lent_and_not_uploaded(cluster, model, project):
+    (cluster.folder / ".gitignore").unlink()
+    (cluster.folder / "node_modules").unlink()
+    cluster.write("node_modules/left-pad/package.json", "{}")
+    edit = "echo 'VALUE = 2' > app.py; ls node_modules; git add -A; git ls-files"
+    model.worker = steps(call("Bash", command=edit), "Fixed.")
+    model.supervisor = steps(delegate(subtask("fix", "coder")), finish("Fixed."))
+    ran = project("python -m tester")
+    assert (ran.status, "read-only: .venv, node_modules." in ran.stderr) == (0, True)
+    asked = model.by_workers[-1]
+    assert ("Files: app.py." in asked.prompt, asked.last) == (True, "left-pad\napp.py")
+
+
+def test_a_worker_is_shown_a_large_workspace_as_an_outline(cluster, model, project):
+    for number in range(400):
+        cluster.write(f"{'docs' if number < 390 else 'src/billing'}/{number}.py", "")
+    model.supervisor = steps(delegate(subtask("fix", "coder", "Mend billing.")), finish("Fixed."))
+    project("true")
+    prompt = model.by_workers[0].prompt
+    assert "docs/ (390 files)" in prompt and "src/billing/399.py" in prompt
+    assert prompt.count("\n") < 60

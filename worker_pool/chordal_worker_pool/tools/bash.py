@@ -9,6 +9,7 @@ from chordal_cluster import secrets
 from chordal_cluster.sandbox.sandbox import Sandbox
 from chordal_schemas.errors import CodeFailed, KnownFailure, SetupError
 from chordal_schemas.text import excerpt
+from chordal_worker_pool.tools import skills
 from chordal_worker_pool.worker import Attempt
 
 MOST_CHARACTERS = 30_000
@@ -31,9 +32,10 @@ async def bash(
     try:
         await sandbox.set_up()
         repository = await attempt.files.commits.for_command(attempt.copy, command, is_check=False)
+        lent = await skills.lent(attempt)
         async with asyncio.timeout(timeout / 1000):
             words = ["bash", "-c", command]
-            ended = await sandbox.run(words, attempt.copy.folder, repository=repository)
+            ended = await sandbox.run(words, attempt.copy.folder, lent=lent, repository=repository)
     except SetupError as error:
         raise KnownFailure(str(error)) from None
     except TimeoutError:

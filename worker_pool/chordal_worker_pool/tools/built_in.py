@@ -14,13 +14,14 @@ from chordal_cluster.secrets import known_secrets
 from chordal_cluster.steps.tools import Output, Saved
 from chordal_cluster.team.loaded_team import Team
 from chordal_cluster.workspace.tools import paths
-from chordal_schemas.team.spec import BUILT_IN_TOOLS, WORKSPACE_TOOLS, ToolSpec
+from chordal_schemas.team.spec import BUILT_IN_TOOLS, SKILL_TOOL, WORKSPACE_TOOLS, ToolSpec
 from chordal_worker_pool.files import attachments
 from chordal_worker_pool.tools.python import TypedTool
 from chordal_worker_pool.worker import Attempt
 
 # Claude Code's Grep has arguments whose names Python's cannot have.
 FLAGS = {"ignore_case": "-i", "numbered": "-n", "after": "-A", "before": "-B", "around": "-C"}
+FUNCTIONS = BUILT_IN_TOOLS | {SKILL_TOOL: ".skills:load"}
 WRITING_TOOLS = ("Write", "Edit", "Bash")
 
 
@@ -29,7 +30,7 @@ class BuiltInTool(TypedTool):
     is_built_in = True
 
     def __init__(self, team: Team, spec: ToolSpec) -> None:
-        module, _, name = BUILT_IN_TOOLS[spec.use].partition(":")
+        module, _, name = FUNCTIONS[spec.use].partition(":")
         package = __package__ if module.startswith(".") else None
         function = getattr(importlib.import_module(module, package), name)
         super().__init__(team.folder, spec, function)

@@ -1,11 +1,14 @@
 """The tools that one agent has: only those that its worker lists."""
 
+import functools
+
 from chordal_cluster.steps.tools import Tool
 from chordal_cluster.team import team_code
 from chordal_cluster.team.loaded_team import Team
 from chordal_schemas.errors import InputError
 from chordal_schemas.team.mcp import is_mcp
-from chordal_schemas.team.spec import BUILT_IN_TOOLS, ToolSpec, WorkerSpec
+from chordal_schemas.team.spec import BUILT_IN_TOOLS, SKILL_TOOL, ToolSpec, WorkerSpec
+from chordal_worker_pool.tools import skills
 from chordal_worker_pool.tools.built_in import BuiltInTool
 from chordal_worker_pool.tools.frameworks.tool import FrameworkTool, module_for
 from chordal_worker_pool.tools.python import FunctionTool
@@ -14,6 +17,7 @@ from chordal_worker_pool.worker import Attempt
 
 class Toolbox:
     def __init__(self, team: Team, spec: WorkerSpec) -> None:
+        self._team = team
         tools = [_tool(team, each) for each in spec.tools if not is_mcp(each.use)]
         self._tools = {tool.definition.name: tool for tool in tools}
         for tool in tools:
@@ -33,9 +37,16 @@ class Toolbox:
 
     async def open(self, attempt: Attempt) -> dict[str, Tool]:
         """By the names that the model calls them."""
-        if not self._from_servers:
-            return self._tools
-        return self._tools | await self._open_tools(attempt, self._from_servers)
+        found = self._tools
+        if SKILL_TOOL not in found and await skills.of(attempt):
+            found = found | {SKILL_TOOL: self._skill_tool}
+        if self._from_servers:
+            found = found | await self._open_tools(attempt, self._from_servers)
+        return found
+
+    @functools.cached_property
+    def _skill_tool(self) -> Tool:
+        return BuiltInTool(self._team, ToolSpec(use=SKILL_TOOL))
 
 
 def _tool(team: Team, spec: ToolSpec) -> Tool:

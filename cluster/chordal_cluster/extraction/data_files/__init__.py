@@ -64,9 +64,14 @@ def read_bytes(path: Path, limit: int) -> bytes:
 
 
 def read_text(path: Path, limit: int) -> str:
-    name, content = _name(path), read_bytes(path, limit)
+    return as_text(_name(path), read_bytes(path, limit), limit)
+
+
+def as_text(name: str, content: bytes, limit: int) -> str:
+    if len(content) > limit:
+        raise size_limits.too_large(name, limit)
     try:
-        is_data = path.suffix.lower() in (".json", ".jsonc", ".yaml", ".yml")
+        is_data = name.lower().endswith((".json", ".jsonc", ".yaml", ".yml"))
         text = (plain_text.decode_unicode if is_data else plain_text.decode)(content)
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1

@@ -8,7 +8,7 @@ from typing import Any
 
 from chordal_cluster.models import catalog
 from chordal_schemas.team import mcp
-from chordal_schemas.team.spec import BUILT_IN_TOOLS, ModelSpec
+from chordal_schemas.team.spec import BUILT_IN_TOOLS, SKILL_TOOL, ModelSpec
 from chordal_schemas.text import listed
 
 EVERY_TOOL = "*"
@@ -26,6 +26,7 @@ class ImportedAgent:
     tools: list[str]
     tools_where: str
     denied: list[str] = field(default_factory=list)
+    skills: list[str] | None = None
     guards_mcp: bool = False
     """A hook checks its calls of MCP tools. No hook is run here, so a person must."""
     templated: bool = False
@@ -41,7 +42,11 @@ class ImportedAgent:
     def usable_tools(self, servers: Collection[str]) -> tuple[list[str], list[str]]:
         """The tools that it gets here, and warnings about the others."""
         wanted = [*BUILT_IN_TOOLS, *self.tools] if EVERY_TOOL in self.tools else self.tools
-        named = [t for t in dict.fromkeys(wanted) if t != EVERY_TOOL and not self.denies(t)]
+        named = [
+            t
+            for t in dict.fromkeys(wanted)
+            if t not in (EVERY_TOOL, SKILL_TOOL) and not self.denies(t)
+        ]
         usable = [each for each in named if each in BUILT_IN_TOOLS or mcp.server_of(each, servers)]
         lacking: dict[str, list[str]] = {}
         for each in named:

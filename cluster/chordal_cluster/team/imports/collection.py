@@ -25,6 +25,7 @@ class Imports:
     agents: dict[str, ImportedAgent] = field(default_factory=dict)
     servers: dict[str, ImportedServer] = field(default_factory=dict)
     files: list[Path] = field(default_factory=list)
+    skill_folders: dict[Path, None] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
 
     def add(self, path: Path) -> None:
@@ -38,6 +39,7 @@ class Imports:
             elif found := claude_code.read(file, self.warnings):
                 agent, definitions = found
                 self._add_agent(agent)
+                self.skill_folders |= dict.fromkeys(claude_code.skill_folders(file))
                 for each in definitions:
                     self._add_servers(mcp_configs.defined(each.value, file, each.at))
 
@@ -88,6 +90,8 @@ class Imports:
             worker: dict[str, Any] = {"description": agent.description}
             if not entry.keys() & {"function", "command", "team"}:
                 worker |= {"instructions": agent.instructions, "sees_goal": True, **agent.settings}
+                if agent.skills is not None and "agent" not in entry:
+                    worker["skills"] = agent.skills
                 if "tools" not in entry:
                     tools, warnings = agent.usable_tools(self.servers)
                     worker["tools"] = [

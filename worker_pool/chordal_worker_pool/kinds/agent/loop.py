@@ -23,7 +23,7 @@ from chordal_cluster.team.loaded_team import Team
 from chordal_schemas.assignment import Assignment
 from chordal_schemas.errors import KnownFailure
 from chordal_schemas.journal import Note, Opening, Reply, Result
-from chordal_schemas.team.spec import WorkerSpec
+from chordal_schemas.team.spec import SKILL_TOOL, WorkerSpec
 from chordal_worker_pool import earlier_attempts
 from chordal_worker_pool.earlier_attempts import Tries
 from chordal_worker_pool.failures import AttemptFailed, SubtaskFailed
@@ -36,6 +36,7 @@ from chordal_worker_pool.kinds.agent import (
     result_tables,
     step_limit,
 )
+from chordal_worker_pool.tools import skills
 from chordal_worker_pool.tools.toolbox import Toolbox
 from chordal_worker_pool.worker import Attempt
 
@@ -95,6 +96,8 @@ async def _opening(attempt: Attempt, tools: Mapping[str, Tool], tries: Tries, pa
     parts += await earlier_attempts.told(attempt, tries)
     given = await given_files.of(attempt.files) if attempt.work.subtask.files else []
     parts += await prompts.about_files(attempt, given)
+    if SKILL_TOOL in tools and tools[SKILL_TOOL].is_built_in:
+        parts.append(await skills.told(attempt))
     shown = await attachments.of(attempt.lease, given, can_read="Read" in tools)
     return prompts.as_opening(parts, attempt.journal.attempt, attachments=shown, part=part)
 

@@ -1,0 +1,113 @@
+"""An agent's skills: their list in its prompt, the tool that loads one, and their folders."""
+
+import posixpath
+from collections.abc import Mapping
+from pathlib import Path
+
+from chordal_cluster import event_loops
+from chordal_cluster.extraction import reader
+from chordal_cluster.skills import in_workspace
+from chordal_cluster.skills.catalog import MAIN_FILE, Skill
+from chordal_cluster.workspace import on_disk, snapshot, tree
+from chordal_cluster.workspace.tree import Tree
+from chordal_schemas.errors import InputError, Unreadable
+from chordal_schemas.text import clip, listed, suggestion, valid_text
+from chordal_worker_pool.worker import Attempt
+
+SEEN_AT = "/skills"
+MOST_LISTED = 100
+HEADING = (
+    "You have these skills. If one fits your task, load it with `Skill` and follow it. A skill "
+    "gives you no other tool."
+)
+
+
+async def of(attempt: Attempt) -> Mapping[str, Skill]:
+    spec = attempt.worker.spec
+    # An item stays one cheap call, whether or not it shares that with others.
+    if spec.skills == [] or (attempt.work.subtask.item and spec.takes_packs):
+        return {}
+    given = await in_workspace.of_job(attempt.blobs, attempt.settings)
+    return attempt.team.skills.joined(given).of_worker(spec)
+
+
+async def told(attempt: Attempt) -> str:
+    """Claude Code gives an agent the whole of each skill that its file names."""
+    agent, skills = attempt.team.imports.agents.get(attempt.worker.name), await of(attempt)
+    lines = [HEADING, *(f"- {name}: {each.description}" for name, each in skills.items())]
+    first = [name for name in (agent and agent.skills) or () if name in skills]
+    return "\n".join(lines + [f"Before you start, load: {listed(first, 200)}."] * bool(first))
+
+
+async def load(attempt: Attempt, name: str, path: str = MAIN_FILE) -> str:
+    """Load a skill's instructions, or read another of its files.
+
+    Args:
+        name: The skill's name.
+        path: A file of the skill, relative to its folder.
+    """
+    skills = await of(attempt)
+    if (skill := skills.get(name)) is None:
+        raise InputError(f'You have no skill "{clip(name, 80)}". {suggestion(name, skills)}')
+    files, folder = await _files(attempt, skill), _folder(attempt, skill)
+    path = posixpath.normpath(path or MAIN_FILE).removeprefix(f"{folder}/")
+    if path == MAIN_FILE:
+        text = skill.instructions.replace("${CLAUDE_SKILL_DIR}", folder or ".")
+        others = listed(map(valid_text, sorted(files.keys() - {MAIN_FILE})), MOST_LISTED)
+        how = f"In Bash they are in {folder}." if folder else "You cannot run its scripts."
+        return f"{text}\n\n[Its other files, for `path`: {others}. {how}]" if others else text
+    if path not in files:
+        hint = suggestion(path, map(valid_text, files))
+        raise InputError(f'The skill has no file "{clip(path, 200)}". {hint}')
+    await attempt.blobs.fetch([files[path].blob])
+    try:
+        content = attempt.blobs.read(files[path].blob)
+        reading = await event_loops.in_thread(reader.read, path, content, html_as_source=True)
+    except Unreadable as why:
+        raise InputError(f"{path} cannot be read: {why}.") from None
+    if reading.kind == "image":
+        raise InputError(f"{path} is an image, and this tool gives only text.")
+    return "\n".join([reading.text, *reading.warning_lines()])
+
+
+async def lent(attempt: Attempt) -> dict[str, Path]:
+    """For `Sandbox.run`: a copy of their files, which no command can change."""
+    if not (skills := await of(attempt)):
+        return {}
+    folder = _copy(attempt)
+    for name, skill in skills.items():
+        if not (folder / name).exists():
+            files = await _files(attempt, skill)
+            await attempt.blobs.fetch(file.blob for file in files.values())
+            (folder / name).mkdir(parents=True)
+            await event_loops.in_thread(on_disk.write, folder / name, files, attempt.blobs.cache)
+    return {_seen_at(attempt): folder}
+
+
+def _copy(attempt: Attempt) -> Path:
+    return attempt.copy.cache_folder / "skills"
+
+
+def _seen_at(attempt: Attempt) -> str:
+    return SEEN_AT if attempt.team.spec.sandbox.enabled else str(_copy(attempt))
+
+
+def _folder(attempt: Attempt, skill: Skill) -> str | None:
+    """Where a command finds it. A project's script may look for the project around itself."""
+    if not any(tool.use == "Bash" for tool in attempt.worker.spec.tools):
+        return None
+    own, copy = skill.files or {}, attempt.files.files
+    if own and all(copy.get(f"{skill.folder}/{path}") == file for path, file in own.items()):
+        top = tree.SEEN_AT if attempt.team.spec.sandbox.enabled else attempt.copy.folder
+        return f"{top}/{skill.folder}"
+    return f"{_seen_at(attempt)}/{skill.name}"
+
+
+async def _files(attempt: Attempt, skill: Skill) -> Tree:
+    def from_disk() -> Tree:
+        found, cache = snapshot.take(Path(skill.folder), as_documents=True), attempt.blobs.cache
+        for read in found.contents.values():
+            cache.put(read())
+        return in_workspace.followed(found.tree, "", cache.read)
+
+    return await event_loops.in_thread(from_disk) if skill.files is None else skill.files
