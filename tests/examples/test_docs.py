@@ -23,7 +23,7 @@ PAGES = ["quickstart", "how-to/python", "how-to/test-a-team", "explanation/one-a
 PAGES += ["how-to/process-documents", "how-to/approve-a-payment", "how-to/fix-a-repository"]
 PAGES += ["how-to/add-a-guardrail", "how-to/bring-your-own-agent", "reference/steps"]
 PAGES += [f"reference/{name}" for name in ("team-file", "cli", "workspace", "memory")]
-PAGES += ["reference/documents"]
+PAGES += ["reference/documents", "reference/skills"]
 
 
 def supervise(asked):
@@ -43,7 +43,7 @@ def fix_cart(asked):
         return [
             call("Read", file_path="cart.py"),
             call("Edit", file_path="cart.py", old_string="prices[1:]", new_string="prices"),
-            call("Bash", command="python test_cart.py"),
+            call("Bash", command="python test_cart.py && git commit -qam 'Count every price'"),
         ]
     return "Done."
 
@@ -84,6 +84,8 @@ def test_a_pages_examples_run(cluster, model, page):
     environment = cluster.environment | {
         "PATH": os.path.dirname(sys.executable) + os.pathsep + os.environ["PATH"]
     }
+    for role in ("AUTHOR", "COMMITTER"):
+        environment |= {f"GIT_{role}_NAME": "Reader", f"GIT_{role}_EMAIL": "reader@example.com"}
     if page == "quickstart":
         del environment["CHORDAL_REDIS_URL"]
         script.insert(0, "trap 'chordal down' EXIT")

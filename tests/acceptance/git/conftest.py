@@ -1,6 +1,6 @@
 import pytest
 
-from harness.git import Agents, Clone
+from harness.files.git import Agents, Clone
 
 
 # Before a module's cluster is made.

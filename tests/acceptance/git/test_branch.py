@@ -3,8 +3,8 @@
 import pytest
 
 from chordal import InputError, StateError
-from harness import git
-from harness.git import Agents, Clone
+from harness.files import git
+from harness.files.git import Agents, Clone
 from harness.model import call, delegate, finish, steps
 from harness.waiting import until
 

@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
-from harness import git
-from harness.git import Clone
+from harness.files import git
+from harness.files.git import Clone
 
 TEAM, CODE = git.TEAM, git.CODE
 EDIT = "git status --short; printf 'b\\r\\n' >> run.bat; git stash -q; git stash pop -q"

@@ -6,8 +6,8 @@ import pytest
 
 from chordal import InputError
 from chordal.files.git import history
-from harness import git
-from harness.git import Clone
+from harness.files import git
+from harness.files.git import Clone
 
 TEAM, CODE = git.TEAM, git.CODE
 EVERY_OBJECT = "git cat-file --batch-all-objects --batch | strings"

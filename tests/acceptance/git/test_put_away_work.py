@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import git
+from harness.files import git
 from harness.model import call, steps, subtask
 
 TEAM, CODE = git.TEAM, git.CODE
