@@ -28,7 +28,7 @@ OWN_NAMES = ("base", "submitted", "main")
 
 @dataclass(frozen=True)
 class Packed:
-    packs: list[bytes]
+    packs: dict[str, bytes]
     head: str
     length: int
     shallow: list[str]
@@ -93,7 +93,9 @@ def _tags(repository: UserRepository, ids: Mapping[str, str]) -> tuple[dict[str,
     return tags, annotated
 
 
-def _packs(own: Git, tips: list[str], given: set[str], at_base: set[str]) -> list[bytes] | None:
+def _packs(
+    own: Git, tips: list[str], given: set[str], at_base: set[str]
+) -> dict[str, bytes] | None:
     """The first depends on the commit alone, so Redis holds it once whatever is uncommitted."""
     walked = own("rev-list", "--objects", "--missing=print", "--stdin", stdin=git.lines(tips))
     named = {line.partition(b" ")[0].decode(): line for line in walked.split(b"\n")[:-1]}
@@ -101,17 +103,19 @@ def _packs(own: Git, tips: list[str], given: set[str], at_base: set[str]) -> lis
         return None
     earlier = [each for each in named if each not in at_base and each[0] != "?"]
     lacking = [each for each in named if each in at_base and each not in given]
-    packs = []
+    packs: dict[str, bytes] = {}
     for ids, most in ((earlier, MOST_BYTES), (lacking, MOST_FOR_BASE)):
         if not ids:
             continue
         sizes = own("cat-file", "--batch-check=%(objectsize:disk)", stdin=git.lines(ids))
         if sum(map(int, sizes.split())) > 4 * most:  # Loose objects shrink as they are packed.
             return None
-        # With one thread, the same objects give the same bytes.
-        how = ("--stdout", "--quiet", "--threads=1", "--delta-base-offset")
-        wanted = b"".join(named[each] + b"\n" for each in ids)
-        packs.append(own("-c", "core.bigFileThreshold=4m", "pack-objects", *how, stdin=wanted))
-        if len(packs[-1]) > most:
+        # With one thread, the same objects give the same bytes. A wider search gains under 3%.
+        how = ("--quiet", "--threads=1", "--delta-base-offset", "--window=2", "--compression=1")
+        wanted, start = b"".join(named[each] + b"\n" for each in ids), str(own.folder / "pack")
+        name = own.text("-c", "core.bigFileThreshold=4m", "pack-objects", *how, start, stdin=wanted)
+        made = [own.folder / f"pack-{name}.{kind}" for kind in ("pack", "idx")]
+        if sum(each.stat().st_size for each in made) > most:
             return None
+        packs |= {each.name: each.read_bytes() for each in made}
     return packs

@@ -82,7 +82,7 @@ def _history(
         return None
     converted = _ids_in_sandbox(repository, folder, doubtful, settings)
     return History(
-        packs=[files.add(each) for each in packed.packs],
+        packs={name: files.add(content) for name, content in packed.packs.items()},
         head=packed.head,
         length=packed.length,
         shallow=packed.shallow,

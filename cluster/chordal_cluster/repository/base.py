@@ -18,8 +18,8 @@ SETTINGS = ("core.autocrlf", "core.eol", "core.filemode", "core.symlinks")
 
 @dataclass(frozen=True)
 class History:
-    packs: Sequence[str]
-    """Git's packs, as blobs. They lack every content that the job's files have."""
+    packs: Mapping[str, str]
+    """The blobs of git's packs and their indexes, by name. They repeat none of the job's files."""
     head: str
     """The base commit, under the id that it has in them."""
     length: int
@@ -60,7 +60,10 @@ class Base:
     async def blobs(self, blobs: JobBlobs) -> set[str]:
         """All that a job must keep to start from it."""
         found = {file.blob for file in (await blobs.tree(self.files)).values()}
-        found |= {*filter(None, [self.files]), *(self.history.packs if self.history else ())}
+        found |= {
+            *filter(None, [self.files]),
+            *(self.history.packs.values() if self.history else ()),
+        }
         return found | commits.blobs_in(self.inherited)
 
 

@@ -16,7 +16,6 @@ from chordal_cluster.repository.series import Series
 from chordal_cluster.store.pages import batches
 from chordal_cluster.workspace import git, on_disk, tree
 from chordal_cluster.workspace.blob_cache import BlobCache
-from chordal_cluster.workspace.git import Git
 from chordal_cluster.workspace.tree import Changes, File, Tree
 from chordal_schemas.size_limits import MB
 
@@ -38,6 +37,8 @@ class ReadOnlyPart:
         self._configure()
         key = fingerprint.digest(series.root, history and vars(history))
         on_disk.link(folder, cache.derived(key, self._make_objects), cache)
+        if history:
+            self._add(history)
         self.base = (folder / "refs/base").read_text().strip()
         self.trees = {self.base: series.root}
         """By the id of each commit from the base on, the files that it stands for."""
@@ -78,25 +79,24 @@ class ReadOnlyPart:
                 how = ["-c", "core.compression=0", "-c", "fastimport.unpackLimit=0"]
                 own(*how, "fast-import", "--quiet", "--depth=0", stdin=b"".join(blobs))
             if self._history:
-                head = self._unpack(own, self._history)
+                head = self._history.head
             else:
                 writer = CommitWriter(own, self._cache, Path(scratch), None)
                 files: Changes = {path: (file, file) for path, file in self.series.root.items()}
                 writer.write(files, FIRST, _signed(USER, 0))
                 head = str(writer.head)
             (folder / "refs/base").write_text(f"{head}\n")
-            made = ("objects/", "refs/base", "shallow", "packed-refs")
+            made = ("objects/", "refs/base")
             names = [name for name, _ in on_disk.walk(folder) if name.startswith(made)]
             return {n: File(tree.PLAIN, self._cache.put(tree.read_file(folder, n))) for n in names}
 
-    def _unpack(self, own: Git, history: History) -> str:
-        for pack in history.packs:
-            own("index-pack", "--stdin", stdin=self._cache.read(pack))
-        tags = (f"{target} refs/tags/{name}\n" for name, target in history.tags.items())
-        (own.folder / "packed-refs").write_text("".join(tags), errors="surrogateescape")
+    def _add(self, history: History) -> None:
+        packs = {name: File(tree.PLAIN, blob) for name, blob in history.packs.items()}
+        on_disk.link(self.folder / "objects/pack", packs, self._cache)
+        tags = (f"{target} refs/tags/{name}" for name, target in history.tags.items())
+        (self.folder / "packed-refs").write_bytes(git.lines(tags))
         if history.shallow:
-            (own.folder / "shallow").write_text("".join(f"{each}\n" for each in history.shallow))
-        return history.head
+            (self.folder / "shallow").write_bytes(git.lines(history.shallow))
 
     def _write_series(self, writer: CommitWriter) -> None:
         date = int(self.git.text("log", "-1", "--format=%ct", self.base) or 0)

@@ -50,7 +50,7 @@ async def make(
     """Files that are not `present` in the copy do not count as deleted. `lent` are never added."""
     history = series.base.history
     await blobs.fetch(
-        [*(f.blob for f in series.root.values()), *(history.packs if history else ())]
+        [*(f.blob for f in series.root.values()), *(history.packs.values() if history else ())]
     )
 
     def build() -> Repository:
