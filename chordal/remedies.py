@@ -11,6 +11,7 @@ from chordal_schemas.errors import Action, ChordalError, Remedy
 T = TypeVar("T")
 WORDING: dict[Action, str] = {
     "apply_partial": "To apply what its finished subtasks changed: chordal apply {job} --partial",
+    "branch_partial": "For its finished subtasks: chordal apply {job} --partial --branch NAME",
     "cancel": "End it with: chordal cancel {job}",
     "delete": "Remove it with: chordal delete {job}",
     "export": "To merge by hand: chordal export {job} DIR",

@@ -24,7 +24,9 @@ async def apply(
     found = await cluster.load(job)
     if found.shown.state != "done" and not partial:
         text = f"Job {found.ref.id} is {found.shown.state}."
-        raise StateError(text, Remedy("apply_partial", found.ref.id))
+        raise StateError(
+            text, Remedy("apply_partial" if branch is None else "branch_partial", found.ref.id)
+        )
     folder = folder or Path(found.job_settings.folder or ".")
     async with diff.files_of(await cluster.jobs(), found) as files:
         if files.merged.conflicts:

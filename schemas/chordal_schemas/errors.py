@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 Action = Literal[
     "apply_partial",
+    "branch_partial",
     "cancel",
     "delete",
     "export",

@@ -6,14 +6,15 @@ sees none of their config.
 
 import shutil
 import tempfile
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
 from pathlib import Path
 
 from chordal.files.git import rewrite
 from chordal.files.git.user_repository import Entry, UserRepository
+from chordal_cluster.repository.base import History
 from chordal_cluster.workspace import git
 from chordal_cluster.workspace.git import Git
+from chordal_cluster.workspace.tree import Snapshot
 from chordal_schemas.errors import SetupError
 from chordal_schemas.size_limits import MB
 
@@ -26,23 +27,17 @@ OWN_NAMES = ("base", "submitted", "main")
 """The sandbox's own refs, which a tag would make ambiguous."""
 
 
-@dataclass(frozen=True)
-class Packed:
-    packs: dict[str, bytes]
-    head: str
-    length: int
-    shallow: list[str]
-    tags: dict[str, str]
-
-
 def pack(
     repository: UserRepository,
     commit: str,
     given: Mapping[str, str],
     entries: Mapping[str, Entry],
-    left_out: Collection[str],
-) -> Packed | None:
-    """`given` has git's id for each of the job's files, whose contents need not be sent twice."""
+    files: Snapshot,
+) -> History | None:
+    """`given` has git's id for each of the job's files, whose contents need not be sent twice.
+
+    The packs join the contents of `files`.
+    """
     objects, shallow = repository.path("objects"), repository.path("shallow")
     for depth in DEPTHS:
         with tempfile.TemporaryDirectory(prefix="chordal-") as scratch:
@@ -52,13 +47,14 @@ def pack(
                 shutil.copyfile(shallow, own.folder / "shallow")
             try:
                 parents, cut = _last_commits(own, commit, depth, repository.prefix)
-                ids = rewrite.shareable(own, repository, parents, given, left_out)
+                ids = rewrite.shareable(own, repository, parents, given, files.left_out)
                 head, cut = ids[next(iter(parents))], sorted(ids[each] for each in cut)
                 (own.folder / "shallow").write_bytes(git.lines(cut))
                 tags, annotated = _tags(repository, ids)
                 at_base = {each.id for each in entries.values()}
                 if packs := _packs(own, [head, *annotated], set(given.values()), at_base):
-                    return Packed(packs, head, len(parents), cut, tags)
+                    blobs = {name: files.add(content) for name, content in packs.items()}
+                    return History(blobs, head, len(parents), cut, tags, repository.object_format)
             except SetupError:
                 continue
     return None

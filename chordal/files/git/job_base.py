@@ -1,5 +1,6 @@
 """Works out how a job's files stand to the commit that it starts from."""
 
+import dataclasses
 import os
 import tempfile
 from collections.abc import Collection
@@ -78,19 +79,11 @@ def _history(
     said = repository.here.ask("config", "-z", "--get-regexp", f"^({'|'.join(base.SETTINGS)})$")
     pairs = (each.partition("\n") for each in (said or "").split("\0")[:-1])
     settings = {name: value if has_value else "true" for name, has_value, value in pairs}
-    if (packed := history.pack(repository, commit, ids, entries, files.left_out)) is None:
+    if (packed := history.pack(repository, commit, ids, entries, files)) is None:
         return None
     converted = _ids_in_sandbox(repository, folder, doubtful, settings)
-    return History(
-        packs={name: files.add(content) for name, content in packed.packs.items()},
-        head=packed.head,
-        length=packed.length,
-        shallow=packed.shallow,
-        tags=packed.tags,
-        object_format=repository.object_format,
-        settings=settings,
-        stored_as={p: clean[p].id for p, found in converted.items() if found != clean[p].id},
-    )
+    stored_as = {path: clean[path].id for path in converted if converted[path] != clean[path].id}
+    return dataclasses.replace(packed, settings=settings, stored_as=stored_as)
 
 
 def _ids_in_sandbox(

@@ -1,12 +1,14 @@
 """Finds the repository around a folder, and reads a commit of it."""
 
+import contextlib
 import functools
 import tempfile
-from collections.abc import Callable
+import weakref
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from chordal_cluster import folders
 from chordal_cluster.secrets import credential_files
 from chordal_cluster.workspace import git, snapshot, tree
 from chordal_cluster.workspace.git import Git
@@ -80,14 +82,12 @@ def commit_named(folder: Path, ref: str) -> tuple[UserRepository, str]:
 
 def checked_out(repository: UserRepository, commit: str) -> tuple[Snapshot, Path]:
     """The commit's files as the user's git writes them, in a folder that goes when they do."""
-    scratch = tempfile.TemporaryDirectory(prefix="chordal-")
-    folder = Path(scratch.name).resolve() / "files"
-    files = snapshot.of(folder, _check_out(repository, commit, folder))
-
-    def read(content: Callable[[], bytes], _: object = scratch) -> bytes:
-        return content()
-
-    files.contents = {blob: functools.partial(read, each) for blob, each in files.contents.items()}
+    with contextlib.ExitStack() as stack:
+        scratch = Path(tempfile.mkdtemp(prefix="chordal-")).resolve()
+        stack.callback(folders.remove, scratch)
+        folder = scratch / "files"
+        files = snapshot.of(folder, _check_out(repository, commit, folder))
+        weakref.finalize(files, stack.pop_all().close)
     return files, folder
 
 

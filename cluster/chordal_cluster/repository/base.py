@@ -3,7 +3,7 @@
 import dataclasses
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from chordal_cluster.repository import commits
@@ -27,8 +27,8 @@ class History:
     """The commits whose parents were cut off."""
     tags: Mapping[str, str]
     object_format: str
-    settings: Mapping[str, str]
-    stored_as: Mapping[str, str]
+    settings: Mapping[str, str] = field(default_factory=dict)
+    stored_as: Mapping[str, str] = field(default_factory=dict)
     """By path, git's id of each unchanged file that only the user's setup converts, like LFS."""
 
 

@@ -20,6 +20,7 @@ from chordal_cluster.workspace.tree import Changes, File, Tree
 from chordal_schemas.size_limits import MB
 
 USER = "The user", "user@chordal.invalid"
+SETTINGS = "[gc]\nauto = 0\n[log]\ninitialDecorationSet = all"
 PACK_BYTES = 64 * MB
 FIRST = "The files that the job was given\n"
 # Stands in for LFS and the like. It knows each unchanged file, and passes any other through.
@@ -50,7 +51,7 @@ class ReadOnlyPart:
                 self._write_series(CommitWriter(self.git, cache, Path(scratch), self.base))
 
     def _configure(self) -> None:
-        history, lines, attributes = self._history, ["[gc]", "auto = 0"], []
+        history, lines, attributes = self._history, SETTINGS.split("\n"), []
         for name, value in history.settings.items() if history else ():
             if name in base.SETTINGS:
                 lines += ["[core]", f"{name.removeprefix('core.')} = {json.dumps(value)}"]

@@ -1,5 +1,6 @@
 """The git repository that commands have. Our own git never runs in it once it is made."""
 
+import contextlib
 import shutil
 import stat
 from collections.abc import Collection, Iterable
@@ -15,6 +16,7 @@ from chordal_cluster.workspace import git, on_disk, tree
 from chordal_cluster.workspace.blob_cache import BlobCache, JobBlobs
 from chordal_cluster.workspace.tree import File, Tree
 from chordal_cluster.workspace.working_copy import DEBRIS, WorkingCopy
+from chordal_schemas.errors import SetupError
 from chordal_schemas.size_limits import MB
 
 FEW_FILES = 300
@@ -36,6 +38,11 @@ def is_needed(
     if base.history and are_fetched and len(files) <= MANY_FILES:
         return sum(cache.sizes[file.blob] for file in files.values()) <= MANY_BYTES
     return not is_check and len(files) <= FEW_FILES
+
+
+def unless_needed_by(command: str) -> contextlib.suppress:
+    """Git may refuse a file that breaks its .gitattributes. Other commands must still run."""
+    return contextlib.suppress(*[SetupError] * ("git" not in command))
 
 
 async def make(

@@ -76,12 +76,12 @@ class Git:
 
 
 def create(folder: Path, object_format: str = "sha1") -> Git:
-    """An empty bare repository. Writing it takes a tenth of the time of `git init`."""
+    """An empty bare repository for passing use. It saves a run of `git init`."""
     for name in ("objects/info", "refs/heads", "info"):
         (folder / name).mkdir(parents=True)
     (folder / "HEAD").write_text("ref: refs/heads/main\n")
     extension = "[extensions]\nobjectFormat = sha256\n" * (object_format == "sha256")
-    version = f"[core]\nrepositoryFormatVersion = {int(bool(extension))}\n"
+    version = f"[core]\nrepositoryFormatVersion = {int(bool(extension))}\nfsync = none\n"
     (folder / "config").write_text(version + extension)
     return Git(folder, [f"--git-dir={folder}"])
 

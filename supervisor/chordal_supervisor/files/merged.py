@@ -137,7 +137,9 @@ class MergedFiles:
         if not sandbox_repository.is_needed(found, " ".join(check), True, files, True, blobs.cache):
             return None
         made = await series.of(blobs, settings, await series.made_by(blobs, self.job), files)
-        return await sandbox_repository.make(blobs, copy, made, files, settings.lent)
+        with sandbox_repository.unless_needed_by(" ".join(check)):
+            return await sandbox_repository.make(blobs, copy, made, files, settings.lent)
+        return None
 
 
 def _in_shell(command: str) -> list[str]:

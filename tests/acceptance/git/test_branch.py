@@ -336,3 +336,15 @@ def test_a_job_that_started_from_no_commit_has_no_branch(agents, tmp_path):
     job = agents.run(Clone(tmp_path).folder, agents.step("code", commit("a")))
     with pytest.raises(StateError, match="did not start from a git commit"):
         agents.branch(job)
+
+
+def test_a_failed_jobs_branch_has_only_its_finished_subtasks_and_must_be_asked_for(agents, clone):
+    plan = (
+        agents.step("good", commit("a")),
+        agents.step("bad", commit("b"), call("give_up", reason="No.")),
+    )
+    job = agents.cluster.run(plan=list(plan), workspace=clone.folder)
+    with pytest.raises(StateError, match="--partial --branch NAME"):
+        agents.branch(job)
+    agents.cluster.client.apply(job.id, partial=True, branch="work")
+    assert clone.log() == ["Add a"]

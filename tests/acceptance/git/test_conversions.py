@@ -120,3 +120,15 @@ def test_an_lfs_file_has_its_content_in_the_sandbox_and_its_pointer_in_git(agent
     ]
     assert (clone.changes(), (clone.folder / ".git/hooks").exists()) == ([["c.bin"]], False)
     assert clone.sh("git show work:c.bin | tail -1; git switch -q work; cat c.bin") == "size 4\nnew"
+
+
+def test_a_file_that_git_refuses_stops_only_git_and_the_branch(agents, clone):
+    harm = "echo '*.txt working-tree-encoding=UTF-16' > .gitattributes; echo plain > a.txt"
+    look = agents.step("look", "cat a.txt", "git status", after=["harm"])
+    job, before = (
+        agents.run(clone.folder, agents.step("harm", harm), look, check="true"),
+        clone.state(),
+    )
+    assert (agents.said["look"][0], "BOM is required" in agents.said["look"][1]) == ("plain", True)
+    ran = agents.cluster.cli("apply", job.id, "--branch", "work")
+    assert (ran.status > 0, "a.txt" in ran.stderr, clone.state()) == (True, True, before)

@@ -32,7 +32,7 @@ class SubtaskCommits:
     earlier: Sequence[SubtaskChanges] = ()
     redone: Sequence[SubtaskChanges] = ()
     """The work of the subtask that this one redoes and goes on from. Its commits are kept."""
-    by_sub_team: Sequence[Commit] = ()
+    by_sub_team: OwnCommits = field(default_factory=OwnCommits)
     repository: Repository | None = field(default=None, init=False)
 
     async def for_command(
@@ -45,7 +45,9 @@ class SubtaskCommits:
             is_whole, cache = sent is self.start, self.actor.blobs.cache
             if not sandbox_repository.is_needed(found, command, is_check, sent, is_whole, cache):
                 return None
-        return await self._made(copy)
+        with sandbox_repository.unless_needed_by(command):
+            return await self._made(copy)
+        return None
 
     def _saved(self) -> str | None:
         results = (each for each in reversed(self.actor.journal) if isinstance(each, Result))
@@ -91,11 +93,11 @@ class SubtaskCommits:
         return listing, _warnings(before, own)
 
     async def own(self, copy: WorkingCopy | None) -> OwnCommits:
-        return (await self._made(copy)).own if copy and self._saved() else OwnCommits()
+        return (await self._made(copy)).own if copy and self._saved() else self.by_sub_team
 
-    async def making(self, changes: Changes, by_agent: Sequence[Commit]) -> list[Commit]:
+    async def making(self, changes: Changes, own: Sequence[Commit]) -> list[Commit]:
         """Commits that add up to its changes. Empty if it has none of its own."""
-        if not (made := [*await self._kept(), *by_agent, *self.by_sub_team]):
+        if not (made := [*await self._kept(), *own]):
             return []
         found = await self._series()
         committed = await series.extended(self.actor.blobs, found, made)

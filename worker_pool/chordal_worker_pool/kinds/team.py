@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from chordal_cluster.repository import series
+from chordal_cluster.repository.own_commits import OwnCommits
 from chordal_cluster.store.subtasks import start_sub_job
 from chordal_cluster.team.loaded_team import Team
 from chordal_cluster.workspace import merging
@@ -39,7 +40,8 @@ class SubTeam(Kind):
             higher = shown.remedy.limits if shown.remedy else None
             raise SubtaskFailed(text, fatal=child.fatal, resumable=True, higher_limits=higher)
         files.files = (await merging.of_job(files.blobs, child)).files
-        files.commits.by_sub_team = await series.made_by(files.blobs, child)
+        left = [name for each in child.shown.subtasks for name in each.dropped_branches]
+        files.commits.by_sub_team = OwnCommits(await series.made_by(files.blobs, child), left)
         files.dropped = [path for each in child.shown.subtasks for path in each.dropped]
         return child.shown.answer
 

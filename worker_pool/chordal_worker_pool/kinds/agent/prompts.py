@@ -17,8 +17,8 @@ from chordal_worker_pool.failures import SubtaskFailed
 from chordal_worker_pool.files.given_files import GivenFile
 from chordal_worker_pool.worker import Attempt
 
-FILES_SHOWN = 60
-OUTLINE_LINES = 120
+FILES_SHOWN = 120
+"""Of more, it gets an outline with this many lines."""
 INPUT = "Input:"
 TEXT_SHOWN = 100_000
 RULES = (
@@ -137,7 +137,7 @@ async def about_files(attempt: Attempt, given: Sequence[GivenFile]) -> list[Part
         return _texts(given, chosen, None if attempt.work.subtask.item else TEXT_SHOWN)
     if len(files.files) > FILES_SHOWN:
         about = f"{attempt.assignment.instruction}\n{attempt.assignment.goal or ''}"
-        shown = await event_loops.in_thread(outline.of, files.files, about, OUTLINE_LINES)
+        shown = await event_loops.in_thread(outline.of, files.files, about, FILES_SHOWN)
         names = f"It has {len(files.files):,} files:\n{shown}"
     else:
         names = f"Files: {listed(map(valid_text, sorted(files.files)), FILES_SHOWN) or 'none yet'}."
