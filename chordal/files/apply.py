@@ -5,15 +5,15 @@ import contextlib
 import os
 from pathlib import Path
 
+from chordal.files import receipts
 from chordal.files.git import branch as new_branch
 from chordal.service.cluster_handle import ClusterHandle
 from chordal.service.jobs import diff
 from chordal.service.jobs.diff import JobFiles
-from chordal_cluster import fingerprint, folders
 from chordal_cluster.workspace import three_way, tree
 from chordal_cluster.workspace.blob_cache import BlobCache
 from chordal_cluster.workspace.tree import Changes, File
-from chordal_schemas.errors import InputError, Remedy, SetupError, StateError
+from chordal_schemas.errors import InputError, Remedy, StateError
 from chordal_schemas.job import Delivery
 from chordal_schemas.text import listed, valid_text
 
@@ -42,37 +42,19 @@ async def apply(
 async def _apply(files: JobFiles, folder: Path) -> Delivery:
     """All of the changes or, if any would overwrite an edit of the user's, none."""
     try:
-        changes = await unapplied(files, folder, "Nothing was written")
+        applied = await asyncio.to_thread(receipts.jobs_applied, files, folder)
+        changes = await unapplied(files, folder, applied, "Nothing was written")
         await asyncio.to_thread(_write, files.blobs.cache, folder, changes)
     except OSError as error:
         again = "Apply it again once that is mended: what was written is not written twice."
         raise InputError(f"{error.filename}: {error.strerror}. {again}") from None
-    with contextlib.suppress(SetupError, OSError):
-        receipt = _receipts(files, folder)[-1]
-        folders.private(receipt.parent)
-        receipt.touch()
+    receipts.write(files, folder)
     return Delivery(folder=valid_text(str(folder)), files=diff.listing(changes))
 
 
-def was_applied(files: JobFiles, folder: Path) -> bool:
-    return _receipts(files, folder)[-1].exists()
-
-
-def _receipts(files: JobFiles, folder: Path) -> list[Path]:
-    """For each job of the conversation, a file that exists once its result is in `folder`.
-
-    The folder alone cannot tell an edit that was never applied from one that the user took back.
-    """
-    results = zip(files.jobs, [*files.starts[1:], files.merged.files], strict=True)
-    place = valid_text(str(folder))
-    names = (fingerprint.digest(place, job, tree.encode(made).decode()) for job, made in results)
-    return [folders.home() / "applied" / name for name in names]
-
-
-async def unapplied(files: JobFiles, folder: Path, refusal: str) -> Changes:
+async def unapplied(files: JobFiles, folder: Path, applied: list[bool], refusal: str) -> Changes:
     """What `folder` lacks of the conversation's changes. Their contents are in the blob cache."""
-    applied = [n for n, each in enumerate(_receipts(files, folder)[:-1], 1) if each.exists()]
-    starts = files.starts[max(applied, default=0) :]
+    starts = files.starts[max((n for n, done in enumerate(applied[:-1], 1) if done), default=0) :]
     paths = sorted({path for each in starts for path in tree.diff(each, files.merged.files)})
     known = {t[path].blob for t in (*starts, files.merged.files) for path in paths if path in t}
     await files.blobs.fetch(known)

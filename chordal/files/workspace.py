@@ -1,8 +1,9 @@
 """Takes a user's folder, or one commit of it, as a job's workspace."""
 
+import asyncio
 from pathlib import Path
 
-from chordal.files import apply
+from chordal.files import apply, receipts, unsent_skills
 from chordal.files.git import job_base, user_repository
 from chordal.service.jobs.diff import JobFiles
 from chordal.service.new_jobs.new_job import Workspace
@@ -10,6 +11,7 @@ from chordal_cluster.sandbox import own_dependencies
 from chordal_cluster.team.loaded_team import Team
 from chordal_cluster.workspace import snapshot
 from chordal_cluster.workspace.tree import Changes
+from chordal_schemas.errors import InputError
 from chordal_schemas.text import valid_text
 
 
@@ -17,28 +19,36 @@ def of(
     team: Team, given: Path, is_local: bool, ref: str | None = None, has_check: bool = False
 ) -> Workspace:
     async def unapplied(earlier: JobFiles) -> Changes:
-        if apply.was_applied(earlier, source):
+        at = None if ref is None else commit
+        if (applied := await asyncio.to_thread(receipts.jobs_applied, earlier, folder, at))[-1]:
             return {}
         refusal = f"Job {earlier.jobs[-1]} cannot be followed with this workspace"
-        return await apply.unapplied(earlier, source, refusal)
+        return await apply.unapplied(earlier, source, applied, refusal)
 
     source = folder = snapshot.checked(given)
     names, sandbox = snapshot.listed(folder), team.spec.sandbox
     installed = own_dependencies.found_in(folder, names)
     lent = installed if is_local and sandbox.enabled and not sandbox.setup else []
+    base, warnings = None, list[str]()
     if ref is None:
         # A copy of node_modules works elsewhere. One of a virtual environment does not.
         unsent = tuple(f"{n}/" for n in installed if lent or not n.endswith("node_modules"))
         files = snapshot.of(folder, (name for name in names if not name.startswith(unsent)))
-        repository = user_repository.around(folder)
+        try:
+            repository = user_repository.around(folder)
+        except InputError as error:
+            repository, warnings = None, [f"The job has no git history, and no base. {error}"]
         commit = repository.commit("HEAD") if repository else None
     else:
         repository, commit = user_repository.commit_named(folder, str(ref))
         files, source = user_repository.checked_out(repository, commit)
-    base, warnings = None, list[str]()
     if repository and commit:
         with_history = has_check or _runs_commands(team)
         base, warnings = job_base.of(repository, commit, files, source, with_history)
+    if ref is None and any(each.calls_model for each in team.all_workers()):
+        warnings += unsent_skills.warnings(
+            team, folder, files, repository.prefix if repository else ""
+        )
     return Workspace(files, valid_text(str(folder)), unapplied, lent, base=base, warnings=warnings)
 
 

@@ -93,7 +93,7 @@ class Subtask(Record):
     dropped: list[str] = Field(default_factory=list)
     """The first 50 that it made and that were not kept: git-ignored, or links that lead outside."""
     dropped_branches: list[str] = Field(default_factory=list)
-    """Its git branches with commits that were not kept, since it ended on another."""
+    """Its git branches, or "stash", with work that was not kept since it did not lead to HEAD."""
     saw_part: bool = False
     """What it was given did not fit its model's window, and was cut."""
     job: str | None = None

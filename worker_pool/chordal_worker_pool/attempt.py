@@ -145,6 +145,9 @@ async def _judged(attempt: Attempt, output: Any, is_written: bool) -> SubtaskRes
         output = secrets.hide_in(output)
     # Taken before the check, whose leavings are not the worker's changes.
     result = await attempt.files.result(output)
+    if objection := await attempt.files.commits.objection(attempt.files.files):
+        public = "It left its git repository unfinished." if attempt.lease.private else None
+        raise AttemptFailed(objection, public=public)
     await _check(attempt, output)
     return replace(result, saw_part=_was_cut(attempt.journal))
 

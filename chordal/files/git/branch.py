@@ -3,25 +3,40 @@
 import asyncio
 import tempfile
 import textwrap
+import time
 from pathlib import Path
 
+from chordal.files import receipts
 from chordal.files.git import user_repository
 from chordal.files.git.user_repository import UserRepository
 from chordal.service.jobs import diff
 from chordal.service.jobs.diff import JobFiles
 from chordal_cluster.repository import series
-from chordal_cluster.repository.commit_writer import CHORDAL, CommitWriter, author_of, identity
+from chordal_cluster.repository.commit_writer import (
+    CHORDAL,
+    USER,
+    CommitWriter,
+    author_of,
+    dated,
+    identity,
+)
 from chordal_cluster.repository.commits import Commit
 from chordal_cluster.repository.series import Series
 from chordal_cluster.store.rows import StoredJob
 from chordal_cluster.workspace import tree
-from chordal_cluster.workspace.blob_cache import BlobCache
+from chordal_cluster.workspace.git import Git
 from chordal_schemas.errors import InputError, StateError
 from chordal_schemas.job import BranchCommit, Delivery
 from chordal_schemas.text import clip, excerpt, inert, listed, valid_text
 
 MOST_COMMITS = 1000
 SUBJECT = 72
+UNCOMMITTED = "The first commit holds what you had not committed: {}."
+IGNORED = "These new files are not on the branch, since your git ignores them: {}."
+NOT_TAKEN = (
+    "These changes are not on the branch: {}. Each is in a submodule, or where you have a file "
+    "that was left out of the job. To get them, apply the job with no branch, or export it."
+)
 UNCHANGED = "Nothing was changed."
 
 
@@ -36,7 +51,7 @@ async def add(job: StoredJob, files: JobFiles, folder: Path, name: str) -> Deliv
     found = await series.of(files.blobs, job.job_settings, made, files.merged.files)
     uncommitted = filter(None, map(found.root.get, found.base.uncommitted))
     await files.blobs.fetch(each.blob for each in uncommitted)
-    return await asyncio.to_thread(_write, repository, files.blobs.cache, found, name)
+    return await asyncio.to_thread(_deliver, repository, files, found, name)
 
 
 def _checked(folder: Path, base: str, name: str) -> UserRepository:
@@ -59,51 +74,58 @@ def _checked(folder: Path, base: str, name: str) -> UserRepository:
     return repository
 
 
-def _write(repository: UserRepository, cache: BlobCache, found: Series, name: str) -> Delivery:
-    base, git = found.base, repository.itself
-    # Git refuses to commit for a user who has not told it their name.
-    user = {
-        variable: value
-        for role in ("AUTHOR", "COMMITTER")
-        if git.ask("var", f"GIT_{role}_IDENT") is None
-        for variable, value in identity(role, *CHORDAL).items()
-    }
+def _deliver(repository: UserRepository, files: JobFiles, found: Series, name: str) -> Delivery:
+    base, git, folder = found.base, repository.itself, repository.here.folder
     with tempfile.TemporaryDirectory(prefix="chordal-") as scratch:
+        cache = files.blobs.cache
         writer = CommitWriter(git, cache, Path(scratch).resolve(), base.commit, base.prefix)
-        warnings = []
-        if writer.start_from(base, found.root, user):
-            own = listed(map(valid_text, base.uncommitted), 5)
-            warnings.append(f"The first commit holds what you had not committed: {own}.")
-        for commit in found.at_most(MOST_COMMITS).commits:
-            author = identity("AUTHOR", *author_of(commit.worker), commit.date or None)
-            writer.commit(commit, _message(commit), user | author)
+        new = {path for each in found.commits for path in each.changes} - found.root.keys()
+        writer.leave_out(ignored := repository.ignored_from_outside(new))
+        has_own = _write(git, writer, found.at_most(MOST_COMMITS))
         how = ("-c", f"core.hooksPath={scratch}/hooks", "update-ref", "-m", "chordal apply")
         git(*how, f"refs/heads/{name}", str(writer.head), "")
     changes = tree.diff(found.root, found.files)
-    if skipped := sorted(writer.skipped & changes.keys()):
-        warnings.append(
-            f"These changes are not on the branch: {listed(map(valid_text, skipped))}. Each is in "
-            "a submodule, or where you have a file that was left out of the job. To get them, "
-            "apply the job with no branch, or export it."
-        )
-    shape = (
-        "--no-show-signature",
-        "--encoding=UTF-8",
-        "--reverse",
-        "-z",
-        "--format=%H%x00%an%x00%s",
-    )
-    words = [*map(valid_text, git.fields("log", *shape, f"{base.commit}..{writer.head}", "--"))]
+    if not (skipped := writer.skipped & changes.keys()) - ignored:
+        receipts.write(files, folder, writer.head)
+    warnings = {
+        UNCOMMITTED: base.uncommitted if has_own else [],
+        NOT_TAKEN: sorted(skipped - ignored),
+        IGNORED: sorted(skipped & ignored),
+    }
     return Delivery(
-        folder=valid_text(str(repository.here.folder)),
+        folder=valid_text(str(folder)),
         files=diff.listing({path: pair for path, pair in changes.items() if path not in skipped}),
         branch=valid_text(name),
-        commits=[
-            BranchCommit(id=words[n], author=words[n + 1], subject=words[n + 2])
-            for n in range(0, len(words), 3)
+        commits=_listed(git, f"{base.commit}..{writer.head}"),
+        warnings=[
+            text.format(listed(map(valid_text, of), 10)) for text, of in warnings.items() if of
         ],
-        warnings=warnings,
     )
+
+
+def _write(git: Git, writer: CommitWriter, found: Series) -> bool:
+    """Returns whether the user has a commit of their own.
+
+    No date is the present, so a follow-up's branch starts with the very same commits.
+    """
+    user: dict[str, str] = {}
+    for role, stand_in in (("AUTHOR", USER), ("COMMITTER", CHORDAL)):
+        # Git refuses to commit for a user who has not told it their name.
+        user |= {} if git.ask("var", f"GIT_{role}_IDENT") else identity(role, *stand_in)
+    date = next((each.date for each in found.commits if each.date), int(time.time()))
+    has_own = writer.start_from(found.base, found.root, user | dated(date))
+    for commit in found.commits:
+        date = max(date, commit.date)
+        author = identity("AUTHOR", *author_of(commit.worker))
+        writer.commit(commit, _message(commit), user | author | dated(date))
+    return has_own
+
+
+def _listed(git: Git, commits: str) -> list[BranchCommit]:
+    how = ("--no-show-signature", "--encoding=UTF-8", "--reverse", "-z")
+    found = git.fields("log", *how, "--format=%H%n%an%n%s", commits, "--")
+    lines = (valid_text(each).split("\n", 2) for each in found)
+    return [BranchCommit(id=id, author=author, subject=subject) for id, author, subject in lines]
 
 
 def _message(commit: Commit) -> str:

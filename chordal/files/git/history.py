@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
-from chordal.files.git import rewrite
+from chordal.files.git import rewrite, tags
 from chordal.files.git.user_repository import Entry, UserRepository
 from chordal_cluster.repository.base import History
 from chordal_cluster.workspace import git
@@ -23,8 +23,6 @@ DEPTHS = (1000, 100, 10, 1)
 MOST_BYTES = 32 * MB
 MOST_FOR_BASE = 100 * MB
 """Of the base commit's contents that are not among the job's files."""
-OWN_NAMES = ("base", "submitted", "main")
-"""The sandbox's own refs, which a tag would make ambiguous."""
 
 
 def pack(
@@ -49,12 +47,13 @@ def pack(
                 parents, cut = _last_commits(own, commit, depth, repository.prefix)
                 ids = rewrite.shareable(own, repository, parents, given, files.left_out)
                 head, cut = ids[next(iter(parents))], sorted(ids[each] for each in cut)
+                named = tags.of(own, repository, commit, ids)
                 (own.folder / "shallow").write_bytes(git.lines(cut))
-                tags, annotated = _tags(repository, ids)
-                at_base = {each.id for each in entries.values()}
-                if packs := _packs(own, [head, *annotated], set(given.values()), at_base):
+                tips, at_base = [head, *named.values()], {each.id for each in entries.values()}
+                if packs := _packs(own, tips, set(given.values()), at_base):
                     blobs = {name: files.add(content) for name, content in packs.items()}
-                    return History(blobs, head, len(parents), cut, tags, repository.object_format)
+                    about = len(parents), cut, named, repository.object_format, head != commit
+                    return History(blobs, head, *about)
             except SetupError:
                 continue
     return None
@@ -75,18 +74,6 @@ def _last_commits(
     shallow = own.folder / "shallow"
     by_user = shallow.read_text().split() if shallow.exists() else []
     return parents, list(dict.fromkeys([*cut, *old, *filter(parents.__contains__, by_user)]))
-
-
-def _tags(repository: UserRepository, ids: Mapping[str, str]) -> tuple[dict[str, str], list[str]]:
-    """Those of the commits that are sent, and the objects of the annotated ones."""
-    shape = "--format=%(refname:lstrip=2) %(objectname) %(object)"
-    tags, annotated = {}, []
-    for line in repository.here("for-each-ref", shape, "refs/tags").splitlines():
-        name, own, *inner = (word.decode(errors="surrogateescape") for word in line.split())
-        if (commit := (own, *inner)[-1]) in ids and name not in OWN_NAMES:
-            tags[name] = own if ids[commit] == commit else ids[commit]
-            annotated += [own] if inner and ids[commit] == commit else []
-    return tags, annotated
 
 
 def _packs(

@@ -1,7 +1,6 @@
 """Works out how a job's files stand to the commit that it starts from."""
 
 import dataclasses
-import os
 import tempfile
 from collections.abc import Collection
 from pathlib import Path
@@ -13,7 +12,7 @@ from chordal_cluster.repository.base import Base, History
 from chordal_cluster.secrets import credential_files
 from chordal_cluster.workspace import git, tree
 from chordal_cluster.workspace.tree import Snapshot
-from chordal_schemas.text import counted
+from chordal_schemas.text import counted, listed
 
 NO_HISTORY = "Agents see no git history, since its last commit is too large or is incomplete."
 
@@ -33,29 +32,38 @@ def of(
     nested -= tree.folders(entries)
     others = tuple(f"{each}/" for each in (*submodules, *nested))
     own = {path for path in new | (changed & files.tree.keys()) if not path.startswith(others)}
-    found, warnings = None, []
+    found, warnings = None, _not_taken(repository, changed & submodules) if is_work_tree else []
     if with_history:
         clean = {p: entry for p, entry in entries.items() if p in files.tree and p not in own}
-        found = _history(repository, commit, files, folder, entries, clean)
-        if found is None:
-            warnings = [NO_HISTORY]
+        if (found := _history(repository, commit, files, folder, entries, clean)) is None:
+            warnings.append(NO_HISTORY)
         elif found.shallow:
-            warnings = [
-                f"Agents see only the last {counted(found.length, 'commit')} of git's history."
-            ]
-    listing = files.add(tree.encode(files.tree))
-    return Base(
-        listing, commit, repository.prefix, sorted(own | gone), sorted(nested), found
-    ), warnings
+            kept = counted(found.length, "commit")
+            warnings.append(f"Agents see only the last {kept} of git's history.")
+    listing, uncommitted = files.add(tree.encode(files.tree)), sorted(own | gone)
+    return Base(listing, commit, repository.prefix, uncommitted, sorted(nested), found), warnings
+
+
+def _not_taken(repository: UserRepository, submodules: Collection[str]) -> list[str]:
+    """Warnings of the user's unfinished work that is more than files."""
+    found = []
+    if repository.commit("MERGE_HEAD"):
+        found.append("A git merge is unfinished here. The job has its files, but not the merge.")
+    if submodules:
+        moved = listed(sorted(submodules))
+        found.append(f"A branch will lack your uncommitted move of these submodules: {moved}.")
+    return found
 
 
 def _is_gone(folder: Path, path: str) -> bool:
-    """As opposed to left out of the job."""
+    """Deleted, or no longer tracked, as opposed to left out of the job."""
     if credential_files.in_path(path):
         return False
     file = folder / path
-    is_plain_folder = file.is_dir() and not file.is_symlink() and not (file / ".git").exists()
-    return is_plain_folder or not os.path.lexists(file) or file.parent.resolve() != file.parent
+    is_there = (
+        file.is_symlink() or (file / ".git").exists()
+    ) and file.parent.resolve() == file.parent
+    return not is_there
 
 
 def _history(
@@ -66,16 +74,12 @@ def _history(
     entries: dict[str, Entry],
     clean: dict[str, Entry],
 ) -> History | None:
-    ids, doubtful = {}, []
+    ids, doubtful, relinked = {}, list[str](), list[str]()
     for path, file in files.tree.items():
         content = files.contents[file.blob]()
         ids[path] = git.blob_id(content, repository.object_format)
-        if (
-            path in clean
-            and file.mode != tree.LINK
-            and (ids[path] != clean[path].id or b"\r\n" in content)
-        ):
-            doubtful.append(path)
+        if path in clean and (ids[path] != clean[path].id or b"\r\n" in content):
+            (relinked if file.mode == tree.LINK else doubtful).append(path)
     said = repository.here.ask("config", "-z", "--get-regexp", f"^({'|'.join(base.SETTINGS)})$")
     pairs = (each.partition("\n") for each in (said or "").split("\0")[:-1])
     settings = {name: value if has_value else "true" for name, has_value, value in pairs}
@@ -83,7 +87,7 @@ def _history(
         return None
     converted = _ids_in_sandbox(repository, folder, doubtful, settings)
     stored_as = {path: clean[path].id for path in converted if converted[path] != clean[path].id}
-    return dataclasses.replace(packed, settings=settings, stored_as=stored_as)
+    return dataclasses.replace(packed, settings=settings, stored_as=stored_as, relinked=relinked)
 
 
 def _ids_in_sandbox(

@@ -4,18 +4,16 @@ import graphlib
 import os
 import re
 from collections.abc import Collection, Mapping
-from pathlib import Path
 
+from chordal.files.git import private_files
+from chordal.files.git.private_files import Difference
 from chordal.files.git.user_repository import UserRepository
-from chordal_cluster.secrets import credential_files
+from chordal_cluster.repository.base import ORIGINAL_ID
 from chordal_cluster.workspace import git
 from chordal_cluster.workspace.git import Git
-from chordal_schemas.size_limits import MB
 
 # What `diff-tree --stdin -z` prints: the two trees, and then each file that differs.
 DIFFERENCE = re.compile(r"(\w+ \w+)\n|:\d+ \d+ \w+ (\w+) (\w)\0([^\0]*)\0")
-Difference = dict[str, str | None]
-"""By path, git's id of the new content."""
 
 
 def shareable(
@@ -37,23 +35,21 @@ def shareable(
         name: f"{trees[rest[0]] if rest else empty} {trees[name]}" for name, rest in parents.items()
     }
     differences = _differences(own, set(pairs.values()))
-    paths, contents = _private(repository, differences.values(), given, left_out)
+    private = private_files.find(own, repository, differences, given, left_out)
 
     removed: dict[str, set[str]] = {}
-    rewritten: dict[str, None] = {}
+    rewritten: dict[str, list[str]] = {}
     for name in graphlib.TopologicalSorter(parents).static_order():
         difference, rest = differences.get(pairs[name], {}), parents[name]
         removed[name] = (removed[rest[0]] if rest else set()) - difference.keys()
         removed[name] |= {
-            p for p, new in difference.items() if new and (p in paths or new in contents)
+            path
+            for path, new in difference.items()
+            if new and (path in private.paths or new in private.contents)
         }
         if repository.prefix or removed[name] or not rewritten.keys().isdisjoint(rest):
-            rewritten[name] = None
-    new = (
-        _write(own, {name: parents[name] for name in rewritten}, trees, removed)
-        if rewritten
-        else {}
-    )
+            rewritten[name] = rest
+    new = _write(own, rewritten, trees, removed) if rewritten else {}
     return {name: new.get(name, name) for name in parents}
 
 
@@ -66,34 +62,6 @@ def _differences(own: Git, pairs: Collection[str]) -> dict[str, Difference]:
         else:
             last[path] = None if how == "D" else content
     return found
-
-
-def _private(
-    repository: UserRepository,
-    differences: Collection[Difference],
-    given: Mapping[str, str],
-    left_out: Collection[str],
-) -> tuple[set[str], set[str]]:
-    """Paths, and contents under any path. What the job has anyway is no secret."""
-    folder, object_format = repository.here.folder, repository.object_format
-    versions = {(path, new) for each in differences for path, new in each.items() if new}
-    former = {path for path, _ in versions} - given.keys()
-    paths = set(filter(credential_files.in_path, former))
-    # It was committed once, and the user has since told git to ignore it.
-    on_disk = (p for p in former if (folder / p).is_file() and (folder / p).resolve() == folder / p)
-    paths |= git.ignored_by(repository.here, on_disk)
-    contents = {content for path, content in versions if path in paths}
-    contents |= {git.blob_id(each, object_format) for each in _contents(folder, left_out)}
-    contents -= {*given.values(), git.blob_id(b"", object_format)}
-    # A file that was renamed to or from one of them has other versions too.
-    return paths | (former & {path for path, content in versions if content in contents}), contents
-
-
-def _contents(folder: Path, left_out: Collection[str]) -> list[bytes]:
-    """Git lists no ignored file, so those at the top are looked for too."""
-    tops = [*left_out, *filter(credential_files.is_credential, os.listdir(folder))]
-    files = (folder / name for name in tops if os.access(folder / name, os.R_OK))
-    return [each.read_bytes() for each in files if each.is_file() and each.stat().st_size < MB]
 
 
 def _write(
@@ -110,7 +78,8 @@ def _write(
     stream = []
     for name, people, message in zip(parents, said[::2], said[1::2], strict=True):
         stream += [git.lines(["reset refs/new", "commit refs/new", f"mark {marks[name]}"])]
-        stream += [b"%b\ndata %d\n%b\n" % (people, len(message), message)]
+        text = message.rstrip() + f"\n\n{ORIGINAL_ID}: {name}\n".encode()
+        stream += [b"%b\ndata %d\n%b\n" % (people, len(text), text)]
         rest = [
             f"{'merge' if n else 'from'} {marks.get(p, p)}" for n, p in enumerate(parents[name])
         ]

@@ -2,8 +2,11 @@
 
 import contextlib
 import functools
+import os
+import re
 import tempfile
 import weakref
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -52,6 +55,20 @@ class UserRepository:
         found = (each.split("\t", 1) for each in self.here.fields("ls-tree", "-r", "-z", commit))
         return {path: Entry(*about.split()[::2]) for about, path in found}
 
+    def ignored_from_outside(self, paths: Iterable[str]) -> set[str]:
+        """Those of the folder's that a rule ignores which is in no .gitignore of the folder."""
+        named = git.joined(f"./{path}" for path in paths)
+        done = self.here.run(
+            "check-ignore", "--no-index", "--verbose", "-z", "--stdin", stdin=named
+        )
+        words = os.fsdecode(done.stdout).split("\0")
+        return {
+            path.removeprefix("./")
+            for source, rule, path in zip(words[::4], words[2::4], words[3::4], strict=False)
+            if not rule.startswith("!")
+            and not re.fullmatch(rf"{re.escape(self.prefix)}([^/]+/)*\.gitignore", source)
+        }
+
     def changed(self) -> set[str]:
         """The tracked paths of the folder that `git status` lists."""
         how = ("--porcelain", "-z", "--no-renames", "-uno", "--ignore-submodules=dirty")
@@ -62,9 +79,12 @@ class UserRepository:
 
 
 def around(folder: Path) -> UserRepository | None:
+    """Raises `InputError` if git refuses it, since it is another user's."""
     here = Git(folder, personal=True)
-    said = here.ask("rev-parse", "--is-inside-work-tree", "--show-object-format", "--show-prefix")
-    if said is None or not said.startswith("true\n"):
+    done = here.run("rev-parse", "--is-inside-work-tree", "--show-object-format", "--show-prefix")
+    if b"safe.directory" in done.stderr:
+        raise InputError(f"Git says: {clip(done.stderr.decode(errors='replace'), 1000)}")
+    if not (said := os.fsdecode(done.stdout).removesuffix("\n")).startswith("true\n"):
         return None
     _, object_format, prefix = said.split("\n", 2)
     return UserRepository(here, prefix, object_format)

@@ -14,6 +14,8 @@ from chordal_schemas.submission import JobSettings
 
 SETTINGS = ("core.autocrlf", "core.eol", "core.filemode", "core.symlinks")
 """All that the sandbox gets of the user's config. Without them, clean files would look changed."""
+ORIGINAL_ID = "Original-Commit"
+"""The trailer with the user's id of a commit that has another in the sandbox."""
 
 
 @dataclass(frozen=True)
@@ -27,9 +29,12 @@ class History:
     """The commits whose parents were cut off."""
     tags: Mapping[str, str]
     object_format: str
+    has_other_ids: bool
     settings: Mapping[str, str] = field(default_factory=dict)
     stored_as: Mapping[str, str] = field(default_factory=dict)
     """By path, git's id of each unchanged file that only the user's setup converts, like LFS."""
+    relinked: Sequence[str] = ()
+    """The links that were made relative, and that git must leave alone."""
 
 
 @dataclass(frozen=True)

@@ -19,12 +19,16 @@ UNCOMMITTED = (
 )
 DOMAIN = "chordal.invalid"
 CHORDAL = "Chordal", f"chordal@{DOMAIN}"
+USER = "The user", f"user@{DOMAIN}"
 
 
-def identity(role: str, name: str, email: str, date: int | None = None) -> dict[str, str]:
+def identity(role: str, name: str, email: str) -> dict[str, str]:
     """Git's variables for the AUTHOR or the COMMITTER."""
-    when = {} if date is None else {f"GIT_{role}_DATE": f"@{date} +0000"}
-    return {f"GIT_{role}_NAME": name, f"GIT_{role}_EMAIL": email, **when}
+    return {f"GIT_{role}_NAME": name, f"GIT_{role}_EMAIL": email}
+
+
+def dated(seconds: int) -> dict[str, str]:
+    return {f"GIT_{role}_DATE": f"@{seconds} +0000" for role in ("AUTHOR", "COMMITTER")}
 
 
 def author_of(worker: str) -> tuple[str, str]:
@@ -47,12 +51,17 @@ class CommitWriter:
         self.skipped: set[str] = set()
         """The changes that would have touched what the job was not given."""
 
+    def leave_out(self, paths: Iterable[str]) -> None:
+        """No commit changes them."""
+        self._left_out.update(paths)
+
     def start_from(self, base: Base, files: Tree, signed: dict[str, str]) -> bool:
         """Commits the user's own changes to the base commit. False if there are none."""
         tracked = self._git.fields("ls-files", "-z")
         within = (p.removeprefix(self._prefix) for p in tracked if p.startswith(self._prefix))
-        self._left_out = {*within, *base.nested} - files.keys() - {*base.uncommitted}
-        self._above_left_out = tree.folders(self._left_out)
+        in_place = {*within, *base.nested} - files.keys() - {*base.uncommitted}
+        self.leave_out(in_place)
+        self._above_left_out = tree.folders(in_place)
         changes = {path: (files.get(path), files.get(path)) for path in base.uncommitted}
         return bool(changes) and self.write(changes, UNCOMMITTED, signed)
 

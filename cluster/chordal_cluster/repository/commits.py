@@ -24,6 +24,8 @@ class Commit:
     date: int = 0
     replaces: Sequence[str] = ()
     """The keys of the earlier commits that its agent amended, squashed or reset."""
+    untracks: Sequence[str] = ()
+    """The files that git no longer tracks, although the job still has them."""
     is_rest: bool = False
     """It holds what its subtask left uncommitted."""
     job: str = ""

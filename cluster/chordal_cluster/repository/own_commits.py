@@ -5,13 +5,13 @@ Its repository's config and hooks could run anything, so our git gets only its o
 
 import dataclasses
 import functools
-import os
 import re
 import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from chordal_cluster import secrets
+from chordal_cluster.repository.base import ORIGINAL_ID
 from chordal_cluster.repository.commits import Commit
 from chordal_cluster.repository.read_only_part import ReadOnlyPart
 from chordal_cluster.secrets import in_files
@@ -26,6 +26,9 @@ from chordal_schemas.text import excerpt, valid_text
 MOST_COMMITS = 200
 LONGEST_MESSAGE = 20_000
 DATA = re.compile(r"HEAD|packed-refs|refs/.+|objects/(pack/[^/]+\.(pack|idx)|\w\w/\w+)")
+UNFINISHED = {"rebase-merge": "rebase", "rebase-apply": "rebase", "MERGE_HEAD": "merge"}
+UNFINISHED |= {"CHERRY_PICK_HEAD": "cherry-pick"}
+WHOLE_ID = re.compile(r"\b[0-9a-f]{40}(?:[0-9a-f]{24})?\b")
 MODES = (tree.PLAIN, tree.EXECUTABLE, tree.LINK)
 
 
@@ -35,8 +38,12 @@ class OwnCommits:
     """Those that lead to HEAD, oldest first."""
     other_branches: list[str] = field(default_factory=list)
     """Those with commits that do not."""
-    is_behind: bool = False
-    """HEAD lacks some of the commits that it started with, and has no new one."""
+    has_stash: bool = False
+    started_at: str = ""
+    lacking: Changes = field(default_factory=dict)
+    """From that commit to the last before it that HEAD still builds on."""
+    unfinished: str = ""
+    """The operation that git is in the middle of."""
     error: str = ""
     """Why they cannot be read."""
 
@@ -46,7 +53,8 @@ class CommitReader:
         self._given, self._cache = given, cache
         self._new = functools.partial(Commit, subtask=subtask, worker=worker)
         self._trees = dict(given.trees)
-        self._read: dict[str, Commit] = {}
+        self._read: dict[tuple[str, ...], Commit] = {}
+        self._lacking: dict[str | None, Changes] = {None: {}, given.head: {}}
 
     def read(self, saved: Tree) -> OwnCommits:
         """`saved` are the files of the agent's .git."""
@@ -57,52 +65,64 @@ class CommitReader:
             (own.folder / "HEAD").unlink()
             on_disk.link(own.folder, data, self._cache)
             try:
-                return self._commits(own.with_work_tree(Path(scratch)))
+                found = self._state(own.with_work_tree(Path(scratch)))
             except SetupError as error:
                 return OwnCommits(error=str(error).partition(": ")[2])
+        tops = {name.partition("/")[0] for name in saved}
+        unfinished = next((UNFINISHED[name] for name in UNFINISHED if name in tops), "")
+        return dataclasses.replace(found, unfinished=unfinished)
 
-    def _commits(self, own: Git) -> OwnCommits:
-        given = self._given
+    def _state(self, own: Git) -> OwnCommits:
+        start, made = self._given.head, self._commits(own)
+        if made:
+            lost = set(own.text("rev-list", start, "^HEAD", "--").split())
+            replaced = [key for key, name in self._given.ids.items() if name in lost]
+            made[0] = dataclasses.replace(made[0], replaces=replaced)
+        if (fork := own.ask("merge-base", "HEAD", start)) not in self._lacking:
+            self._lacking[fork] = self._changes(own, [start], str(fork), self._trees[start])
+        unmerged = ["--no-merged=HEAD", f"--no-merged={start}", "--format=%(refname:lstrip=2)"]
+        others = own.text("for-each-ref", f"--count={MOST_NAMED}", *unmerged, "refs/heads").split()
+        named = [secrets.hide(valid_text(each)) for each in others]
+        has_stash = own.ask("rev-parse", "--verify", "refs/stash") is not None
+        return OwnCommits(made, named, has_stash, start, self._lacking[fork])
+
+    def _commits(self, own: Git) -> list[Commit]:
+        """Of too many, the first takes in all that came before it."""
+        start, made = self._given.head, []
         log = ["log", "-z", "--topo-order", "--reverse", f"--max-count={MOST_COMMITS}"]
-        made = []
-        for entry in own.fields(*log, "--format=%H %P%n%at%n%B", "HEAD", f"^{given.head}", "--"):
+        entries = own.fields(*log, "--format=%H %P%n%at%n%B", "HEAD", f"^{start}", "--")
+        for entry in entries:
             graph, date, message = entry.split("\n", 2)
             name, *parents = graph.split()
-            if name not in self._read:
-                text = excerpt(secrets.hide(valid_text(message)), LONGEST_MESSAGE)
+            first = [start] if entry is entries[0] and len(entries) == MOST_COMMITS else parents[:1]
+            if (key := (name, *first)) not in self._read:
+                # The history counts as the submitted files, so that none of those is claimed.
+                before = self._trees.get("".join(first), self._given.series.root)
+                changes = self._changes(own, first, name, before)
+                self._trees[name] = tree.patched(before, changes)
                 when = int(date) if re.fullmatch(r"\d{1,10}", date) else 0
-                changes = self._changes(own, name, parents[:1])
-                self._read[name] = self._new(name, changes, message=text, date=when)
-            if self._read[name].changes or len(parents) < 2:
-                made.append(self._read[name])
-        lost = own.text("rev-list", given.head, "^HEAD", "--").split()
-        if made:
-            replaced = [key for key, name in given.ids.items() if name in lost]
-            made[0] = dataclasses.replace(made[0], replaces=replaced)
-        unmerged = ["--no-merged=HEAD", f"--no-merged={given.head}", "--format=%(refname:lstrip=2)"]
-        others = own.text("for-each-ref", f"--count={MOST_NAMED}", *unmerged, "refs/heads").split()
-        return OwnCommits(
-            made, [secrets.hide(valid_text(b)) for b in others], bool(lost) and not made
-        )
+                text = WHOLE_ID.sub(functools.partial(self._users_id, own), _shown(message))
+                self._read[key] = self._new(name, changes, message=text, date=when)
+            if self._read[key].changes or len(parents) < 2:
+                made.append(self._read[key])
+        return made
 
-    def _changes(self, own: Git, commit: str, parent: list[str]) -> Changes:
-        """A parent from the history counts as the submitted files, so none of those is claimed."""
-        before = self._trees.get("".join(parent), self._given.series.root)
+    def _users_id(self, own: Git, found: re.Match[str]) -> str:
+        """`git revert` names a commit."""
+        trailer = f"--format=%(trailers:key={ORIGINAL_ID},valueonly)"
+        return (own.ask("log", "-1", trailer, found[0], "--") or "").strip() or found[0]
+
+    def _changes(self, own: Git, parent: list[str], commit: str, before: Tree) -> Changes:
         words = own.fields("diff-tree", "-r", "-z", "--root", "--no-commit-id", *parent, commit)
         entries = {
-            path: about.split()
+            path: (mode, blob)
             for about, path in zip(words[::2], words[1::2], strict=True)
+            for _, mode, _, blob, _ in [about.split()]
             if not any(part in DEBRIS or tree.is_forbidden(part) for part in path.split("/"))
         }
-        new = {
-            path: (mode, blob) for path, (_, mode, _, blob, _) in entries.items() if mode in MODES
-        }
+        new = {path: entry for path, entry in entries.items() if entry[0] in MODES}
         files = self._files(own, commit, new, before) if new else {}
-        changes = {
-            p: (before.get(p), files.get(p)) for p in entries if before.get(p) != files.get(p)
-        }
-        self._trees[commit] = tree.patched(before, changes)
-        return changes
+        return tree.diff({path: before[path] for path in entries if path in before}, files)
 
     def _files(self, own: Git, commit: str, new: dict[str, tuple[str, str]], before: Tree) -> Tree:
         """As a checkout writes them, less the secrets and links that no subtask may hand back."""
@@ -118,13 +138,18 @@ class CommitReader:
             (own.folder / path).unlink()  # A .gitattributes must not count for the next commit.
             if mode != tree.LINK:
                 content = in_files.hide_in_file(content, functools.partial(self._old, before, path))
-            elif not content or file_selection.target_of(path, content).split(os.sep)[0] in (
-                "",
-                "..",
-            ):
+            elif not content or _leads_outside(path, content):
                 continue
             files[path] = File(mode, self._cache.put(content))
         return files
 
     def _old(self, files: Tree, path: str) -> bytes:
         return self._cache.read(files[path].blob) if path in files else b""
+
+
+def _shown(message: str) -> str:
+    return excerpt(secrets.hide(valid_text(message)), LONGEST_MESSAGE)
+
+
+def _leads_outside(link: str, target: bytes) -> bool:
+    return file_selection.target_of(link, target).partition("/")[0] in ("", "..")

@@ -10,7 +10,14 @@ from pathlib import Path
 from chordal_cluster import fingerprint
 from chordal_cluster.repository import base
 from chordal_cluster.repository.base import History
-from chordal_cluster.repository.commit_writer import CHORDAL, CommitWriter, author_of, identity
+from chordal_cluster.repository.commit_writer import (
+    CHORDAL,
+    USER,
+    CommitWriter,
+    author_of,
+    dated,
+    identity,
+)
 from chordal_cluster.repository.commits import Commit
 from chordal_cluster.repository.series import Series
 from chordal_cluster.store.pages import batches
@@ -19,8 +26,7 @@ from chordal_cluster.workspace.blob_cache import BlobCache
 from chordal_cluster.workspace.tree import Changes, File, Tree
 from chordal_schemas.size_limits import MB
 
-USER = "The user", "user@chordal.invalid"
-SETTINGS = "[gc]\nauto = 0\n[log]\ninitialDecorationSet = all"
+SETTINGS = "[core]\neditor = true\n[gc]\nauto = 0\n[log]\ninitialDecorationSet = all"
 PACK_BYTES = 64 * MB
 FIRST = "The files that the job was given\n"
 # Stands in for LFS and the like. It knows each unchanged file, and passes any other through.
@@ -57,12 +63,18 @@ class ReadOnlyPart:
                 lines += ["[core]", f"{name.removeprefix('core.')} = {json.dumps(value)}"]
         for path, stored in history.stored_as.items() if history else ():
             assert history
-            own = git.blob_id(self._cache.read(self.series.root[path].blob), history.object_format)
+            content = self._cache.read(self.series.root[path].blob)
+            own = git.blob_id(content, history.object_format)
+            if own == stored:
+                how = "-text -filter"
+            elif git.blob_id(content.replace(b"\r\n", b"\n"), history.object_format) == stored:
+                how = "text eol=crlf -filter"
+            else:
+                how = "-text filter=chordal"
+                lines += [f'[converted "{own}"]', f"clean = {json.dumps(stored)}"]
+                lines += [f"[converted {json.dumps(stored)}]", f"smudge = {own}"]
             pattern = git.quoted(git.pattern_for(path))
-            converts = "-filter" if own == stored else "filter=chordal"
-            attributes.append(f"{pattern} -text -ident !working-tree-encoding {converts}\n")
-            lines += [f'[converted "{own}"]', f"clean = {json.dumps(stored)}"]
-            lines += [f"[converted {json.dumps(stored)}]", f"smudge = {own}"]
+            attributes.append(f"{pattern} {how} -ident !working-tree-encoding\n")
         for way in ("clean", "smudge") if attributes else ():
             lines += ['[filter "chordal"]', f"{way} = {json.dumps(FILTER.format(way))}"]
         with (self.folder / "config").open("a") as config:
@@ -113,7 +125,7 @@ class ReadOnlyPart:
 
 
 def _signed(author: tuple[str, str], date: int) -> dict[str, str]:
-    return identity("AUTHOR", *author, date) | identity("COMMITTER", *CHORDAL, date)
+    return identity("AUTHOR", *author) | identity("COMMITTER", *CHORDAL) | dated(date)
 
 
 def _message(commit: Commit) -> str:

@@ -4,6 +4,7 @@ import contextlib
 import shutil
 import stat
 from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from chordal_cluster import event_loops, folders
@@ -12,6 +13,7 @@ from chordal_cluster.repository.commit_writer import author_of
 from chordal_cluster.repository.own_commits import CommitReader, OwnCommits
 from chordal_cluster.repository.read_only_part import ReadOnlyPart
 from chordal_cluster.repository.series import Series
+from chordal_cluster.store.blobs import blob_id
 from chordal_cluster.workspace import git, on_disk, tree
 from chordal_cluster.workspace.blob_cache import BlobCache, JobBlobs
 from chordal_cluster.workspace.tree import File, Tree
@@ -71,6 +73,15 @@ async def make(
     return await event_loops.in_thread(build)
 
 
+@dataclass(frozen=True)
+class ScannedRepository:
+    stamps: dict[str, on_disk.Stamp]
+    staged: str
+    """A digest of what the index lists. The file also changes when git only looks."""
+    files: Tree
+    own: OwnCommits
+
+
 class Repository:
     def __init__(
         self, folder: Path, cache: BlobCache, given: ReadOnlyPart, reader: CommitReader
@@ -79,9 +90,7 @@ class Repository:
         self.objects = given.folder / "objects"
         """It borrows these, which a command can only read."""
         self._start = File(tree.PLAIN, cache.put(given.head.encode()))
-        self.saved: Tree = {}
-        self.own = OwnCommits()
-        """As of `saved`."""
+        self.saved = ScannedRepository({}, "", {}, OwnCommits())
 
     def create(self, present: Collection[str], excluded: Iterable[str], worker: str) -> None:
         given, folder = self._given, self.folder
@@ -94,51 +103,51 @@ class Repository:
         for name, commit in refs.items():
             (folder / "refs" / name).write_text(f"{commit}\n")
         own("read-tree", "HEAD")
-        if absent := [path for path in own.fields("ls-files", "-z") if path not in present]:
-            own(
-                "--work-tree=.",
-                "update-index",
-                "--skip-worktree",
-                "-z",
-                "--stdin",
-                stdin=git.joined(absent),
-            )
+        relinked = given.series.base.history.relinked if given.series.base.history else ()
+        tracked = own.fields("ls-files", "-z")
+        if absent := [path for path in tracked if path not in present or path in relinked]:
+            how = ("--work-tree=.", "update-index", "--skip-worktree", "-z", "--stdin")
+            own(*how, stdin=git.joined(absent))
         name, email = author_of(worker)
         with (folder / "config").open("a") as config:
             config.write(f"[core]\nbare = false\n[user]\nname = {name}\nemail = {email}\n")
         exact = map(git.pattern_for, excluded)
         patterns = "\n".join([*sorted(DEBRIS), ".venv", "node_modules", *exact, ""])
         (folder / "info/exclude").write_text(patterns, errors="surrogateescape")
-        self.saved = self._read(filter(_is_reference, self._listed()))
+        self.saved = ScannedRepository(self._stamps(), self._staged(), {}, OwnCommits())
 
-    def restore(self, saved: Tree) -> None:
+    def restore(self, files: Tree) -> None:
         """To what an earlier `scan` gave, unless the subtask now starts from other commits."""
-        if saved.get(STARTED_AT) == self._start:
+        if files.get(STARTED_AT) == self._start:
             folders.remove(self.folder)
             for name in ("objects", "refs"):
                 (self.folder / name).mkdir(parents=True)
-            on_disk.write(self.folder, saved, self._cache)
-            self.saved, self.own = saved, self._reader.read(saved)
+            on_disk.write(self.folder, files, self._cache)
+            own = self._reader.read(files)
+            self.saved = ScannedRepository(self._stamps(), self._staged(), files, own)
 
-    def scan(self) -> tuple[Tree, OwnCommits] | None:
-        """All that git has written, if a reference has moved. A stash or a branch holds work."""
-        sizes = self._listed()
-        tree.check_size(sizes)
-        before = {name: file for name, file in self.saved.items() if _is_reference(name)}
-        if self._read(filter(_is_reference, sizes)) == before:
+    def scan(self) -> ScannedRepository | None:
+        """Null if git has done nothing since `saved`."""
+        saved, stamps = self.saved, self._stamps()
+        changed = {name for name, _ in stamps.items() ^ saved.stamps.items()}
+        staged = self._staged() if "index" in changed else saved.staged
+        if changed <= {"index"} and staged == saved.staged:
+            self.saved = replace(saved, stamps=stamps)
             return None
-        found = self._read(sizes) | {STARTED_AT: self._start}
-        return found, self._reader.read(found)
+        tree.check_size({name: stamp[0] for name, stamp in stamps.items()})
+        files = {name: file for name, file in saved.files.items() if name not in changed}
+        for name in stamps.keys() - files.keys():
+            files[name] = File(tree.PLAIN, self._cache.put(tree.read_file(self.folder, name)))
+        files[STARTED_AT] = self._start
+        return ScannedRepository(stamps, staged, files, self._reader.read(files))
 
-    def _read(self, names: Iterable[str]) -> Tree:
-        put = self._cache.put
-        return {name: File(tree.PLAIN, put(tree.read_file(self.folder, name))) for name in names}
-
-    def _listed(self) -> dict[str, int]:
+    def _stamps(self) -> dict[str, on_disk.Stamp]:
         """Where the borrowed objects are differs from one copy to the next."""
         found = (each for each in on_disk.walk(self.folder) if each[0] != git.ALTERNATES)
-        return {name: each.st_size for name, each in found if stat.S_ISREG(each.st_mode)}
+        return {name: on_disk.stamp(each) for name, each in found if stat.S_ISREG(each.st_mode)}
 
-
-def _is_reference(name: str) -> bool:
-    return name.startswith(("HEAD", "packed-refs", "refs/", "logs/"))
+    def _staged(self) -> str:
+        if (index := self.folder / "index").is_symlink() or not index.is_file():
+            return ""
+        reader = replace(self._given.git, variables={"GIT_INDEX_FILE": str(index)})
+        return blob_id(reader.run("ls-files", "--stage", "-t", "-z").stdout)

@@ -36,14 +36,16 @@ class Series:
             return self
         merger, replayed = _LaterWins(cache, self.root), []
         for commit in _unreplaced([*self.commits, *later]):
-            changes = merger.changes_by(Edits(cache, "", commit.changes))
+            changes = merger.changes_by(commit)
             if changes or not commit.changes:
                 replayed.append(dataclasses.replace(commit, changes=changes, replaces=()))
         return Series(self.base, self.root, replayed)
 
     def ending_in(self, files: Tree) -> "Series":
         """With one more commit, if a merge has made what no subtask did."""
-        if not (changes := tree.diff(self.files, files)):
+        untracked = {path for each in self.commits for path in each.untracks} - self.files.keys()
+        every = tree.diff(self.files, files).items()
+        if not (changes := {path: pair for path, pair in every if path not in untracked}):
             return self
         last = Commit(fingerprint.digest(changes), changes)
         return Series(self.base, self.root, [*self.commits, last])
@@ -102,8 +104,15 @@ async def made_by(blobs: JobBlobs, job: StoredJob) -> list[Commit]:
         if commit.job:  # A sub-team's.
             return commit
         own = subtasks.get(commit.subtask)
-        worker, instruction = (own.worker, own.instruction) if own else ("", "")
-        return dataclasses.replace(commit, job=job.ref.id, worker=worker, instruction=instruction)
+        ended = (own.finished_at if own else job.shown.finished_at) or job.shown.created_at
+        commit = dataclasses.replace(
+            commit, job=job.ref.id, date=commit.date or int(ended.timestamp())
+        )
+        return (
+            dataclasses.replace(commit, worker=own.worker, instruction=own.instruction)
+            if own
+            else commit
+        )
 
     return list(map(described, await commits.of_layers(blobs, await merging.layers(blobs, job))))
 
@@ -127,15 +136,27 @@ def _unreplaced(every: Iterable[Commit]) -> list[Commit]:
 class _LaterWins(Merger):
     """No commit gets conflict markers. The subtask that resolved the conflict follows anyway."""
 
-    def changes_by(self, edits: Edits) -> tree.Changes:
-        fits = all(self.files.get(path) == old for path, (old, _) in edits.changes.items())
+    _untracked = frozenset[str]()
+
+    def changes_by(self, commit: Commit) -> tree.Changes:
+        self._untracked = self._untracked.union(commit.untracks)
+        changes = {
+            path: (old, new)
+            for path, (old, new) in commit.changes.items()
+            if not (new and self._is_conflict(path, new))
+            and not (old and path in self._untracked and path not in self.files)
+        }
+        fits = all(self.files.get(path) == old for path, (old, _) in changes.items())
         before = {} if fits else dict(self.files)
-        self.apply(edits)
-        return edits.changes if fits else tree.diff(before, self.files)
+        self.apply(Edits(self._blob_cache, "", changes))
+        return changes if fits else tree.diff(before, self.files)
+
+    def _is_conflict(self, path: str, file: File) -> bool:
+        return path.endswith(conflicts.ASIDE) or self._blob_cache.holds(file.blob, conflicts.MARKER)
 
     def _reconcile(self, name: str, path: str, old: File | None, new: File | None) -> None:
         ours, cache = self.files.get(path), self._blob_cache
-        if new and ours and not (old and cache.holds(old.blob, conflicts.MARKER)):
+        if new and ours and not (old and self._is_conflict(path, old)):
             new, _ = three_way.merge(cache, old, ours, new, ("", ""), "--theirs") or (new, False)
         if new:
             self.files[path] = new

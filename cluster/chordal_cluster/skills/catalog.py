@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 MAIN_FILE = "SKILL.md"
 MOST_SKILLS = 200
+DEEPEST = 3
 MOST_BYTES = size_limits.MB
 LONGEST_NAME, LONGEST_DESCRIPTION = 64, 1024
 NAME = re.compile(r"[^\W_]+(-[^\W_]+)*")
@@ -106,13 +107,24 @@ def in_folders(folders: Iterable[Path]) -> Catalog:
     """Each holds skills, or is one."""
     found = Catalog()
     for folder in folders:
-        own = [folder / MAIN_FILE] if (folder / MAIN_FILE).is_file() else []
-        for file in own or sorted(folder.glob("[!.]*/[Ss][Kk][Ii][Ll][Ll].[Mm][Dd]")):
+        for file in _main_files(folder, DEEPEST):
             if file.name == MAIN_FILE:
                 found.read(str(file.parent), partial(data_files.read_text, file, MOST_BYTES))
-            elif not file.with_name(MAIN_FILE).exists():
+            else:
                 found.warnings.append(misnamed(str(file)))
     return found
+
+
+def _main_files(folder: Path, depth: int) -> list[Path]:
+    """A collection of skills often has them in groups. What is inside a skill is no other one."""
+    try:
+        inside = sorted(folder.iterdir())
+    except OSError:
+        return []
+    if own := [each for each in inside if each.name.upper() == MAIN_FILE.upper()]:
+        return own[:1]
+    below = (each for each in inside if depth and not each.name.startswith((".", "node_modules")))
+    return [file for each in below for file in _main_files(each, depth - 1)]
 
 
 def misnamed(file: str) -> str:

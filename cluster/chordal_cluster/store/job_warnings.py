@@ -26,8 +26,8 @@ def of(row: Mapping[str, Any], subtasks: Sequence[Subtask]) -> list[str]:
     found = [" ".join([*lines, WHY_DROPPED])] if lines else []
     stranded = [each for each in subtasks if each.dropped_branches and each.id not in redone]
     found += [
-        f'Subtask "{clip(each.id, 80)}" ended on another git branch, so the commits that are only '
-        f"on these were not kept: {listed(each.dropped_branches)}."
+        f'Subtask "{clip(each.id, 80)}" left work in git that was not kept, since it does not lead '
+        f"to HEAD: {listed(each.dropped_branches)}."
         for each in stranded[:MOST_SUBTASKS]
     ]
     found += json.loads(row.get("reading_warnings", "[]"))

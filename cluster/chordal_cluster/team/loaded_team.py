@@ -73,8 +73,11 @@ class Team:
 
     @functools.cached_property
     def skills(self) -> Catalog:
-        own = (self.folder / os.path.expanduser(each) for each in self.spec.skills)
-        return skill_catalog.in_folders([*own, *self.imports.skill_folders])
+        own = [self.folder / os.path.expanduser(each) for each in self.spec.skills]
+        found = skill_catalog.in_folders([*own, *self.imports.skill_folders])
+        if own and not (found.skills or found.warnings):
+            found.warnings.append(f"{self.path}: no folder under `skills` has a SKILL.md.")
+        return found
 
     def all_workers(self) -> list[WorkerSpec]:
         """Of this team and of every team below it."""

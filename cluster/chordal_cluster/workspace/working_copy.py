@@ -267,6 +267,9 @@ class WorkingCopy:
         gone = {self._dates.get(name) for name in self.files if name not in found}
         made = [name for name in new if name not in debris and stamp(found[name])[:2] not in gone]
         self.ignored = self._ignored(made)
+        # What `git worktree add` makes is the project once more.
+        linked = [f"{top}/" for top in tree.folders(made) if (self.folder / top / ".git").is_file()]
+        self.ignored.update(name for name in made if name.startswith(tuple(linked)))
         for name in debris | self.ignored:
             del found[name]
         self._dates = {name: stamp(status)[:2] for name, status in found.items()}

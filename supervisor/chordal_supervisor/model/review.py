@@ -134,7 +134,7 @@ def _heading(subtask: Subtask, agent: bool, left_edits: bool) -> str:
         lines.append(f"Files that it wrote but that were dropped: {names}. {WHY_DROPPED}")
     if subtask.dropped_branches:
         names = listed(subtask.dropped_branches, 10)
-        lines.append(f"It ended on another git branch, so its work on these was not kept: {names}.")
+        lines.append(f"Its work in git that was not kept, since it does not lead to HEAD: {names}.")
     if left_edits and subtask.state == "failed":
         lines.append(KEPT_ASIDE)
     if subtask.saw_part:

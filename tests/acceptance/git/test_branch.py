@@ -4,19 +4,10 @@ import pytest
 
 from chordal import InputError, StateError
 from harness.files import git
-from harness.files.git import Agents, Clone
-from harness.model import call, delegate, finish, steps
-from harness.waiting import until
+from harness.files.git import Clone, commit
+from harness.model import call
 
-TEAM = f"{git.TEAM}  below: {{team: below}}\n  cached: {{tools: [Bash], cache: true}}\n"
-CODE = git.CODE
-FILES = {"below/team.yaml": "name: below\nworkers:\n  coder: {tools: [Bash]}\n"}
-
-
-def commit(path, message=None):
-    return (
-        f"echo {message or path} >> {path}; git add -A; git commit -qm '{message or f'Add {path}'}'"
-    )
+TEAM, CODE = git.TEAM, git.CODE
 
 
 def test_an_agents_commits_on_its_own_branch_reach_the_users(agents, clone):
@@ -64,14 +55,15 @@ def test_subtasks_that_ran_side_by_side_form_one_line(agents, clone):
 
 def test_no_commit_has_the_markers_of_a_conflict_that_was_resolved(agents, clone):
     sides = [agents.step(name, f"sed -i s/three/{name}/ app.py") for name in "ab"]
-    resolve = "git status --short; sed -i '/^[<=>]/d' app.py; git commit -qam 'Keep both'"
+    resolve = "git status --short; echo six >> app.py; git commit -qam Early;"
+    resolve += "sed -i '/^[<=>]/d' app.py; git commit -qam 'Keep both'"
     agents.branch(agents.run(clone.folder, *sides, agents.step("c", resolve, after=["a", "b"])))
     assert (clone.log(), agents.said["c"]) == (
         ["Do a", "Do b", "Keep both"],
         ["The command printed nothing."],
     )
     assert "<<<" not in clone.sh("git log -p work")
-    assert clone.sh("git show work:app.py") == "one\ntwo\na\nb\nfour\nfive"
+    assert clone.sh("git show work:app.py") == "one\ntwo\na\nb\nfour\nfive\nsix"
 
 
 @pytest.mark.parametrize(
@@ -118,18 +110,11 @@ def test_commits_that_are_left_on_another_branch_are_named(agents, clone):
         agents.step("code", "git checkout -qb side", commit("a"), "git checkout -q main"),
     )
     assert "so not those of: side" in agents.said["code"][2]
-    assert (job.subtasks[0].dropped_branches, "not kept: side" in job.warnings[0]) == (
+    assert (job.subtasks[0].dropped_branches, "HEAD: side." in job.warnings[0]) == (
         ["side"],
         True,
     )
     assert agents.branch(job).commits == []
-
-
-def test_an_agent_that_goes_back_to_the_base_is_told_what_that_would_undo(agents, clone):
-    review = agents.step("review", "git checkout -q base", "git checkout -q main", after=["code"])
-    agents.branch(agents.run(clone.folder, agents.step("code", commit("a")), review))
-    assert ["go back before" in each for each in agents.said["review"]] == [True, False]
-    assert clone.log() == ["Add a"]
 
 
 @pytest.mark.parametrize(
@@ -193,113 +178,6 @@ def test_what_was_left_out_of_the_job_stays_in_place(agents, clone):
     assert "not on the branch: .env." in made.warnings[0]
 
 
-def test_commits_outlast_a_crash_and_are_made_once(cluster, model, clone):
-    cluster.team(git.TEAM, CODE)
-    agents, gate, reached = Agents(cluster, model), model.gate(), []
-
-    def hang_once():
-        reached.append(True)
-        if len(reached) == 1:
-            gate.wait()
-        return commit("c")
-
-    _, worker = cluster.start()
-    plan = [
-        agents.step("first", commit("a")),
-        agents.step("code", commit("b"), hang_once, "git log --format=%s", after=["first"]),
-    ]
-    job = cluster.submit(plan=plan, workspace=clone.folder)
-    until(lambda: reached)
-    worker.kill(with_children=True)
-    cluster.worker()
-    agents.branch(done := cluster.wait(job))
-    assert (done.subtasks[1].crashes, agents.said["code"][2]) == (1, "Add c\nAdd b\nAdd a\nStart")
-    assert clone.log() == ["Add a", "Add b", "Add c"]
-
-
-def test_commits_are_kept_if_no_command_runs_after_a_wait(agents, clone):
-    job = agents.cluster.run(
-        plan=[agents.step("code", commit("a"), call("ask"))], workspace=clone.folder
-    )
-    agents.cluster.client.approve(job.requests[0].id)
-    agents.branch(agents.cluster.wait(job.id))
-    assert clone.log() == ["Add a"]
-
-
-@pytest.mark.parametrize(("after", "log"), [([], ["Add b"]), (["code"], ["Add a", "Add b"])])
-def test_a_redo_keeps_the_earlier_commits_only_if_it_goes_on_from_them(
-    cluster, model, clone, after, log
-):
-    cluster.team("name: coders\nworkers:\n  coder: {tools: [Bash]}\n")
-    agents = Agents(cluster, model)
-    redo = agents.step("again", commit("b"), redo="code", after=after)
-    model.supervisor = steps(delegate(agents.step("code", commit("a"))), delegate(redo), finish())
-    cluster.start()
-    agents.branch(cluster.run(workspace=clone.folder))
-    assert clone.log() == log
-    assert "Its git commits: 'Add a'" in model.by_supervisor[1].last
-    assert "The job makes no branch" in model.by_supervisor[0].prompt
-
-
-def test_with_no_sandbox_git_works_too(cluster, model, clone):
-    cluster.team(f"{git.TEAM}sandbox: {{enabled: false}}\n", CODE)
-    cluster.start()
-    agents = Agents(cluster, model)
-    agents.branch(
-        agents.run(clone.folder, agents.step("code", f"{commit('a')}; git log --format=%s"))
-    )
-    assert (agents.said["code"], clone.changes()) == (["Add a\nStart"], [["a"]])
-
-
-def test_a_sub_team_sees_the_earlier_commits_and_hands_back_its_own(agents, model, clone):
-    inner = (
-        agents.step("inner", f"git log --format=%s; {commit('b')}"),
-        agents.step("plain", "touch c"),
-    )
-    model.supervisor = steps(delegate(*inner), finish())
-    below = agents.step("below", worker="below", after=["code"])
-    agents.branch(agents.run(clone.folder, agents.step("code", commit("a")), below))
-    assert (agents.said["inner"], clone.log()) == (["Add a\nStart"], ["Add a", "Add b", "Do plain"])
-
-
-@pytest.mark.parametrize("same_folder", [False, True])
-@pytest.mark.parametrize("how", ["follow", "thread"])
-def test_a_later_job_goes_on_from_the_earlier_ones_commits(agents, clone, how, same_folder):
-    thread = {"thread": f"talk-{same_folder}"} if how == "thread" else {}
-    first = agents.run(clone.folder, agents.step("first", commit("a")), **thread)
-    if same_folder:
-        clone.commit("Meanwhile", {"README": "New.\n"})
-    step = agents.step("second", f"{commit('b')}; git log --format=%s base..")
-    second = agents.run(
-        clone.folder if same_folder else None, step, **thread or {"follow": first.id}
-    )
-    agents.cluster.client.delete(first.id)
-    agents.branch(second)
-    assert (agents.said["second"], clone.log()) == (["Add b\nAdd a"], ["Add a", "Add b"])
-    assert second.base == clone.sh("git rev-parse main") == clone.sh("git rev-parse work~2")
-
-
-def test_a_follow_up_on_the_new_branch_repeats_none_of_its_commits(agents, clone):
-    first = agents.run(clone.folder, agents.step("first", commit("a"), commit("a", "Again")))
-    agents.branch(first)
-    clone.sh("git switch -q work")
-    agents.branch(
-        agents.run(clone.folder, agents.step("second", commit("b")), follow=first.id), "more"
-    )
-    assert clone.log("more") == ["Add a", "Again", "Add b"]
-
-
-def test_a_fork_and_a_cached_result_keep_their_commits(agents, model, clone):
-    plan = agents.step("first", commit("a"), worker="cached"), agents.step("second", commit("b"))
-    agents.run(clone.folder, *plan)
-    job = agents.run(clone.folder, *plan)
-    agents.step("second", commit("c"))
-    agents.branch(agents.cluster.wait(agents.cluster.client.fork(job.id, redo=["second"]).id))
-    assert (job.subtasks[0].cached, clone.log()) == (True, ["Add a", "Add c"])
-    clone.sh("git commit -q --allow-empty -m 'Only the history differs'")
-    assert not agents.run(clone.folder, plan[0]).subtasks[0].cached
-
-
 @pytest.mark.parametrize(
     ("name", "error", "text"),
     [
@@ -348,3 +226,97 @@ def test_a_failed_jobs_branch_has_only_its_finished_subtasks_and_must_be_asked_f
         agents.branch(job)
     agents.cluster.client.apply(job.id, partial=True, branch="work")
     assert clone.log() == ["Add a"]
+
+
+@pytest.mark.parametrize(
+    ("stray", "back", "why"),
+    [
+        (f"git checkout -qb docs base; {commit('b')}", "git merge --no-edit main", "in a, notes"),
+        ("git reset -q --hard base", "git reset -q --hard ORIG_HEAD", "in a, notes"),
+        ("git bisect start HEAD base^", "git bisect reset", "would undo earlier work"),
+        (
+            "git checkout -qb x submitted; git checkout main a; sed -i s/five/5/ app.py",
+            "git stash -q; git checkout -q main; git stash pop -q",
+            "in app.py",
+        ),
+        (
+            f"git checkout -qb x HEAD^; {commit('a', 'Other')}; git rebase main",
+            "git rebase --skip",
+            "rebase is unfinished",
+        ),
+    ],
+)
+def test_an_agent_cannot_finish_where_git_has_taken_earlier_work_away(
+    agents, clone, stray, back, why
+):
+    clone.commit("Go on", {"README": "More.\n"})
+    clone.write({"notes": "Mine.\n"})
+    first = agents.step("first", "sed -i s/one/1/ app.py; " + commit("a"))
+    second = agents.step(
+        "second", lambda: back if "failed" in agents.prompts["second"] else stray, after=["first"]
+    )
+    job = agents.run(clone.folder, first, second)
+    told = agents.prompts["second"].partition("The last attempt at this failed: ")[2]
+    assert (job.subtasks[1].attempts, why in told.replace("app.py, ", "")) == (2, True)
+    agents.branch(job)
+    assert clone.sh("git show work:notes work:a; git show work:app.py | head -1") == "Mine.\na\n1"
+
+
+def test_an_agent_may_amend_earlier_lines_or_revert_them(agents, clone):
+    amend = "git checkout -qb fix; echo better > a; git commit -qa --amend -m Better"
+    plan = [agents.step("first", commit("a")), agents.step("second", amend, after=["first"])]
+    plan.append(agents.step("third", "git revert --no-edit HEAD", after=["second"]))
+    agents.branch(agents.run(clone.folder, *plan))
+    assert clone.log() == ["Better", 'Revert "Better"']
+
+
+def test_work_that_is_left_in_the_stash_is_named(agents, clone):
+    job = agents.run(clone.folder, agents.step("code", "touch a; git stash -qu"))
+    assert "does not lead to HEAD: stash." in job.warnings[0]
+
+
+def test_a_file_that_git_is_told_to_forget_stays_untracked_but_is_not_deleted(agents, clone):
+    clone.commit("Add both", {"local.cfg": "1", "mine.cfg": "2"})
+    clone.sh("echo mine.cfg > .gitignore; git rm -q --cached mine.cfg")
+    forget = "echo local.cfg >> .gitignore; git rm -q --cached local.cfg; git commit -qam Forget"
+    later = agents.step("later", "git status --short; echo 3 > local.cfg", after=["code"])
+    job = agents.run(clone.folder, agents.step("code", forget), later)
+    agents.branch(job)
+    assert clone.changes() == [[".gitignore", "mine.cfg"], [".gitignore", "local.cfg"]]
+    agents.cluster.client.apply(job.id)
+    assert (agents.said["later"], clone.sh("cat local.cfg")) == (
+        ["The command printed nothing."],
+        "3",
+    )
+
+
+def test_what_the_users_git_ignores_from_outside_the_folder_is_left_off(agents, clone):
+    clone.commit("Add", {".gitignore": "dist/\n", "web/.gitignore": "*.log\n", "web/a": ""})
+    clone.write({".git/info/exclude": ".idea\n"})
+    on_purpose = call("Write", file_path="kept.log", content="1")
+    step = agents.step("code", "mkdir dist; touch dist/b .idea c", on_purpose)
+    made = agents.branch(agents.run(clone.folder / "web", step))
+    assert (clone.changes(), made.warnings[0].endswith(": .idea, dist/b.")) == (
+        [["web/c", "web/kept.log"]],
+        True,
+    )
+
+
+def test_an_agents_second_work_tree_is_not_merged(agents, clone):
+    there = f"git worktree add -q .trees/fix; (cd .trees/fix; {commit('a')}); git merge -q fix"
+    agents.branch(agents.run(clone.folder, agents.step("code", there)))
+    assert clone.changes() == [["a"]]
+
+
+def test_a_subtask_with_files_may_revert_a_commit_that_has_others_too(agents, clone):
+    clone.commit("Edit all", {"app.py": "new\n", "README": "New.\n", "added": ""})
+    step = agents.step("code", "git revert --no-edit HEAD", files=["app.py"])
+    agents.branch(agents.run(clone.folder, step))
+    assert (len(clone.log()), clone.sh("git diff main^ work")) == (1, "")
+
+
+def test_of_too_many_commits_the_earliest_become_the_first(agents, clone):
+    many = "for n in $(seq 202); do echo $n > f$n; git add .; git commit -qm $n; done"
+    agents.branch(agents.run(clone.folder, agents.step("code", many)))
+    assert clone.log() == [str(number) for number in range(3, 203)]
+    assert clone.sh("git diff --name-only main work~199") == "f1\nf2\nf3"

@@ -132,3 +132,16 @@ def test_a_file_that_git_refuses_stops_only_git_and_the_branch(agents, clone):
     assert (agents.said["look"][0], "BOM is required" in agents.said["look"][1]) == ("plain", True)
     ran = agents.cluster.cli("apply", job.id, "--branch", "work")
     assert (ran.status > 0, "a.txt" in ran.stderr, clone.state()) == (True, True, before)
+
+
+def test_line_endings_that_are_set_above_the_workspace_hold(agents, clone):
+    clone.commit("Add it", {".gitattributes": "*.bat text eol=crlf\n", "web/run.bat": "a\r\n"})
+    assert agents.see(clone.folder / "web", f"{EDIT}; git diff --numstat") == ["1\t0\trun.bat"]
+
+
+def test_an_absolute_link_within_the_workspace_outlasts_a_stash(agents, clone):
+    clone.sh("ln -s $PWD/README link")
+    clone.commit("Add it", {})
+    edit = "git status --short; echo 1 > app.py; git stash -q; cat link; git stash pop -q"
+    agents.branch(agents.run(clone.folder, agents.step("edit", edit)))
+    assert (agents.said["edit"], clone.changes()) == (["Hello."], [["app.py"]])

@@ -6,6 +6,7 @@ import pytest
 
 from chordal import InputError
 from chordal.files.git import history
+from harness import skips
 from harness.files import git
 from harness.files.git import Clone
 
@@ -69,6 +70,10 @@ def test_no_remote_hook_config_stash_or_other_branch_arrives(agents, clone):
         "echo SECRET1 > keys; save; echo SECRET2 > keys; save; git mv keys prod.env; save",
         "echo SECRET > .env; save; mv .env old; save; echo SECRET2 >> old; save; rm old; save",
         "echo SECRET > README; cp README .env; save; echo Hello. > README; save",
+        "printf 'HOST=example.com\\nK=SECRET\\n' > .env; save; git mv .env .env.example; "
+        "echo A=1 >> .env.example; save; echo K= > .env.example; save",
+        "mkdir api; touch api/a; echo SECRET > api/bak; save; mv api/bak api/.env; "
+        "echo .env > .gitignore; save",
         "echo SECRET > keys; save; mv keys .env; echo .env > .gitignore; save",
         "echo SECRET > db.yml; save; git rm -q --cached db.yml; echo db.yml > .gitignore; save",
         "git checkout -qb side; echo SECRET > .npmrc; save; rm .npmrc; save; git tag -a v1 -m One;"
@@ -248,3 +253,41 @@ def test_a_sha256_repository_and_a_linked_work_tree_work(agents, tmp_path):
     step = agents.step("edit", "git rev-parse base; echo 2 > a; git commit -qam Edit")
     agents.branch(agents.run(tmp_path / "linked", step))
     assert (agents.said["edit"], clone.log()) == ([first], ["Edit"])
+
+
+def test_a_folders_history_has_its_tags_and_no_credential_from_above_it(agents, clone):
+    clone.commit("Add", {"web/settings": "SECRET", "web/page": ""})
+    clone.sh("git mv web/settings .env; git commit -qm Move")
+    clone.commit("Elsewhere", {"README": "New.\n"})
+    clone.sh("git tag -a v1 -m One")
+    objects, described = agents.see(clone.folder / "web", EVERY_OBJECT, f"{FSCK}; git describe")
+    assert ("SECRET" in objects, described) == (False, "v1")
+
+
+def test_where_ids_differ_an_agent_can_find_the_users_and_a_revert_names_it(agents, clone):
+    clone.commit("Configure", {".npmrc": "engine-strict=true"})
+    bad = clone.commit("Break", {"README": "Broken.\n"})
+    clone.sh("git tag -a v1 -m One")
+    revert = (
+        f"git describe; git revert --no-edit $(git log --format=%H --grep {bad[:7]}) >/dev/null"
+    )
+    agents.branch(agents.run(clone.folder, agents.step("code", revert)))
+    assert (agents.said["code"], "`Original-Commit`" in agents.prompts["code"]) == (["v1"], True)
+    assert clone.sh("git log -1 --format=%b work") == f"This reverts commit {bad}.\n"
+
+
+def test_an_unfinished_merge_of_the_users_is_named(agents, clone):
+    clone.sh("git switch -qc side; touch a; git add a; git commit -qm A; git switch -q main")
+    clone.sh("git merge -q --no-ff --no-commit side")
+    assert "merge is unfinished" in agents.run(clone.folder, agents.step("idle")).warnings[0]
+
+
+@pytest.mark.skipif(os.getuid() != 0, reason=f"{skips.NOT_THIS_PLATFORM}: chown needs root")
+def test_another_users_repository_is_refused_in_gits_own_words(agents, clone, monkeypatch):
+    for name, value in git.ALONE.items():
+        monkeypatch.setenv(name, value)
+    clone.sh("chown -R 12345 .")
+    job = agents.run(clone.folder, agents.step("idle"))
+    assert (job.base, "safe.directory" in job.warnings[0]) == (None, True)
+    with pytest.raises(InputError, match=r"safe\.directory"):
+        agents.run(clone.folder, agents.step("idle"), ref="HEAD")

@@ -2,6 +2,7 @@
 
 import pytest
 
+from harness.files.git import Clone
 from harness.model import call, delegate, finish, steps, subtask
 
 pytestmark = pytest.mark.usefixtures("sandbox")
@@ -182,4 +183,17 @@ def test_an_imported_agents_skills_are_loaded_and_a_missing_one_is_named(cluster
     assert (cluster.client.team().warnings, len(job.warnings)) == ([], 1)
     assert (
         'without the skill "stlye"' in job.warnings[0] and 'Did you mean "style"' in job.warnings[0]
+    )
+
+
+def test_a_projects_skills_that_the_workspace_leaves_out_are_named(running, model, tmp_path):
+    files = {
+        f"{top}/skills/{name}/SKILL.md": skill(name)
+        for top, name in [(".claude", "above"), ("web/.claude", "ignored"), ("web/.agents", "sent")]
+    }
+    Clone(write(tmp_path, files)).commit("Start", {".gitignore": "web/.claude\n"})
+    job, asked = asked_by(running, model, "reader", workspace=tmp_path / "web")
+    assert ("- sent: " in asked.prompt, "not in the job: ignored, above." in job.warnings[0]) == (
+        True,
+        True,
     )

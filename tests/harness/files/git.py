@@ -17,6 +17,12 @@ CODE = 'ask = lambda: "Yes."'
 ALONE = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
 
 
+def commit(path, message=None):
+    return (
+        f"echo {message or path} >> {path}; git add -A; git commit -qm '{message or f'Add {path}'}'"
+    )
+
+
 class Clone:
     def __init__(self, folder, *options):
         self.folder = Path(folder)

@@ -1,26 +1,21 @@
 """A subtask's side of git: the commits that it starts from, its repository, and its own commits."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from chordal_cluster import event_loops, fingerprint
-from chordal_cluster.repository import base, commits, sandbox_repository, series
+from chordal_cluster.repository import base, commits, objections, sandbox_repository, series
 from chordal_cluster.repository.commits import Commit
 from chordal_cluster.repository.own_commits import OwnCommits
 from chordal_cluster.repository.sandbox_repository import Repository
 from chordal_cluster.repository.series import Series
 from chordal_cluster.steps.actor import Actor
-from chordal_cluster.workspace import tree
+from chordal_cluster.workspace import git, tree
 from chordal_cluster.workspace.merge_order import SubtaskChanges
 from chordal_cluster.workspace.tree import Changes, Tree
 from chordal_cluster.workspace.working_copy import WorkingCopy
 from chordal_schemas.journal import Result
 from chordal_schemas.text import clip, listed
-
-BEHIND = (
-    "[HEAD now lacks some of the earlier work. The files as you leave them are your result, so "
-    "go back before you finish, unless you mean to undo that work.]"
-)
 
 
 @dataclass
@@ -82,26 +77,48 @@ class SubtaskCommits:
     async def save(self, copy: WorkingCopy) -> tuple[str | None, list[str]]:
         """The blob that lists its repository if that has changed, and what to tell the agent."""
         repository = self.repository
-        if not (repository and (scanned := await event_loops.in_thread(repository.scan))):
+        if not (repository and (now := await event_loops.in_thread(repository.scan))):
             return None, []
-        (files, own), before = scanned, repository.own
-        contents = (file.blob for file in files.values())
-        listing = await self.actor.blobs.keep(self.actor.lease, tree.encode(files), contents)
-        repository.saved, repository.own = files, own
+        contents = (file.blob for file in now.files.values())
+        listing = await self.actor.blobs.keep(self.actor.lease, tree.encode(now.files), contents)
+        before, repository.saved = repository.saved, now
         # As after `git add --force`.
-        copy.wanted |= {path for each in own.commits for path in each.changes}
-        return listing, _warnings(before, own)
+        copy.wanted |= {path for each in now.own.commits for path in each.changes}
+        return listing, _warnings(before.own, now.own)
 
     async def own(self, copy: WorkingCopy | None) -> OwnCommits:
-        return (await self._made(copy)).own if copy and self._saved() else self.by_sub_team
+        return (await self._made(copy)).saved.own if copy and self._saved() else self.by_sub_team
 
-    async def making(self, changes: Changes, own: Sequence[Commit]) -> list[Commit]:
+    async def objection(self, files: Tree) -> str | None:
+        """Why `files` cannot be its result."""
+        own = self.repository.saved.own if self.repository else self.by_sub_team
+        if not (own.unfinished or own.lacking):
+            return None
+        cache = self.actor.blobs.cache
+        return await event_loops.in_thread(objections.to, own, cache, self.start, files)
+
+    def beyond_its_files(self, own: Sequence[Commit], files: Tree) -> Changes:
+        """What its commits did to the job's other files, which git let it see."""
+        last = {path: new for each in own for path, (_, new) in each.changes.items()}
+        seen = {path for each in own for path, (old, _) in each.changes.items() if old}
+        others = sorted(seen & self.whole.keys() - self.start.keys())
+        return {path: (self.whole[path], files.get(path, last[path])) for path in others}
+
+    async def making(
+        self, changes: Changes, own: Sequence[Commit], copy: WorkingCopy | None
+    ) -> list[Commit]:
         """Commits that add up to its changes. Empty if it has none of its own."""
         if not (made := [*await self._kept(), *own]):
             return []
         found = await self._series()
         committed = await series.extended(self.actor.blobs, found, made)
-        if rest := tree.diff(committed.files, tree.patched(found.files, changes)):
+        rest = tree.diff(committed.files, tree.patched(found.files, changes))
+        back = [path for path, (old, _) in rest.items() if not old and path in self.start]
+        # As after `git rm --cached`.
+        if copy and (untracked := await event_loops.in_thread(git.ignored, copy.folder, back)):
+            made[-1] = replace(made[-1], untracks=sorted(untracked))
+            rest = {path: pair for path, pair in rest.items() if path not in untracked}
+        if rest:
             who = self.actor.work.subtask.id, self.actor.lease.message.worker
             made.append(Commit(fingerprint.digest(who, rest), rest, *who, is_rest=True))
         return made
@@ -117,7 +134,7 @@ class SubtaskCommits:
 
 
 def _warnings(before: OwnCommits, now: OwnCommits) -> list[str]:
-    found = [BEHIND] if now.is_behind and not before.is_behind else []
+    found = []
     if new := [each for each in now.other_branches if each not in before.other_branches]:
         found.append(
             f"[Only commits that lead to HEAD are kept, so not those of: {listed(new, 5)}]"

@@ -133,6 +133,8 @@ class SubtaskFiles:
         told = self.copy.ignored
         listing, warnings = await self.commits.save(self.copy) if with_repository else (None, [])
         files = await self._keep(await self._scan())
+        if listing and (objection := await self.commits.objection(self.files)):
+            warnings.append(f"[You cannot finish like this. {objection}]")
         if lost := listed(map(valid_text, sorted(self.copy.ignored - told)), 5):
             warnings.append(f"[Not kept beyond this subtask, being in .gitignore: {lost}]")
         return Saved(files, listing, "\n".join(warnings))
@@ -154,11 +156,12 @@ class SubtaskFiles:
     async def result(self, output: object) -> SubtaskResult:
         await self._scan()
         changes = {} if self.files is self.start else tree.diff(self.start, self.files)
-        named = [secrets.hide(valid_text(path)) for path in list(changes)[:MOST_NAMED]]
         own = await self.commits.own(self.copy)
-        kept = await self._keep(changes, await self.commits.making(changes, own.commits))
-        dropped = self.dropped[:MOST_NAMED]
-        return SubtaskResult(output, kept, named, dropped, dropped_branches=own.other_branches)
+        changes |= self.commits.beyond_its_files(own.commits, self.files)
+        named = [secrets.hide(valid_text(path)) for path in list(changes)[:MOST_NAMED]]
+        kept = await self._keep(changes, await self.commits.making(changes, own.commits, self.copy))
+        left = [*own.other_branches, *["stash"] * own.has_stash]
+        return SubtaskResult(output, kept, named, self.dropped[:MOST_NAMED], dropped_branches=left)
 
     async def hand_down(self) -> dict[str, str | None]:
         """The settings that give a sub-team's job its files."""

@@ -105,3 +105,13 @@ def test_a_teams_version_changes_with_any_file_of_a_skill(tmp_path):
     before = code_version.of_code(team_file.load(tmp_path))
     (tmp_path / ".claude/skills/notes/style.txt").write_text("Be brief.")
     assert code_version.of_code(team_file.load(tmp_path)) != before
+
+
+def test_a_teams_folder_may_hold_its_skills_in_groups_but_should_hold_some(tmp_path):
+    (own := tmp_path / "cloned/skills/writing/notes/examples/inner").mkdir(parents=True)
+    (tmp_path / "team.yaml").write_text("skills: [cloned]\nworkers: {a: {}}")
+    assert "no folder under `skills` has a SKILL.md" in team_file.load(tmp_path).warnings()[0]
+    for folder in (own, own.parents[1]):
+        (folder / "SKILL.md").write_text(TEXT)
+    team = team_file.load(tmp_path)
+    assert (list(team.skills.skills), team.warnings()) == (["notes"], [])

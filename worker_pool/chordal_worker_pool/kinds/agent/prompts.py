@@ -7,6 +7,7 @@ from typing import Any
 
 from chordal_cluster import event_loops, secrets
 from chordal_cluster.repository import base
+from chordal_cluster.repository.base import ORIGINAL_ID
 from chordal_cluster.steps.output_schema import as_json
 from chordal_cluster.team.imports.agents import PLACEHOLDER
 from chordal_cluster.workspace import file_selection, outline, tree
@@ -171,6 +172,8 @@ async def _about_git(attempt: Attempt) -> str:
         told.append("`base` is the commit that the job started from, with all its history.")
     if files.whole != await files.blobs.tree(found.files):
         told.append(f"Other subtasks' work is committed after it: `git diff base{end}` shows that.")
+    if history and history.has_other_ids:
+        told.append(f"The user's id of a commit may differ. It is in its `{ORIGINAL_ID}` trailer.")
     if history and found.uncommitted:
         told.append(
             "The first commit after `base` is the user's own unfinished work, and no agent's. "
