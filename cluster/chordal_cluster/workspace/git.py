@@ -17,6 +17,8 @@ ALTERNATES = "objects/info/alternates"
 ALWAYS = ["--no-replace-objects", "--no-optional-locks", "-c", "core.fsmonitor=false"]
 IMPERSONAL = ["-c", f"core.excludesFile={os.devnull}", "-c", f"core.attributesFile={os.devnull}"]
 PERSONAL_VARIABLE = re.compile(r"GIT_(CONFIG_(GLOBAL|SYSTEM|NOSYSTEM)|(AUTHOR|COMMITTER|LFS)_\w+)")
+# Otherwise glibc returns zlib's buffers after each object, which doubles the time of an import.
+KEEP_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(2**24)}
 # These would write in the user's repository, or stop at what is only a warning here.
 OFF_IN_OWN_WORK_TREE = ("splitIndex", "sparseCheckout", "untrackedCache", "safecrlf")
 
@@ -43,7 +45,7 @@ class Git:
                 cwd=self.folder,
                 input=stdin,
                 capture_output=True,
-                env={**environment, **self.variables},
+                env={**KEEP_MEMORY, **environment, **self.variables},
             )
         except FileNotFoundError:
             raise SetupError("Workspaces need git, which is not on PATH. Install it.") from None
