@@ -1,4 +1,4 @@
-"""The git repository that commands have. Our own git never runs in it once it is made."""
+"""The git repository that commands have. Once one has run, we never write or run git in it."""
 
 import contextlib
 import shutil
@@ -25,6 +25,9 @@ FEW_FILES = 300
 MANY_FILES, MANY_BYTES = 10_000, 100 * MB
 MOST_COMMITS = 100
 """Of a series. Each takes a few runs of git."""
+OBJECTS = "git-objects"
+"""It is beside the workspace in the sandbox and on the disk, so one path leads there in both."""
+BORROWED = Path("../../..", OBJECTS)
 STARTED_AT = "chordal-start"
 """In what is saved, the commit that the agent's own build on."""
 
@@ -66,7 +69,8 @@ async def make(
         folders.remove(copy.git_folder)
         given = ReadOnlyPart(copy.git_folder / "given", blobs.cache, series.at_most(MOST_COMMITS))
         reader = CommitReader(given, blobs.cache, subtask, worker)
-        made = Repository(copy.git_folder / "own", blobs.cache, given, reader)
+        (copy.git_folder / OBJECTS).symlink_to(given.folder / "objects")
+        made = Repository(copy.git_folder / "workspace/.git", blobs.cache, given, reader)
         made.create(present, [*lent, *series.base.nested], worker)
         return made
 
@@ -95,7 +99,7 @@ class Repository:
     def create(self, present: Collection[str], excluded: Iterable[str], worker: str) -> None:
         given, folder = self._given, self.folder
         own = git.like(given.folder, folder)
-        git.borrow(folder, self.objects)
+        git.borrow(folder, BORROWED)
         if (tags := given.folder / "packed-refs").exists():
             shutil.copyfile(tags, folder / tags.name)
         refs = {"heads/main": given.head, "base": given.base}
@@ -142,8 +146,7 @@ class Repository:
         return ScannedRepository(stamps, staged, files, self._reader.read(files))
 
     def _stamps(self) -> dict[str, on_disk.Stamp]:
-        """Where the borrowed objects are differs from one copy to the next."""
-        found = (each for each in on_disk.walk(self.folder) if each[0] != git.ALTERNATES)
+        found = on_disk.walk(self.folder)
         return {name: on_disk.stamp(each) for name, each in found if stat.S_ISREG(each.st_mode)}
 
     def _staged(self) -> str:

@@ -12,14 +12,13 @@ from pathlib import Path
 from chordal_cluster import event_loops, folders
 from chordal_cluster.programs import runner, server_monitor
 from chordal_cluster.programs.runner import ProgramResult
-from chordal_cluster.repository.sandbox_repository import Repository
+from chordal_cluster.repository.sandbox_repository import OBJECTS, Repository
 from chordal_cluster.sandbox import bubblewrap, own_dependencies
 from chordal_cluster.steps.actor import Actor
-from chordal_cluster.workspace import git, on_disk, tree
+from chordal_cluster.workspace import on_disk, tree
 from chordal_schemas.errors import SetupError
 
 SETUP_SECONDS = 1800
-OBJECTS = "/git-objects"
 SYSTEM_PATH = ["/usr/local/bin", "/usr/bin", "/bin", "/usr/local/sbin", "/usr/sbin", "/sbin"]
 # A change to one of these calls for another setup.
 DEPENDENCIES = re.compile(
@@ -80,9 +79,8 @@ class Sandbox:
             **self._spec.env,
         }
         inside = {workspace / k: source for k, source in lent.items() if not os.path.isabs(k)}
-        if repository:
-            git.borrow(repository.folder, Path(OBJECTS) if self.enabled else repository.objects)
-            inside |= {} if self.enabled else {workspace / ".git": repository.folder}
+        if repository and not self.enabled:
+            inside[workspace / ".git"] = repository.folder
         if self.enabled:
             walls = await event_loops.in_thread(self._walls, workspace, places, repository, network)
             command = [*walls, "--", *command]
@@ -95,7 +93,7 @@ class Sandbox:
         read = [source for place, source in places.items() if place == str(source)]
         pythons = {str(each): each for each in bubblewrap.interpreters(read)}
         pythons = {k: v for k, v in pythons.items() if k != "/" and not v.is_relative_to("/usr")}
-        objects = {OBJECTS: repository.objects} if repository else {}
+        objects = {f"/{OBJECTS}": repository.objects} if repository else {}
         inner = bubblewrap.inner(workspace, self.actor.settings.folder, pythons | places | objects)
         if repository and _is_vacant(workspace / ".git"):
             inner += ["--bind", str(repository.folder), f"{tree.SEEN_AT}/.git"]

@@ -13,7 +13,6 @@ from pathlib import Path
 
 from chordal_schemas.errors import SetupError
 
-ALTERNATES = "objects/info/alternates"
 ALWAYS = ["--no-replace-objects", "--no-optional-locks", "-c", "core.fsmonitor=false"]
 IMPERSONAL = ["-c", f"core.excludesFile={os.devnull}", "-c", f"core.attributesFile={os.devnull}"]
 PERSONAL_VARIABLE = re.compile(r"GIT_(CONFIG_(GLOBAL|SYSTEM|NOSYSTEM)|(AUTHOR|COMMITTER|LFS)_\w+)")
@@ -98,8 +97,7 @@ def like(model: Path, folder: Path) -> Git:
 
 
 def borrow(repository: Path, objects: Path) -> None:
-    (repository / ALTERNATES).parent.mkdir(parents=True, exist_ok=True)
-    (repository / ALTERNATES).write_text(f"{quoted(str(objects))}\n")
+    (repository / "objects/info/alternates").write_text(f"{quoted(str(objects))}\n")
 
 
 @contextmanager

@@ -246,6 +246,15 @@ def test_a_command_cannot_change_the_history_that_other_subtasks_share(agents, c
     assert ("Read-only" in agents.said["harm"][0], agents.said["look"]) == (True, ["Start"])
 
 
+@pytest.mark.parametrize("name", ["objects/info/alternates", "objects/info", "index", "config"])
+def test_a_link_in_the_sandboxs_repository_leads_nowhere_outside(agents, clone, tmp_path, name):
+    (outside := tmp_path / "outside").mkdir()
+    (outside / "alternates").write_text("Mine.")
+    target = outside if name == "objects/info" else outside / "alternates"
+    agents.see(clone.folder, f"rm -r .git/{name}; ln -s {target} .git/{name}", "git status")
+    assert [each.read_text() for each in outside.iterdir()] == ["Mine."]
+
+
 def test_a_sha256_repository_and_a_linked_work_tree_work(agents, tmp_path):
     clone = Clone(tmp_path / "project", "--object-format=sha256")
     first = clone.commit("Start", {"a": "1\n"})

@@ -64,9 +64,12 @@ def read(file: Path, warnings: list[str]) -> tuple[ImportedAgent, list[Field]] |
 
 def skill_folders(file: Path) -> list[Path]:
     """Those of the project, the user or the plugin whose `agents` folder has the file."""
-    top = next((each.parent for each in file.absolute().parents if each.name == "agents"), None)
-    found = [top / "skills", top.parent / ".agents/skills"] if top else []
-    return [each for each in found[: 2 if top and top.name == ".claude" else 1] if each.is_dir()]
+    for depth, folder in enumerate(file.absolute().parents):
+        if folder.name == "agents" and folder.parent.name == ".claude":
+            return [folder.with_name("skills"), folder.parents[1] / ".agents/skills"]
+        if folder.name == "agents" and not depth:
+            return [folder.with_name("skills")]
+    return []
 
 
 def _guards_mcp(hooks: Any) -> bool:
