@@ -56,16 +56,20 @@ def _mistakes(case: Case, team: Team, folder: Path) -> Iterator[Mistake]:
                 yield Mistake(("expect", field), f'the team has no tool "{name}". {hint}')
     if case.expect.function and (problem := team_code.problem(folder, case.expect.function)):
         yield Mistake(("expect", "function"), problem)
+    if case.ref and not case.workspace:
+        yield Mistake(("ref",), "a `ref` needs a `workspace`.")
     if case.workspace and not (folder / case.workspace).is_dir():
         yield Mistake(("workspace",), f"there is no folder {folder / case.workspace}.")
 
 
-def _loaded(case: Case, team: Team, folder: Path, take: Callable[[Path], Workspace]) -> LoadedCase:
+def _loaded(case: Case, team: Team, folder: Path, take: Callable[..., Workspace]) -> LoadedCase:
     plan = job_inputs.plan_relative_to(folder, team, case.plan)
     request = JobRequest(case.goal, case.input, case.context, plan)
     request, _ = job_inputs.read_paths(team, request)
     if case.workspace:
-        request = replace(request, workspace=take(folder / case.workspace))
+        # A fixture's history may well hold the answer.
+        taken = take(folder / case.workspace, ref=case.ref, with_git=case.ref is not None)
+        request = replace(request, workspace=taken)
     submit.checked(team, replace(request, workspace=None))
     function = team_code.load(folder, case.expect.function) if case.expect.function else None
     return LoadedCase(case, request, function)

@@ -2,11 +2,14 @@
 
 import asyncio
 import contextlib
+import functools
 import os
 from pathlib import Path
 
 from chordal.files import receipts
 from chordal.files.git import branch as new_branch
+from chordal.files.git import user_repository
+from chordal.files.git.user_repository import UserRepository
 from chordal.service.cluster_handle import ClusterHandle
 from chordal.service.jobs import diff
 from chordal.service.jobs.diff import JobFiles
@@ -41,9 +44,15 @@ async def apply(
 
 async def _apply(files: JobFiles, folder: Path) -> Delivery:
     """All of the changes or, if any would overwrite an edit of the user's, none."""
+    repository = None
+    with contextlib.suppress(InputError):
+        repository = await asyncio.to_thread(user_repository.around, folder)
     try:
-        applied = await asyncio.to_thread(receipts.jobs_applied, files, folder)
+        in_history = await asyncio.to_thread(repository.jobs_in, "HEAD") if repository else []
+        applied = receipts.jobs_applied(files, folder, in_history)
         changes = await unapplied(files, folder, applied, "Nothing was written")
+        if repository:
+            changes |= await asyncio.to_thread(_smudged, repository, files.blobs.cache, changes)
         await asyncio.to_thread(_write, files.blobs.cache, folder, changes)
     except OSError as error:
         again = "Apply it again once that is mended: what was written is not written twice."
@@ -83,6 +92,15 @@ async def unapplied(files: JobFiles, folder: Path, applied: list[bool], refusal:
             Remedy("export", files.jobs[-1]),
         )
     return changes
+
+
+def _smudged(repository: UserRepository, cache: BlobCache, changes: Changes) -> Changes:
+    """An agent that reverts an LFS file gets only its pointer. The user's git has its content."""
+    new = {path: file for path, (_, file) in changes.items() if file and file.mode != tree.LINK}
+    found = repository.as_checked_out(
+        {p: functools.partial(cache.read, file.blob) for p, file in new.items()}
+    )
+    return {p: (changes[p][0], File(new[p].mode, cache.put(each))) for p, each in found.items()}
 
 
 def _base(cache: BlobCache, versions: list[File | None], mine: File | None) -> File | None:

@@ -1,12 +1,12 @@
 """Takes a user's folder, or one commit of it, as a job's workspace."""
 
-import asyncio
 from pathlib import Path
 
 from chordal.files import apply, receipts, unsent_skills
 from chordal.files.git import job_base, user_repository
 from chordal.service.jobs.diff import JobFiles
 from chordal.service.new_jobs.new_job import Workspace
+from chordal_cluster.repository.base import Base
 from chordal_cluster.sandbox import own_dependencies
 from chordal_cluster.team.loaded_team import Team
 from chordal_cluster.workspace import snapshot
@@ -16,11 +16,15 @@ from chordal_schemas.text import valid_text
 
 
 def of(
-    team: Team, given: Path, is_local: bool, ref: str | None = None, has_check: bool = False
+    team: Team,
+    given: Path,
+    is_local: bool,
+    ref: str | None = None,
+    has_check: bool = False,
+    with_git: bool = True,
 ) -> Workspace:
     async def unapplied(earlier: JobFiles) -> Changes:
-        at = None if ref is None else commit
-        if (applied := await asyncio.to_thread(receipts.jobs_applied, earlier, folder, at))[-1]:
+        if (applied := receipts.jobs_applied(earlier, source, base.applied if base else ()))[-1]:
             return {}
         refusal = f"Job {earlier.jobs[-1]} cannot be followed with this workspace"
         return await apply.unapplied(earlier, source, applied, refusal)
@@ -29,10 +33,15 @@ def of(
     names, sandbox = snapshot.listed(folder), team.spec.sandbox
     installed = own_dependencies.found_in(folder, names)
     lent = installed if is_local and sandbox.enabled and not sandbox.setup else []
-    base, warnings = None, list[str]()
+    # A copy of node_modules works elsewhere, and a function sees nothing that is only lent.
+    if not lent or any(each.is_code for each in team.all_workers()):
+        copied = [each for each in installed if each.endswith("node_modules")]
+        copied = [each for each in copied if any(name.startswith(f"{each}/") for name in names)]
+        installed, lent = ([n for n in each if n not in copied] for each in (installed, lent))
+    base: Base | None = None
+    warnings: list[str] = []
     if ref is None:
-        # A copy of node_modules works elsewhere. One of a virtual environment does not.
-        unsent = tuple(f"{n}/" for n in installed if lent or not n.endswith("node_modules"))
+        unsent = tuple(f"{each}/" for each in installed)
         files = snapshot.of(folder, (name for name in names if not name.startswith(unsent)))
         try:
             repository = user_repository.around(folder)
@@ -42,7 +51,7 @@ def of(
     else:
         repository, commit = user_repository.commit_named(folder, str(ref))
         files, source = user_repository.checked_out(repository, commit)
-    if repository and commit:
+    if repository and commit and with_git:
         with_history = has_check or _runs_commands(team)
         base, warnings = job_base.of(repository, commit, files, source, with_history)
     if ref is None and any(each.calls_model for each in team.all_workers()):

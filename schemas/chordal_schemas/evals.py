@@ -75,6 +75,7 @@ class Case(YamlRecord):
     context: dict[str, Any] | None = None
     plan: Any = None
     workspace: str | None = None
+    ref: str | None = None
     requests: Annotated[Any, BeforeValidator(_policy)] = None
     expect: Expect = Field(default_factory=Expect)
     replay: list[PastCall] = Field(default_factory=list)

@@ -1,7 +1,7 @@
 """Gives a turn of a thread the files that the turns before it left."""
 
 from chordal_cluster.earlier_work.predecessor import InheritedFiles, Predecessor
-from chordal_cluster.repository import base, commits, series
+from chordal_cluster.repository import base, series
 from chordal_cluster.repository.base import Base
 from chordal_cluster.store import threads
 from chordal_cluster.store.blobs import keep_blobs
@@ -9,7 +9,6 @@ from chordal_cluster.store.rows import StoredJob
 from chordal_cluster.workspace import merging, tree
 from chordal_cluster.workspace.blob_cache import JobBlobs
 from chordal_cluster.workspace.tree import Changes, Snapshot, Tree
-from chordal_schemas.submission import JobSettings
 from chordal_supervisor.supervisor import Supervisor
 
 
@@ -48,23 +47,26 @@ async def _left_by(earlier: list[StoredJob], job: StoredJob, blobs: JobBlobs) ->
     given = await blobs.tree(own.workspace)
     # The same folder again is as the user has it now. Any other files join the earlier ones.
     start = given if own.folder and own.folder == before.job_settings.folder else first | given
-    files = Snapshot(_with_changes(start, first, merged))
+    found, now = await _base(earlier, blobs), await base.of(blobs, own)
+    # What the user has taken as a branch is theirs, whatever they have done with it since.
+    taken = {
+        p: each.job in now.applied
+        for each in (found.inherited if found else ())
+        for p in each.changes
+    }
+    theirs: Changes = {path: (None, start.get(path)) for path in taken if taken[path]}
+    files = Snapshot(tree.patched(_with_changes(start, first, merged), theirs))
+    if own.folder:
+        found = now.going_on_from(found, tree.diff(start, files.tree)) if own.base else None
     sources = [each.job_settings for each in earlier]
-    found = await _base(earlier, own, blobs, tree.diff(start, files.tree))
     return InheritedFiles(files, [(before.ref.id, start)], sources, found)
 
 
-async def _base(
-    earlier: list[StoredJob], own: JobSettings, blobs: JobBlobs, lacking: Changes
-) -> Base | None:
-    """With the earlier turns' commits. A turn that names a folder starts from that one's commit."""
+async def _base(earlier: list[StoredJob], blobs: JobBlobs) -> Base | None:
     found = await series.left_by(blobs, earlier[0])
     for each in earlier[1:]:
         found = found and found.followed_by(await series.made_by(blobs, each))
-    if not own.folder:
-        return found
-    made = commits.within(found.inherited, lacking) if found else []
-    return (await base.of(blobs, own)).followed_by(made) if own.base else None
+    return found
 
 
 def _with_changes(files: Tree, old: Tree, new: Tree) -> Tree:

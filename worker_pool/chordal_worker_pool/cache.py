@@ -62,7 +62,9 @@ async def _id_of(attempt: Attempt) -> str | None:
             index = StoredIndex(attempt.lease.connection, attempt.team.index_name, scope)
             asked += [head.mark] if (head := await index.head()) else []
     if settings.base and any(tool.use == "Bash" for tool in worker.spec.tools):
-        asked += [settings.base]  # It can read the history.
+        # It can read the history. See `may_keep` for one with `files`.
+        earlier = [each.changes for each in files.commits.earlier]
+        asked += [[settings.git, earlier] if files.start is files.whole else settings.base]
     if own := await skills.of(attempt):
         asked += [{name: [each.instructions, each.files] for name, each in own.items()}]
     guides = [files.whole.get(name) for name in GUIDES] if worker.spec.calls_model else []

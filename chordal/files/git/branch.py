@@ -1,12 +1,12 @@
 """Adds a job's commits to the user's repository, as a new branch and nothing else."""
 
 import asyncio
+import dataclasses
 import tempfile
 import textwrap
 import time
 from pathlib import Path
 
-from chordal.files import receipts
 from chordal.files.git import user_repository
 from chordal.files.git.user_repository import UserRepository
 from chordal.service.jobs import diff
@@ -20,7 +20,7 @@ from chordal_cluster.repository.commit_writer import (
     dated,
     identity,
 )
-from chordal_cluster.repository.commits import Commit
+from chordal_cluster.repository.commits import JOB, Commit, with_trailer
 from chordal_cluster.repository.series import Series
 from chordal_cluster.store.rows import StoredJob
 from chordal_cluster.workspace import tree
@@ -48,6 +48,8 @@ async def add(job: StoredJob, files: JobFiles, folder: Path, name: str) -> Deliv
         )
     repository = await asyncio.to_thread(_checked, folder, base, name)
     made = await series.made_by(files.blobs, job)
+    if job.shown.state != "done":  # A follow-up must not take the whole job for applied.
+        made = [dataclasses.replace(each, job=f"{each.job} (partial)") for each in made]
     found = await series.of(files.blobs, job.job_settings, made, files.merged.files)
     uncommitted = filter(None, map(found.root.get, found.base.uncommitted))
     await files.blobs.fetch(each.blob for each in uncommitted)
@@ -85,8 +87,7 @@ def _deliver(repository: UserRepository, files: JobFiles, found: Series, name: s
         how = ("-c", f"core.hooksPath={scratch}/hooks", "update-ref", "-m", "chordal apply")
         git(*how, f"refs/heads/{name}", str(writer.head), "")
     changes = tree.diff(found.root, found.files)
-    if not (skipped := writer.skipped & changes.keys()) - ignored:
-        receipts.write(files, folder, writer.head)
+    skipped = writer.skipped & changes.keys()
     warnings = {
         UNCOMMITTED: base.uncommitted if has_own else [],
         NOT_TAKEN: sorted(skipped - ignored),
@@ -129,17 +130,21 @@ def _listed(git: Git, commits: str) -> list[BranchCommit]:
 
 
 def _message(commit: Commit) -> str:
-    if commit.message is not None:
-        return inert(commit.message)
     if not commit.subtask:
-        return "Merge the work of the subtasks\n"
-    asked, subtask = inert(commit.instruction).strip(), clip(inert(commit.subtask), 50)
-    subject = textwrap.shorten(
-        asked[:1000].partition("\n")[0].partition(". ")[0], SUBJECT, placeholder="…"
-    )
-    subject = subject.removesuffix(".").removeprefix("…")
-    if commit.is_rest:
-        subject, asked = f'Add what the subtask "{subtask}" left uncommitted', ""
+        return "Bring in the job's other changes\n"
+    subtask = clip(inert(commit.subtask), 50)
+    if commit.message is not None:
+        text = inert(commit.message).strip() or _described(commit, subtask)
+    elif commit.is_rest:
+        text = f'Add what the subtask "{subtask}" left uncommitted'
+    else:
+        text = _described(commit, subtask)
+    return with_trailer(with_trailer(text, JOB, commit.job), "Chordal-Subtask", subtask)
+
+
+def _described(commit: Commit, subtask: str) -> str:
+    asked = inert(commit.instruction).strip()
+    sentence = asked[:1000].partition("\n")[0].partition(". ")[0].removesuffix(".")
+    subject = textwrap.shorten(sentence, SUBJECT, placeholder="…").removeprefix("…")
     body = "" if asked.removesuffix(".") == subject else excerpt(asked, 2000)
-    trailers = f"Chordal-Job: {commit.job}\nChordal-Subtask: {subtask}\n"
-    return "\n\n".join(filter(None, [subject or f'Do the subtask "{subtask}"', body, trailers]))
+    return "\n\n".join([subject or f'Do the subtask "{subtask}"', body])

@@ -41,7 +41,8 @@ def of(
             kept = counted(found.length, "commit")
             warnings.append(f"Agents see only the last {kept} of git's history.")
     listing, uncommitted = files.add(tree.encode(files.tree)), sorted(own | gone)
-    return Base(listing, commit, repository.prefix, uncommitted, sorted(nested), found), warnings
+    about = uncommitted, sorted(nested), repository.jobs_in(commit), found
+    return Base(listing, commit, repository.prefix, *about), warnings
 
 
 def _not_taken(repository: UserRepository, submodules: Collection[str]) -> list[str]:

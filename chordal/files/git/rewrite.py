@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping
 from chordal.files.git import private_files
 from chordal.files.git.private_files import Difference
 from chordal.files.git.user_repository import UserRepository
-from chordal_cluster.repository.base import ORIGINAL_ID
+from chordal_cluster.repository.commits import ORIGINAL_ID, with_trailer
 from chordal_cluster.workspace import git
 from chordal_cluster.workspace.git import Git
 
@@ -78,7 +78,7 @@ def _write(
     stream = []
     for name, people, message in zip(parents, said[::2], said[1::2], strict=True):
         stream += [git.lines(["reset refs/new", "commit refs/new", f"mark {marks[name]}"])]
-        text = message.rstrip() + f"\n\n{ORIGINAL_ID}: {name}\n".encode()
+        text = os.fsencode(with_trailer(os.fsdecode(message), ORIGINAL_ID, name))
         stream += [b"%b\ndata %d\n%b\n" % (people, len(text), text)]
         rest = [
             f"{'merge' if n else 'from'} {marks.get(p, p)}" for n, p in enumerate(parents[name])

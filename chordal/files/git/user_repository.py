@@ -4,22 +4,25 @@ import contextlib
 import functools
 import os
 import re
+import subprocess
 import tempfile
 import weakref
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 from chordal_cluster import folders
+from chordal_cluster.repository.commits import JOB
 from chordal_cluster.secrets import credential_files
 from chordal_cluster.workspace import git, snapshot, tree
 from chordal_cluster.workspace.git import Git
 from chordal_cluster.workspace.tree import Snapshot
-from chordal_schemas.errors import InputError
+from chordal_schemas.errors import InputError, SetupError
 from chordal_schemas.text import clip
 
 SUBMODULE = "160000"
+RECENT_COMMITS = 1000
 
 
 class Entry(NamedTuple):
@@ -55,6 +58,32 @@ class UserRepository:
         found = (each.split("\t", 1) for each in self.here.fields("ls-tree", "-r", "-z", commit))
         return {path: Entry(*about.split()[::2]) for about, path in found}
 
+    def jobs_in(self, commit: str) -> list[str]:
+        """`git merge --squash` indents the messages that it joins."""
+        how = ("--no-show-signature", "--encoding=UTF-8", "--format=%B", f"-{RECENT_COMMITS}")
+        messages = self.here.ask("log", *how, commit, "--") or ""
+        return sorted(set(re.findall(rf"(?m)^ *{JOB}: (\w+)$", messages)))
+
+    def as_checked_out(self, contents: Mapping[str, Callable[[], bytes]]) -> dict[str, bytes]:
+        """By path, for those that are what a filter stores, such as the pointer of an LFS file."""
+        words = self.here.fields(
+            "check-attr", "-z", "--stdin", "filter", stdin=git.joined(contents)
+        )
+        found: dict[str, bytes] = {}
+        for path, value in zip(words[::3], words[2::3], strict=True):
+            if value not in ("unspecified", "unset"):
+                stored = git.blob_id(contents[path](), self.object_format)
+                done = self._with_filters(
+                    "cat-file", "--filters", f"--path={self.prefix}{path}", stored
+                )
+                found |= {} if done.returncode else {path: done.stdout}
+        return found
+
+    def _with_filters(self, *words: str) -> subprocess.CompletedProcess[bytes]:
+        """The filter of LFS installs its hooks wherever it is told that they go."""
+        with tempfile.TemporaryDirectory() as hooks:
+            return self.here.run("-c", f"core.hooksPath={hooks}", *words)
+
     def ignored_from_outside(self, paths: Iterable[str]) -> set[str]:
         """Those of the folder's that a rule ignores which is in no .gitignore of the folder."""
         named = git.joined(f"./{path}" for path in paths)
@@ -72,9 +101,9 @@ class UserRepository:
     def changed(self) -> set[str]:
         """The tracked paths of the folder that `git status` lists."""
         how = ("--porcelain", "-z", "--no-renames", "-uno", "--ignore-submodules=dirty")
-        # The filter of LFS installs its hooks wherever it is told that they go.
-        with tempfile.TemporaryDirectory() as hooks:
-            found = self.here.fields("-c", f"core.hooksPath={hooks}", "status", *how, "--", ".")
+        if (done := self._with_filters("status", *how, "--", ".")).returncode:
+            raise SetupError(f"git status failed: {done.stderr.decode(errors='replace').strip()}")
+        found = os.fsdecode(done.stdout).split("\0")[:-1]
         return {each[3:].removeprefix(self.prefix) for each in found}
 
 

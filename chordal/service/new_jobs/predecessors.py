@@ -88,12 +88,11 @@ async def _files(jobs: Jobs, job: StoredJob, given: Workspace | None) -> Inherit
     if given and given.unapplied and given.origin == before.folder:
         async with diff.files_of(jobs, job) as found:
             changes, left = await given.unapplied(found), await series.left_by(found.blobs, job)
-            lacking = commits.within(left.inherited, changes) if left and given.base else []
-            stored_files = dict.fromkeys(commits.blobs_in(lacking), _gone)
+            start = given.base and given.base.going_on_from(left, changes)
+            stored_files = dict.fromkeys(commits.blobs_in(start.inherited if start else ()), _gone)
             files = Snapshot(tree.patched(given.files.tree, changes), {**stored_files})
             for file in filter(None, (after for _, after in changes.values())):
                 files.add(found.blobs.read(file.blob))
-        start = given.base and given.base.followed_by(lacking)
         return InheritedFiles(files, [(job.ref.id, given.files.tree)], [before], start)
     return None
 

@@ -2,7 +2,7 @@
 
 import dataclasses
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,8 +14,6 @@ from chordal_schemas.submission import JobSettings
 
 SETTINGS = ("core.autocrlf", "core.eol", "core.filemode", "core.symlinks")
 """All that the sandbox gets of the user's config. Without them, clean files would look changed."""
-ORIGINAL_ID = "Original-Commit"
-"""The trailer with the user's id of a commit that has another in the sandbox."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +47,8 @@ class Base:
     """The paths at which they differ from that commit."""
     nested: Sequence[str] = ()
     """The repositories among them that are no submodules."""
+    applied: Sequence[str] = ()
+    """The jobs whose commits are among the latest of that commit's history."""
     history: History | None = None
     inherited: Sequence[Commit] = ()
     """From earlier jobs, or from the team above."""
@@ -61,6 +61,16 @@ class Base:
 
     def followed_by(self, later: Sequence[Commit]) -> "Base":
         return dataclasses.replace(self, inherited=[*self.inherited, *later])
+
+    def going_on_from(self, earlier: "Base | None", lacking: Collection[str]) -> "Base":
+        """With the earlier commits that its files lack. They lack the changes to those paths."""
+        made = (
+            [each for each in earlier.inherited if each.job not in self.applied] if earlier else []
+        )
+        if earlier and (self.commit, self.files) == (earlier.commit, earlier.files):
+            return self.followed_by(made)
+        untracked = {path for each in made for path in each.untracks}
+        return self.followed_by(commits.within(made, untracked.union(lacking)))
 
     async def blobs(self, blobs: JobBlobs) -> set[str]:
         """All that a job must keep to start from it."""

@@ -1,6 +1,7 @@
 """Turns changes to files into git commits. Git converts each file as `git add` would."""
 
 import dataclasses
+import itertools
 import os
 from collections.abc import Collection, Iterable
 from pathlib import Path
@@ -15,7 +16,7 @@ from chordal_cluster.workspace.tree import Changes, Tree
 
 UNCOMMITTED = (
     "Uncommitted changes from before the job\n\n"
-    "These were in the working tree when the job was submitted. No agent made them.\n"
+    "These were in the working tree when the job was submitted.\n"
 )
 DOMAIN = "chordal.invalid"
 CHORDAL = "Chordal", f"chordal@{DOMAIN}"
@@ -46,6 +47,7 @@ class CommitWriter:
         self._cache, self._prefix, self.head = cache, prefix, head
         self._git("read-tree", head or "--empty")
         self._tree = head and self._git.text("rev-parse", f"{head}^{{tree}}")
+        self._seconds = itertools.count(10**9)
         self._left_out: set[str] = set()
         self._above_left_out: set[str] = set()
         self.skipped: set[str] = set()
@@ -81,7 +83,8 @@ class CommitWriter:
         new = {path: file for path, (_, file) in changes.items() if file}
         self._update(changes.keys() - new.keys(), "--force-remove")
         work_tree = self._git.folder
-        on_disk.write(work_tree / self._prefix, new, self._cache)
+        # Git would not read a file that has the size and the second of its last version.
+        on_disk.write(work_tree / self._prefix, new, self._cache, next(self._seconds) * 10**9)
         self._update(new, "--add", "--replace")
         # Where the user's disk has no modes, git would not look at them.
         for mode, flag in ((tree.EXECUTABLE, "+x"), (tree.PLAIN, "-x")):

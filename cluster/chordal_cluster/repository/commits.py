@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +11,11 @@ from chordal_cluster.workspace import tree
 from chordal_cluster.workspace.blob_cache import JobBlobs
 from chordal_cluster.workspace.merge_order import SubtaskChanges
 from chordal_cluster.workspace.tree import Changes
+
+JOB = "Chordal-Job"
+"""The trailer by which a job's commits are known, after a rebase or a squash too."""
+ORIGINAL_ID = "Original-Commit"
+"""The trailer with the user's id of a commit that has another in the sandbox."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +37,13 @@ class Commit:
     job: str = ""
     instruction: str = ""
     """Its subtask's. No sandbox shows it, since a worker sees only its own assignment."""
+
+
+def with_trailer(message: str, name: str, value: str) -> str:
+    """It joins the message's own trailers, which git looks for only in the last paragraph."""
+    _, has_body, last = (text := message.rstrip()).rpartition("\n\n")
+    joins = has_body and all(re.match(r"[\w-]+: |\s", line) for line in last.split("\n"))
+    return text + ("\n" if joins else "\n\n") + f"{name}: {value}\n"
 
 
 def from_json(data: dict[str, Any]) -> Commit:

@@ -76,7 +76,8 @@ class ReadOnlyPart:
             pattern = git.quoted(git.pattern_for(path))
             attributes.append(f"{pattern} {how} -ident !working-tree-encoding\n")
         for way in ("clean", "smudge") if attributes else ():
-            lines += ['[filter "chordal"]', f"{way} = {json.dumps(FILTER.format(way))}"]
+            for name in ("chordal", "lfs"):  # The second is for a file that is moved.
+                lines += [f'[filter "{name}"]', f"{way} = {json.dumps(FILTER.format(way))}"]
         with (self.folder / "config").open("a") as config:
             config.writelines(f"{line}\n" for line in lines)
         (self.folder / "info/attributes").write_text("".join(attributes))

@@ -101,18 +101,17 @@ async def made_by(blobs: JobBlobs, job: StoredJob) -> list[Commit]:
     subtasks = {each.id: each.shown for each in job.subtasks}
 
     def described(commit: Commit) -> Commit:
-        if commit.job:  # A sub-team's.
-            return commit
         own = subtasks.get(commit.subtask)
         ended = (own.finished_at if own else job.shown.finished_at) or job.shown.created_at
-        commit = dataclasses.replace(
+        found = dataclasses.replace(
             commit, job=job.ref.id, date=commit.date or int(ended.timestamp())
         )
-        return (
-            dataclasses.replace(commit, worker=own.worker, instruction=own.instruction)
-            if own
-            else commit
-        )
+        if commit.job:  # A sub-team's.
+            return found
+        if own is None:
+            return dataclasses.replace(found, instruction="Add what the `merge` function wrote")
+        asked = f"{own.id}: {own.instruction}" if own.item and own.instruction else own.instruction
+        return dataclasses.replace(found, worker=own.worker, instruction=asked)
 
     return list(map(described, await commits.of_layers(blobs, await merging.layers(blobs, job))))
 
@@ -128,6 +127,8 @@ def _unreplaced(every: Iterable[Commit]) -> list[Commit]:
     kept: list[Commit] = []
     for commit in every:
         if gone := set(commit.replaces):
+            untracks = [path for each in kept if each.key in gone for path in each.untracks]
+            commit = dataclasses.replace(commit, untracks=[*commit.untracks, *untracks])
             kept = [each for each in kept if each.key not in gone]
         kept.append(commit)
     return kept

@@ -97,7 +97,8 @@ def like(model: Path, folder: Path) -> Git:
 
 
 def borrow(repository: Path, objects: Path) -> None:
-    (repository / "objects/info/alternates").write_text(f"{quoted(str(objects))}\n")
+    """The path is not quoted, since `git clone` could not read it then."""
+    (repository / "objects/info/alternates").write_bytes(lines([str(objects)]))
 
 
 @contextmanager

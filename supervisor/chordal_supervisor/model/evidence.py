@@ -54,7 +54,7 @@ async def _of_one(supervisor: Supervisor, subtask: StoredSubtask, size: int) -> 
     for check in [entry for entry in journal if isinstance(entry, Checked)][-1:]:
         printed = excerpt(check.text, size // 6)
         parts.append(f"Its check exited with status {check.status}:\n{printed}")
-    if subjects := await _commits(supervisor, subtask.changes):
+    if subjects := await _commits(supervisor, subtask):
         parts.append(f"Its git commits: {listed(map(repr, subjects), 10)}")
     if patch := await _diff(supervisor, subtask.changes or subtask.partial):
         parts.append(f"Its diff:\n{excerpt(patch, max(size - sum(map(len, parts)), size // 3))}")
@@ -71,10 +71,16 @@ def _commands(journal: list[Entry]) -> list[tuple[Call, Result]]:
     ]
 
 
-async def _commits(supervisor: Supervisor, blob: str | None) -> list[str]:
+async def _commits(supervisor: Supervisor, subtask: StoredSubtask) -> list[str]:
+    """Not those that it took over, whose worker may be private."""
+    blob = subtask.changes
     await supervisor.blobs.fetch(filter(None, [blob]))
     made = commits.stored_in(supervisor.blobs.read(blob)) if blob else []
-    return [each.message.partition("\n")[0] for each in made if each.message is not None]
+    return [
+        each.message.partition("\n")[0]
+        for each in made
+        if each.message and each.subtask == subtask.id
+    ]
 
 
 def _command(call: Call, result: Result, size: int) -> str:

@@ -28,7 +28,7 @@ def test_an_agents_commits_on_its_own_branch_reach_the_users(agents, clone):
         "coder (Chordal): Do tidy",
     ]
     assert clone.changes() == [["a"], ["b"], ["c"], ["README"]]
-    assert clone.sh("git log -1 --format=%b work~2") == "Why.\n"
+    assert clone.sh("git log -1 --format=%b work~2").startswith(f"Why.\n\nChordal-Job: {job.id}")
     trailers = f"Chordal-Job: {job.id}\nChordal-Subtask: tidy\n"
     assert clone.sh("git log -1 --format=%b work") == f"Do tidy. It is a mess.\n\n{trailers}"
     assert "Add a" in ran.stdout and "on the new branch work" in ran.stdout
@@ -235,9 +235,14 @@ def test_a_failed_jobs_branch_has_only_its_finished_subtasks_and_must_be_asked_f
         ("git reset -q --hard base", "git reset -q --hard ORIG_HEAD", "in a, notes"),
         ("git bisect start HEAD base^", "git bisect reset", "would undo earlier work"),
         (
-            "git checkout -qb x submitted; git checkout main a; sed -i s/five/5/ app.py",
-            "git stash -q; git checkout -q main; git stash pop -q",
-            "in app.py",
+            "git reset -q --hard base; git checkout ORIG_HEAD a",
+            "git reset --hard ORIG_HEAD",
+            "in notes",
+        ),
+        (
+            f"{commit('a', 'Two')}; {commit('a', 'Three')}; git revert HEAD^",
+            "git revert --abort; git revert --no-edit HEAD HEAD^",
+            "markers are still in a",
         ),
         (
             f"git checkout -qb x HEAD^; {commit('a', 'Other')}; git rebase main",
@@ -262,12 +267,61 @@ def test_an_agent_cannot_finish_where_git_has_taken_earlier_work_away(
     assert clone.sh("git show work:notes work:a; git show work:app.py | head -1") == "Mine.\na\n1"
 
 
-def test_an_agent_may_amend_earlier_lines_or_revert_them(agents, clone):
-    amend = "git checkout -qb fix; echo better > a; git commit -qa --amend -m Better"
-    plan = [agents.step("first", commit("a")), agents.step("second", amend, after=["first"])]
-    plan.append(agents.step("third", "git revert --no-edit HEAD", after=["second"]))
-    agents.branch(agents.run(clone.folder, *plan))
-    assert clone.log() == ["Better", 'Revert "Better"']
+@pytest.mark.parametrize(
+    ("rewrite", "changes"),
+    [
+        ("git rm -q junk; git commit -q --amend", [["app.py", "helper"]]),
+        ("sed -i /DEBUG/d app.py; git commit -qa --amend", [["app.py", "helper", "junk"]]),
+        (
+            "git mv helper util; git reset -q --soft base; git commit -q",
+            [["app.py", "junk", "util"]],
+        ),
+        ("git rm -q junk helper; sed -i /DEBUG/d app.py; git commit -qa --amend", [["app.py"]]),
+    ],
+)
+def test_an_amend_or_a_squash_may_take_things_out(agents, clone, rewrite, changes):
+    first = "sed -i s/one/1/ app.py; echo DEBUG >> app.py; seq 99 > junk; " + commit("helper")
+    second = agents.step("second", f"{rewrite} -m Better", after=["first"])
+    agents.branch(agents.run(clone.folder, agents.step("first", first), second))
+    assert (clone.log(), clone.changes()) == (["Better"], changes)
+
+
+def test_an_agent_that_rewrites_the_users_commits_is_told_that_they_stay(agents, clone):
+    clone.commit("WIP", {"README": "More.\n"})
+    job = agents.run(
+        clone.folder, agents.step("code", "git reset -q --soft HEAD^; git commit -qm Tidy")
+    )
+    assert ("does not rewrite them" in agents.said["code"][0], agents.branch(job).commits) == (
+        True,
+        [],
+    )
+
+
+def test_a_branch_that_was_squashed_in_is_not_called_lost(agents, clone):
+    squash = f"git switch -qc side; {commit('a')}; git switch -q main;"
+    squash += "git merge --squash side; git commit -qm All"
+    assert agents.run(clone.folder, agents.step("code", squash)).warnings == []
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("git rm -q --cached $F; git commit -qm Forget", "true"),
+        ("git rm -q --cached $F", "true"),
+        ("git rm -q --cached $F; git commit -qm Forget", "git commit -q --amend -m Better"),
+    ],
+)
+@pytest.mark.parametrize("path", [".DS_Store", "__pycache__/a.pyc"])
+def test_a_file_stays_untracked_however_that_was_done(agents, clone, path, first, second):
+    clone.commit("Oops", {path: "1"})
+    plan = (
+        agents.step("first", f"F={path}; {first}"),
+        agents.step("second", second, after=["first"]),
+    )
+    job = agents.run(clone.folder, *plan)
+    clone.commit("Meanwhile", {"README": "New.\n"})
+    agents.branch(agents.run(clone.folder, agents.step("idle"), follow=job.id))
+    assert clone.changes() == [[path]]
 
 
 def test_work_that_is_left_in_the_stash_is_named(agents, clone):

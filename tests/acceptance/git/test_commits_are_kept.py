@@ -115,29 +115,46 @@ def test_a_fork_and_a_cached_result_keep_their_commits(agents, model, clone):
     agents.step("second", commit("c"))
     agents.branch(agents.cluster.wait(agents.cluster.client.fork(job.id, redo=["second"]).id))
     assert (job.subtasks[0].cached, clone.log()) == (True, ["Add a", "Add c"])
-    clone.sh("git commit -q --allow-empty -m 'Only the history differs'")
-    assert not agents.run(clone.folder, plan[0]).subtasks[0].cached
+    for only_in_history in ("git commit -q --allow-empty -m Empty", "git tag v2"):
+        clone.sh(only_in_history)
+        assert not agents.run(clone.folder, plan[0]).subtasks[0].cached
 
 
+@pytest.mark.parametrize("how", ["follow", "thread", "ref"])
 @pytest.mark.parametrize(
-    "edit", ["git revert --no-edit HEAD", "echo Mine > a; git commit -qam Mine"]
+    "edit",
+    [
+        "git switch -q work; git revert --no-edit HEAD",
+        "git switch -q work; echo Mine > a; git commit -qa --amend --no-edit",
+        "git merge -q --squash work; git commit -q --no-edit; git rm -q a; git commit -qm Drop",
+    ],
 )
-def test_a_follow_up_keeps_what_the_user_has_since_done_on_the_branch(agents, clone, edit):
-    first = agents.run(clone.folder, agents.step("first", commit("a")))
+def test_a_later_job_keeps_what_the_user_has_since_done_with_the_branch(agents, clone, edit, how):
+    thread = {"thread": clone.folder.parent.name} if how == "thread" else {}
+    first = agents.run(clone.folder, agents.step("first", commit("a")), **thread)
     agents.branch(first)
-    mine = clone.sh(f"git switch -q work; {edit} >&2; git rev-parse HEAD")
-    for number, ref in enumerate([None, "work"]):
-        job = agents.run(clone.folder, agents.step("second", commit("b")), follow=first.id, ref=ref)
-        assert [each.path for each in agents.branch(job, f"more{number}").files] == ["b"]
-        assert clone.sh(f"git rev-parse more{number}^; git switch -q main") == mine
+    mine = clone.sh(f"({edit}) >&2; git rev-parse HEAD")
+    later = thread or {"follow": first.id, "ref": mine if how == "ref" else None}
+    job = agents.run(clone.folder, agents.step("second", commit("b")), **later)
+    assert [each.path for each in agents.branch(job, "more").files] == ["b"]
+    assert clone.sh("git rev-parse more^") == mine
 
 
-def test_a_follow_ups_branch_extends_the_first_jobs(agents, clone, monkeypatch):
+@pytest.mark.parametrize("same_folder", [False, True])
+def test_a_follow_ups_branch_extends_the_first_jobs(agents, clone, monkeypatch, same_folder):
     clone.write({"README": "Mine.\n"})
-    first = agents.run(clone.folder, agents.step("first", commit("a"), "touch rest"))
+    first = agents.run(
+        clone.folder,
+        agents.step("first", commit("a"), "git rm -q a; git commit -qm Undo; touch rest"),
+    )
     agents.branch(first)
     monkeypatch.setenv("GIT_COMMITTER_DATE", "2040-01-01T00:00:00")
-    agents.branch(agents.run(None, agents.step("second", "touch b"), follow=first.id), "more")
+    agents.branch(
+        agents.run(
+            clone.folder if same_folder else None, agents.step("second", "touch b"), follow=first.id
+        ),
+        "more",
+    )
     assert clone.sh("git rev-parse more^") == clone.sh("git rev-parse work")
 
 
@@ -160,3 +177,21 @@ def test_the_index_and_a_rebase_outlast_a_wait(agents, clone, begin, end, change
     agents.cluster.client.approve(job.requests[0].id)
     agents.branch(agents.cluster.wait(job.id))
     assert (clone.changes(), "left uncommitted" in "".join(clone.log())) == (changes, False)
+
+
+def test_the_supervisor_is_not_shown_a_private_workers_commit_that_a_redo_keeps(
+    cluster, model, clone
+):
+    cluster.team(
+        "name: t\nworkers:\n  coder: {tools: [Bash]}\n  hidden: {tools: [Bash], evidence: false}"
+    )
+    agents = Agents(cluster, model)
+    first = agents.step("code", commit("a", "PRIVATE"), worker="hidden")
+    redo = agents.step("again", commit("b"), redo="code", after=["code"])
+    model.supervisor = steps(delegate(first), delegate(redo), finish())
+    cluster.start()
+    cluster.run(workspace=clone.folder)
+    assert ["PRIVATE" in (last := model.by_supervisor[-1]).text, "'Add b'" in last.last] == [
+        False,
+        True,
+    ]

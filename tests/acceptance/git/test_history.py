@@ -1,5 +1,6 @@
 """What git shows in the sandbox, and what it must never show."""
 
+import json
 import os
 
 import pytest
@@ -255,6 +256,24 @@ def test_a_link_in_the_sandboxs_repository_leads_nowhere_outside(agents, clone, 
     assert [each.read_text() for each in outside.iterdir()] == ["Mine."]
 
 
+def test_the_sandboxs_repository_can_be_cloned(agents, clone):
+    assert agents.see(clone.folder, "git clone -q . /tmp/copy; cat /tmp/copy/README") == ["Hello."]
+
+
+def test_an_evals_case_has_a_history_only_if_it_names_a_ref(agents, clone, tmp_path):
+    plan = [agents.step("look", "git log --format=%s")]
+    case = {
+        "name": "fix",
+        "plan": plan,
+        "workspace": str(clone.folder),
+        "expect": {"state": "done"},
+    }
+    for more, has_history in [({}, False), ({"ref": "HEAD"}, True)]:
+        (cases := tmp_path / "cases.json").write_text(json.dumps([case | more]))
+        assert agents.cluster.cli("eval", cases).status == 0
+        assert (agents.said["look"] == ["Start"]) == has_history
+
+
 def test_a_sha256_repository_and_a_linked_work_tree_work(agents, tmp_path):
     clone = Clone(tmp_path / "project", "--object-format=sha256")
     first = clone.commit("Start", {"a": "1\n"})
@@ -282,7 +301,7 @@ def test_where_ids_differ_an_agent_can_find_the_users_and_a_revert_names_it(agen
     )
     agents.branch(agents.run(clone.folder, agents.step("code", revert)))
     assert (agents.said["code"], "`Original-Commit`" in agents.prompts["code"]) == (["v1"], True)
-    assert clone.sh("git log -1 --format=%b work") == f"This reverts commit {bad}.\n"
+    assert clone.sh("git log -1 --format=%b work").startswith(f"This reverts commit {bad}.\n")
 
 
 def test_an_unfinished_merge_of_the_users_is_named(agents, clone):

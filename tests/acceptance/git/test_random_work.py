@@ -43,7 +43,7 @@ def test_the_last_commit_has_the_merged_files(agents, clone, seed):
     made = agents.branch(job)
     agents.cluster.client.apply(job.id)
     assert clone.sh("git add -A; git write-tree") == clone.sh("git rev-parse work^{tree}")
-    assert "Merge the work of the subtasks" not in clone.log()
+    assert "Bring in the job's other changes" not in clone.log()
     by_user = [each.author == "User" for each in made.commits]
     assert by_user == [bool(seed % 2), *[False] * (len(by_user) - 1)]
     assert all("README" not in paths for paths in clone.changes()[seed % 2 :])

@@ -1,5 +1,8 @@
 """Agent Skills, from a team, from a workspace and with imported agents."""
 
+import os
+import shutil
+
 import pytest
 
 from harness.files.git import Clone
@@ -197,3 +200,17 @@ def test_a_projects_skills_that_the_workspace_leaves_out_are_named(running, mode
         True,
         True,
     )
+
+
+def test_a_team_skill_that_is_huge_or_gone_stops_no_command(cluster, model):
+    for name in ("huge", "gone"):
+        cluster.write(f"skills/{name}/SKILL.md", skill(name))
+    os.truncate(cluster.write("skills/huge/model.onnx", ""), 101 * 2**20)
+    cluster.team(
+        "{name: t, skills: skills, supervisor: {merge: collect}, workers: {coder: {tools: [Bash]}}}"
+    )
+    cluster.start()
+    shutil.rmtree(cluster.folder / "skills/gone")
+    calls = call("Bash", command="ls /skills/huge"), call("Skill", name="huge", path="model.onnx")
+    _, asked = asked_by(cluster, model, "coder", *calls)
+    assert (asked.results[0], "too large to read" in asked.last) == ("SKILL.md\nmodel.onnx", True)

@@ -94,3 +94,14 @@ def test_a_worker_is_shown_a_large_workspace_as_an_outline(cluster, model, proje
     prompt = model.by_workers[0].prompt
     assert "docs/ (390 files)" in prompt and "src/billing/399.py" in prompt
     assert prompt.count("\n") < 60
+
+
+def test_a_function_still_gets_a_node_modules_that_is_not_ignored(cluster):
+    code = "import os\ndef look(assignment): return sorted(os.listdir(assignment.workspace))"
+    cluster.team(
+        "{name: t, supervisor: {merge: collect}, workers: {w: {function: 'tools.py:look'}}}", code
+    )
+    cluster.write("web/node_modules/left-pad/index.js", "")
+    plan = cluster.write("plan.json", '[{"id": "a", "worker": "w"}]')
+    ran = cluster.cli("run", "--plan", plan, "--workspace", "web", "--json", CHORDAL_REDIS_URL=None)
+    assert (ran.json["answer"], ran.json["lent"]) == ([["node_modules"]], [])

@@ -17,6 +17,11 @@ from chordal_cluster.workspace.working_copy import WorkingCopy
 from chordal_schemas.journal import Result
 from chordal_schemas.text import clip, listed
 
+NOT_YOURS = (
+    "[The user's commits and uncommitted work stay as they are, so this does not rewrite them. "
+    "Only what you changed yourself is kept. Say so if you were asked for more.]"
+)
+
 
 @dataclass
 class SubtaskCommits:
@@ -92,10 +97,13 @@ class SubtaskCommits:
     async def objection(self, files: Tree) -> str | None:
         """Why `files` cannot be its result."""
         own = self.repository.saved.own if self.repository else self.by_sub_team
-        if not (own.unfinished or own.lacking):
+        if not (own.unfinished or own.unmerged or own.lacking):
             return None
-        cache = self.actor.blobs.cache
-        return await event_loops.in_thread(objections.to, own, cache, self.start, files)
+        blobs = self.actor.blobs
+        by_user = (await base.of(blobs, self.actor.settings)).uncommitted
+        return await event_loops.in_thread(
+            objections.to, own, blobs.cache, self.start, files, by_user
+        )
 
     def beyond_its_files(self, own: Sequence[Commit], files: Tree) -> Changes:
         """What its commits did to the job's other files, which git let it see."""
@@ -105,23 +113,25 @@ class SubtaskCommits:
         return {path: (self.whole[path], files.get(path, last[path])) for path in others}
 
     async def making(
-        self, changes: Changes, own: Sequence[Commit], copy: WorkingCopy | None
+        self, changes: Changes, own: OwnCommits, copy: WorkingCopy | None
     ) -> list[Commit]:
         """Commits that add up to its changes. Empty if it has none of its own."""
-        if not (made := [*await self._kept(), *own]):
+        untracked = await self._untracked(own, copy) if copy and own.untracked else []
+        if not (made := [*await self._kept(), *own.commits]) and not untracked:
             return []
         found = await self._series()
         committed = await series.extended(self.actor.blobs, found, made)
-        rest = tree.diff(committed.files, tree.patched(found.files, changes))
-        back = [path for path, (old, _) in rest.items() if not old and path in self.start]
-        # As after `git rm --cached`.
-        if copy and (untracked := await event_loops.in_thread(git.ignored, copy.folder, back)):
-            made[-1] = replace(made[-1], untracks=sorted(untracked))
-            rest = {path: pair for path, pair in rest.items() if path not in untracked}
-        if rest:
+        files = tree.patched(found.files, changes | dict.fromkeys(untracked, (None, None)))
+        if rest := tree.diff(committed.files, files):
             who = self.actor.work.subtask.id, self.actor.lease.message.worker
-            made.append(Commit(fingerprint.digest(who, rest), rest, *who, is_rest=True))
-        return made
+            made.append(Commit(fingerprint.digest(who, rest), rest, *who, is_rest=bool(made)))
+        return [*made[:-1], *(replace(e, untracks=[*e.untracks, *untracked]) for e in made[-1:])]
+
+    async def _untracked(self, own: OwnCommits, copy: WorkingCopy) -> list[str]:
+        """As after `git rm --cached`. One that was deleted and then written anew is a new file."""
+        there = [path for path in own.untracked if path in copy.files and path in self.start]
+        ignored = await event_loops.in_thread(git.ignored, copy.folder, there)
+        return [path for path in there if path in ignored or copy.files[path] == self.start[path]]
 
     async def hand_down(self) -> dict[str, str | None]:
         """The settings with which a sub-team's job goes on from these commits."""
@@ -134,7 +144,7 @@ class SubtaskCommits:
 
 
 def _warnings(before: OwnCommits, now: OwnCommits) -> list[str]:
-    found = []
+    found = [NOT_YOURS] if now.rewrites_user and not before.rewrites_user else []
     if new := [each for each in now.other_branches if each not in before.other_branches]:
         found.append(
             f"[Only commits that lead to HEAD are kept, so not those of: {listed(new, 5)}]"

@@ -159,7 +159,7 @@ class SubtaskFiles:
         own = await self.commits.own(self.copy)
         changes |= self.commits.beyond_its_files(own.commits, self.files)
         named = [secrets.hide(valid_text(path)) for path in list(changes)[:MOST_NAMED]]
-        kept = await self._keep(changes, await self.commits.making(changes, own.commits, self.copy))
+        kept = await self._keep(changes, await self.commits.making(changes, own, self.copy))
         left = [*own.other_branches, *["stash"] * own.has_stash]
         return SubtaskResult(output, kept, named, self.dropped[:MOST_NAMED], dropped_branches=left)
 

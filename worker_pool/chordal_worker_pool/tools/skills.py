@@ -1,6 +1,7 @@
 """An agent's skills: their list in its prompt, the tool that loads one, and their folders."""
 
 import posixpath
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -8,14 +9,15 @@ from chordal_cluster import event_loops
 from chordal_cluster.extraction import reader
 from chordal_cluster.skills import in_workspace
 from chordal_cluster.skills.catalog import MAIN_FILE, Skill
-from chordal_cluster.workspace import on_disk, snapshot, tree
-from chordal_cluster.workspace.tree import Tree
+from chordal_cluster.workspace import tree
 from chordal_schemas.errors import InputError, Unreadable
 from chordal_schemas.text import clip, listed, suggestion, valid_text
+from chordal_worker_pool.files import skill_files
 from chordal_worker_pool.worker import Attempt
 
 SEEN_AT = "/skills"
 MOST_LISTED = 100
+NOT_LISTED = re.compile(r"(^|/)(\.|node_modules/|__pycache__/)")
 HEADING = (
     "You have these skills. If one fits your task, load it with `Skill` and follow it. A skill "
     "gives you no other tool."
@@ -49,19 +51,19 @@ async def load(attempt: Attempt, name: str, path: str = MAIN_FILE) -> str:
     skills = await of(attempt)
     if (skill := skills.get(name)) is None:
         raise InputError(f'You have no skill "{clip(name, 80)}". {suggestion(name, skills)}')
-    files, folder = await _files(attempt, skill), _folder(attempt, skill)
+    files, folder = await skill_files.names(attempt, skill), _folder(attempt, skill)
     path = posixpath.normpath(path or MAIN_FILE).removeprefix(f"{folder}/")
     if path == MAIN_FILE:
         text = skill.instructions.replace("${CLAUDE_SKILL_DIR}", folder or ".")
-        others = listed(map(valid_text, sorted(files.keys() - {MAIN_FILE})), MOST_LISTED)
+        shown = (each for each in files if not NOT_LISTED.search(each) and each != MAIN_FILE)
+        others = listed(map(valid_text, shown), MOST_LISTED)
         how = f"In Bash they are in {folder}." if folder else "You cannot run its scripts."
         return f"{text}\n\n[Its other files, for `path`: {others}. {how}]" if others else text
     if path not in files:
         hint = suggestion(path, map(valid_text, files))
         raise InputError(f'The skill has no file "{clip(path, 200)}". {hint}')
-    await attempt.blobs.fetch([files[path].blob])
+    content = await skill_files.content(attempt, skill, path)
     try:
-        content = attempt.blobs.read(files[path].blob)
         reading = await event_loops.in_thread(reader.read, path, content, html_as_source=True)
     except Unreadable as why:
         raise InputError(f"{path} cannot be read: {why}.") from None
@@ -71,43 +73,18 @@ async def load(attempt: Attempt, name: str, path: str = MAIN_FILE) -> str:
 
 
 async def lent(attempt: Attempt) -> dict[str, Path]:
-    """For `Sandbox.run`: a copy of their files, which no command can change."""
-    if not (skills := await of(attempt)):
-        return {}
-    folder = _copy(attempt)
-    for name, skill in skills.items():
-        if not (folder / name).exists():
-            files = await _files(attempt, skill)
-            await attempt.blobs.fetch(file.blob for file in files.values())
-            (folder / name).mkdir(parents=True)
-            await event_loops.in_thread(on_disk.write, folder / name, files, attempt.blobs.cache)
-    return {_seen_at(attempt): folder}
-
-
-def _copy(attempt: Attempt) -> Path:
-    return attempt.copy.cache_folder / "skills"
-
-
-def _seen_at(attempt: Attempt) -> str:
-    return SEEN_AT if attempt.team.spec.sandbox.enabled else str(_copy(attempt))
+    """For `Sandbox.run`."""
+    skills = (await of(attempt)).items()
+    return {f"{SEEN_AT}/{name}": await skill_files.folder(attempt, each) for name, each in skills}
 
 
 def _folder(attempt: Attempt, skill: Skill) -> str | None:
     """Where a command finds it. A project's script may look for the project around itself."""
     if not any(tool.use == "Bash" for tool in attempt.worker.spec.tools):
         return None
-    own, copy = skill.files or {}, attempt.files.files
+    own, copy, has_sandbox = skill.files, attempt.files.files, attempt.team.spec.sandbox.enabled
     if own and all(copy.get(f"{skill.folder}/{path}") == file for path, file in own.items()):
-        top = tree.SEEN_AT if attempt.team.spec.sandbox.enabled else attempt.copy.folder
-        return f"{top}/{skill.folder}"
-    return f"{_seen_at(attempt)}/{skill.name}"
-
-
-async def _files(attempt: Attempt, skill: Skill) -> Tree:
-    def from_disk() -> Tree:
-        found, cache = snapshot.take(Path(skill.folder), as_documents=True), attempt.blobs.cache
-        for read in found.contents.values():
-            cache.put(read())
-        return in_workspace.followed(found.tree, "", cache.read)
-
-    return await event_loops.in_thread(from_disk) if skill.files is None else skill.files
+        return f"{tree.SEEN_AT}/{skill.folder}" if has_sandbox else skill.folder
+    if has_sandbox:
+        return f"{SEEN_AT}/{skill.name}"
+    return skill.folder if own is None else str(attempt.copy.cache_folder / "skills" / skill.name)

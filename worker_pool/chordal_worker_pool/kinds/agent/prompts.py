@@ -7,7 +7,7 @@ from typing import Any
 
 from chordal_cluster import event_loops, secrets
 from chordal_cluster.repository import base
-from chordal_cluster.repository.base import ORIGINAL_ID
+from chordal_cluster.repository.commits import ORIGINAL_ID
 from chordal_cluster.steps.output_schema import as_json
 from chordal_cluster.team.imports.agents import PLACEHOLDER
 from chordal_cluster.workspace import file_selection, outline, tree
@@ -181,7 +181,7 @@ async def _about_git(attempt: Attempt) -> str:
         )
     told.append(
         "The user gets your files, and any commits that lead to HEAD. They choose the branch: "
-        "your branch names, tags and stashes are not kept."
+        "your branch names, tags and stashes are not kept. You cannot rewrite their commits."
     )
     return " ".join(told)
 
