@@ -124,11 +124,11 @@ def test_an_lfs_file_has_its_content_in_the_sandbox_and_its_pointer_in_git(agent
 
 @pytest.mark.skipif(not shutil.which("git-lfs"), reason="there is no git-lfs")
 def test_a_reverted_lfs_file_is_applied_with_its_content(agents, clone):
-    clone.sh("git lfs install --local --skip-repo; git lfs track '*.bin'")
+    clone.sh("git lfs install --local --skip-repo; mkdir web; cd web; git lfs track '*.bin'")
     clone.commit("Add them", {"web/a.bin": "old", "web/b.bin": "moved"})
     clone.commit("Edit", {"web/a.bin": "new"})
     edit = "git revert --no-edit HEAD >/dev/null; git mv b.bin c.bin;"
-    edit += "git commit -qm Move; git status -s"
+    edit += "git commit -qm Move; touch c.bin; git status -s"
     agents.cluster.client.apply(agents.run(clone.folder / "web", agents.step("edit", edit)).id)
     assert (agents.said["edit"], clone.sh("cat web/*.bin")) == (
         ["The command printed nothing."],
