@@ -31,6 +31,11 @@ class Series:
             self.root, {p: c for each in self.commits for p, c in each.changes.items()}
         )
 
+    @property
+    def untracked(self) -> set[str]:
+        """What the job may still have, and git has been told to forget."""
+        return {path for each in self.commits for path in each.untracks} - self.files.keys()
+
     def then(self, cache: BlobCache, later: Sequence[Commit]) -> "Series":
         if not later:
             return self
@@ -43,8 +48,7 @@ class Series:
 
     def ending_in(self, files: Tree) -> "Series":
         """With one more commit, if a merge has made what no subtask did."""
-        untracked = {path for each in self.commits for path in each.untracks} - self.files.keys()
-        every = tree.diff(self.files, files).items()
+        untracked, every = self.untracked, tree.diff(self.files, files).items()
         if not (changes := {path: pair for path, pair in every if path not in untracked}):
             return self
         last = Commit(fingerprint.digest(changes), changes)

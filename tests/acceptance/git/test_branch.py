@@ -276,6 +276,10 @@ def test_an_agent_cannot_finish_where_git_has_taken_earlier_work_away(
             "git mv helper util; git reset -q --soft base; git commit -q",
             [["app.py", "junk", "util"]],
         ),
+        (
+            "echo junk > .gitignore; git rm -q --cached junk; git add .; git commit -q --amend",
+            [[".gitignore", "app.py", "helper"]],
+        ),
         ("git rm -q junk helper; sed -i /DEBUG/d app.py; git commit -qa --amend", [["app.py"]]),
     ],
 )
@@ -333,10 +337,12 @@ def test_a_file_that_git_is_told_to_forget_stays_untracked_but_is_not_deleted(ag
     clone.commit("Add both", {"local.cfg": "1", "mine.cfg": "2"})
     clone.sh("echo mine.cfg > .gitignore; git rm -q --cached mine.cfg")
     forget = "echo local.cfg >> .gitignore; git rm -q --cached local.cfg; git commit -qam Forget"
-    later = agents.step("later", "git status --short; echo 3 > local.cfg", after=["code"])
+    later = agents.step(
+        "later", f"git status --short; echo 3 > local.cfg; {commit('a')}", after=["code"]
+    )
     job = agents.run(clone.folder, agents.step("code", forget), later)
     agents.branch(job)
-    assert clone.changes() == [[".gitignore", "mine.cfg"], [".gitignore", "local.cfg"]]
+    assert clone.changes() == [[".gitignore", "mine.cfg"], [".gitignore", "local.cfg"], ["a"]]
     agents.cluster.client.apply(job.id)
     assert (agents.said["later"], clone.sh("cat local.cfg")) == (
         ["The command printed nothing."],

@@ -116,12 +116,15 @@ class SubtaskCommits:
         self, changes: Changes, own: OwnCommits, copy: WorkingCopy | None
     ) -> list[Commit]:
         """Commits that add up to its changes. Empty if it has none of its own."""
-        untracked = await self._untracked(own, copy) if copy and own.untracked else []
+        untracked = (
+            await self._untracked(own, copy) if copy and (own.untracked or own.commits) else []
+        )
         if not (made := [*await self._kept(), *own.commits]) and not untracked:
             return []
         found = await self._series()
         committed = await series.extended(self.actor.blobs, found, made)
-        files = tree.patched(found.files, changes | dict.fromkeys(untracked, (None, None)))
+        left_off = dict.fromkeys(committed.untracked.union(untracked), (None, None))
+        files = tree.patched(found.files, changes | left_off)
         if rest := tree.diff(committed.files, files):
             who = self.actor.work.subtask.id, self.actor.lease.message.worker
             made.append(Commit(fingerprint.digest(who, rest), rest, *who, is_rest=bool(made)))
@@ -129,9 +132,12 @@ class SubtaskCommits:
 
     async def _untracked(self, own: OwnCommits, copy: WorkingCopy) -> list[str]:
         """As after `git rm --cached`. One that was deleted and then written anew is a new file."""
-        there = [path for path in own.untracked if path in copy.files and path in self.start]
-        ignored = await event_loops.in_thread(git.ignored, copy.folder, there)
-        return [path for path in there if path in ignored or copy.files[path] == self.start[path]]
+        committed = {path for each in own.commits for path in each.changes}
+        amended_out = [p for p, (_, was) in own.lacking.items() if not (was or p in committed)]
+        there = copy.files.keys() & self.start.keys() & {*own.untracked, *amended_out}
+        ignored = await event_loops.in_thread(git.ignored, copy.folder, list(there))
+        same = {path for path in there if copy.files[path] == self.start[path]}
+        return sorted(ignored | same.intersection(own.untracked))
 
     async def hand_down(self) -> dict[str, str | None]:
         """The settings with which a sub-team's job goes on from these commits."""
