@@ -12,7 +12,7 @@ from chordal_cluster.skills.catalog import MAIN_FILE, Skill
 from chordal_cluster.workspace import tree
 from chordal_schemas.errors import InputError, Unreadable
 from chordal_schemas.text import clip, listed, suggestion, valid_text
-from chordal_worker_pool.files import skill_files
+from chordal_worker_pool.tools import skill_files
 from chordal_worker_pool.worker import Attempt
 
 SEEN_AT = "/skills"
