@@ -75,7 +75,7 @@ def test_a_pages_examples_run(cluster, model, page):
     script = ["set -e"]
     for language, title, text in BLOCK.findall((ROOT / "docs" / f"{page}.md").read_text()):
         if title:
-            script.append(f"printf %s {shlex.quote(text)} > {title}")
+            script.append(f"printf %s {shlex.quote(text)} | install -Dm644 /dev/stdin {title}")
         elif language == "sh":
             script.append(f"{{\n{text}}} > {cluster.root}/said")
         elif language != "yaml":
