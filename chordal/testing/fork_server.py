@@ -46,9 +46,12 @@ def _serve(order: dict[str, Any]) -> NoReturn:
     from chordal.testing import fakes, scripted_team
     from chordal_cluster.runtime.node import ProcessOptions
     from chordal_cluster.settings import Settings
+    from chordal_cluster.team import team_code
     from chordal_supervisor import tasks as supervisor
     from chordal_worker_pool import tasks as worker
 
+    for folder in order["team_folders"]:  # So that they yield to its own team's.
+        team_code.enter(Path(folder))
     settings = Settings.read(team=order["team"])
     team = scripted_team.load(order["team"] and Path(order["team"]), order["url"])
     given = extensions.built_in(fakes.Fakes(order["url"], order["fakes"]))

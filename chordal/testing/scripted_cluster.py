@@ -26,6 +26,7 @@ from chordal.testing.server import Response, Server
 from chordal_cluster import event_loops
 from chordal_cluster.models.catalog import KEY_VARIABLES
 from chordal_cluster.programs import process_trees
+from chordal_cluster.team import team_code
 from chordal_cluster.team.team_code import promises_no_effect
 from chordal_schemas import size_limits
 from chordal_schemas.errors import ChordalError, SetupError
@@ -55,6 +56,7 @@ class Session:
         assert self._forks.stdin
         assert self._forks.stdout
         here = {"cwd": os.getcwd(), "path": sys.path, "owner": self._forks.pid}
+        here["team_folders"] = team_code.entered()
         print(json.dumps(here | order), file=self._forks.stdin, flush=True)
         return int(self._forks.stdout.readline())
 

@@ -75,7 +75,7 @@ def load(folder: Path, reference: str) -> Any:
     source, _, name = reference.rpartition(":")
     with _lock:
         try:
-            _enter(folder)
+            enter(folder)
             if is_object(reference):
                 source, _, number = source.rpartition("#")
                 return load(folder, f"{source}:team").part(source, int(number), name)
@@ -83,7 +83,7 @@ def load(folder: Path, reference: str) -> Any:
                 return getattr(importlib.import_module(source), name)
             file = (folder / source).resolve()
             if file not in _modules:
-                _enter(file.parent)
+                enter(file.parent)
                 _modules[file] = _import(file)
             return getattr(_modules[file], name)
         except (Exception, SystemExit) as error:
@@ -91,7 +91,12 @@ def load(folder: Path, reference: str) -> Any:
             raise InputError(f"{reference} could not be loaded: {why}") from None
 
 
-def _enter(folder: Path) -> None:
+def entered() -> list[str]:
+    """The teams' folders that are on this process's path, the earliest first."""
+    return _folders[::-1]
+
+
+def enter(folder: Path) -> None:
     """Let the files in `folder` import each other, rather than another team's of the same name."""
     entry = str(folder.resolve())
     if _folders[:1] == [entry]:

@@ -9,6 +9,7 @@ import psutil
 import pytest
 
 from chordal.testing import ScriptedModel, ScriptError, call, say
+from chordal_cluster.team import team_code
 
 TEAM = """
 name: shop
@@ -150,3 +151,19 @@ def test_the_plugin_imports_nothing_until_it_is_used():
     code = "import sys, chordal.pytest_plugin; print([m for m in sys.modules if 'chordal' in m])"
     ran = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert ran.stdout.strip() == "['chordal', 'chordal.pytest_plugin']"
+
+
+def test_a_team_imports_its_own_files_although_this_process_has_loaded_anothers(
+    chordal_client, tmp_path
+):
+    for name in ("earlier", "own"):
+        (folder := tmp_path / name).mkdir()
+        (folder / "shop_names.py").write_text(f"NAME = {name!r}")
+        (folder / "work.py").write_text(
+            "from shop_names import NAME\nrun = lambda assignment: NAME"
+        )
+    (folder / "team.yaml").write_text(
+        "{name: t, supervisor: {merge: collect}, workers: {w: {function: 'work.py:run'}}}"
+    )
+    team_code.load(tmp_path / "earlier", "work.py:run")
+    assert chordal_client(folder).run(plan=[{"id": "a", "worker": "w"}]).answer == ["own"]
