@@ -40,12 +40,9 @@ class PlannedRun:
     @property
     def key(self) -> str:
         spec, request = self.case.spec.model_dump(exclude={"ref"}), self.case.request
-        spec |= (
-            {"base": request.workspace.base.commit}
-            if request.workspace and request.workspace.base
-            else {}
-        )
         files = request.workspace.files.tree if request.workspace else None
+        if request.workspace and request.workspace.base:
+            spec["base"] = request.workspace.base.commit
         return fingerprint.digest(spec, request.plan, files, self.variant, self.number)
 
 

@@ -45,7 +45,7 @@ def request(
 def _with_source(given: JobRequest, source: Path) -> tuple[JobRequest, str]:
     """And the name that the source has in the job."""
     if source.is_dir():
-        files, name = snapshot.take(source, as_documents=True), "."
+        files, name = snapshot.of_documents(source), "."
     else:
         file = Path(rows.split_choice(str(source))[0])
         if file.suffix.lower() == ".json":

@@ -30,14 +30,8 @@ def of(
         return await apply.unapplied(earlier, source, applied, refusal)
 
     source = folder = snapshot.checked(given)
-    names, sandbox = snapshot.listed(folder), team.spec.sandbox
-    installed = own_dependencies.found_in(folder, names)
-    lent = installed if is_local and sandbox.enabled and not sandbox.setup else []
-    # A copy of node_modules works elsewhere, and a function sees nothing that is only lent.
-    if not lent or any(each.is_code for each in team.all_workers()):
-        copied = [each for each in installed if each.endswith("node_modules")]
-        copied = [each for each in copied if any(name.startswith(f"{each}/") for name in names)]
-        installed, lent = ([n for n in each if n not in copied] for each in (installed, lent))
+    names = snapshot.listed(folder)
+    installed, lent = _dependencies(team, folder, names, is_local)
     base: Base | None = None
     warnings: list[str] = []
     if ref is None:
@@ -61,9 +55,23 @@ def of(
     return Workspace(files, valid_text(str(folder)), unapplied, lent, base=base, warnings=warnings)
 
 
+def _dependencies(
+    team: Team, folder: Path, names: dict[str, bool], is_local: bool
+) -> tuple[list[str], list[str]]:
+    """The installed ones that are not uploaded, and those that are lent."""
+    installed, sandbox = own_dependencies.found_in(folder, names), team.spec.sandbox
+    lends = is_local and sandbox.enabled and not sandbox.setup
+    # A copy of node_modules works elsewhere, and a function sees nothing that is only lent.
+    if not lends or any(each.is_code for each in team.all_workers()):
+        installed = [
+            each
+            for each in installed
+            if not (each.endswith("node_modules") and any(n.startswith(f"{each}/") for n in names))
+        ]
+    return installed, installed if lends else []
+
+
 def _runs_commands(team: Team) -> bool:
     """Only a command could read the history."""
-    workers, teams = team.all_workers(), team.tree().values()
-    checks = [*(each.check for each in workers), *(each.spec.supervisor.check for each in teams)]
-    has_bash = any(tool.use == "Bash" for worker in workers for tool in worker.tools)
-    return has_bash or any(checks)
+    has_check = any(each.spec.supervisor.check for each in team.tree().values())
+    return has_check or any(each.has_bash or each.check for each in team.all_workers())

@@ -61,7 +61,7 @@ async def _id_of(attempt: Attempt) -> str | None:
         for scope in dict.fromkeys([None, settings.scope]):
             index = StoredIndex(attempt.lease.connection, attempt.team.index_name, scope)
             asked += [head.mark] if (head := await index.head()) else []
-    if settings.base and any(tool.use == "Bash" for tool in worker.spec.tools):
+    if settings.base and worker.spec.has_bash:
         # It can read the history. See `may_keep` for one with `files`.
         earlier = [each.changes for each in files.commits.earlier]
         asked += [[settings.git, earlier] if files.start is files.whole else settings.base]
@@ -84,15 +84,15 @@ def may_keep(attempt: Attempt) -> bool:
     spec, journal = attempt.worker.spec, attempt.journal
     called = [each.name for each in journal if isinstance(each, Step) and each.does == "model"]
     has_other_model = spec.is_code and any(name or not spec.model for name in called)
-    # With git, it can read more of the workspace than the `files` that its id has.
-    files, calls = attempt.files, ToolHistory(journal).update().calls
-    commands = (str(each.call.arguments) for each in calls if each.call.tool == "Bash")
-    read_more = (
-        attempt.settings.base
-        and files.start is not files.whole
-        and any("git" in each for each in commands)
-    )
-    return not (has_other_model or read_more or was_diverted(attempt))
+    return not (has_other_model or _may_have_read_more(attempt) or was_diverted(attempt))
+
+
+def _may_have_read_more(attempt: Attempt) -> bool:
+    """Git shows more of the workspace than the `files` that its id has."""
+    if not attempt.settings.base or attempt.files.start is attempt.files.whole:
+        return False
+    calls = (each.call for each in ToolHistory(attempt.journal).update().calls)
+    return any(each.tool == "Bash" and "git" in str(each.arguments) for each in calls)
 
 
 def was_diverted(actor: Actor) -> bool:

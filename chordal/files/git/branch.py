@@ -84,8 +84,7 @@ def _deliver(repository: UserRepository, files: JobFiles, found: Series, name: s
         new = {path for each in found.commits for path in each.changes} - found.root.keys()
         writer.leave_out(ignored := repository.ignored_from_outside(new))
         has_own = _write(git, writer, found.at_most(MOST_COMMITS))
-        how = ("-c", f"core.hooksPath={scratch}/hooks", "update-ref", "-m", "chordal apply")
-        git(*how, f"refs/heads/{name}", str(writer.head), "")
+    git("update-ref", "-m", "chordal apply", f"refs/heads/{name}", str(writer.head), "")
     changes = tree.diff(found.root, found.files)
     skipped = writer.skipped & changes.keys()
     warnings = {

@@ -4,7 +4,6 @@ import contextlib
 import functools
 import os
 import re
-import subprocess
 import tempfile
 import weakref
 from collections.abc import Callable, Iterable, Mapping
@@ -18,7 +17,7 @@ from chordal_cluster.secrets import credential_files
 from chordal_cluster.workspace import git, snapshot, tree
 from chordal_cluster.workspace.git import Git
 from chordal_cluster.workspace.tree import Snapshot
-from chordal_schemas.errors import InputError, SetupError
+from chordal_schemas.errors import InputError
 from chordal_schemas.text import clip
 
 SUBMODULE = "160000"
@@ -73,16 +72,9 @@ class UserRepository:
         for path, value in zip(words[::3], words[2::3], strict=True):
             if value not in ("unspecified", "unset"):
                 stored = git.blob_id(contents[path](), self.object_format)
-                done = self._with_filters(
-                    "cat-file", "--filters", f"--path={self.prefix}{path}", stored
-                )
+                done = self.here.run("cat-file", "--filters", f"--path={self.prefix}{path}", stored)
                 found |= {} if done.returncode else {path: done.stdout}
         return found
-
-    def _with_filters(self, *words: str) -> subprocess.CompletedProcess[bytes]:
-        """The filter of LFS installs its hooks wherever it is told that they go."""
-        with tempfile.TemporaryDirectory() as hooks:
-            return self.here.run("-c", f"core.hooksPath={hooks}", *words)
 
     def ignored_from_outside(self, paths: Iterable[str]) -> set[str]:
         """Those of the folder's that a rule ignores which is in no .gitignore of the folder."""
@@ -101,9 +93,7 @@ class UserRepository:
     def changed(self) -> set[str]:
         """The tracked paths of the folder that `git status` lists."""
         how = ("--porcelain", "-z", "--no-renames", "-uno", "--ignore-submodules=dirty")
-        if (done := self._with_filters("status", *how, "--", ".")).returncode:
-            raise SetupError(f"git status failed: {done.stderr.decode(errors='replace').strip()}")
-        found = os.fsdecode(done.stdout).split("\0")[:-1]
+        found = self.here.fields("status", *how, "--", ".")
         return {each[3:].removeprefix(self.prefix) for each in found}
 
 
@@ -145,9 +135,7 @@ def _check_out(repository: UserRepository, commit: str, folder: Path) -> list[st
     here, entries, prefix = repository.here, repository.entries(commit), repository.prefix
     names = [path for path, entry in entries.items() if entry.mode != SUBMODULE]
     taken = [name for name in names if not credential_files.in_path(name)]
-    asked = git.lines(entries[name].id for name in taken)
-    sizes = here.text("cat-file", "--batch-check=%(objectsize)", stdin=asked).splitlines()
-    tree.check_size({name: int(n) for name, n in zip(taken, sizes, strict=True) if n.isdigit()})
+    tree.check_size(here.sizes({name: entries[name].id for name in taken}))
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
         own = repository.itself.with_work_tree(Path(scratch))

@@ -68,7 +68,7 @@ async def examine(cluster: ClusterHandle, models: bool) -> Diagnosis:
 def _sandbox(team: Team) -> Said:
     for each in team.tree().values():
         workers = each.spec.workers.values()
-        commands = any(w.check or any(tool.use == "Bash" for tool in w.tools) for w in workers)
+        commands = any(w.check or w.has_bash for w in workers)
         if not (commands or each.spec.supervisor.check):
             continue
         if not each.spec.sandbox.enabled:

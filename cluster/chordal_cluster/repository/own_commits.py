@@ -119,11 +119,11 @@ class CommitReader:
                 when = int(date) if re.fullmatch(r"\d{1,10}", date) else 0
                 text = COMMIT_ID.sub(functools.partial(self._users_id, own), _shown(message))
                 # One that is only the user's own work once more has nothing of the agent's.
-                is_empty = (
+                is_kept = changes or (
                     len(parents) == 1 and own.ask("diff-tree", "--quiet", *parents, name) == ""
                 )
                 commit = self._new(name, changes, message=OWN_TRAILER.sub("", text), date=when)
-                self._read[key] = commit if changes or is_empty else None
+                self._read[key] = commit if is_kept else None
             made += filter(None, [self._read[key]])
         return made, trees
 
@@ -150,9 +150,7 @@ class CommitReader:
 
     def _files(self, own: Git, commit: str, new: dict[str, tuple[str, str]], before: Tree) -> Tree:
         """As a checkout writes them, less the secrets and links that no subtask may hand back."""
-        asked = git.lines(blob for _, blob in new.values())
-        sizes = own.text("cat-file", "--batch-check=%(objectsize)", stdin=asked).split("\n")
-        tree.check_size({p: int(n) for p, n in zip(new, sizes, strict=True) if n.isdigit()})
+        tree.check_size(own.sizes({path: blob for path, (_, blob) in new.items()}))
         own("read-tree", commit)
         how = ["-c", "core.symlinks=false", "checkout-index", "--force", "-z", "--stdin"]
         own(*how, stdin=git.joined(new))

@@ -57,12 +57,18 @@ class ReadOnlyPart:
                 self._write_series(CommitWriter(self.git, cache, Path(scratch), self.base))
 
     def _configure(self) -> None:
-        history, lines, attributes = self._history, SETTINGS.split("\n"), []
-        for name, value in history.settings.items() if history else ():
+        lines, attributes = self._conversions(self._history) if self._history else ([], [])
+        with (self.folder / "config").open("a") as config:
+            config.writelines(f"{line}\n" for line in (SETTINGS, *lines))
+        (self.folder / "info/attributes").write_text("".join(attributes))
+
+    def _conversions(self, history: History) -> tuple[list[str], list[str]]:
+        """The lines of config, and the attributes, under which the user's clean files are clean."""
+        lines, attributes = [], []
+        for name, value in history.settings.items():
             if name in base.SETTINGS:
                 lines += ["[core]", f"{name.removeprefix('core.')} = {json.dumps(value)}"]
-        for path, stored in history.stored_as.items() if history else ():
-            assert history
+        for path, stored in history.stored_as.items():
             content = self._cache.read(self.series.root[path].blob)
             own = git.blob_id(content, history.object_format)
             if own == stored:
@@ -78,9 +84,7 @@ class ReadOnlyPart:
         for way in ("clean", "smudge") if attributes else ():
             for name in ("chordal", "lfs"):  # The second is for a file that is moved.
                 lines += [f'[filter "{name}"]', f"{way} = {json.dumps(FILTER.format(way))}"]
-        with (self.folder / "config").open("a") as config:
-            config.writelines(f"{line}\n" for line in lines)
-        (self.folder / "info/attributes").write_text("".join(attributes))
+        return lines, attributes
 
     def _make_objects(self) -> Tree:
         """The slow part, which a process does once for all the subtasks of a job."""

@@ -59,14 +59,14 @@ def _read(folders: dict[str, Tree], read: Read) -> Catalog:
 def _folders(files: Tree, read: Read) -> dict[str, Tree]:
     found = defaultdict[str, Tree](dict)
     for top in FOLDERS:
-        for path, file in sorted(followed(files, top, read).items()):
+        for path, file in sorted(_followed(files, top, read).items()):
             name, _, inner = path.partition("/")
             if inner and not name.startswith("."):
                 found[f"{top}/{name}"][inner] = file
     return found
 
 
-def followed(files: Tree, folder: str, read: Read) -> Tree:
+def _followed(files: Tree, folder: str, read: Read) -> Tree:
     """The folder's files, with links followed: one folder of skills often leads to the other."""
     links = {path: file.blob for path, file in files.items() if file.mode == tree.LINK}
     found: Tree = {}
@@ -81,7 +81,7 @@ def followed(files: Tree, folder: str, read: Read) -> Tree:
         elif path in files:
             found[name] = files[path]
         else:
-            prefix = f"{path}/" if path else ""
+            prefix = f"{path}/"
             for inner in (each for each in files if each.startswith(prefix)):
                 own = f"{name}/{inner.removeprefix(prefix)}".removeprefix("/")
                 if inner in links:

@@ -14,6 +14,8 @@ from pathlib import Path
 from chordal_schemas.errors import SetupError
 
 ALWAYS = ["--no-replace-objects", "--no-optional-locks", "-c", "core.fsmonitor=false"]
+# No hook runs, and the filter of LFS installs none.
+ALWAYS += ["-c", f"core.hooksPath={os.devnull}"]
 IMPERSONAL = ["-c", f"core.excludesFile={os.devnull}", "-c", f"core.attributesFile={os.devnull}"]
 PERSONAL_VARIABLE = re.compile(r"GIT_(CONFIG_(GLOBAL|SYSTEM|NOSYSTEM)|(AUTHOR|COMMITTER|LFS)_\w+)")
 # Otherwise glibc returns zlib's buffers after each object, which doubles the time of an import.
@@ -66,11 +68,15 @@ class Git:
         done = self.run(*words)
         return None if done.returncode else os.fsdecode(done.stdout).removesuffix("\n")
 
+    def sizes(self, blobs: Mapping[str, str]) -> dict[str, int]:
+        """By the same keys, for those that the repository has."""
+        said = self.text("cat-file", "--batch-check=%(objectsize)", stdin=lines(blobs.values()))
+        return {key: int(n) for key, n in zip(blobs, said.splitlines(), strict=True) if n.isdigit()}
+
     def with_work_tree(self, scratch: Path) -> "Git":
-        """The same repository with an empty work tree, another index and no hooks."""
+        """The same repository with an empty work tree and another index."""
         (work_tree := scratch / "work").mkdir()
         options = [*self.options, f"--work-tree={work_tree}"]
-        options += ["-c", f"core.hooksPath={scratch / 'hooks'}"]
         options += [word for name in OFF_IN_OWN_WORK_TREE for word in ("-c", f"core.{name}=false")]
         variables = {**self.variables, "GIT_INDEX_FILE": str(scratch / "index")}
         return replace(self, folder=work_tree, options=options, variables=variables)

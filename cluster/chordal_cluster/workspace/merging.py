@@ -79,8 +79,6 @@ class Merger:
     def __init__(self, blob_cache: BlobCache, files: Tree) -> None:
         self._blob_cache = blob_cache
         self.files = dict(files)
-        self._folders = tree.folders(files)
-        """All that there have been."""
         self.sides: dict[str, tuple[str, str]] = {}
         """The authors in each conflict, by the file that was put aside."""
         self._authors: dict[str, str] = {}
@@ -90,6 +88,11 @@ class Merger:
         """By path, each change to it: the author, what it was and what it became."""
         self._conflicted: dict[str, File] = {}
         """By path, the last file that git put markers in."""
+
+    @functools.cached_property
+    def _folders(self) -> set[str]:
+        """All that there have been since a file was first added."""
+        return tree.folders(self.files)
 
     def apply(self, edits: Edits) -> None:
         clashing = []
@@ -191,7 +194,9 @@ class Merger:
 
     def _clear_folders(self, name: str, added: list[str]) -> None:
         """One side's file may stand where the other's folder does."""
-        self._folders |= (above := tree.folders(added))
+        if not added:
+            return
+        self._folders.update(above := tree.folders(added))
         if self._folders.isdisjoint(added) and self.files.keys().isdisjoint(above):
             return
         for path in sorted(tree.folders(self.files) & self.files.keys()):

@@ -14,10 +14,10 @@ from chordal_cluster.workspace.tree import File, Snapshot
 from chordal_schemas.errors import InputError
 
 
-def take(folder: Path, as_documents: bool = False) -> Snapshot:
-    """With `as_documents`, it takes what a person sees in the folder, whatever git ignores."""
+def of_documents(folder: Path) -> Snapshot:
+    """What a person sees in the folder, whatever git ignores."""
     folder = checked(folder)
-    return of(folder, _visible(folder) if as_documents else listed(folder))
+    return of(folder, _visible(folder))
 
 
 def checked(folder: Path) -> Path:

@@ -194,6 +194,11 @@ class WorkerSpec(StrictRecord):
         return self.is_code and not repeatable
 
     @property
+    def has_bash(self) -> bool:
+        """The built-in one. A team's own tool may have that name too."""
+        return any(tool.use == "Bash" for tool in self.tools)
+
+    @property
     def takes_packs(self) -> bool:
         """Several items can share a call only if nothing happens for each but that call."""
         return self.calls_model and not (self.tools or self.skills or self.approval or self.check)

@@ -34,18 +34,15 @@ def _may_have_some(supervisor: Supervisor, subtask: StoredSubtask) -> bool:
     worker = subtask.shown.worker
     if subtask.private or not subtask.shown.attempts or not supervisor.team.shows_evidence(worker):
         return False
-    has_check = supervisor.team.spec.workers[worker].check
-    return bool(subtask.changes or subtask.partial or has_check or _has_bash(supervisor, worker))
-
-
-def _has_bash(supervisor: Supervisor, worker: str) -> bool:
-    """A team's own tool may have that name too, and its calls are never shown."""
-    return any(tool.use == "Bash" for tool in supervisor.team.spec.workers[worker].tools)
+    spec = supervisor.team.spec.workers[worker]
+    return bool(subtask.changes or subtask.partial or spec.check or spec.has_bash)
 
 
 async def _of_one(supervisor: Supervisor, subtask: StoredSubtask, size: int) -> str:
     journal = await supervisor.jobs.journal(supervisor.job.ref, subtask.number)
-    commands = _commands(journal) if _has_bash(supervisor, subtask.shown.worker) else []
+    # The calls of a team's own tool are never shown, whatever its name.
+    has_bash = supervisor.team.spec.workers[subtask.shown.worker].has_bash
+    commands = _commands(journal) if has_bash else []
     parts = []
     if commands:
         last = commands[-LAST_COMMANDS:]

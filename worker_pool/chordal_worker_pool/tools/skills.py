@@ -26,9 +26,10 @@ HEADING = (
 
 async def of(attempt: Attempt) -> Mapping[str, Skill]:
     spec = attempt.worker.spec
-    # An item stays one cheap call, whether or not it shares that with others.
-    if spec.skills == [] or (attempt.work.subtask.item and spec.takes_packs):
+    if not spec.calls_model or spec.skills == []:
         return {}
+    if attempt.work.subtask.item and spec.takes_packs:
+        return {}  # It stays one cheap call, whether or not it shares that with others.
     given = await in_workspace.of_job(attempt.blobs, attempt.settings)
     return attempt.team.skills.joined(given).of_worker(spec)
 
@@ -80,7 +81,7 @@ async def lent(attempt: Attempt) -> dict[str, Path]:
 
 def _folder(attempt: Attempt, skill: Skill) -> str | None:
     """Where a command finds it. A project's script may look for the project around itself."""
-    if not any(tool.use == "Bash" for tool in attempt.worker.spec.tools):
+    if not attempt.worker.spec.has_bash:
         return None
     own, copy, has_sandbox = skill.files, attempt.files.files, attempt.team.spec.sandbox.enabled
     if own and all(copy.get(f"{skill.folder}/{path}") == file for path, file in own.items()):

@@ -19,7 +19,7 @@ def both_ways(tmp_path, content, folder="notes", name="SKILL.md"):
 
 
 def in_folder(folder):
-    files = snapshot.take(folder)
+    files = snapshot.of(folder, snapshot.listed(folder))
     return in_workspace.of_files(files.tree, lambda blob: files.contents[blob]())
 
 

@@ -143,7 +143,7 @@ async def about_files(attempt: Attempt, given: Sequence[GivenFile]) -> list[Part
     else:
         names = f"Files: {listed(map(valid_text, sorted(files.files)), FILES_SHOWN) or 'none yet'}."
     parts: list[Part] = [f"Your workspace is a private copy. Give paths relative to it. {names}"]
-    if any(tool.use == "Bash" for tool in attempt.worker.spec.tools) and not files.is_bare:
+    if attempt.worker.spec.has_bash and not files.is_bare:
         parts.append(await _about_git(attempt))
     if unmatched:
         parts.append(f"You were given these too, but there are no such files yet: {unmatched}.")
