@@ -21,6 +21,7 @@ from chordal_schemas.access import NewToken
 from chordal_schemas.events import Event
 from chordal_schemas.job import Delivery, Diagnosis, Diff, Job, Request
 from chordal_schemas.operations import Erased
+from chordal_schemas.team.schedule import Priority
 from chordal_schemas.team.spec import TeamView
 
 if TYPE_CHECKING:
@@ -118,6 +119,7 @@ class AsyncClient:
         thread: str | None = None,
         sample: int | None = None,
         ref: str | None = None,
+        priority: Priority | None = None,
     ) -> Job:
         """Store a job. `input`, `context` and `plan` take data, or a `Path` to read.
 
@@ -130,7 +132,7 @@ class AsyncClient:
         from chordal.service.new_jobs.new_job import JobRequest
 
         asked = goal, input, context, plan, limits, id, follow, scope, check, thread, sample
-        request = JobRequest(*asked, model=self._model)
+        request = JobRequest(*asked, priority, model=self._model)
         return await worded(job_inputs.submit(self._cluster, request, workspace, start, ref))
 
     async def run(self, /, goal: str = "", *, timeout: float | None = None, **given: Any) -> Job:

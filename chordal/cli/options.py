@@ -38,6 +38,7 @@ Limits = Annotated[
     list[str] | None, flag("NAME=VALUE", "rounds, subtasks, depth, steps, usd, tokens or seconds.")
 ]
 Sample = Annotated[int | None, flag("N", "Run N items of each group, then pause.", min=1)]
+Priority = Annotated[str | None, flag("LEVEL", "low, normal or high.")]
 JobKey = Annotated[str | None, flag("KEY", "The same KEY gives the same job.")]
 Timeout = Annotated[float | None, flag("SECONDS", "Then exit with status 4.")]
 Owner = Annotated[int | None, typer.Option(hidden=True)]

@@ -33,9 +33,8 @@ async def _start(cluster: ClusterHandle, tick: Tick) -> None:
     team = cluster.team
     spec = team.spec.schedules[tick.schedule]
     plan = job_inputs.plan_relative_to(team.folder, team, spec.plan)
-    request = JobRequest(
-        spec.goal, spec.input, spec.context, plan, limits=spec.limits, scope=spec.scope, tick=tick
-    )
+    given = spec.goal, spec.input, spec.context, plan, spec.limits
+    request = JobRequest(*given, scope=spec.scope, priority=spec.priority, tick=tick)
     folder = team.folder / spec.workspace if spec.workspace else None
     try:
         # There is no job to find if another supervisor took the tick, or it was skipped.

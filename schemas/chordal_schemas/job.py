@@ -7,6 +7,7 @@ from pydantic import Field, PlainSerializer
 
 from chordal_schemas.errors import Remedy
 from chordal_schemas.records import Record
+from chordal_schemas.team.schedule import Priority
 from chordal_schemas.team.spec import Limits
 
 JobState = Literal["pending", "running", "waiting", "paused", "done", "failed", "cancelled"]
@@ -135,6 +136,7 @@ class JobSummary(Record):
     thread: str | None = None
     forked_from: str | None = None
     schedule: str | None = None
+    priority: Priority = "normal"
     team_version: str | None = None
     """A digest of the team's file and code, as the process that began the job had them."""
     remedy: Remedy | None = None

@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from chordal_schemas.plan import PlannedSubtask
 from chordal_schemas.records import Record, StrictRecord
+from chordal_schemas.team.schedule import Priority
 
 
 class Submission(Record):
@@ -102,6 +103,7 @@ class JobSettings(Record):
     forked_from: str | None = None
     sample: int | None = None
     """How many items of each group run before the job pauses."""
+    priority: Priority | None = None
     eval: EvalRun | None = None
 
     @property

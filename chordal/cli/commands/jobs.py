@@ -37,6 +37,7 @@ class JobFlags:
     scope: options.Scope = None
     id: options.JobKey = None
     sample: options.Sample = None
+    priority: options.Priority = None
 
     def submit(self, client: "Client", start: bool) -> "Job":
         from chordal_cluster.extraction import data_files

@@ -29,6 +29,7 @@ class RunFlags:
     """Those of `run` that a job with no plan of its own can use."""
 
     sample: options.Sample = None
+    priority: options.Priority = None
     limit: Limits = None
     context: Annotated[Path | None, flag("FILE", "Facts for hooks, not for prompts.")] = None
     scope: options.Scope = None

@@ -15,6 +15,7 @@ from chordal_cluster.extraction.data_files.json_parser import parse_json
 from chordal_schemas import size_limits
 from chordal_schemas.errors import InputError, TooLargeError
 from chordal_schemas.records import StrictRecord
+from chordal_schemas.team.schedule import Priority
 from chordal_schemas.text import clip
 from chordal_schemas.validation import validated
 
@@ -38,6 +39,7 @@ class NewJob(StrictRecord):
     check: str | None = None
     follow: str | None = None
     sample: int | None = Field(None, description="Run this many items of each group, then pause.")
+    priority: Priority | None = None
 
 
 JSON_FIELDS = ("input", "plan", "context", "limits")

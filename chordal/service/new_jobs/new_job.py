@@ -12,6 +12,7 @@ from chordal_cluster.store.quota import Quota
 from chordal_cluster.store.rows import JobRef
 from chordal_cluster.workspace.tree import Changes, Snapshot
 from chordal_schemas.submission import EvalRun, JobSettings, Submission
+from chordal_schemas.team.schedule import Priority
 from chordal_schemas.team.spec import Limits
 
 
@@ -44,6 +45,7 @@ class JobRequest:
     check: str | None = None
     thread: str | None = None
     sample: int | None = None
+    priority: Priority | None = None
     is_map: bool = False
     warnings: Sequence[str] = ()
     """What was left out or assumed, as its input was read from a file."""

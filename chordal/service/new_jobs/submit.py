@@ -3,7 +3,7 @@
 import asyncio
 import dataclasses
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, get_args
 
 from chordal.service import arguments
 from chordal.service.cluster_handle import ClusterHandle
@@ -24,6 +24,7 @@ from chordal_schemas.errors import InputError
 from chordal_schemas.job import Job
 from chordal_schemas.plan import EarlierRounds, PlannedSubtask
 from chordal_schemas.submission import JobSettings, Submission
+from chordal_schemas.team.schedule import Priority
 from chordal_schemas.team.spec import Limits
 from chordal_schemas.text import clip, valid_text
 
@@ -58,6 +59,8 @@ def checked(team: Team, request: JobRequest) -> CheckedJob:
         type(request.sample) is int and 0 < request.sample < 1e9
     ):
         raise InputError("The sample should be a number of items, such as 20.")
+    if request.priority not in (None, *get_args(Priority)):
+        raise InputError("The priority should be low, normal or high.")
 
     before, base = request.predecessor, workspace and workspace.base
     limits = changed_limits(before.limits or team.spec.limits, request.limits)
@@ -87,6 +90,7 @@ def checked(team: Team, request: JobRequest) -> CheckedJob:
         thread=arguments.name("thread", request.thread),
         untrusted=bool(workspace and workspace.untrusted),
         sample=request.sample,
+        priority=request.priority,
         eval=request.eval,
     )
     job = job_ids.of(team.name, settings.scope, request.id)

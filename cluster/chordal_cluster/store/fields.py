@@ -94,6 +94,7 @@ class JobFields:
     thread: Annotated[str | None, LISTED] = None
     forked_from: Annotated[str | None, LISTED] = None
     schedule: Annotated[str | None, LISTED] = None
+    priority: Annotated[str, LISTED] = "normal"
     team_version: Annotated[str | None, LISTED] = None
     key: str = ""
     setting: str = "{}"

@@ -64,6 +64,7 @@ class ScheduleFields(TypedDict, total=False):
     input: Any
     limits: Mapping[str, Any]
     plan: Any
+    priority: Literal["low", "normal", "high"] | None
     scope: str | None
     timezone: str
     workspace: str | None

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import Any, Literal
 from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import Field, field_validator
 
 from chordal_schemas.records import Record, StrictRecord
 from chordal_schemas.text import suggestion
+
+Priority = Literal["low", "normal", "high"]
 
 
 class ScheduleSpec(StrictRecord):
@@ -21,6 +23,7 @@ class ScheduleSpec(StrictRecord):
     workspace: str | None = None
     limits: dict[str, Any] = Field(default_factory=dict)
     scope: str | None = None
+    priority: Priority | None = None
 
     @field_validator("timezone")
     @classmethod

@@ -9,6 +9,7 @@ local overrun = pick(key.overrun(get(work, 'key') or ''), {'process', 'until'})
 if get(work, 'token') ~= arg.token then
   local state = get(work, 'state')
   if (state ~= 'sent' and state ~= 'ready') or get(job, 'chord') ~= arg.chord then return nil end
+  if state == 'ready' and arg.number == 0 and arg.chord then return nil end -- It is not this merge's turn.
   if not get(job, 'setting') or is_short(work) then error('a key is missing') end
   -- Whichever queue a message came by, a process runs only its own team's work.
   if not arg.homes[home_of(job)] then return nil end
@@ -21,7 +22,6 @@ if get(work, 'token') ~= arg.token then
   end
 
   move(work, 'running')
-  unset(work, 'line')
   end_waits(work)
   unset(key.blocked(root_of(job)), work)
   local code = address_of(job) .. '.' .. get(work, 'worker') .. ':' .. arg.code

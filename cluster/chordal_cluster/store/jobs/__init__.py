@@ -76,6 +76,7 @@ def new_job_fields(
         "submission": submission.model_dump_json(exclude_defaults=True),
         "setting": job_settings.model_dump_json(exclude_defaults=True),
         "scope": job_settings.scope,
+        "priority": job_settings.priority,
         "key": key,
         "depth": depth,
     }

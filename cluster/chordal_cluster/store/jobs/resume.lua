@@ -15,7 +15,7 @@ retry_models(root)
 if state == 'failed' then revive(root) end
 
 for _, job in ipairs(tree(root)) do
-  free_budget(job, call('ZCARD', key.crowd(job)))
+  free_budget(job, math.huge)
   keep_time(job)
   if num(job, 'n:starved') + num(job, 'n:delayed') + num(job, 'n:held') > 0 then
     each_work(job, function(work)

@@ -1,9 +1,20 @@
 -- Every script ends here.
 
+local function pump_all()
+  while next(to_pump) do
+    local queue = next(to_pump)
+    to_pump[queue] = nil
+    pump(queue)
+  end
+end
+
 local function send_and_refresh(job)
-  pump_filling(job)
-  for worker in pairs(pumps[job] or {}) do pump(job, worker) end
-  changed[job], pumps[job] = nil, nil
+  offer_filling(job)
+  local arrived = to_offer[job] or {}
+  to_offer[job] = nil
+  for worker, arrivals in pairs(arrived) do offer(job, worker, arrivals) end
+  pump_all()
+  changed[job] = to_offer[job] and true
   refresh(job)
 end
 
@@ -14,9 +25,9 @@ local function conclude(main)
   if worked and arg.serial and result ~= 'lost' then count_leased_write() end
   for name in pairs(freed.gates) do advance(name) end
   for root, calls in pairs(freed.budgets) do wake_for_budget(root, calls) end
-  while next(changed) do
+  while next(changed) or next(to_pump) do
     local job = next(changed)
-    if not guarded(job, send_and_refresh, job) then changed[job] = nil end
+    if not job then pump_all() elseif not guarded(job, send_and_refresh, job) then changed[job] = nil end
   end
   for channel in pairs(to_publish) do call('PUBLISH', channel, '') end
   if wake then call('PUBLISH', key.wake, '') end

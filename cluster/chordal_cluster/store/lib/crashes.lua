@@ -80,9 +80,8 @@ local function restore_order(root)
     each_work(job, function(work)
       local about = pick(work, {'state', 'worker', 'process', 'token'})
       if about.state == 'ready' then
-        if call('ZADD', key.ready(job, about.worker), select(2, split(work)), work) == 1 then
-          touch(job, about.worker)
-        end
+        call('ZADD', key.ready(job, about.worker), select(2, split(work)), work)
+        touch(job, about.worker)
       elseif about.state == 'sent' or about.state == 'delayed' then
         call('ZADD', key.due(home_of(job)), 'NX', now, 'send ' .. work)
       elseif about.token and not get(key.holds(about.process), about.token) then
@@ -92,12 +91,12 @@ local function restore_order(root)
   end
 end
 
--- The queues on which a root job's messages wait, each with the processes that serve it.
+-- The queues on which a root job's work waits, each with the processes that serve it.
 local function awaited_queues(root)
   local found = {}
   for _, job in ipairs(tree(root)) do
     for _, worker in ipairs(call('SMEMBERS', key.workers(job))) do
-      if num(job, 'sent:' .. worker) > 0 then
+      if num(job, 'sent:' .. worker) > 0 or exists(key.ready(job, worker)) and not is_paused(job) then
         found[address_of(job) .. '.' .. worker] = call('HKEYS', key.servers(queue_of(job, worker)))
       end
     end

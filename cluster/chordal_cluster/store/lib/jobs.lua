@@ -161,13 +161,14 @@ local function settle(first, state, error)
       end
     end
   end
-  if num(job, 'open') == 0 then
-    -- The chord sends this message. The reconciler does if the chord should fail to.
-    local supervisor = key.work(job, 0)
-    move(supervisor, 'sent')
-    set(supervisor, 'ready_at', now)
-    track_message(supervisor, queue_of(job, 'supervisor'))
-  end
+  if num(job, 'open') > 0 then return end
+  -- The chord sends the merge's message, and the reconciler does if the chord should fail to.
+  -- On a busy queue that one is dropped, and the merge waits for its turn.
+  local supervisor, queue = key.work(job, 0), queue_of(job, 'supervisor')
+  if exists(key.turns(queue)) or room_in(queue) <= 0 then return move(supervisor, 'ready') end
+  move(supervisor, 'sent')
+  set(supervisor, 'ready_at', now)
+  track_message(supervisor, queue)
 end
 
 -- The next claim starts a new attempt, which is told the error.
@@ -285,9 +286,10 @@ local function delete(root)
     stop_reflecting(job)
     forget_episode(job)
     drop_chord(job)
+    for _, worker in ipairs(call('SMEMBERS', key.workers(job))) do leave_turns(place_in_queue(job, worker)) end
     each_work(job, function(work) call('UNLINK', work, key.journal(work)) end)
     call('ZREM', key.ids(team), id_of(job) .. ' ' .. job)
-    call('UNLINK', job, key.events(job), key.workers(job), key.reflection(job), key.crowd(job))
+    call('UNLINK', job, key.events(job), key.workers(job), key.reflection(job))
   end
   call('UNLINK', key.family(root), key.requests(root), key.blocked(root), key.blobs(root))
   call('UNLINK', key.received(root), key.waiters(root))

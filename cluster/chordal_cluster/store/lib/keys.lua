@@ -21,11 +21,13 @@ end
 key.process = under('chordal::process:', '')       -- hash: what it is and what it serves
 key.holds = under('chordal::process:', ':holds')   -- hash: lease token -> work
 key.servers = under('chordal::queue:', '')         -- hash: process id -> slots
+key.unclaimed = under('chordal::queue:', ':unclaimed') -- set: the work that has been sent to it
+key.turns = under('chordal::queue:', ':turns')     -- line: the jobs with more to send. See lib/turns
 key.overruns = under('chordal::process:', ':overruns') -- set: the subtask keys that it has in `overrun`
 key.overrun = under('chordal::overrun:', '')           -- hash, by subtask key: see leases/overrun
 key.gate = under('chordal::model:', '')            -- hash: a model's pacing and health
 key.calls = under('chordal::model:', ':calls')     -- set: work with a call to it in flight
-key.line = under('chordal::model:', ':line')       -- sorted set: parked work -> its place
+key.line = under('chordal::model:', ':line')       -- line: the jobs with work that is parked for it
 key.woken = under('chordal::model:', ':woken')     -- sorted set: work woken from the line -> when its place lapses
 key.suspicion = under('chordal::suspicion:', '')   -- string: why a worker's code is isolated
 key.last_crash = under('chordal::crash:', '')      -- string: that code was in a crash just now
@@ -47,6 +49,8 @@ key.schedules = under('chordal:', ':schedules')    -- hash: '<fact>:<schedule>' 
 key.rosters = under('chordal:', ':rosters')        -- hash: a version of the team -> when first seen
 key.roles = under('chordal:', ':roles')            -- hash: queue or tool -> its newest version's time
 key.tokens = under('chordal:', ':tokens')          -- hash: a token's name -> the token
+key.accounts = under('chordal:', ':accounts')      -- hash: scope -> the number of its account
+key.scopes = under('chordal:', ':scopes')          -- hash: account -> its scope. Also `count`
 key.on_revoke = under('chordal:', ':on-revoke')    -- channel: a token or a session has ended
 
 -- By a digest of a webhook's URL. A string: 'gone', or until when it asked to be left alone.
@@ -89,6 +93,7 @@ end
 function key.job(team, id) return 'chordal:' .. team .. ':job:' .. id end -- hash
 function key.work(job, number) return job .. ':work:' .. number end       -- hash
 function key.ready(job, worker) return job .. ':ready:' .. worker end     -- sorted set: held work
+function key.parked(job, line) return job .. ':parked:' .. line end       -- sorted set: work -> since when
 key.journal = under('', ':journal')    -- list, by work
 key.episode = under('', ':episode')    -- hash: what memory keeps of the job
 key.reflection = under('', ':reflection') -- list: the journal of the call that draws its lesson
@@ -102,7 +107,7 @@ key.requests = under('', ':requests')  -- set: every request of a root job
 key.blocked = under('', ':blocked')    -- hash: work below a root job -> what it waits for
 key.received = under('', ':received')  -- hash: the events sent to a root job. See lib/waits
 key.waiters = under('', ':waiters')    -- sorted set, by name: '<digest of an event's name> <work>'
-key.crowd = under('', ':crowd')        -- sorted set: work that waits for room in a root's budget
+key.crowd = under('', ':crowd')        -- line: the jobs with work that waits for room in its budget
 key.blobs = under('', ':blobs')        -- set: every blob that a root job uses
 
 -- Most calls in a script are about the same work, and a match is slow.

@@ -34,28 +34,24 @@ local function return_tokens(name, tokens, token_ms)
   if token_ms then set(key.gate(name), 'tokens_at', num(key.gate(name), 'tokens_at') - tokens * token_ms) end
 end
 
--- Jobs alternate: each one's next place is just after its own last, or else near the front.
 local function join_line(work, line)
-  local root, gate = root_of(split(work)), key.gate(line.gate)
-  local place = tonumber(get(work, 'place'))
-  if not place then
-    place = math.max(num(root, 'place:' .. line.gate), num(gate, 'served')) + 1
-    set(root, 'place:' .. line.gate, place)
-  end
-  set(work, 'line', line.gate, 'place', place, 'has_fallback', line.has_fallback and 1 or 0)
+  local gate = key.gate(line.gate)
+  call('HSETNX', root_of(split(work)), 'waited_for:' .. line.gate, 1)
+  call('HSETNX', work, 'stood_at', now)
+  set(work, 'has_fallback', line.has_fallback and 1 or 0)
   set(work, 'patience_ms', line.patience_ms, 'waits_out', line.waits_out and 1 or 0)
   set(gate, 'max_concurrent', line.max_concurrent or 2 ^ 30, 'gap', line.gap_ms)
   call('PEXPIRE', gate, 86400000)
   call('ZREM', key.woken(line.gate), work)
-  call('ZADD', key.line(line.gate), place, work)
   call('SADD', key.lines, line.gate)
   delay(work, 600000)
+  stand_in(key.line(line.gate), work, num(work, 'stood_at'))
   freed.gates[line.gate] = true
 end
 
 -- Returns whether the work is now on its way to a process.
 local function wake_from(work, line)
-  if get(work, 'state') ~= 'delayed' or get(work, 'line') ~= line then return false end
+  if get(work, 'line') ~= line then return false end
   guarded((split(work)), move, work, 'ready')
   return not is_paused(split(work))
 end
@@ -74,11 +70,10 @@ local function advance(name)
   local by_slots = (tonumber(get(gate, 'max_concurrent')) or 1) - call('SCARD', key.calls(name))
   local room = wait > LEAD_MS and 0 or math.min(by_pace, by_slots, MOST_WOKEN) - call('ZCARD', woken)
   while room > 0 do
-    local first = call('ZPOPMIN', line)
-    if #first == 0 then break end
-    set(gate, 'served', first[2])
-    if wake_from(first[1], name) then
-      call('ZADD', woken, now + WOKEN_MS, first[1])
+    local work = next_parked(line)
+    if not work then break end
+    if wake_from(work, line) then
+      call('ZADD', woken, now + WOKEN_MS, work)
       room = room - 1
     end
   end
@@ -108,37 +103,37 @@ local function gives_up(work, name, terms)
 end
 
 local function release_impatient(name)
-  for _, work in ipairs(call('ZRANGE', key.line(name), 0, -1)) do
-    local own = pick(work, {'has_fallback', 'waits_out', 'patience_ms'})
-    if own.patience_ms and gives_up(work, name, {
-      has_fallback = own.has_fallback == '1', waits_out = own.waits_out == '1', patience_ms = tonumber(own.patience_ms),
-    }) then
-      call('ZREM', key.line(name), work)
-      wake_from(work, name)
+  local line = key.line(name)
+  for _, job in ipairs(jobs_in(line)) do
+    for _, work in ipairs(call('ZRANGE', key.parked(job, line), 0, -1)) do
+      local own = pick(work, {'has_fallback', 'waits_out', 'patience_ms'})
+      if own.patience_ms and gives_up(work, name, {
+        has_fallback = own.has_fallback == '1', waits_out = own.waits_out == '1', patience_ms = tonumber(own.patience_ms),
+      }) then
+        wake_from(work, line)
+      end
     end
   end
 end
 
--- `job` is the one whose budget the calls in flight hold: the work's own, or one above it.
-local function wait_for_budget(work, job)
-  set(work, 'line', 'budget')
-  call('ZADD', key.crowd(job), 'NX', now, work)
+-- `counts` is the hash of the budget that the calls in flight hold.
+local function wait_for_budget(work, counts)
   delay(work, 60000)
-  if num(job, 'reserved_tokens') <= 0 then free_budget(job, 1) end
+  stand_in(key.crowd(counts), work, now)
+  if num(counts, 'reserved_tokens') <= 0 then free_budget(counts, 1) end
 end
 
-local function wake_for_budget(job, room)
-  while room > 0 do
-    local first = call('ZPOPMIN', key.crowd(job))[1]
-    if not first then break end
-    if wake_from(first, 'budget') then room = room - 1 end
+local function wake_for_budget(counts, room)
+  while room > 0 and exists(key.crowd(counts)) do
+    local work = next_parked(key.crowd(counts))
+    if work and wake_from(work, key.crowd(counts)) then room = room - 1 end
   end
 end
 
 -- A person has resumed the job, perhaps because its models are back. Forget their failures.
 local function retry_models(root)
   for _, field in ipairs(call('HKEYS', root)) do
-    local name = string.match(field, '^place:(.+)') or string.match(field, '^throttled:(.+)')
+    local name = string.match(field, '^waited_for:(.+)') or string.match(field, '^throttled:(.+)')
     if name and exists(key.gate(name)) then
       unset(key.gate(name), 'quiet_until', 'down_until', 'answered_none_since', 'throttled_since', 'strikes', 'spacing')
       freed.gates[name] = true

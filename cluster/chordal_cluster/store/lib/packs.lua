@@ -10,6 +10,14 @@ local function has_work_under_way(job)
   return false
 end
 
+local function waits_for_another_queue(job, own)
+  for _, worker in ipairs(call('SMEMBERS', key.workers(job))) do
+    local ready = key.ready(job, worker)
+    if ready ~= own and exists(ready) and is_in_line(place_in_queue(job, worker)) then return true end
+  end
+  return false
+end
+
 -- Packs the items that follow `work`, which stands at `place` among the `ready`. If more will soon be
 -- ready too, it packs none, and returns how many should wait for those.
 local function fill_pack(work, ready, place)
@@ -25,7 +33,9 @@ local function fill_pack(work, ready, place)
     if its.pack == leader.pack and not (its.members or its.told) then members[#members + 1] = other end
   end
   local more_to_come = num(job, 'pending:' .. leader.packs_in) > 0 and not get(work, 'attempt')
-  if #members < room and more_to_come and has_work_under_way(job) then return #members + 1 end
+  if #members < room and more_to_come and (has_work_under_way(job) or waits_for_another_queue(job, ready)) then
+    return #members + 1
+  end
   for i, member in ipairs(members) do
     move(member, 'packed')
     members[i] = select(2, split(member))

@@ -1,18 +1,44 @@
 -- How work changes its state, and the messages that follow from that.
 
-local changed, pumps, messages, fills = {}, {}, {}, {}
+local changed, to_offer, to_pump, messages, fills = {}, {}, {}, {}, {}
 
-local function touch(job, worker)
+local function touch(job, worker, arrivals)
   changed[job] = true
   if worker then
-    pumps[job] = pumps[job] or {}
-    pumps[job][worker] = true
+    to_offer[job] = to_offer[job] or {}
+    to_offer[job][worker] = (to_offer[job][worker] or 0) + (arrivals or 0)
   end
+end
+
+-- A lane gives one local run queues of its own. When it closes, its jobs return to the plain ones.
+local function lane_of(job)
+  local lane = get(root_of(job), 'lane')
+  return lane and get(key.lanes, lane) and lane or nil
+end
+
+local function queue_of(job, worker)
+  local lane = lane_of(job)
+  return address_of(job) .. '.' .. worker .. (lane and '.' .. lane or '')
+end
+
+local function place_in_queue(job, worker) return place_in(key.turns(queue_of(job, worker)), job) end
+
+local function slots_of(queue)
+  local slots = 0
+  for _, each in ipairs(call('HVALS', key.servers(queue))) do slots = slots + each end
+  return slots
+end
+
+-- How many more unclaimed messages a queue may have, and the most: its window. Half its slots keep
+-- them all busy, and leave the others for work that comes before the running subtasks end.
+local function room_in(queue)
+  local window = math.max(1, math.min(math.floor(slots_of(queue) / 2), 512))
+  return window - call('SCARD', key.unclaimed(queue)), window
 end
 
 local function move(work, state)
   local job, number = split(work)
-  local was = pick(work, {'state', 'worker', 'packs_in'})
+  local was = pick(work, {'state', 'worker', 'packs_in', 'queue', 'line'})
   if was.state == state then return end
   check_change(work, was.state, state)
   if was.state then add(job, 'n:' .. was.state, -1) end
@@ -31,15 +57,22 @@ local function move(work, state)
   if was.state == 'sent' then
     add(job, 'sent:' .. was.worker, -1)
     unset(work, 'serial', 'queue', 'checks', 'taken')
-    touch(job, was.worker)
+    if was.queue then
+      call('SREM', key.unclaimed(was.queue), work)
+      to_pump[was.queue] = true
+    end
   end
+  if was.line then step_out(was.line, work) end
 
   if state == 'ready' then
     set(work, 'ready_at', now)
     call('ZADD', key.ready(job, was.worker), number, work)
-    touch(job, was.worker)
+    touch(job, was.worker, 1)
   elseif state == 'sent' then
+    local queue = queue_of(job, was.worker)
     add(job, 'sent:' .. was.worker, 1)
+    set(work, 'queue', queue)
+    call('SADD', key.unclaimed(queue), work)
   end
 end
 
@@ -49,17 +82,6 @@ local function delay(work, milliseconds)
 end
 
 local function is_paused(job) return get(root_of(job), 'paused') ~= nil end
-
--- A lane gives one local run queues of its own. When it closes, its jobs return to the plain ones.
-local function lane_of(job)
-  local lane = get(root_of(job), 'lane')
-  return lane and get(key.lanes, lane) and lane or nil
-end
-
-local function queue_of(job, worker)
-  local lane = lane_of(job)
-  return address_of(job) .. '.' .. worker .. (lane and '.' .. lane or '')
-end
 
 local function describe(work)
   local job, number = split(work)
@@ -81,13 +103,12 @@ end
 
 -- Queues are first in, first out, so a message's serial number tells whether it can still be there.
 local function track_message(work, queue)
-  set(work, 'queue', queue, 'serial', add(key.sent, queue, 1))
+  set(work, 'serial', add(key.sent, queue, 1))
   check_later(work)
 end
 
 local function still_queued(work, queue)
-  local sent = pick(work, {'queue', 'serial'})
-  return sent.queue == queue and tonumber(sent.serial) > num(key.sent, queue) - call('LLEN', queue)
+  return num(work, 'serial') > math.max(num(key.sent, queue) - call('LLEN', queue), 0)
 end
 
 local function send(work)

@@ -1,6 +1,6 @@
 -- Every change of state that is allowed: from each state, those that may follow. Work can be:
 --
---   pending    waits for its dependencies        ready    held for room in the job's window
+--   pending    waits for its dependencies        ready    waits for its turn on its queue
 --   sent       has a message on its way          delayed  waits for a time
 --   running    leased to a process               delegated  its sub-team's job is running
 --   waiting    for a person, an event or long    starved  its next call would pass the budget

@@ -54,7 +54,7 @@ end
 
 -- Work that has stood in line goes before work that has not. Once nothing limits the model, that
 -- would only keep the line going, at the cost of a park for each call.
-local has_stood = get(work, 'place')
+local has_stood = get(work, 'stood_at')
 local wait = wait_at(arg.gate)
 local must_queue = not has_stood and exists(key.line(arg.gate))
   and (arg.max_concurrent or arg.request_ms or arg.token_ms or get(gate, 'spacing'))
@@ -68,8 +68,7 @@ if arg.max_concurrent then
 end
 
 if has_stood then
-  unset(work, 'place')
-  call('ZREM', key.line(arg.gate), work)
+  unset(work, 'stood_at')
   call('ZREM', key.woken(arg.gate), work)
   freed.gates[arg.gate] = true
 end

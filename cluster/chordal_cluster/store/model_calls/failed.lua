@@ -16,7 +16,7 @@ if not is_repeat(work) then
   end
   emit_for(work, 'model_call_failed', arg.event)
   call('HSETNX', work, 'trouble_since', now)
-  call('HSETNX', root_of(job), 'place:' .. arg.gate, 0)  -- for `retry_models`
+  call('HSETNX', root_of(job), 'waited_for:' .. arg.gate, 1)  -- for `retry_models`
   -- A model that answers, though not usably for this one prompt, is not down.
   if not arg.usage then call('HSETNX', gate, 'answered_none_since', now) end
   if not arg.throttled then

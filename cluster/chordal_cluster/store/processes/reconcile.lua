@@ -1,6 +1,6 @@
 -- The reconciler's step: recovers the work of dead processes and does whatever is due.
 -- Returns the milliseconds until it is needed again.
--- Keys: processes, lines, calls, servers, due, wake.
+-- Keys: processes, lines, calls, servers, turns, ready, due, wake.
 allow_for_outage(arg.lease_ms)
 for _, process in ipairs(call('ZRANGE', key.processes, '-inf', now, 'BYSCORE')) do forget(process) end
 
@@ -13,21 +13,35 @@ for _, name in ipairs(call('SMEMBERS', key.lines)) do
   freed.gates[name] = true
 end
 
-local duties = {expire = expire, delete = delete, wake = wake_up}
+local duties = {expire = expire, wake = wake_up}
+local team_duties = {delete = delete, queue = check_queue}
+
+local function abandon_all(work, worker, queue)
+  local team = names_of(split(work))
+  local text = 'The team file no longer has ' .. (arg.workers[team] and 'the worker "' .. worker
+    or 'the sub-team "' .. team) .. '". Put it back, then resume the job.'
+  abandon(work, text)
+  for _, job in ipairs(jobs_in(key.turns(queue))) do
+    for _, ready in ipairs(is_paused(job) and {} or call('ZRANGE', key.ready(job, worker), 0, 99)) do
+      guarded(job, move, ready, 'sent')
+      guarded(job, abandon, ready, text)
+    end
+  end
+end
 
 function duties.send(work)
   local job = split(work)
-  if get(work, 'state') == 'delayed' or is_paused(job) then return move(work, 'ready') end
   local team, worker = names_of(job), get(work, 'worker')
   local queue = queue_of(job, worker)
+  -- It was delayed, or its lane has opened or closed.
+  if get(work, 'queue') ~= queue or is_paused(job) then return move(work, 'ready') end
   local known = arg.workers[team] and arg.workers[team][worker]
     or is_newer(arg.home, address_of(job) .. '.' .. worker, arg.version)
   if not known and not exists(key.servers(queue)) then
-    abandon(work, 'The team file no longer has ' .. (arg.workers[team] and 'the worker "' .. worker
-      or 'the sub-team "' .. team) .. '". Put it back, then resume the job.')
+    abandon_all(work, worker, queue)
   elseif still_queued(work, queue) then
     check_later(work)
-  elseif get(work, 'queue') == queue and call('HSETNX', work, 'taken', 1) == 1 then
+  elseif get(work, 'serial') and call('HSETNX', work, 'taken', 1) == 1 then
     -- A busy process may have just taken its message, and would only be slowed by a second one.
     schedule(job, 'send', work, now + 1000)
   else
@@ -45,10 +59,10 @@ local due = key.due(arg.home)
 for _, entry in ipairs(call('ZRANGE', due, '-inf', now, 'BYSCORE', 'LIMIT', 0, 200)) do
   local duty, about = string.match(entry, '^(%S+) (.*)$')
   local job = split(duty == 'expire' and get(about, 'work') or about) or about
-  if not duties[duty] then
+  if not (duties[duty] or team_duties[duty]) then
     call('ZADD', due, now + 1000, entry) -- Left for the newer Chordal that scheduled it.
   elseif call('ZREM', due, entry) == 1 and exists(about) then
-    if duty == 'delete' then delete(job) else guarded(job, duties[duty], about) end
+    if team_duties[duty] then team_duties[duty](about) else guarded(job, duties[duty], about) end
   end
 end
 local soonest = math.min(now + 500, tonumber(call('ZRANGE', due, 0, 0, 'WITHSCORES')[2]) or math.huge)

@@ -23,10 +23,12 @@ FORMAT = 3
 
 FOLDER = Path(__file__).parent.parent
 LIBRARY = (
-    "keys prelude notices transitions states stored budget effects requests leases told waits "
-    "threads request_details packs sending jobs forks schedules tokens damaged_jobs model_queue "
-    "crashes team_versions search conclude"
+    "keys prelude accounts notices transitions turns states stored budget effects requests leases "
+    "told waits threads request_details packs jobs forks schedules tokens damaged_jobs sending "
+    "model_queue crashes team_versions search conclude"
 )
+Statement = tuple[str, set[str], set[str]]
+"""One at a file's top level, with the names that it defines and those that it uses."""
 FLAGS = {"leased", "reads", "shared", "needs-room", "any-format"}
 COMMENT_OR_STRING = re.compile(
     r"""(?:--)?\[(=*)\[.*?\]\1\] | --[^\n]* | '(?:\\.|[^'\\])*' | "(?:\\.|[^"\\])*" """,
@@ -97,10 +99,12 @@ def only_code(text: str) -> str:
 
 
 @functools.cache
-def _library() -> list[tuple[str, set[str], set[str]]]:
-    """Each top-level statement, with the names that it defines and those that it uses."""
+def _library() -> list[list[Statement]]:
     files = (FOLDER / "lib" / f"{name}.lua" for name in LIBRARY.split())
-    text = fields.as_lua() + "\n".join(each.read_text() for each in files)
+    return [*map(_statements, (fields.as_lua(), *(each.read_text() for each in files)))]
+
+
+def _statements(text: str) -> list[Statement]:
     code = only_code(text)
     starts = [found.start() for found in re.finditer(r"(?m)^(?:local |function |key\.)", code)]
     return [
@@ -114,11 +118,23 @@ def _names(code: str) -> set[str]:
 
 
 def _needed_by(text: str) -> str:
-    """The part of the library that `text` can reach. Redis defines it anew on every run."""
-    used, needed = {"key", *_names(only_code(text))}, []
+    """The part of the library that `text` can reach. Redis defines it anew on every run.
+
+    Lua allows 200 locals at once. So each file is a block, outlived only by what later ones use.
+    """
+    used, blocks = {"key", *_names(only_code(text))}, []
     # A statement can use only those before it.
-    for statement, defines, uses in reversed(_library()):
-        if defines & used:
-            used |= uses
-            needed.append(statement)
-    return "".join(reversed(needed))
+    for file in reversed(_library()):
+        used_later, lasting, needed = set(used), set(), []
+        for statement, defines, uses in reversed(file):
+            if defines & used_later and statement.startswith("local "):
+                lasting |= defines
+                has_value = re.match(r"local (function |[\w, ]+=)", statement)
+                statement = statement.removeprefix("local ") if has_value else ""
+            if defines & used:
+                used |= uses
+                needed.append(statement)
+        if needed:
+            declared = f"local {', '.join(sorted(lasting))}\n" if lasting else ""
+            blocks.append(f"{declared}do\n{''.join(reversed(needed))}\nend\n")
+    return "".join(reversed(blocks))

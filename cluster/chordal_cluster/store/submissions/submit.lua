@@ -34,6 +34,7 @@ if not arg.fields.unlisted then
   call('ZADD', key.jobs(arg.team, arg.fields.scope), now, job)
 end
 for _, blob in ipairs(arg.blobs) do use_blob(job, blob) end
+arg.fields.account = account_of(arg.team, not arg.fields.unlisted and arg.fields.scope)
 create(job, job, arg.fields)
 if arg.quota then
   call('SADD', key.unfinished(key.token(arg.team, arg.quota.token)), job)

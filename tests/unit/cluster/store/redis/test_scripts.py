@@ -17,7 +17,7 @@ def test_a_script_opens_with_what_it_does_and_the_keys_that_it_touches(name):
 @pytest.mark.parametrize("name", scripts.names())
 def test_a_script_has_every_library_function_that_it_calls(name):
     library = "".join(each.read_text() for each in scripts.FOLDER.glob("lib/*.lua"))
-    definition = r"(?m)^(?:local function |function (?=key)|(?=key\.\w+ = ))([\w.]+)"
+    definition = r"(?m)^(?:(?:local )?function |(?=key\.\w+ = ))([\w.]+)"
     source = scripts.named(name).source
     left_out = set(re.findall(definition, library)) - set(re.findall(definition, source))
     assert left_out
@@ -31,7 +31,7 @@ def test_a_string_that_holds_dashes_reaches_redis_whole_and_hides_no_call(text):
     line = f"return {text} .. lane_of(arg.job)"
     source = scripts.Script(line).source
     assert line in source
-    assert "local function lane_of" in source
+    assert "function lane_of" in source
 
 
 @pytest.mark.parametrize("text", ["-- it's lane_of(job)", "--[[\nlane_of(job) ]]", "'lane_of'"])
