@@ -5,6 +5,7 @@ import contextlib
 import functools
 import os
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Mapping, Sequence
+from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
 
@@ -15,14 +16,14 @@ from chordal.service.cluster_handle import ClusterHandle
 from chordal.service.health import queues
 from chordal.service.jobs import control, live_text, requests, saved_plans, send, tell, wait
 from chordal.service.jobs.requests import Decision
-from chordal.service.team import memory, schedules, search
+from chordal.service.team import audit, budgets, memory, schedules, search, usage
 from chordal_cluster.settings import Settings, login_name
 from chordal_schemas.access import NewToken
 from chordal_schemas.events import Event
 from chordal_schemas.job import Delivery, Diagnosis, Diff, Job, Request
 from chordal_schemas.operations import Erased
-from chordal_schemas.team.schedule import Priority
 from chordal_schemas.team.spec import TeamView
+from chordal_schemas.team.values import Priority
 
 if TYPE_CHECKING:
     from chordal_schemas.evals import Case, EvalResult
@@ -99,6 +100,8 @@ class AsyncClient:
     schedules = _command(schedules.views)
     token_list = _command(tokens.listed)
     token_revoke = _command(tokens.revoke)
+    budget = _command(budgets.budget)
+    audit = _command(audit.entries)
     migrate = _command(ClusterHandle.migrate)
     workers = _command(queues.of_queues)
 
@@ -316,7 +319,7 @@ class AsyncClient:
         """Cancel and remove a scope's jobs, files, cache, memory and index. This is final."""
         from chordal.service.team import erase
 
-        return await worded(erase.erase(self._cluster, scope))
+        return await worded(erase.erase(self._cluster, scope, login_name()))
 
     async def cache_clear(self, scope: str | None = None) -> Erased:
         """Remove the team's cached results, or only those of one scope."""
@@ -331,12 +334,40 @@ class AsyncClient:
         *,
         scope: str | None = None,
         context: Mapping[str, Any] | os.PathLike[str] | None = None,
+        groups: str | Sequence[str] = (),
+        expires: str | float | None = None,
     ) -> NewToken:
-        """A token for the server, with the role user, viewer or operator. It is shown only once."""
+        """A token for the server: a user, approver, viewer or operator. It is shown only once.
+
+        `groups` are an approver's. `expires` is such as "30d", or a number of seconds.
+        """
         from chordal.files import job_inputs
 
         given = job_inputs.read_context(context) if isinstance(context, os.PathLike) else context
-        return await worded(tokens.create(self._cluster, name, role, scope, given))
+        asked = name, role, scope, given, groups, expires
+        return await worded(tokens.create(self._cluster, *asked, login_name()))
+
+    async def usage(
+        self,
+        by: str | Sequence[str] = "scope",
+        *,
+        since: str | date | None = None,
+        until: str | date | None = None,
+        scope: str | None = None,
+        output: File | None = None,
+    ) -> list[dict[str, Any]]:
+        """What model calls have used, by any of scope, model, worker and day. Both days count.
+
+        With `output`, the rows are also written to that .csv, .jsonl or .xlsx file.
+        """
+        rows = await worded(usage.rows(self._cluster, by, since, until, scope))
+        if output is not None:
+            from chordal.files import table
+
+            kind = table.kind_of(Path(output))
+            with table.written_whole(Path(output)) as file:
+                await usage.write(rows, by, kind, file)
+        return rows
 
     async def sign_in_code(self) -> str:
         """It signs one browser in to the console as an operator, at `/sign-in?code=CODE`."""

@@ -12,6 +12,7 @@ T = TypeVar("T")
 WORDING: dict[Action, str] = {
     "apply_partial": "To apply what its finished subtasks changed: chordal apply {job} --partial",
     "branch_partial": "For its finished subtasks: chordal apply {job} --partial --branch NAME",
+    "budget": "See it, or --set a higher one, with: chordal budget",
     "cancel": "End it with: chordal cancel {job}",
     "delete": "Remove it with: chordal delete {job}",
     "export": "To merge by hand: chordal export {job} DIR",

@@ -22,10 +22,11 @@ OBJECTS = {
     **dict.fromkeys(spec.NAME_CODE, "Callable[..., Any]"),
     **dict.fromkeys(["agent", "use", "output"], "object"),
     "team": "PathLike[str]",
+    "notify": "str | Callable[..., Any]",
 }
 """What a field takes beside a name. Other frameworks' classes cannot be named here."""
-WITH_OBJECTS = spec.TeamSpec, spec.SupervisorSpec, spec.WorkerSpec, spec.ToolSpec
-SHORT_FORMS = {"models": "str", "plans": "str | Sequence[Mapping[str, Any]]"}
+WITH_OBJECTS = spec.TeamSpec, spec.SupervisorSpec, spec.WorkerSpec, spec.ToolSpec, spec.NotifySpec
+SHORT_FORMS = {"models": "str", "plans": "str | Sequence[Mapping[str, Any]]", "to": "str"}
 ALSO = {"check": "str", "command": "str", "setup": "str", "skills": "str", "allow_failures": "int"}
 
 

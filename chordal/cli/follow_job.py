@@ -24,7 +24,7 @@ STOPS_WITH_US = "Steps in flight will finish. The rest goes on while you wait, o
 # Too many to be progress. `events` shows them.
 QUIET = {"job_submitted", "job_running", "subtask_routed", "model_call", "tool_call"}
 QUIET |= {"tool_started", "subtask_parked", "subtask_resumed"}
-QUIET |= {"job_done", "job_failed", "job_paused"}
+QUIET |= {"job_done", "job_failed", "job_paused", "budget_reached"}
 # The tree does not show these.
 NOTEWORTHY = {"model_call_failed", "model_fallback", "model_wait", "reply_sent_back", "crash"}
 

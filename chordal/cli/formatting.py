@@ -125,7 +125,8 @@ def _effects(made: list[Effect]) -> str:
 
 
 def request(asked: Request, with_commands: bool = True, flag: str = "") -> str:
-    lines = [f"{asked.kind.capitalize()} {asked.id}, from job {asked.job}:", asked.text]
+    group = f", for {asked.group}" if asked.group else ""
+    lines = [f"{asked.kind.capitalize()} {asked.id}, from job {asked.job}{group}:", asked.text]
     if asked.tool and asked.subtask:
         lines.append(f"  {_call(asked.tool, asked.arguments)}")
     elif asked.subtask and asked.arguments:  # Its text has only excerpts of them.

@@ -141,12 +141,12 @@ def json_value(name: str, text: str | None) -> Any:
         raise InputError(f"{name} is not valid JSON: {error}.") from None
 
 
-def limits(pairs: list[str] | None) -> dict[str, str]:
+def limits(pairs: list[str] | None, flag: str = "--limit") -> dict[str, str]:
     found: dict[str, str] = {}
     for pair in pairs or []:
         name, equals, value = (part.strip() for part in pair.partition("="))
         if not equals:
-            raise InputError(f'--limit takes NAME=VALUE, such as usd=5, but got "{pair}".')
+            raise InputError(f'{flag} takes NAME=VALUE, such as usd=5, but got "{pair}".')
         if found.setdefault(name, value) != value:
-            raise InputError(f"--limit gives {name} twice.")
+            raise InputError(f"{flag} gives {name} twice.")
     return found

@@ -47,10 +47,11 @@ class PlannedRun:
 
 
 class Stopped(Exception):
-    """The eval has reached its limit."""
+    """The eval has reached its limit, or the team's budget."""
 
     def __init__(self, limit: str, job: Job | None = None) -> None:
-        super().__init__(f"The eval reached its `{limit}` limit.")
+        by_team = job.error if job and job.budget and not limit else None
+        super().__init__(by_team or f"The eval reached its `{limit}` limit.")
         self.job = job
 
 
@@ -197,6 +198,9 @@ class Runner:
             if job.state == "paused" and time.monotonic() >= self._deadline:
                 await self._budget.detach(ref.id)
                 raise Stopped("seconds", job)
+            if job.budget:
+                await self._budget.detach(ref.id)
+                raise Stopped("", job)
             reached = set(job.remedy.limits) if job.state == "paused" and job.remedy else set()
             starved = any(
                 getattr(job.limits, unit) != getattr(team.spec.limits, unit)

@@ -82,6 +82,7 @@ def _stricter(one: ToolSpec, other: ToolSpec) -> ToolSpec:
     both = {
         "approval": rules.pop() if len(rules) == 1 else bool(rules),
         "approval_expires": one.approval_expires or other.approval_expires,
+        "approvers": one.approvers or other.approvers,
         "repeatable": one.repeatable and other.repeatable,
         "duplicates": one.duplicates if one.duplicates == other.duplicates else "ask",
         "process": one.process or other.process,

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from chordal.service import arguments
 from chordal.service.cluster_handle import ClusterHandle
+from chordal.service.team import budgets
 from chordal_schemas.errors import InputError
 from chordal_schemas.search import Indexed
 
@@ -30,6 +31,7 @@ async def index(
             raise InputError(f"{os.fspath(path)!r} is not a path.")
     team, scope = cluster.team, arguments.name("scope", scope)
     stored = StoredIndex(await cluster.connection(), team.index_name, scope)
+    await budgets.put_in_force(cluster)
     await retrieval.imported("indexing")
     from chordal_cluster.search import indexing
 

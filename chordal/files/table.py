@@ -4,7 +4,9 @@ import asyncio
 import contextlib
 import os
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
+from typing import IO
 
 from chordal.service.cluster_handle import ClusterHandle
 from chordal.service.jobs import tables
@@ -27,18 +29,23 @@ def kind_of(path: Path) -> str:
 async def save(
     cluster: ClusterHandle, job: str, group: str | None, sql: str | None, path: Path
 ) -> None:
-    """A file that is there stays as it is unless the whole table is written."""
     kind = kind_of(path)
     if await _is_given_to(cluster, job, path):
         raise InputError(f"{path} is a file that the job was given. Choose another name.")
-    with contextlib.ExitStack() as stack:
-        try:
-            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix=".", dir=path.parent))
+    with written_whole(path) as file:
+        await tables.write(cluster, job, group, sql, kind, file)
+
+
+@contextlib.contextmanager
+def written_whole(path: Path) -> Iterator[IO[bytes]]:
+    """A file that is there stays as it is unless the block ends well."""
+    try:
+        with tempfile.TemporaryDirectory(prefix=".", dir=path.parent) as folder:
             with (draft := Path(folder, path.name)).open("wb") as file:
-                await tables.write(cluster, job, group, sql, kind, file)
+                yield file
             draft.replace(path)
-        except OSError as error:
-            raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
 
 
 async def _is_given_to(cluster: ClusterHandle, job: str, path: Path) -> bool:

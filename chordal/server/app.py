@@ -11,7 +11,7 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
 from chordal.server import errors, health, mcp, origins
-from chordal.server.api import job_files, jobs, requests, team
+from chordal.server.api import accounts, job_files, jobs, requests, team
 from chordal.server.api.parameters import check_page_query, check_query
 from chordal.server.bodies import Bodies
 from chordal.server.console import chat, job_pages, pages, rendering, sign_in
@@ -49,7 +49,7 @@ def build(cluster: ClusterHandle) -> FastAPI:
     app.state.health = health.Health(cluster, bodies)
     refused = {"model": errors.Error, "description": "It was refused."}
     failures: dict[int | str, dict[str, Any]] = {"4XX": refused, "503": refused}
-    for router in (jobs.router, job_files.router, requests.router, team.router):
+    for router in (jobs.router, job_files.router, requests.router, team.router, accounts.router):
         app.include_router(router, responses=failures, dependencies=[Depends(check_query)])
     app.include_router(health.router, responses=failures)
     app.include_router(completions.router)

@@ -14,7 +14,7 @@ from chordal.server import origins
 from chordal.server.bodies import Bodies, Body
 from chordal.server.revocations import Revocations
 from chordal.service.access import tokens
-from chordal.service.access.authorized import Authorized
+from chordal.service.access.authorized import READERS, Authorized
 from chordal.service.cluster_handle import ClusterHandle
 from chordal_cluster.store.tokens import Credential
 from chordal_schemas.errors import ForbiddenError, NoTokenError
@@ -104,6 +104,8 @@ class Guard:
         credential = Credential.of(secret, is_session=not has_bearer)
         token = await tokens.check(self.cluster, credential)
         request.state.caller = Authorized(self.cluster, token)
+        if path == "/mcp":
+            request.state.caller.require(READERS)
         # These may end their own credential, and must still finish.
         if request.method == "DELETE" or path == "/sign-out":
             return contextlib.nullcontext()

@@ -60,6 +60,8 @@ def _next(job: Job) -> str:
         return f'It asks a question. Ask the user, then call `answer` with request "{question.id}".'
     if job.state == "waiting" and not job.requests:
         return " ".join([*job.blocked, "It then goes on by itself. Tell the user."])
+    if job.budget:
+        return f"Tell the user: {job.budget.for_customer()}"
     done = already_done(job.effects)
     return {
         "waiting": "It waits for a person to decide, in Chordal's inbox. No tool can do that. "

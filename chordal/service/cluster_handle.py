@@ -19,7 +19,7 @@ from chordal_cluster.store.jobs import Jobs
 from chordal_cluster.store.processes import Processes
 from chordal_cluster.store.redis.connection import Connection
 from chordal_cluster.store.rows import JobRef, StoredJob
-from chordal_schemas.errors import ChordalError, NotFoundError, Remedy, StateError
+from chordal_schemas.errors import ChordalError, InputError, NotFoundError, Remedy, StateError
 from chordal_schemas.operations import Migrated
 from chordal_schemas.text import clip, listed
 
@@ -111,6 +111,12 @@ class ClusterHandle:
     async def teams(self) -> list[str]:
         name = self.team_name
         return [name] if name else await (await self.jobs()).teams()
+
+    async def one_team(self) -> str:
+        """For figures that must not mix several teams'."""
+        if (teams := await self.teams())[1:]:
+            raise InputError(f"There are several teams: {listed(teams)}.", Remedy("name_team"))
+        return teams[0] if teams else self.team.name
 
     async def find(self, name: str, request: bool = False) -> JobRef:
         """The one job, or request, that has this id. See `takes_prefixes`."""

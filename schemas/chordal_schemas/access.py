@@ -4,10 +4,9 @@ from typing import Any, Generic, Literal, TypeVar
 
 from pydantic import Field
 
-from chordal_schemas.job import Time
-from chordal_schemas.records import Record
+from chordal_schemas.records import Record, Time
 
-Role = Literal["user", "viewer", "operator"]
+Role = Literal["user", "approver", "viewer", "operator"]
 T = TypeVar("T")
 
 
@@ -18,7 +17,10 @@ class Token(Record):
     role: Role
     scope: str | None = None
     context: dict[str, Any] = Field(default_factory=dict)
+    groups: list[str] = Field(default_factory=list)
+    """An approver's."""
     created_at: Time
+    expires_at: Time | None = None
 
 
 class NewToken(Record):
@@ -26,6 +28,7 @@ class NewToken(Record):
     role: Role
     token: str
     """It is shown only this once."""
+    expires_at: Time | None = None
 
 
 class Page(Record, Generic[T]):

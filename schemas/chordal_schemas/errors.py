@@ -6,6 +6,7 @@ from typing import Any, Literal
 Action = Literal[
     "apply_partial",
     "branch_partial",
+    "budget",
     "cancel",
     "delete",
     "export",

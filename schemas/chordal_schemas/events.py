@@ -5,9 +5,9 @@ from typing import Any, Literal, get_args
 
 from pydantic import ConfigDict, SerializerFunctionWrapHandler, model_serializer
 
-from chordal_schemas.job import RequestKind, Time
+from chordal_schemas.job import RequestKind
 from chordal_schemas.journal import Outcome
-from chordal_schemas.records import Record
+from chordal_schemas.records import Record, Time
 
 
 class Event(Record):
@@ -163,6 +163,17 @@ class NoticeFailed(Event):
     kind: Literal["notice_failed", "notice_dead"]
     event: str
     error: str
+
+
+class BudgetUsed(Event):
+    """This job's call took a budget to 80%, or was the first that it had no room for."""
+
+    kind: Literal["budget_warning", "budget_reached"]
+    of: Literal["team", "scope"]
+    limit: dict[str, Any]
+    spent: dict[str, Any]
+    resets_at: Time
+    is_too_small: bool = False
 
 
 class MessageSent(Event):

@@ -1,14 +1,14 @@
 """A job as users see it: what `--json` prints and `Client` returns."""
 
-from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
-from pydantic import Field, PlainSerializer
+from pydantic import Field
 
+from chordal_schemas.budgets import BudgetStop
 from chordal_schemas.errors import Remedy
-from chordal_schemas.records import Record
-from chordal_schemas.team.schedule import Priority
+from chordal_schemas.records import Record, Time
 from chordal_schemas.team.spec import Limits
+from chordal_schemas.team.values import Priority
 
 JobState = Literal["pending", "running", "waiting", "paused", "done", "failed", "cancelled"]
 SubtaskState = Literal[
@@ -18,13 +18,6 @@ RequestKind = Literal["question", "approval", "escalation"]
 Verdict = Literal["approved", "rejected", "answered", "expired", "withdrawn", "not_run"]
 """`not_run` replaces `approved` if the call could not run as approved, and is asked about again."""
 EffectState = Literal["running", "done", "failed", "unknown", "rejected"]
-
-
-def _iso(moment: datetime) -> str:
-    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
-
-
-Time = Annotated[datetime, PlainSerializer(_iso, when_used="json")]
 
 
 class Usage(Record):
@@ -141,6 +134,8 @@ class JobSummary(Record):
     """A digest of the team's file and code, as the process that began the job had them."""
     remedy: Remedy | None = None
     """What can be done about its `error`."""
+    budget: BudgetStop | None = None
+    """The budget that it is paused at. It goes on by itself once that has room."""
     failed_items: int = 0
     """Once it is done or failed: how many items of its groups have no result."""
 
@@ -191,8 +186,12 @@ class Request(Record):
     subtask: str | None = None
     worker: str | None = None
     scope: str | None = None
+    group: str | None = None
+    """The `approvers` that it is for."""
     created_at: Time
     expires_at: Time | None = None
+    is_open: bool = True
+    """One that closed because its job ended has no verdict."""
     verdict: Verdict | None = None
     by: str | None = None
     reason: str | None = None

@@ -2,8 +2,8 @@
 
 from typing import Any, Literal
 
-from chordal_schemas.job import Time, Usage
-from chordal_schemas.records import Record
+from chordal_schemas.job import Usage
+from chordal_schemas.records import Record, Time
 
 
 class Episode(Record):

@@ -35,6 +35,8 @@ class Erased(Record):
     cache_entries: int = 0
     indexed_files: int = 0
     tokens: int = 0
+    alias: str | None = None
+    """What the ledger and the audit log now call the scope."""
 
 
 class Migrated(Record):

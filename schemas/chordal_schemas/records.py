@@ -1,8 +1,18 @@
 """The kinds of Pydantic model used here."""
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from datetime import datetime
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, PlainSerializer, model_validator
 
 MOST_FIELDS = 100
+
+
+def _iso(moment: datetime) -> str:
+    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+Time = Annotated[datetime, PlainSerializer(_iso, when_used="json")]
 
 
 class Record(BaseModel):

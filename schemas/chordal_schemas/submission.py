@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from chordal_schemas.plan import PlannedSubtask
 from chordal_schemas.records import Record, StrictRecord
-from chordal_schemas.team.schedule import Priority
+from chordal_schemas.team.values import Priority
 
 
 class Submission(Record):

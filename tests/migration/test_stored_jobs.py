@@ -2,6 +2,8 @@
 
 import pytest
 
+from chordal import Usage
+from harness.waiting import until
 from migration import interrupted_jobs, stored_jobs
 
 RELEASED = [1, 2]
@@ -37,6 +39,16 @@ def test_done_paused_and_waiting_jobs_open_and_go_on_without_repeating_a_step(
     assert cluster.wait(paused).answer == "refund 4 for c, refund 1 for c"
     assert [asked.step for asked in model.asked if asked.tools] == [2, 1, 2, 1]
     assert all("-one\n+two" in client.diff(job).patch for job in (done, waiting, paused))
+    assert_the_ledger_agrees(client)
+    assert [*client.audit(action="approved")[0].arguments.values()] == [3]
+
+
+def assert_the_ledger_agrees(client):
+    until(lambda: not any(each.busy or each.backlog for each in client.workers()))
+    for row in (rows := client.usage()):
+        jobs = (each.usage for each in client.jobs() if each.scope == row["scope"])
+        assert dict(Usage(**row)) == pytest.approx(dict(sum(jobs, Usage())))
+    assert rows
 
 
 @pytest.mark.parametrize("version", RELEASED)
@@ -54,6 +66,7 @@ def test_interrupted_jobs_finish_and_verdicts_hold_although_the_rule_has_gone(
 
     cluster.start()
     assert cluster.wait(jobs["in a sub-team"]).answer == [["slow"]]
+    assert_the_ledger_agrees(client)
     client.reject(client.status(jobs["waiting"]).requests[0].id)
     for name in ("rejected", "waiting"):
         assert cluster.wait(jobs[name]).answer == ["The call was rejected, and did not run."]

@@ -11,7 +11,7 @@ from chordal_schemas.team.spec import ModelSpec
 from chordal_worker_pool.tools import skills
 from chordal_worker_pool.worker import Attempt
 
-APPROVAL_FIELDS = {"approval", "approval_expires", "repeatable", "duplicates"}
+APPROVAL_FIELDS = {"approval", "approval_expires", "approvers", "repeatable", "duplicates"}
 IGNORED_FIELDS = APPROVAL_FIELDS | {"tries", "timeout", "sees_goal", "evidence", "public_text"}
 LATER_FIELDS = {"agent", "skills"}
 OF_MODEL = {"name", "base_url", "max_output_tokens", "settings"}
@@ -45,7 +45,7 @@ async def _id_of(attempt: Attempt) -> str | None:
         name: each for name, each in definition.items() if each or name not in LATER_FIELDS
     }
     for tool in definition["tools"]:
-        del tool["duplicates"]
+        del tool["duplicates"], tool["approvers"]
     goal, hooks = attempt.assignment.goal, attempt.hooks.references
     asked = [
         work.subtask.instruction,

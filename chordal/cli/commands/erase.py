@@ -32,7 +32,7 @@ def erase(
         f"{counted(gone.indexed_files, 'indexed file')}."
     )
     text += f" Revoked {counted(gone.tokens, 'token')}." if gone.tokens else ""
-    common.report(gone, text)
+    common.report(gone, f"{text}\nThe ledger and the audit log now call it {gone.alias}.")
 
 
 @command(cache)

@@ -24,11 +24,12 @@ def inbox(
     scope: Scope = None,
     job: Annotated[str | None, flag("JOB", "Only this job's.", "--job")] = None,
     worker: Annotated[str | None, flag("NAME", "Only this worker's.")] = None,
+    group: Annotated[str | None, flag("NAME", "Only those for these approvers.")] = None,
 ) -> None:
     """List the approvals and questions that wait for a person."""
     from chordal.cli import formatting
 
-    requests = common.client.inbox(scope=scope, job=job, worker=worker)
+    requests = common.client.inbox(scope=scope, job=job, worker=worker, group=group)
     text = "\n\n".join(formatting.request(each, flag=team_flag(common.team)) for each in requests)
     common.report(requests, text or "Nothing is waiting.")
 

@@ -53,12 +53,16 @@ def mcp(common: CommonFlags) -> None:
 def create(
     common: CommonFlags,
     name: Name,
-    role: Annotated[str, flag("ROLE", "user, viewer or operator.", "--role")],
+    role: Annotated[str, flag("ROLE", "user, approver, viewer or operator.", "--role")],
     scope: Annotated[str | None, flag("NAME", "It sees only this. A user needs one.")] = None,
     context: Annotated[Path | None, flag("FILE", "The context of the jobs that it starts.")] = None,
+    group: Annotated[list[str] | None, flag("NAME", "An approver's. It may have several.")] = None,
+    expires: Annotated[str | None, flag("TIME", "Such as 90s, 15m, 12h or 30d.")] = None,
 ) -> None:
     """Make a token, and print it. It is shown only this once."""
-    made = common.client.token_create(name, role, scope=scope, context=context)
+    made = common.client.token_create(
+        name, role, scope=scope, context=context, groups=group or (), expires=expires
+    )
     common.report(made, made.token)
 
 
@@ -66,9 +70,11 @@ def create(
 def list_(common: CommonFlags) -> None:
     """List the tokens' names, roles and scopes."""
     tokens = common.client.token_list()
-    rows = [["NAME", "ROLE", "SCOPE", "CREATED"]]
+    rows = [["NAME", "ROLE", "SCOPE", "GROUPS", "CREATED", "EXPIRES"]]
     for t in tokens:
-        rows.append([t.name, t.role, t.scope or "", f"{t.created_at.astimezone():%Y-%m-%d}"])
+        made = f"{t.created_at.astimezone():%Y-%m-%d}"
+        ends = f"{t.expires_at.astimezone():%Y-%m-%d %H:%M}" if t.expires_at else ""
+        rows.append([t.name, t.role, t.scope or "", ",".join(t.groups), made, ends])
     common.report(tokens, output.table(rows) if tokens else "No tokens.")
 
 

@@ -15,7 +15,7 @@ from chordal_cluster.extraction.data_files.json_parser import parse_json
 from chordal_schemas import size_limits
 from chordal_schemas.errors import InputError, TooLargeError
 from chordal_schemas.records import StrictRecord
-from chordal_schemas.team.schedule import Priority
+from chordal_schemas.team.values import Priority
 from chordal_schemas.text import clip
 from chordal_schemas.validation import validated
 

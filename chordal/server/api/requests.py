@@ -35,11 +35,18 @@ async def list_requests(
     scope: str | None = None,
     job: str | None = None,
     worker: str | None = None,
+    group: str | None = None,
     cursor: Cursor = None,
     limit: PageSize = 50,
 ) -> Page[Request]:
-    """The inbox, oldest first. A `user` sees only questions."""
-    return await caller.inbox(limit, cursor, scope, job, worker)
+    """The inbox, oldest first. A `user` sees only questions, and an `approver` its groups'."""
+    return await caller.inbox(limit, cursor, scope, job, worker, group)
+
+
+@router.get("/{request}")
+async def get_request(caller: Caller, request: str) -> Request:
+    """Open or closed."""
+    return await caller.request(request)
 
 
 @router.post("/{request}/approve")

@@ -3,6 +3,7 @@
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query
+from pydantic import Field
 
 from chordal.server.api.parameters import Body
 from chordal.server.guard import Caller
@@ -19,6 +20,8 @@ class TokenRequest(Body):
     role: Role
     scope: str | None = None
     context: dict[str, Any] | None = None
+    groups: list[str] | str = Field(default_factory=list, description="An approver's.")
+    expires: str | None = Field(None, description="Such as 15m, 12h or 30d.")
 
 
 @router.get("/team")
@@ -45,12 +48,12 @@ async def list_spending(
 
 @router.get("/tokens")
 async def list_tokens(caller: Caller) -> list[Token]:
-    return await caller.tokens()
+    return await caller.list_tokens()
 
 
 @router.post("/tokens", status_code=201)
 async def create_token(caller: Caller, body: TokenRequest) -> NewToken:
-    return await caller.create_token(body.name, body.role, body.scope, body.context)
+    return await caller.create_token(**dict(body))
 
 
 @router.delete("/tokens/{name}")

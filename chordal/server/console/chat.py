@@ -8,7 +8,7 @@ from fastapi.responses import RedirectResponse
 from chordal.server.console.job_pages import FILES_LISTED, stream_of
 from chordal.server.console.rendering import address, page
 from chordal.server.guard import Caller
-from chordal.service.access.authorized import Authorized
+from chordal.service.access.authorized import READERS, Authorized
 from chordal_cluster.store import ids
 from chordal_schemas.job import Job
 
@@ -22,6 +22,7 @@ THREADS_LISTED = 20
 async def chat_page(
     caller: Caller, request: Request, thread: str = "", scope: str = "", cursor: str | None = None
 ) -> Response:
+    caller.require(READERS, "see this page")
     if not thread:
         return RedirectResponse(address("/chat", thread=ids.fresh(), scope=caller.token.scope), 303)
     found = await caller.jobs(TURNS_ON_A_PAGE, cursor, scope=scope or None, thread=thread)

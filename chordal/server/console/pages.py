@@ -8,18 +8,20 @@ from fastapi.responses import RedirectResponse
 
 from chordal.server.console.rendering import page
 from chordal.server.guard import Caller
-from chordal.service.access.authorized import OPERATORS, STAFF
+from chordal.service.access.authorized import OPERATORS, STAFF, Authorized, Roles
 from chordal_schemas.job import Job, JobState
 
 router = APIRouter()
 JOBS_ON_A_PAGE = 50
 REQUESTS_ON_A_PAGE = 30
 DAYS = 30
+HOMES = {"user": "/chat", "approver": "/inbox"}
+INBOX_READERS: Roles = (*STAFF, "approver")
 
 
 @router.get("/")
 async def home(caller: Caller) -> Response:
-    return RedirectResponse("/chat" if caller.is_user else "/jobs", 303)
+    return RedirectResponse(HOMES.get(caller.token.role, "/jobs"), 303)
 
 
 @router.get("/jobs")
@@ -51,14 +53,26 @@ async def new_job_page(caller: Caller, request: Request, follow: str = "") -> Re
 async def inbox_page(
     caller: Caller, request: Request, job: str | None = None, cursor: str | None = None
 ) -> Response:
-    caller.require(STAFF, "see this page")
+    caller.require(INBOX_READERS, "see this page")
     found = await caller.inbox(REQUESTS_ON_A_PAGE, cursor, job=job)
-    names = {each.job for each in found.items}
-    reads = (caller.status(name, outputs=False, subtasks=False) for name in names)
-    # A job may have been deleted meanwhile.
-    jobs = await asyncio.gather(*reads, return_exceptions=True)
-    goals = {each.id: each.goal for each in jobs if isinstance(each, Job)}
+    goals = await _goals(caller, {each.job for each in found.items})
     return await page(request, "inbox.html", requests=found, goals=goals, job=job, cursor=cursor)
+
+
+@router.get("/inbox/{request}")
+async def request_page(caller: Caller, raw: Request, request: str) -> Response:
+    """A notice links here. It only shows the card."""
+    caller.require(INBOX_READERS, "see this page")
+    asked = await caller.request(request)
+    goal = (await _goals(caller, {asked.job})).get(asked.job)
+    return await page(raw, "request.html", asked=asked, goal=goal)
+
+
+async def _goals(caller: Authorized, names: set[str]) -> dict[str, str]:
+    """Without the jobs that the caller may not see, or that have been deleted meanwhile."""
+    reads = (caller.status(name, outputs=False, subtasks=False) for name in names)
+    jobs = await asyncio.gather(*reads, return_exceptions=True)
+    return {each.id: each.goal for each in jobs if isinstance(each, Job)}
 
 
 @router.get("/cluster")
@@ -72,5 +86,5 @@ async def cluster_page(caller: Caller, request: Request) -> Response:
         processes=await caller.processes(),
         schedules=await caller.schedules(),
         days=await caller.spending(DAYS) if is_whole else None,
-        tokens=await caller.tokens() if is_whole and caller.token.role in OPERATORS else None,
+        tokens=await caller.list_tokens() if is_whole and caller.token.role in OPERATORS else None,
     )

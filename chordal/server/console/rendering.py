@@ -16,6 +16,7 @@ from fastapi.responses import HTMLResponse
 
 from chordal.report import html
 from chordal.server.errors import Failure
+from chordal.service.access.authorized import DECIDERS
 from chordal.views import summary, transcript
 from chordal_schemas.errors import NotFoundError
 from chordal_schemas.text import counted
@@ -110,6 +111,7 @@ def _filled(request: Request, template: str, values: dict[str, Any]) -> str:
         "path": request.scope["path"],
         "token": caller and caller.token,
         "is_operator": bool(caller and caller.token.role == "operator"),
+        "may_decide": bool(caller and caller.token.role in DECIDERS),
         "waiting": 0,
     }
     return html.safe(_environment().get_template(template).render(shared | values))

@@ -14,7 +14,7 @@ from chordal.server.guard import Caller
 from chordal.server.openai import turns
 from chordal.server.openai.chat_request import ChatRequest
 from chordal.server.openai.turns import StartedTurn
-from chordal.service.access.authorized import Authorized
+from chordal.service.access.authorized import READERS, Authorized
 from chordal_schemas.errors import ChordalError, NotFoundError
 from chordal_schemas.events import Event
 from chordal_schemas.job import Job
@@ -28,6 +28,7 @@ CORRECTION = "\n\n[Correction]\n\n"
 
 
 def _model(caller: Authorized, name: str) -> dict[str, Any]:
+    caller.require(READERS)
     team = caller.cluster.team.name
     if name != team:
         raise NotFoundError(f'There is no model "{clip(name, 80)}" here. Use "{team}".')

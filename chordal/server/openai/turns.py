@@ -156,6 +156,8 @@ def message(job: Job) -> str:
     if job.ended:
         said = [f"Job {job.id} has ended as {job.state}.", job.error, done]
         raise JobFailedError(" ".join(filter(None, said)))
+    if job.budget:
+        return f"{job.budget.for_customer()} Ask me about job {job.id} later."
     if job.state == "paused":
         return f"Job {job.id} is paused, until an operator resumes it. {job.error or ''}".strip()
     for request in job.requests:

@@ -24,13 +24,15 @@ from chordal.service.jobs import (
 from chordal.service.jobs.requests import Decision
 from chordal.service.new_jobs import fork, submit, uploads
 from chordal.service.new_jobs.new_job import JobRequest, Workspace
-from chordal.service.team import erase, memory, schedules, spending
+from chordal.service.team import audit, budgets, erase, memory, schedules, spending, usage
 from chordal_cluster.models import catalog
 from chordal_cluster.store.jobs import Owner
 from chordal_cluster.store.quota import Quota, StaleQuestionError
 from chordal_cluster.store.rows import JobRef
 from chordal_cluster.store.tokens import StoredToken
-from chordal_schemas.access import Page, Role
+from chordal_schemas.access import NewToken, Page, Role, Token
+from chordal_schemas.audit import AuditEntry
+from chordal_schemas.budgets import Budget
 from chordal_schemas.errors import ForbiddenError, InputError, NotFoundError, StateError
 from chordal_schemas.events import Event
 from chordal_schemas.job import Job, JobState, JobSummary, Request
@@ -39,7 +41,10 @@ from chordal_schemas.team.schedule import ScheduleView
 from chordal_schemas.team.spec import TeamView
 
 Roles = tuple[Role, ...]
-EVERYONE: Roles = ("user", "viewer", "operator")
+READERS: Roles = ("user", "viewer", "operator")
+"""Of jobs."""
+EVERYONE: Roles = (*READERS, "approver")
+DECIDERS: Roles = ("approver", "operator")
 WRITERS: Roles = ("user", "operator")
 STAFF: Roles = ("viewer", "operator")
 OPERATORS: Roles = ("operator",)
@@ -67,30 +72,25 @@ def _on_team(
     """The same for the whole team. `scoped` says whether a token with a scope may call it."""
 
     async def call(caller: "Authorized", /, *args: P.args, **kwargs: P.kwargs) -> T:
-        caller.require(roles)
-        if caller.token.scope is not None and not scoped:
-            raise ForbiddenError("This covers every scope, so it takes a token that has none.")
+        (caller.require if scoped else caller.require_whole_team)(roles)
         return await function(caller.cluster, *args, **kwargs)
 
     return call
 
 
 class Authorized:
-    answered_questions = _on_job(EVERYONE, requests.answered_questions)
-    paths = _on_job(EVERYONE, diff.paths)
-    file = _on_job(EVERYONE, diff.content)
-    diff = _on_job(EVERYONE, diff.diff)
+    answered_questions = _on_job(READERS, requests.answered_questions)
+    paths = _on_job(READERS, diff.paths)
+    file = _on_job(READERS, diff.content)
+    diff = _on_job(READERS, diff.diff)
     plan = _on_job(STAFF, saved_plans.plan)
     write_table = _on_job(STAFF, tables.write)
     pause = _on_job(OPERATORS, control.pause)
-    delete = _on_job(OPERATORS, control.delete)
     forget = _on_job(OPERATORS, memory.forget)
     workers = _on_team(STAFF, queues.of_queues, scoped=True)
     processes = _on_team(STAFF, queues.processes, scoped=True)
     spending = _on_team(STAFF, spending.by_day, scoped=False)
-    create_token = _on_team(OPERATORS, tokens.create, scoped=False)
-    revoke_token = _on_team(OPERATORS, tokens.revoke, scoped=False)
-    tokens = _on_team(OPERATORS, tokens.listed, scoped=False)
+    list_tokens = _on_team(OPERATORS, tokens.listed, scoped=False)
 
     def __init__(self, cluster: ClusterHandle, token: StoredToken) -> None:
         self.cluster = cluster
@@ -103,12 +103,27 @@ class Authorized:
             needed = " or ".join(roles)
             raise ForbiddenError(f"The role {self.token.role} may not {what}. That takes {needed}.")
 
+    def require_whole_team(self, roles: Roles) -> None:
+        self.require(roles)
+        if self.token.scope is not None:
+            raise ForbiddenError("This covers every scope, so it takes a token that has none.")
+
+    def _scope(self, named: str | None) -> str | None:
+        if self.token.scope is not None and named not in (None, self.token.scope):
+            raise NotFoundError("There is no scope with this name.")
+        return self.token.scope or named
+
+    def _sees_group(self, group: str | None) -> bool:
+        return self.token.role != "approver" or group in (None, *self.token.groups)
+
     async def _owner(self, name: str, roles: Roles, is_request: bool) -> Owner:
-        """An id of another scope gets just the error of one that does not exist."""
-        if self.token.scope is None:
+        """An id of another scope or group gets just the error of one that does not exist."""
+        if self.token.scope is None or self.token.role == "approver":
             self.require(roles)
         found = await (await self.cluster.jobs()).owner(self.cluster.team.name, name, is_request)
-        is_seen = found and self.token.scope in (None, found.scope)
+        is_seen = (
+            found and self.token.scope in (None, found.scope) and self._sees_group(found.group)
+        )
         # A sub-team's goal is a subtask's instruction, and its answer is a subtask's output.
         if not (found and is_seen) or (self.is_user and not (is_request or found.is_root)):
             raise NotFoundError(f"There is no {'request' if is_request else 'job'} with this id.")
@@ -174,6 +189,7 @@ class Authorized:
         thread: str | None = None,
         search: str | None = None,
     ) -> Page[JobSummary]:
+        self.require(READERS)
         _check_cursor(cursor)
         if self.token.scope and scope not in (None, self.token.scope):
             return Page(items=[], next=None)
@@ -185,7 +201,7 @@ class Authorized:
     async def status(
         self, job: str, seconds: float = 0, outputs: bool = True, subtasks: bool = True
     ) -> Job:
-        found, store = await self.find(job, EVERYONE), await self.cluster.jobs()
+        found, store = await self.find(job, READERS), await self.cluster.jobs()
         if seconds:
             await wait.until_stopped(self.cluster, found, seconds)
         sees_outputs = outputs and not self.is_user
@@ -194,7 +210,7 @@ class Authorized:
 
     async def stream(self, job: str, after: str | None, text: bool) -> AsyncGenerator[Event]:
         """Raises here if it may not be read, before the first event is asked for."""
-        found = await self.find(job, EVERYONE)
+        found = await self.find(job, READERS)
         control.check_event_id(after)
         events = (live_text.stream if text else wait.stream)(self.cluster, job, after, None)
         return self._for_user(found, events) if self.is_user else events
@@ -228,6 +244,10 @@ class Authorized:
     async def cancel(self, job: str) -> Job:
         return self._shown(await control.cancel(self.cluster, (await self.find(job, WRITERS)).id))
 
+    async def delete(self, job: str) -> Job:
+        await self.find(job, OPERATORS)
+        return await control.delete(self.cluster, job, by=self.token.name)
+
     async def resume(self, job: str, limits: Mapping[str, Any] | None, model: str | None) -> Job:
         await self.find(job, OPERATORS)
         return await control.resume(self.cluster, job, limits, self._model(model))
@@ -243,23 +263,30 @@ class Authorized:
         scope: str | None = None,
         job: str | None = None,
         worker: str | None = None,
+        group: str | None = None,
     ) -> Page[Request]:
         _check_cursor(cursor)
         if job is not None:
-            await self.find(job, EVERYONE)
+            await self.find(job, READERS)
         own = self.token.scope or scope
-        found = await requests.inbox(self.cluster, scope=own, job=job, worker=worker)
-        found = found if scope in (None, own) else []
+        found = await requests.inbox(self.cluster, scope=own, job=job, worker=worker, group=group)
+        found = [each for each in found if scope in (None, own) and self._sees_group(each.group)]
         found = user_view.questions(found) if self.is_user else found
         milliseconds, _, last = (cursor or "0-").partition("-")
         found = [each for each in found if _place(each) > (int(milliseconds), last)]
         following = "{}-{}".format(*_place(found[most - 1])) if found[most:] else None
         return Page(items=found[:most], next=following)
 
+    async def request(self, request: str) -> Request:
+        if (await self._owner(request, EVERYONE, is_request=True)).kind != "question":
+            self.require((*STAFF, "approver"), "see an approval or an escalation")
+        found = await requests.read(self.cluster, request)
+        return user_view.questions([found])[0] if self.is_user else found
+
     async def resolve(self, request: str, decision: Decision) -> Request:
-        roles = WRITERS if decision.verdict == "answered" else OPERATORS
+        roles: Roles = ("user", *DECIDERS) if decision.verdict == "answered" else DECIDERS
         if (await self._owner(request, roles, is_request=True)).kind != "question":
-            self.require(OPERATORS, "decide an approval or an escalation")
+            self.require(DECIDERS, "decide an approval or an escalation")
         by, quota = self.token.name, await self.quota()
         done = await requests.resolve(self.cluster, request, decision, by, quota)
         return user_view.questions([done])[0] if self.is_user else done
@@ -281,9 +308,51 @@ class Authorized:
 
     async def erase(self, scope: str) -> Erased:
         self.require(OPERATORS)
-        if self.token.scope not in (None, scope):
-            raise NotFoundError("There is no scope with this name.")
-        return await erase.erase(self.cluster, scope)
+        self._scope(scope)
+        return await erase.erase(self.cluster, scope, None if self.token.scope else self.token.name)
+
+    async def create_token(self, **asked: Any) -> NewToken:
+        self.require_whole_team(OPERATORS)
+        return await tokens.create(self.cluster, **asked, by=self.token.name)
+
+    async def revoke_token(self, name: str) -> Token:
+        self.require_whole_team(OPERATORS)
+        return await tokens.revoke(self.cluster, name, by=self.token.name)
+
+    async def budget(self, scope: str | None) -> Budget:
+        self.require(READERS)
+        return await budgets.budget(self.cluster, self._scope(scope))
+
+    async def set_budget(self, scope: str | None, parts: Mapping[str, Any]) -> Budget:
+        """Not for a scope's own operator, who could otherwise raise their own."""
+        self.require_whole_team(OPERATORS)
+        return await budgets.budget(self.cluster, scope, set=parts, by=self.token.name)
+
+    async def usage(
+        self, by: str, since: str | None, until: str | None, scope: str | None
+    ) -> usage.Rows:
+        self.require(STAFF)
+        return await usage.rows(self.cluster, by, since, until, self._scope(scope))
+
+    async def audit(
+        self,
+        most: int,
+        cursor: str | None,
+        since: str | None,
+        until: str | None,
+        scope: str | None,
+        action: str | None,
+    ) -> Page[AuditEntry]:
+        """Only who may list the tokens learns here which exist."""
+        self.require(STAFF)
+        page = await audit.page(
+            self.cluster, most, cursor, since, until, self._scope(scope), action
+        )
+        if self.token.role == "operator" and self.token.scope is None:
+            return page
+        return Page(
+            items=[e.model_copy(update={"token": None}) for e in page.items], next=page.next
+        )
 
 
 def _check_cursor(cursor: str | None) -> None:

@@ -14,11 +14,22 @@ M = TypeVar("M", bound=BaseModel)
 FAILED = "The job failed. An operator can see why."
 
 SUMMARY = {"id", "state", "goal", "rounds", "usage", "team", "scope", "created_at", "finished_at"}
-SUMMARY |= {"thread", "forked_from", "schedule", "failed_items"}
+SUMMARY |= {"thread", "forked_from", "schedule", "failed_items", "budget"}
 JOB = SUMMARY | {"answer", "limits", "left_out", "has_changes", "groups"}
 SUBTASK = {"id", "worker", "state", "attempts", "started_at", "finished_at", "round", "after"}
 SUBTASK |= {"redo", "group", "usage"}
-QUESTION = {"id", "job", "kind", "text", "scope", "created_at", "expires_at", "verdict", "by"}
+QUESTION = {
+    "is_open",
+    "id",
+    "job",
+    "kind",
+    "text",
+    "scope",
+    "created_at",
+    "expires_at",
+    "verdict",
+    "by",
+}
 EFFECT = {"tool", "worker", "job", "subtask", "state", "at"}
 _WORK = ("subtask", "worker")
 EVENTS = {
@@ -39,6 +50,8 @@ def _only(record: M, fields: set[str], **more: Any) -> M:
 
 def _error(job: JobSummary) -> str | None:
     """A failure may quote a tool's arguments. The reason for a pause is only ever a limit."""
+    if job.budget:
+        return job.budget.for_customer()
     return job.error if job.state == "paused" else FAILED if job.state == "failed" else None
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from chordal.service.arguments import NEWEST
 from chordal.service.cluster_handle import ClusterHandle
+from chordal_cluster.settings import login_name
 from chordal_cluster.store.rows import StoredJob
 from chordal_schemas.errors import DamagedError, InputError, StateError
 from chordal_schemas.events import Event
@@ -73,15 +74,15 @@ async def cancel(cluster: ClusterHandle, job: str) -> Job:
     return await status(cluster, found.ref.id)
 
 
-async def delete(cluster: ClusterHandle, job: str) -> Job:
-    """Remove all that an ended job stored. Returns the job as it was."""
+async def delete(cluster: ClusterHandle, job: str, *, by: str | None = None) -> Job:
+    """Remove an ended job, but not from the ledger or the audit log. Returns it as it was."""
     found = await cluster.find(job)
     try:
         last = await status(cluster, (await _root(cluster, job)).ref.id)
     except DamagedError as error:
         lost: dict[str, Any] = {"goal": "", "created_at": datetime.now(UTC)}
         last = Job(id=found.id, team=found.team, state="failed", error=error.message, **lost)
-    await (await cluster.jobs()).delete(found)
+    await (await cluster.jobs()).delete(found, by or login_name())
     return last
 
 

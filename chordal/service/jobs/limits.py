@@ -13,17 +13,23 @@ from chordal_schemas.validation import MistakesError, validated
 
 
 def check_models(
-    team: Team, model: str | None, limits: Limits, planned: bool, override: str | None = None
+    team: Team,
+    model: str | None,
+    limits: Limits,
+    planned: bool,
+    override: str | None = None,
+    scope: str | None = None,
 ) -> None:
     for name in filter(None, [model, override]):
         catalog.choose(team.models, None, "", name)
-    if limits.usd is not None:
-        _require_prices(team, model, planned, override)
+    budgets = filter(None, [team.spec.budgets.team, team.spec.budgets.scope if scope else None])
+    if limits.usd is not None or any(each.usd is not None for each in budgets):
+        require_prices(team, model, planned, override)
     given = check_sub_teams(team, limits)
     for sub_team in _sub_teams(team).values():
         in_file = sub_team is not team and sub_team.spec.limits.usd is not None
         if in_file or "usd" in given.get(sub_team.name, ()):
-            _require_prices(sub_team, model, False, override)
+            require_prices(sub_team, model, False, override)
 
 
 def check_sub_teams(team: Team, limits: Limits) -> dict[str, dict[str, int | float]]:
@@ -39,7 +45,7 @@ def _sub_teams(team: Team) -> dict[str, Team]:
     return {sub.name: sub for each in team.tree().values() for sub in each.sub_teams.values()}
 
 
-def _require_prices(team: Team, model: str | None, planned: bool, override: str | None) -> None:
+def require_prices(team: Team, model: str | None, planned: bool, override: str | None) -> None:
     for resolved in team.models_used(model, planned, override):
         prices.require(resolved)
     for each in team.tree().values():

@@ -31,13 +31,21 @@ async def inbox(
     scope: str | None = None,
     job: str | None = None,
     worker: str | None = None,
+    group: str | None = None,
 ) -> list[Request]:
     """Open requests, oldest first."""
     teams, connection = await cluster.teams(), await cluster.connection()
     found = [r for team in teams for r in await requests.open_requests(connection, team, scope)]
     root = (await cluster.load(job)).root.id if job is not None else None
     found = [r for r in found if root in (None, r.job) and worker in (None, r.worker)]
+    found = [r for r in found if group in (None, r.group)]
     return sorted(found, key=lambda request: (request.created_at, request.id))
+
+
+async def read(cluster: ClusterHandle, request: str) -> Request:
+    """Open or closed."""
+    found = await cluster.find(request, request=True)
+    return await requests.read(await cluster.connection(), found.team, found.id)
 
 
 async def answered_questions(cluster: ClusterHandle, job: str) -> list[tuple[str, str]]:

@@ -12,8 +12,8 @@ from chordal_cluster.store.quota import Quota
 from chordal_cluster.store.rows import JobRef
 from chordal_cluster.workspace.tree import Changes, Snapshot
 from chordal_schemas.submission import EvalRun, JobSettings, Submission
-from chordal_schemas.team.schedule import Priority
 from chordal_schemas.team.spec import Limits
+from chordal_schemas.team.values import Priority
 
 
 @dataclass(frozen=True)

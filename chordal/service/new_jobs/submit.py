@@ -24,8 +24,8 @@ from chordal_schemas.errors import InputError
 from chordal_schemas.job import Job
 from chordal_schemas.plan import EarlierRounds, PlannedSubtask
 from chordal_schemas.submission import JobSettings, Submission
-from chordal_schemas.team.schedule import Priority
 from chordal_schemas.team.spec import Limits
+from chordal_schemas.team.values import Priority
 from chordal_schemas.text import clip, valid_text
 
 EVAL_DAYS = 30
@@ -143,7 +143,8 @@ def _check_filled_in(new: CheckedJob, team: Team, given: Workspace | None) -> No
 def _checked_with_models(cluster: ClusterHandle, request: JobRequest) -> CheckedJob:
     new = checked(cluster.team, request)
     settings, planned = new.job_settings, new.submission.plan is not None
-    check_models(cluster.team, settings.model, new.limits, planned, settings.model_override)
+    models = settings.model, new.limits, planned, settings.model_override
+    check_models(cluster.team, *models, settings.scope)
     is_unnamed = cluster.settings.base_url and not settings.model
     if is_unnamed and any(each.setting == catalog.UNNAMED for each in _models(cluster.team, new)):
         raise InputError(catalog.NEEDS_MODEL)

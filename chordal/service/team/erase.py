@@ -13,12 +13,13 @@ from chordal_schemas.errors import InputError
 from chordal_schemas.operations import Erased
 
 
-async def erase(cluster: ClusterHandle, scope: str) -> Erased:
+async def erase(cluster: ClusterHandle, scope: str, by: str | None) -> Erased:
+    """`by` is null for a token of the scope, whose name goes with it."""
     if (checked := arguments.name("scope", scope)) is None:
         raise InputError("Name the scope to erase.")
     team, connection = cluster.team, await cluster.connection()
     store, teams = Erasure(connection), team.tree().values()
-    counts = {"tokens": await Tokens(connection, team.name).revoke_scope(checked)}
+    counts = {"tokens": await Tokens(connection, team.name).revoke_scope(checked, by)}
     # Jobs go next, since one that still ran could fill the cache again.
     counts["jobs"] = await store.jobs(team.name, checked)
     await store.effects(team.name, checked)
@@ -26,10 +27,11 @@ async def erase(cluster: ClusterHandle, scope: str) -> Erased:
     counts["indexed_files"] = await store.indexes(team.name, [t.index_name for t in teams], checked)
     scope_ids = [ids.of_scope(name, checked) for name in {team.name, team.owner}]
     await store.announce(team.name, [each.address for each in teams], checked, scope_ids)
+    alias = await store.name(team.name, checked, by)
     await asyncio.to_thread(erase_local_data.drop_folders, dict.fromkeys(scope_ids, 0))
     if redis_server.is_local(connection.url):
         await redis_server.rewrite_log(connection.redis)
-    return Erased(team=team.name, scope=checked, **counts)
+    return Erased(team=team.name, scope=checked, alias=alias, **counts)
 
 
 async def clear_cache(cluster: ClusterHandle, scope: str | None) -> Erased:

@@ -2,6 +2,7 @@
 
 from chordal.service import arguments
 from chordal.service.cluster_handle import ClusterHandle
+from chordal.service.team import budgets
 from chordal_schemas.errors import InputError
 from chordal_schemas.search import Hits
 
@@ -20,7 +21,8 @@ async def search(
     if type(top) is not int or not 1 <= top <= MOST_HITS:
         raise InputError(f"top should be a whole number from 1 to {MOST_HITS:,}, but is {top!r}.")
     team, scope = cluster.team, arguments.name("scope", scope)
-    payer = TeamPays(await cluster.connection(), team)
+    await budgets.put_in_force(cluster)
+    payer = TeamPays(await cluster.connection(), team, scope, "search")
     hits = Hits((await retrieval.search(payer, team, scope, query, top)).hits)
     hits.spent = payer.spent
     return hits

@@ -138,7 +138,8 @@ def require(resolved: ResolvedModel) -> None:
 def why_needed(resolved: ResolvedModel) -> str:
     is_listed = cost(resolved, _usage(input_tokens=1), STANDARD) is not None
     return (
-        f"The job has a `usd` limit, but the price of {resolved.spec.name} ({resolved.setting}) "
-        f"is not known{' at its service tier or speed' if is_listed else ''}. "
+        f"There is a `usd` limit or budget, but the price of {resolved.spec.name} "
+        f"({resolved.setting}) is not known"
+        f"{' at its service tier or speed' if is_listed else ''}. "
         "Give it `usd_per_million_tokens` under `models`, or limit `tokens`."
     ) + (AZURE_HINT if resolved.provider in AZURE and not is_listed else "")

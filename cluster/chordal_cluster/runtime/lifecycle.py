@@ -20,7 +20,7 @@ from chordal_cluster.runtime import erase_local_data, leased_task, sick_machine
 from chordal_cluster.runtime.isolation import watchdog
 from chordal_cluster.runtime.node import Node
 from chordal_cluster.settings import FAILOVER_PATIENCE
-from chordal_cluster.store import migrations
+from chordal_cluster.store import budgets, migrations
 from chordal_cluster.store.heartbeats import Beat
 from chordal_cluster.store.notices import Notices
 from chordal_cluster.store.processes import ProcessInfo
@@ -97,6 +97,7 @@ async def _register(node: Node, info: ProcessInfo) -> None:
     node.version = await node.processes.register_team(node.team.name, node.team.roster)
     if node.role == "supervisor":
         await Notices(node.connection, node.team.name, node.team.spec).set_wanted()
+        await budgets.deploy(node.connection, node.team.spec)
     beat = Beat(process=info.id, info=info.model_dump_json(), queues=info.queues, slots=info.slots)
     node.heartbeat.tell({"beat": beat})
     # Claiming before the heartbeat runs could let a short lease expire.

@@ -28,7 +28,7 @@ OnProgress = Callable[[int, int], object]
 async def index(
     stored: StoredIndex, team: Team, paths: Sequence[Path], on_progress: OnProgress | None = None
 ) -> Indexed:
-    payer = TeamPays(stored.connection, team)
+    payer = TeamPays(stored.connection, team, stored.scope, "index")
     # Read before the disk is, so that a file that someone else adds meanwhile is not dropped.
     run = _Run(stored, team, Embedder.of(team, payer), await stored.entries())
     await event_loops.in_thread(lambda: run.survey(paths))

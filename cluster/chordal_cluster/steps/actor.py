@@ -69,6 +69,8 @@ class Actors:
         team = node.teams[name]
         above = self._from_above if claim.lease.home != node.team.name else []
         chain = [*above, *self._hooks[name]]
+        role = team.spec.workers.get(claim.lease.message.worker, team.spec.supervisor)
+        claim.lease.approvers = role.approvers or claim.lease.approvers
         for extension in self._extensions:
             team = extension.team_for(team, claim.settings)
             chain += [Hook(own)] if (own := extension.hooks_for(claim)) else []

@@ -102,7 +102,8 @@ class ToolCalls:
         match decide.by_verdict(questions.as_asked(journal, run.request)), run.request:
             case KeepAsking(), NewRequest(kind=kind) as request:
                 expires = tool.spec.approval_expires if tool and kind == "approval" else None
-                return dataclasses.replace(request, expires=expires)
+                group = tool.spec.approvers if tool else None
+                return dataclasses.replace(request, expires=expires, approvers=group)
             case Refuse(), NewRequest(about=about) as request:
                 return await run.answer(*questions.result_of(request, journal.resolutions[about]))
         try:
@@ -185,7 +186,7 @@ class ToolCalls:
         about = run.about, run.request, opening
         request = questions.new(*about, ask, call.proposal, tool.spec.approval_expires, why, advice)
         parameters = secrets.hide_in_schema(tool.definition.parameters_json_schema)
-        return dataclasses.replace(request, parameters=parameters)
+        return dataclasses.replace(request, parameters=parameters, approvers=tool.spec.approvers)
 
 
 def _traits(tool: Tool) -> decide.Tool:

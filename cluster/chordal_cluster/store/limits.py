@@ -48,7 +48,8 @@ class LimitsInForce:
                 if name in job:
                     found.append(Limit(name, job[name], job.get("team"), used.get(name, 0)))
         units, jobs = ("usd", "nano", "tokens"), (top, *row.get("sub_team_limits", ()))
-        return cls(tuple(found), any(job.get(unit) is not None for job in jobs for unit in units))
+        has_limit = any(job.get(unit) is not None for job in jobs for unit in units)
+        return cls(tuple(found), has_limit or row.get("has_budget", False))
 
     def tightest(self, name: Counted) -> Limit:
         return min((each for each in self.limits if each.name == name), key=lambda each: each.left)

@@ -60,9 +60,11 @@ class NewRequest:
     """That one is another call."""
     replaces: tuple[str, str] | None = None
     """The subject of an approval on which nothing could run, and why. Not stored."""
+    approvers: str | None = None
+    """Its tool's own group."""
 
     def body(self) -> str:
-        apart = ("about", "expires", "shows", "unknown", "replaces")
+        apart = ("about", "expires", "shows", "unknown", "replaces", "approvers")
         fields = {name: value for name, value in vars(self).items() if name not in apart}
         # The proposal's arguments are the request's own.
         own = self.proposal and vars(self.proposal) | {"arguments": None, "given": None}

@@ -24,7 +24,7 @@ def references(spec: TeamSpec) -> Iterator[tuple[Place, str]]:
     """Every function and type that a team file names, with its place there."""
     merge = None if spec.supervisor.merge == COLLECT else spec.supervisor.merge
     named: dict[Place, object] = {(SUPERVISOR, "plan"): spec.supervisor.plan}
-    named |= {(SUPERVISOR, "merge"): merge, ("notify",): spec.notify}
+    named |= {(SUPERVISOR, "merge"): merge, ("notify",): spec.notify and spec.notify.function}
     named[SUPERVISOR, "output"] = spec.supervisor.output
     named |= {("hooks", i): each for i, each in enumerate(spec.hooks)}
     for name, worker in spec.workers.items():

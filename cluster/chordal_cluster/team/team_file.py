@@ -77,7 +77,9 @@ def _load(
     for server in imports.servers.values():
         imports.warnings += [f"{problem} No worker uses it." for problem in server.problems]
     known_secrets.learn(model.api_key_env for model in spec.models.values() if model.api_key_env)
-    known_secrets.learn([] if isinstance(spec.notify, str | None) else [spec.notify.secret_env])
+    if spec.notify:
+        known_secrets.learn(filter(None, [spec.notify.secret_env]))
+        known_secrets.learn_settings(("secret", each.url) for each in spec.notify.to)
     loaded[key] = team
     for name, worker in spec.workers.items():
         if worker.team and team_code.is_object(worker.team):

@@ -5,6 +5,17 @@ from os import PathLike
 from typing import Any, Literal, Required, TypedDict
 
 
+class BudgetFields(TypedDict, total=False):
+    per: Literal["day", "month"]
+    tokens: int | None
+    usd: float | None
+
+
+class BudgetsFields(TypedDict, total=False):
+    scope: BudgetFields | None
+    team: BudgetFields | None
+
+
 class LimitsFields(TypedDict, total=False):
     depth: int
     rounds: int
@@ -39,9 +50,18 @@ class ModelFields(TypedDict, total=False):
     usd_per_million_tokens: PriceFields | None
 
 
-class WebhookFields(TypedDict, total=False):
-    secret_env: Required[str]
+class AddressFields(TypedDict, total=False):
+    group: str | None
     url: Required[str]
+
+
+class NotifyFields(TypedDict, total=False):
+    arguments: bool
+    console_url: str | None
+    function: str | Callable[..., Any] | None
+    secret_env: str | None
+    to: Sequence[AddressFields | str]
+    url: str | None
 
 
 class PlanTemplateFields(TypedDict, total=False):
@@ -88,6 +108,7 @@ class SupervisorFields(TypedDict, total=False):
     allow_failures: str | int
     approval_expires: float | None
     approve_plan: bool
+    approvers: str | None
     check: Sequence[str] | str | None
     instructions: str
     merge: str | Callable[..., Any] | None
@@ -106,6 +127,7 @@ class WebFields(TypedDict, total=False):
 class ToolFields(TypedDict, total=False):
     approval: bool | str | Callable[..., Any]
     approval_expires: float | None
+    approvers: str | None
     duplicates: Literal["ask", "allow"]
     process: bool
     repeatable: bool
@@ -116,6 +138,7 @@ class WorkerFields(TypedDict, total=False):
     agent: str | object | None
     approval: bool | str | Callable[..., Any]
     approval_expires: float | None
+    approvers: str | None
     cache: bool
     check: Sequence[str] | str | None
     command: Sequence[str] | str | None
@@ -139,6 +162,7 @@ class WorkerFields(TypedDict, total=False):
 
 
 class TeamFields(TypedDict, total=False):
+    budgets: BudgetsFields
     description: str
     hooks: Sequence[str | object]
     imports: Sequence[str]
@@ -146,7 +170,7 @@ class TeamFields(TypedDict, total=False):
     memory: bool
     models: Mapping[str, ModelFields | str]
     name: str
-    notify: str | WebhookFields | Callable[..., Any] | None
+    notify: NotifyFields | str | Callable[..., Any] | None
     plans: Mapping[str, PlanTemplateFields | str | Sequence[Mapping[str, Any]]]
     retention_days: float | None
     sandbox: SandboxFields

@@ -2,15 +2,14 @@
 
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
-from typing import Any, Literal
+from typing import Any
 from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import Field, field_validator
 
 from chordal_schemas.records import Record, StrictRecord
+from chordal_schemas.team.values import Priority
 from chordal_schemas.text import suggestion
-
-Priority = Literal["low", "normal", "high"]
 
 
 class ScheduleSpec(StrictRecord):

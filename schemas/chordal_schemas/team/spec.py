@@ -20,9 +20,11 @@ from pydantic import (
 from chordal_schemas.records import Record, StrictRecord, YamlRecord
 from chordal_schemas.search import SearchSpec
 from chordal_schemas.team import model_settings
+from chordal_schemas.team.notify import NotifySpec
 from chordal_schemas.team.schedule import ScheduleSpec
-from chordal_schemas.team.web import HttpUrl, OptionalUrl, WebSpec
-from chordal_schemas.validation import MistakesError, known_fields, validated
+from chordal_schemas.team.values import Count, Dollars, Megabytes, Name, Seconds, Tokens, Variable
+from chordal_schemas.team.web import OptionalUrl, WebSpec
+from chordal_schemas.validation import known_fields
 
 SUPERVISOR = "supervisor"
 COLLECT = "collect"
@@ -49,21 +51,10 @@ FRAMEWORK = "framework"
 NAME_CODE = {"function", "agent", "tools", "use", "approval", "output", "plan", "merge", "hooks"}
 NAME_CODE |= {"notify"}
 """The settings that name code. In a team.py they take the object too."""
-ANY_KIND = {"description", "output", "sees_goal", "evidence", "approval", "approval_expires"}
+ANY_KIND = {"description", "output", "sees_goal", "evidence"}
+ANY_KIND |= {"approval", "approval_expires", "approvers"}
 EVERY_ATTEMPT = ANY_KIND | {"check", "tries", "timeout", "cache"}
 Duplicates = Literal["ask", "allow"]
-
-
-def _name(name: str) -> str:
-    if not re.fullmatch(r"\w[\w-]{0,99}", name):
-        raise ValueError("a name has up to 100 letters, digits, dashes and underscores.")
-    return name
-
-
-def _not_a_flag(value: object) -> object:
-    if isinstance(value, bool):
-        raise ValueError(f"should be a number, but is {str(value).lower()}.")
-    return value
 
 
 def _word(value: object) -> object:
@@ -85,20 +76,8 @@ def _origin(url: str) -> str:
     return f"{found[1]}://{found[2]}{'' if is_usual else found[3] or ''}"
 
 
-def _variable(name: str) -> str:
-    # The value is not repeated in the error, since it may be the key itself.
-    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
-        raise ValueError("should be the name of an environment variable, not the key.")
-    return name
-
-
-Name = Annotated[str, AfterValidator(_name)]
-Variable = Annotated[str, AfterValidator(_variable)]
 Names = Annotated[list[str], BeforeValidator(lambda one: [one] if isinstance(one, str) else one)]
 Prose = Annotated[str, BeforeValidator(lambda text: "" if text is None else text)]
-Count = Annotated[int, Field(ge=1, le=10**14), BeforeValidator(_not_a_flag)]
-Seconds = Annotated[float, Field(gt=0, le=10**9), BeforeValidator(_not_a_flag)]
-Dollars = Annotated[float, Field(ge=0, le=10**6), BeforeValidator(_not_a_flag)]
 Command = Annotated[list[str], Field(min_length=1), BeforeValidator(_words)]
 ModelSettings = Annotated[dict[str, Any], AfterValidator(model_settings.checked)]
 
@@ -138,6 +117,7 @@ class ToolSpec(StrictRecord):
     duplicates: Duplicates = "ask"
     approval: bool | str = False
     approval_expires: Seconds | None = None
+    approvers: Name | None = None
     process: bool = False
 
     @model_validator(mode="before")
@@ -179,6 +159,7 @@ class WorkerSpec(StrictRecord):
     evidence: bool | None = None
     approval: bool | str = False
     approval_expires: Seconds | None = None
+    approvers: Name | None = None
     repeatable: bool | None = None
     duplicates: Duplicates = "ask"
     process: bool = False
@@ -238,6 +219,7 @@ class SupervisorSpec(StrictRecord):
     timeout: Seconds | None = None
     approve_plan: bool = False
     approval_expires: Seconds | None = None
+    approvers: Name | None = None
     allow_failures: str = "0"
 
     @field_validator("allow_failures", mode="before")
@@ -277,9 +259,23 @@ class Limits(StrictRecord):
     seconds: Seconds | None = None
 
 
-class Webhook(StrictRecord):
-    url: HttpUrl
-    secret_env: Variable
+class BudgetSpec(StrictRecord):
+    usd: Dollars | None = None
+    tokens: Tokens | None = None
+    per: Literal["day", "month"] = "month"
+
+
+class BudgetsSpec(YamlRecord):
+    team: BudgetSpec | None = None
+    scope: BudgetSpec | None = None
+    """Each scope's own."""
+
+    @field_validator("team", "scope")
+    @classmethod
+    def _has_a_limit(cls, budget: BudgetSpec) -> BudgetSpec:
+        if budget.usd is None and budget.tokens is None:
+            raise ValueError("needs `usd`, `tokens` or both.")
+        return budget
 
 
 class ServerSpec(StrictRecord):
@@ -287,7 +283,7 @@ class ServerSpec(StrictRecord):
     user_requests_per_minute: Count = 600
     user_unfinished_jobs: Count = 20
     user_job_tokens: Count = 500_000
-    user_stored_mb: Annotated[float, Field(gt=0, le=10**6), BeforeValidator(_not_a_flag)] = 256
+    user_stored_mb: Megabytes = 256
     origins: list[Annotated[str, AfterValidator(_origin)]] = Field(default_factory=list)
 
 
@@ -303,6 +299,7 @@ class TeamSpec(YamlRecord):
     skills: Names = Field(default_factory=list)
     hooks: list[str] = Field(default_factory=list)
     limits: Limits = Field(default_factory=Limits)
+    budgets: BudgetsSpec = Field(default_factory=BudgetsSpec)
     web: WebSpec = Field(default_factory=WebSpec)
     sandbox: SandboxSpec = Field(default_factory=SandboxSpec)
     search: SearchSpec = Field(default_factory=SearchSpec)
@@ -310,19 +307,8 @@ class TeamSpec(YamlRecord):
     plans: dict[Name, PlanTemplate] = Field(default_factory=dict)
     schedules: dict[Name, ScheduleSpec] = Field(default_factory=dict)
     server: ServerSpec = Field(default_factory=ServerSpec)
-    notify: str | Webhook | None = None
+    notify: NotifySpec | None = None
     retention_days: Seconds | None = None
-
-    @field_validator("notify", mode="before")
-    @classmethod
-    def _as_webhook(cls, value: object) -> object:
-        """Left to the union, a webhook's mistake would be reported as "should be a string"."""
-        if not isinstance(value, dict):
-            return value
-        try:
-            return validated(Webhook, value)
-        except MistakesError as error:
-            raise ValueError(error.mistakes[0].text) from None
 
 
 class WorkerView(Record):

@@ -1,1 +1,1 @@
-"""Tells other systems that a job waits or has ended."""
+"""Tells people and other systems that a job waits or has ended."""

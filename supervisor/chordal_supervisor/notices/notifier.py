@@ -1,10 +1,11 @@
-"""Calls a team's `notify` function or webhook, at least once, when a job ends or needs a person."""
+"""Tells each receiver in a team's `notify`, at least once, when a job ends or needs a person."""
 
 import asyncio
 import contextlib
 import inspect
 import logging
 from collections.abc import Awaitable, Callable
+from functools import partial
 
 from chordal_cluster import secrets
 from chordal_cluster.runtime.isolation import calls
@@ -44,14 +45,21 @@ def _caller(node: Node, team: Team, reference: str) -> Callable[[Job, Event], Aw
 
 class Notifier:
     def __init__(self, node: Node, team: Team) -> None:
-        assert team.spec.notify
+        spec = team.spec.notify
+        assert spec
         self._node, self._team = node, team
-        if isinstance(team.spec.notify, str):
-            self._send = _caller(node, team, team.spec.notify)
-        else:
+        self._programs: dict[str, Callable[[Job, Event], Awaitable[None]]] = {}
+        self._people = None
+        if spec.function:
+            self._programs["function"] = _caller(node, team, spec.function)
+        if spec.url and spec.secret_env:
             from chordal_supervisor.notices import webhook
 
-            self._send = webhook.Sender(team.spec.notify).post
+            self._programs["webhook"] = webhook.Sender(spec.url, spec.secret_env).post
+        if spec.to:
+            from chordal_supervisor.notices import people
+
+            self._people = people.People(spec)
         self._notices = Notices(node.connection, team.name, team.spec)
         self._busy: dict[str, asyncio.Task[None]] = {}
 
@@ -65,8 +73,9 @@ class Notifier:
             await asyncio.sleep(0.01 if due else 0.2)
 
     async def _deliver(self, notice: Notice) -> None:
+        reached = notice.reached.split()
         try:
-            failure = await self._try(notice)
+            failure = retries.combined(await self._try_all(notice, reached))
         finally:
             del self._busy[notice.name]
         if failure is None:
@@ -74,22 +83,38 @@ class Notifier:
             return
         then = "will be tried again" if failure.retry_seconds else "is given up on"
         log.warning("`notify` failed for job %s, and %s: %s", notice.job, then, failure.error)
-        await self._notices.failed(notice, failure)
+        await self._notices.failed(notice, failure, reached)
 
-    async def _try(self, notice: Notice) -> Failure | None:
-        with contextlib.ExitStack() as stack:
+    async def _try_all(self, notice: Notice, reached: list[str]) -> list[Failure | None]:
+        """Adds to `reached`, so that one receiver's failure tells no other twice."""
+
+        async def tell(name: str, send: Callable[[], Awaitable[None]]) -> Failure | None:
+            if name == "webhook" and notice.quiet_ms > 0:
+                return Failure("The receiver has asked for quiet.", notice.quiet_ms / 1000)
             try:
-                if notice.is_unwanted:
+                if name == "webhook" and notice.is_unwanted:
                     raise retries.Refused(retries.GONE)
-                job = await Jobs(self._node.connection).load(JobRef(self._team.name, notice.job))
-                stack.enter_context(
-                    known_secrets.of_work(job.job_settings.context, lambda _: False)
-                )
-                await self._send(job.shown, rows.event(notice.id, notice.event))
+                await send()
             except Exception as error:
-                said = secrets.hide(str(error) if isinstance(error, CodeFailed) else repr(error))
-                return retries.decide(error, excerpt(said, 500), notice.failures)
-        return None
+                return _failure(error, notice)
+            reached.append(name)
+            return None
+
+        jobs, ref = Jobs(self._node.connection), JobRef(self._team.name, notice.job)
+        try:
+            event, is_whole = rows.event(notice.id, notice.event), bool(self._programs)
+            job = await jobs.load(ref, subtasks=is_whole, outputs=is_whole)
+            sends = self._people.sends(job.shown, event) if self._people else {}
+        except Exception as error:
+            return [_failure(error, notice)]
+        sends |= {name: partial(send, job.shown, event) for name, send in self._programs.items()}
+        with known_secrets.of_work(job.job_settings.context, lambda _: False):
+            return await asyncio.gather(*(tell(n, s) for n, s in sends.items() if n not in reached))
+
+
+def _failure(error: Exception, notice: Notice) -> Failure:
+    said = secrets.hide(str(error) if isinstance(error, CodeFailed) else repr(error))
+    return retries.decide(error, excerpt(said, 500), notice.failures)
 
 
 def _ignored(_result: object) -> None:

@@ -1,6 +1,7 @@
 """Decides when a notice that failed is tried again, as Standard Webhooks advises."""
 
 import random
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 
@@ -45,3 +46,15 @@ def decide(error: Exception, text: str, earlier_failures: int) -> Failure:
     if earlier_failures >= RETRIES:
         return Failure(f"{text} It was tried {earlier_failures + 1} times.", None, quiet)
     return Failure(text, max(backoff, asked) * random.uniform(1, 1.2), quiet)
+
+
+def combined(outcomes: Sequence[Failure | None]) -> Failure | None:
+    """Of a notice's receivers. It is tried again as soon as one of them should be."""
+    if not (failures := [each for each in outcomes if each]):
+        return None
+    return Failure(
+        " ".join(dict.fromkeys(each.error for each in failures)),
+        min((each.retry_seconds for each in failures if each.retry_seconds), default=None),
+        max(each.quiet_seconds for each in failures),
+        any(each.is_gone for each in failures),
+    )

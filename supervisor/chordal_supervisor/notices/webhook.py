@@ -11,7 +11,6 @@ from standardwebhooks.webhooks import EmptyWebhookSecretError
 from chordal_schemas.errors import CodeFailed, SetupError
 from chordal_schemas.events import Event
 from chordal_schemas.job import Job
-from chordal_schemas.team.spec import Webhook
 from chordal_supervisor.notices.retries import Refused
 
 TIMEOUT = aiohttp.ClientTimeout(total=15, connect=5)
@@ -19,12 +18,12 @@ SECRET = "whsec_ and then base64, such as the output of: echo whsec_$(openssl ra
 
 
 class Sender:
-    def __init__(self, spec: Webhook) -> None:
-        self._url = spec.url
+    def __init__(self, url: str, secret_env: str) -> None:
+        self._url = url
         try:
-            self._signer = standardwebhooks.Webhook(os.environ.get(spec.secret_env, "").strip())
+            self._signer = standardwebhooks.Webhook(os.environ.get(secret_env, "").strip())
         except (ValueError, EmptyWebhookSecretError):
-            raise SetupError(f"`notify` needs {spec.secret_env} to be {SECRET}") from None
+            raise SetupError(f"`notify` needs {secret_env} to be {SECRET}") from None
 
     async def post(self, job: Job, event: Event) -> None:
         """Errors leave the URL out, since it may hold a secret."""

@@ -4,6 +4,7 @@ import time
 
 import pytest
 
+import chordal
 from harness.model import Failure, call, delegate, finish, steps, subtask
 from harness.providers.embeddings import Embeddings
 from harness.waiting import until
@@ -131,3 +132,34 @@ def test_a_usd_limit_is_refused_if_the_embedding_model_has_no_price(cluster):
     cluster.team(TEAM.replace("usd_per_million_tokens: {input: 10000, output: 0}", ""), CODE)
     refused = cluster.cli("submit", "Go.", "--limit", "usd=1")
     assert (refused.status, "price of openai:vectors" in refused.stderr) == (2, True)
+
+
+def test_indexing_is_held_by_its_scopes_budget_and_is_in_the_ledger(running, embeddings):
+    client, file = running.client, running.write("cats.md", "Two cats sleep.")
+    client.budget("indexer", set={"usd": 0.01})
+    with pytest.raises(chordal.SetupError, match="more than that whole budget"):
+        client.index(file, scope="indexer")
+    assert embeddings.texts == []
+
+    client.budget("indexer", set={"usd": 5})
+    spent = client.index(file, scope="indexer").spent.usd
+    [row] = client.usage("worker", scope="indexer")
+    assert (row["worker"], row["usd"], client.budget("indexer").spent.usd) == (
+        "(index)",
+        spent,
+        spent,
+    )
+
+
+def test_the_call_of_an_index_that_was_killed_is_charged_as_lost(running, model, embeddings):
+    gate, redis, asked = model.gate(), running.redis.client, []
+    embeddings.script = lambda texts: asked.append(texts) or (gate.wait() and None)
+    indexing = running.spawn("index", running.write("cats.md", "A cat."), "--scope", "killed")
+    until(lambda: asked)
+    indexing.kill()
+    gate.set()
+    [duty] = (each for each in redis.zrange("chordal:library:due", 0, -1) if b"call " in each)
+    redis.zadd("chordal:library:due", {duty: 0})
+    [row] = until(lambda: running.client.usage(scope="killed"))
+    assert (row["requests"], row["lost_requests"]) == (0, 1)
+    assert running.client.budget("killed").spent.usd == row["lost_usd"] > 0

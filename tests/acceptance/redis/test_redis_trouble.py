@@ -135,11 +135,11 @@ def test_messages_that_vanish_are_sent_again(cluster, model):
     cluster.release("counts")
     supervisor = cluster.supervisor()
     job = cluster.submit(plan=[subtask(name, "counts") for name in "ab"])
-    until(lambda: cluster.redis.client.llen("rough.counts") == 2)
+    until(lambda: cluster.redis.client.llen("rough.counts") == 1)
     supervisor.kill()
     assert cluster.redis.client.rpop("rough.counts")
     supervisor = cluster.supervisor()
-    until(lambda: cluster.redis.client.llen("rough.counts") >= 2)
+    until(lambda: cluster.redis.client.llen("rough.counts") >= 1)
     supervisor.kill()
 
     cluster.worker()

@@ -11,7 +11,8 @@ from harness.server import events
 from harness.teams import shop
 
 TEAM, CODE = shop.TEAM + "memory: true\n", shop.CODE
-ANYONE, ALL = "nobody user viewer operator", "user viewer operator"
+ANYONE, ALL = "nobody user approver viewer operator", "user viewer operator"
+SIGNED_IN, DECIDERS = f"approver {ALL}", "approver operator"
 WRITERS, STAFF, OPERATOR = "user operator", "viewer operator", "operator"
 CHAT = {"model": "shop", "messages": [{"role": "user", "content": "Say hi"}]}
 MCP = {"jsonrpc": "2.0", "id": 1, "method": "ping"}
@@ -22,13 +23,14 @@ ROUTES = [
     ("GET /sign-in", ANYONE),
     ("POST /sign-in", ANYONE),
     ("GET /static/{version}/{name}", ANYONE),
-    ("POST /sign-out", ALL),
-    ("GET /", ALL),
+    ("POST /sign-out", SIGNED_IN),
+    ("GET /", SIGNED_IN),
     ("GET /chat", ALL),
     ("GET /chat/files/{job}", ALL),
     ("GET /jobs", STAFF),
     ("GET /new", OPERATOR),
-    ("GET /inbox", STAFF),
+    ("GET /inbox", f"approver {STAFF}"),
+    ("GET /inbox/{request}", f"approver {STAFF}", None, "Refund it"),
     ("GET /cluster", STAFF),
     ("GET /jobs/{job}", STAFF),
     ("GET /jobs/{job}/timeline", STAFF),
@@ -55,10 +57,15 @@ ROUTES = [
     ("GET /v1/jobs/{job}/tables/{group:path}", STAFF),
     ("GET /v1/jobs/{job}/export", STAFF),
     ("GET /v1/jobs/{job}/report", STAFF),
-    ("GET /v1/requests", ALL),
-    ("POST /v1/requests/{request}/approve", OPERATOR, None, "Refund it"),
-    ("POST /v1/requests/{request}/reject", OPERATOR, None, "Refund it"),
-    ("POST /v1/requests/{request}/answer", WRITERS, {"text": "That."}, "Ask me"),
+    ("GET /v1/requests", SIGNED_IN),
+    ("POST /v1/requests/{request}/approve", DECIDERS, None, "Refund it"),
+    ("POST /v1/requests/{request}/reject", DECIDERS, None, "Refund it"),
+    ("POST /v1/requests/{request}/answer", f"user {DECIDERS}", {"text": "That."}, "Ask me"),
+    ("GET /v1/requests/{request}", f"approver {STAFF}", None, "Refund it"),
+    ("GET /v1/budget", ALL),
+    ("POST /v1/budget", OPERATOR, {"scope": "other", "set": {"tokens": 5}}),
+    ("GET /v1/usage", STAFF),
+    ("GET /v1/audit", STAFF),
     ("GET /v1/team", STAFF),
     ("GET /v1/workers", STAFF),
     ("GET /v1/schedules", STAFF),
@@ -127,7 +134,7 @@ def test_another_scopes_id_is_like_one_that_does_not_exist(server, running, mode
     for role in ALL.split():
         http = server.http(role, scope="stranger")
         for route, _, *more in ROUTES:
-            if "{job}" in route or "{request}" in route:
+            if "{job}" in route or "/v1/requests/{request}" in route:
                 replies = [
                     http.request(*filled(route, *names).split(), json=more[0] if more else None)
                     for names in ((job.id, job.requests[0].id), ("a" * 13, "a" * 13))

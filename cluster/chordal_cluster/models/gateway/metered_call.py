@@ -93,7 +93,7 @@ class MeteredCall:
             case "unaffordable":
                 raise ModelFailure("refused", "The job has ended, and its budget is spent.")
             case "crowded" if or_park:
-                raise MustPark("calls in flight hold the rest of the budget", crowded=said.job)
+                raise MustPark("calls in flight hold the rest of the budget", crowded=said.counts)
             case "line" | "wait" if or_park or said.verdict == "line":
                 if said.ms > 60_000:
                     waits = ModelWaited(model=name, seconds=round(said.ms / 1000))

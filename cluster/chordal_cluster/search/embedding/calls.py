@@ -1,6 +1,7 @@
 """Paces, retries and charges a call to an embedding model: for a job, or else for its team."""
 
 import asyncio
+import time
 from collections import Counter
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -12,10 +13,13 @@ from chordal_cluster.models.gateway.metered_call import MeteredCall
 from chordal_cluster.models.providers.provider_errors import ModelFailure
 from chordal_cluster.store import model_calls, rows
 from chordal_cluster.store.journal import Journal
-from chordal_cluster.store.model_calls import Gate
+from chordal_cluster.store.model_calls import Gate, JoblessCall
 from chordal_cluster.store.redis.connection import Connection
 from chordal_cluster.team.loaded_team import Team
+from chordal_schemas.budgets import Budget
 from chordal_schemas.search import Spent
+
+GRACE_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -57,8 +61,10 @@ class JobPays:
 
 
 class TeamPays:
-    def __init__(self, connection: Connection, team: Team) -> None:
-        self.connection, self._team = connection, team.owner
+    """The ledger has its calls under `scope`, with `purpose` in place of a worker."""
+
+    def __init__(self, connection: Connection, team: Team, scope: str | None, purpose: str) -> None:
+        self.connection, self._payer = connection, (team.owner, scope, f"({purpose})")
         self._used: Counter[str] = Counter()
 
     @property
@@ -74,27 +80,40 @@ class TeamPays:
         gate, tries = Gate.of(call.resolved.spec), 0
         while True:
             tries += 1
-            while wait := await model_calls.pace(self.connection, gate, call.most_tokens):
-                await asyncio.sleep(min(wait, 1))  # Others may hand tokens back meanwhile.
+            reserved = await self._admitted(gate, call)
             try:
                 result = await call.send()
             except ModelFailure as failure:
-                nano = prices.worst_case(call.resolved, call.most_tokens) or 0
-                lost = {"lost_requests": 1, "lost_tokens": call.most_tokens, "lost_nano": nano}
-                await self._charge(call, lost if failure.lost else {})
+                worst = {"lost_tokens": reserved.tokens, "lost_nano": reserved.nano or 0}
+                await self._end(
+                    gate, reserved, worst | {"lost_requests": 1} if failure.lost else {}
+                )
                 if failure.kind not in ("throttled", "passing") or tries == call.tries:
                     raise
                 pause = failure.retry_after or 0.25 * 3 ** (tries - 1)
                 await asyncio.sleep(min(pause, call.longest_pause))
             else:
-                await self._charge(call, call.bill(result))
+                await self._end(gate, reserved, call.bill(result))
                 return result
 
-    async def _charge(self, call: EmbeddingCall, used: dict[str, int]) -> None:
+    async def _admitted(self, gate: Gate, call: EmbeddingCall) -> JoblessCall:
+        worst = call.most_tokens, prices.worst_case(call.resolved, call.most_tokens)
+        timeout = call.resolved.spec.timeout + GRACE_SECONDS
+        new, began = JoblessCall(*self._payer, *worst, round(timeout * 1000)), time.monotonic()
+        while (said := await model_calls.admit_jobless(self.connection, gate, new)).verdict != "go":
+            if said.budget:
+                budget = Budget.model_validate(said.budget | {"scope": new.scope})
+                raise ModelFailure("refused", budget.why_refused())
+            if said.verdict == "unpriced":
+                raise ModelFailure("setting", prices.why_needed(call.resolved))
+            if said.verdict == "crowded" and time.monotonic() - began > GRACE_SECONDS:
+                raise ModelFailure("refused", "Calls in flight hold the rest of the budget.")
+            await asyncio.sleep(min(said.ms / 1000, 1))  # Others may hand tokens back meanwhile.
+        return new
+
+    async def _end(self, gate: Gate, call: JoblessCall, used: dict[str, int]) -> None:
         self._used.update(used)
-        unused = call.most_tokens - used.get("input_tokens", 0) - used.get("lost_tokens", 0)
-        gate = Gate.of(call.resolved.spec)
-        await model_calls.charge_team(self.connection, gate, self._team, used, unused)
+        await model_calls.end_jobless(self.connection, gate, call, used)
 
 
 Payer = JobPays | TeamPays

@@ -67,8 +67,9 @@ claim.overrun = overrun.process
 local record = pick(record_of(job), {'members', 'count'})
 if not record.members then error('a key is missing') end
 claim.effects = record.count
-pick(job, {'has_changes', 'depth', 'setting', 'goal'}, claim)
+pick(job, {'has_changes', 'depth', 'setting', 'goal', 'approvers'}, claim)
 pick(root_of(job), {'model', 'limits'}, claim)
+claim.has_budget = #budgets_of(root_of(job)) > 0
 claim.sub_team_limits = sub_team_limits(job)
 claim.journal = call('LRANGE', journal_of(work), 0, -1)
 claim.requests = {}

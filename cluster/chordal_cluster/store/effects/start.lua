@@ -27,7 +27,10 @@ end
 if entry and entry.state == 'running' then put_on_list(work, 'effects_running', entry.number) end
 
 local request = arg.request and cjson.decode(get(work, 'asked'))[arg.request]
-if request then set(request, 'ran', 1) end
+if request then
+  set(request, 'ran', 1)
+  audit_run(home_of(job), request, arg.call)
+end
 if #arg.entries > 0 then append(work, unpack(arg.entries)) end
 if arg.event then emit_for(work, arg.event.kind, arg.event) end
 set(work, 'last_effect', entry and entry.number or 0)

@@ -56,6 +56,12 @@ class Erasure:
         named = {"team": team, "addresses": addresses, "scope": scope, "scope_ids": scope_ids}
         await self._connection.run("erasure/erase_traces", None, keep_days=REMEMBERED_DAYS, **named)
 
+    async def name(self, team: str, scope: str, by: str | None) -> str:
+        """Take it out of the ledger and the audit log. Returns what they now call the scope."""
+        named = {"team": team, "scope": scope, "alias": (alias := f"erased-{ids.fresh()}")}
+        await self._connection.run("erasure/erase_name", None, by=by, **named)
+        return alias
+
     async def announced(self, since: int) -> tuple[dict[str, float], int]:
         """The seconds since each erase, by the id of its scope, and the next call's `since`."""
         page = await self._connection.run("erasure/read_erased", since=since)

@@ -56,6 +56,7 @@ class Owner:
     is_root: bool = False
     kind: RequestKind | None = None
     """Null for a job."""
+    group: str | None = None
 
 
 @dataclass(frozen=True)
@@ -275,11 +276,12 @@ class Jobs:
         if (state := await self._run("jobs/cancel", job)) != "cancelled":
             raise StateError(f"Job {job.id} is already {state}, so there is nothing to cancel.")
 
-    async def delete(self, job: JobRef) -> None:
-        found = dict(await self._run("jobs/delete", job))
+    async def delete(self, job: JobRef, by: str | None = None) -> None:
+        """With `by`, the audit log has it."""
+        found = dict(await self._run("jobs/delete", job, by=by))
         if leftovers := found.get("leftovers"):
             await self.connection.purge(leftovers)
-            found = dict(await self._run("jobs/delete", job, purged=True))
+            found = dict(await self._run("jobs/delete", job, by=by, purged=True))
         if (state := found.get("state")) not in (None, "done", "failed", "cancelled"):
             text = f"Job {job.id} is {state}, and must end first."
             raise StateError(text, Remedy("cancel", job.id))

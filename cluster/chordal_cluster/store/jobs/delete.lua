@@ -11,5 +11,5 @@ if damage_of(root) and not arg.purged then
   return {leftovers = prefixes}
 end
 local state = get(root, 'state')
-if SETTLED[state] then delete(root) end
+if SETTLED[state] then delete(root, arg.by) end
 return {state = state}

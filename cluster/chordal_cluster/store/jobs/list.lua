@@ -26,7 +26,9 @@ for i = 1, #listed, 2 do
       call('ZREM', list, job) -- It was deleted after it had lost the name of its scope.
     elseif matches(job) then
       if #page == arg.most then return {page = page, next = cursor} end
-      local found = pick(job, JOB_LISTED, pick(job, {'paused', 'damaged', unpack(USAGE)}))
+      local found = {}
+      guarded(job, function() found.budget = recheck_budget(job) end)
+      pick(job, JOB_LISTED, pick(job, {'paused', 'damaged', unpack(USAGE)}, found))
       found.created_at = found.created_at or tonumber(score)
       found.reached = found.paused and limits_reached(job)
       found.team, found.id = names_of(job)

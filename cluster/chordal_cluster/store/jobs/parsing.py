@@ -8,6 +8,7 @@ from chordal_cluster.store.limits import LimitsInForce, lowest, why_paused
 from chordal_cluster.store.redis.connection import damaged
 from chordal_cluster.store.rows import JobRef, Row, StoredJob, StoredSubtask, loads, moment
 from chordal_schemas import items
+from chordal_schemas.budgets import Budget, BudgetStop
 from chordal_schemas.effects import without
 from chordal_schemas.errors import Remedy
 from chordal_schemas.job import Effect, Job, JobSummary, Subtask
@@ -46,7 +47,13 @@ def _with_reason(stored: StoredSubtask) -> Subtask:
 def _summary(values: Row, row: Row) -> Row:
     found = _for_users(values, row) | {"id": row["id"], "team": row["team"]}
     found["rounds"] = row.get("round", 0)
-    if "paused" in row and "finished_at" not in row:
+    if row.get("paused") == "budget" and "budget" in row:
+        budget = Budget.model_validate(row["budget"] | {"scope": row.get("scope")})
+        remedy = Remedy("budget", scope=budget.scope if budget.of == "scope" else None)
+        why = f"{budget.why_refused()} The job then goes on by itself."
+        stop = BudgetStop.model_validate(row["budget"])
+        found |= {"state": "paused", "error": why, "remedy": remedy, "budget": stop}
+    elif "paused" in row and "finished_at" not in row:
         why, higher = why_paused(row)
         remedy = Remedy("resume", row.get("root_id", row["id"]), higher)
         found |= {"state": "paused", "error": why, "remedy": remedy}

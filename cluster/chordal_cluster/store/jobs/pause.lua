@@ -3,7 +3,8 @@
 require_whole(true)
 local state = get(job, 'state')
 if state and not SETTLED[state] then
-  call('HSETNX', job, 'paused', 'person')
+  -- Paused by a budget, it would go on by itself.
+  call(get(job, 'paused') == 'budget' and 'HSET' or 'HSETNX', job, 'paused', 'person')
   touch(job)
 end
 return state

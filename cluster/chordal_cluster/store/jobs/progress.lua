@@ -2,9 +2,10 @@
 -- Keys: job, work, on_event, on_state, on_text.
 -- Flags: reads, shared.
 require_whole(arg.search)
+local root = root_of(job)
+recheck_budget(root)
 local state = get(job, 'state')
 if not state then return nil end
-local root = root_of(job)
 if is_paused(job) and not SETTLED[state] then state = 'paused' end
 if arg.search then restore_order(root) end
 local unserved = {}

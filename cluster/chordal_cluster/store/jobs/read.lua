@@ -4,7 +4,8 @@
 require_whole(arg.diagnose)
 if not exists(job) then return nil end
 local root = root_of(job)
-local found = pick(job, JOB_FIELDS, pick(job, USAGE))
+local budget = recheck_budget(root)
+local found = pick(job, JOB_FIELDS, pick(job, USAGE, {budget = budget}))
 found.team, found.id = arg.team, arg.job
 found.root_team, found.root_id = names_of(root)
 found.ran_ms = get(job, 'ran_ms')

@@ -27,7 +27,7 @@ class Until(TypedDict, total=False):
     starved: bool
     """A higher budget."""
     crowded: str | None
-    """Room in this job's budget, which calls in flight hold."""
+    """Room in this budget, which calls in flight hold."""
     line: dict[str, Any]
     """Its place in a model's line: the fields of a `Gate`, and `gap_ms`."""
     effect: int
@@ -69,6 +69,8 @@ class Lease:
         """What its tools have done. Stored when the lease ends."""
         self.private = False
         """The supervisor may see no evidence of this work. Stored when it settles."""
+        self.approvers: str | None = row.get("approvers")
+        """The group for its requests, unless a tool names its own."""
         self.kept_effect = int(row.get("kept_effect", 0)) or None
         """The worker's run, while it is between two steps. Parking then does not cut it off."""
         self.deferred: list[str] = []

@@ -24,7 +24,7 @@ local function conclude(main)
   if not worked and not damage then error(result, 0) end
   if worked and arg.serial and result ~= 'lost' then count_leased_write() end
   for name in pairs(freed.gates) do advance(name) end
-  for root, calls in pairs(freed.budgets) do wake_for_budget(root, calls) end
+  for counts, calls in pairs(freed.budgets) do wake_for_budget(counts, calls) end
   while next(changed) or next(to_pump) do
     local job = next(changed)
     if not job then pump_all() elseif not guarded(job, send_and_refresh, job) then changed[job] = nil end

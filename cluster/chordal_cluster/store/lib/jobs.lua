@@ -83,6 +83,8 @@ local function finish(job, state, error)
   move(supervisor, 'idle')
   drop_chord(job)
   unset(job, 'paused')
+  if get(job, 'starved_of') == 'budget' then unset(job, 'starved_of') end
+  forget_budget_stop(job)
   set(job, 'finished_at', now)
   if error then set(job, 'error', error) end
   set_state(job, state)
@@ -253,9 +255,10 @@ local function use_blob(root, id)
   call('PERSIST', key.blob(home_of(root), id))
 end
 
--- Of a damaged job, it removes what it can still find.
-local function delete(root)
+-- Of a damaged job, it removes what it can still find. With `by`, the audit log has it.
+local function delete(root, by)
   local team = home_of(root)
+  if by then audit(team, {action = 'job_deleted', by = by, scope = get(root, 'scope'), job = id_of(root)}) end
   release_stored(root)
   for _, request in ipairs(call('SMEMBERS', key.requests(root))) do
     call('ZREM', key.request_ids(team), string.match(request, '[^:]*$') .. ' ' .. request)
@@ -268,6 +271,7 @@ local function delete(root)
     end
   end
   remove_notices_of(root)
+  call('ZREM', key.at_budget(team), root)
   count(root, get(root, 'state'), nil)
   unschedule(root, 'delete', root)
   local thread = get(root, 'thread_key')

@@ -51,7 +51,20 @@ key.roles = under('chordal:', ':roles')            -- hash: queue or tool -> its
 key.tokens = under('chordal:', ':tokens')          -- hash: a token's name -> the token
 key.accounts = under('chordal:', ':accounts')      -- hash: scope -> the number of its account
 key.scopes = under('chordal:', ':scopes')          -- hash: account -> its scope. Also `count`
+key.budgets = under('chordal:', ':budgets')        -- hash: see lib/budgets
+key.deployed_budgets = under('chordal:', ':deployed-budgets') -- string: its file's, as JSON
+key.at_budget = under('chordal:', ':at-budget')    -- sorted set: root job that a budget stops -> its account
+key.audit = under('chordal:', ':audit')            -- stream: see lib/audit
 key.on_revoke = under('chordal:', ':on-revoke')    -- channel: a token or a session has ended
+
+function key.ledger(team, part) return 'chordal:' .. team .. ':ledger:' .. part end -- see lib/ledger
+function key.spent(team, account, period) -- hash: what is spent and reserved, and the notices sent
+  return 'chordal:' .. team .. ':spent:' .. account .. ':' .. period
+end
+function key.audit_ids(team, account) return 'chordal:' .. team .. ':audit-ids:' .. account end     -- list
+function key.audit_texts(team, account) return 'chordal:' .. team .. ':audit-texts:' .. account end -- hash
+function key.jobless_call(team, id) return 'chordal:' .. team .. ':call:' .. id end -- hash: its bill
+function key.receipt(team, id) return 'chordal:' .. team .. ':receipt:' .. id end   -- string: a write has landed
 
 -- By a digest of a webhook's URL. A string: 'gone', or until when it asked to be left alone.
 function key.receiver(team, id) return 'chordal:' .. team .. ':receiver:' .. id end
@@ -107,7 +120,7 @@ key.requests = under('', ':requests')  -- set: every request of a root job
 key.blocked = under('', ':blocked')    -- hash: work below a root job -> what it waits for
 key.received = under('', ':received')  -- hash: the events sent to a root job. See lib/waits
 key.waiters = under('', ':waiters')    -- sorted set, by name: '<digest of an event's name> <work>'
-key.crowd = under('', ':crowd')        -- line: the jobs with work that waits for room in its budget
+key.crowd = under('', ':crowd')        -- line: the jobs with work that waits for room in its limits, or in a `spent`
 key.blobs = under('', ':blobs')        -- set: every blob that a root job uses
 
 -- Most calls in a script are about the same work, and a match is slow.

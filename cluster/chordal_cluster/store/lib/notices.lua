@@ -1,8 +1,9 @@
 -- A notice tells a team's `notify` function or webhook of one event of a root job.
 -- The job counts its notices that have not been tried, and the failures of each that has.
 
-local function announce(job, event)
-  local is_wanted = get(job, 'notify') or root_of(job) == job and not get(job, 'unlisted')
+-- An eval's jobs tell of nothing but what is `of_the_team`.
+local function announce(job, event, of_the_team)
+  local is_wanted = get(job, 'notify') or root_of(job) == job and (of_the_team or not get(job, 'unlisted'))
     and call('EXISTS', key.notifies(home_of(job))) == 1
   if not is_wanted then return end
   call('ZADD', key.notices(home_of(job)), now, job .. ' ' .. event)

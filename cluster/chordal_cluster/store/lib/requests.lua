@@ -45,6 +45,7 @@ local function give_verdict(request, resolution)
   close_request(request, resolution.verdict)
   local reason = resolution.reason or resolution.verdict ~= 'answered' and resolution.text or ''
   set_all(request, {by = resolution.by, reason = reason ~= '' and reason or nil})
+  audit_verdict(request, resolution.verdict, resolution.by, resolution.reason or resolution.text)
   local resolutions = cjson.decode(get(work, 'resolutions') or '{}')
   resolutions[asked.about] = resolution
   set(work, 'resolutions', cjson.encode(resolutions))

@@ -1,13 +1,31 @@
 -- The server's tokens.
 
--- The token that a credential is, or is a session of, if both still exist.
+local function is_live(token) return exists(token) and now < (tonumber(get(token, 'expires_at')) or math.huge) end
+
+-- The token that a credential is, or is a session of, if both are still valid.
 local function token_of(team, credential)
   local token = key.token(team, credential.digest)
   if credential.is_session then token = call('GET', key.session(team, credential.digest)) end
-  return token and exists(token) and token or nil
+  return token and is_live(token) and token or nil
 end
 
-local function read_token(token) return pick(token, {'name', 'role', 'scope', 'context', 'created_at', 'id'}) end
+local function read_token(token)
+  return pick(token, {'name', 'role', 'scope', 'groups', 'context', 'created_at', 'expires_at', 'id'})
+end
+
+local function audit_token(team, token, action, by)
+  local about = pick(token, {'name', 'role', 'scope', 'groups', 'expires_at'})
+  audit(team, {action = action, by = by, scope = about.scope, details = cjson.encode({token = about})})
+end
+
+local function remove_token(team, token, action, by)
+  audit_token(team, token, action, by)
+  unset(key.tokens(team), get(token, 'name'))
+  for _, session in ipairs(call('ZRANGE', key.sessions(token), 0, -1)) do call('DEL', session) end
+  call('DEL', token, key.unfinished(token), key.sessions(token))
+  call('ZREM', key.due(team), 'token ' .. token)
+  to_publish[key.on_revoke(team)] = true
+end
 
 local function waits_only_for_answers(job)
   local asks = false

@@ -12,6 +12,7 @@ from pydantic_core import to_json
 
 from chordal_cluster import fingerprint
 from chordal_cluster.store import call_digests
+from chordal_cluster.store.migrations import format_3_accounts
 from chordal_cluster.store.migrations.old_data import (
     Command,
     Hash,
@@ -53,20 +54,20 @@ async def run(data: OldData) -> None:
         await data.rewrite_journals(tree, _upgraded)
         await data.write(*_root_fields(tree))
 
+    await format_3_accounts.drop_old_lines(data)
     # One by one, since a fork inherits its original's effects.
     async for tree in data.trees(upgrade_job):
-        if "effects" in tree.jobs[tree.root]:
-            continue
         with skipped_if_unreadable(tree.root):
-            effects, requests = _effects(tree)
-            team, id = names_of(tree.root)
-            await data.connection.run(
-                "migrations/format_3_effects",
-                team=team,
-                root=id,
-                entries=[*await _of_deleted_forks(data, tree), *effects],
-                requests=requests,
-            )
+            if "effects" not in tree.jobs[tree.root]:
+                await _record_effects(data, tree)
+            await format_3_accounts.enter(data, tree)
+
+
+async def _record_effects(data: OldData, tree: Tree) -> None:
+    (effects, requests), (team, id) = _effects(tree), names_of(tree.root)
+    entries = [*await _of_deleted_forks(data, tree), *effects]
+    given: Row = {"team": team, "root": id, "entries": entries, "requests": requests}
+    await data.connection.run("migrations/format_3_effects", **given)
 
 
 def _upgraded(entry: Row) -> Row:

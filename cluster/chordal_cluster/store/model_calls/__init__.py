@@ -2,10 +2,11 @@
 
 import os
 import socket
-from dataclasses import dataclass
-from typing import Literal, Self
+from dataclasses import dataclass, field
+from typing import Any, Literal, Self
 
 from chordal_cluster import fingerprint
+from chordal_cluster.store import ids
 from chordal_cluster.store.lease import Lease
 from chordal_cluster.store.redis.connection import Connection
 from chordal_schemas import events
@@ -13,7 +14,7 @@ from chordal_schemas.events import ModelAnswered, ModelFailed
 from chordal_schemas.team.spec import ModelSpec
 
 Bill = dict[str, int]
-"""Amounts by the names of `USAGE` in lib/budget.lua."""
+"""Amounts by the names of `USAGE` in lib/ledger.lua."""
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Gate:
     """A model's rate limits, and how long one caller will wait for it."""
 
     gate: str
+    model: str
     request_ms: float | None
     token_ms: float | None
     max_concurrent: int | None
@@ -37,6 +39,7 @@ class Gate:
         at_once = max(int(local_slots), 1) if local_slots.isdecimal() else 1
         return cls(
             fingerprint.digest(spec.name, spec.base_url, spec.api_key_env, *own),
+            spec.name,
             spec.requests_per_minute and 60_000 / spec.requests_per_minute,
             spec.tokens_per_minute and 60_000 / spec.tokens_per_minute,
             spec.max_concurrent or (at_once if own else None),
@@ -64,8 +67,10 @@ class Admission:
     ]  # fmt: skip
     ms: float = 25
     """After which to ask again."""
-    job: str | None = None
-    """Whose budget is "crowded"."""
+    counts: str | None = None
+    """Names the budget that is "crowded"."""
+    budget: dict[str, Any] | None = None
+    """The one that has "starved" a call of no job."""
     texts: tuple[str, ...] = ()
     """What the work was "told"."""
     on_text: str | None = None
@@ -115,14 +120,26 @@ async def failed(
     return said["troubles"], said["give_up"]
 
 
-async def pace(connection: Connection, gate: Gate, tokens: int) -> float:
-    """Books a call that belongs to no job, or returns the seconds that it must wait."""
-    return float(await connection.run("model_calls/pace", tokens=tokens, **vars(gate))) / 1000
+@dataclass(frozen=True)
+class JoblessCall:
+    """A call that belongs to no job, such as one of `index`."""
+
+    team: str
+    scope: str | None
+    worker: str
+    """What the ledger has in place of one."""
+    tokens: int
+    nano: int | None
+    timeout_ms: int
+    """If it has not ended by then, it is charged as lost."""
+    id: str = field(default_factory=ids.fresh)
 
 
-async def charge_team(
-    connection: Connection, gate: Gate, team: str, usage: Bill, unused: int
-) -> None:
-    """For such a call. `unused` are the tokens that it booked and did not use."""
-    charge = vars(gate) | {"team": team, "usage": usage, "unused": unused}
-    await connection.run("model_calls/charge_team", None, **charge)
+async def admit_jobless(connection: Connection, gate: Gate, call: JoblessCall) -> Admission:
+    return Admission(**await connection.run("model_calls/admit_jobless", **vars(gate) | vars(call)))
+
+
+async def end_jobless(connection: Connection, gate: Gate, call: JoblessCall, usage: Bill) -> None:
+    unused = call.tokens - usage.get("input_tokens", 0) - usage.get("lost_tokens", 0)
+    given = vars(gate) | vars(call) | {"usage": usage, "unused": unused}
+    await connection.run("model_calls/end_jobless", None, **given)

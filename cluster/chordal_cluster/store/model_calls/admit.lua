@@ -19,21 +19,27 @@ if gives_up(work, arg.gate, arg) then
   return {verdict = 'down'}
 end
 
--- The call must fit the budget of its own job, and of each job above it.
+-- The call must fit the limits of its own job and of each job above it, and the budgets over them.
+local budgets = budgets_of(root)
+local limits = collect(jobs, function(each)
+  return {job = each, counts = each, nano = limit_of(each, 'nano'), tokens = limit_of(each, 'tokens')}
+end)
+for _, budget in ipairs(budgets) do table.insert(limits, budget) end
 local reached, crowded, roomy = {}, nil, {}
-for _, each in ipairs(jobs) do
+for _, each in ipairs(limits) do
   for _, name in ipairs({'usd', 'tokens'}) do
     local unit = UNITS[name]
-    local limit, cost = limit_of(each, unit), arg[unit]
+    local limit, cost = each[unit], arg[unit]
     if limit then
       if not cost then return {verdict = 'unpriced'} end
-      local left, reserved = limit - spent(each)[unit] - cost, num(each, 'reserved_' .. unit)
+      local used = each.job and spent(each.job)[unit] or num(each.counts, unit)
+      local left, reserved = limit - used - cost, num(each.counts, 'reserved_' .. unit)
       if prompt.spare and left + cost - reserved < prompt.spare * cost then return {verdict = 'smaller'} end
       if left < 0 then
-        reached[#reached + 1] = {each, name, limit - left}
+        reached[#reached + 1] = {job = each.job, name = name, needed = limit - left}
         break
       end
-      if left < reserved then crowded = crowded or each end
+      if left < reserved then crowded = crowded or each.counts end
       roomy[each] = roomy[each] ~= false and left - cost >= reserved
     end
   end
@@ -42,14 +48,16 @@ if #reached > 0 and get(work, 'reflecting') then return {verdict = 'unaffordable
 if #reached > 0 or crowded then
   call('ZREM', key.woken(arg.gate), work)
   -- It may have been woken for room in one of the other budgets, which goes to the next in line.
-  for _, each in ipairs(jobs) do
-    if #reached > 0 or roomy[each] then free_budget(each, 1) end
+  for _, each in ipairs(limits) do
+    if #reached > 0 or roomy[each] then free_budget(each.counts, 1) end
   end
   for _, each in ipairs(reached) do
-    local cause = note_reached(unpack(each))
-    call(cause == 'sub_team' and 'HSETNX' or 'HSET', root, 'starved_of', cause)
+    local cause = each.job and note_reached(each.job, each.name, each.needed)
+    if cause then call(cause == 'sub_team' and 'HSETNX' or 'HSET', root, 'starved_of', cause) end
   end
-  return #reached > 0 and {verdict = 'starved'} or {verdict = 'crowded', job = crowded}
+  local lacking = #reached > 0 and lacking_room(budgets, arg)
+  if lacking then stop_at_budget(root, lacking, arg) end
+  return #reached > 0 and {verdict = 'starved'} or {verdict = 'crowded', counts = crowded}
 end
 
 -- Work that has stood in line goes before work that has not. Once nothing limits the model, that
@@ -72,13 +80,12 @@ if has_stood then
   call('ZREM', key.woken(arg.gate), work)
   freed.gates[arg.gate] = true
 end
-for _, each in ipairs(jobs) do
-  if roomy[each] then free_budget(each, 1) end
+for _, each in ipairs(limits) do
+  if roomy[each] then free_budget(each.counts, 1) end
 end
 count_write(work)
 if prompt.opening then append(work, prompt.opening) end
-begin_call(work, arg.slot, arg.gate, arg.nano or 0, arg.tokens)
-reserve(jobs, arg.nano or 0, arg.tokens)
+begin_call(work, arg.slot, arg.gate, arg.model, arg.nano or 0, arg.tokens)
 book_call(arg.gate, arg.request_ms or 0, (arg.token_ms or 0) * arg.tokens)
 if prompt.system then call('HSETNX', job, 'system:' .. prompt.system.name, prompt.system.text) end
 return go

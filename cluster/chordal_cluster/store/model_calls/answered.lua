@@ -9,7 +9,7 @@ if not is_repeat(work) then
     unset(work, 'streak')
   end
   unset(work, 'troubles', 'trouble_since')
-  charge(work, arg.usage)
+  charge(work, reserved, arg.usage)
   emit_for(work, 'model_call', arg.event)
 
   local gate = key.gate(reserved.gate)

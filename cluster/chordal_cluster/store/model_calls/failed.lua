@@ -8,7 +8,7 @@ if not is_repeat(work) then
   count_write(work)
   local reserved = end_call(work, arg.slot)
   if arg.usage then
-    charge(work, arg.usage)
+    charge(work, reserved, arg.usage)
   elseif arg.lost then
     charge_lost(work, reserved)
   else

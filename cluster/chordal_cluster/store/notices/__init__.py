@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from chordal_cluster import fingerprint
 from chordal_cluster.store.redis.connection import Connection
-from chordal_schemas.team.spec import TeamSpec, Webhook
+from chordal_schemas.team.spec import TeamSpec
 
 LATELY_DAYS = 7
 
@@ -22,6 +22,10 @@ class Notice:
     failures: int
     is_unwanted: bool
     """The receiver has said that it is gone."""
+    quiet_ms: int = 0
+    """For how long it has asked to be left alone."""
+    reached: str = ""
+    """The receivers that an earlier try told, with spaces between."""
 
 
 @dataclass(frozen=True)
@@ -53,10 +57,10 @@ class NoticeFailures:
 
 class Notices:
     def __init__(self, connection: Connection, team: str, spec: TeamSpec) -> None:
-        url = spec.notify.url if isinstance(spec.notify, Webhook) else None
-        receiver = url and fingerprint.digest(url)
+        notify = self._notify = spec.notify
+        receiver = fingerprint.digest(notify.url) if notify and notify.url else None
+        self._has_others = bool(notify and (notify.to or notify.function))
         self._run = functools.partial(connection.run, team=team, receiver=receiver)
-        self._notify = spec.notify
 
     async def set_wanted(self) -> None:
         """So that `notify` also hears of jobs whose submitter's team file did not have it."""
@@ -64,13 +68,15 @@ class Notices:
 
     async def take(self, busy: Sequence[str], room: int) -> list[Notice]:
         """`busy` are those still being delivered."""
-        return [Notice(**row) for row in await self._run("notices/take", busy=busy, room=room)]
+        due = await self._run("notices/take", busy=busy, room=room, has_others=self._has_others)
+        return [Notice(**row) for row in due]
 
     async def delivered(self, notice: Notice) -> None:
         await self._run("notices/end", notice=notice.name)
 
-    async def failed(self, notice: Notice, failure: Failure) -> None:
+    async def failed(self, notice: Notice, failure: Failure, reached: Sequence[str]) -> None:
         how = vars(failure) | {"notice": notice.name, "failures": notice.failures}
+        how["reached"] = " ".join(reached) or None
         how["retry_ms"] = failure.retry_seconds and math.ceil(failure.retry_seconds * 1000)
         how["quiet_ms"] = math.ceil(failure.quiet_seconds * 1000) or None
         await self._run("notices/end", None, **how)

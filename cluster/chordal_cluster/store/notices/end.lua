@@ -14,8 +14,9 @@ end
 if not call('ZSCORE', notices, arg.notice) or not exists(job) then return end
 count_as_tried(job, id)
 remove_notice(arg.team, arg.notice)
-if not arg.error then return unset(job, failures) end
+if not arg.error then return unset(job, failures, 'reached:' .. id) end
 
+if arg.reached then set(job, 'reached:' .. id, arg.reached) end
 set(job, 'notice_error', arg.error)
 if not arg.retry_ms then
   set(job, 'dead_notice', arg.error)

@@ -13,8 +13,10 @@ for _, name in ipairs(call('SMEMBERS', key.lines)) do
   freed.gates[name] = true
 end
 
-local duties = {expire = expire, wake = wake_up}
-local team_duties = {delete = delete, queue = check_queue}
+local duties = {expire = expire, wake = wake_up, budget = recheck_budget}
+local team_duties = {queue = check_queue, call = end_jobless_call}
+function team_duties.delete(root) delete(root, not get(root, 'unlisted') and 'retention') end
+function team_duties.token(token) remove_token(arg.home, token, 'token_expired') end
 
 local function abandon_all(work, worker, queue)
   local team = names_of(split(work))

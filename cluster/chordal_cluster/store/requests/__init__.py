@@ -23,7 +23,7 @@ from chordal_schemas.text import clip
 
 # For each verdict, the kind of request that it does not suit, and what does.
 MISFITS = {"approved": ("question", "answer"), "answered": ("approval", "approve")}
-SHOWN_AS_STORED = "id", "job", "subtask", "worker", "scope", "verdict", "by", "reason"
+SHOWN_AS_STORED = "id", "job", "subtask", "worker", "scope", "group", "verdict", "by", "reason"
 LONGEST_WAIT = 5
 MESSAGE_START = 500
 """The characters of a user's message that whoever decides a request is shown."""
@@ -42,6 +42,7 @@ async def ask_person(lease: Lease, *asks: NewRequest, waits: Sequence[Awaited] =
     requests = [
         stored_fields(ask)
         | {"id": ids.fresh(), "expires_ms": ask.expires and round(ask.expires * 1000)}
+        | {"group": None if ask.kind == "question" else ask.approvers or lease.approvers}
         | dict(zip(("replaces", "why"), ask.replaces or (), strict=False))
         for ask in asks
     ]
@@ -53,6 +54,8 @@ async def ask_person(lease: Lease, *asks: NewRequest, waits: Sequence[Awaited] =
 def stored_fields(ask: NewRequest) -> dict[str, Any]:
     fields: dict[str, Any] = {"about": ask.about, "kind": ask.kind, "body": ask.body()}
     fields |= {"earlier": " ".join(map(str, ask.shows)) or None, "unknown": ask.unknown}
+    # For the audit log.
+    fields |= {"tool": ask.tool, "shown": None if ask.arguments is None else dumps(ask.arguments)}
     if proposal := ask.proposal:
         fields["digest"] = proposal.digests[0]
         if ask.kind == "approval" or ask.follows_other:
@@ -75,6 +78,10 @@ async def _run(connection: Connection, script: str, team: str, id: str, **given:
 
 async def asked(connection: Connection, team: str, request_id: str) -> NewRequest:
     return NewRequest.read("", (await _run(connection, "requests/read", team, request_id))["body"])
+
+
+async def read(connection: Connection, team: str, request_id: str) -> Request:
+    return parse(await _run(connection, "requests/read", team, request_id))
 
 
 async def once_acted_on(connection: Connection, team: str, request_id: str) -> Request:
@@ -139,6 +146,7 @@ def parse(row: rows.Row) -> Request:
     own = {name: row.get(name) for name in SHOWN_AS_STORED}
     own |= {name: rows.moment(row.get(name)) for name in ("created_at", "expires_at")}
     own |= {name: list(row.get(name, ())) for name in ("earlier_messages", "later_messages")}
+    own["is_open"] = "closed_at" not in row
     own["nullable"] = json_schemas.nullable(body.get("parameters") or {})
     own["earlier"] = [effects.parse(each).shown for each in row["earlier"]]
     return Request.model_validate(body | own)

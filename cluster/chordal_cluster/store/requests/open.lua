@@ -11,6 +11,7 @@ local resolutions = cjson.decode(get(work, 'resolutions') or '{}')
 local function mark_not_run(request, why)
   if get(request, 'verdict') ~= 'approved' or get(request, 'ran') then return end
   set(request, 'verdict', 'not_run', 'reason', why)
+  audit_verdict(request, 'not_run', nil, why)
   emit(root, 'request_not_run', {request = get(request, 'id'), subtask = get(work, 'id'), text = why})
 end
 
@@ -34,6 +35,7 @@ for _, asked in ipairs(arg.requests) do
       job = root_id, subtask = get(work, 'id'), worker = get(work, 'worker'), scope = get(root, 'scope'),
       created_at = now, expires_at = expires_at, earlier = asked.earlier, unknown = asked.unknown,
       entry = asked.entry, call = asked.call, digest = asked.digest,
+      tool = asked.tool, shown = asked.shown, group = asked.group,
     })
     if unknown then
       unknown.requests = unknown.requests or {}

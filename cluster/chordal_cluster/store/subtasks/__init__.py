@@ -70,7 +70,7 @@ async def start_sub_job(
 ) -> NoReturn:
     """`limits` are those that the sub-team's file sets."""
     fields = new_job_fields(submission, job_settings, claim.work.key, claim.work.depth + 1)
-    fields |= limit_fields(limits)
+    fields |= limit_fields(limits) | {"approvers": claim.lease.approvers}
     child = JobRef(team, ids.fresh())
     await claim.lease.end("subtasks/start_sub_job", child=child, fields=fields)
     raise LeaseEnded("its sub-team is at work")

@@ -2,9 +2,10 @@
 
 import functools
 import hashlib
+import math
 import secrets
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 from chordal_cluster.store import rows
@@ -41,31 +42,52 @@ class StoredToken:
 
 
 def _stored(row: rows.Row) -> StoredToken:
-    read = {"context": rows.loads(row["context"]), "created_at": rows.moment(row["created_at"])}
+    read = {"context": rows.loads(row["context"]), "groups": row.get("groups", "").split()}
+    read |= {name: rows.moment(row.get(name)) for name in ("created_at", "expires_at")}
     return StoredToken(row["id"], Token(**row | read))
+
+
+@dataclass(frozen=True)
+class Grant:
+    """What a new token is to be."""
+
+    name: str
+    role: Role
+    scope: str | None = None
+    context: dict[str, Any] = field(default_factory=dict)
+    groups: Sequence[str] = ()
+    seconds: float | None = None
+    """Until it expires."""
 
 
 class Tokens:
     def __init__(self, connection: Connection, team: str) -> None:
         self._run = functools.partial(connection.run, team=team)
 
-    async def create(
-        self, secret: str, name: str, role: Role, scope: str | None, context: dict[str, Any]
-    ) -> StoredToken:
+    async def create(self, secret: str, grant: Grant, by: str) -> StoredToken:
         """If the name is taken, returns the token that has it."""
-        fields = {"id": digest(secret), "name": name, "role": role, "scope": scope}
-        fields["context"] = rows.dumps(context)
-        return _stored(await self._run("tokens/create", fields=fields))
+        fields = {
+            "id": digest(secret),
+            "name": grant.name,
+            "role": grant.role,
+            "scope": grant.scope,
+        }
+        fields |= {"context": rows.dumps(grant.context), "groups": " ".join(grant.groups) or None}
+        expires_ms = grant.seconds and math.ceil(grant.seconds * 1000)
+        return _stored(
+            await self._run("tokens/create", fields=fields, expires_ms=expires_ms, by=by)
+        )
 
     async def all(self) -> list[Token]:
         found = (_stored(row).shown for row in await self._run("tokens/list"))
         return sorted(found, key=lambda token: token.name)
 
-    async def revoke(self, name: str) -> Token | None:
-        return next((_stored(r).shown for r in await self._run("tokens/revoke", name=name)), None)
+    async def revoke(self, name: str, by: str) -> Token | None:
+        gone = await self._run("tokens/revoke", name=name, by=by)
+        return next((_stored(row).shown for row in gone), None)
 
-    async def revoke_scope(self, scope: str) -> int:
-        return len(await self._run("tokens/revoke", scope=scope))
+    async def revoke_scope(self, scope: str, by: str | None) -> int:
+        return len(await self._run("tokens/revoke", scope=scope, by=by))
 
     async def check(self, credential: Credential, per_minute: int) -> StoredToken | None:
         """Counts one request, if it is a user's."""

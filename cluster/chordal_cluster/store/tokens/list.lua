@@ -1,4 +1,4 @@
--- All of a team's tokens.
+-- A team's tokens that have not expired.
 -- Keys: tokens.
 -- Flags: reads.
-return collect(call('HVALS', key.tokens(arg.team)), read_token)
+return collect(call('HVALS', key.tokens(arg.team)), function(token) return is_live(token) and read_token(token) end)

@@ -5,7 +5,7 @@ local session = key.session(arg.team, arg.session)
 if exists(session) then return true end
 local token = arg.token and key.token(arg.team, arg.token)
 if arg.code then token = call('GETDEL', key.session(arg.team, arg.code)) end
-if not token or not exists(token) then return false end
+if not token or not is_live(token) then return false end
 call('SET', session, token, 'EX', arg.seconds)
 if get(token, 'role') == 'user' then
   local sessions = key.sessions(token)

@@ -8,7 +8,7 @@ from pydantic import Field
 from chordal_cluster.extraction.data_files import DataFile
 from chordal_cluster.team.imports.agents import EVERY_TOOL, ImportedAgent
 from chordal_schemas.records import Record
-from chordal_schemas.team.spec import Seconds
+from chordal_schemas.team.values import Seconds
 from chordal_schemas.text import listed
 from chordal_schemas.validation import Mistake, MistakesError, validated
 

@@ -17,7 +17,7 @@ from chordal_schemas.errors import InputError
 from chordal_schemas.records import Record
 from chordal_schemas.size_limits import TEAM_BYTES, too_large
 from chordal_schemas.team.mcp import McpServerSpec
-from chordal_schemas.team.spec import Seconds
+from chordal_schemas.team.values import Seconds
 from chordal_schemas.validation import MistakesError, Place, validated
 
 SECTIONS = (("mcpServers",), ("servers",), ("mcp", "servers"))

@@ -21,7 +21,7 @@ def test_a_script_has_every_library_function_that_it_calls(name):
     source = scripts.named(name).source
     left_out = set(re.findall(definition, library)) - set(re.findall(definition, source))
     assert left_out
-    assert not left_out & set(re.findall(r"([\w.]+)\(", source))
+    assert not left_out & set(re.findall(r"([\w.]+)\(", scripts.only_code(source)))
 
 
 @pytest.mark.parametrize(

@@ -1,15 +1,8 @@
--- Usage, limits, and the reservation that each model call holds while it is in flight.
--- Money is counted in whole billionths of a dollar, so sums are exact.
-
-local USAGE = {
-  'requests', 'input_tokens', 'output_tokens', 'nano', 'unpriced_requests',
-  'cache_read_tokens', 'cache_write_tokens', 'cache_saved_nano',
-  'lost_requests', 'lost_tokens', 'lost_nano',
-}
+-- A job's limits, the reservation that each model call holds while it is in flight, and its charge.
 
 -- The models and budgets at which this script has made room for waiting work.
 local freed = {gates = {}, budgets = {}}
-local function free_budget(job, calls) freed.budgets[job] = (freed.budgets[job] or 0) + calls end
+local function free_budget(counts, calls) freed.budgets[counts] = (freed.budgets[counts] or 0) + calls end
 
 local function job_and_above(job)
   local jobs = {job}
@@ -53,13 +46,24 @@ local function add_all(hash, amounts, suffix)
   end
 end
 
-local function charge_team(team, usage)
-  add_all(key.totals(team), usage)
-  add_all(key.totals(team), cost_of(usage), ':' .. math.floor(now / 86400000))
+local function charge_accounts(bill, usage)
+  local cost = cost_of(usage)
+  enter_in_ledger(bill, usage)
+  for counts, ends in pairs(counts_for(bill)) do
+    add_all(counts, cost)
+    keep_counts(counts, ends)
+  end
 end
 
-local function charge(work, usage)
-  charge_team(home_of((split(work))), usage)
+local function charge_team(bill, usage)
+  add_all(key.totals(bill.team), usage)
+  add_all(key.totals(bill.team), cost_of(usage), ':' .. math.floor(bill.at / DAY_MS))
+  charge_accounts(bill, usage)
+end
+
+local function charge(work, bill, usage)
+  charge_team(bill, usage)
+  warn_of_budgets(root_of(split(work)), bill)
   while work do
     local job = split(work)
     add_all(work, usage)
@@ -67,8 +71,6 @@ local function charge(work, usage)
     work = get(job, 'parent')
   end
 end
-
-local UNITS = {usd = 'nano', tokens = 'tokens', seconds = 'ms'}
 
 -- Notes that a job cannot go on within one of its limits. Returns the cause to pause its root for.
 local function note_reached(job, name, needed)
@@ -86,7 +88,7 @@ end
 -- Each limit that a paused root job has reached, with its value, its use, and the use that is needed.
 local function limits_reached(root)
   local cause, found = get(root, 'paused'), {}
-  if not cause or cause == 'person' then return nil end
+  if not cause or cause == 'person' or cause == 'budget' then return nil end
   local reached = cjson.decode(get(root, 'reached') or '{}')
   if UNITS[cause] then reached.own = {job = root, name = cause, needed = num(root, 'needed')} end
   for _, each in pairs(reached) do
@@ -98,10 +100,26 @@ local function limits_reached(root)
   return found
 end
 
-local function reserve(jobs, nano, tokens)
+-- A bill has what `enter_in_ledger` takes, and the call's worst case. This adds who pays.
+local function bill_for(work, bill)
+  local job = split(work)
+  local team, own = home_of(job), names_of(job)
+  bill.team, bill.account = team, get(root_of(job), 'account') or NO_SCOPE
+  bill.worker = (own == team and '' or own .. '.') .. (get(work, 'worker') or '')
+  return bill
+end
+
+-- In these jobs' limits, and in the budgets over them. With a `sign` of -1, it is handed back.
+local function reserve(jobs, bill, sign)
+  local amounts = {reserved_nano = sign * bill.nano, reserved_tokens = sign * bill.tokens}
   for _, job in ipairs(jobs) do
-    add(job, 'reserved_nano', nano)
-    add(job, 'reserved_tokens', tokens)
+    add_all(job, amounts)
+    if sign < 0 then free_budget(job, 1) end
+  end
+  for counts, ends in pairs(counts_for(bill)) do
+    add_all(counts, amounts)
+    keep_counts(counts, ends)
+    if sign < 0 then free_budget(counts, 1) end
   end
 end
 
@@ -110,32 +128,45 @@ local function of_slot(slot) return slot > 0 and '#' .. slot or '' end
 
 local function call_fields(slot)
   local suffix = of_slot(slot)
-  return 'call_gate' .. suffix, 'call_nano' .. suffix, 'call_tokens' .. suffix, 'call_at' .. suffix
+  return 'call_gate' .. suffix, 'call_nano' .. suffix, 'call_tokens' .. suffix, 'call_at' .. suffix, 'call_model' .. suffix
 end
 
-local function begin_call(work, slot, gate, nano, tokens)
-  local gate_field, nano_field, tokens_field, at_field = call_fields(slot)
-  set(work, gate_field, gate, nano_field, nano, tokens_field, tokens, at_field, now)
+local function begin_call(work, slot, gate, model, nano, tokens)
+  local gate_field, nano_field, tokens_field, at_field, model_field = call_fields(slot)
+  set(work, gate_field, gate, nano_field, nano, tokens_field, tokens, at_field, now, model_field, model)
   if slot > 0 and slot > num(work, 'call_slots') then set(work, 'call_slots', slot) end
   call('SADD', key.calls(gate), work .. of_slot(slot))
+  reserve(job_and_above((split(work))), bill_for(work, {at = now, nano = nano, tokens = tokens}), 1)
 end
 
--- Ends the work's call in that slot, if it has one, and returns what was reserved for it.
+-- Ends the work's call in that slot, if it has one, and returns its bill.
 local function end_call(work, slot)
-  local gate, nano, tokens, at = unpack(call('HMGET', work, call_fields(slot)))
+  local gate, nano, tokens, at, model = unpack(call('HMGET', work, call_fields(slot)))
   if not gate then return nil end
-  local jobs = job_and_above((split(work)))
-  local reserved = {gate = gate, at = tonumber(at), nano = tonumber(nano), tokens = tonumber(tokens)}
+  local bill = bill_for(work, {gate = gate, model = model, at = tonumber(at), nano = tonumber(nano), tokens = tonumber(tokens)})
   unset(work, call_fields(slot))
-  reserve(jobs, 0 - reserved.nano, 0 - reserved.tokens)
-  call('SREM', key.calls(reserved.gate), work .. of_slot(slot))
-  freed.gates[reserved.gate] = true
-  for _, job in ipairs(jobs) do free_budget(job, 1) end
-  return reserved
+  reserve(job_and_above((split(work))), bill, -1)
+  call('SREM', key.calls(gate), work .. of_slot(slot))
+  freed.gates[gate] = true
+  return bill
 end
 
 -- Nobody knows what the provider billed for a call that was cut off, so it costs its worst case.
-local function charge_lost(work, reserved)
-  charge(work, {lost_requests = 1, lost_tokens = reserved.tokens, lost_nano = reserved.nano})
-  emit_for(work, 'model_call_lost', {tokens = reserved.tokens, usd = reserved.nano / 1e9})
+local function as_lost(bill) return {lost_requests = 1, lost_tokens = bill.tokens, lost_nano = bill.nano} end
+
+local function charge_lost(work, bill)
+  charge(work, bill, as_lost(bill))
+  emit_for(work, 'model_call_lost', {tokens = bill.tokens, usd = bill.nano / 1e9})
+end
+
+-- With no `usage`, it was lost. Returns whether it was still in flight.
+local function end_jobless_call(name, usage)
+  local bill = all_of(name)
+  if not bill.team then return false end
+  call('DEL', name)
+  call('ZREM', key.due(bill.team), 'call ' .. name)
+  bill.at, bill.nano, bill.tokens = tonumber(bill.at), tonumber(bill.nano), tonumber(bill.tokens)
+  reserve({}, bill, -1)
+  if not usage or next(usage) then charge_team(bill, usage or as_lost(bill)) end
+  return true
 end

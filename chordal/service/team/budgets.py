@@ -1,0 +1,57 @@
+"""Shows and sets the budget of a scope, or of the team."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from chordal.service import arguments
+from chordal.service.cluster_handle import ClusterHandle
+from chordal_cluster.settings import login_name
+from chordal_cluster.store import budgets
+from chordal_schemas.budgets import Budget
+from chordal_schemas.errors import InputError
+from chordal_schemas.team.spec import BudgetSpec
+from chordal_schemas.validation import MistakesError, validated
+
+
+async def put_in_force(cluster: ClusterHandle) -> None:
+    """A supervisor does this as it starts. The local cluster may have none running."""
+    await budgets.deploy(await cluster.connection(), cluster.team.spec, not cluster.is_local)
+
+
+async def budget(
+    cluster: ClusterHandle,
+    scope: str | None = None,
+    *,
+    set: Mapping[str, Any] | None = None,
+    by: str | None = None,
+) -> Budget:
+    """A scope's budget, or else the team's, with what it has spent.
+
+    `set` first changes its `usd`, `tokens` or `per`, until that is set again. "none" lifts a
+    limit, and "default" goes back to the team file's.
+    """
+    team, scope, parts = cluster.team, arguments.name("scope", scope), _checked(set)
+    if isinstance(parts.get("usd"), float):
+        from chordal.service.jobs.limits import require_prices
+
+        require_prices(team, cluster.settings.model, planned=True, override=None)
+    await put_in_force(cluster)
+    connection = await cluster.connection()
+    if parts:
+        await budgets.set_parts(connection, team.name, scope, parts, by or login_name())
+    return await budgets.read(connection, team.name, scope)
+
+
+def _checked(given: Any) -> dict[str, Any]:
+    if not isinstance(given, Mapping | None):
+        raise InputError('Say what to set as a mapping, such as {"usd": 20}.')
+    parts: dict[str, Any] = {}
+    for name, value in (given or {}).items():
+        is_default = value == budgets.DEFAULT and name in BudgetSpec.model_fields
+        try:
+            asked = {} if is_default else {name: None if value == "none" else value}
+            spec = validated(BudgetSpec, asked)
+        except MistakesError as error:
+            raise InputError(f"The budget's {error}") from None
+        parts[name] = value if is_default else getattr(spec, name)
+    return parts

@@ -1,0 +1,95 @@
+"""Reads the ledger, from the fewest rows that answer a question. See lib/ledger.lua."""
+
+import functools
+import itertools
+import operator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import date, timedelta
+from typing import Any
+
+from chordal_cluster.store import rows
+from chordal_cluster.store.pages import pages
+from chordal_cluster.store.redis.connection import Connection
+
+KEYS = ("scope", "model", "worker", "day")
+AMOUNTS = (
+    "requests", "input_tokens", "output_tokens", "nano", "unpriced_requests",
+    "cache_read_tokens", "cache_write_tokens", "cache_saved_nano",
+    "lost_requests", "lost_tokens", "lost_nano",
+)  # fmt: skip
+"""As `USAGE` has them."""
+FIRST_DAY = rows.EPOCH.date()
+
+
+@functools.cache
+def _date(day: str) -> date:
+    return FIRST_DAY + timedelta(int(day))
+
+
+def _month(day: str) -> str:
+    return f"m{(_date(day).year - FIRST_DAY.year) * 12 + _date(day).month - 1}"
+
+
+@dataclass(frozen=True)
+class Ledger:
+    connection: Connection
+    team: str
+
+    async def usage(
+        self, by: Sequence[str], since: date, until: date, scope: str | None
+    ) -> list[dict[str, Any]]:
+        """A row for each value of the `KEYS` in `by`, in their order. Both days count."""
+        found = await self.connection.run("ledger/days", team=self.team, scope=scope)
+        if scope is not None and "account" not in found:
+            return []
+        days = sorted(found["days"], key=int)
+        wanted = {day for day in days if since <= _date(day) <= until}
+        is_by_scope = scope is not None or "scope" in by
+        key_of = operator.itemgetter(*map(KEYS.index, by), -1, -1)  # So that it gives a tuple.
+        sums: dict[tuple[Any, ...], list[int]] = {}
+        for part, day in _parts(days, wanted, is_by_scope, "day" in by):
+            for name, row in (await self._rows(part, found.get("account"))).items():
+                first, worker, model = name.split(" ", 2)
+                if is_by_scope or first in wanted:
+                    key = key_of((first, model, worker, day if is_by_scope else first, None))
+                    total = sums.get(key) or sums.setdefault(key, [0] * len(AMOUNTS))
+                    for place, amount in enumerate(row.split()):
+                        total[place] += int(amount)
+        return await self._named(by, sums)
+
+    async def _rows(self, part: str, account: str | None) -> dict[str, str]:
+        """By name, since a scan may give a row twice."""
+        asked = {"team": self.team, "part": part, "match": f"{account} *" if account else "*"}
+        lines = "\n".join(await self.connection.scan("ledger/read", **asked)).split("\n")
+        return dict(zip(lines[::2], lines[1::2], strict=False))
+
+    async def _named(
+        self, by: Sequence[str], sums: dict[tuple[Any, ...], list[int]]
+    ) -> list[dict[str, Any]]:
+        scopes: dict[str, str] = {}
+        for page in pages([*{key[by.index("scope")] for key in sums}] if "scope" in by else []):
+            scopes |= await self.connection.run("ledger/scopes", team=self.team, accounts=page)
+        found = []
+        for key, total in sums.items():
+            row = dict(zip(by, key, strict=False))
+            row |= {"scope": scopes.get(row["scope"])} if "scope" in row else {}
+            row |= {"day": _date(row["day"]).isoformat()} if "day" in row else {}
+            row |= {"model": None} if row.get("model") == "" else {}
+            found.append(row | dict(rows.usage(dict(zip(AMOUNTS, total, strict=True)))))
+        return sorted(found, key=lambda row: [row[each] or "" for each in by])
+
+
+def _parts(
+    days: Sequence[str], wanted: set[str], is_by_scope: bool, is_by_day: bool
+) -> Iterator[tuple[str, str | None]]:
+    """Each part of the ledger that must be read, with its day if it is one."""
+    for month, group in itertools.groupby(days, _month):
+        if wanted.isdisjoint(its_days := list(group)):
+            continue
+        if not is_by_scope:
+            yield f"{month}:days", None
+        elif wanted.issuperset(its_days) and not is_by_day:
+            yield month, None
+        else:
+            yield from ((day, day) for day in its_days if day in wanted)

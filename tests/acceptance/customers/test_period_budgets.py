@@ -1,0 +1,251 @@
+"""The budgets of a scope and of the team, held by several processes together."""
+
+import glob
+import os
+from datetime import UTC, datetime
+
+import pytest
+
+import chordal
+from chordal_cluster import folders
+from harness.cluster import Cluster
+from harness.model import subtask
+from harness.providers.formats import Reply
+from harness.redis_server import RedisServer
+from harness.waiting import until
+
+# A call costs at most $0.10, and exactly that if it writes 100 tokens.
+MODELS = """
+models:
+  m:
+    name: m
+    base_url: MODEL_URL/v1
+    max_output_tokens: 100
+    usd_per_million_tokens: {input: 0, output: 1000}
+supervisor: {merge: collect}
+"""
+BASE = (
+    f"name: shop{MODELS}notify: tools.py:tell\nworkers: {{w: {{model: m}}, sub: {{team: sub}}}}\n"
+)
+TEAM = BASE + "budgets: {scope: {usd: 1, per: day}}"
+FILES = {
+    "sub/team.yaml": "{name: sub, supervisor: {plan: tools.py:plan, merge: collect}, "
+    "workers: {v: {model: m}}}",
+    "sub/tools.py": "def plan(brief):\n    return [{'instruction': 'Go.'}] * 15\n",
+}
+CODE = """
+def tell(job, event):
+    if event.kind.startswith("budget"):
+        mark("told", f"{event.kind} {event.of} {job.scope} {event.limit.get('usd')}")
+"""
+SLOTS = [32, 32]
+
+
+@pytest.fixture(autouse=True)
+def full_replies(model):
+    model.worker = lambda asked: Reply("ok", output_tokens=100)
+
+
+def calls(count, worker="w"):
+    return [subtask(f"s{n}", worker) for n in range(count)]
+
+
+def written(cluster, team):
+    for name, text in FILES.items():
+        cluster.write(name, text)
+    return cluster.team(team, CODE)
+
+
+def test_a_scopes_jobs_stop_at_its_budget_together_and_go_on_when_it_is_raised(running, model):
+    jobs = [running.submit(plan=calls(4), scope="acme") for _ in range(5)]
+    other = running.run(plan=calls(10), scope="other"), running.run(plan=calls(12))
+    stopped = [each for each in map(running.wait, jobs) if each.state == "paused"]
+
+    assert [each.state for each in other] == ["done", "done"]
+    assert len(model.asked) == 10 + 10 + 12 and len(stopped) >= 3
+    assert "$1.00 of its $1.00 for the day" in stopped[0].error
+    assert stopped[0].error.endswith("chordal budget --scope acme")
+    shown = running.cli("budget", "--scope", "acme", "--json").json
+    assert (shown["limit"]["usd"], shown["spent"]) == (1, {"usd": 1, "tokens": 2000})
+    assert datetime.fromisoformat(shown["resets_at"]) == stopped[0].budget.resets_at
+
+    assert "of its $2.00" in running.cli("budget", "--scope", "acme", "--set", "usd=2").stdout
+    until(lambda: len(model.asked) == 42)  # With nobody looking at the jobs.
+    assert {running.wait(job).state for job in jobs} == {"done"}
+    told = until(
+        lambda: len(found := [e for e in running.marks("told") if "acme" in e]) > 2 and found
+    )
+    assert sorted(told) == [
+        "budget_reached scope acme 1",
+        "budget_warning scope acme 1",
+        "budget_warning scope acme 2",
+    ]
+
+
+@pytest.mark.parametrize("whose", ["team", "scope"])
+def test_a_budget_holds_with_1000_calls_in_flight(cluster, model, whose):
+    written(cluster, BASE + f"budgets: {{{whose}: {{usd: 100}}}}")
+    workers = (cluster.spawn("worker", "w", "--concurrency", 400) for _ in range(3))
+    cluster.ready(cluster.spawn("supervisor"), *workers)
+    gate = model.gate()
+    model.worker = lambda asked: gate.wait() and Reply("ok", output_tokens=100)
+    scopes = (f"s{n}" if whose == "team" else "one" for n in range(12))
+    jobs = [cluster.submit(plan=calls(100), scope=scope) for scope in scopes]
+    until(lambda: model.in_flight >= 1000)
+    until(lambda: any(cluster.events(job, "subtask_parked") for job in jobs))
+    gate.set()
+
+    assert "paused" in {cluster.wait(job).state for job in jobs}
+    assert (len(model.asked), model.most_in_flight) == (1000, 1000)
+    assert cluster.client.budget(None if whose == "team" else "one").spent.usd == 100
+
+
+def test_calls_that_use_less_than_they_reserve_make_room_for_the_next(running, model):
+    model.worker = lambda asked: Reply("ok", output_tokens=1)
+    jobs = [running.submit(plan=calls(40), scope="thrifty") for _ in range(3)]
+    assert {running.wait(job).state for job in jobs} == {"done"}
+    assert model.most_in_flight <= 10
+
+
+def test_a_sub_teams_calls_count_and_go_on_too(running, model):
+    job = running.run(plan=calls(1, "sub"), scope="nested")
+    assert (job.state, job.budget.of, len(model.asked)) == ("paused", "scope", 10)
+    running.client.budget("nested", set={"usd": "none", "tokens": 100_000})
+    assert (running.wait(job.id).state, len(model.asked)) == ("done", 15)
+
+
+def test_resume_gets_no_job_past_a_budget_and_a_raise_lifts_no_other_pause(running, model):
+    by_person = running.run(plan=calls(11), scope="held")
+    running.client.resume(by_person.id, {"usd": 50})
+    assert (running.wait(by_person.id).state, len(model.asked)) == ("paused", 10)
+    by_limit = running.run(plan=calls(1), scope="held", limits={"usd": 0.01})
+    running.client.pause(by_person.id)
+
+    running.client.budget("held", set={"usd": 9})
+    found = [running.client.status(each.id) for each in (by_person, by_limit)]
+    assert [(each.state, each.budget) for each in found] == [("paused", None)] * 2
+    assert "on request" in found[0].error and "--limit usd=" in found[1].error
+
+
+def test_a_customer_is_told_plainly_and_sees_no_figure_of_the_teams(running, server):
+    running.client.budget("told", set={"usd": 0.1})
+    running.run(plan=calls(1), scope="told")
+    job, user = (
+        running.run(plan=calls(1), scope="told", thread="t"),
+        server.http("user", scope="told"),
+    )
+    reset = f"{job.budget.resets_at.day} {job.budget.resets_at:%B} at 00:00 UTC"
+    said = f"Your allowance is used up. It resets on {reset}, and this goes on by itself then."
+
+    assert user.get(f"/v1/jobs/{job.id}").json()["error"] == said
+    assert user.get("/v1/jobs").json()["items"][0]["error"] == said
+    assert said in user.get("/chat?thread=t").text
+    assert user.get("/v1/budget").json()["limit"]["usd"] == 0.1
+    assert user.get("/v1/budget?scope=other").status_code == 404
+    own_operator = server.http("operator", scope="told")
+    change = {"scope": "told", "set": {"usd": 99}}
+    assert own_operator.post("/v1/budget", json=change).status_code == 403
+
+
+def test_a_call_that_no_reset_would_make_room_for_says_so(running):
+    running.client.budget("tiny", set={"usd": 0.05})
+    job = running.run(plan=calls(1), scope="tiny")
+    assert job.budget.is_too_small and "resets" not in job.error + job.budget.for_customer()
+
+
+def test_what_was_set_outlasts_a_new_team_file_and_the_rest_follows_the_file(cluster, model):
+    supervisor, _ = written(cluster, BASE + "budgets: {scope: {usd: 0.2, per: day}}").start()
+    cluster.client.budget("set", set={"usd": 0.1})
+    by_file, by_hand = (cluster.run(plan=calls(3), scope=scope) for scope in ("file", "set"))
+    supervisor.kill()
+
+    written(cluster, BASE + "budgets: {scope: {usd: 5, per: day}}")
+    assert cluster.client.budget("file").limit.usd == 0.2, "only a supervisor deploys a file"
+    cluster.supervisor()
+    assert [cluster.wait(each.id).state for each in (by_file, by_hand)] == ["done", "paused"]
+    assert cluster.client.budget("set", set={"usd": "default"}).limit.usd == 5
+    assert cluster.wait(by_hand.id).state == "done"
+
+
+@pytest.mark.parametrize(
+    ("words", "said"),
+    [
+        (["--set", "usd=-1"], "usd"),
+        (["--set", "usd=lots"], "usd"),
+        (["--set", "uds=5"], 'Did you mean "usd"?'),
+        (["--set", "per=week"], "per"),
+        (["--set", "per=none"], "per"),
+        (["--set", "20"], "--set takes NAME=VALUE"),
+        (["--scope", ""], "scope"),
+    ],
+)
+def test_a_mistake_sets_nothing(running, words, said):
+    refused = running.cli("budget", *words)
+    assert (refused.status, said in refused.stderr) == (2, True), refused.stderr
+    assert running.client.budget().set == []
+
+
+def test_dollars_cannot_hold_a_model_with_no_price(cluster):
+    client = cluster.team("{name: t, budgets: {scope: {usd: 5}}, workers: {w: {}}}").client
+    with pytest.raises(chordal.InputError, match="price of openai-chat:unknown"):
+        chordal.Client(cluster.folder, redis=cluster.url, model="openai-chat:unknown").submit(
+            "Go.", scope="a"
+        )
+    refused = cluster.cli("budget", "--set", "usd=1")
+    assert (refused.status, client.jobs(), client.budget().limit.usd) == (2, [], None)
+
+
+class Clock:
+    """Of a Redis. Debian's own build cannot run under libfaketime."""
+
+    def __init__(self, folder, moment):
+        library = glob.glob("/usr/lib/*/faketime/libfaketimeMT.so.1")
+        binary = str(folders.downloads() / "redis-7.2.4/bin/redis-server")
+        if not (library and os.path.exists(binary)):
+            pytest.skip("libfaketime or Redis 7.2.4 is missing: source .ci/tools")
+        self._file = folder / "offset"
+        self.set(moment)
+        faked = [f"LD_PRELOAD={library[0]}", f"FAKETIME_TIMESTAMP_FILE={self._file}"]
+        faked += ["FAKETIME_CACHE_DURATION=1", "FAKETIME_DONT_FAKE_MONOTONIC=1"]
+        self.redis = RedisServer(folder / "redis", prefix=["env", *faked], binary=binary)
+
+    def set(self, moment):
+        draft = self._file.with_suffix(".new")
+        draft.write_text(f"{moment.timestamp() - datetime.now(UTC).timestamp():+.0f}")
+        draft.replace(self._file)
+
+    def move_to(self, moment):
+        self.set(moment)
+        until(lambda: self.redis.client.time()[0] >= moment.timestamp())
+
+
+@pytest.mark.parametrize(
+    ("per", "reset"),
+    [("day", datetime(2028, 2, 29, tzinfo=UTC)), ("month", datetime(2028, 3, 1, tzinfo=UTC))],
+)
+def test_a_job_goes_on_at_the_reset_and_a_call_counts_when_it_was_reserved(
+    tmp_path, model, request, per, reset
+):
+    clock = Clock(tmp_path, datetime(2028, 2, 28, 12, tzinfo=UTC))
+    cluster = Cluster(tmp_path, model, clock.redis)
+    request.addfinalizer(cluster.close)
+    written(cluster, BASE + f"budgets: {{scope: {{usd: 0.3, per: {per}}}}}").start()
+    stopped = cluster.run(plan=calls(5), scope="stopped")
+    assert (stopped.budget.resets_at, len(model.asked)) == (reset, 3)
+    gate = model.gate()
+    model.worker = lambda asked: gate.wait() and Reply("ok", output_tokens=100)
+    late = cluster.submit(plan=calls(1), scope="late")
+    until(lambda: model.in_flight == 1)
+
+    clock.move_to(reset)
+    until(lambda: model.in_flight == 3)  # With nobody looking at the job.
+    gate.set()
+    assert [cluster.wait(job).state for job in (stopped.id, late)] == ["done", "done"]
+    assert [cluster.client.budget(scope).spent.usd for scope in ("stopped", "late")] == [0.2, 0]
+    rows = [(e["day"], e["scope"], e["usd"]) for e in cluster.client.usage("day,scope")]
+    before = [("2028-02-28", "late", 0.1), ("2028-02-28", "stopped", 0.3)]
+    assert rows == [*before, (f"{reset:%Y-%m-%d}", "stopped", 0.2)]
+    for by in ("scope", "model"):
+        spans = {"until": "2028-02-28"}, {"since": f"{reset:%Y-%m-%d}"}, {"since": "2028-02"}
+        sums = [sum(row["requests"] for row in cluster.client.usage(by, **e)) for e in spans]
+        assert sums == [4, 2, 6]
