@@ -40,7 +40,7 @@ def test_done_paused_and_waiting_jobs_open_and_go_on_without_repeating_a_step(
     assert [asked.step for asked in model.asked if asked.tools] == [2, 1, 2, 1]
     assert all("-one\n+two" in client.diff(job).patch for job in (done, waiting, paused))
     assert_the_ledger_agrees(client)
-    assert [*client.audit(action="approved")[0].arguments.values()] == [3]
+    assert [(each.job, bool(each.ran_at)) for each in client.audit()] == [(waiting, True)]
 
 
 def assert_the_ledger_agrees(client):

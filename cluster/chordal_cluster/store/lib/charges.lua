@@ -49,10 +49,7 @@ end
 local function charge_accounts(bill, usage)
   local cost = cost_of(usage)
   enter_in_ledger(bill, usage)
-  for counts, ends in pairs(counts_for(bill)) do
-    add_all(counts, cost)
-    keep_counts(counts, ends)
-  end
+  for counts in pairs(counts_for(bill)) do add_all(counts, cost) end
 end
 
 local function charge_team(bill, usage)
@@ -118,8 +115,7 @@ local function reserve(jobs, bill, sign)
   end
   for counts, ends in pairs(counts_for(bill)) do
     add_all(counts, amounts)
-    keep_counts(counts, ends)
-    if sign < 0 then free_budget(counts, 1) end
+    if sign < 0 then free_budget(counts, 1) else keep_counts(counts, ends) end
   end
 end
 

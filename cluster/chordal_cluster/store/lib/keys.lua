@@ -22,6 +22,7 @@ key.process = under('chordal::process:', '')       -- hash: what it is and what 
 key.holds = under('chordal::process:', ':holds')   -- hash: lease token -> work
 key.servers = under('chordal::queue:', '')         -- hash: process id -> slots
 key.unclaimed = under('chordal::queue:', ':unclaimed') -- set: the work that has been sent to it
+key.brief = under('chordal::queue:', ':brief')     -- string: a subtask has just ended after a moment
 key.turns = under('chordal::queue:', ':turns')     -- line: the jobs with more to send. See lib/turns
 key.overruns = under('chordal::process:', ':overruns') -- set: the subtask keys that it has in `overrun`
 key.overrun = under('chordal::overrun:', '')           -- hash, by subtask key: see leases/overrun

@@ -10,21 +10,25 @@ local USAGE = {
   'lost_requests', 'lost_tokens', 'lost_nano',
 }
 
-local function add_to_row(ledger, name, usage)
-  local following, row, length = string.gmatch(get(ledger, name) or '', '%S+'), {}, 1
-  for i, field in ipairs(USAGE) do
-    local amount = (tonumber(following() or 0)) + (usage[field] or 0)
-    row[i] = amount == 0 and '0' or string.format('%d', amount)
-    if amount ~= 0 then length = i end
+-- A row leaves out the zeros at its end. Returns whether it is new.
+local function add_to_row(ledger, name, amounts)
+  local before, sums, place = get(ledger, name), {unpack(amounts)}, 0
+  for amount in string.gmatch(before or '', '%S+') do
+    place = place + 1
+    sums[place] = (sums[place] or 0) + amount
   end
-  set(ledger, name, table.concat(row, ' ', 1, length))
+  set(ledger, name, string.format(string.rep(' %d', #sums), unpack(sums)):sub(2))
+  return not before
 end
 
 -- `bill` has the call's `team`, `account`, `worker` and `model`, and the time `at` which it was reserved.
 local function enter_in_ledger(bill, usage)
   local periods, what = periods_at(bill.at), ' ' .. bill.worker .. ' ' .. string.gsub(bill.model or '', '\n', ' ')
-  add_to_row(key.ledger(bill.team, periods.day.name), bill.account .. what, usage)
-  add_to_row(key.ledger(bill.team, periods.month.name), bill.account .. what, usage)
-  add_to_row(key.ledger(bill.team, periods.month.name .. ':days'), periods.day.name .. what, usage)
-  call('SADD', key.ledger(bill.team, 'days'), periods.day.name)
+  local amounts = collect(USAGE, function(field) return usage[field] or 0 end)
+  while amounts[#amounts] == 0 do table.remove(amounts) end
+  add_to_row(key.ledger(bill.team, periods.day.name), bill.account .. what, amounts)
+  add_to_row(key.ledger(bill.team, periods.month.name), bill.account .. what, amounts)
+  if add_to_row(key.ledger(bill.team, periods.month.name .. ':days'), periods.day.name .. what, amounts) then
+    call('SADD', key.ledger(bill.team, 'days'), periods.day.name)
+  end
 end

@@ -29,10 +29,19 @@ local function slots_of(queue)
   return slots
 end
 
+local BRIEF_MS, BRIEF_HOLDS_MS = 50, 250
+
+local function note_run_time(work, ms)
+  local brief = key.brief(queue_of((split(work)), get(work, 'worker')))
+  if ms < BRIEF_MS then call('SET', brief, 1, 'PX', BRIEF_HOLDS_MS) else call('DEL', brief) end
+end
+
 -- How many more unclaimed messages a queue may have, and the most: its window. Half its slots keep
 -- them all busy, and leave the others for work that comes before the running subtasks end.
+-- Brief subtasks need more than that, and hold nobody up for long.
 local function room_in(queue)
-  local window = math.max(1, math.min(math.floor(slots_of(queue) / 2), 512))
+  local share = exists(key.brief(queue)) and 2 or 0.5
+  local window = math.max(1, math.min(math.floor(slots_of(queue) * share), 512))
   return window - call('SCARD', key.unclaimed(queue)), window
 end
 

@@ -9,6 +9,7 @@ set(root, 'account', account)
 for _, bill in ipairs(arg.bills) do
   bill.team, bill.account = arg.team, account
   charge_accounts(bill, bill.usage)
+  for counts, ends in pairs(counts_for(bill)) do keep_counts(counts, ends) end
 end
 for _, job in ipairs(tree(root)) do
   call('DEL', key.crowd(job))

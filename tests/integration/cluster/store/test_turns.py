@@ -6,6 +6,7 @@ from collections import Counter, deque
 
 import pytest
 
+from chordal_cluster.stopwatch import Stopwatch
 from chordal_cluster.store import submissions
 from chordal_cluster.store.claims import Claimant, claim_work
 from chordal_cluster.store.jobs import Jobs
@@ -37,6 +38,7 @@ class Queues:
         self.redis, self.team = redis, f"t{next(NAMES)}"
         self.connection = Connection(redis.url, lease_seconds=3600, publisher=self._carry)
         self.jobs, self.sent = Jobs(self.connection), {"supervisor": deque(), "w": deque()}
+        self.seconds = 1
         for worker, count in {"supervisor": 1000, "w": slots}.items():
             self.serve(worker, count)
 
@@ -69,6 +71,7 @@ class Queues:
         while len(done) < count and self.sent["w"]:
             message = self.sent["w"].popleft()
             if claim := await self.claim(message.job, message.number, message.chord):
+                claim.lease.stopwatch = Stopwatch(self.seconds)
                 await finish_subtask(claim, SubtaskResult("ok"))
                 done.append(message.job)
         return done
@@ -146,6 +149,19 @@ def test_an_endless_stream_of_small_jobs_leaves_a_large_one_half_of_the_turns(pl
         return done
 
     assert play(story).count("large") >= 40
+
+
+def test_more_is_sent_ahead_only_while_subtasks_are_brief(play):
+    async def story(queues):
+        await queues.start("wide", 200)
+        ahead = []
+        for queues.seconds in (1, 0.001, 1):
+            await queues.work(40)
+            ahead.append(len(queues.sent["w"]))
+        return ahead
+
+    long, brief, long_again = play(story, slots=8)
+    assert long == long_again == 4 < brief
 
 
 def test_a_merge_waits_for_its_turn_although_its_chord_has_sent_it(play):
