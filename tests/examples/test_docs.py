@@ -16,9 +16,8 @@ import pytest
 
 from harness.model import call, delegate, finish, steps, subtask
 from harness.packs import reading
-from harness.paths import ROOT
+from harness.paths import CODE_BLOCK, ROOT
 
-BLOCK = re.compile(r'^```(\w+)(?: title="(.*?)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
 PAGES = ["quickstart", "how-to/python", "how-to/test-a-team", "explanation/one-agent"]
 PAGES += ["how-to/process-documents", "how-to/approve-a-payment", "how-to/fix-a-repository"]
 PAGES += ["how-to/add-a-guardrail", "how-to/bring-your-own-agent", "reference/steps"]
@@ -73,7 +72,7 @@ def test_a_pages_examples_run(cluster, model, page):
     model.supervisor = supervise
     model.worker = WORKERS.get(page, model.worker)
     script = ["set -e"]
-    for language, title, text in BLOCK.findall((ROOT / "docs" / f"{page}.md").read_text()):
+    for language, title, text in CODE_BLOCK.findall((ROOT / "docs" / f"{page}.md").read_text()):
         if title:
             script.append(f"printf %s {shlex.quote(text)} | install -Dm644 /dev/stdin {title}")
         elif language == "sh":
@@ -105,7 +104,7 @@ def start_when_needed(cluster, page, script):
 
 
 def test_the_architecture_pages_kind_of_worker_is_one_new_file(cluster, tmp_path):
-    blocks = BLOCK.findall((ROOT / "docs/architecture.md").read_text())
+    blocks = CODE_BLOCK.findall((ROOT / "docs/architecture.md").read_text())
     [source] = (text for _, title, text in blocks if title == "shout.py")
     package = shutil.copytree(ROOT / "worker_pool", tmp_path / "copy") / "chordal_worker_pool"
     (package / "kinds/shout.py").write_text(source)

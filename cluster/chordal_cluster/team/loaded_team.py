@@ -10,7 +10,7 @@ from pathlib import Path
 from chordal_cluster.models import catalog
 from chordal_cluster.skills import catalog as skill_catalog
 from chordal_cluster.skills.catalog import Catalog
-from chordal_cluster.team import team_code, team_path
+from chordal_cluster.team import idle_settings, team_code, team_path
 from chordal_cluster.team.imports.collection import Imports
 from chordal_schemas.errors import InputError
 from chordal_schemas.team import mcp
@@ -94,7 +94,7 @@ class Team:
         teams = self.tree().values()
         imported = (text for t in teams for text in (*t.imports.warnings, *t.skills.warnings))
         models = filter(None, map(catalog.unknown_provider, self.models_used(None)))
-        return [*dict.fromkeys([*imported, *models])]
+        return [*dict.fromkeys([*imported, *models, *idle_settings.of([t.spec for t in teams])])]
 
     def notes(self) -> list[str]:
         tools = (t for worker in self.all_workers() for t in worker.tools if not mcp.is_mcp(t.use))

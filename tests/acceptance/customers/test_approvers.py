@@ -1,20 +1,18 @@
 """Requests reach their group, by real mail and by HTTP, and only that group decides them."""
 
-import email
-import email.policy
 import json
 import re
 
 import pytest
-from aiosmtpd.controller import Controller
 from playwright.sync_api import expect
 
 import chordal
 from chordal.testing.server import Response, Server
 from harness.browser import chromium, tab
 from harness.model import call, steps, subtask
+from harness.providers.mail import Mailbox
 from harness.server import events
-from harness.waiting import free_port, until
+from harness.waiting import until
 
 WORKERS = """
 name: shop
@@ -49,33 +47,11 @@ def asks(assignment):
 VARIABLES = {}
 
 
-class Mailbox:
-    def __init__(self):
-        self.mails, self.refusals = [], 0
-        self.server = Controller(self, hostname="127.0.0.1", port=free_port(), ready_timeout=60)
-        self.url = f"mailto://127.0.0.1:{self.server.port}?from=chordal@example.com"
-
-    async def handle_DATA(self, server, session, envelope):
-        if self.refusals:
-            self.refusals -= 1
-            return "451 Try again later"
-        mail = email.message_from_bytes(envelope.content, policy=email.policy.default)
-        text = mail.get_content()
-        assert mail.get_content_type() == "text/plain"
-        self.mails.append((*envelope.rcpt_tos, mail["subject"], text))
-        return "250 OK"
-
-    def about(self, text):
-        return [each for each in self.mails if text in each[1] + each[2]]
-
-
 @pytest.fixture(scope="module", autouse=True)
 def mailbox():
-    (box := Mailbox()).server.start()
-    with pytest.MonkeyPatch.context() as patch:
+    with Mailbox() as box, pytest.MonkeyPatch.context() as patch:
         patch.setenv("MAIL", VARIABLES.setdefault("MAIL", box.url))
         yield box
-    box.server.stop()
 
 
 @pytest.fixture
@@ -221,3 +197,12 @@ def test_a_token_with_a_mistake_is_not_made(running, given):
     with pytest.raises(chordal.InputError, match=r"expires after|approver's"):
         running.client.token_create("wrong", "viewer", **given)
     assert "wrong" not in [each.name for each in running.client.token_list()]
+
+
+def test_settings_that_would_do_nothing_are_pointed_out(cluster):
+    cluster.write("sub/team.yaml", "{name: sub, budgets: {team: {usd: 1}}, workers: {w: {}}}")
+    workers = '{s: {team: sub}, w: {tools: [{use: "tools.py:refund", approvers: finance}]}}'
+    notify = "{to: [{url: 'json://localhost', group: finanse}]}"
+    found = cluster.team(f"{{name: t, workers: {workers}, notify: {notify}}}", CODE).client.team()
+    for words in ('team "sub" do not apply', "runs without a person", 'Did you mean "finance"?'):
+        assert sum(words in each for each in found.warnings) == 1
