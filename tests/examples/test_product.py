@@ -75,9 +75,7 @@ def test_a_customer_chats_finance_approves_and_the_month_is_billed(cluster, mode
         yield 'soon."}'
 
     with chromium() as browser, tab(browser) as chat, tab(browser) as desk:
-        with chat.expect_response("**/chat-token"):
-            chat.goto(shop)
-        chat.wait_for_function("document.querySelector('form').onsubmit")
+        chat.goto(shop)
         model.supervisor = steps(
             call("ask", question="Which order?"),
             delegate(subtask("a", "refunds")),
