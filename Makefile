@@ -41,6 +41,7 @@ bench: $(READY) $(PEERS:%=.venv/%/.ready) .venv/peers/bin/temporal
 	$(BIN)/python -m compileall -q chordal cluster schemas supervisor worker_pool
 	$(BIN)/python benchmarks/speed/compare.py --peers $(PEERS) --chart docs/explanation/performance.svg
 	$(BIN)/python benchmarks/speed/scale.py
+	$(BIN)/python benchmarks/speed/customers.py
 	$(BIN)/python benchmarks/speed/redis_capacity.py
 	$(BIN)/python benchmarks/speed/replicas.py
 	$(BIN)/python benchmarks/step_overhead.py

@@ -14,6 +14,8 @@ import chordal
 
 CLOSING = {"approve": "request_approved", "reject": "request_rejected"}
 CLOSING |= {"answer": "request_answered"}
+WAYS = ("model", "scope", "scope,day")
+"""Each reads other rows of the ledger."""
 
 
 def violations(cluster, users):
@@ -47,6 +49,8 @@ def violations(cluster, users):
         ],
         **_side_effects(cluster, done),
         "budgets passed": [each.number for each in kept if _overspent(each, calls[each.number])],
+        "ledger out of step": _ledger_differences(cluster.client),
+        "verdicts not in the audit log once": _unaudited(cluster.client, kept),
         "attempts lost": [
             f"{job.id} {each.id}"
             for job in jobs.values()
@@ -87,6 +91,23 @@ def _lost_verdicts(order, events):
         for request, action in order.verdicts
         if (request, CLOSING[action]) not in stored or given[request] > 1
     ]
+
+
+def _ledger_differences(client):
+    jobs = sum((each.usage for each in client.jobs(last=None)), chordal.Usage())
+    sums = (sum((chordal.Usage(**e) for e in client.usage(by)), chordal.Usage()) for by in WAYS)
+    return [
+        f"{name}: {amount} in the ledger, and {getattr(jobs, name)} in the jobs"
+        for ledger in sums
+        for name, amount in ledger
+        if abs(amount - getattr(jobs, name)) > 1e-9
+    ]
+
+
+def _unaudited(client, orders):
+    entries = Counter((each.request, f"request_{each.action}") for each in client.audit())
+    given = (verdict for order in orders for verdict in order.verdicts)
+    return [request for request, action in given if entries[request, CLOSING[action]] != 1]
 
 
 def _side_effects(cluster, done):

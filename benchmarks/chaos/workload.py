@@ -25,6 +25,7 @@ TEAM = f"""
 name: chaos
 models:
   scripted: {{name: scripted, base_url: "MODEL_URL/v1", max_output_tokens: {CAP}}}
+budgets: {{team: {{tokens: 1000000000000}}}}
 supervisor: {{model: scripted}}
 workers:
   branch: {{team: branch}}

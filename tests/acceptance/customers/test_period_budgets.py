@@ -73,10 +73,11 @@ def test_a_scopes_jobs_stop_at_its_budget_together_and_go_on_when_it_is_raised(r
     until(lambda: len(model.asked) == 42)  # With nobody looking at the jobs.
     assert {running.wait(job).state for job in jobs} == {"done"}
     told = until(
-        lambda: len(found := [e for e in running.marks("told") if "acme" in e]) > 2 and found
+        lambda: len(found := [e for e in running.marks("told") if "acme" in e]) > 3 and found
     )
     assert sorted(told) == [
         "budget_reached scope acme 1",
+        "budget_reached scope acme 2",
         "budget_warning scope acme 1",
         "budget_warning scope acme 2",
     ]

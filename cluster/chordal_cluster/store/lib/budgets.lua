@@ -54,20 +54,26 @@ local function describe_budget(budget)
   }
 end
 
--- Once in a period for each limit, so a budget that is raised is told of again.
+-- The larger share that is spent, of its dollars and its tokens.
+local function share_spent(budget)
+  local function share(unit) return budget[unit] and num(budget.counts, unit) / math.max(budget[unit], 1) or 0 end
+  return math.max(share('nano'), share('tokens'))
+end
+
+-- Once in a period for each limit, so a budget that is raised is told of again. One costly call may
+-- be refused early, which must not silence the notice that the budget has really run out.
 local function tell_once(root, kind, budget)
-  local limit = (budget.nano or '') .. ' ' .. (budget.tokens or '')
-  if call('HSETNX', budget.counts, kind .. ' ' .. limit, 1) == 0 then return end
+  local about = {kind, budget.nano or '', budget.tokens or '', tostring(share_spent(budget) < WARN_AT)}
+  if call('HSETNX', budget.counts, table.concat(about, ' '), 1) == 0 then return end
   keep_counts(budget.counts, budget.ends)
   announce(root, emit(root, kind, describe_budget(budget)), true)
 end
 
 local function warn_of_budgets(root, bill)
   for _, budget in ipairs(budgets_over(bill.team, bill.account, bill.at)) do
-    for _, unit in ipairs(budget.ends > now and {'nano', 'tokens'} or {}) do
-      local used = budget[unit] and num(budget.counts, unit)
-      if used and used > 0 and used >= WARN_AT * budget[unit] then tell_once(root, 'budget_warning', budget) end
-    end
+    local share = budget.ends > now and share_spent(budget) or 0
+    if share >= WARN_AT then tell_once(root, 'budget_warning', budget) end
+    if share >= 1 then tell_once(root, 'budget_reached', budget) end
   end
 end
 
