@@ -10,7 +10,7 @@ from chordal.views import summary
 from chordal.views.summary import cost, detail, duration, headline, tally
 from chordal_schemas import items
 from chordal_schemas.effects import already_done
-from chordal_schemas.events import Event
+from chordal_schemas.events import BudgetUsed, Event
 from chordal_schemas.job import Effect, Job, JobSummary, Request
 from chordal_schemas.team.schedule import ScheduleView
 from chordal_schemas.text import as_text, clip, counted
@@ -158,6 +158,9 @@ def verdict(decided: Request) -> str:
 
 
 def event(happened: Event) -> str:
+    if isinstance(happened, BudgetUsed):
+        how = "is 80% spent" if happened.kind == "budget_warning" else "has no room left"
+        return f"{happened.at.astimezone():%H:%M:%S} the {happened.of}'s budget {how}"
     fields = {name: value for name, value in happened.model_extra.items() if value is not None}
     subtask, worker = fields.pop("subtask", None), fields.pop("worker", "")
     who = "" if subtask is None else f"{clip(subtask, 40)} ({worker}) "

@@ -50,7 +50,8 @@ class Stopped(Exception):
     """The eval has reached its limit, or the team's budget."""
 
     def __init__(self, limit: str, job: Job | None = None) -> None:
-        by_team = job.error if job and job.budget and not limit else None
+        is_by_team = job and job.budget and not limit
+        by_team = is_by_team and "The eval reached the team's budget. See: chordal budget"
         super().__init__(by_team or f"The eval reached its `{limit}` limit.")
         self.job = job
 
@@ -199,6 +200,7 @@ class Runner:
                 await self._budget.detach(ref.id)
                 raise Stopped("seconds", job)
             if job.budget:
+                await self.jobs.pause(ref)  # It would go on by itself, after the eval has ended.
                 await self._budget.detach(ref.id)
                 raise Stopped("", job)
             reached = set(job.remedy.limits) if job.state == "paused" and job.remedy else set()

@@ -28,7 +28,7 @@ class NewToken(Record):
     role: Role
     token: str
     """It is shown only this once."""
-    expires_at: Time | None = None
+    expires_at: Time | None = Field(None, exclude_if=lambda moment: moment is None)
 
 
 class Page(Record, Generic[T]):

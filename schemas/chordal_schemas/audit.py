@@ -20,6 +20,7 @@ class AuditEntry(Record):
     job: str | None = None
     request: str | None = None
     scope: str | None = None
+    worker: str | None = None
     tool: str | None = None
     arguments: dict[str, Any] | None = None
     """As they ran. If nothing has run: as they were shown, with any correction."""

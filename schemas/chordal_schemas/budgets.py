@@ -29,10 +29,9 @@ class BudgetStop(Record):
         return f"{self.resets_at.day} {self.resets_at:%B at %H:%M} UTC"
 
     def for_customer(self) -> str:
-        if self.is_too_small:
-            whose = "your allowance" if self.of == "scope" else "this service's spending limit"
-            return f"This needs more than all of {whose}. It goes on if that is raised."
         what = "Your allowance" if self.of == "scope" else "This service's shared allowance"
+        if self.is_too_small:
+            return f"{what} is too small for this. It goes on if the allowance is raised."
         return f"{what} is used up. It resets on {self.reset}, and this goes on by itself then."
 
 
@@ -59,10 +58,13 @@ class Budget(BudgetStop):
             return f"{dollars(spent.usd)} and {spent.tokens:,} tokens this {limit.per}"
         return f"{' and '.join(parts)} for the {limit.per}"
 
-    def why_refused(self) -> str:
-        said = f"{self.owner} has spent {self.use}, and the next call might"
-        if self.is_too_small:
-            return (
-                f"{said} cost more than that whole budget. Raise it, or lower `max_output_tokens`."
-            )
-        return f"{said} pass that budget. It resets on {self.reset}."
+    def why_refused(self, with_figures: bool = True) -> str:
+        said = f"{self.owner} has spent {self.use}, and the" if with_figures else "The"
+        budget = (
+            "that budget" if with_figures else f"the {self.of}'s budget for the {self.limit.per}"
+        )
+        if not self.is_too_small:
+            return f"{said} next call might pass {budget}. It resets on {self.reset}."
+        is_zero = 0 in (self.limit.usd, self.limit.tokens)
+        advice = "Raise it." if is_zero else "Raise it, or lower the model's `max_output_tokens`."
+        return f"{said} next call might cost more than all of {budget}. {advice}"

@@ -1,13 +1,13 @@
 """Each kind of event, with its fields. To add one, subclass `Event` here."""
 
 from datetime import UTC, datetime
-from typing import Any, Literal, get_args
+from typing import Annotated, Any, Literal, get_args
 
-from pydantic import ConfigDict, SerializerFunctionWrapHandler, model_serializer
+from pydantic import BeforeValidator, ConfigDict, SerializerFunctionWrapHandler, model_serializer
 
 from chordal_schemas.job import RequestKind
 from chordal_schemas.journal import Outcome
-from chordal_schemas.records import Record, Time
+from chordal_schemas.records import Record, Time, iso
 
 
 class Event(Record):
@@ -165,15 +165,23 @@ class NoticeFailed(Event):
     error: str
 
 
+def _as_time(milliseconds: int | str) -> str:
+    """An event's own fields are plain JSON."""
+    if isinstance(milliseconds, str):
+        return milliseconds
+    return iso(datetime.fromtimestamp(milliseconds / 1000, UTC))
+
+
 class BudgetUsed(Event):
-    """This job's call took a budget to 80%, or was the first that it had no room for."""
+    """This job's call took a budget to 80% or to its limit, or did not fit it."""
 
     kind: Literal["budget_warning", "budget_reached"]
     of: Literal["team", "scope"]
-    limit: dict[str, Any]
-    spent: dict[str, Any]
-    resets_at: Time
+    resets_at: Annotated[str, BeforeValidator(_as_time)]
     is_too_small: bool = False
+    limit: dict[str, Any] | None = None
+    spent: dict[str, Any] | None = None
+    """Only a notice has these two, since whoever reads the job may not know the team's."""
 
 
 class MessageSent(Event):

@@ -8,11 +8,11 @@ from pydantic import BaseModel, ConfigDict, PlainSerializer, model_validator
 MOST_FIELDS = 100
 
 
-def _iso(moment: datetime) -> str:
+def iso(moment: datetime) -> str:
     return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
-Time = Annotated[datetime, PlainSerializer(_iso, when_used="json")]
+Time = Annotated[datetime, PlainSerializer(iso, when_used="json")]
 
 
 class Record(BaseModel):

@@ -1,6 +1,5 @@
 """Commands for what customers may spend, what they have spent, and who decided what."""
 
-import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -93,8 +92,9 @@ def _audit(entries: list["AuditEntry"]) -> str:
     rows = [["AT (UTC)", "BY", "ACTION", "SCOPE", "JOB", ""]]
     for e in entries:
         token = e.token and f"{e.token['name']} ({e.token['role']})"
-        call = e.arguments is not None and json.dumps(e.arguments, ensure_ascii=False)
-        about = map(as_text, filter(None, [e.tool, call, e.reason, token, e.budget]))
+        shown = e.original_arguments and f"(shown as {as_text(e.original_arguments)})"
+        parts = [e.tool or e.worker, e.arguments, shown, e.reason, token, e.budget]
+        about = map(as_text, filter(None, parts))
         names = clip(e.by or "", 40), e.action, clip(e.scope or "", 40), e.job or ""
-        rows.append([f"{e.at:%Y-%m-%d %H:%M:%S}", *names, clip(" ".join(about), 200)])
+        rows.append([f"{e.at:%Y-%m-%d %H:%M:%S}", *names, clip(" ".join(about), 300)])
     return output.table(rows)

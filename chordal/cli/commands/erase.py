@@ -32,7 +32,8 @@ def erase(
         f"{counted(gone.indexed_files, 'indexed file')}."
     )
     text += f" Revoked {counted(gone.tokens, 'token')}." if gone.tokens else ""
-    common.report(gone, f"{text}\nThe ledger and the audit log now call it {gone.alias}.")
+    kept = f"now call it {gone.alias}" if gone.alias else "have no scope of that name"
+    common.report(gone, f"{text}\nThe ledger and the audit log {kept}.")
 
 
 @command(cache)

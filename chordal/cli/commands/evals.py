@@ -72,7 +72,9 @@ def eval_(
 
         output.write(page, render(result, f"Eval of {cases.name}"))
     if not result.complete:
-        output.note(UNFINISHED)
+        runs = (run for variant in result.variants for run in variant.cases)
+        why = dict.fromkeys(run.error for run in runs if run.status == "not_run" and run.error)
+        output.note("\n".join([*why, UNFINISHED]))
     if any(each.rate is not None and each.rate < min_pass for each in result.variants):
         return 1
     return 0 if result.complete else 3

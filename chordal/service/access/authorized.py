@@ -307,9 +307,9 @@ class Authorized:
         return [each for each in found if self.token.scope in (None, specs[each.name].scope)]
 
     async def erase(self, scope: str) -> Erased:
-        self.require(OPERATORS)
-        self._scope(scope)
-        return await erase.erase(self.cluster, scope, None if self.token.scope else self.token.name)
+        """Not for a scope's own operator, who would so be rid of its budget and its bill."""
+        self.require_whole_team(OPERATORS)
+        return await erase.erase(self.cluster, scope, self.token.name)
 
     async def create_token(self, **asked: Any) -> NewToken:
         self.require_whole_team(OPERATORS)

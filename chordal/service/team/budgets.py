@@ -14,8 +14,12 @@ from chordal_schemas.validation import MistakesError, validated
 
 
 async def put_in_force(cluster: ClusterHandle) -> None:
-    """A supervisor does this as it starts. The local cluster may have none running."""
-    await budgets.deploy(await cluster.connection(), cluster.team.spec, not cluster.is_local)
+    """A supervisor does this as it starts, and the local cluster may have none running."""
+    spec = cluster.team.spec
+    running = (await (await cluster.processes()).read())[0] if cluster.is_local else []
+    is_served = any(q.startswith(f"{spec.name}.") for each in running for q in each.queues)
+    yields = is_served or not cluster.is_local
+    await budgets.deploy(await cluster.connection(), spec, False, unless_deployed=yields)
 
 
 async def budget(

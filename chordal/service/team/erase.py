@@ -13,8 +13,7 @@ from chordal_schemas.errors import InputError
 from chordal_schemas.operations import Erased
 
 
-async def erase(cluster: ClusterHandle, scope: str, by: str | None) -> Erased:
-    """`by` is null for a token of the scope, whose name goes with it."""
+async def erase(cluster: ClusterHandle, scope: str, by: str) -> Erased:
     if (checked := arguments.name("scope", scope)) is None:
         raise InputError("Name the scope to erase.")
     team, connection = cluster.team, await cluster.connection()

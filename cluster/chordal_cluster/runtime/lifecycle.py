@@ -97,7 +97,7 @@ async def _register(node: Node, info: ProcessInfo) -> None:
     node.version = await node.processes.register_team(node.team.name, node.team.roster)
     if node.role == "supervisor":
         await Notices(node.connection, node.team.name, node.team.spec).set_wanted()
-        await budgets.deploy(node.connection, node.team.spec)
+        await budgets.deploy(node.connection, node.team.spec, by_supervisor=True)
     beat = Beat(process=info.id, info=info.model_dump_json(), queues=info.queues, slots=info.slots)
     node.heartbeat.tell({"beat": beat})
     # Claiming before the heartbeat runs could let a short lease expire.

@@ -114,8 +114,8 @@ def usage(row: Row) -> Usage:
     return Usage.model_validate(counts | usd)
 
 
-def event(event_id: str, text: str) -> Event:
-    fields = json.loads(text)
+def event(event_id: str, text: str, **more: Any) -> Event:
+    fields = json.loads(text) | more
     return events.parse(fields | {"id": event_id, "at": moment(fields["at"])})
 
 

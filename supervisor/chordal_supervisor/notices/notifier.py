@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import inspect
+import json
 import logging
 from collections.abc import Awaitable, Callable
 from functools import partial
@@ -102,7 +103,10 @@ class Notifier:
 
         jobs, ref = Jobs(self._node.connection), JobRef(self._team.name, notice.job)
         try:
-            event, is_whole = rows.event(notice.id, notice.event), bool(self._programs)
+            event, is_whole = (
+                rows.event(notice.id, notice.event, **json.loads(notice.more)),
+                bool(self._programs),
+            )
             job = await jobs.load(ref, subtasks=is_whole, outputs=is_whole)
             sends = self._people.sends(job.shown, event) if self._people else {}
         except Exception as error:

@@ -137,7 +137,7 @@ def test_a_usd_limit_is_refused_if_the_embedding_model_has_no_price(cluster):
 def test_indexing_is_held_by_its_scopes_budget_and_is_in_the_ledger(running, embeddings):
     client, file = running.client, running.write("cats.md", "Two cats sleep.")
     client.budget("indexer", set={"usd": 0.01})
-    with pytest.raises(chordal.SetupError, match="more than that whole budget"):
+    with pytest.raises(chordal.SetupError, match="more than all of that budget"):
         client.index(file, scope="indexer")
     assert embeddings.texts == []
 

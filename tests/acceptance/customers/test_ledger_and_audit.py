@@ -214,6 +214,7 @@ def test_erase_removes_a_scopes_name_and_text_and_keeps_the_sums(running, server
     kept = [(each.action, each.by, each.arguments) for each in client.audit(scope=alias)]
     assert kept[:2] == [("approved", "finance-1", None), ("rejected", "finance-1", None)]
     assert (kept[3], kept[-1][0]) == (("answered", None, None), "scope_erased")
+    assert (client.erase(name).alias, client.erase(alias).alias) == (None, alias)
 
 
 def test_retention_is_a_deletion_too(cluster):

@@ -1,7 +1,9 @@
 """The budgets of a scope and of the team, held by several processes together."""
 
 import glob
+import json
 import os
+import re
 from datetime import UTC, datetime
 
 import pytest
@@ -22,11 +24,20 @@ models:
     base_url: MODEL_URL/v1
     max_output_tokens: 100
     usd_per_million_tokens: {input: 0, output: 1000}
+  dear:
+    name: dear
+    base_url: MODEL_URL/v1
+    max_output_tokens: 50
+    usd_per_million_tokens: {input: 0, output: 100000}
 supervisor: {merge: collect}
 """
-BASE = (
-    f"name: shop{MODELS}notify: tools.py:tell\nworkers: {{w: {{model: m}}, sub: {{team: sub}}}}\n"
-)
+WORKERS = """
+  w: {model: m}
+  sub: {team: sub}
+  dear: {model: dear}
+  pays: {function: "tools.py:pays", approval: true}
+"""
+BASE = f"name: shop{MODELS}notify: tools.py:tell\nworkers: {WORKERS}\n"
 TEAM = BASE + "budgets: {scope: {usd: 1, per: day}}"
 FILES = {
     "sub/team.yaml": "{name: sub, supervisor: {plan: tools.py:plan, merge: collect}, "
@@ -34,6 +45,9 @@ FILES = {
     "sub/tools.py": "def plan(brief):\n    return [{'instruction': 'Go.'}] * 15\n",
 }
 CODE = """
+def pays(assignment):
+    mark("paid")
+
 def tell(job, event):
     if event.kind.startswith("budget"):
         mark("told", f"{event.kind} {event.of} {job.scope} {event.limit.get('usd')}")
@@ -146,6 +160,60 @@ def test_a_customer_is_told_plainly_and_sees_no_figure_of_the_teams(running, ser
     own_operator = server.http("operator", scope="told")
     change = {"scope": "told", "set": {"usd": 99}}
     assert own_operator.post("/v1/budget", json=change).status_code == 403
+    assert own_operator.delete("/v1/scopes/told").status_code == 403
+
+
+def test_a_threads_turns_go_on_one_after_another(running, model):
+    running.client.budget("chatty", set={"usd": 0})
+    plans = ([subtask("a", "w", f"Turn {n}.")] for n in range(4))
+    turns = [running.run(plan=plan, scope="chatty", thread="t").id for plan in plans]
+    gate = model.gate()
+    model.worker = lambda asked: gate.wait() and Reply("ok", output_tokens=100)
+    running.client.budget("chatty", set={"usd": 0.25})
+    assert [running.client.status(each).state for each in turns[::-1]][:3] == ["pending"] * 3
+    gate.set()
+    assert [running.wait(each).state for each in turns] == ["done", "done", "paused", "paused"]
+
+    running.client.budget("chatty", set={"usd": 1})
+    assert {running.wait(each).state for each in turns[::-1]} == {"done"}
+    order = [re.search(r"Turn (\d)", asked.prompt)[1] for asked in model.asked]
+    assert (order, model.most_in_flight) == ([*"0123"], 1)
+
+
+def test_what_is_approved_runs_although_the_job_is_at_its_budget(running):
+    running.client.budget("owed", set={"usd": 0})
+    job = running.run(plan=[subtask("a", "w"), subtask("b", "pays")], scope="owed")
+    assert job.budget
+    running.client.approve(job.requests[0].id)
+    assert (bool(running.wait(job.id).budget), len(running.marks("paid"))) == (True, 1)
+    assert running.client.audit(scope="owed")[-1].worker == "pays"
+
+
+def test_a_call_that_is_too_dear_holds_back_none_that_fits(running):
+    running.client.budget("mixed", set={"usd": 0})
+    job = running.run(plan=[subtask("a", "dear"), subtask("b", "w")], scope="mixed")
+    running.client.budget("mixed", set={"usd": 2})
+    assert running.wait(job.id).budget.is_too_small
+    assert running.states(job.id) == {"a": "queued", "b": "done"}
+
+
+def test_the_teams_budget_stops_every_scope_and_shows_none_of_them_its_figures(cluster, model):
+    written(cluster, BASE + "budgets: {team: {usd: 0.37}}").start()
+    plan = cluster.write("plan.json", json.dumps(calls(4)))
+    ran = cluster.cli("run", "--plan", plan, "--scope", "a")
+    assert (ran.status, "the team's budget is 80% spent" in ran.stderr) == (3, True), ran.stderr
+    [job] = cluster.client.jobs()
+    assert "the team's budget for the month" in job.error
+    assert "0.37" not in job.error + cluster.cli("events", job.id, "--json").stdout
+    assert until(lambda: cluster.marks("told"))[0].endswith(" team a 0.37")
+
+    cases = cluster.write(
+        "cases.yaml", "- {name: one, plan: [{worker: w}], expect: {contains: ok}}"
+    )
+    stopped = cluster.cli("eval", cases)
+    assert "the team's budget" in stopped.stdout + stopped.stderr
+    cluster.client.budget(set={"usd": 9})
+    assert (cluster.wait(job.id).state, len(model.asked)) == ("done", 4)
 
 
 def test_a_call_that_no_reset_would_make_room_for_says_so(running):

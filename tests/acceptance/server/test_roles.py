@@ -145,7 +145,7 @@ def test_another_scopes_id_is_like_one_that_does_not_exist(server, running, mode
             assert http.get(path).json()["items"] == []
     assert [
         each.status_code for each in (http.get("/v1/tokens"), http.delete("/v1/scopes/own"))
-    ] == [403, 404]
+    ] == [403, 403]
 
 
 def filled(route, job, request):

@@ -294,7 +294,7 @@ def test_a_broken_embedding_model_is_named_and_nothing_is_stored(library, embedd
     embeddings.script = lambda texts: reply
     with pytest.raises(SetupError, match=cause):
         library.put(a="A dog.")
-    assert set(library.redis.keys()) <= {"chordal:library:totals"}
+    assert {key.split(":")[2] for key in library.redis.keys()} <= {"totals", "ledger", "spent"}
 
 
 @pytest.mark.parametrize(

@@ -88,7 +88,9 @@ def test_a_planning_prompt_gets_the_passages_that_bear_on_its_goal(running):
     async def passages(goal):
         connection = Connection(running.redis.url)
         try:
-            hits = await retrieval.passages_for(TeamPays(connection, team), team, None, goal)
+            hits = await retrieval.passages_for(
+                TeamPays(connection, team, None, "search"), team, None, goal
+            )
         finally:
             await connection.close()
         return [hit.text for hit in hits]

@@ -21,11 +21,14 @@ def _stored(parts: Mapping[str, Any]) -> dict[str, str]:
     return found
 
 
-async def deploy(connection: Connection, spec: TeamSpec, unless_deployed: bool = False) -> None:
+async def deploy(
+    connection: Connection, spec: TeamSpec, by_supervisor: bool, unless_deployed: bool = False
+) -> None:
     written = spec.budgets.model_dump(exclude_none=True)
     budgets = {kind: _stored(parts) for kind, parts in written.items()}
     given: rows.Row = {"team": spec.name, "budgets": budgets, "text": rows.dumps(written)}
-    await connection.run("budgets/deploy", unless_deployed=unless_deployed, **given)
+    given.update(by_supervisor=by_supervisor, unless_deployed=unless_deployed)
+    await connection.run("budgets/deploy", **given)
 
 
 async def read(connection: Connection, team: str, scope: str | None) -> Budget:

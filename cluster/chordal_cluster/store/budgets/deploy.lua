@@ -1,7 +1,9 @@
 -- Puts a team file's budgets in force. With `unless_deployed`, only if no file's are.
+-- A supervisor's file is recorded even if it has none, so that no client's copy replaces it.
 -- Keys: budgets, deployed_budgets.
 local deployed = call('GET', key.deployed_budgets(arg.team))
 if deployed == arg.text or deployed and arg.unless_deployed then return end
+if not (deployed or arg.by_supervisor or next(arg.budgets)) then return end
 call('SET', key.deployed_budgets(arg.team), arg.text)
 for _, kind in ipairs({'team', 'scope'}) do
   for _, part in ipairs({'nano', 'tokens', 'per'}) do

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import Sequence
+from typing import cast
 
 from chordal_cluster.store import ids
 from chordal_cluster.store.jobs import PAGE, Jobs
@@ -56,11 +57,10 @@ class Erasure:
         named = {"team": team, "addresses": addresses, "scope": scope, "scope_ids": scope_ids}
         await self._connection.run("erasure/erase_traces", None, keep_days=REMEMBERED_DAYS, **named)
 
-    async def name(self, team: str, scope: str, by: str | None) -> str:
-        """Take it out of the ledger and the audit log. Returns what they now call the scope."""
-        named = {"team": team, "scope": scope, "alias": (alias := f"erased-{ids.fresh()}")}
-        await self._connection.run("erasure/erase_name", None, by=by, **named)
-        return alias
+    async def name(self, team: str, scope: str, by: str) -> str | None:
+        """Take it out of the ledger and the audit log. Returns its new name, if they had it."""
+        named = {"team": team, "scope": scope, "alias": f"erased-{ids.fresh()}", "by": by}
+        return cast(str | None, await self._connection.run("erasure/erase_name", None, **named))
 
     async def announced(self, since: int) -> tuple[dict[str, float], int]:
         """The seconds since each erase, by the id of its scope, and the next call's `since`."""

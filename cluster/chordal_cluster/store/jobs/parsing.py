@@ -50,7 +50,8 @@ def _summary(values: Row, row: Row) -> Row:
     if row.get("paused") == "budget" and "budget" in row:
         budget = Budget.model_validate(row["budget"] | {"scope": row.get("scope")})
         remedy = Remedy("budget", scope=budget.scope if budget.of == "scope" else None)
-        why = f"{budget.why_refused()} The job then goes on by itself."
+        # Whoever reads this job may be held to its scope.
+        why = f"{budget.why_refused(budget.of == 'scope')} The job then goes on by itself."
         stop = BudgetStop.model_validate(row["budget"])
         found |= {"state": "paused", "error": why, "remedy": remedy, "budget": stop}
     elif "paused" in row and "finished_at" not in row:

@@ -8,14 +8,14 @@ local function is_of_scope(team, name, scope)
   return name == scope or token and get(token, 'scope') == scope
 end
 
--- `entry` has `action`, and may have `by`, `scope`, `job`, `request`, `tool`, `budget` and `details`.
+-- `entry` has `action`, and may have `by`, `scope`, `job`, `request`, `worker`, `tool`, `budget` and `details`.
 -- Returns its id.
 local function audit(team, entry)
   local account, details, by = account_of(team, entry.scope), entry.details, entry.by
   local is_private = by and entry.scope and (entry.by_customer or is_of_scope(team, by, entry.scope))
   local public = {
     at = now, action = entry.action, by = not is_private and by or nil, account = account,
-    job = entry.job, request = entry.request, tool = entry.tool, budget = entry.budget,
+    job = entry.job, request = entry.request, worker = entry.worker, tool = entry.tool, budget = entry.budget,
   }
   local id = call('XADD', key.audit(team), '*', 'entry', cjson.encode(public))
   set_all(key.audit_texts(team, account), {[id] = details, [id .. ':by'] = is_private and by or nil})
@@ -26,7 +26,7 @@ end
 -- A question's words are a conversation, which ends with its job. An eval's verdicts are its own
 -- script's, unless its effects really run.
 local function audit_verdict(request, verdict, by, reason)
-  local asked = pick(request, {'id', 'job', 'kind', 'scope', 'work', 'tool', 'shown', 'corrections'})
+  local asked = pick(request, {'id', 'job', 'kind', 'scope', 'work', 'worker', 'tool', 'shown', 'corrections'})
   local root = root_of(split(asked.work))
   if get(root, 'unlisted') and not (cjson.decode(get(root, 'setting')).eval or {}).live then return end
   local is_question = asked.kind == 'question'
@@ -34,6 +34,7 @@ local function audit_verdict(request, verdict, by, reason)
   local details = cjson.encode({shown = asked.shown, corrections = asked.corrections, reason = reason})
   set(request, 'audited', audit(home_of(root), {
     action = verdict, by = by, scope = asked.scope, job = asked.job, request = asked.id, tool = asked.tool,
+    worker = asked.worker,
     details = not is_question and details or nil, by_customer = is_question,
   }))
 end

@@ -66,7 +66,9 @@ local function tell_once(root, kind, budget)
   local about = {kind, budget.nano or '', budget.tokens or '', tostring(share_spent(budget) < WARN_AT)}
   if call('HSETNX', budget.counts, table.concat(about, ' '), 1) == 0 then return end
   keep_counts(budget.counts, budget.ends)
-  announce(root, emit(root, kind, describe_budget(budget)), true)
+  local event = emit(root, kind, {of = budget.kind, resets_at = budget.ends, is_too_small = budget.never})
+  set(root, 'for_notice:' .. event, cjson.encode(describe_budget(budget)))
+  announce(root, event, true)
 end
 
 local function warn_of_budgets(root, bill)
@@ -77,11 +79,12 @@ local function warn_of_budgets(root, bill)
   end
 end
 
+local function until_room(budget) return budget.never and math.huge or budget.ends end
+
 -- Of the budgets that have no room for a cost, the one that will have it last. With `never`, the
 -- cost is more than all of it.
 local function lacking_room(budgets, cost)
   local found
-  local function until_room(budget) return budget.never and math.huge or budget.ends end
   for _, budget in ipairs(budgets) do
     for _, unit in ipairs({'nano', 'tokens'}) do
       if budget[unit] and cost[unit] and not budget.never and num(budget.counts, unit) + cost[unit] > budget[unit] then
@@ -93,16 +96,24 @@ local function lacking_room(budgets, cost)
   return found
 end
 
--- The budget that has no room for even the cheapest of a root job's calls that were refused.
+-- Of a root job's calls that were refused, the cost of the one with the least of that unit.
+local function least_refused(root, unit)
+  local nano, tokens = string.match(get(root, 'refused:' .. unit) or '', '^(%d*) (%d+)$')
+  return {nano = tonumber(nano or ''), tokens = tonumber(tokens or '')}
+end
+
+-- The budget that keeps all those calls waiting, if one does.
 local function stopping_budget(root)
-  local cost = pick(root, {'refused_nano', 'refused_tokens'})
-  return lacking_room(budgets_of(root), {nano = tonumber(cost.refused_nano), tokens = tonumber(cost.refused_tokens)})
+  local one = lacking_room(budgets_of(root), least_refused(root, 'nano'))
+  local other = one and lacking_room(budgets_of(root), least_refused(root, 'tokens'))
+  return other and (until_room(other) < until_room(one) and other or one)
 end
 
 local function stop_at_budget(root, budget, cost)
-  if cost.tokens < (tonumber(get(root, 'refused_tokens')) or math.huge) then
-    unset(root, 'refused_nano')
-    set_all(root, {refused_nano = cost.nano, refused_tokens = cost.tokens})
+  for _, unit in ipairs({'nano', 'tokens'}) do
+    if (cost[unit] or 0) < (least_refused(root, unit)[unit] or math.huge) then
+      set(root, 'refused:' .. unit, (cost.nano and string.format('%d', cost.nano) or '') .. string.format(' %d', cost.tokens))
+    end
   end
   call('HSETNX', root, 'starved_of', 'budget')
   call('ZADD', key.at_budget(home_of(root)), get(root, 'account') or NO_SCOPE, root)
@@ -111,7 +122,7 @@ local function stop_at_budget(root, budget, cost)
 end
 
 local function forget_budget_stop(root)
-  if call('HDEL', root, 'refused_nano', 'refused_tokens') == 0 then return end
+  if call('HDEL', root, 'refused:nano', 'refused:tokens') == 0 then return end
   call('ZREM', key.at_budget(home_of(root)), root)
   unschedule(root, 'budget', root)
 end

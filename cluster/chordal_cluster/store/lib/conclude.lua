@@ -9,6 +9,8 @@ local function pump_all()
 end
 
 local function send_and_refresh(job)
+  if to_restart[job] then restart_stopped(job, {starved = true}) end
+  to_restart[job] = nil
   offer_filling(job)
   local arrived = to_offer[job] or {}
   to_offer[job] = nil

@@ -1,7 +1,7 @@
 -- Lets a job that has stopped at a limit or a budget go on.
 
 local function restart_stopped(root, states)
-  unset(root, 'starved_of', 'reached')
+  unset(root, 'starved_of', 'reached', 'behind')
   forget_budget_stop(root)
   for _, job in ipairs(tree(root)) do
     keep_time(job)
@@ -12,21 +12,35 @@ local function restart_stopped(root, states)
         move(work, child and not SETTLED[get(child, 'state')] and 'delegated' or 'ready')
       end)
     end
-    for _, worker in ipairs(call('SMEMBERS', key.workers(job))) do touch(job, worker) end
+    touch_all_workers(job)
   end
+end
+
+local function go_on_if_room(root)
+  if get(root, 'starved_of') ~= 'budget' or get(root, 'behind') then return nil end
+  local budget, thread = stopping_budget(root), get(root, 'thread_key')
+  if budget then
+    schedule(root, 'budget', root, budget.ends)
+    return describe_budget(budget)
+  end
+  local was_paused = get(root, 'paused') == 'budget'
+  if was_paused then unset(root, 'paused') end
+  if was_paused and thread and turn_at_work(thread) then
+    set(root, 'behind', 1)
+    return refresh(root)
+  end
+  restart_stopped(root, {starved = true})
+  local jobs = tree(root)
+  for i = #jobs, 1, -1 do refresh(jobs[i]) end
 end
 
 -- Whoever comes first finds that a budget has room again: no reconciler need be running.
 -- Returns the budget that still stops the job, if one does.
 local function recheck_budget(root)
-  if get(root, 'starved_of') ~= 'budget' then return nil end
-  local budget = stopping_budget(root)
-  if budget then
-    schedule(root, 'budget', root, budget.ends)
-    return describe_budget(budget)
+  if get(root, 'starved_of') ~= 'budget' or get(root, 'behind') then return nil end
+  local thread = not stopping_budget(root) and get(root, 'thread_key')
+  for _, earlier in ipairs(thread and call('ZRANGE', key.open_turns(thread), '-inf', '(' .. num(root, 'turn'), 'BYSCORE') or {}) do
+    go_on_if_room(earlier)
   end
-  if get(root, 'paused') == 'budget' then unset(root, 'paused') end
-  restart_stopped(root, {starved = true})
-  local jobs = tree(root)
-  for i = #jobs, 1, -1 do refresh(jobs[i]) end
+  return go_on_if_room(root)
 end

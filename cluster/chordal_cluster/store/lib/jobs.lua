@@ -83,7 +83,7 @@ local function finish(job, state, error)
   move(supervisor, 'idle')
   drop_chord(job)
   unset(job, 'paused')
-  if get(job, 'starved_of') == 'budget' then unset(job, 'starved_of') end
+  if get(job, 'starved_of') == 'budget' then unset(job, 'starved_of', 'behind') end
   forget_budget_stop(job)
   set(job, 'finished_at', now)
   if error then set(job, 'error', error) end
@@ -207,10 +207,17 @@ local function note_slots(job)
 end
 
 local function refresh(job)
-  local about = pick(job, {'state', 'parent', 'paused', 'started'})
+  local about = pick(job, {'state', 'parent', 'paused', 'started', 'behind'})
   if not about.state or SETTLED[about.state] then return end
   local flow = flow_of(job)
   local is_stopped = flow == 'starved' or flow == 'held'
+  if about.behind and is_stopped and not about.paused then return set_state(job, 'pending') end
+  -- A budget stops only model calls. A refund that has been approved meanwhile is made.
+  if about.paused == 'budget' and flow == 'running' then
+    about.paused = nil
+    unset(job, 'paused')
+    for _, each in ipairs(tree(job)) do touch_all_workers(each) end
+  end
   if flow == 'held' then note_slots(job) end
   if about.parent then
     move(about.parent, flow == 'running' and 'delegated' or flow)

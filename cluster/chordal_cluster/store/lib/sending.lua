@@ -73,6 +73,5 @@ end
 
 -- A pack that is not full waits on other work, so any change to the job may let it go.
 local function offer_filling(job)
-  if call('HDEL', job, 'filling') == 0 then return end
-  for _, worker in ipairs(call('SMEMBERS', key.workers(job))) do touch(job, worker) end
+  if call('HDEL', job, 'filling') == 1 then touch_all_workers(job) end
 end

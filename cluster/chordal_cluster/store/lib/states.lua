@@ -10,6 +10,10 @@ local function touch(job, worker, arrivals)
   end
 end
 
+local function touch_all_workers(job)
+  for _, worker in ipairs(call('SMEMBERS', key.workers(job))) do touch(job, worker) end
+end
+
 -- A lane gives one local run queues of its own. When it closes, its jobs return to the plain ones.
 local function lane_of(job)
   local lane = get(root_of(job), 'lane')

@@ -1,7 +1,10 @@
 -- The turns of a thread run in order. One that waits for a person, or is paused, holds none up.
--- A turn is held back by leaving its supervisor's work 'pending'.
+-- A turn is held back by leaving its supervisor's work 'pending'. One that a budget had stopped, and
+-- now has room for, is held back by its field `behind`.
 
-local function is_held(job) return get(key.work(job, 0), 'state') == 'pending' end
+local to_restart = {} -- a set of turns that were behind
+
+local function is_held(job) return get(key.work(job, 0), 'state') == 'pending' or get(job, 'behind') ~= nil end
 
 local function turn_at_work(thread)
   for _, job in ipairs(call('ZRANGE', key.open_turns(thread), 0, -1)) do
@@ -13,7 +16,11 @@ end
 local function advance_thread(thread)
   if turn_at_work(thread) then return end
   for _, job in ipairs(call('ZRANGE', key.open_turns(thread), 0, -1)) do
-    if is_held(job) then
+    if call('HDEL', job, 'behind') == 1 then
+      to_restart[job] = true
+      touch(job)
+      if not is_paused(job) then return end
+    elseif is_held(job) then
       move(key.work(job, 0), 'ready')
       set(job, 'began_at', now)
       if not is_paused(job) then return end

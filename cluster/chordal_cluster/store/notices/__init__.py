@@ -24,6 +24,8 @@ class Notice:
     """The receiver has said that it is gone."""
     quiet_ms: int = 0
     """For how long it has asked to be left alone."""
+    more: str = "{}"
+    """Fields of its event that the job's own readers do not get."""
     reached: str = ""
     """The receivers that an earlier try told, with spaces between."""
 

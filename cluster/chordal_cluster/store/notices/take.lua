@@ -18,7 +18,7 @@ for _, notice in ipairs(call('ZRANGE', notices, '-inf', now, 'BYSCORE', 'LIMIT',
     taken[#taken + 1] = {
       name = notice, job = id_of(job), id = id, event = event[2][2],
       failures = num(job, 'failures:' .. id), is_unwanted = receiver == 'gone',
-      quiet_ms = quiet_ms, reached = get(job, 'reached:' .. id),
+      quiet_ms = quiet_ms, reached = get(job, 'reached:' .. id), more = get(job, 'for_notice:' .. id),
     }
   end
 end

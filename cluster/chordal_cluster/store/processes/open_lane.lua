@@ -1,5 +1,5 @@
 -- Opens a lane, and moves jobs onto it.
--- Keys: lanes, job, workers.
+-- Keys: lanes, job.
 set(key.lanes, arg.lane, arg.owner)
 for _, named in ipairs(arg.jobs) do
   local job = key.job(named.team, named.id)
@@ -7,7 +7,7 @@ for _, named in ipairs(arg.jobs) do
     set(root_of(job), 'lane', arg.lane)
     -- The reconciler is to look at its unclaimed messages now.
     for _, each in ipairs(tree(root_of(job))) do
-      for _, worker in ipairs(call('SMEMBERS', key.workers(each))) do touch(each, worker) end
+      touch_all_workers(each)
       each_work(each, function(work)
         if get(work, 'state') == 'sent' then schedule(each, 'send', work, now) end
       end)

@@ -86,7 +86,7 @@ class Tokens:
         gone = await self._run("tokens/revoke", name=name, by=by)
         return next((_stored(row).shown for row in gone), None)
 
-    async def revoke_scope(self, scope: str, by: str | None) -> int:
+    async def revoke_scope(self, scope: str, by: str) -> int:
         return len(await self._run("tokens/revoke", scope=scope, by=by))
 
     async def check(self, credential: Credential, per_minute: int) -> StoredToken | None:

@@ -146,7 +146,7 @@ class World:
     def everything(self):
         # A dump lists a large hash or set in another order each time.
         read = {b"hash": self.client.hgetall, b"set": self.client.smembers}
-        names = self.client.keys()
+        names = [each for each in self.client.keys() if not each.endswith(b":brief")]  # It expires.
         return {name: read.get(self.client.type(name), self.client.dump)(name) for name in names}
 
     async def crash(self):
