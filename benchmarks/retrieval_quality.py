@@ -46,7 +46,9 @@ async def measure(items: list[dict], folder: Path, top: int, titles: bool) -> No
         print(f"Indexed {done.files:,} files as {done.passages:,} passages in {seconds:.0f} s.")
         stored = StoredIndex((await cluster.jobs()).connection, cluster.team.index_name, None)
         indexes = [await replica.current(stored, await stored.head())]
-        embedder = Embedder.of(cluster.team, TeamPays(stored.connection, cluster.team))
+        embedder = Embedder.of(
+            cluster.team, TeamPays(stored.connection, cluster.team, None, "search")
+        )
         found = dict.fromkeys(["keyword", "embedding", "fused"], 0)
         for item in questions:
             question = item["question"]

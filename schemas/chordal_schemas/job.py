@@ -188,6 +188,8 @@ class Request(Record):
     scope: str | None = None
     group: str | None = None
     """The `approvers` that it is for."""
+    for_customer: bool = False
+    """It is a question in a thread, or of a job that a `user` started. No approver sees it."""
     created_at: Time
     expires_at: Time | None = None
     is_open: bool = True

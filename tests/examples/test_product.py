@@ -85,6 +85,10 @@ def test_a_customer_chats_finance_approves_and_the_month_is_billed(cluster, mode
         expect(say(chat, "I want my money back")).to_have_text("Which order?")
         reply = say(chat, "A1")
         expect(reply).to_have_text("A colleague is looking at this.")
+        chat.reload()
+        for is_offline, text in ((False, "A colleague"), (True, "Reconnecting"), (False, "A coll")):
+            chat.context.set_offline(is_offline)
+            expect(reply).to_contain_text(text)
 
         [(to, _, text)] = until(lambda: mailbox.mails)
         assert to == "finance@shop.example"

@@ -113,17 +113,17 @@ class Authorized:
             raise NotFoundError("There is no scope with this name.")
         return self.token.scope or named
 
-    def _sees_group(self, group: str | None) -> bool:
-        return self.token.role != "approver" or group in (None, *self.token.groups)
+    def _is_addressed(self, request: Request | Owner) -> bool:
+        """An approver who could answer for a customer could ask for a refund, and approve it."""
+        is_own = request.group in (None, *self.token.groups) and not request.for_customer
+        return is_own or self.token.role != "approver"
 
     async def _owner(self, name: str, roles: Roles, is_request: bool) -> Owner:
         """An id of another scope or group gets just the error of one that does not exist."""
         if self.token.scope is None or self.token.role == "approver":
             self.require(roles)
         found = await (await self.cluster.jobs()).owner(self.cluster.team.name, name, is_request)
-        is_seen = (
-            found and self.token.scope in (None, found.scope) and self._sees_group(found.group)
-        )
+        is_seen = found and self.token.scope in (None, found.scope) and self._is_addressed(found)
         # A sub-team's goal is a subtask's instruction, and its answer is a subtask's output.
         if not (found and is_seen) or (self.is_user and not (is_request or found.is_root)):
             raise NotFoundError(f"There is no {'request' if is_request else 'job'} with this id.")
@@ -270,7 +270,7 @@ class Authorized:
             await self.find(job, READERS)
         own = self.token.scope or scope
         found = await requests.inbox(self.cluster, scope=own, job=job, worker=worker, group=group)
-        found = [each for each in found if scope in (None, own) and self._sees_group(each.group)]
+        found = [each for each in found if scope in (None, own) and self._is_addressed(each)]
         found = user_view.questions(found) if self.is_user else found
         milliseconds, _, last = (cursor or "0-").partition("-")
         found = [each for each in found if _place(each) > (int(milliseconds), last)]

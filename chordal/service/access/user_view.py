@@ -18,18 +18,8 @@ SUMMARY |= {"thread", "forked_from", "schedule", "failed_items", "budget"}
 JOB = SUMMARY | {"answer", "limits", "left_out", "has_changes", "groups"}
 SUBTASK = {"id", "worker", "state", "attempts", "started_at", "finished_at", "round", "after"}
 SUBTASK |= {"redo", "group", "usage"}
-QUESTION = {
-    "is_open",
-    "id",
-    "job",
-    "kind",
-    "text",
-    "scope",
-    "created_at",
-    "expires_at",
-    "verdict",
-    "by",
-}
+QUESTION = {"id", "job", "kind", "text", "scope", "created_at", "expires_at", "verdict", "by"}
+QUESTION |= {"is_open", "for_customer"}
 EFFECT = {"tool", "worker", "job", "subtask", "state", "at"}
 _WORK = ("subtask", "worker")
 EVENTS = {

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from chordal_schemas.team.mcp import is_mcp
 from chordal_schemas.team.spec import TeamSpec
 from chordal_schemas.text import suggestion
 
@@ -14,11 +15,16 @@ def of(teams: Sequence[TeamSpec]) -> Iterator[str]:
     workers = [worker for team in teams for worker in team.workers.values()]
     tools = [tool for worker in workers for tool in worker.tools]
     for tool in tools:
-        if tool.approvers and not tool.approval:
+        if tool.approvers and not (tool.approval or is_mcp(tool.use)):
             yield f'"{tool.name}" has `approvers` but no `approval`, so it runs without a person.'
     named = {team.supervisor.approvers for team in teams} | {each.approvers for each in workers}
     groups = sorted(filter(None, named | {each.approvers for each in tools}))
-    for address in teams[0].notify.to if teams[0].notify else ():
+    if not ((notify := teams[0].notify) and notify.to):
+        return
+    for address in notify.to:
         if address.group and address.group not in groups:
             text = f'`notify` has the group "{address.group}", which no `approvers` names.'
             yield f"{text} {suggestion(address.group, groups)}"
+    for group in groups:
+        if not notify.addresses_for(group):
+            yield f'Nobody is told of requests for "{group}": `notify.to` has no address for it.'

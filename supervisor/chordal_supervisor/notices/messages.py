@@ -12,7 +12,9 @@ from chordal_schemas.text import as_text, clip, inert
 TITLES = {"approval": "Approval needed", "escalation": "Decision needed", "question": "Question"}
 MOST_ARGUMENTS = 12
 # Where chat services would read a mention, a link or markup.
-ACTIVE = re.compile(r"(?<!\w)@|<|\](?=\()|:(?=//)|\bwww(?=\.)", re.IGNORECASE)
+ACTIVE = re.compile(
+    r"(?<!\w)@|@(?=everyone|here|channel|all\b)|<|\](?=\()|:(?=//)|\bwww(?=\.)", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -31,12 +33,12 @@ def _where(spec: NotifySpec, path: str, command: str) -> str:
     return f"{spec.console_url.rstrip('/')}{path}" if spec.console_url else f"See: {command}"
 
 
-def of_request(spec: NotifySpec, job: Job, request: Request) -> Message:
-    """A request's own text may quote its arguments, so it is left out with them."""
-    worker, is_call = request.worker or "The supervisor", request.tool and request.subtask
-    wish = (
-        f"call {_plain(request.tool)}" if is_call else "start" if request.subtask else "run a plan"
-    )
+def of_request(spec: NotifySpec, job: Job, request: Request, is_of_function: bool) -> Message:
+    """Its own text may quote its arguments, and so may the name of a function's step."""
+    worker = request.worker or "The supervisor"
+    is_named = request.tool and request.subtask and (spec.arguments or not is_of_function)
+    tool = _plain(request.tool) if is_named else None
+    wish = f"call {tool}" if tool else "do a subtask" if request.subtask else "run a plan"
     does = f"wants to {wish}" if request.kind == "approval" else "waits for a person"
     lines = [f"{worker} {does}."]
     if request.earlier:
@@ -49,7 +51,7 @@ def of_request(spec: NotifySpec, job: Job, request: Request) -> Message:
     if request.expires_at:
         lines.append(f"It expires on {request.expires_at:%Y-%m-%d at %H:%M} UTC.")
     lines.append(_where(spec, f"/inbox/{request.id}", f"chordal inbox --job {job.id}"))
-    title = f"{TITLES[request.kind]}: {_plain(request.tool) if is_call else worker} ({job.team})"
+    title = f"{TITLES[request.kind]}: {tool or worker} ({job.team})"
     return Message(title, "\n".join(lines), request.group)
 
 

@@ -27,6 +27,7 @@ from chordal_supervisor.notices import retries
 
 log = logging.getLogger("chordal")
 AT_ONCE = 16
+MOST_WAITING = 500
 TIMEOUT = 60
 
 
@@ -60,7 +61,8 @@ class Notifier:
         if spec.to:
             from chordal_supervisor.notices import people
 
-            self._people = people.People(spec)
+            workers = (each for t in team.tree().values() for each in t.spec.workers.items())
+            self._people = people.People(spec, workers)
         self._notices = Notices(node.connection, team.name, team.spec)
         self._busy: dict[str, asyncio.Task[None]] = {}
 
@@ -68,10 +70,14 @@ class Notifier:
         while not self._node.draining:
             due = []
             with contextlib.suppress(ChordalError):
-                due = await self._notices.take([*self._busy], AT_ONCE - len(self._busy))
+                due = await self._notices.take([*self._busy], self._room())
             for each in (each for each in due if each.name not in self._busy):
                 self._busy[each.name] = asyncio.create_task(self._deliver(each))
             await asyncio.sleep(0.01 if due else 0.2)
+
+    def _room(self) -> int:
+        waiting = min(self._people.waiting, MOST_WAITING) if self._people else 0
+        return max(min(AT_ONCE + waiting - len(self._busy), AT_ONCE), 0)
 
     async def _deliver(self, notice: Notice) -> None:
         reached = notice.reached.split()

@@ -1,7 +1,8 @@
 """Sends the notices that need a person to Slack, mail or any other address that Apprise knows."""
 
+import asyncio
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
 
 import apprise
@@ -11,17 +12,25 @@ from chordal_schemas.errors import CodeFailed, SetupError
 from chordal_schemas.events import BudgetUsed, Event, RequestOpened
 from chordal_schemas.job import Job
 from chordal_schemas.team.notify import NotifySpec
+from chordal_schemas.team.spec import WorkerSpec
 from chordal_supervisor.notices import messages
 from chordal_supervisor.notices.messages import Message
 
 TIMEOUT = 30
+AT_ONCE = 2
+"""For each address, so that one which hangs holds up no other."""
 
 
 class People:
-    def __init__(self, spec: NotifySpec) -> None:
+    def __init__(self, spec: NotifySpec, workers: Iterable[tuple[str, WorkerSpec]]) -> None:
         """Errors name an address by its place in the list, since its URL holds a secret."""
         logging.getLogger("apprise").propagate = False
         self._spec = spec
+        self._functions = {name for name, worker in workers if worker.function}
+        self._slots = {each.url: asyncio.Semaphore(AT_ONCE) for each in spec.to}
+        self._failures: dict[str, CodeFailed] = {}
+        self.waiting = 0
+        """How many sends wait for a slot of their address."""
         self._places = {each.url: place for place, each in enumerate(spec.to, 1)}
         for url, place in self._places.items():
             if not apprise.Apprise().add(url):
@@ -42,18 +51,29 @@ class People:
         if isinstance(event, BudgetUsed):
             return messages.of_budget(job, event)
         if isinstance(event, RequestOpened):
-            # In a conversation, the person whom a question is for has it already.
-            if event.asks == "question" and job.thread:
-                return None
             request = next((each for each in job.requests if each.id == event.request), None)
-            return messages.of_request(self._spec, job, request) if request else None
+            if request is None or request.for_customer:
+                return None
+            return messages.of_request(self._spec, job, request, request.worker in self._functions)
         needs_resume = event.kind == "job_paused" and job.state == "paused" and not job.budget
         return messages.of_pause(self._spec, job) if needs_resume else None
 
     async def _send(self, url: str, message: Message) -> None:
+        """Those that waited behind a send that failed share its failure, and are retried later."""
+        before = self._failures.get(url)
+        self.waiting += 1
+        async with self._slots[url]:
+            self.waiting -= 1
+            if (latest := self._failures.get(url)) and latest is not before:
+                raise CodeFailed(*latest.args)
+            await self._notify(url, message)
+
+    async def _notify(self, url: str, message: Message) -> None:
         text = apprise.NotifyFormat.TEXT
         notify = partial(apprise.Apprise(url).notify, body_format=text, timeout=TIMEOUT)
         result = await event_loops.in_thread(lambda: notify(message.body, message.title))
         if not result:
             said = " ".join(dict.fromkeys(each.message for each in result.logs()))
-            raise CodeFailed(f"Address {self._places[url]} of `notify.to` failed. {said}".strip())
+            failed = f"Address {self._places[url]} of `notify.to` failed. {said}".strip()
+            self._failures[url] = CodeFailed(failed)
+            raise self._failures[url]

@@ -24,6 +24,7 @@ workers:
   payout: {function: "tools.py:asks", approval: true, approvers: finance}
   asks: {function: "tools.py:asks", approvers: finance}
   sub: {team: sub, approvers: legal}
+  steps: {function: "tools.py:steps"}
 """
 TEAM = f"""{WORKERS}
 notify:
@@ -40,6 +41,9 @@ FILES = {
 CODE = """
 def refund(order: str, euros: int) -> str:
     return f"Refund {mark('refund', euros)} was made."
+
+def steps(assignment):
+    assignment.step("pay A-secret", lambda: 1 / 0)
 
 def asks(assignment):
     return assignment.ask("Which order?")
@@ -77,7 +81,8 @@ def with_notify(cluster, notify):
         ("lawyer", "legal", "all"),
         ("sub", "legal", "all"),
         ("clerk", None, "all"),
-        ("asks", None, "all"),
+        ("steps", None, "all"),
+        ("asks", "finance", "finance"),
     ],
 )
 def test_a_request_is_mailed_to_its_group_with_a_link_and_no_arguments(
@@ -91,9 +96,14 @@ def test_a_request_is_mailed_to_its_group_with_a_link_and_no_arguments(
     assert not re.search("secret|Which order", subject + text)
 
 
-def test_nobody_is_mailed_of_a_chats_question_or_of_a_job_that_ends(running, mailbox, ask):
+def test_a_chats_question_is_for_its_customer_alone_and_its_end_is_not_mailed(
+    running, server, mailbox, ask
+):
     before = len(mailbox.mails)
     request = ask(running, "asks", thread="chat")
+    http = server.http("approver", groups="finance")
+    assert http.get("/v1/requests").json()["items"] == []
+    assert http.post(f"/v1/requests/{request.id}/answer", json={"text": "B2"}).status_code == 404
     running.client.answer(request.id, "A1")
     running.wait(request.job)
     until(lambda: not running.redis.client.zcard("chordal:shop:notices"))
@@ -122,15 +132,31 @@ def test_arguments_stay_text_and_a_failing_address_tells_no_other_twice(cluster,
     mailbox.refusals = 2
     with_notify(cluster, f"notify: {{arguments: true, to: {json.dumps(to)}}}").start()
     request = ask(
-        cluster, "refunds", order="<!channel> @everyone [pay](https://x.example)\r\nBcc: a"
+        cluster, "refunds", order="<!channel> @everyone [pay](https://x.example) x@here\r\nBcc: a"
     )
     [(_, _, text)] = until(lambda: mailbox.about(request.job))
     chat.close()
 
     assert "euros: 80" in text and [each["message"].split() for each in posts] == [text.split()]
-    assert not re.search(r"<!|@every|\]\(|://|\nBcc", text)
+    assert not re.search(r"<!|@every|@here|\]\(|://|\nBcc", text)
     [failed] = cluster.events(request.job, "notice_failed")
     assert "Address 2 of `notify.to`" in failed.error and "mailto:" not in cluster.logs()
+
+
+def test_an_address_that_hangs_holds_up_no_other_groups_notices(cluster, mailbox, model, ask):
+    gate, posts = model.gate(), []
+    chat = Server(lambda *asked: posts.append(asked) or (gate.wait() and Response.of({})))
+    hanging = {"url": f"{chat.url.replace('http', 'json')}?rto=60", "group": "legal"}
+    to = [hanging, f"{mailbox.url}&to=other@example.com"]
+    with_notify(cluster, f"notify: {{to: {json.dumps(to)}}}").start()
+    model.worker = steps(call("refund", order="A1", euros=80), "Done.")
+    cluster.run(plan=[subtask(f"s{n}", "lawyer") for n in range(40)])
+    request = ask(cluster, "refunds")
+    until(lambda: mailbox.about(request.job))
+    assert len(posts) == 2
+    gate.set()
+    until(lambda: len(posts) == 40)
+    chat.close()
 
 
 @pytest.mark.parametrize("url", ["slak://hunter2-token", "finance@example.com", ""])
@@ -204,5 +230,10 @@ def test_settings_that_would_do_nothing_are_pointed_out(cluster):
     workers = '{s: {team: sub}, w: {tools: [{use: "tools.py:refund", approvers: finance}]}}'
     notify = "{to: [{url: 'json://localhost', group: finanse}]}"
     found = cluster.team(f"{{name: t, workers: {workers}, notify: {notify}}}", CODE).client.team()
-    for words in ('team "sub" do not apply', "runs without a person", 'Did you mean "finance"?'):
+    for words in (
+        'team "sub" do not apply',
+        "runs without a person",
+        'Did you mean "finance"?',
+        "Nobody is told",
+    ):
         assert sum(words in each for each in found.warnings) == 1

@@ -1,7 +1,10 @@
 """One customer's work does not hold up another's. Order is counted, and no time is."""
 
+import contextlib
+
 import pytest
 
+from chordal import StateError
 from harness.model import subtask
 from harness.waiting import until
 
@@ -11,6 +14,9 @@ models: {narrow: {name: narrow, base_url: MODEL_URL/v1, max_concurrent: 1}}
 supervisor: {merge: collect}
 workers:
   w: {function: "tools.py:work"}
+  w2: {function: "tools.py:work"}
+  w3: {function: "tools.py:work"}
+  w4: {function: "tools.py:work"}
   agent: {model: narrow}
 """
 CODE = """
@@ -20,6 +26,17 @@ def work(assignment):
     time.sleep(0.1)
 """
 SLOTS = [8]
+
+
+@pytest.fixture
+def running(running):
+    """Leaves no function running, which would mark in the next test."""
+    yield running
+    running.release("work")
+    for job in running.client.jobs():
+        with contextlib.suppress(StateError):
+            running.client.cancel(job.id)
+    running.run(plan=[{"worker": "w"}] * 8)
 
 
 def submit(cluster, name, size, **given):
@@ -42,6 +59,18 @@ def test_a_small_job_takes_one_of_the_first_slots_that_come_free(running, jobs):
     assert running.wait(small).state == "done"
     # Eight were running, and it is among the next eight to be sent. Slots may overtake each other.
     assert running.marks("began").index("small") < 24
+
+
+def test_queues_that_share_a_process_share_its_window(running):
+    names = ["w", "w2", "w3", "w4"]
+    plan = [{"worker": name, "each": "$input"} for name in names]
+    running.submit(plan=plan, input=["big"] * 500, scope="big")
+    running.release("work")
+    until(lambda: len(running.marks("began")) > 50)
+    (running.folder / "work.released").unlink()
+    unclaimed = [f"chordal::queue:shop.{name}:unclaimed" for name in names]
+    until(lambda: sum(map(running.redis.client.scard, unclaimed)) == 4)
+    assert all(each.backlog > 4 for each in running.client.workers() if each.name in names)
 
 
 def test_priority_orders_jobs_and_only_an_operator_chooses_it(running, server):

@@ -27,7 +27,8 @@ models: {claude: {name: "anthropic:claude-sonnet-5-5", base_url: MODEL_URL}}
 supervisor: {merge: collect}
 workers:
   clerk: {tools: [mcp__shop]}
-  asker: {tools: [mcp__shop, {use: mcp__shop__refund, approval: true}]}
+  asker:
+    tools: [{use: mcp__shop, approvers: finance}, {use: mcp__shop__refund, approval: true}]
   hasty: {tools: [mcp__quick__refund, mcp__quick__price]}
   remote: {tools: [mcp__http]}
   older: {tools: [mcp__sse__price]}

@@ -57,6 +57,7 @@ class Owner:
     kind: RequestKind | None = None
     """Null for a job."""
     group: str | None = None
+    for_customer: bool = False
 
 
 @dataclass(frozen=True)

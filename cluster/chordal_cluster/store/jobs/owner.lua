@@ -2,8 +2,11 @@
 -- Keys: job, request, ids, jobs.
 -- Flags: reads.
 if arg.is_request then
-  local asked = pick(key.request(arg.team, arg.id), {'job', 'kind', 'group'})
-  return asked.job and {scope = get(key.job(arg.team, asked.job), 'scope'), kind = asked.kind, group = asked.group, team = arg.team}
+  local asked = pick(key.request(arg.team, arg.id), {'job', 'kind', 'group', 'for_customer'})
+  return asked.job and {
+    scope = get(key.job(arg.team, asked.job), 'scope'), team = arg.team, kind = asked.kind,
+    group = asked.group, for_customer = asked.for_customer ~= nil,
+  }
 end
 local job = key.job(arg.team, arg.id)
 local listed = call('ZRANGE', key.ids(arg.team), '[' .. arg.id .. ' ', '(' .. arg.id .. '!', 'BYLEX', 'LIMIT', 0, 1)[1]

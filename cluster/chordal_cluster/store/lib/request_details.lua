@@ -26,7 +26,7 @@ end
 local function read_request(request)
   local found = pick(request, {
     'id', 'job', 'subtask', 'body', 'created_at', 'expires_at', 'closed_at', 'verdict', 'by',
-    'worker', 'scope', 'reason', 'corrections', 'earlier', 'work', 'group',
+    'worker', 'scope', 'reason', 'corrections', 'earlier', 'work', 'group', 'for_customer',
   })
   local root = root_of(split(found.work))
   local function described(number) return describe_entry(record_of(root), read_entry(record_of(root), number)) end

@@ -33,19 +33,37 @@ local function slots_of(queue)
   return slots
 end
 
-local BRIEF_MS, BRIEF_HOLDS_MS = 50, 250
+-- The slots that a queue can count on. A process shares its own among its queues that are busy.
+local function share_of_slots(queue)
+  local share, busy = 0, {}
+  for process, slots in pairs(all_of(key.servers(queue))) do
+    local queues = get(key.process(process), 'queues') or ''
+    if not busy[queues] then
+      busy[queues] = 1
+      for other in string.gmatch(queues, '%S+') do
+        if other ~= queue and exists(key.turns(other)) then busy[queues] = busy[queues] + 1 end
+      end
+    end
+    share = share + slots / busy[queues]
+  end
+  return share
+end
+
+local BRIEF_MS, BRIEF_HOLDS_MS, BRIEF_STREAK = 50, 250, 16
+local function brief_streak(queue) return tonumber(call('GET', key.brief(queue)) or 0) end
 
 local function note_run_time(work, ms)
-  local brief = key.brief(queue_of((split(work)), get(work, 'worker')))
-  if ms < BRIEF_MS then call('SET', brief, 1, 'PX', BRIEF_HOLDS_MS) else call('DEL', brief) end
+  local queue = queue_of((split(work)), get(work, 'worker'))
+  if ms >= BRIEF_MS then return call('DEL', key.brief(queue)) end
+  call('SET', key.brief(queue), brief_streak(queue) + 1, 'PX', BRIEF_HOLDS_MS)
 end
 
 -- How many more unclaimed messages a queue may have, and the most: its window. Half its slots keep
 -- them all busy, and leave the others for work that comes before the running subtasks end.
 -- Brief subtasks need more than that, and hold nobody up for long.
 local function room_in(queue)
-  local share = exists(key.brief(queue)) and 2 or 0.5
-  local window = math.max(1, math.min(math.floor(slots_of(queue) * share), 512))
+  local slots = brief_streak(queue) >= BRIEF_STREAK and slots_of(queue) or share_of_slots(queue) / 2
+  local window = math.max(1, math.min(math.floor(slots), 512))
   return window - call('SCARD', key.unclaimed(queue)), window
 end
 

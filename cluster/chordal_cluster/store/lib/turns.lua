@@ -2,7 +2,7 @@
 -- rotation of scopes, and each of those has a rotation of jobs.
 --   <line>                            hash: its counters. It exists while a job waits
 --   <line>:<priority>[:<account>]     sorted set: a rotation, next first
---   <rotation>:small                  sorted set: those with little work, least first
+--   <rotation>:small                  sorted set: those with little work, least first, then in turn
 -- The small get every other turn, so one need not wait for a thousand that are large.
 
 local PRIORITIES = {'high', 'normal', 'low'}
@@ -33,7 +33,10 @@ local function rotate(line, rotation)
     if member then unset(line, rotation) end
     member = call('ZRANGE', rotation, 0, 0)[1]
   end
-  if member then call('ZADD', rotation, add(line, 'serial', 1), member) end
+  if not member then return nil end
+  local serial, score = add(line, 'serial', 1), tonumber(call('ZSCORE', rotation .. ':small', member) or '')
+  call('ZADD', rotation, serial, member)
+  if score then call('ZADD', rotation .. ':small', score - score % PER_WORK + serial, member) end
   return member
 end
 

@@ -42,7 +42,7 @@ async def ask_person(lease: Lease, *asks: NewRequest, waits: Sequence[Awaited] =
     requests = [
         stored_fields(ask)
         | {"id": ids.fresh(), "expires_ms": ask.expires and round(ask.expires * 1000)}
-        | {"group": None if ask.kind == "question" else ask.approvers or lease.approvers}
+        | {"group": ask.approvers or lease.approvers}
         | dict(zip(("replaces", "why"), ask.replaces or (), strict=False))
         for ask in asks
     ]
@@ -146,7 +146,7 @@ def parse(row: rows.Row) -> Request:
     own = {name: row.get(name) for name in SHOWN_AS_STORED}
     own |= {name: rows.moment(row.get(name)) for name in ("created_at", "expires_at")}
     own |= {name: list(row.get(name, ())) for name in ("earlier_messages", "later_messages")}
-    own["is_open"] = "closed_at" not in row
+    own |= {"is_open": "closed_at" not in row, "for_customer": "for_customer" in row}
     own["nullable"] = json_schemas.nullable(body.get("parameters") or {})
     own["earlier"] = [effects.parse(each).shown for each in row["earlier"]]
     return Request.model_validate(body | own)

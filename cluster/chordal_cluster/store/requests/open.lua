@@ -29,13 +29,15 @@ for _, asked in ipairs(arg.requests) do
     if asked.replaces then mark_not_run(requests[asked.replaces], asked.why) end
     local request = key.request(team, asked.id)
     local expires_at = asked.expires_ms and now + asked.expires_ms
+    local for_customer = asked.kind == 'question' and (get(root, 'thread') or charged_for(root))
     requests[asked.about] = request
     set_all(request, {
       id = asked.id, about = asked.about, kind = asked.kind, body = asked.body, work = work,
       job = root_id, subtask = get(work, 'id'), worker = get(work, 'worker'), scope = get(root, 'scope'),
       created_at = now, expires_at = expires_at, earlier = asked.earlier, unknown = asked.unknown,
       entry = asked.entry, call = asked.call, digest = asked.digest,
-      tool = asked.tool, shown = asked.shown, group = asked.group,
+      tool = asked.tool, shown = asked.shown, group = not for_customer and asked.group or nil,
+      for_customer = for_customer and 1 or nil,
     })
     if unknown then
       unknown.requests = unknown.requests or {}

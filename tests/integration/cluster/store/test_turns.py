@@ -127,6 +127,18 @@ def test_scopes_take_turns_and_then_jobs_within_a_scope(play, size):
     assert {*done[: size + 6]} == {"a1", "a2", "a3", "b"}
 
 
+@pytest.mark.parametrize("size", [2, 3])
+def test_small_scopes_each_have_a_turn_before_any_has_two(play, size):
+    async def story(queues):
+        await queues.start("first", 1)
+        for n in range(20):
+            await queues.start(f"s{n}", 2, f"s{n}")
+        await queues.start("last", size, "last")
+        return (await queues.work(23))[1:]
+
+    assert len({*play(story)}) == 21
+
+
 def test_a_higher_priority_goes_first_and_a_lower_one_still_moves(play):
     async def story(queues):
         await queues.start("first", 1)

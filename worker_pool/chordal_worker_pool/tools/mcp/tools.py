@@ -140,8 +140,14 @@ async def _of_server(attempt: Attempt, name: str, specs: list[ToolSpec]) -> list
         specs, key=lambda s: ("*" not in s.use and s.use != full_name(name), len(s.use))
     )[::-1]
     return [
-        McpTool(server, tool, listed, chosen)
+        McpTool(server, tool, listed, _narrowest(entries))
         for tool, listed in offered.items()
-        if (chosen := next((each for each in narrowest_first if lists(each.use, name, tool)), None))
+        if (entries := [each for each in narrowest_first if lists(each.use, name, tool)])
         and not attempt.team.denies(attempt.worker.name, name, tool)
     ]
+
+
+def _narrowest(entries: list[ToolSpec]) -> ToolSpec:
+    """With a wider one's `approvers` if it names none, since any approver could decide then."""
+    approvers = next(filter(None, (each.approvers for each in entries)), None)
+    return entries[0].model_copy(update={"approvers": approvers})
