@@ -139,6 +139,7 @@ def test_one_tool_of_a_server_can_need_approval(till, model):
     job = till.run(plan=[{"worker": "asker"}])
     [request] = till.client.inbox()
     assert (job.state, request.tool, till.marks("refund")) == ("waiting", "mcp__shop__refund", [])
+    assert request.group == "finance"
     till.client.approve(request.id)
     assert (till.wait(job.id).state, till.marks("refund")) == ("done", ["A"])
 

@@ -3,6 +3,7 @@
 import functools
 import itertools
 import operator
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
@@ -47,15 +48,22 @@ class Ledger:
         wanted = {day for day in days if since <= _date(day) <= until}
         is_by_scope = scope is not None or "scope" in by
         key_of = operator.itemgetter(*map(KEYS.index, by), -1, -1)  # So that it gives a tuple.
-        sums: dict[tuple[Any, ...], list[int]] = {}
-        for part, day in _parts(days, wanted, is_by_scope, "day" in by):
-            for name, row in (await self._rows(part, found.get("account"))).items():
+        sums: defaultdict[tuple[Any, ...], list[int]] = defaultdict(lambda: [0] * len(AMOUNTS))
+        for parts, day in _parts(days, wanted, is_by_scope, "day" in by):
+            # A name's rows are added column by column, which is faster.
+            alike: defaultdict[str, list[str]] = defaultdict(list)
+            for part in parts:
+                for name, row in (await self._rows(part, found.get("account"))).items():
+                    alike[name].append(row)
+            for name, its_rows in alike.items():
                 first, worker, model = name.split(" ", 2)
                 if is_by_scope or first in wanted:
-                    key = key_of((first, model, worker, day if is_by_scope else first, None))
-                    total = sums.get(key) or sums.setdefault(key, [0] * len(AMOUNTS))
-                    for place, amount in enumerate(row.split()):
-                        total[place] += int(amount)
+                    total = sums[
+                        key_of((first, model, worker, day if is_by_scope else first, None))
+                    ]
+                    columns = itertools.zip_longest(*map(str.split, its_rows), fillvalue="0")
+                    for place, column in enumerate(columns):
+                        total[place] += sum(map(int, column))
         return await self._named(by, sums)
 
     async def _rows(self, part: str, account: str | None) -> dict[str, str]:
@@ -82,14 +90,15 @@ class Ledger:
 
 def _parts(
     days: Sequence[str], wanted: set[str], is_by_scope: bool, is_by_day: bool
-) -> Iterator[tuple[str, str | None]]:
-    """Each part of the ledger that must be read, with its day if it is one."""
+) -> Iterator[tuple[list[str], str | None]]:
+    """The parts of the ledger to add up together, with their day if rows are wanted by day."""
     for month, group in itertools.groupby(days, _month):
-        if wanted.isdisjoint(its_days := list(group)):
+        its_days = list(group)
+        if not (chosen := [day for day in its_days if day in wanted]):
             continue
         if not is_by_scope:
-            yield f"{month}:days", None
-        elif wanted.issuperset(its_days) and not is_by_day:
-            yield month, None
+            yield [f"{month}:days"], None
+        elif is_by_day:
+            yield from (([day], day) for day in chosen)
         else:
-            yield from ((day, day) for day in its_days if day in wanted)
+            yield [month] if chosen == its_days else chosen, None
