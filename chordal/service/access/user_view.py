@@ -14,7 +14,7 @@ M = TypeVar("M", bound=BaseModel)
 FAILED = "The job failed. An operator can see why."
 
 SUMMARY = {"id", "state", "goal", "rounds", "usage", "team", "scope", "created_at", "finished_at"}
-SUMMARY |= {"thread", "forked_from", "schedule", "failed_items", "budget"}
+SUMMARY |= {"thread", "forked_from", "schedule", "priority", "failed_items", "budget"}
 JOB = SUMMARY | {"answer", "limits", "left_out", "has_changes", "groups"}
 SUBTASK = {"id", "worker", "state", "attempts", "started_at", "finished_at", "round", "after"}
 SUBTASK |= {"redo", "group", "usage"}

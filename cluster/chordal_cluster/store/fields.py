@@ -22,6 +22,12 @@ LARGE = "large"
 """It is read only on request."""
 LISTED = "listed"
 """A list of jobs has it."""
+USAGE = (
+    "requests", "input_tokens", "output_tokens", "nano", "unpriced_requests",
+    "cache_read_tokens", "cache_write_tokens", "cache_saved_nano",
+    "lost_requests", "lost_tokens", "lost_nano",
+)  # fmt: skip
+"""What model calls are counted in. The ledger stores them in this order, so add only at the end."""
 
 
 def _numbers(named: str) -> list[int]:
@@ -167,7 +173,7 @@ def write(kind: type, **values: Any) -> dict[str, Any]:
 
 
 def as_lua() -> str:
-    lists: dict[str, list[str]] = {}
+    lists = {"USAGE": [f"'{name}'" for name in USAGE]}
     for prefix, kind in (("SUBTASK", SubtaskFields), ("JOB", JobFields)):
         for name, each in _declared(kind).items():
             for group in each.groups + ([] if LARGE in each.groups else ["fields"]):

@@ -109,10 +109,8 @@ class Notifier:
 
         jobs, ref = Jobs(self._node.connection), JobRef(self._team.name, notice.job)
         try:
-            event, is_whole = (
-                rows.event(notice.id, notice.event, **json.loads(notice.more)),
-                bool(self._programs),
-            )
+            event = rows.event(notice.id, notice.event, **json.loads(notice.more))
+            is_whole = bool(self._programs)  # People are told only of its state and its requests.
             job = await jobs.load(ref, subtasks=is_whole, outputs=is_whole)
             sends = self._people.sends(job.shown, event) if self._people else {}
         except Exception as error:

@@ -10,16 +10,11 @@ from datetime import date, timedelta
 from typing import Any
 
 from chordal_cluster.store import rows
+from chordal_cluster.store.fields import USAGE
 from chordal_cluster.store.pages import pages
 from chordal_cluster.store.redis.connection import Connection
 
 KEYS = ("scope", "model", "worker", "day")
-AMOUNTS = (
-    "requests", "input_tokens", "output_tokens", "nano", "unpriced_requests",
-    "cache_read_tokens", "cache_write_tokens", "cache_saved_nano",
-    "lost_requests", "lost_tokens", "lost_nano",
-)  # fmt: skip
-"""As `USAGE` has them."""
 FIRST_DAY = rows.EPOCH.date()
 
 
@@ -48,7 +43,7 @@ class Ledger:
         wanted = {day for day in days if since <= _date(day) <= until}
         is_by_scope = scope is not None or "scope" in by
         key_of = operator.itemgetter(*map(KEYS.index, by), -1, -1)  # So that it gives a tuple.
-        sums: defaultdict[tuple[Any, ...], list[int]] = defaultdict(lambda: [0] * len(AMOUNTS))
+        sums: defaultdict[tuple[Any, ...], list[int]] = defaultdict(lambda: [0] * len(USAGE))
         for parts, day in _parts(days, wanted, is_by_scope, "day" in by):
             # A name's rows are added column by column, which is faster.
             alike: defaultdict[str, list[str]] = defaultdict(list)
@@ -84,7 +79,7 @@ class Ledger:
             row |= {"scope": scopes.get(row["scope"])} if "scope" in row else {}
             row |= {"day": _date(row["day"]).isoformat()} if "day" in row else {}
             row |= {"model": None} if row.get("model") == "" else {}
-            found.append(row | dict(rows.usage(dict(zip(AMOUNTS, total, strict=True)))))
+            found.append(row | dict(rows.usage(dict(zip(USAGE, total, strict=True)))))
         return sorted(found, key=lambda row: [row[each] or "" for each in by])
 
 

@@ -4,12 +4,6 @@
 --   the ledger <month>:days          '<day> <worker> <model>' -> a row of the whole team
 -- Money is counted in whole billionths of a dollar, so sums are exact.
 
-local USAGE = {
-  'requests', 'input_tokens', 'output_tokens', 'nano', 'unpriced_requests',
-  'cache_read_tokens', 'cache_write_tokens', 'cache_saved_nano',
-  'lost_requests', 'lost_tokens', 'lost_nano',
-}
-
 -- A row leaves out the zeros at its end. Returns whether it is new.
 local function add_to_row(ledger, name, amounts)
   local before, sums, place = get(ledger, name), {unpack(amounts)}, 0

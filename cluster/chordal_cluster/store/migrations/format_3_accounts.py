@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 
-from chordal_cluster.store.ledger import AMOUNTS
+from chordal_cluster.store.fields import USAGE
 from chordal_cluster.store.migrations.old_data import Hash, OldData, Tree, names_of, split
 from chordal_cluster.store.rows import Row
 
@@ -23,7 +23,7 @@ async def enter(data: OldData, tree: Tree) -> None:
 
 
 def _used(stored: Hash) -> Counter[str]:
-    return Counter({name: int(stored[name]) for name in AMOUNTS if name in stored})
+    return Counter({name: int(stored[name]) for name in USAGE if name in stored})
 
 
 def _bills(tree: Tree) -> list[Row]:

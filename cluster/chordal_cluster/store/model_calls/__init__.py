@@ -14,7 +14,7 @@ from chordal_schemas.events import ModelAnswered, ModelFailed
 from chordal_schemas.team.spec import ModelSpec
 
 Bill = dict[str, int]
-"""Amounts by the names of `USAGE` in lib/ledger.lua."""
+"""Amounts by the names of `fields.USAGE`."""
 
 
 @dataclass(frozen=True)

@@ -23,9 +23,9 @@ FORMAT = 3
 
 FOLDER = Path(__file__).parent.parent
 LIBRARY = (
-    "keys prelude accounts notices transitions turns states stored periods ledger budgets charges "
-    "audit effects requests leases told waits threads request_details packs jobs going_on forks "
-    "schedules tokens damaged_jobs sending model_queue crashes team_versions search conclude"
+    "keys prelude accounts notices transitions turns queues states stored periods ledger budgets "
+    "charges audit effects requests leases told waits threads request_details packs jobs going_on "
+    "forks schedules tokens damaged_jobs sending model_queue crashes team_versions search conclude"
 )
 Statement = tuple[str, set[str], set[str]]
 """One at a file's top level, with the names that it defines and those that it uses."""
