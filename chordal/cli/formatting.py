@@ -159,7 +159,7 @@ def verdict(decided: Request) -> str:
 
 def event(happened: Event) -> str:
     if isinstance(happened, BudgetUsed):
-        how = "is 80% spent" if happened.kind == "budget_warning" else "has no room left"
+        how = "is at least 80% spent" if happened.kind == "budget_warning" else "has no room left"
         return f"{happened.at.astimezone():%H:%M:%S} the {happened.of}'s budget {how}"
     fields = {name: value for name, value in happened.model_extra.items() if value is not None}
     subtask, worker = fields.pop("subtask", None), fields.pop("worker", "")

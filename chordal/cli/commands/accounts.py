@@ -89,7 +89,7 @@ def audit(
 
 
 def _audit(entries: list["AuditEntry"]) -> str:
-    rows = [["AT (UTC)", "BY", "ACTION", "SCOPE", "JOB", ""]]
+    rows = [["AT (UTC)", "BY", "ACTION", "SCOPE", "JOB", "WHAT"]]
     for e in entries:
         token = e.token and f"{e.token['name']} ({e.token['role']})"
         shown = e.original_arguments and f"(shown as {as_text(e.original_arguments)})"

@@ -140,7 +140,7 @@ def resume(common: CommonFlags, job: JobId, limit: Limits = None) -> int:
     from chordal.cli import follow_job
 
     resumed = common.client.resume(job, options.limits(limit))
-    if common.client.runs_processes:
+    if common.client.runs_processes or resumed.budget:
         return follow_job.follow(common, resumed.id, None, progress=True)
     common.report(resumed, lambda job: f"Job {job.id} is {job.state}.")
     return 0

@@ -61,7 +61,7 @@ async def of_thread(claim: Claim) -> str:
     for turn in [each for each in latest[shown:] if each.waited][:MOST_OUTCOMES]:
         if job := await threads.load(claim, turn.id):
             ending = excerpt(_of_job(job), 1000)
-            parts.append(f"How a turn that waited for a person ended:\n{ending}")
+            parts.append(f"How a turn that had to wait ended:\n{ending}")
     parts += map(_of_request, (await threads.asked_in_other_turns(claim))[:MOST_WAITING])
     known_secrets.spare(lambda: parts)
     return "\n\n".join([HEADING, *parts]) if parts else ""

@@ -1,6 +1,7 @@
 """Words a notice for a person."""
 
 import re
+import shlex
 from dataclasses import dataclass
 
 from chordal_schemas.budgets import Budget
@@ -56,12 +57,15 @@ def of_request(spec: NotifySpec, job: Job, request: Request, is_of_function: boo
 
 
 def of_budget(job: Job, event: BudgetUsed) -> Message:
-    budget = Budget.model_validate(event.model_extra | {"scope": _plain(job.scope or "")})
+    budget = Budget.model_validate(event.model_extra | {"scope": _plain(job.scope or "", 500)})
     whose = "The team's" if event.of == "team" else "A scope's"
     if event.kind == "budget_warning":
         text = f"{budget.owner} has spent {budget.use}. It resets on {budget.reset}."
-        return Message(f"{whose} budget is 80% used ({job.team})", text)
-    text = f"{budget.why_refused()} Its jobs wait until then, or until: chordal budget --set"
+        return Message(f"{whose} budget is at least 80% used ({job.team})", text)
+    scope = f" --scope {shlex.quote(budget.scope or '')}" if event.of == "scope" else ""
+    unit = "tokens" if budget.limit.usd is None else "usd"
+    command = f"chordal budget{scope} --set {unit}=AMOUNT"
+    text = f"{budget.why_refused()} Its jobs wait. To raise it: {command}"
     return Message(f"{whose} budget has reached its limit ({job.team})", text)
 
 

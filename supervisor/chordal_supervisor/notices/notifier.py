@@ -5,6 +5,7 @@ import contextlib
 import inspect
 import json
 import logging
+from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from functools import partial
 
@@ -24,10 +25,12 @@ from chordal_schemas.events import Event
 from chordal_schemas.job import Job
 from chordal_schemas.text import excerpt
 from chordal_supervisor.notices import retries
+from chordal_supervisor.notices.receiver import Receiver
 
 log = logging.getLogger("chordal")
-AT_ONCE = 16
-MOST_WAITING = 500
+AT_ONCE, AT_ONCE_TO_AN_ADDRESS = 16, 2
+MOST_IN_HAND = 500
+"""With several receivers. Most of them then wait for the slowest."""
 TIMEOUT = 60
 
 
@@ -63,6 +66,11 @@ class Notifier:
 
             workers = (each for t in team.tree().values() for each in t.spec.workers.items())
             self._people = people.People(spec, workers)
+        self._receivers = defaultdict(
+            lambda: Receiver(AT_ONCE_TO_AN_ADDRESS),
+            {name: Receiver(AT_ONCE) for name in self._programs},
+        )
+        self._most = MOST_IN_HAND if len(self._programs) + len(spec.to) > 1 else AT_ONCE
         self._notices = Notices(node.connection, team.name, team.spec)
         self._busy: dict[str, asyncio.Task[None]] = {}
 
@@ -70,14 +78,11 @@ class Notifier:
         while not self._node.draining:
             due = []
             with contextlib.suppress(ChordalError):
-                due = await self._notices.take([*self._busy], self._room())
+                room = min(self._most - len(self._busy), AT_ONCE)
+                due = await self._notices.take([*self._busy], room)
             for each in (each for each in due if each.name not in self._busy):
                 self._busy[each.name] = asyncio.create_task(self._deliver(each))
             await asyncio.sleep(0.01 if due else 0.2)
-
-    def _room(self) -> int:
-        waiting = min(self._people.waiting, MOST_WAITING) if self._people else 0
-        return max(min(AT_ONCE + waiting - len(self._busy), AT_ONCE), 0)
 
     async def _deliver(self, notice: Notice) -> None:
         reached = notice.reached.split()
@@ -101,7 +106,7 @@ class Notifier:
             try:
                 if name == "webhook" and notice.is_unwanted:
                     raise retries.Refused(retries.GONE)
-                await send()
+                await self._receivers[name].tell(send)
             except Exception as error:
                 return _failure(error, notice)
             reached.append(name)
@@ -110,12 +115,15 @@ class Notifier:
         jobs, ref = Jobs(self._node.connection), JobRef(self._team.name, notice.job)
         try:
             event = rows.event(notice.id, notice.event, **json.loads(notice.more))
-            is_whole = bool(self._programs)  # People are told only of its state and its requests.
-            job = await jobs.load(ref, subtasks=is_whole, outputs=is_whole)
+            job = await jobs.load(ref, subtasks=False, outputs=False)
             sends = self._people.sends(job.shown, event) if self._people else {}
         except Exception as error:
             return [_failure(error, notice)]
-        sends |= {name: partial(send, job.shown, event) for name, send in self._programs.items()}
+
+        async def with_whole_job(send: Callable[[Job, Event], Awaitable[None]]) -> None:
+            await send((await jobs.load(ref)).shown, event)
+
+        sends |= {name: partial(with_whole_job, send) for name, send in self._programs.items()}
         with known_secrets.of_work(job.job_settings.context, lambda _: False):
             return await asyncio.gather(*(tell(n, s) for n, s in sends.items() if n not in reached))
 

@@ -1,6 +1,5 @@
 """Sends the notices that need a person to Slack, mail or any other address that Apprise knows."""
 
-import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
@@ -17,8 +16,6 @@ from chordal_supervisor.notices import messages
 from chordal_supervisor.notices.messages import Message
 
 TIMEOUT = 30
-AT_ONCE = 2
-"""For each address, so that one which hangs holds up no other."""
 
 
 class People:
@@ -27,10 +24,6 @@ class People:
         logging.getLogger("apprise").propagate = False
         self._spec = spec
         self._functions = {name for name, worker in workers if worker.function}
-        self._slots = {each.url: asyncio.Semaphore(AT_ONCE) for each in spec.to}
-        self._failures: dict[str, CodeFailed] = {}
-        self.waiting = 0
-        """How many sends wait for a slot of their address."""
         self._places = {each.url: place for place, each in enumerate(spec.to, 1)}
         for url, place in self._places.items():
             if not apprise.Apprise().add(url):
@@ -59,21 +52,9 @@ class People:
         return messages.of_pause(self._spec, job) if needs_resume else None
 
     async def _send(self, url: str, message: Message) -> None:
-        """Those that waited behind a send that failed share its failure, and are retried later."""
-        before = self._failures.get(url)
-        self.waiting += 1
-        async with self._slots[url]:
-            self.waiting -= 1
-            if (latest := self._failures.get(url)) and latest is not before:
-                raise CodeFailed(*latest.args)
-            await self._notify(url, message)
-
-    async def _notify(self, url: str, message: Message) -> None:
         text = apprise.NotifyFormat.TEXT
         notify = partial(apprise.Apprise(url).notify, body_format=text, timeout=TIMEOUT)
         result = await event_loops.in_thread(lambda: notify(message.body, message.title))
         if not result:
             said = " ".join(dict.fromkeys(each.message for each in result.logs()))
-            failed = f"Address {self._places[url]} of `notify.to` failed. {said}".strip()
-            self._failures[url] = CodeFailed(failed)
-            raise self._failures[url]
+            raise CodeFailed(f"Address {self._places[url]} of `notify.to` failed. {said}".strip())

@@ -37,6 +37,11 @@ def _seconds(retry_after: str) -> float:
     return (date.replace(tzinfo=date.tzinfo or UTC) - datetime.now(UTC)).total_seconds()
 
 
+def wants_no_more(error: Exception) -> bool:
+    """For now, or for good."""
+    return isinstance(error, Refused) and error.status in (*OVERLOADED, GONE)
+
+
 def decide(error: Exception, text: str, earlier_failures: int) -> Failure:
     status, asked = (error.status, error.retry_after) if isinstance(error, Refused) else (None, 0)
     if status == GONE:

@@ -42,6 +42,10 @@ CODE = """
 def refund(order: str, euros: int) -> str:
     return f"Refund {mark('refund', euros)} was made."
 
+def hangs(job):
+    mark("hangs")
+    hold("hangs")
+
 def steps(assignment):
     assignment.step("pay A-secret", lambda: 1 / 0)
 
@@ -122,6 +126,7 @@ def test_a_budget_is_told_of_once_however_many_jobs_it_stops(running, mailbox):
         True,
         True,
     )
+    assert text.strip().endswith("chordal budget --scope spender --set tokens=AMOUNT")
     assert len(mailbox.about(f"https://agents.example/jobs/{paused.id}")) == 1
 
 
@@ -157,6 +162,16 @@ def test_an_address_that_hangs_holds_up_no_other_groups_notices(cluster, mailbox
     gate.set()
     until(lambda: len(posts) == 40)
     chat.close()
+
+
+def test_a_function_that_hangs_holds_up_no_mail(cluster, mailbox, ask):
+    notify = f"notify: {{function: tools.py:hangs, to: '{mailbox.url}&to=other@example.com'}}"
+    with_notify(cluster, notify).start()
+    requests = [ask(cluster, "refunds") for _ in range(20)]
+    until(lambda: mailbox.about(requests[-1].job))
+    assert len(until(lambda: len(found := cluster.marks("hangs")) >= 16 and found)) == 16
+    cluster.release("hangs")
+    until(lambda: len(cluster.marks("hangs")) == 20)
 
 
 @pytest.mark.parametrize("url", ["slak://hunter2-token", "finance@example.com", ""])

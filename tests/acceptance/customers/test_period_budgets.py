@@ -11,9 +11,10 @@ import pytest
 import chordal
 from chordal_cluster import folders
 from harness.cluster import Cluster
-from harness.model import subtask
+from harness.model import finish, subtask
 from harness.providers.formats import Reply
 from harness.redis_server import RedisServer
+from harness.server import Server
 from harness.waiting import until
 
 # A call costs at most $0.10, and exactly that if it writes 100 tokens.
@@ -35,6 +36,7 @@ WORKERS = """
   w: {model: m}
   sub: {team: sub}
   dear: {model: dear}
+  slow: {function: "tools.py:slow", approval: true}
   pays: {function: "tools.py:pays", approval: true}
 """
 BASE = f"name: shop{MODELS}notify: tools.py:tell\nworkers: {WORKERS}\n"
@@ -45,6 +47,9 @@ FILES = {
     "sub/tools.py": "def plan(brief):\n    return [{'instruction': 'Go.'}] * 15\n",
 }
 CODE = """
+def slow(assignment):
+    hold("slow")
+
 def pays(assignment):
     mark("paid")
 
@@ -131,7 +136,8 @@ def test_a_sub_teams_calls_count_and_go_on_too(running, model):
 
 def test_resume_gets_no_job_past_a_budget_and_a_raise_lifts_no_other_pause(running, model):
     by_person = running.run(plan=calls(11), scope="held")
-    running.client.resume(by_person.id, {"usd": 50})
+    resumed = running.cli("resume", by_person.id, "--limit", "usd=50", CHORDAL_MODEL=None)
+    assert (resumed.status, "chordal budget --scope held" in resumed.stderr) == (3, True)
     assert (running.wait(by_person.id).state, len(model.asked)) == ("paused", 10)
     by_limit = running.run(plan=calls(1), scope="held", limits={"usd": 0.01})
     running.client.pause(by_person.id)
@@ -171,6 +177,8 @@ def test_a_threads_turns_go_on_one_after_another(running, model):
     model.worker = lambda asked: gate.wait() and Reply("ok", output_tokens=100)
     running.client.budget("chatty", set={"usd": 0.25})
     assert [running.client.status(each).state for each in turns[::-1]][:3] == ["pending"] * 3
+    for each in turns[::-1]:
+        running.client.resume(each)
     gate.set()
     assert [running.wait(each).state for each in turns] == ["done", "done", "paused", "paused"]
 
@@ -189,6 +197,50 @@ def test_what_is_approved_runs_although_the_job_is_at_its_budget(running):
     assert running.client.audit(scope="owed")[-1].worker == "pays"
 
 
+@pytest.mark.parametrize("is_approved_first", [True, False])
+def test_an_approval_in_a_later_turn_takes_none_of_its_model_calls_ahead(
+    running, model, is_approved_first
+):
+    client, scope = running.client, f"ordered-{is_approved_first}"
+    client.budget(scope, set={"usd": 0})
+    first = running.run(plan=[subtask("a", "w", "Turn 0.")], scope=scope, thread="t")
+    plan = [subtask("a", "w"), subtask("b", "slow"), subtask("c", "w", after=["b"])]
+    second = running.run(plan=plan, scope=scope, thread="t")
+    gate = model.gate()
+    model.worker = lambda asked: gate.wait() and "ok"
+    acts = [
+        lambda: client.approve(second.requests[0].id),
+        lambda: client.budget(scope, set={"usd": 1}),
+    ]
+    for act in acts if is_approved_first else acts[::-1]:
+        act()
+        client.status(second.id)
+    until(lambda: model.asked)
+    running.release("slow")
+    until(lambda: any(e.subtask == "c" for e in running.events(second.id, "subtask_parked")))
+    assert ["Turn 0." in asked.prompt for asked in model.asked] == [True]
+    gate.set()
+    assert [running.wait(each.id).state for each in (first, second)] == ["done", "done"]
+
+
+def test_a_chat_app_later_learns_the_answer_of_a_turn_that_met_the_budget(cluster, model):
+    cluster.team("{name: shop, workers: {w: {}}}")
+    cluster.supervisor()
+    server = Server(cluster)
+    model.supervisor = lambda asked: finish("It left on Monday.")
+    cluster.client.budget("app", set={"tokens": 0})
+    http, said = server.http("user", scope="app"), [{"role": "user", "content": "My order?"}]
+    first = http.post("/v1/chat/completions", json={"model": "shop", "messages": said})
+    said.append(first.json()["choices"][0]["message"])
+    assert said[-1]["content"].startswith("Your allowance")
+
+    cluster.client.budget("app", set={"tokens": "none"})
+    cluster.wait(first.headers["x-chordal-job"])
+    said.append({"role": "user", "content": "And?"})
+    http.post("/v1/chat/completions", json={"model": "shop", "messages": said})
+    assert "It left on Monday." in model.asked[-1].prompt
+
+
 def test_a_call_that_is_too_dear_holds_back_none_that_fits(running):
     running.client.budget("mixed", set={"usd": 0})
     job = running.run(plan=[subtask("a", "dear"), subtask("b", "w")], scope="mixed")
@@ -201,7 +253,9 @@ def test_the_teams_budget_stops_every_scope_and_shows_none_of_them_its_figures(c
     written(cluster, BASE + "budgets: {team: {usd: 0.37}}").start()
     plan = cluster.write("plan.json", json.dumps(calls(4)))
     ran = cluster.cli("run", "--plan", plan, "--scope", "a")
-    assert (ran.status, "the team's budget is 80% spent" in ran.stderr) == (3, True), ran.stderr
+    assert (ran.status, "the team's budget is at least 80% spent" in ran.stderr) == (3, True), (
+        ran.stderr
+    )
     [job] = cluster.client.jobs()
     assert "the team's budget for the month" in job.error
     assert "0.37" not in job.error + cluster.cli("events", job.id, "--json").stdout

@@ -137,7 +137,7 @@ def test_a_job_that_waits_is_named_and_later_turns_know_of_it_and_do_not_repeat_
     running.client.approve(asked.id)
     running.wait(job.id)
     say(client, "Refund it", waits, "Refund please")
-    assert "How a turn that waited for a person ended" in model.by_supervisor[-1].text
+    assert "How a turn that had to wait ended" in model.by_supervisor[-1].text
     assert (len(running.marks("refund")), running.client.inbox(scope=request.node.name)) == (1, [])
 
 

@@ -115,6 +115,7 @@ local function stop_at_budget(root, budget, cost)
       set(root, 'refused:' .. unit, (cost.nano and string.format('%d', cost.nano) or '') .. string.format(' %d', cost.tokens))
     end
   end
+  set(root, 'met_budget', 1)
   call('HSETNX', root, 'starved_of', 'budget')
   call('ZADD', key.at_budget(home_of(root)), get(root, 'account') or NO_SCOPE, root)
   schedule(root, 'budget', root, budget.ends)

@@ -9,8 +9,9 @@ local function pump_all()
 end
 
 local function send_and_refresh(job)
-  if to_restart[job] then restart_stopped(job, {starved = true}) end
+  local is_its_turn = to_restart[job]
   to_restart[job] = nil
+  if is_its_turn then restart_stopped(job, {starved = true}) end
   offer_filling(job)
   local arrived = to_offer[job] or {}
   to_offer[job] = nil
@@ -18,6 +19,7 @@ local function send_and_refresh(job)
   pump_all()
   changed[job] = to_offer[job] and true
   refresh(job)
+  if is_its_turn then advance_thread(get(job, 'thread_key')) end -- It may have had nothing to do.
 end
 
 local function conclude(main)

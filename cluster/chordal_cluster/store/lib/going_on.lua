@@ -16,20 +16,31 @@ local function restart_stopped(root, states)
   end
 end
 
+local function earlier_open_turns(root)
+  local thread = get(root, 'thread_key')
+  return thread and call('ZRANGE', key.open_turns(thread), '-inf', '(' .. num(root, 'turn'), 'BYSCORE') or {}
+end
+
+-- A turn that a budget had stopped calls no model until the turns before it have. Returns if so.
+local function hold_behind_earlier(root)
+  for _, earlier in ipairs(earlier_open_turns(root)) do
+    if get(earlier, 'state') == 'pending' or get(earlier, 'state') == 'running' then
+      set(root, 'behind', 1, 'starved_of', 'budget')
+      advance_thread(get(root, 'thread_key'))
+      return true
+    end
+  end
+end
+
 local function go_on_if_room(root)
   if get(root, 'starved_of') ~= 'budget' or get(root, 'behind') then return nil end
-  local budget, thread = stopping_budget(root), get(root, 'thread_key')
+  local budget = stopping_budget(root)
   if budget then
     schedule(root, 'budget', root, budget.ends)
     return describe_budget(budget)
   end
-  local was_paused = get(root, 'paused') == 'budget'
-  if was_paused then unset(root, 'paused') end
-  if was_paused and thread and turn_at_work(thread) then
-    set(root, 'behind', 1)
-    return refresh(root)
-  end
-  restart_stopped(root, {starved = true})
+  if get(root, 'paused') == 'budget' then unset(root, 'paused') end
+  if not hold_behind_earlier(root) then restart_stopped(root, {starved = true}) end
   local jobs = tree(root)
   for i = #jobs, 1, -1 do refresh(jobs[i]) end
 end
@@ -38,9 +49,6 @@ end
 -- Returns the budget that still stops the job, if one does.
 local function recheck_budget(root)
   if get(root, 'starved_of') ~= 'budget' or get(root, 'behind') then return nil end
-  local thread = not stopping_budget(root) and get(root, 'thread_key')
-  for _, earlier in ipairs(thread and call('ZRANGE', key.open_turns(thread), '-inf', '(' .. num(root, 'turn'), 'BYSCORE') or {}) do
-    go_on_if_room(earlier)
-  end
+  for _, earlier in ipairs(stopping_budget(root) and {} or earlier_open_turns(root)) do go_on_if_room(earlier) end
   return go_on_if_room(root)
 end

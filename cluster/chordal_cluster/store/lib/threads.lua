@@ -1,6 +1,6 @@
 -- The turns of a thread run in order. One that waits for a person, or is paused, holds none up.
 -- A turn is held back by leaving its supervisor's work 'pending'. One that a budget had stopped, and
--- now has room for, is held back by its field `behind`.
+-- now has room for, is held back by its field `behind`. That stops only its model calls.
 
 local to_restart = {} -- a set of turns that were behind
 

@@ -10,6 +10,7 @@ local unsettled = end_call(work, arg.slot)
 if unsettled then charge_lost(work, unsettled) end
 local root, jobs = root_of(job), job_and_above(job)
 if is_paused(root) then return {verdict = 'paused'} end
+if get(root, 'behind') then return {verdict = 'starved'} end
 local told = arg.prompt and unread(work) or {}
 if #told > 0 and not get(work, 'reflecting') then return {verdict = 'told', texts = told} end
 
