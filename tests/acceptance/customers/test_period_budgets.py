@@ -1,8 +1,10 @@
 """The budgets of a scope and of the team, held by several processes together."""
 
+import contextlib
 import glob
 import json
 import os
+import random
 import re
 from datetime import UTC, datetime
 
@@ -239,6 +241,46 @@ def test_a_chat_app_later_learns_the_answer_of_a_turn_that_met_the_budget(cluste
     said.append({"role": "user", "content": "And?"})
     http.post("/v1/chat/completions", json={"model": "shop", "messages": said})
     assert "It left on Monday." in model.asked[-1].prompt
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_whatever_people_do_meanwhile_no_budget_is_passed_and_every_job_ends(running, model, seed):
+    chance, client, scope = random.Random(seed), running.client, f"random-{seed}"
+    jobs, tenths = [], 0
+    client.budget(scope, set={"usd": 0})
+    for act in chance.choices(
+        ["submit", "raise", "approve", "pause", "resume", "cancel"], [6, 4, 3, 1, 2, 1], k=50
+    ):
+        with contextlib.suppress(chordal.StateError):
+            if act == "submit" or not jobs:
+                workers = chance.choices(["w", "pays", "sub"], [6, 3, 1], k=chance.randint(1, 3))
+                plan = [subtask(f"s{n}", w, f"Do {len(jobs)}.{n}.") for n, w in enumerate(workers)]
+                jobs.append(
+                    running.submit(plan=plan, scope=scope, thread=chance.choice(["t", None]))
+                )
+            elif act == "raise":
+                client.budget(scope, set={"usd": (tenths := tenths + chance.randint(1, 3)) / 10})
+            elif act == "approve":
+                for request in client.inbox(scope=scope)[:1]:
+                    client.approve(request.id)
+            else:
+                getattr(client, act)(chance.choice(jobs))
+        assert len(model.asked) <= tenths
+
+    client.budget(scope, set={"usd": "none"})
+
+    def have_all_ended():
+        left = [job for job in map(client.status, jobs) if not job.ended]
+        for job in left:
+            with contextlib.suppress(chordal.StateError):
+                for request in job.requests:
+                    client.approve(request.id)
+                if "on request" in (job.error or ""):
+                    client.resume(job.id)
+        return not left
+
+    until(have_all_ended)
+    assert {client.status(job).state for job in jobs} <= {"done", "cancelled"}
 
 
 def test_a_call_that_is_too_dear_holds_back_none_that_fits(running):
