@@ -47,12 +47,11 @@ class PlannedRun:
 
 
 class Stopped(Exception):
-    """The eval has reached its limit, or the team's budget."""
+    """The eval has reached its limit or, with none, the team's budget."""
 
-    def __init__(self, limit: str, job: Job | None = None) -> None:
-        is_by_team = job and job.budget and not limit
-        by_team = is_by_team and "The eval reached the team's budget. See: chordal budget"
-        super().__init__(by_team or f"The eval reached its `{limit}` limit.")
+    def __init__(self, limit: str | None, job: Job | None = None) -> None:
+        what = f"its `{limit}` limit." if limit else "the team's budget. See: chordal budget"
+        super().__init__(f"The eval reached {what}")
         self.job = job
 
 
@@ -202,7 +201,7 @@ class Runner:
             if job.budget:
                 await self.jobs.pause(ref)  # It would go on by itself, after the eval has ended.
                 await self._budget.detach(ref.id)
-                raise Stopped("", job)
+                raise Stopped(None, job)
             reached = set(job.remedy.limits) if job.state == "paused" and job.remedy else set()
             starved = any(
                 getattr(job.limits, unit) != getattr(team.spec.limits, unit)

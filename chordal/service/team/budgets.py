@@ -8,7 +8,7 @@ from chordal.service.cluster_handle import ClusterHandle
 from chordal_cluster.settings import login_name
 from chordal_cluster.store import budgets
 from chordal_schemas.budgets import Budget
-from chordal_schemas.errors import InputError
+from chordal_schemas.errors import InputError, Remedy
 from chordal_schemas.team.spec import BudgetSpec
 from chordal_schemas.validation import MistakesError, validated
 
@@ -35,6 +35,9 @@ async def budget(
     limit, and "default" goes back to the team file's.
     """
     team, scope, parts = cluster.team, arguments.name("scope", scope), _checked(set)
+    if (meant := await cluster.one_team()) != team.name:
+        text = f'No team is named, so this would be about "{team.name}" and not "{meant}".'
+        raise InputError(text, Remedy("name_team"))
     if isinstance(parts.get("usd"), float):
         from chordal.service.jobs.limits import require_prices
 

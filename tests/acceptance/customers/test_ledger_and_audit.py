@@ -233,10 +233,14 @@ def test_retention_is_a_deletion_too(cluster):
     assert cluster.client.usage()[0]["requests"] == 1
 
 
-def test_two_teams_figures_are_never_mixed(cluster, tmp_path, monkeypatch):
-    for name in ("one", "two"):
-        cluster.team(f"{{name: {name}, workers: {{w: {{}}}}}}").submit()
+def test_with_no_team_named_no_other_teams_budget_is_set_and_no_figures_are_mixed(
+    cluster, tmp_path, monkeypatch
+):
     monkeypatch.chdir(tmp_path)
-    with chordal.Client(redis=cluster.url) as client, pytest.raises(chordal.InputError) as refused:
-        client.usage()
-    assert "one, two" in str(refused.value)
+    with chordal.Client(redis=cluster.url) as client:
+        cluster.team("{name: one, workers: {w: {}}}").submit()
+        with pytest.raises(chordal.InputError, match='and not "one"'):
+            client.budget(set={"tokens": 5})
+        cluster.team("{name: two, workers: {w: {}}}").submit()
+        with pytest.raises(chordal.InputError, match="one, two"):
+            client.usage()
