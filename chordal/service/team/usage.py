@@ -17,8 +17,10 @@ Rows = list[dict[str, Any]]
 
 def keys(by: str | Sequence[str]) -> list[str]:
     named = [str(each).strip().lower() for each in (by.split(",") if isinstance(by, str) else by)]
-    for name in filter(lambda each: each not in KEYS, named):
-        raise InputError(f'Usage cannot be grouped by "{clip(name, 40)}". {suggestion(name, KEYS)}')
+    for name in named:
+        if name not in KEYS:
+            hint = suggestion(name, KEYS)
+            raise InputError(f'Usage cannot be grouped by "{clip(name, 40)}". {hint}')
     return list(dict.fromkeys(named))
 
 

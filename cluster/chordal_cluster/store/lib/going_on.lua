@@ -49,6 +49,9 @@ end
 -- Returns the budget that still stops the job, if one does.
 local function recheck_budget(root)
   if get(root, 'starved_of') ~= 'budget' or get(root, 'behind') then return nil end
-  for _, earlier in ipairs(stopping_budget(root) and {} or earlier_open_turns(root)) do go_on_if_room(earlier) end
+  local earlier = earlier_open_turns(root)
+  if #earlier > 0 and not stopping_budget(root) then
+    for _, turn in ipairs(earlier) do go_on_if_room(turn) end
+  end
   return go_on_if_room(root)
 end

@@ -11,6 +11,8 @@ local function queue_of(job, worker)
   return address_of(job) .. '.' .. worker .. (lane and '.' .. lane or '')
 end
 
+local function worker_of(queue) return string.match(queue, '%.([^.]*)') end
+
 local function place_in_queue(job, worker) return place_in(key.turns(queue_of(job, worker)), job) end
 
 local function slots_of(queue)

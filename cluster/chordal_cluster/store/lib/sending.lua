@@ -39,7 +39,7 @@ local function offer(job, worker, arrivals)
 end
 
 local function take_turn(place, queue, most)
-  local job, worker = place.job, string.match(queue, '%.([^.]*)')
+  local job, worker = place.job, worker_of(queue)
   if is_paused(job) or not exists(job) then return 0 end
   if queue_of(job, worker) == queue then return send_ready(job, worker, most) end
   touch(job, worker) -- Its lane has opened or closed.

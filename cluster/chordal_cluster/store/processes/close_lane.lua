@@ -3,7 +3,9 @@
 unset(key.lanes, arg.lane)
 for _, queue in ipairs(arg.queues) do
   call('DEL', queue, key.binding(queue), key.servers(queue), key.unclaimed(queue))
-  for _, job in ipairs(jobs_in(key.turns(queue))) do touch(job, string.match(queue, '%.([^.]*)')) end
-  for place in function() return next_turn(key.turns(queue)) end do leave_turns(place) end
+  for place in function() return next_turn(key.turns(queue)) end do
+    leave_turns(place)
+    touch(place.job, worker_of(queue))
+  end
   unset(key.sent, queue)
 end
