@@ -22,6 +22,7 @@ if TYPE_CHECKING:
         SetupError,
         StateError,
         StepError,
+        StoreUnavailableError,
     )
     from chordal_schemas.events import Event
     from chordal_schemas.hooks import Hooks, ModelCall, ToolCall
@@ -60,6 +61,7 @@ __all__ = [
     "SetupError",
     "StateError",
     "StepError",
+    "StoreUnavailableError",
     "Subtask",
     "Team",
     "ToolCall",

@@ -21,7 +21,7 @@ from chordal_cluster.settings import Settings, login_name
 from chordal_schemas.access import NewToken
 from chordal_schemas.events import Event
 from chordal_schemas.job import Delivery, Diagnosis, Diff, Job, Request
-from chordal_schemas.operations import Erased
+from chordal_schemas.operations import BackedUp, Erased, Restored
 from chordal_schemas.team.spec import TeamView
 from chordal_schemas.team.values import Priority
 
@@ -169,7 +169,7 @@ class AsyncClient:
             shown = [columns] if isinstance(columns, str) else columns
             request = JobRequest(instruction, model=self._model, **given)
             asked = self._cluster.team, request, Path(source), wanted, shown, pack
-            request = await asyncio.to_thread(mapping.request, *asked)
+            request = await asyncio.to_thread(mapping.request, *asked, self._cluster.has_store)
             return await job_inputs.submit(self._cluster, request, None, start=True)
 
         return await self.wait((await worded(submitted())).id, timeout)
@@ -320,6 +320,18 @@ class AsyncClient:
         from chordal.service.team import erase
 
         return await worded(erase.erase(self._cluster, scope, login_name()))
+
+    async def backup(self, destination: str | os.PathLike[str]) -> BackedUp:
+        """Copy all that every team has stored to a new folder, or to a store's URL."""
+        from chordal.files.backups import backup
+
+        return await worded(backup.backup(self._cluster, destination))
+
+    async def restore(self, source: str | os.PathLike[str]) -> Restored:
+        """Bring a backup into an empty Redis. Jobs that had not ended are paused."""
+        from chordal.files.backups import restore
+
+        return await worded(restore.restore(self._cluster, source, login_name()))
 
     async def cache_clear(self, scope: str | None = None) -> Erased:
         """Remove the team's cached results, or only those of one scope."""

@@ -82,6 +82,8 @@ class Client:
     budget = _blocking(AsyncClient.budget)
     usage = _blocking(AsyncClient.usage)
     audit = _blocking(AsyncClient.audit)
+    backup = _blocking(AsyncClient.backup)
+    restore = _blocking(AsyncClient.restore)
     migrate = _blocking(AsyncClient.migrate)
     cache_clear = _blocking(AsyncClient.cache_clear)
     token_create = _blocking(AsyncClient.token_create)

@@ -13,7 +13,10 @@ from chordal_cluster import machine_health
 from chordal_schemas.errors import ChordalError
 
 SETTINGS = ("--redis", "--team", "--model", "--base-url")
-SUBJECTS = "jobs tables files requests search memory accounts erase evals cluster server monitoring"
+SUBJECTS = (
+    "jobs tables files requests search memory accounts erase evals cluster backups server "
+    "monitoring"
+)
 """The modules of `commands`, in the order of `--help`."""
 
 app = typer.Typer(

@@ -23,6 +23,7 @@ def request(
     fields: Sequence[str] | Mapping[str, str | Sequence[str]],
     columns: Sequence[str],
     pack: int | None,
+    has_store: bool,
 ) -> JobRequest:
     """The goal that is `given` is the instruction."""
     if (reader := mapping.reader_among(team.spec.workers)) is None:
@@ -31,7 +32,7 @@ def request(
             f"Add one under `workers` in {team.path}, as: reader: {{model: small}}"
         )
     pairs = fields.items() if isinstance(fields, Mapping) else map(mapping.field, fields)
-    given, name = _with_source(given, source)
+    given, name = _with_source(given, source, has_store)
     tree = given.workspace.files.tree if given.workspace else {}
     subtask = mapping.subtask(mapping.GROUP, reader, "$goal", name, [*pairs], tree)
     subtask |= {"columns": list(columns) or None} | ({} if pack is None else {"pack": pack})
@@ -42,10 +43,10 @@ def request(
     return replace(given, plan=[subtask], is_map=True, warnings=[whole] if tables else [])
 
 
-def _with_source(given: JobRequest, source: Path) -> tuple[JobRequest, str]:
+def _with_source(given: JobRequest, source: Path, has_store: bool) -> tuple[JobRequest, str]:
     """And the name that the source has in the job."""
     if source.is_dir():
-        files, name = snapshot.of_documents(source), "."
+        files, name = snapshot.of_documents(source, has_store), "."
     else:
         file = Path(rows.split_choice(str(source))[0])
         if file.suffix.lower() == ".json":

@@ -10,7 +10,12 @@ from chordal.service.new_jobs.new_job import JobRequest
 from chordal.service.team import schedules
 from chordal_cluster import secrets
 from chordal_cluster.store.jobs import Tick
-from chordal_schemas.errors import ChordalError, NotFoundError, RedisUnavailableError
+from chordal_schemas.errors import (
+    ChordalError,
+    NotFoundError,
+    RedisUnavailableError,
+    StoreUnavailableError,
+)
 
 log = logging.getLogger("chordal")
 LONGEST_SLEEP = 20
@@ -40,7 +45,7 @@ async def _start(cluster: ClusterHandle, tick: Tick) -> None:
         # There is no job to find if another supervisor took the tick, or it was skipped.
         with contextlib.suppress(NotFoundError):
             await job_inputs.submit(cluster, request, folder, start=False)
-    except RedisUnavailableError:
+    except (RedisUnavailableError, StoreUnavailableError):
         raise
     except ChordalError as error:
         log.error('The schedule "%s" could not start its job: %s', tick.schedule, error)

@@ -10,7 +10,8 @@ from typing import IO
 
 from chordal.service.cluster_handle import ClusterHandle
 from chordal.service.jobs import tables
-from chordal_cluster.store.blobs import Blobs, blob_id
+from chordal_cluster.objects import blob_id
+from chordal_cluster.store.blobs import Blobs
 from chordal_cluster.tables import export
 from chordal_cluster.workspace import tree
 from chordal_schemas import size_limits

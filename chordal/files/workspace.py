@@ -21,6 +21,7 @@ def of(
     is_local: bool,
     ref: str | None = None,
     has_check: bool = False,
+    has_store: bool = False,
     with_git: bool = True,
 ) -> Workspace:
     async def unapplied(earlier: JobFiles) -> Changes:
@@ -36,7 +37,9 @@ def of(
     warnings: list[str] = []
     if ref is None:
         unsent = tuple(f"{each}/" for each in installed)
-        files = snapshot.of(folder, (name for name in names if not name.startswith(unsent)))
+        files = snapshot.of(
+            folder, (name for name in names if not name.startswith(unsent)), has_store
+        )
         try:
             repository = user_repository.around(folder)
         except InputError as error:
@@ -44,7 +47,7 @@ def of(
         commit = repository.commit("HEAD") if repository else None
     else:
         repository, commit = user_repository.commit_named(folder, str(ref))
-        files, source = user_repository.checked_out(repository, commit)
+        files, source = user_repository.checked_out(repository, commit, has_store)
     if repository and commit and with_git:
         with_history = has_check or _runs_commands(team)
         base, warnings = job_base.of(repository, commit, files, source, with_history)

@@ -40,7 +40,9 @@ def _folder() -> Path:
 
 def _identity(settings: Settings, concurrency: int | None) -> str:
     deployment = code_version.of_deployment(team_names.load(settings), settings)
-    return fingerprint.digest(deployment, settings.redis, settings.replicas, concurrency)
+    return fingerprint.digest(
+        deployment, settings.redis, settings.replicas, settings.store, concurrency
+    )
 
 
 def up(settings: Settings, concurrency: int | None) -> Daemon:

@@ -49,6 +49,7 @@ class ProcessSupervisor:
         self._team = team
         given = {"CHORDAL_REDIS_URL": url, "CHORDAL_REDIS_REPLICAS": str(settings.replicas)}
         given["CHORDAL_TEAM"] = str(settings.team.absolute()) if settings.team else None
+        given["CHORDAL_STORE_URL"] = settings.store
         given |= {"CHORDAL_MODEL": settings.model, "PYTHONUNBUFFERED": "1"}
         self._variables = {name: value for name, value in given.items() if value}
 

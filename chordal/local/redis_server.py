@@ -16,6 +16,7 @@ import redis
 
 from chordal_cluster import folders, machine_health
 from chordal_cluster.programs.shared_server import SharedServer
+from chordal_cluster.settings import Settings
 from chordal_schemas.errors import RedisUnavailableError, SetupError
 
 PACKAGE = "redis-server >=7"
@@ -37,6 +38,11 @@ def program() -> str:
 
 def is_local(url: str) -> bool:
     return url.startswith("unix://") and url == LocalRedis().url
+
+
+def store_for(url: str, settings: Settings) -> str | None:
+    """The object store that goes with this Redis. The local cluster has a folder by default."""
+    return settings.store or ((folders.home() / "store").as_uri() if is_local(url) else None)
 
 
 async def rewrite_log(client: Any) -> None:

@@ -11,7 +11,13 @@ from starlette.exceptions import HTTPException
 from chordal_cluster import secrets
 from chordal_cluster.store.redis.connection import MAY_LAST, NotReplicatedError
 from chordal_cluster.store.redis.persistence import LossyRedisError
-from chordal_schemas.errors import Action, ChordalError, RedisUnavailableError, TooManyError
+from chordal_schemas.errors import (
+    Action,
+    ChordalError,
+    RedisUnavailableError,
+    StoreUnavailableError,
+    TooManyError,
+)
 from chordal_schemas.records import Record
 from chordal_schemas.text import clip, excerpt, valid_text
 
@@ -82,6 +88,10 @@ def explained(error: Exception) -> Failure:
             trouble = "waits for its replicas" if isinstance(error, NotReplicatedError) else trouble
             text, code = f"The server's Redis {trouble}. Try again soon.", error.code
             text += f" {MAY_LAST}" if MAY_LAST in error.message else ""
+            headers = {"retry-after": "2"}
+        case StoreUnavailableError():
+            log.warning("%s", error)
+            text, code = "The server's store is away. Try again soon.", StoreUnavailableError.code
             headers = {"retry-after": "2"}
         case ChordalError():
             remedy = REMEDIES.get(error.remedy.action, "") if error.remedy else ""

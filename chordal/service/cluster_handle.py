@@ -11,7 +11,7 @@ import time
 import weakref
 from typing import TYPE_CHECKING, Any
 
-from chordal.local.redis_server import LocalRedis
+from chordal.local.redis_server import LocalRedis, store_for
 from chordal_cluster import event_loops
 from chordal_cluster.settings import FAILOVER_PATIENCE, Settings
 from chordal_cluster.store import migrations
@@ -49,6 +49,7 @@ class ClusterHandle:
         """Only for a person at a terminal. In an app, a guess would find another scope's job."""
         self._local: LocalRedis | None = None
         self._migrated: Migrated | None = None
+        self._has_checked_store = False
         self._starting = threading.Lock()
         self._stores: weakref.WeakKeyDictionary[object, Jobs] = weakref.WeakKeyDictionary()
 
@@ -72,17 +73,27 @@ class ClusterHandle:
 
         return team_names.name_of(self.settings)
 
+    @property
+    def has_store(self) -> bool:
+        """By its own settings, so that a folder is refused before anything is started."""
+        return self.settings.redis is None or bool(store_for(self.settings.redis, self.settings))
+
     async def jobs(self) -> Jobs:
         loop = asyncio.get_running_loop()
         if loop not in self._stores:
             # Not asyncio's own pool, which takes no work once the program is exiting.
             url = self.settings.redis or await event_loops.in_thread(self._hold_local)
-            replicas = self.settings.replicas
-            connection = Connection(url, self.patience, diagnose=self._diagnose, replicas=replicas)
+            replicas, store = self.settings.replicas, store_for(url, self.settings)
+            connection = Connection(
+                url, self.patience, diagnose=self._diagnose, replicas=replicas, store=store
+            )
             self._stores.setdefault(loop, Jobs(connection))
         # A shared Redis waits to be told, since programs that are not upgraded may rely on it.
         if self.is_local and not self._migrated:
             self._migrated = await migrations.run(self._stores[loop].connection)
+        if self.settings.store and not self._has_checked_store:
+            await self._stores[loop].connection.store.find()
+            self._has_checked_store = True
         return self._stores[loop]
 
     async def connection(self) -> Connection:
@@ -128,7 +139,11 @@ class ClusterHandle:
 
         async def matches(teams: list[str]) -> list[JobRef]:
             found = await jobs.find(teams, wanted, request)
-            return [each for each in found if self.takes_prefixes or each.id == wanted]
+            for team in teams if self.takes_prefixes else ():
+                found += await jobs.find_archived(team, wanted, request)
+            return [
+                each for each in dict.fromkeys(found) if self.takes_prefixes or each.id == wanted
+            ]
 
         if len(found := await matches(teams)) == 1:
             return found[0]

@@ -92,7 +92,7 @@ class ScriptedCluster:
 
     def start(self) -> None:
         handle = self.client._async._cluster
-        handle.settings = dataclasses.replace(handle.settings, replicas=0)
+        handle.settings = dataclasses.replace(handle.settings, replicas=0, store=None)
         handle.team = scripted_team.load(self._path, self._server.url)
         self._role_names = self._named_roles()
         for name in self._fakes:
@@ -100,7 +100,7 @@ class ScriptedCluster:
                 raise ScriptError(f'The team has no tool "{name}". {hint}')
         unproxied = ",".join(filter(None, [os.environ.get("no_proxy"), "127.0.0.1"]))
         environment = os.environ | {"CHORDAL_REDIS_URL": self.url, "CHORDAL_REDIS_REPLICAS": "0"}
-        environment["no_proxy"] = unproxied
+        environment |= {"no_proxy": unproxied, "CHORDAL_STORE_URL": ""}
         # Other frameworks' clients want a key as they are made, although none is ever called.
         environment = (
             dict.fromkeys(itertools.chain(*KEY_VARIABLES.values()), "scripted") | environment

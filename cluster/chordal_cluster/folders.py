@@ -39,6 +39,16 @@ def private(folder: Path) -> Path:
     return folder
 
 
+def new_private(folder: Path) -> None:
+    """For a folder that a user has named. Its name outlasts a power cut."""
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        os.fsync(descriptor := os.open(folder.parent, os.O_RDONLY))
+        os.close(descriptor)
+    except OSError as error:
+        raise SetupError(f"Cannot make the folder {folder}: {error.strerror}.") from error
+
+
 def remove(folder: Path) -> None:
     """Remove as much as can be, even from folders that a program has made read-only."""
     shutil.rmtree(folder, ignore_errors=True)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from chordal_cluster.models import catalog
+from chordal_cluster.objects.backend import checked_url
 from chordal_schemas.errors import InputError
 
 FAILOVER_PATIENCE = 15.0
@@ -29,6 +30,8 @@ class Settings:
     replicas: int = 0
     """How many must hold a write before anything is built on it."""
     base_url: str | None = None
+    store: str | None = None
+    """The URL of the object store, if one is set."""
 
     @property
     def can_fail_over(self) -> bool:
@@ -62,6 +65,7 @@ class Settings:
             )
         team = team or os.environ.get("CHORDAL_TEAM") or team_file_in(Path())
         model = model or os.environ.get("CHORDAL_MODEL")
+        store = os.environ.get("CHORDAL_STORE_URL", "").strip()
         settings = cls(
             redis=redis,
             team=Path(team).expanduser() if team else None,
@@ -69,6 +73,7 @@ class Settings:
             lease_seconds=_lease_seconds(),
             replicas=_replicas(redis),
             base_url=_base_url(base_url),
+            store=checked_url(store, "CHORDAL_STORE_URL") if store else None,
         )
         return replace(settings, model=settings.served(settings.model))
 

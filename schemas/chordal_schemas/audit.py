@@ -6,7 +6,13 @@ from chordal_schemas.job import Verdict
 from chordal_schemas.records import Record, Time
 
 Change = Literal[
-    "token_created", "token_revoked", "token_expired", "budget_set", "job_deleted", "scope_erased"
+    "token_created",
+    "token_revoked",
+    "token_expired",
+    "budget_set",
+    "job_deleted",
+    "scope_erased",
+    "backup_restored",
 ]
 Action = Literal[Verdict, Change]
 

@@ -96,9 +96,13 @@ class StateError(ChordalError):
 
 
 class DamagedError(StateError):
-    """Redis has lost some of a job's keys. The job can only be listed and deleted."""
+    """Some of what a job stored is lost. The job can only be listed and deleted."""
 
     code = "damaged"
+
+
+class LostObjectError(DamagedError):
+    """A job's file, or its copy in the store, is missing or altered."""
 
 
 class SetupError(ChordalError):
@@ -130,6 +134,20 @@ class RedisFullError(RedisUnavailableError):
     """Redis has no memory for another job."""
 
     code = "redis_full"
+
+
+class StoreUnavailableError(ChordalError):
+    """The object store is out of reach."""
+
+    code = "store_unavailable"
+    exit_status = 5
+
+
+class OtherStoreError(StoreUnavailableError):
+    """This process has another object store than its cluster."""
+
+    code = "other_store"
+    exit_status = 2
 
 
 class CodeFailed(Exception):

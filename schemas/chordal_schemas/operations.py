@@ -1,10 +1,10 @@
-"""What `workers`, `erase` and `cache clear` print, and what a team has spent."""
+"""What `workers`, `erase`, `backup` and the like print, and what a team has spent."""
 
 from datetime import date
 
 from pydantic import Field
 
-from chordal_schemas.records import Record
+from chordal_schemas.records import Record, Time
 
 
 class QueueLoad(Record):
@@ -44,6 +44,22 @@ class Migrated(Record):
 
     was: int
     format: int
+
+
+class BackedUp(Record):
+    url: str
+    taken_at: Time
+    objects: int
+    bytes: int
+    missing: list[str]
+    """Objects that the store had lost already."""
+
+
+class Restored(Record):
+    taken_at: Time
+    paused: list[str]
+    """The jobs that had not ended."""
+    warnings: list[str]
 
 
 class DaySpent(Record):

@@ -34,7 +34,9 @@ NESTING = 100
 VALUES = 2_000_000
 DIGITS = 100
 WORKSPACE_FILES = 50_000
-WORKSPACE_BYTES = 512 * MB
+WORKSPACE_BYTES = 10 * 1024 * MB
+UNSTORED_WORKSPACE_BYTES = 512 * MB
+"""Of one that is held in memory: by a Redis with no object store, or as it is sent to a server."""
 WORKSPACE_FILE_BYTES = 100 * MB
 AS_ZEROS = str.maketrans("123456789", "0" * 9)
 STARTS_LIST_OR_OBJECT = re.compile(r"\s*+[\[{]")
@@ -42,7 +44,8 @@ JSON_VALUE = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[\[{]|[^\s"\[\]{},:]++')
 
 
 def too_large(what: str, limit: int) -> InputError:
-    return TooLargeError(f"{what} is larger than the limit of {limit // MB} MB.")
+    size = f"{limit // MB} MB" if limit % (1024 * MB) else f"{limit // MB // 1024} GB"
+    return TooLargeError(f"{what} is larger than the limit of {size}.")
 
 
 def too_many_values(what: str, most: int = VALUES) -> InputError:

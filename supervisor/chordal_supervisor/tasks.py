@@ -21,6 +21,7 @@ from chordal_schemas.errors import SetupError
 from chordal_schemas.journal import Reply
 from chordal_schemas.team.spec import SUPERVISOR
 from chordal_supervisor import memory, model, reconcile, team_functions
+from chordal_supervisor.archiver import Archiver
 from chordal_supervisor.decisions import Decision, Delegate, Fail, Finish, Reopen
 from chordal_supervisor.dispatch import dispatch
 from chordal_supervisor.merge import merge
@@ -71,6 +72,7 @@ def serve(
         register(MERGE, merge)
         background = [reconcile.run(node), *(start() for start in beside)]
         background += [Notifier(node, team).run()] if team.spec.notify else []
+        background += [Archiver(node).run()] if options.store else []
         lifecycle.serve(node, [q for t in teams for q in t.queues(SUPERVISOR, team)], *background)
 
 

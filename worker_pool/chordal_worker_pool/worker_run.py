@@ -131,9 +131,10 @@ class WorkerRun:
         lease, spec = self._lease, self._spec
         request = questions.last(self._journal, ABOUT)
         asked = questions.as_asked(self._journal, request) or self._approval()
-        call = decide.Call(needs_approval=not asked and await self._is_needed())
+        is_needed = not asked and await self._is_needed()
         digests = [*self._digests, call_digests.of_line(self._work.key)]
         found = await effects.look_up(lease, Query(digests, declared=spec.is_effect))
+        call = decide.Call(needs_approval=is_needed, is_restored=found.is_restored)
         # One attempt is one run, so what it has done is never a reason to run again.
         record = [
             dataclasses.replace(each, where="line") if each.where == "attempt" else each

@@ -52,7 +52,9 @@ class ProcessFlags:
         if is_local and self.owner:  # It may finish its last step after its owner has gone.
             redis_server.LocalRedis().hold()
         slots = self.concurrency or DEFAULT_SLOTS
-        return ProcessOptions(url, slots, self.lane, self.owner, is_local)
+        return ProcessOptions(
+            url, slots, self.lane, self.owner, is_local, redis_server.store_for(url, settings)
+        )
 
 
 @command(commands)
@@ -93,12 +95,12 @@ def doctor(
         bool, switch("--models", "Also make one small, paid call to each model.")
     ] = False,
 ) -> int:
-    """Check Redis, the team, its keys, and which queues have no worker."""
+    """Check Redis, the store, the team, its keys, and which queues have no worker."""
     found = common.client.doctor(models=models)
     rows = [[each.level, each.check, each.text] for each in found.findings]
     common.report(found, output.table(rows))
     errors = {each.check for each in found.findings if each.level == "error"}
-    return 5 if "redis" in errors else 2 if "team" in errors else int(bool(errors))
+    return 5 if errors & {"redis", "store"} else 2 if "team" in errors else int(bool(errors))
 
 
 @command(commands)

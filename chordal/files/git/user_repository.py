@@ -119,23 +119,23 @@ def commit_named(folder: Path, ref: str) -> tuple[UserRepository, str]:
     return repository, commit
 
 
-def checked_out(repository: UserRepository, commit: str) -> tuple[Snapshot, Path]:
+def checked_out(repository: UserRepository, commit: str, has_store: bool) -> tuple[Snapshot, Path]:
     """The commit's files as the user's git writes them, in a folder that goes when they do."""
     with contextlib.ExitStack() as stack:
         scratch = Path(tempfile.mkdtemp(prefix="chordal-")).resolve()
         stack.callback(folders.remove, scratch)
         folder = scratch / "files"
-        files = snapshot.of(folder, _check_out(repository, commit, folder))
+        files = snapshot.of(folder, _check_out(repository, commit, folder, has_store), has_store)
         weakref.finalize(files, stack.pop_all().close)
     return files, folder
 
 
-def _check_out(repository: UserRepository, commit: str, folder: Path) -> list[str]:
+def _check_out(repository: UserRepository, commit: str, folder: Path, has_store: bool) -> list[str]:
     """With the submodules that the user's clone has."""
     here, entries, prefix = repository.here, repository.entries(commit), repository.prefix
     names = [path for path, entry in entries.items() if entry.mode != SUBMODULE]
     taken = [name for name in names if not credential_files.in_path(name)]
-    tree.check_size(here.sizes({name: entries[name].id for name in taken}))
+    tree.check_size(here.sizes({name: entries[name].id for name in taken}), has_store)
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
         own = repository.itself.with_work_tree(Path(scratch))
@@ -151,5 +151,7 @@ def _check_out(repository: UserRepository, commit: str, folder: Path) -> list[st
                     f"The submodule {path} lacks the commit {entry.id[:12]}, which that ref names."
                 )
                 raise InputError(f"{text} Fetch it there.")
-            names += (f"{path}/{name}" for name in _check_out(inner, entry.id, folder / path))
+            names += (
+                f"{path}/{name}" for name in _check_out(inner, entry.id, folder / path, has_store)
+            )
     return names

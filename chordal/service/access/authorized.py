@@ -148,7 +148,7 @@ class Authorized:
     async def quota(self) -> Quota | None:
         if not (self.is_user and self.token.scope):
             return None
-        _, maxmemory = await (await self.cluster.jobs()).memory()
+        _, maxmemory = await (await self.cluster.connection()).memory()
         return Quota.of(self.token_id, self.token.scope, self.cluster.team.spec.server, maxmemory)
 
     async def submit(self, request: JobRequest, files: Sequence[tuple[str, bytes]] = ()) -> Job:

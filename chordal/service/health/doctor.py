@@ -1,10 +1,10 @@
-"""Checks Redis, the team, its keys, and which queues have no process."""
+"""Checks Redis, the store, the team, its keys, and which queues have no process."""
 
 from collections.abc import Iterable, Iterator
 
 from chordal.local import local_processes
 from chordal.service.cluster_handle import ClusterHandle
-from chordal.service.health import queues, redis_checks
+from chordal.service.health import queues, redis_checks, store_checks
 from chordal_cluster import secrets
 from chordal_cluster.sandbox import bubblewrap
 from chordal_cluster.store.backlog import ClusterLoad
@@ -13,7 +13,12 @@ from chordal_cluster.store.processes import ProcessInfo
 from chordal_cluster.store.redis import access
 from chordal_cluster.store.redis.persistence import Facts
 from chordal_cluster.team.loaded_team import Team
-from chordal_schemas.errors import InputError, RedisUnavailableError, SetupError
+from chordal_schemas.errors import (
+    InputError,
+    RedisUnavailableError,
+    SetupError,
+    StoreUnavailableError,
+)
 from chordal_schemas.job import Diagnosis, Finding
 from chordal_schemas.text import counted, listed
 
@@ -38,8 +43,11 @@ async def examine(cluster: ClusterHandle, models: bool) -> Diagnosis:
         note("redis", redis_checks.of_primary(facts, where, connection.replication.needed))
         await connection.check_access(access.STORE + access.of_celery(connection.primary.url))
         note("replicas", await redis_checks.of_replicas(connection, facts))
+        note("store", await store_checks.of_store(connection))
     except RedisUnavailableError as error:
         note("redis", [("error", str(error))])
+    except StoreUnavailableError as error:
+        note("store", [("error", str(error))])
     if connection:
         note("sentinels", await redis_checks.of_sentinels(connection))
     try:
@@ -58,6 +66,7 @@ async def examine(cluster: ClusterHandle, models: bool) -> Diagnosis:
             note("queues", _queues(team, infos, cluster.is_local))
             sick = [said for each in await queues.of_queues(cluster) for said in each.sick]
             note("processes", (("warning", each) for each in dict.fromkeys(sick)))
+            note("store", await store_checks.of_archive(cluster, team.spec))
         if connection and infos is not None and team.spec.notify:
             note("notices", _notices(await Notices(connection, team.name, team.spec).failures()))
     except InputError as error:

@@ -9,9 +9,8 @@ import redis.asyncio
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 
-from chordal_cluster.store.jobs import FULLEST
 from chordal_cluster.store.redis import primary
-from chordal_cluster.store.redis.connection import Connection
+from chordal_cluster.store.redis.connection import FULLEST, Connection
 from chordal_cluster.store.redis.persistence import ON_A_SERVICE, Facts
 from chordal_cluster.store.redis.sentinels import Sentinel, fields
 from chordal_cluster.store.redis.url import HANDSHAKE, LOGIN, Address, shown

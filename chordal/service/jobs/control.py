@@ -1,5 +1,6 @@
 """Reads and steers jobs."""
 
+import logging
 import re
 from collections.abc import Mapping
 from datetime import UTC, datetime
@@ -8,10 +9,19 @@ from typing import Any
 from chordal.service.arguments import NEWEST
 from chordal.service.cluster_handle import ClusterHandle
 from chordal_cluster.settings import login_name
+from chordal_cluster.store.erasure import Erasure
 from chordal_cluster.store.rows import StoredJob
-from chordal_schemas.errors import DamagedError, InputError, StateError
+from chordal_schemas.errors import (
+    DamagedError,
+    InputError,
+    LostObjectError,
+    StateError,
+    StoreUnavailableError,
+)
 from chordal_schemas.events import Event
 from chordal_schemas.job import Job, JobSummary
+
+log = logging.getLogger("chordal")
 
 
 async def status(cluster: ClusterHandle, job: str, *, outputs: bool = True) -> Job:
@@ -83,6 +93,10 @@ async def delete(cluster: ClusterHandle, job: str, *, by: str | None = None) -> 
         lost: dict[str, Any] = {"goal": "", "created_at": datetime.now(UTC)}
         last = Job(id=found.id, team=found.team, state="failed", error=error.message, **lost)
     await (await cluster.jobs()).delete(found, by or login_name())
+    try:
+        await Erasure(await cluster.connection()).objects(found.team)
+    except (StoreUnavailableError, LostObjectError) as error:
+        log.warning("The job is deleted, and a supervisor will delete its files later. %s", error)
     return last
 
 

@@ -98,5 +98,5 @@ async def _files(jobs: Jobs, job: StoredJob, given: Workspace | None) -> Inherit
 
 
 def _gone() -> bytes:
-    """Stands for a content that Redis holds already, so is read only if that has changed."""
+    """Stands for a content that the cluster holds already, so is read only if that has changed."""
     raise StateError("The job to follow was deleted while its files were being read.")

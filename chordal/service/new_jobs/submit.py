@@ -133,7 +133,7 @@ def _check_filled_in(new: CheckedJob, team: Team, given: Workspace | None) -> No
         subtasks=[],
     )
     history = History(job, list(team.spec.workers))
-    # The contents of an earlier job's files are only in Redis.
+    # The contents of an earlier job's files are only in the cluster.
     files, contents = new.files.tree, given.files.contents if given else {}
     sources = Sources(history, files, lambda blob: contents[blob](), True, empty_pattern=False)
     blobs = contents if new.job_settings.thread is None else None
@@ -174,10 +174,10 @@ async def store(cluster: ClusterHandle, new: CheckedJob, start: bool = False) ->
     if new.quota and (contents or len(encoded.submission) > submissions.LARGE_BYTES):
         sizes = len(encoded.submission), [len(read()) for read in contents.values()]
         upload = await new.quota.make_room(jobs.connection, spec.name, *sizes)
-    await Blobs(jobs.connection, new.job.team).put(contents)
     own = encoded, list(contents), cluster.team.roster, new.tick, new.quota, upload
     inherited = new.predecessor.family, new.predecessor.conversation, new.predecessor.results
-    job = await submissions.submit(jobs.connection, *own, *inherited)
+    async with Blobs(jobs.connection, new.job.team).uploaded(contents) as hold:
+        job = await submissions.submit(jobs.connection, *own, *inherited, hold)
     if cluster.is_local and lane is None:
         cluster.submitted.append(job)
     elif cluster.is_local:

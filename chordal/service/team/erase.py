@@ -9,7 +9,7 @@ from chordal_cluster.runtime import erase_local_data
 from chordal_cluster.store import ids
 from chordal_cluster.store.erasure import Erasure
 from chordal_cluster.store.tokens import Tokens
-from chordal_schemas.errors import InputError
+from chordal_schemas.errors import InputError, StateError, StoreUnavailableError
 from chordal_schemas.operations import Erased
 
 
@@ -30,7 +30,19 @@ async def erase(cluster: ClusterHandle, scope: str, by: str) -> Erased:
     await asyncio.to_thread(erase_local_data.drop_folders, dict.fromkeys(scope_ids, 0))
     if redis_server.is_local(connection.url):
         await redis_server.rewrite_log(connection.redis)
+    await _erase_objects(store, team.name)
     return Erased(team=team.name, scope=checked, alias=alias, **counts)
+
+
+async def _erase_objects(store: Erasure, team: str) -> None:
+    again = "The scope has left Redis, but its files are still in the store."
+    try:
+        while (left := await store.objects(team)).objects:
+            if left.is_backing_up:
+                raise StateError(f"{again} A backup is reading them. Run this again after it.")
+            await asyncio.sleep(0.2)  # A supervisor is deleting them.
+    except StoreUnavailableError as error:
+        raise type(error)(f"{again} {error} Run this again once it is back.") from None
 
 
 async def clear_cache(cluster: ClusterHandle, scope: str | None) -> Erased:

@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from chordal_cluster import event_loops, folders
+from chordal_cluster.objects import blob_id
 from chordal_cluster.repository.base import Base
 from chordal_cluster.repository.commit_writer import author_of
 from chordal_cluster.repository.own_commits import CommitReader, OwnCommits
 from chordal_cluster.repository.read_only_part import ReadOnlyPart
 from chordal_cluster.repository.series import Series
-from chordal_cluster.store.blobs import blob_id
 from chordal_cluster.workspace import git, on_disk, tree
 from chordal_cluster.workspace.blob_cache import BlobCache, JobBlobs
 from chordal_cluster.workspace.tree import File, Tree

@@ -46,7 +46,7 @@ async def watch(connection: Connection, blob_cache: BlobCache) -> None:
                 # A job that was made again under its id may have other files.
                 kept = {job for job, at in created.items() if before.get(job, at) == at}
                 deleted = set(jobs) - kept
-                if deleted or len(jobs) > KEPT_JOBS:
+                if deleted or len(jobs) > KEPT_JOBS or blob_cache.is_full:
                     blob_cache.trim(deleted)
             erased, now = await erasure.announced(since)
             if erased:

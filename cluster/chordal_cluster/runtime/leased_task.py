@@ -5,7 +5,7 @@ import contextlib
 import itertools
 import logging
 from collections.abc import Awaitable, Callable
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 from celery.exceptions import Ignore
 
@@ -14,11 +14,17 @@ from chordal_cluster.runtime import job_secrets, logs, sick_machine
 from chordal_cluster.runtime.isolation.calls import Caller, CutOff, caller
 from chordal_cluster.runtime.node import Node
 from chordal_cluster.store.claims import NEEDS_NEWER_CHORDAL, Claim, claim_work
-from chordal_cluster.store.lease import LeaseEnded
+from chordal_cluster.store.lease import Lease, LeaseEnded
 from chordal_cluster.store.rounds import finish_job
 from chordal_cluster.store.rows import JobRef
 from chordal_cluster.store.subtasks import fail_subtask
-from chordal_schemas.errors import ChordalError, DamagedError, FormatError
+from chordal_schemas.errors import (
+    ChordalError,
+    DamagedError,
+    FormatError,
+    LostObjectError,
+    StoreUnavailableError,
+)
 
 log = logging.getLogger("chordal")
 T = TypeVar("T")
@@ -71,6 +77,7 @@ async def _run_claimed(node: Node, claim: Claim, work: Callable[[Claim], Awaitab
         await lease.stop_if_asked()
         span = tracing.span("invoke_agent", lease.message.worker, claim)
         with node.blob_cache.in_use(f"{lease.home}:{lease.root}"), span as facts:
+            await claim.fetch_results()
             outcome = await work(claim)
             facts["error.type"] = "failed" if outcome == "failed" else None
             return outcome
@@ -79,6 +86,10 @@ async def _run_claimed(node: Node, claim: Claim, work: Callable[[Claim], Awaitab
         raise LeaseEnded("its lease is gone") from None
     except LeaseEnded:
         raise
+    except StoreUnavailableError as error:
+        await lease.wait_for_store(str(error))
+    except LostObjectError as error:
+        await _give_up(lease, error.message)
     except DamagedError as error:
         log.error("%s", error)
         raise LeaseEnded("its job is damaged") from None
@@ -90,14 +101,19 @@ async def _run_claimed(node: Node, claim: Claim, work: Callable[[Claim], Awaitab
         # The lease lives as long as the process, so it must be ended whatever went wrong.
         await sick_machine.hand_back_if_at_fault(node, claim, error)
         log.exception("Unexpected error")
-        text = f"Chordal hit an unexpected error: {error!r}. See the log of {node.id}."
-        if lease.message.number:
-            await fail_subtask(lease, text, resumable=True)
-        else:
-            await finish_job(lease, error=text)
-        raise LeaseEnded(text) from None
+        await _give_up(
+            lease, f"Chordal hit an unexpected error: {error!r}. See the log of {node.id}."
+        )
     finally:
         del node.running[lease]
+
+
+async def _give_up(lease: Lease, error: str) -> NoReturn:
+    if lease.message.number:
+        await fail_subtask(lease, error, resumable=True)
+    else:
+        await finish_job(lease, error=error)
+    raise LeaseEnded(error) from None
 
 
 async def watch_leases(node: Node) -> None:

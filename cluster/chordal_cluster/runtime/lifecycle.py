@@ -91,9 +91,11 @@ async def _register(node: Node, info: ProcessInfo) -> None:
     with contextlib.suppress(OldFormatError):  # It only has to answer.
         await node.processes.read(patience=FAILOVER_PATIENCE if node.settings.can_fail_over else 5)
     of_celery = access.of_celery(node.connection.primary.url, info.queues)
-    await node.connection.check_access(access.STORE + of_celery)
+    for_store = access.DUMPS if node.options.store else []
+    await node.connection.check_access(access.STORE + of_celery + for_store)
     await node.connection.check_persistence()
     await migrations.run(node.connection)
+    await node.connection.store.join()
     node.version = await node.processes.register_team(node.team.name, node.team.roster)
     if node.role == "supervisor":
         await Notices(node.connection, node.team.name, node.team.spec).set_wanted()

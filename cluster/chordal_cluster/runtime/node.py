@@ -38,6 +38,7 @@ class ProcessOptions:
     """The process that it must not outlive, unless it has been told to stop."""
     is_local: bool = False
     """It serves this user's local cluster."""
+    store: str | None = None
 
 
 @dataclass(eq=False, repr=False)
@@ -72,12 +73,13 @@ class Node:
             lease_seconds=settings.lease_seconds,
             publisher=self._publisher,
             replicas=settings.replicas,
+            store=options.store,
         )
         self.processes = Processes(self.connection)
         code = fingerprint.digest([code_version.of_code(each) for each in self.teams.values()])
         version = fingerprint.digest(code, [each.spec.model_dump() for each in self.teams.values()])
         self.claimant = Claimant(self.id, [team.name, team.owner], code, version[:12])
-        self.blob_cache = BlobCache(self.scratch)
+        self.blob_cache = BlobCache(self.scratch, has_store=bool(options.store))
         self.running: dict[Lease, asyncio.Task[Any]] = {}
 
     def unwilling(self) -> str | None:

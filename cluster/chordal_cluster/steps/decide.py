@@ -26,6 +26,8 @@ class Call:
     """By its rule."""
     may_replay: bool = True
     """Otherwise a person decides where an earlier result would be given."""
+    is_restored: bool = False
+    """Its job comes from a backup, and may have made the call since that was taken."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,7 @@ class Asked:
     verdict: Verdict | None
     shown: Collection[int] = ()
     """The effects that it showed. An approval is given in spite of these, and of no others."""
+    after_restore: bool = False
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,8 @@ class Ask:
     earlier: Sequence[Earlier] = ()
     unknown: Earlier | None = None
     """The person is also to say whether this happened."""
+    since_backup: bool = False
+    """Or else whether the call itself has, since the backup that its job comes from."""
 
 
 @dataclass(frozen=True)
@@ -113,6 +118,7 @@ def decide(call: Call, tool: Tool, record: Sequence[Earlier], asked: Asked | Non
     elsewhere = [each for each in twins if each.state == "unknown" and each.where == "family"]
     withdrawn = [each for each in record if each.withdrawn and each.in_this_job]
     rejected = _rejections_in_force(record, own)
+    in_doubt = call.is_restored and not tool.repeatable and not (asked and asked.after_restore)
 
     def ask() -> Ask:
         doubts = sorted(
@@ -121,7 +127,8 @@ def decide(call: Call, tool: Tool, record: Sequence[Earlier], asked: Asked | Non
         shown = [
             e for e in record if e.state != "failed" and (e.same or e in (*others, *withdrawn))
         ]
-        return Ask(list(dict.fromkeys([*doubts[:1], *shown])), next(iter(doubts), None))
+        earlier = list(dict.fromkeys([*doubts[:1], *shown]))
+        return Ask(earlier, next(iter(doubts), None), in_doubt and not doubts)
 
     if rejected and not asked:
         return Refuse("withdrawn") if set(rejected) & set(withdrawn) else ask()
@@ -139,7 +146,7 @@ def decide(call: Call, tool: Tool, record: Sequence[Earlier], asked: Asked | Non
         if each.same and each.keyed and (tool.keyed or tool.repeatable):
             return Run(each)
     needs_person = call.needs_approval or (is_guarded and withdrawn)
-    if any(each.number not in seen for each in unknown) or (needs_person and not asked):
+    if any(each.number not in seen for each in unknown) or (needs_person and not asked) or in_doubt:
         return ask()
     # An attempt that goes further than those before it still repeats what they did.
     repeats = is_guarded and not tool.allows_duplicates

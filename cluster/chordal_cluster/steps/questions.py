@@ -24,7 +24,7 @@ def as_asked(journal: Journal, request: NewRequest | None) -> Asked | None:
     # Its effect's outcome became known by itself.
     if request.kind == "escalation" and verdict == "withdrawn":
         return None
-    return Asked(verdict, request.shows)
+    return Asked(verdict, request.shows, bool(said and said.after_restore))
 
 
 def new(
@@ -38,21 +38,24 @@ def new(
     advice: str = "",
 ) -> NewRequest:
     """`why` says what kept an approval, `previous`, from letting it run."""
-    unknown = decision.unknown
+    unknown, is_doubt = decision.unknown, decision.unknown or decision.since_backup
     text = " ".join(filter(None, [opening, why, _about_earlier(decision), advice]))
     return NewRequest(
         previous.about + AGAIN if previous else about,
-        "escalation" if unknown else "approval",
+        "escalation" if is_doubt else "approval",
         text,
         proposal.tool,
         proposal.arguments,
-        None if unknown else expires,
+        None if is_doubt else expires,
         proposal.given,
         proposal=proposal,
         shows=[each.number for each in decision.earlier],
         unknown=unknown.number if unknown else None,
         follows_other=bool(unknown and not unknown.same),
-        replaces=(previous.about, why or UNSEEN) if previous else None,
+        replaces=(previous.about, why or UNSEEN)
+        if previous and not decision.since_backup
+        else None,
+        since_backup=decision.since_backup,
     )
 
 
@@ -79,6 +82,8 @@ def _about_earlier(decision: Ask) -> str:
             "Find out. If it happened, answer with its result. If it did not, reject. "
             f"Or approve, to run {'it again' if decision.unknown.same else 'this call too'}."
         )
+    if decision.since_backup:
+        return "If it has happened, answer with its result. Or approve, to run it now."
     states = {each.state for each in decision.earlier if each.same}
     if "done" in states:
         return "The same call has been made already. Approve only if it should happen again."

@@ -65,6 +65,8 @@ class SubtaskFields:
     finished_at: Annotated[int | None, ENDING] = None
     tools: Annotated[Sequence[Any], FORKED] = ()
     output: Annotated[Any, FORKED, RESULT, LARGE] = None
+    output_blob: Annotated[str | None, FORKED, RESULT] = None
+    """Holds a large output in its place."""
     cached: Annotated[bool, RESULT] = False
     changes: Annotated[str | None, FORKED, RESULT] = None
     """The blob that holds its changes to files."""
@@ -113,6 +115,8 @@ class JobFields:
     created_at: Annotated[int, LISTED] = 0
     finished_at: Annotated[int | None, LISTED, ENDING] = None
     answer: Annotated[Any, ENDING] = None
+    answer_blob: Annotated[str | None, ENDING] = None
+    """Holds a large answer in its place."""
     error: Annotated[str | None, LISTED, ENDING] = None
     remedy: Annotated[Any, LISTED, ENDING] = None
     fatal: Annotated[bool, ENDING] = False

@@ -33,6 +33,8 @@ def of(row: Mapping[str, Any], subtasks: Sequence[Subtask]) -> list[str]:
     found += json.loads(row.get("reading_warnings", "[]"))
     if cut := [each.id for each in subtasks if each.saw_part and each.id not in redone]:
         found.append(f"These were given more than fits their model's window: {listed(cut)}. {CUT}")
+    if error := row.get("outputs_left_out"):
+        found.append(f"Its subtasks are shown without their outputs. {error}")
     if error := row.get("dead_notice"):
         found.append(f"A notice of this job was never delivered by `notify`. {error}")
     return found

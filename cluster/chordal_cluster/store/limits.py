@@ -78,7 +78,9 @@ def lowest(row: Row) -> JobLimits:
 def why_paused(row: Row) -> tuple[str, dict[str, float]]:
     """The reason, and the limits that would let it go on."""
     if row["paused"] == "stored":
-        return "Its scope stores too much in Redis. Delete some of the scope's jobs first.", {}
+        return "Its scope stores too much. Delete some of the scope's jobs first.", {}
+    if row["paused"] == "restored":
+        return "It was restored from a backup, and may have got further since that was taken.", {}
     if row["paused"] == "sample":
         return "Its sample has run. Those results are kept, and the other items wait.", {}
     if row["paused"] == "failing":

@@ -58,6 +58,8 @@ class NewRequest:
     """The one of them whose outcome it asks for."""
     follows_other: bool = False
     """That one is another call."""
+    since_backup: bool = False
+    """It asks whether this call was made after the backup that its job comes from."""
     replaces: tuple[str, str] | None = None
     """The subject of an approval on which nothing could run, and why. Not stored."""
     approvers: str | None = None

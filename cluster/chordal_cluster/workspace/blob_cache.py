@@ -4,6 +4,7 @@ import asyncio
 import os
 import re
 import threading
+import time
 import weakref
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -11,7 +12,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 
-from chordal_cluster.store.blobs import Blobs, blob_id, keep_blobs
+from chordal_cluster.objects import blob_id
+from chordal_cluster.store.blobs import Blobs, keep_blobs
 from chordal_cluster.store.lease import Lease
 from chordal_cluster.store.redis.connection import Connection
 from chordal_cluster.workspace import tree
@@ -20,6 +22,8 @@ from chordal_cluster.workspace.tree import Changes, Tree
 KEPT_BYTES = 2**30
 KEPT_JOBS = 200
 """Redis is asked every second whether each of them is still there."""
+BETWEEN_SUBTASKS = 120
+"""Seconds for which a job's files stay although they alone are more than `KEPT_BYTES`."""
 KEPT_TREES = 8
 _needed: ContextVar[set[str] | None] = ContextVar("needed", default=None)
 
@@ -27,8 +31,8 @@ _needed: ContextVar[set[str] | None] = ContextVar("needed", default=None)
 class BlobCache:
     """Holds what running work has used and, as far as there is room, what the latest jobs have."""
 
-    def __init__(self, scratch: Path) -> None:
-        self.scratch = scratch
+    def __init__(self, scratch: Path, has_store: bool = False) -> None:
+        self.scratch, self.has_store = scratch, has_store
         self._folder = scratch / "blobs"
         self._folder.mkdir()
         self.sizes: Counter[str] = Counter()
@@ -37,11 +41,12 @@ class BlobCache:
         self._derived: dict[str, Tree] = {}
         self._deriving = weakref.WeakValueDictionary[str, threading.Lock]()
         self._searched: dict[tuple[str, re.Pattern[bytes]], bool] = {}
-        self._fetching = asyncio.Lock()
+        self._fetching: dict[str, asyncio.Event] = {}
         self._lock = threading.Lock()
         self._running: dict[object, set[str]] = {}
         self._by_job: dict[str, set[str]] = {}
         """Oldest first."""
+        self._used_at: dict[str, float] = {}
 
     @contextmanager
     def in_use(self, job: str) -> Iterator[None]:
@@ -57,8 +62,13 @@ class BlobCache:
                 if needed:
                     self._by_job[job] = self._by_job.pop(job, set())
                     self._by_job[job] |= needed
-            if self._bytes > KEPT_BYTES:
+                    self._used_at[job] = time.monotonic()
+            if self.is_full:
                 self.trim()
+
+    @property
+    def is_full(self) -> bool:
+        return self._bytes > KEPT_BYTES
 
     @property
     def jobs(self) -> list[str]:
@@ -71,11 +81,14 @@ class BlobCache:
             room = KEPT_BYTES - sum(self.sizes[blob] for blob in kept)
             for place, job in enumerate(reversed(self.jobs)):
                 size = sum(self.sizes[blob] for blob in self._by_job[job] - kept)
-                if job in deleted or place >= KEPT_JOBS or size > max(room, 0):
-                    del self._by_job[job]
+                is_at_work = (
+                    size > KEPT_BYTES and time.monotonic() - self._used_at[job] < BETWEEN_SUBTASKS
+                )
+                if job in deleted or place >= KEPT_JOBS or (size > max(room, 0) and not is_at_work):
+                    del self._by_job[job], self._used_at[job]
                 else:
                     kept |= self._by_job[job]
-                    room -= size
+                    room -= 0 if is_at_work else size
             for blob in self.sizes.keys() - kept:
                 self._searched.clear()
                 self._trees.pop(blob, None)
@@ -131,11 +144,20 @@ class BlobCache:
     async def fetch(self, blobs: Blobs, wanted: Iterable[str]) -> None:
         wanted = set(wanted)
         self._need(wanted)
-        if not (missing := {blob for blob in wanted if blob not in self.sizes}):
-            return
-        async with self._fetching:
-            async for batch in blobs.read([blob for blob in missing if blob not in self.sizes]):
-                await asyncio.to_thread(list, map(self.put, batch.values()))
+        # Work that needs the same blobs shares their fetch. Other work does not wait for it.
+        while missing := {blob for blob in wanted if blob not in self.sizes}:
+            if not (own := missing - self._fetching.keys()):
+                await self._fetching[missing.pop()].wait()
+                continue
+            self._fetching |= dict.fromkeys(own, done := asyncio.Event())
+            try:
+                async for batch in blobs.read(list(own)):
+                    await asyncio.to_thread(list, map(self.put, batch.values()))
+            finally:
+                for blob in own:
+                    del self._fetching[blob]
+                done.set()
+            wanted -= own
 
     def tree(self, blob: str) -> Tree:
         if blob not in self._trees:

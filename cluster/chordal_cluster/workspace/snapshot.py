@@ -6,18 +6,18 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from chordal_cluster.objects import blob_id
 from chordal_cluster.secrets import credential_files
-from chordal_cluster.store.blobs import blob_id
 from chordal_cluster.workspace import git, tree
 from chordal_cluster.workspace.git import Git
 from chordal_cluster.workspace.tree import File, Snapshot
 from chordal_schemas.errors import InputError
 
 
-def of_documents(folder: Path) -> Snapshot:
+def of_documents(folder: Path, has_store: bool) -> Snapshot:
     """What a person sees in the folder, whatever git ignores."""
     folder = checked(folder)
-    return of(folder, _visible(folder))
+    return of(folder, _visible(folder), has_store)
 
 
 def checked(folder: Path) -> Path:
@@ -26,7 +26,7 @@ def checked(folder: Path) -> Path:
     return folder.resolve()
 
 
-def of(folder: Path, listing: Iterable[str]) -> Snapshot:
+def of(folder: Path, listing: Iterable[str], has_store: bool = False) -> Snapshot:
     secret = {name: credential_files.in_path(name) for name in listing}
     names = [name for name, found in secret.items() if not found]
     # A folder that git knows may since have become a link to somewhere else.
@@ -37,7 +37,7 @@ def of(folder: Path, listing: Iterable[str]) -> Snapshot:
         with contextlib.suppress(FileNotFoundError, NotADirectoryError):
             found[name] = os.lstat(folder / name)
     modes = {name: mode for name, status in found.items() if (mode := tree.mode_of(status))}
-    tree.check_size({name: found[name].st_size for name in modes})
+    tree.check_size({name: found[name].st_size for name in modes}, has_store)
 
     snapshot = Snapshot(left_out=sorted(set(filter(None, secret.values()))))
     for name, mode in modes.items():

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from chordal_cluster.store.blobs import blob_id
+from chordal_cluster.objects import blob_id
 from chordal_schemas import size_limits
 from chordal_schemas.errors import InputError
 
@@ -107,15 +107,21 @@ class Snapshot:
         return blob
 
 
-def check_size(sizes: dict[str, int]) -> None:
+def check_size(sizes: dict[str, int], has_store: bool = False) -> None:
     problem: object
+    most = size_limits.WORKSPACE_BYTES if has_store else size_limits.UNSTORED_WORKSPACE_BYTES
     largest = max(sizes, key=sizes.__getitem__, default="")
     if len(sizes) > size_limits.WORKSPACE_FILES:
         problem = f"The workspace has more than {size_limits.WORKSPACE_FILES:,} files."
     elif sizes.get(largest, 0) > size_limits.WORKSPACE_FILE_BYTES:
         problem = size_limits.too_large(largest, size_limits.WORKSPACE_FILE_BYTES)
-    elif sum(sizes.values()) > size_limits.WORKSPACE_BYTES:
-        problem = size_limits.too_large("The workspace", size_limits.WORKSPACE_BYTES)
+    elif sum(sizes.values()) > most:
+        problem = size_limits.too_large("The workspace", most)
+        problem = (
+            problem
+            if has_store
+            else f"{problem} With CHORDAL_STORE_URL set, a folder may have 10 GB."
+        )
     else:
         return
     raise InputError(f"{problem} List what the job does not need in a .gitignore file.")

@@ -232,7 +232,10 @@ class WorkingCopy:
         found = self._listed()
         size_of = self._blob_cache.sizes
         sizes = {name: size_of[file.blob] for name, file in self._unwritten.items()}
-        tree.check_size(sizes | {name: status.st_size for name, status in found.items()})
+        tree.check_size(
+            sizes | {name: status.st_size for name, status in found.items()},
+            self._blob_cache.has_store,
+        )
         files, self._outward_links = dict(self._unwritten), set()
         for name, status in found.items():
             if name in self.files and self._stamps.get(name) == stamp(status):

@@ -162,6 +162,7 @@ class WorkerFields(TypedDict, total=False):
 
 
 class TeamFields(TypedDict, total=False):
+    archive_seconds: float
     budgets: BudgetsFields
     description: str
     hooks: Sequence[str | object]

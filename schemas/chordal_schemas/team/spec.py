@@ -308,6 +308,7 @@ class TeamSpec(YamlRecord):
     schedules: dict[Name, ScheduleSpec] = Field(default_factory=dict)
     server: ServerSpec = Field(default_factory=ServerSpec)
     notify: NotifySpec | None = None
+    archive_seconds: Annotated[float, Field(ge=0, le=1e9)] = 600
     retention_days: Seconds | None = None
 
 

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 
-from chordal_cluster.store.blobs import blob_id
+from chordal_cluster.objects import blob_id
 from chordal_cluster.workspace import conflicts, tree
 from chordal_cluster.workspace.tree import Tree
 from chordal_cluster.workspace.working_copy import WorkingCopy

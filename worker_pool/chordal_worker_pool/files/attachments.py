@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, NamedTuple
 from chordal_cluster import event_loops
 from chordal_cluster.extraction import reader
 from chordal_cluster.extraction.reading import Excerpt, Part
+from chordal_cluster.objects import blob_id
 from chordal_cluster.steps.tools import Output
-from chordal_cluster.store.blobs import blob_id, keep_blobs
+from chordal_cluster.store.blobs import keep_blobs
 from chordal_cluster.store.lease import Lease
 from chordal_schemas.errors import Unreadable
 from chordal_schemas.journal import Attachment

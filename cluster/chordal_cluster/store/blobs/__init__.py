@@ -1,53 +1,124 @@
-"""File contents in Redis, stored once per team and freed with the last job that uses them."""
+"""Files and large results by hash, stored once per team and freed with the last job that uses them.
 
-import functools
-import hashlib
+They are in the cluster's object store if it has one, and else in Redis. See lib/blobs.lua.
+"""
+
+import asyncio
+import contextlib
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 
+from chordal_cluster import event_loops
+from chordal_cluster.objects import blob_id
+from chordal_cluster.store.blobs.holds import Hold
+from chordal_cluster.store.blobs.in_redis import PAGE, RedisObjects
+from chordal_cluster.store.cluster_store import path_of
 from chordal_cluster.store.lease import Lease
 from chordal_cluster.store.pages import batches, pages
 from chordal_cluster.store.redis.connection import Connection
-from chordal_schemas.errors import NotFoundError
+from chordal_schemas.errors import LostObjectError, StoreUnavailableError
 from chordal_schemas.size_limits import MB
 
-PAGE = 1000
+Read = Callable[[str], bytes]
 BATCH_BYTES = 8 * MB
-
-
-def blob_id(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:40]
+SMALL_BYTES = MB
+"""Running work writes this much to Redis, which is quicker. The archiver then moves it."""
 
 
 class Blobs:
     def __init__(self, connection: Connection, team: str) -> None:
-        self._run = functools.partial(connection.run_raw, team=team)
+        self._connection, self._team = connection, team
 
-    async def put(self, contents: Mapping[str, Callable[[], bytes]]) -> None:
-        """Upload those that Redis lacks. Each is read only as it is sent."""
-        for page in pages(list(contents), PAGE):
-            missing, _ = await self._run("blobs/missing", (), ids=page)
-            for batch in batches(missing, lambda blob: contents[blob](), BATCH_BYTES):
-                await self._run("blobs/put", list(batch.values()), ids=list(batch))
+    @contextlib.asynccontextmanager
+    async def uploaded(
+        self, contents: Mapping[str, Callable[[], bytes]]
+    ) -> AsyncIterator[str | None]:
+        """Uploads those that the cluster lacks, for a job that is made within the block.
+
+        Gives the id of their hold, if they are in the object store.
+        """
+        async with contextlib.AsyncExitStack() as stack:
+            place: Hold | RedisObjects = RedisObjects(self._connection, self._team)
+            if store := contents and await self._connection.store.for_upload():
+                hold = Hold(self._connection, store, self._team)
+                place = await stack.enter_async_context(hold.held())
+            missing = await place.missing(list(contents))
+            async for batch in _batches(missing, lambda blob: contents[blob]()):
+                await place.put(batch)
+            yield place.id if isinstance(place, Hold) else None
 
     async def read(self, wanted: Sequence[str]) -> AsyncIterator[dict[str, bytes]]:
         """The contents, a batch at a time."""
-        done = 0
-        while page := list(wanted[done : done + PAGE]):
-            _, raw = await self._run("blobs/read", (), ids=page)
-            if None in raw:
-                raise NotFoundError("A file of the job's workspace is missing from Redis.")
-            done += len(raw)
-            yield {blob: content or b"" for blob, content in zip(page, raw, strict=False)}
+        in_redis = RedisObjects(self._connection, self._team)
+        async for batch in in_redis.read(wanted):
+            if found := {blob: each for blob, each in batch.items() if each is not None}:
+                yield found
+        if not in_redis.elsewhere:
+            return
+        if (store := await self._connection.store.find()) is None:
+            raise LostObjectError("A file of the job's workspace is missing from Redis.")
+        blobs = {path_of(self._team, name): blob for blob, name in in_redis.elsewhere.items()}
+        async for batch in store.read(list(blobs)):
+            yield await event_loops.in_thread(_verified, blobs, batch)
+
+    async def get(self, blob: str) -> bytes:
+        [batch] = [each async for each in self.read([blob])]
+        return batch[blob]
 
 
-async def keep_blobs(
-    lease: Lease, wanted: Iterable[str], read: Callable[[str], bytes] | None
-) -> bool:
-    """Make blobs the job's own. False if Redis lacks some, and there is no way to `read`."""
-    for page in pages(list(wanted), PAGE):
-        missing = list(await lease.write("blobs/keep", ids=page))
-        if missing and read is None:
-            return False
-        for batch in batches(missing, read, BATCH_BYTES) if read else ():
+def _verified(blobs: Mapping[str, str], batch: Mapping[str, bytes | None]) -> dict[str, bytes]:
+    for path, content in batch.items():
+        if content is None or blob_id(content) != blobs[path]:
+            how = "missing from" if content is None else "altered in"
+            raise LostObjectError(f"A file of the job is {how} the store: {path}.")
+    return {blobs[path]: content or b"" for path, content in batch.items()}
+
+
+async def _batches(blobs: Iterable[str], read: Read) -> AsyncIterator[dict[str, bytes]]:
+    """Each is read only as it is needed."""
+    each = batches(blobs, read, BATCH_BYTES, PAGE)
+    while batch := await event_loops.in_thread(next, each, None):
+        yield batch
+
+
+async def keep_blobs(lease: Lease, wanted: Iterable[str], read: Read | None) -> bool:
+    """Make blobs the job's own. False if the cluster lacks some, and there is no way to `read`."""
+    missing = await _keep(lease, list(wanted))
+    if read is None:
+        return not missing or await _keep_stored(lease, missing)
+    small_bytes = SMALL_BYTES
+    for batch in batches(missing, read, BATCH_BYTES, PAGE):
+        small_bytes -= sum(map(len, batch.values()))
+        if small_bytes >= 0 or not await _upload(lease, batch):
             await lease.write("blobs/keep", list(batch.values()), ids=list(batch))
     return True
+
+
+async def _keep(lease: Lease, blobs: Sequence[str], **how: object) -> list[str]:
+    found = [await lease.write("blobs/keep", (), ids=page, **how) for page in pages(blobs, PAGE)]
+    return [blob for page in found for blob in page]
+
+
+async def _keep_stored(lease: Lease, blobs: list[str]) -> bool:
+    while blobs and (store := await lease.connection.store.find()):
+        async with Hold(lease.connection, store, lease.home).held() as hold:
+            if await hold.missing(blobs):
+                return False
+            blobs = await _keep(lease, blobs, hold=hold.id)
+    return not blobs
+
+
+async def _upload(lease: Lease, batch: Mapping[str, bytes]) -> bool:
+    """False if Redis is to take them. It does while the store is away, so that no work is lost."""
+    sizes = {blob: len(content) for blob, content in batch.items()}
+    with lease.stopwatch.stopped():
+        while store := await lease.connection.store.find():
+            try:
+                async with Hold(lease.connection, store, lease.home).held() as hold:
+                    await hold.put({blob: batch[blob] for blob in await hold.missing(list(batch))})
+                    if not await _keep(lease, list(batch), hold=hold.id, sizes=sizes):
+                        return True
+            except StoreUnavailableError:
+                if await lease.connection.has_room(sum(sizes.values())):
+                    break
+                await asyncio.sleep(1)
+    return False

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from chordal_cluster.store import fields, ids, rows
+from chordal_cluster.store.blobs import Blobs
 from chordal_cluster.store.jobs import Jobs
 from chordal_cluster.store.journal import Journal
 from chordal_cluster.store.lease import Lease
@@ -39,6 +40,8 @@ class Work(Record):
     needs: Sequence[int] = ()
     input: Any = None
     results: dict[str, Any]
+    large_results: dict[str, str]
+    """The blobs of those `results` that `Claim.fetch_results` fills in."""
     failures: dict[str, str]
     goal: str = ""
     """The job's, cut if it is long."""
@@ -74,7 +77,8 @@ class Work(Record):
         parsed = {
             "subtask": rows.with_schema(stored.get("spec", {}), row.get("schema_text")),
             "packed": [cls.read(of_job | {"attempt": 0} | each) for each in row.get("packed", ())],
-            "results": {name: json.loads(output) for name, output in row["results"]},
+            "results": {name: json.loads(output) for name, output, *_ in row["results"]},
+            "large_results": {each[0]: each[2] for each in row["results"] if each[2:]},
             "failures": dict(row["failures"]),
             "tries_used": int(row["attempt"]) - int(row.get("tries_from", 0)),
             "after_changes": "has_changes" in row and "needs" in row,
@@ -102,6 +106,14 @@ class Claim:
     @property
     def scope_id(self) -> str:
         return ids.of_scope(self.lease.home, self.settings.scope)
+
+    async def fetch_results(self) -> None:
+        for work in (each for each in (self.work, *self.work.packed) if each.large_results):
+            blobs, wanted = Blobs(self.lease.connection, self.lease.home), work.large_results
+            with self.lease.stopwatch.stopped():
+                batches = blobs.read([*{*wanted.values()}])
+                texts = {blob: text async for batch in batches for blob, text in batch.items()}
+            work.results.update({name: json.loads(texts[blob]) for name, blob in wanted.items()})
 
 
 async def claim_work(

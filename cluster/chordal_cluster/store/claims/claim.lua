@@ -1,6 +1,7 @@
 -- Takes the lease on a piece of work, and returns all that is needed to do it.
 -- Returns nil for a message that is a duplicate, is stale, or must wait.
 -- Keys: work, job, process, blocked, holds, processes, journal, events, overrun.
+-- Flags: no-load.
 local work = key.work(job, arg.number)
 local process = key.process(arg.process)
 if get(root_of(job), 'damaged') then return nil end
@@ -47,9 +48,9 @@ local function assignment_of(each)
   found.number, found.results, found.failures = select(2, split(each)), {}, {}
   found.schema_text = found.schema and get(job, 'schema:' .. found.schema)
   for _, need in ipairs(cjson.decode(found.needs or '[]')) do
-    local earlier = pick(key.work(job, need[2]), {'state', 'output', 'error'})
+    local earlier = pick(key.work(job, need[2]), {'state', 'output', 'output_blob', 'error'})
     if earlier.state == 'done' then
-      table.insert(found.results, {need[1], earlier.output or 'null'})
+      table.insert(found.results, {need[1], earlier.output or 'null', earlier.output_blob})
     else
       table.insert(found.failures, {need[1], earlier.error or earlier.state})
     end

@@ -3,4 +3,5 @@
 -- Flags: reads.
 local found, version = look_up(key.work(job, arg.number), arg.query)
 local unindexed = arg.query.tool and listed_in(record_of(job), 'unindexed:' .. arg.query.tool)
-return {found = found, version = version, unindexed = unindexed and #unindexed > 0 and unindexed or nil}
+unindexed = unindexed and #unindexed > 0 and unindexed or nil
+return {found = found, version = version, unindexed = unindexed, is_restored = is_restored(root_of(job))}

@@ -1,11 +1,12 @@
-"""Removes a scope, or cached results, from Redis. Each step can be run again."""
+"""Removes a scope, or cached results, from Redis and the store. Each step can be run again."""
 
 import asyncio
 import contextlib
 from collections.abc import Sequence
 from typing import cast
 
-from chordal_cluster.store import ids
+from chordal_cluster.store import ids, trash
+from chordal_cluster.store.blobs import collect
 from chordal_cluster.store.jobs import PAGE, Jobs
 from chordal_cluster.store.redis.connection import Connection
 from chordal_cluster.store.rows import JobRef
@@ -33,6 +34,13 @@ class Erasure:
             await self._jobs.cancel(job)
         with contextlib.suppress(StateError):  # It was resumed just now. The next page has it.
             await self._jobs.delete(job)
+
+    async def objects(self, team: str) -> trash.Left:
+        """Delete from the object store all that the team's deleted jobs alone had there."""
+        if await self._connection.store.find() is None:
+            return trash.Left(0, is_backing_up=False)
+        await collect.run(self._connection, team, only_unused=True)
+        return await trash.empty(self._connection, team)
 
     async def effects(self, team: str, scope: str) -> None:
         """Remove what the scope's threads remember of their deleted turns."""

@@ -10,6 +10,7 @@ end
 for _, notice in ipairs(call('ZRANGE', key.notices(arg.team), 0, -1)) do
   if call('EXISTS', string.match(notice, '^(.*) ')) == 0 then call('ZREM', key.notices(arg.team), notice) end
 end
+while not backup and drop_backup_copies() do end
 -- A job that had lost its record could not take itself off these.
 for _, team in ipairs(arg.addresses) do call('UNLINK', key.episodes(team, arg.scope)) end
 for _, scope_id in ipairs(arg.scope_ids) do call('ZADD', key.erased, now, scope_id) end

@@ -4,6 +4,6 @@
 local found = {}
 for _, name in ipairs(arg.jobs) do
   local team, id = string.match(name, '^([^:]*):?(.*)$')
-  found[name] = get(key.job(team, id), 'created_at')
+  found[name] = fields_of(key.job(team, id), {'created_at'}).created_at
 end
 return found

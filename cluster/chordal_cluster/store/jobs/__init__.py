@@ -2,21 +2,29 @@
 
 import contextlib
 import functools
+import json
 import re
 from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypedDict, Unpack
 
-import redis
-
-from chordal_cluster.store import ids, rows
+from chordal_cluster.store import ids, large_results, rows
+from chordal_cluster.store.blobs import Blobs
+from chordal_cluster.store.cluster_store import path_of, unzipped
 from chordal_cluster.store.effects import parse as parse_effect
 from chordal_cluster.store.fields import SubtaskFields, read
 from chordal_cluster.store.jobs import parsing
 from chordal_cluster.store.redis.connection import Connection, full
 from chordal_cluster.store.rows import JobRef, Row, StoredEffect, StoredJob, StoredSubtask
 from chordal_schemas.access import Page
-from chordal_schemas.errors import IdTakenError, NotFoundError, Remedy, StateError
+from chordal_schemas.errors import (
+    IdTakenError,
+    LostObjectError,
+    NotFoundError,
+    Remedy,
+    StateError,
+    StoreUnavailableError,
+)
 from chordal_schemas.events import Event
 from chordal_schemas.job import JobState, JobSummary, RequestKind
 from chordal_schemas.journal import Entry
@@ -26,8 +34,7 @@ from chordal_schemas.team.spec import Limits
 from chordal_schemas.text import clip
 
 PAGE = 500
-# Jobs that are under way need room for their results, and Celery for its messages.
-FULLEST = 0.9
+ID_LETTERS = 13
 
 
 @dataclass(frozen=True)
@@ -129,21 +136,8 @@ class Jobs:
 
     async def check_room(self) -> None:
         """Refuse new work while Redis is nearly full."""
-        used, most = await self.memory()
-        if 0 < most * FULLEST < used:
+        if not await self.connection.has_room():
             raise full()
-
-    async def memory(self) -> tuple[int, int]:
-        """The bytes that Redis uses, and its `maxmemory`: 0 if it has none, or will not say."""
-        return await self.connection.shared(self._read_memory)
-
-    async def _read_memory(self) -> tuple[int, int]:
-        memory = {}
-        # Some hosts forbid INFO, and any other failure is reported by the script that follows.
-        with contextlib.suppress(redis.RedisError, OSError):
-            memory = await self.connection.redis.info("memory")
-        used = memory.get("used_memory", 0) - memory.get("mem_not_counted_for_evict", 0)
-        return used, memory.get("maxmemory", 0)
 
     async def teams(self) -> list[str]:
         return sorted(await self.connection.run("jobs/teams"))
@@ -151,6 +145,15 @@ class Jobs:
     async def find(self, teams: list[str], prefix: str, requests: bool = False) -> list[JobRef]:
         found = self.connection.run("jobs/find", teams=teams, prefix=prefix, requests=requests)
         return [JobRef(**each) for each in await found]
+
+    async def find_archived(self, team: str, prefix: str, requests: bool) -> list[JobRef]:
+        """By a part of their id, which takes a scan."""
+        if len(prefix) >= ID_LETTERS or not re.fullmatch(r"[a-z0-9]+", prefix):
+            return []
+        named = {"team": team, "prefix": prefix, "requests": requests}
+        return [
+            JobRef(team, id) for id in await self.connection.scan("jobs/find_archived", **named)
+        ]
 
     async def owner(self, team: str, id: str, is_request: bool) -> Owner | None:
         if not re.fullmatch(r"[a-z0-9]{1,40}", id):
@@ -175,7 +178,14 @@ class Jobs:
         run = functools.partial(self._run, job=job, patience=patience)
         row = await run("jobs/read", submission=outputs, brief=brief, diagnose=diagnose)
         numbers = range(1, int(row.get("size", 0)) + 1) if subtasks else ()
-        found = [each async for each in self.subtasks(job, numbers, outputs, patience)]
+        try:
+            found = [each async for each in self.subtasks(job, numbers, outputs, patience)]
+        except StoreUnavailableError as error:
+            if not (diagnose and outputs) or "finished_at" in row:
+                raise
+            found = [each async for each in self.subtasks(job, numbers, False, patience)]
+            row["outputs_left_out"] = str(error)
+        [row] = [each async for each in self._filled_in(row["root_team"], [row], "answer")]
         if "deferred" in row and (reason := await self.connection.why_work_waits()):
             row["deferred"] = [reason, *row["deferred"]]
         effects = await self.effects(job) if self.with_effects and "effects_held" in row else []
@@ -192,8 +202,12 @@ class Jobs:
             if not page["subtasks"]:
                 raise NotFoundError(f"Job {job.id} has been deleted.")
             done += len(page["subtasks"])
-            for row in page["subtasks"]:
+            found = page["subtasks"]
+            async for row in self._filled_in(page["home"], found, "output" if outputs else ""):
                 yield parsing.subtask(row, page["schemas"])
+
+    def _filled_in(self, team: str, found: Sequence[Row], name: str) -> AsyncIterator[Row]:
+        return large_results.filled_in(Blobs(self.connection, team), found, name)
 
     async def effects(self, job: JobRef, results: bool = False) -> list[StoredEffect]:
         """Its own and its sub-teams', oldest first."""
@@ -218,6 +232,7 @@ class Jobs:
     async def transcript(self, job: JobRef, number: int) -> tuple[list[str], Any, Any]:
         """The journal as JSON, which a newer Chordal may have written, the input and the output."""
         row = await self._run("jobs/read_transcript", job, number=number)
+        [row] = [each async for each in self._filled_in(row["home"], [row], "output")]
         return [*row["journal"]], rows.loads(row.get("input")), rows.loads(row.get("output"))
 
     async def instructions(self, job: JobRef) -> dict[str, str]:
@@ -259,9 +274,22 @@ class Jobs:
         while True:
             left = min(most - len(found), PAGE)
             part = await self.connection.run("jobs/list", after=cursor or None, most=left, **wanted)
-            found += map(parsing.summary, part["page"])
+            found += map(parsing.summary, await self._made_whole(team, part["page"]))
             if (cursor := part.get("next")) is None or len(found) == most:
                 return Page(items=found, next=cursor)
+
+    async def _made_whole(self, team: str, listed: Sequence[Row]) -> Sequence[Row]:
+        """A stub has only the start of a long goal or error. Without the store, that must do."""
+        if not (cut := {path_of(team, row["cut"]): row for row in listed if "cut" in row}):
+            return listed
+        for row in cut.values():
+            row["goal"] += "…" * (len(row["goal"].encode()) > 490)
+            row |= {"error": f"{row['error']}…"} if "error" in row else {}
+        with contextlib.suppress(StoreUnavailableError):
+            async for batch in (await self.connection.store.require()).read([*cut]):
+                for path, content in batch.items():
+                    cut[path] |= json.loads(await unzipped(content) or "{}")
+        return listed
 
     async def pause(self, job: JobRef) -> None:
         if (state := await self._run("jobs/pause", job)) in ("done", "failed", "cancelled"):
@@ -277,12 +305,19 @@ class Jobs:
         if (state := await self._run("jobs/cancel", job)) != "cancelled":
             raise StateError(f"Job {job.id} is already {state}, so there is nothing to cancel.")
 
-    async def delete(self, job: JobRef, by: str | None = None) -> None:
-        """With `by`, the audit log has it."""
-        found = dict(await self._run("jobs/delete", job, by=by))
+    async def delete(self, job: JobRef, by: str | None = None, expired: bool = False) -> None:
+        """With `by`, the audit log has it. With `expired`, only if it is still past its retention.
+
+        Its objects are left to the archiver, or to `Erasure.objects`.
+        """
+        try:
+            found = dict(await self._run("jobs/delete", job, by=by, expired=expired))
+        except LostObjectError:
+            await self._run("jobs/give_up_copy", job)
+            found = dict(await self._run("jobs/delete", job, by=by, expired=expired))
         if leftovers := found.get("leftovers"):
             await self.connection.purge(leftovers)
-            found = dict(await self._run("jobs/delete", job, by=by, purged=True))
+            found = dict(await self._run("jobs/delete", job, by=by, expired=expired, purged=True))
         if (state := found.get("state")) not in (None, "done", "failed", "cancelled"):
             text = f"Job {job.id} is {state}, and must end first."
             raise StateError(text, Remedy("cancel", job.id))

@@ -11,5 +11,8 @@ if damage_of(root) and not arg.purged then
   return {leftovers = prefixes}
 end
 local state = get(root, 'state')
-if SETTLED[state] then delete(root, arg.by) end
+-- It may have been resumed since it was found to be past its retention.
+if arg.expired and not call('ZSCORE', key.expired(arg.team), root) then return {} end
+if arg.expired then call('ZREM', key.expired(arg.team), root) end
+if SETTLED[state] then delete(root, not (arg.expired and get(root, 'unlisted')) and arg.by) end
 return {state = state}

@@ -1,5 +1,5 @@
--- Jobs, or requests, whose id starts with a prefix.
--- Keys: request_ids, ids, request, jobs, job.
+-- Jobs, or requests, whose id starts with a prefix. Of archived ones, it finds only a whole id.
+-- Keys: request_ids, ids, request, jobs, job, archived, archived_requests.
 -- Flags: reads.
 local found = {}
 for _, team in ipairs(arg.teams) do
@@ -9,11 +9,11 @@ for _, team in ipairs(arg.teams) do
     local id, stored = string.match(entry, '^(%S+) (.*)$')
     found[#found + 1] = {id = id, team = arg.requests and team or (names_of(stored))}
   end
+  local archived = arg.requests and key.archived_requests(team) or key.archived(team)
   -- A whole id finds its own even if Redis has lost the list of ids.
-  if #found == 0 then
-    local exists = arg.requests and get(key.request(team, arg.prefix), 'id')
-      or not arg.requests and call('ZSCORE', key.jobs(team), key.job(team, arg.prefix))
-    if exists then found[1] = {id = arg.prefix, team = team} end
-  end
+  local is_whole = get(archived, arg.prefix) or #found == 0 and (
+    arg.requests and get(key.request(team, arg.prefix), 'id')
+    or not arg.requests and call('ZSCORE', key.jobs(team), key.job(team, arg.prefix)))
+  if is_whole then found[#found + 1] = {id = arg.prefix, team = team} end
 end
 return found

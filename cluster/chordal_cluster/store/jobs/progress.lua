@@ -1,13 +1,14 @@
 -- The least that a waiting caller needs, and on demand the queues where work waits for nobody.
 -- Keys: job, work, on_event, on_state, on_text.
--- Flags: reads, shared.
-require_whole(arg.search)
+-- Flags: reads, shared, no-load.
 local root = root_of(job)
+if root ~= job then need({root}) end
+require_whole(arg.search)
 recheck_budget(root)
-local state = get(job, 'state')
+local state = fields_of(job, {'state'}).state
 if not state then return nil end
 if is_paused(job) and not SETTLED[state] then state = 'paused' end
-if arg.search then restore_order(root) end
+if arg.search and not stub_of(root) then restore_order(root) end
 local unserved = {}
 for queue, servers in pairs(arg.queues and awaited_queues(root) or {}) do
   if #servers == 0 then unserved[#unserved + 1] = queue end

@@ -14,4 +14,4 @@ for _, number in ipairs(arg.numbers) do
   bytes = bytes + #(subtask.output or '') + #(subtask.input or '') + #subtask.spec
   if bytes > 8e6 then break end
 end
-return {subtasks = page, schemas = schemas}
+return {subtasks = page, schemas = schemas, home = home_of(job)}

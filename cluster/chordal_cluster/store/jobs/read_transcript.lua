@@ -2,4 +2,4 @@
 -- Keys: work, job, journal.
 -- Flags: reads.
 local work = key.work(job, arg.number)
-return {input = get(work, 'input'), output = get(work, 'output'), journal = call('LRANGE', key.journal(work), 0, -1)}
+return pick(work, {'input', 'output', 'output_blob'}, {journal = call('LRANGE', key.journal(work), 0, -1), home = home_of(job)})

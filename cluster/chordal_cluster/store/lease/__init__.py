@@ -14,7 +14,7 @@ from chordal_schemas.job import ToolUse
 from chordal_schemas.text import excerpt
 
 LONGEST_ERROR = 8000
-PARKING = ("lease/park", "lease/defer", "requests/open")
+PARKING = ("lease/park", "lease/defer", "lease/wait_for_store", "requests/open")
 
 
 class LeaseEnded(Exception):
@@ -141,6 +141,10 @@ class Lease:
     async def park(self, reason: str, seconds: float = 0, **until: Unpack[Until]) -> NoReturn:
         await self.end("lease/park", reason=reason, delay_ms=round(seconds * 1000), **until)
         raise LeaseEnded(reason)
+
+    async def wait_for_store(self, trouble: str) -> NoReturn:
+        await self.end("lease/wait_for_store", reason=f"It waits for the store. {trouble}")
+        raise LeaseEnded(trouble)
 
     async def defer(self, reason: str, seconds: float | None = None) -> NoReturn:
         """Leave the work to another process. `status` shows the reason until one takes it."""

@@ -24,8 +24,8 @@ end
 
 local function conclude(main)
   local worked, result = pcall(main)
-  local damage = not worked and subject and damage_of(subject)
-  if not worked and not damage then error(result, 0) end
+  local damage = not worked and #to_load == 0 and subject and damage_of(subject)
+  if not worked and not damage and #to_load == 0 then error(result, 0) end
   if worked and arg.serial and result ~= 'lost' then count_leased_write() end
   for name in pairs(freed.gates) do advance(name) end
   for counts, calls in pairs(freed.budgets) do wake_for_budget(counts, calls) end
@@ -38,6 +38,8 @@ local function conclude(main)
   local outcome = {messages = messages, fills = fills}
   if damage then
     outcome.damaged = {job = id_of(root_of(subject)), lost = damage}
+  elseif not worked then
+    outcome.archived = to_load
   else
     outcome.result = result
   end

@@ -68,7 +68,7 @@ end
 local function damage_of(job)
   local root = root_of(job)
   local what = get(root, 'damaged')
-  if not what and is_known(root) then
+  if not what and is_known(root) and not stub_of(root) then
     what = missing_from(root)
     if what then quarantine(root, what) end
   end

@@ -2,6 +2,7 @@
 --   <n>                   an entry, as JSON         <n>:call, <n>:result   its content, until deleted
 --   count, members        of entries, and of jobs   tally                  name -> state -> how many
 --   of:<job>:<i>          the entries that a root job holds: its own, and those from before its fork
+--   archived, changes     how many of those jobs are archived, and a number that grows when they change
 --   known:<line>          a subtask that is older than a fork
 -- The other fields list entries. Each is short, so a lookup takes no longer in a long thread.
 --   same:<digest>         one call, in any job      line:<line>:<digest>   one call, in a line
@@ -206,7 +207,7 @@ end
 
 local function join_family(root, record)
   set(root, 'effects', record)
-  add(record, 'members', 1)
+  if add(record, 'members', 1) > 1 then add(record, 'changes', 1) end
   call('PERSIST', record)
 end
 
@@ -217,6 +218,7 @@ local function leave_family(root)
   if not exists(record) then return end
   local is_last = add(record, 'members', -1) <= 0
   if is_last and not (get(record, 'of_thread') and get(record, 'count')) then return call('UNLINK', record) end
+  add(record, 'changes', 1)
   for position = 1, math.huge do
     local field = 'of:' .. id .. ':' .. position
     if not get(record, field) then break end

@@ -57,7 +57,7 @@ local function set_state(job, state)
   to_publish[key.on_state(job)] = true
   for _, each in ipairs(state == 'paused' and tree(job) or {job}) do keep_time(each) end
   local event = emit(job, 'job_' .. state, {error = get(job, 'error')})
-  local by_limit = state == 'paused' and get(job, 'paused') ~= 'person'
+  local by_limit = state == 'paused' and get(job, 'paused') ~= 'person' and get(job, 'paused') ~= 'restored'
   if SETTLED[state] or by_limit then announce(job, event) end
 end
 
@@ -72,7 +72,7 @@ end
 
 local function forget_episode(job)
   call('DEL', key.episode(job))
-  call('ZREM', key.episodes(address_of(job), get(job, 'scope')), job)
+  call('ZREM', key.episodes(address_of(job), get(job, 'scope') or (stub_of(root_of(job)) or {}).scope), job)
 end
 
 local function finish(job, state, error)
@@ -91,6 +91,7 @@ local function finish(job, state, error)
   local parent, keep = get(job, 'parent'), get(job, 'retention_ms')
   if parent and not SETTLED[get(parent, 'state')] then move(parent, 'ready') end
   if keep then schedule(job, 'delete', job, now + keep) end
+  if not parent and has_store() then call('ZADD', key.ended(home_of(job)), now, job) end
 end
 
 -- Has a failed job's supervisor run again, to reopen what failed.
@@ -101,6 +102,8 @@ local function revive(job)
   unset(supervisor, 'in_attempt', 'streak', 'troubles', 'trouble_since')
   set(supervisor, 'revived', 1)
   unschedule(job, 'delete', job)
+  forget_copy(job)
+  add(record_of(job), 'changes', 1)
   set_state(job, 'running')
   move(supervisor, 'ready')
 end
@@ -256,10 +259,8 @@ local function keep_in_cache(work, cache)
   call('SET', name, cache.result, 'PX', ms)
 end
 
-local function use_blob(root, id)
-  if call('SADD', key.blobs(root), id) == 0 then return end
-  add(key.blob_users(home_of(root)), id, 1)
-  call('PERSIST', key.blob(home_of(root), id))
+local function leave_queues(job)
+  for _, worker in ipairs(call('SMEMBERS', key.workers(job))) do leave_turns(place_in_queue(job, worker)) end
 end
 
 -- Of a damaged job, it removes what it can still find. With `by`, the audit log has it.
@@ -271,12 +272,8 @@ local function delete(root, by)
     call('ZREM', key.request_ids(team), string.match(request, '[^:]*$') .. ' ' .. request)
     call('DEL', request)
   end
-  for _, blob in ipairs(call('SMEMBERS', key.blobs(root))) do
-    if add(key.blob_users(team), blob, -1) <= 0 then
-      unset(key.blob_users(team), blob)
-      call('UNLINK', key.blob(team, blob))
-    end
-  end
+  release_blobs(root)
+  forget_copy(root)
   remove_notices_of(root)
   call('ZREM', key.at_budget(team), root)
   count(root, get(root, 'state'), nil)
@@ -297,7 +294,7 @@ local function delete(root, by)
     stop_reflecting(job)
     forget_episode(job)
     drop_chord(job)
-    for _, worker in ipairs(call('SMEMBERS', key.workers(job))) do leave_turns(place_in_queue(job, worker)) end
+    leave_queues(job)
     each_work(job, function(work) call('UNLINK', work, key.journal(work)) end)
     call('ZREM', key.ids(team), id_of(job) .. ' ' .. job)
     call('UNLINK', job, key.events(job), key.workers(job), key.reflection(job))

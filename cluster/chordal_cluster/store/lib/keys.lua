@@ -11,6 +11,10 @@ local key = {
   lanes = 'chordal::lanes',         -- hash: lane -> the local process that owns it
   erased = 'chordal::erased',       -- sorted set: a digest of a team and scope -> when erased
   lines = 'chordal::lines',         -- set: models that have work waiting for them
+  store = 'chordal::store',         -- hash: the cluster's `id`, and the `url` of its object store
+  backup = 'chordal::backup',       -- string: the backup or the restore that is under way
+  backup_keys = 'chordal::backup:keys', -- set: those that have a `backup_copy`, or did not exist
+  restored = 'chordal::restored',   -- string: when the backup was taken that all this came from
   wake = 'chordal::wake',           -- channel: something is due now
 }
 
@@ -32,6 +36,7 @@ key.line = under('chordal::model:', ':line')       -- line: the jobs with work t
 key.woken = under('chordal::model:', ':woken')     -- sorted set: work woken from the line -> when its place lapses
 key.suspicion = under('chordal::suspicion:', '')   -- string: why a worker's code is isolated
 key.last_crash = under('chordal::crash:', '')      -- string: that code was in a crash just now
+key.backup_copy = under('chordal::backup:copy:', '') -- by key: as it was when the backup began
 key.binding = under('_kombu.binding.', '')         -- Celery's record of a queue
 
 -- By the team that a job was submitted to. These cover its sub-teams' jobs too.
@@ -45,7 +50,6 @@ key.notices = under('chordal:', ':notices')        -- sorted set: '<job> <event 
 key.failing_notices = under('chordal:', ':failing-notices') -- the same, of those retried -> when they last failed
 key.dead_notices = under('chordal:', ':dead-notices')       -- the same, of those given up on -> when
 key.notifies = under('chordal:', ':notifies')      -- string: its latest supervisor has `notify`
-key.blob_users = under('chordal:', ':blob-users')  -- hash: blob id -> number of jobs
 key.schedules = under('chordal:', ':schedules')    -- hash: '<fact>:<schedule>' -> its value
 key.rosters = under('chordal:', ':rosters')        -- hash: a version of the team -> when first seen
 key.roles = under('chordal:', ':roles')            -- hash: queue or tool -> its newest version's time
@@ -57,6 +61,25 @@ key.deployed_budgets = under('chordal:', ':deployed-budgets') -- string: its fil
 key.at_budget = under('chordal:', ':at-budget')    -- sorted set: root job that a budget stops -> its account
 key.audit = under('chordal:', ':audit')            -- stream: see lib/audit
 key.on_revoke = under('chordal:', ':on-revoke')    -- channel: a token or a session has ended
+
+-- See lib/blobs.
+key.blob_users = under('chordal:', ':blob-users')     -- hash: blob id -> number of jobs
+key.blob_counts = under('chordal:', ':blob-counts')   -- hash: the `root` of those in the store, its `version`, and when `due`
+key.blob_holds = under('chordal:', ':blob-holds')     -- sorted set: hold -> when it lapses
+key.blob_holders = under('chordal:', ':blob-holders') -- hash: blob id -> number of holds
+key.blob_names = under('chordal:', ':blob-names')     -- hash: blob id -> its object, if that has another name
+key.trash = under('chordal:', ':trash')               -- sorted set: object to delete -> 0, or not before when
+function key.blob_hold(team, id) return 'chordal:' .. team .. ':blob-hold:' .. id end -- set: blob ids
+
+-- See lib/archive.
+key.archived = under('chordal:', ':archived')                   -- hash: a root job's id -> its stub
+key.archived_requests = under('chordal:', ':archived-requests') -- hash: a request's id -> its root job's id
+key.archived_records = under('chordal:', ':archived-records')   -- hash: a shared record of effects -> the job that took it
+key.ended = under('chordal:', ':ended')                         -- sorted set: root job to archive -> when it ended
+key.loaded = under('chordal:', ':loaded')                       -- the same -> when it was loaded back
+key.expired = under('chordal:', ':expired')                     -- sorted set: archived job to delete -> when
+key.archiver = under('chordal:', ':archiver')                   -- hash: its last `error`, and whether it has `listed` older jobs
+key.store_waiters = under('chordal:', ':store-waiters')         -- sorted set: work that waits for the store -> its earliest try
 
 function key.ledger(team, part) return 'chordal:' .. team .. ':ledger:' .. part end -- see lib/ledger
 function key.spent(team, account, period) -- hash: what is spent and reserved, and the notices sent
@@ -122,6 +145,7 @@ key.blocked = under('', ':blocked')    -- hash: work below a root job -> what it
 key.received = under('', ':received')  -- hash: the events sent to a root job. See lib/waits
 key.waiters = under('', ':waiters')    -- sorted set, by name: '<digest of an event's name> <work>'
 key.crowd = under('', ':crowd')        -- line: the jobs with work that waits for room in its limits, or in a `spent`
+key.copy = under('', ':copy')          -- hash: a root job's copy in the store, while the job is here too
 key.blobs = under('', ':blobs')        -- set: every blob that a root job uses
 
 -- Most calls in a script are about the same work, and a match is slow.

@@ -20,10 +20,19 @@ local function remove_notice(team, notice)
   end
 end
 
+local function tried_notices_of(job)
+  return collect(call('HKEYS', job), function(field)
+    local event = string.match(field, '^failures:(.*)$')
+    return event and job .. ' ' .. event
+  end)
+end
+
+local function is_to_be_announced(job)
+  local function is_due(notice) return call('ZSCORE', key.notices(home_of(job)), notice) end
+  return num(job, 'unannounced') > 0 or #collect(tried_notices_of(job), is_due) > 0
+end
+
 -- One that has not been tried goes when it comes due.
 local function remove_notices_of(job)
-  for _, field in ipairs(call('HKEYS', job)) do
-    local event = string.match(field, '^failures:(.*)$')
-    if event then remove_notice(home_of(job), job .. ' ' .. event) end
-  end
+  for _, notice in ipairs(tried_notices_of(job)) do remove_notice(home_of(job), notice) end
 end

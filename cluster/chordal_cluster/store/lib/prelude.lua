@@ -15,6 +15,27 @@ if (redis.REDIS_VERSION or ''):match('^7%.2%.[0-4]$') then
     return redis.call(unpack(words))
   end
 end
+
+-- While a backup reads Redis, each key is copied before its first change. So the backup has every
+-- key as it was at one moment, and stops no work.
+local backup = call('GET', key.backup)
+if backup and string.sub(backup, 1, 8) == 'reading ' then
+  local plain = call
+  local WRITES = ' COPY DEL EXPIRE GETDEL HDEL HINCRBY HSET HSETNX LREM PERSIST PEXPIRE RENAME RPUSH SADD SET SREM '
+    .. 'UNLINK XADD ZADD ZPOPMIN ZREM ZREMRANGEBYRANK ZREMRANGEBYSCORE '
+  local KEYS_OF = {COPY = 2, RENAME = 2, DEL = math.huge, UNLINK = math.huge}
+  call = function(command, ...)
+    if string.find(WRITES, ' ' .. command .. ' ', 1, true) then
+      for i, name in ipairs({...}) do
+        if i > (KEYS_OF[command] or 1) then break end
+        local is_ours = string.sub(name, 1, 8) == 'chordal:' and string.sub(name, 1, #key.backup) ~= key.backup
+        if is_ours and plain('SADD', key.backup_keys, name) == 1 then plain('COPY', name, key.backup_copy(name), 'REPLACE') end
+      end
+    end
+    return plain(command, ...)
+  end
+end
+
 local clock = call('TIME')
 local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
 

@@ -2,6 +2,9 @@
 
 local MOST_MESSAGES = 20
 
+-- Whether a turn has words of the user's that this stub of it lacks.
+local function said_more_than(stub) return stub.said or stub.is_cut and #stub.goal > 490 end
+
 -- What the user has said since a turn's own message, oldest first: before the request opened, and
 -- after. A message that the team had not read by then counts as after.
 local function messages_since(root, opened)
@@ -10,8 +13,9 @@ local function messages_since(root, opened)
   local function note(text, at, read_at)
     said[#said + 1] = {text = text, at = at, place = #said, is_later = read_at >= opened}
   end
+  need(collect(turns, function(turn) return said_more_than(stub_of(turn) or {}) and turn end))
   for i = #turns, 1, -1 do
-    local turn = pick(turns[i], {'goal', 'turn', 'created_at', 'began_at', 'said'})
+    local turn = fields_of(turns[i], {'goal', 'turn', 'created_at', 'began_at', 'said'})
     if turn.goal and tonumber(turn.turn) > num(root, 'turn') then
       note(turn.goal, tonumber(turn.created_at), tonumber(turn.began_at) or math.huge)
     end
@@ -31,6 +35,7 @@ local function read_request(request)
   local root = root_of(split(found.work))
   local function described(number) return describe_entry(record_of(root), read_entry(record_of(root), number)) end
   found.earlier, found.work = collect(numbers_in(found.earlier), described), nil
+  found.is_restored = not found.closed_at and is_restored(root) or nil
   if not found.closed_at and history_of(root) then
     found.earlier_messages, found.later_messages = messages_since(root, tonumber(found.created_at))
   end

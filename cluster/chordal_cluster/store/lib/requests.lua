@@ -27,13 +27,19 @@ end
 local REFUSALS = {rejected = true, expired = true, withdrawn = true}
 
 -- So that the same call, subtask or plan needs a person from then on.
-local function record_refusal(request)
+local function record_refusal(request, text)
   local asked = pick(request, {'kind', 'verdict', 'work', 'entry', 'call', 'closed_at'})
   local is_refused = asked.kind == 'approval' and REFUSALS[asked.verdict]
   -- A call that was held because another may have happened, which a person now says that it did.
   local is_needless = asked.kind == 'escalation' and asked.verdict == 'answered'
   if not (asked.entry and (is_refused or is_needless)) then return end
   local entry = cjson.decode(asked.entry)
+  -- Unless it is this very call that happened, after the backup that its job was restored from.
+  if is_needless and not get(request, 'unknown') then
+    entry.state, entry.at = 'running', tonumber(asked.closed_at)
+    entry = add_entry(asked.work, entry, asked.call)
+    return set_outcome(record_of((split(asked.work))), entry, 'done', cjson.encode({text = text}))
+  end
   entry.state, entry.at, entry.withdrawn = 'rejected', tonumber(asked.closed_at), asked.verdict == 'withdrawn'
   entry.listed = entry.listed and not is_needless
   add_entry(asked.work, entry, asked.call)
@@ -47,7 +53,7 @@ local function give_verdict(request, resolution)
   set_all(request, {by = resolution.by, reason = reason ~= '' and reason or nil})
   audit_verdict(request, resolution.verdict, resolution.by, resolution.reason or resolution.text)
   local resolutions = cjson.decode(get(work, 'resolutions') or '{}')
-  resolutions[asked.about] = resolution
+  resolutions[asked.about], resolution.after_restore = resolution, is_restored(root_of(split(work))) or nil
   set(work, 'resolutions', cjson.encode(resolutions))
   local corrections = get(request, 'corrections')
   emit(root_of(split(work)), 'request_' .. resolution.verdict, {
@@ -78,7 +84,7 @@ end
 -- only for the same call of the same line, which then runs once between them.
 local function resolve(request, resolution)
   give_verdict(request, resolution)
-  record_refusal(request)
+  record_refusal(request, resolution.text)
   settle_unknown(request, resolution)
   local function subject_of(each) return get(get(each, 'work'), 'key') .. (get(each, 'digest') or '') end
   for _, other in ipairs(open_requests_about(unknown_of(request) or {})) do

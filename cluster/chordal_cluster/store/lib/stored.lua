@@ -1,7 +1,9 @@
--- Counts the bytes that a scope's `user` tokens make Redis keep. The scope's `stored` hash has:
+-- Counts the bytes that a scope's `user` tokens make the cluster keep. The scope's `stored` hash has:
 --   total        the sum of the others             ceiling      the total at which its jobs pause
 --   job:<job>    a root job that a user started    said:<job>   users' messages and answers to any job
 --   blob:<id>    how many of their jobs use it      size:<id>    its bytes, which count once
+-- Before a job is archived, the sizes of its blobs become part of its own figure. Its field
+-- `folded` says so.
 -- What Redis lets expire is counted in `expiring`, under the hour in which it will be gone.
 
 local OVERHEAD = {job = 6000, write = 300, blob = 400, blob_use = 80, chat = 600}
@@ -53,19 +55,38 @@ local function admit_text(root, quota, text)
 end
 
 -- For blobs that the job has just begun to use. One of unknown size is read, since the least ACL
--- has no STRLEN.
+-- has no STRLEN. If that is in the object store, the job that uploaded it has paid for it.
 local function count_blobs(root, ids, sizes)
   local stored, bytes = charged_for(root), 0
   if not stored then return end
+  local is_folded = get(root, 'folded')
   for i, id in ipairs(ids) do
-    if add(stored, 'blob:' .. id, 1) == 1 then
-      local size = (sizes[i] or #call('GET', key.blob(home_of(root), id))) + OVERHEAD.blob
-      set(stored, 'size:' .. id, size)
+    if is_folded or add(stored, 'blob:' .. id, 1) == 1 then
+      local size = (sizes[i] or #(call('GET', key.blob(home_of(root), id)) or '')) + OVERHEAD.blob
+      if is_folded then add(stored, 'job:' .. root, size) else set(stored, 'size:' .. id, size) end
       bytes = bytes + size
     end
   end
   add(stored, 'total', bytes)
   count_stored(stored, 'job:' .. root, #ids * OVERHEAD.blob_use)
+end
+
+-- Returns the bytes of the blobs that only this job had.
+local function uncount_blobs(root)
+  local stored, bytes = charged_for(root), 0
+  for _, id in ipairs(stored and not get(root, 'folded') and call('SMEMBERS', key.blobs(root)) or {}) do
+    if add(stored, 'blob:' .. id, -1) <= 0 then
+      bytes = bytes + num(stored, 'size:' .. id)
+      unset(stored, 'blob:' .. id, 'size:' .. id)
+    end
+  end
+  return bytes
+end
+
+local function fold_blobs(root)
+  if not charged_for(root) then return end
+  add(charged_for(root), 'job:' .. root, uncount_blobs(root))
+  set(root, 'folded', 1)
 end
 
 -- A write under a lease keeps about what it was sent. A job that was let in goes on past its
@@ -86,13 +107,7 @@ end
 local function release_stored(root)
   local stored = stored_by(root)
   if not (stored and get(stored, 'total')) then return end
-  local bytes = num(stored, 'job:' .. root) + num(stored, 'said:' .. root)
-  for _, id in ipairs(charged_for(root) and call('SMEMBERS', key.blobs(root)) or {}) do
-    if add(stored, 'blob:' .. id, -1) <= 0 then
-      bytes = bytes + num(stored, 'size:' .. id)
-      unset(stored, 'blob:' .. id, 'size:' .. id)
-    end
-  end
+  local bytes = num(stored, 'job:' .. root) + num(stored, 'said:' .. root) + uncount_blobs(root)
   unset(stored, 'job:' .. root, 'said:' .. root)
   if add(stored, 'total', 0 - bytes) <= 0 then call('DEL', stored) end
 end

@@ -68,7 +68,9 @@ end
 -- if the answer does not fit the user's quota.
 -- Files are no answer, unless they are only the folder that the turn has.
 local function answered_turn(thread, answer, message, digest, quota)
-  for _, job in ipairs(call('ZRANGE', thread, -20, -1)) do
+  local latest = call('ZRANGE', thread, -20, -1)
+  need(collect(latest, function(job) return fields_of(job, {'asks'}).asks and job end))
+  for _, job in ipairs(latest) do
     if get(job, 'message:' .. message) then return job end
   end
   for _, job in ipairs(answer and call('ZRANGE', key.open_turns(thread), 0, -1, 'REV') or {}) do

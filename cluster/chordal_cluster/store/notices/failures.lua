@@ -5,7 +5,7 @@ local function summary(list, since)
   local count = call('ZCOUNT', list, since, '+inf')
   if count == 0 then return {count = 0} end
   local job = string.match(call('ZRANGE', list, -1, -1)[1], '^(.*) ')
-  return {count = count, job = id_of(job), error = get(job, 'notice_error')}
+  return {count = count, job = id_of(job), error = fields_of(job, {'notice_error'}).notice_error}
 end
 return {
   failing = summary(key.failing_notices(arg.team), '-inf'),

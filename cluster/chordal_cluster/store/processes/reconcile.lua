@@ -12,6 +12,7 @@ for _, name in ipairs(call('SMEMBERS', key.lines)) do
   end
   freed.gates[name] = true
 end
+if not backup and exists(key.backup_keys) then drop_backup_copies() end
 
 local duties = {expire = expire, wake = wake_up, budget = recheck_budget}
 local team_duties = {queue = check_queue, call = end_jobless_call}
@@ -63,7 +64,9 @@ for _, entry in ipairs(call('ZRANGE', due, '-inf', now, 'BYSCORE', 'LIMIT', 0, 2
   local job = split(duty == 'expire' and get(about, 'work') or about) or about
   if not (duties[duty] or team_duties[duty]) then
     call('ZADD', due, now + 1000, entry) -- Left for the newer Chordal that scheduled it.
-  elseif call('ZREM', due, entry) == 1 and exists(about) then
+  elseif call('ZREM', due, entry) == 1 and duty == 'delete' and stub_of(about) then
+    call('ZADD', key.expired(arg.home), now, about)
+  elseif exists(about) then
     if team_duties[duty] then team_duties[duty](about) else guarded(job, duties[duty], about) end
   end
 end

@@ -29,6 +29,8 @@ STORE: list[Command] = [
     ("SUBSCRIBE", "chordal:team:job:id:on-event"),
     ("UNSUBSCRIBE",),
 ]
+DUMPS: list[Command] = [("TYPE", _KEY), ("PTTL", _KEY)]
+"""What an archive or a backup needs besides."""
 
 REFUSED = """#!lua flags=no-writes,no-cluster
 local refused = {}

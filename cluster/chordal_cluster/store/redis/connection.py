@@ -1,6 +1,7 @@
 """Runs the store's scripts on Redis, and says what went wrong in words that a user can act on."""
 
 import asyncio
+import contextlib
 import json
 import math
 import re
@@ -13,6 +14,7 @@ from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 
 from chordal_cluster import secrets
+from chordal_cluster.store.cluster_store import ClusterStore
 from chordal_cluster.store.redis import access, persistence, primary, scripts
 from chordal_cluster.store.redis.batches import Batches, Run, borrowed, is_outage
 from chordal_cluster.store.redis.replication import NotReplicated, Replication, exchange
@@ -34,6 +36,8 @@ Publisher = Callable[[list[dict[str, Any]], list[dict[str, Any]]], None]
 
 T = TypeVar("T")
 FOREVER = math.inf
+# Jobs that are under way need room for their results, and Celery for its messages.
+FULLEST = 0.9
 _PLAIN, _LISTS = (str, int, float, type(None)), (list, tuple, set)
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 MAY_LAST = "The change may still take effect."
@@ -44,6 +48,10 @@ CLUSTER_ERRORS = redis.exceptions.MovedError, redis.exceptions.ClusterCrossSlotE
 
 class NotReplicatedError(RedisUnavailableError):
     """The primary answers, but a failover could lose what it holds."""
+
+
+class _Archived(Exception):
+    """A script has stopped for these jobs, and runs again once they are loaded."""
 
 
 def full() -> RedisFullError:
@@ -74,6 +82,7 @@ class Connection:
         diagnose: Callable[[], str | None] = lambda: None,
         replicas: int = 0,
         timeout: float | None = None,
+        store: str | None = None,
     ) -> None:
         """`diagnose` says why Redis will not come back, if that is known. No script then waits.
 
@@ -111,6 +120,7 @@ class Connection:
         self._looks: dict[str, asyncio.Task[Any]] = {}
         self._forbids_config = False
         self.subscriptions = Subscriptions(self.redis)
+        self.store = ClusterStore(self.run_raw, store)
 
     async def run(self, script: str, patience: float | None = None, **arguments: Any) -> Any:
         return (await self.run_raw(script, (), patience, **arguments))[0]
@@ -134,12 +144,17 @@ class Connection:
         script = scripts.named(name)
         is_a_look = "reads" in script.flags and patience != FOREVER and not replicated
         batches = self._reads if is_a_look else self._replicated
-        if "shared" not in script.flags or patience != FOREVER:
-            return await batches.add(script, [text, *raw], patience)
-        if (script, text) not in batches.unsent:
-            batches.unsent[script, text] = reply = batches.add(script, [text], patience)
-            reply.add_done_callback(lambda done: done.cancelled() or done.exception())
-        return await asyncio.shield(batches.unsent[script, text])
+        while True:
+            try:
+                if "shared" not in script.flags or patience != FOREVER:
+                    return await batches.add(script, [text, *raw], patience)
+                if (script, text) not in batches.unsent:
+                    batches.unsent[script, text] = reply = batches.add(script, [text], patience)
+                    reply.add_done_callback(lambda done: done.cancelled() or done.exception())
+                return await asyncio.shield(batches.unsent[script, text])
+            except _Archived as stop:
+                [archived] = stop.args
+            await self.store.load(archived, patience)
 
     async def purge(self, prefixes: Sequence[str]) -> int:
         """Remove every key that starts with one of these, and return how many there were."""
@@ -159,6 +174,22 @@ class Connection:
         if look.__qualname__ not in self._looks or self._looks[look.__qualname__].done():
             self._looks[look.__qualname__] = asyncio.create_task(look())
         return cast(T, await asyncio.shield(self._looks[look.__qualname__]))
+
+    async def has_room(self, more_bytes: int = 0) -> bool:
+        used, most = await self.memory()
+        return not 0 < most * FULLEST < used + more_bytes
+
+    async def memory(self) -> tuple[int, int]:
+        """The bytes that Redis uses, and its `maxmemory`: 0 if it has none, or will not say."""
+        return await self.shared(self._read_memory)
+
+    async def _read_memory(self) -> tuple[int, int]:
+        memory = {}
+        # Some hosts forbid INFO, and any other failure is reported by the script that follows.
+        with contextlib.suppress(redis.RedisError, OSError):
+            memory = await self.redis.info("memory")
+        used = memory.get("used_memory", 0) - memory.get("mem_not_counted_for_evict", 0)
+        return used, memory.get("maxmemory", 0)
 
     async def check_access(self, commands: list[access.Command]) -> None:
         """Raises unless the ACL allows them all."""
@@ -220,6 +251,8 @@ class Connection:
             return
         if damage := outcome.get("damaged"):
             run.reply.set_exception(damaged(**damage))
+        elif archived := outcome.get("archived"):
+            run.reply.set_exception(_Archived(archived))
         else:
             run.reply.set_result((outcome.get("result"), reply[1]))
 
@@ -237,6 +270,10 @@ class Connection:
             return OldFormatError(
                 f"This Redis {state}, and this version of Chordal reads format {scripts.FORMAT}. "
                 "Nothing was changed. Stop its older processes, then run: chordal migrate"
+            )
+        if text.startswith("RESTORING"):
+            return StateError(
+                "A restore into this Redis has not finished. If it was stopped, run it again."
             )
         if illegal := re.match(r"ILLEGAL (.*? to \w+)", text):
             return StateError(f"{illegal[1]}.")

@@ -7,7 +7,8 @@ and a `job`, it is given that job's key as `job`. Its header may list flags:
     reads       writes nothing that must outlive a failover, so it needs no replicas
     shared      callers who ask the same at the same moment get one run between them
     needs-room  takes on new work, so a full Redis refuses it
-    any-format  is part of a migration. All others refuse an older format
+    no-load     runs as it is when its job is archived. For any other, the job is loaded first
+    any-format  is part of a migration or a restore. All others refuse to run during one
 """
 
 import functools
@@ -23,13 +24,14 @@ FORMAT = 3
 
 FOLDER = Path(__file__).parent.parent
 LIBRARY = (
-    "keys prelude accounts notices transitions turns queues states stored periods ledger budgets "
-    "charges audit effects requests leases told waits threads request_details packs jobs going_on "
-    "forks schedules tokens damaged_jobs sending model_queue crashes team_versions search conclude"
+    "keys prelude archive blobs backups dumps accounts notices transitions turns queues states "
+    "stored periods ledger budgets charges audit effects requests leases told waits threads "
+    "request_details packs jobs going_on forks schedules tokens damaged_jobs sending model_queue "
+    "crashes team_versions search archiving conclude"
 )
 Statement = tuple[str, set[str], set[str]]
 """One at a file's top level, with the names that it defines and those that it uses."""
-FLAGS = {"leased", "reads", "shared", "needs-room", "any-format"}
+FLAGS = {"leased", "reads", "shared", "needs-room", "no-load", "any-format"}
 COMMENT_OR_STRING = re.compile(
     r"""(?:--)?\[(=*)\[.*?\]\1\] | --[^\n]* | '(?:\\.|[^'\\])*' | "(?:\\.|[^"\\])*" """,
     re.DOTALL | re.VERBOSE,
@@ -40,11 +42,15 @@ local work = key.work(job, arg.number)
 if get(work, 'token') ~= arg.token then return 'lost' end
 if arg.deferred then append_deferred(work) end
 """
+LOAD = "if job then need({job}) end\n"
+READY_CHECK = """\
+if stored < FORMAT then return redis.error_reply('MIGRATE ' .. stored) end
+if backup and string.sub(backup, 1, 9) == 'restoring' then return redis.error_reply('RESTORING') end
+"""
 FRAME = """\
 local stored = tonumber(call('GET', key.format)) or FORMAT
 if stored > FORMAT then return redis.error_reply('FORMAT ' .. stored) end
-if stored < {oldest} then return redis.error_reply('MIGRATE ' .. stored) end
-local job, raw = subject, {{}}
+{check}local job, raw = subject, {{}}
 local function main()
 {body}
 end
@@ -66,8 +72,9 @@ class Script:
 
     @functools.cached_property
     def source(self) -> str:
-        body = LEASE_CHECK + self.text if "leased" in self.flags else self.text
-        code = FRAME.format(oldest=0 if "any-format" in self.flags else FORMAT, body=body)
+        first = LEASE_CHECK if "leased" in self.flags else "" if "no-load" in self.flags else LOAD
+        check = "" if "any-format" in self.flags else READY_CHECK
+        code = FRAME.format(check=check, body=first + self.text)
         memory = "" if "needs-room" in self.flags else ",allow-oom"
         return f"#!lua flags=no-cluster{memory}\nlocal FORMAT = {FORMAT}\n{_needed_by(code)}{code}"
 

@@ -24,6 +24,10 @@ from chordal_schemas.text import clip
 # For each verdict, the kind of request that it does not suit, and what does.
 MISFITS = {"approved": ("question", "answer"), "answered": ("approval", "approve")}
 SHOWN_AS_STORED = "id", "job", "subtask", "worker", "scope", "group", "verdict", "by", "reason"
+RESTORED = (
+    "This job is restored from a backup, and may have done this after the backup was taken. "
+    "Find out before you approve."
+)
 LONGEST_WAIT = 5
 MESSAGE_START = 500
 """The characters of a user's message that whoever decides a request is shown."""
@@ -58,7 +62,7 @@ def stored_fields(ask: NewRequest) -> dict[str, Any]:
     fields |= {"tool": ask.tool, "shown": None if ask.arguments is None else dumps(ask.arguments)}
     if proposal := ask.proposal:
         fields["digest"] = proposal.digests[0]
-        if ask.kind == "approval" or ask.follows_other:
+        if ask.kind == "approval" or ask.follows_other or ask.since_backup:
             fields["entry"] = dumps(proposal.entry())
             fields["call"] = proposal.content() if proposal.is_effect else None
     return fields
@@ -143,6 +147,8 @@ def parse(row: rows.Row) -> Request:
     if corrections := rows.loads(row.get("corrections")):
         body["original_arguments"] = body["arguments"]
         body["arguments"] = body["arguments"] | corrections
+    if "is_restored" in row and body.get("proposal") and body["proposal"].get("is_effect"):
+        body["text"] = f"{RESTORED} {body['text']}"
     own = {name: row.get(name) for name in SHOWN_AS_STORED}
     own |= {name: rows.moment(row.get(name)) for name in ("created_at", "expires_at")}
     own |= {name: list(row.get(name, ())) for name in ("earlier_messages", "later_messages")}

@@ -1,6 +1,7 @@
 -- One request, and whether a process is about to act on its approval.
 -- Keys: request, servers.
 -- Flags: reads.
+need_request(arg.team, arg.request)
 local request = key.request(arg.team, arg.request)
 local work = get(request, 'work')
 if not work then return nil end

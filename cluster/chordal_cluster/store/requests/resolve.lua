@@ -1,6 +1,7 @@
 -- Records a person's answer, if the request is open and takes that kind. Returns the request, or
 -- that a user has no room for the answer.
 -- Keys: request.
+need_request(arg.team, arg.request)
 local request = key.request(arg.team, arg.request)
 if not exists(request) then return nil end
 subject = get(request, 'work') and split(get(request, 'work'))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from chordal_cluster import event_loops, fingerprint
+from chordal_cluster.store import large_results
 from chordal_cluster.store.fields import JobFields, SubtaskFields, write
 from chordal_cluster.store.lease import Lease
 from chordal_cluster.store.rows import dumps
@@ -88,6 +89,7 @@ async def finish_job(
     advice = remedy and vars(remedy)
     fields = write(JobFields, answer=answer, fatal=fatal, merge_changes=changes, remedy=advice)
     fields |= write(JobFields, failed_items=failed_items or None)
+    await large_results.move_out(lease, fields, "answer")
     kept = episode and {"goal": episode.goal, "record": episode.model_dump_json()}
     ending = {"error": error, "fields": fields, "episode": kept, "reflect": reflect}
     return await lease.end("rounds/finish_job", unless_told=unless_told, **ending)

@@ -103,10 +103,11 @@ async def submit(
     family: str | None = None,
     conversation: str | None = None,
     results: KeptResults | None = None,
+    hold: str | None = None,
 ) -> JobRef:
     """Create the job, unless one with its id exists, or its `tick` is taken or skipped.
 
-    The last three are a `Predecessor`'s.
+    `family`, `conversation` and `results` are a `Predecessor`'s. `hold` has the `blobs`.
     Returns another job if the goal answers a question that its thread has asked.
     """
     given: Row = new.job.arguments | {"answer": new.answer, "digest": new.digest}
@@ -114,7 +115,7 @@ async def submit(
     if thread := new.fields["thread"]:
         given["thread"] = ids.of_thread(new.fields["scope"], thread)
     given.update(blobs=blobs, roster=roster, tick=tick, quota=quota, upload=upload)
-    given.update(family=family, conversation=conversation, results=results)
+    given.update(family=family, conversation=conversation, results=results, hold=hold)
     raw = new.submission, new.answer_text
     made, _ = await connection.run_raw("submissions/submit", raw, **given)
     if quota:
@@ -127,7 +128,7 @@ async def submit(
     if results and made == "changed":
         raise StateError(f"Job {results.job} changed while it was being forked. Try again.")
     if not made:
-        raise StateError("The workspace's files left Redis during the upload. Submit again.")
+        raise StateError("The workspace's files were dropped during the upload. Submit again.")
     return new.job
 
 

@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
-from chordal_cluster.store import ids
+from chordal_cluster.store import ids, large_results
+from chordal_cluster.store.blobs import Blobs, keep_blobs
 from chordal_cluster.store.claims import Claim
 from chordal_cluster.store.fields import SubtaskFields, write
 from chordal_cluster.store.jobs import limit_fields, new_job_fields
@@ -80,13 +81,35 @@ def _cache_entry(claim: Claim, cache_id: str) -> dict[str, Any]:
     return {"id": cache_id, "scope_id": claim.scope_id, "ms": CACHE_DAYS * 86_400_000}
 
 
-def _to_cache(claim: Claim, cache_id: str | None, result: SubtaskResult) -> dict[str, Any] | None:
-    return _cache_entry(claim, cache_id) | {"result": dumps(vars(result))} if cache_id else None
+async def _stored(claim: Claim, done: ItemDone, private: bool = False) -> dict[str, Any]:
+    """The subtask's `fields`, and its entry in the `cache`."""
+    result = vars(done.result)
+    fields = write(SubtaskFields, **result, cached=done.cached, private=private)
+    await large_results.move_out(claim.lease, fields, "output")
+    if done.cache_id is None:
+        return {"fields": fields}
+    result = (
+        result | {"output": None, "blob": fields["output_blob"]}
+        if "output_blob" in fields
+        else result
+    )
+    return {
+        "fields": fields,
+        "cache": _cache_entry(claim, done.cache_id) | {"result": dumps(result)},
+    }
 
 
 async def cached_result(claim: Claim, cache_id: str) -> SubtaskResult | None:
-    found = await claim.lease.read("subtasks/read_cache", cache=_cache_entry(claim, cache_id))
-    return None if found is None else SubtaskResult(**json.loads(found))
+    """A large output goes with the last job that has it."""
+    lease = claim.lease
+    found = await lease.read("subtasks/read_cache", cache=_cache_entry(claim, cache_id))
+    if found is None:
+        return None
+    if blob := (result := json.loads(found)).pop("blob", None):
+        if not await keep_blobs(lease, [blob], None):
+            return None
+        result["output"] = json.loads(await Blobs(lease.connection, lease.home).get(blob))
+    return SubtaskResult(**result)
 
 
 async def finish_subtask(
@@ -97,11 +120,9 @@ async def finish_subtask(
     unless_told: bool = False,
 ) -> bool:
     """With `unless_told`, it returns false and does not finish while a message is unread."""
-    lease = claim.lease
-    cache = _to_cache(claim, cache_id, result)
-    private = lease.private and bool(result.changes)
-    fields = write(SubtaskFields, **vars(result), cached=cached, private=private)
-    return await lease.end("subtasks/settle", fields=fields, cache=cache, unless_told=unless_told)
+    private = claim.lease.private and bool(result.changes)
+    stored = await _stored(claim, ItemDone(result, cache_id, cached), private)
+    return await claim.lease.end("subtasks/settle", unless_told=unless_told, **stored)
 
 
 async def fail_subtask(
@@ -124,18 +145,16 @@ async def fail_subtask(
 async def end_pack(claim: Claim, outcomes: Mapping[int, ItemOutcome], overhead: int | None) -> None:
     """`outcomes` has every item, by its number. `overhead` is the leader's `pack_overhead`."""
 
-    def stored(outcome: ItemOutcome) -> dict[str, Any]:
+    async def stored(outcome: ItemOutcome) -> dict[str, Any]:
         match outcome:
-            case ItemDone(result, cache_id, cached):
-                cache = _to_cache(claim, cache_id, result)
-                fields = write(SubtaskFields, **vars(result), cached=cached)
-                return {"state": "done", "fields": fields, "cache": cache}
+            case ItemDone():
+                return {"state": "done"} | await _stored(claim, outcome)
             case ItemFailed(error, fatal, resumable):
                 fields = write(SubtaskFields, fatal=fatal, resumable=resumable)
                 return {"state": "failed", "fields": fields, "error": error}
         return vars(outcome)
 
-    items = [{"number": number} | stored(each) for number, each in outcomes.items()]
+    items = [{"number": number} | await stored(each) for number, each in outcomes.items()]
     fields = write(SubtaskFields, pack_overhead=overhead)
     await claim.lease.end("subtasks/end_pack", items=items, fields=fields)
 

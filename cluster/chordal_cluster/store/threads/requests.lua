@@ -4,7 +4,11 @@
 -- Flags: reads.
 local found, seen, turns = {}, {[job] = true}, turns_before(job, arg.most)
 if not history_of(job) then return found end
-local since = num(arg.since_last_turn and turns[1] or job, 'created_at')
+local since = tonumber(fields_of(arg.since_last_turn and turns[1] or job, {'created_at'}).created_at) or 0
+need(collect(turns, function(turn)
+  local stub = stub_of(turn)
+  return stub and stub.asks and tonumber(stub.finished_at) >= since and turn
+end))
 for _, turn in ipairs(call('ZRANGE', key.open_turns(history_of(job)), 0, -1)) do table.insert(turns, turn) end
 for _, turn in ipairs(turns) do
   for _, request in ipairs(seen[turn] and {} or call('SMEMBERS', key.requests(turn))) do

@@ -3,11 +3,10 @@
 -- Keys: job.
 local found, began = {}, nil
 for _, turn in ipairs(turns_before(job, arg.most)) do
-  local about = pick(turn, {'started', 'setting', 'has_changes', 'merge_changes', 'began_at', 'finished_at'})
-  local changed = about.has_changes or about.merge_changes
+  local about = stub_of(turn) or files_of_turn(turn)
   if began then
-    if changed and (tonumber(about.finished_at) or 0) >= began then table.insert(found, 2, id_of(turn)) end
-  elseif about.started and about.setting and (changed or cjson.decode(about.setting).workspace) then
+    if about.changed and (tonumber(about.finished_at) or 0) >= began then table.insert(found, 2, id_of(turn)) end
+  elseif about.has_files then
     found[1], began = id_of(turn), tonumber(about.began_at) or now
   end
 end

@@ -1,0 +1,1 @@
+"""Backs a whole cluster up to a folder or a bucket, and restores it from there."""

@@ -1,0 +1,46 @@
+"""Moves blobs and their counts from Redis to the store, and trashes those that no job uses."""
+
+from typing import Any
+
+from chordal_cluster.store.blobs.counts import Counts
+from chordal_cluster.store.blobs.holds import Hold
+from chordal_cluster.store.blobs.in_redis import RedisObjects
+from chordal_cluster.store.cluster_store import path_of
+from chordal_cluster.store.redis.connection import Connection
+from chordal_schemas.errors import LostObjectError
+
+
+async def run(connection: Connection, team: str, only_unused: bool = False) -> None:
+    """With `only_unused`, it looks only at blobs that have lost users, and moves none."""
+    cursor, failed = "0", None
+    while True:
+        named: dict[str, Any] = {"team": team, "cursor": cursor, "only_unused": only_unused}
+        page = await connection.run("blobs/read_changes", **named)
+        try:
+            if page["changes"] and not await _commit(connection, team, page, only_unused):
+                continue
+        except LostObjectError:
+            if failed == (failed := page["root"]):
+                raise
+            continue
+        if (cursor := page["cursor"]) == "0":
+            return
+
+
+async def _commit(connection: Connection, team: str, page: dict[str, Any], stay: bool) -> bool:
+    store = await connection.store.require()
+    update = await Counts(store, team, page.get("root")).changed(page["changes"])
+    here = [blob for blob in page["here"] if not (stay or blob in update.unused)]
+    async for batch in RedisObjects(connection, team).read(here):
+        contents = {blob: content for blob, content in batch.items() if content is not None}
+        async with Hold(connection, store, team).held() as hold:
+            await hold.add(list(contents), even_if_stored=True)
+            await hold.put(contents)
+            hold.moved = list(contents)
+    named: dict[str, Any] = {"team": team, "written": list(update.written)}
+    if update.written:
+        await connection.run("blobs/name_counts", **named)
+        await store.put({path_of(team, name): each for name, each in update.written.items()})
+    named |= {"root": update.root, "replaced": update.replaced, "version": page.get("version")}
+    named |= {"changes": page["changes"], "unused": dict.fromkeys(update.unused, True)}
+    return bool(await connection.run("blobs/commit_counts", None, **named))

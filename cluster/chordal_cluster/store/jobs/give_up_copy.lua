@@ -1,0 +1,12 @@
+-- Turns an archived job whose copy is lost into a damaged one, which can be deleted.
+-- Keys: job, copy, archived, archived_records.
+-- Flags: no-load.
+local stub = stub_of(job)
+if not stub then return true end
+for record, holder in pairs(stub.has_record and all_of(key.archived_records(arg.team)) or {}) do
+  if holder == job then unset(key.archived_records(arg.team), record) end
+end
+unset(key.archived(arg.team), arg.job)
+trash_parts(job, stub.copy, stub.parts)
+set_all(job, {state = stub.state, scope = stub.scope, damaged = 'its copy in the store'})
+return true

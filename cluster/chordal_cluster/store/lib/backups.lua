@@ -1,0 +1,23 @@
+-- What a backup leaves in Redis, and what a restore means for the jobs that it brings back.
+
+-- Returns whether any are left.
+local function drop_backup_copies()
+  local names = call('SSCAN', key.backup_keys, 0, 'COUNT', 1000)[2]
+  for _, name in ipairs(names) do
+    call('UNLINK', key.backup_copy(name))
+    call('SREM', key.backup_keys, name)
+  end
+  return exists(key.backup_keys)
+end
+
+-- Such a job may have gone on after the backup was taken, and done what its record does not show.
+local function is_restored(root)
+  local taken_at = tonumber(call('GET', key.restored))
+  if not taken_at then return false end
+  local job = pick(root, {'created_at', 'state', 'finished_at', 'restored'})
+  local was_over = (job.state == 'done' or job.state == 'cancelled') and tonumber(job.finished_at) <= taken_at
+  return job.restored ~= nil or (tonumber(job.created_at) or math.huge) <= taken_at and not was_over
+end
+
+-- How many parts that restore has written, if it is the one that is under way.
+local function is_restoring(id) return tonumber(string.match(backup or '', '^restoring ' .. id .. ' (%d+)$') or '') end
