@@ -17,15 +17,27 @@ x-chordal: &chordal
 # No start_interval, which Docker before 25 refuses.
 x-checks: &checks {interval: 15s, timeout: 10s, start_period: 60s}
 
+# Files and ended jobs are kept in the volume `store`, unless .env names a bucket.
+x-store: &store
+  CHORDAL_STORE_URL: ${CHORDAL_STORE_URL:-file:///store}
+  AWS_ACCESS_KEY_ID:
+  AWS_SECRET_ACCESS_KEY:
+  AWS_REGION:
+  AWS_ENDPOINT_URL:
+  AZURE_STORAGE_ACCOUNT_NAME:
+  AZURE_STORAGE_ACCOUNT_KEY:
+  GOOGLE_SERVICE_ACCOUNT_KEY:
+
 x-node: &node
   <<: *chordal
+  volumes: ["store:/store"]
   # A process finishes the steps that it is in. If that takes longer, another takes them over.
   stop_grace_period: 2m
   healthcheck: {<<: *checks, test: [CMD, chordal, alive]}
   # All that the team file names, such as an `api_key_env` or a webhook's `secret_env`.
   env_file: [{path: .env, required: false}]
   environment:
-    <<: *redis-url
+    <<: [*redis-url, *store]
     FLOWER_BASIC_AUTH: ""
     # These may also come from the shell.
     CHORDAL_MODEL:
@@ -84,8 +96,9 @@ services:
     <<: *chordal
     command: [serve, --address, 0.0.0.0, --port, "8300"]
     ports: ["127.0.0.1:8300:8300"]
+    volumes: ["store:/store"]
     environment:
-      <<: *redis-url
+      <<: [*redis-url, *store]
       CHORDAL_MODEL:
       CHORDAL_BASE_URL:
     healthcheck:
@@ -113,3 +126,4 @@ services:
 
 volumes:
   redis:
+  store:

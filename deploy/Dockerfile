@@ -20,11 +20,13 @@ RUN chmod -R a+rX /team \
     fi
 
 FROM $BASE
+# A new volume at /store takes that folder's owner.
 # git holds workspaces, bubblewrap is the sandbox, and tini reaps what a worker's programs leave.
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends bubblewrap git tini \
     && rm -rf /var/lib/apt/lists/* \
-    && useradd --uid 10001 --home-dir /tmp --no-create-home chordal
+    && useradd --uid 10001 --home-dir /tmp --no-create-home chordal \
+    && install --directory --owner 10001 --mode 700 /store
 COPY --from=build /opt/chordal /opt/chordal
 COPY --from=build /team /team
 ENV PATH=/opt/chordal/bin:$PATH CHORDAL_TEAM=/team PYTHONUNBUFFERED=1

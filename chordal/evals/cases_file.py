@@ -25,11 +25,15 @@ class LoadedCase:
     function: Callable[..., Any] | None
 
 
-def load(path: Path, team: Team, is_local: bool = False) -> list[LoadedCase]:
+def load(
+    path: Path, team: Team, is_local: bool = False, has_store: bool = False
+) -> list[LoadedCase]:
     document = data_files.read(path, size_limits.INPUT_BYTES)
     data = {"cases": document.data} if isinstance(document.data, list) else document.data
     loaded, mistakes, names = [], [], set()
-    take = functools.cache(functools.partial(workspace.of, team, is_local=is_local))
+    take = functools.cache(
+        functools.partial(workspace.of, team, is_local=is_local, has_store=has_store)
+    )
     with document.blamed():
         for number, case in enumerate(validated(Cases, {} if data is None else data).cases):
             found = list(_mistakes(case, team, path.parent))

@@ -41,7 +41,9 @@ async def evaluate(
     cluster: ClusterHandle, path: Path, options: Options, say: Callable[[str], object]
 ) -> EvalResult:
     team, variants = cluster.team, _variants(cluster, options)
-    cases = await asyncio.to_thread(cases_file.load, path, team, cluster.is_local)
+    cases = await asyncio.to_thread(
+        cases_file.load, path, team, cluster.is_local, cluster.has_store
+    )
     total = len(cases) * len(variants) * options.repeat
     if min(options.repeat, options.parallel) < 1 or total > MOST_RUNS:
         raise InputError(

@@ -13,6 +13,7 @@ spec:
           envFrom:
             - secretRef: {name: chordal}
             - secretRef: {name: model-keys, optional: true}
+            - secretRef: {name: store, optional: true}
           startupProbe:
             exec: {command: [chordal, alive]}
             periodSeconds: 3

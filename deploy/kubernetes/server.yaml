@@ -11,6 +11,7 @@ spec:
         - name: chordal
           image: chordal
           args: [serve, --address, 0.0.0.0, --port, "8300"]
+          envFrom: [{secretRef: {name: store, optional: true}}]
           ports: [{name: http, containerPort: 8300}]
           # Not /healthz. While Redis is away, a 503 that says so is better than no server at all.
           readinessProbe: {tcpSocket: {port: http}}

@@ -22,7 +22,8 @@ def clean_environment():
     kept = {
         name: value
         for name, value in os.environ.items()
-        if not name.endswith(unwanted) and not name.startswith(("CHORDAL_", "OTEL_", "FLOWER_"))
+        if not name.endswith(unwanted)
+        and not name.startswith(("CHORDAL_", "OTEL_", "FLOWER_", "AWS_"))
     }
     return kept | QUICK_START | {"HF_HUB_OFFLINE": "1", "OPENBLAS_NUM_THREADS": "1"}
 

@@ -1,6 +1,7 @@
 """Runs the services of docker-compose.yml and deploy/kubernetes as processes, with no container.
 
-Each keeps its command and environment. Only addresses change, to free ports on loopback.
+Each keeps its command and environment. Only addresses and volumes change, to free ports on
+loopback and to folders.
 """
 
 import functools
@@ -69,6 +70,7 @@ class Services:
 
     def _local(self, text):
         text = text.replace("port 6379\n", "bind 127.0.0.1\nport 6379\n")
+        text = re.sub(r"^(file://)?/(store|backups)\b", rf"\1{self.folder}/\2", text)
         text = text.replace("@redis:", "@127.0.0.1:").replace("0.0.0.0", "127.0.0.1")
         return re.sub(r"\b(6379|8300|5555|9555)\b", lambda port: str(self.ports[port[0]]), text)
 

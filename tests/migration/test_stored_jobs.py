@@ -43,6 +43,24 @@ def test_done_paused_and_waiting_jobs_open_and_go_on_without_repeating_a_step(
     assert [(each.job, bool(each.ran_at)) for each in client.audit()] == [(waiting, True)]
 
 
+@pytest.mark.parametrize("version", RELEASED)
+def test_jobs_and_files_move_to_a_store_by_themselves_and_open_whole(cluster, model, load, version):
+    fixture = load(version)
+    stored_jobs.script(model, hold=lambda: None)
+    client = cluster.team(f"{stored_jobs.TEAM}\narchive_seconds: 0", stored_jobs.CODE).client
+    cluster.environment["CHORDAL_STORE_URL"] = (cluster.root / "store").as_uri()
+    cluster.start()
+    done, paused = fixture["jobs"]["done"], fixture["jobs"]["paused"]["id"]
+    gone = ":blob:", f":job:{done['id']}:events"
+    until(lambda: not [key for key in cluster.redis.keys() if any(each in key for each in gone)])
+
+    assert client.memory_show(done["id"]).lesson == "A lesson."
+    assert holds(cluster.cli("status", done["id"], "--json").json, done)
+    client.resume(paused)
+    assert cluster.wait(paused).answer == "refund 4 for c, refund 1 for c"
+    assert all("-one\n+two" in client.diff(job).patch for job in (done["id"], paused))
+
+
 def assert_the_ledger_agrees(client):
     until(lambda: not any(each.busy or each.backlog for each in client.workers()))
     for row in (rows := client.usage()):

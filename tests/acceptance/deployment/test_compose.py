@@ -120,9 +120,25 @@ def test_compose_says_which_password_is_missing(tmp_path):
     )
 
 
+def test_all_that_read_or_write_files_share_the_store_and_a_bucket_can_replace_it(tmp_path):
+    def stores():
+        services = json.loads(compose(tmp_path, "config", "--format", "json").stdout)["services"]
+        return {n: each for n, each in services.items() if n not in ("redis", "flower", "metrics")}
+
+    write_passwords(tmp_path)
+    for each in stores().values():
+        [volume] = each["volumes"]
+        assert each["environment"]["CHORDAL_STORE_URL"] == f"file://{volume['target']}"
+        assert volume["source"] == "store"
+    bucket = {"CHORDAL_STORE_URL": "s3://bucket", "AWS_SECRET_ACCESS_KEY": "k"}
+    with (tmp_path / ".env").open("a") as file:
+        file.writelines(f"{name}={value}\n" for name, value in bucket.items())
+    assert all(bucket.items() <= each["environment"].items() for each in stores().values())
+
+
 def test_a_backup_restores_ended_jobs_and_resumes_a_running_one(stack, tmp_path):
     cluster = stack.cluster.team(ledger.TEAM, ledger.CODE)
-    cluster.environment["CHORDAL_LEASE_SECONDS"] = "1"
+    cluster.environment["CHORDAL_STORE_URL"] = (tmp_path / "store").as_uri()
     stack.start("redis")
     processes = cluster.start()
     ended = cluster.run(plan=[subtask("a", "clerk", input="early")])
@@ -130,26 +146,19 @@ def test_a_backup_restores_ended_jobs_and_resumes_a_running_one(stack, tmp_path)
     running = cluster.submit(plan=plan)
     until(lambda: "slow" in cluster.marks("written"))
 
-    def words_after(start):
-        return shlex.split(documented(start)[0].removeprefix(start))
-
-    # Redis would otherwise wait five seconds for other readers.
-    redis.Redis.from_url(cluster.redis.url).config_set("repl-diskless-sync-delay", 0)
-    program, *flags = words_after("docker compose exec redis")
-    assert stack.run("redis", [program, "-p", "6379", *flags]) == 0
-    cluster.client.delete(ended.id)
-    cluster.client.cancel(running)
+    backup, restore = (shlex.split(each)[-2:] for each in documented("docker compose run"))
+    assert stack.run("supervisor", ["chordal", *backup]) == 0
     for process in processes:
         process.kill()
     stack.services.kill()
-    *restore, _, file = words_after("docker compose run --rm -T redis")
-    with (tmp_path / "data" / file).open("rb") as backup:
-        assert stack.run("redis", restore, stdin=backup) == 0
+    for volume in ("data/appendonlydir", "store"):
+        shutil.rmtree(tmp_path / volume)
     stack.start("redis")
+    assert stack.run("supervisor", ["chordal", *restore]) == 0
 
     cluster.release("slow")
     cluster.start()
     assert cluster.client.status(ended.id) == ended
+    cluster.client.resume(running)
     assert cluster.wait(running).answer == ["quick", "slow"]
-    assert cluster.marks("written")[:3] == ["early", "quick", "slow"]
-    assert set(cluster.marks("written")[3:]) == {"slow"}
+    assert cluster.marks("written") == ["early", "quick", "slow", "slow"]

@@ -72,9 +72,10 @@ def api_server(folder):
 
 def test_an_api_server_accepts_both_variants_under_its_strictest_policy(tmp_path):
     write_passwords(tmp_path)
+    (tmp_path / "store.env").write_text("CHORDAL_STORE_URL=s3://bucket/prefix\n")
     (tmp_path / "deploy").symlink_to(ROOT / "deploy")
     commands = (each.removeprefix("kubectl ") for each in documented("kubectl"))
-    namespace, secret, apply, remove, apply_ha = commands
+    namespace, secret, store, apply, remove, apply_ha = commands
     with api_server(tmp_path) as kubectl:
         assert kubectl("create --filename -", SCALERS).returncode == 0
 
@@ -91,6 +92,7 @@ def test_an_api_server_accepts_both_variants_under_its_strictest_policy(tmp_path
             namespace,
             "label namespace chordal pod-security.kubernetes.io/warn=restricted",
             secret,
+            store,
             "wait --for condition=established crd/scaledobjects.keda.sh",
             f"{apply} --validate=strict --warnings-as-errors",
         )
@@ -134,8 +136,8 @@ def test_the_pods_start_and_each_scaler_reads_its_own_specialtys_backlog(tmp_pat
     secret = write_passwords(tmp_path)
     for each in containers.values():
         given = [source["secretRef"]["name"] for source in each.get("envFrom", [])]
-        is_node = each.get("args", [""])[0] in ("supervisor", "worker")
-        assert given == (["chordal", "model-keys"] if is_node else [])
+        of_nodes = dict.fromkeys(["supervisor", "worker"], ["chordal", "model-keys", "store"])
+        assert given == (of_nodes | {"serve": ["store"]}).get(each.get("args", [""])[0], [])
 
     def environment(name):
         found = {}

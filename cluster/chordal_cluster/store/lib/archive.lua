@@ -6,7 +6,7 @@
 -- A stub has these by number, so add only at the end. Usage is numbered from 64.
 local STUB_FIELDS = {
   'format', 'copy', 'parts', 'has_record', 'is_cut', 'goal', 'state', 'created_at', 'finished_at',
-  'scope', 'thread', 'round', 'team_version', 'priority', 'forked_from', 'schedule', 'failed_items',
+  'scope', 'thread', 'turn', 'round', 'team_version', 'priority', 'forked_from', 'schedule', 'failed_items',
   'error', 'remedy', 'notice_error', 'asks', 'met_budget', 'began_at', 'said', 'has_files', 'changed',
 }
 

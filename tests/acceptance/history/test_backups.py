@@ -1,0 +1,260 @@
+"""A backup is taken while jobs run, and a job that is restored from it pays nobody twice."""
+
+import contextlib
+import shutil
+import threading
+
+import pytest
+
+import chordal
+from chordal.testing import call
+from harness.cluster import Cluster
+from harness.model import steps, subtask
+from harness.proxy import Proxy
+from harness.teams.history import CODE, TEAM, one
+from harness.waiting import until
+
+RESTORED = "This job is restored from a backup"
+
+
+@pytest.fixture
+def restore(cluster, model, tmp_path):
+    """Ends the cluster, and restores a backup into a new one, which runs the same team folder."""
+    with contextlib.ExitStack() as stack:
+
+        def restore(source=tmp_path / "backup", **variables):
+            cluster.close()
+            stack.callback((new := Cluster(tmp_path / "new", model)).close)
+            stack.callback(lambda: print(new.logs()))
+            new.use(cluster.folder).folder = cluster.folder
+            new.environment |= {k: v for k, v in cluster.environment.items() if "AWS" in k}
+            new.environment |= {"CHORDAL_STORE_URL": (new.root / "store").as_uri()} | variables
+            new.restored = new.cli("restore", source)
+            return new
+
+        yield restore
+
+
+def test_a_backup_holds_all_that_a_team_had(any_shop, cluster, model, restore, request):
+    cluster.start()
+    client, folder = cluster.client, any_shop.workspace({"a.txt": "one"})
+    model.worker = steps(call("pay", euros=5), "Paid.")
+    payment = cluster.run(plan=one("clerk"), scope="acme", thread="chat")
+    client.approve(payment.requests[0].id)
+    plan = [*one("writer"), *one("large", "ab"), *one("helpers")]
+    jobs = [payment.id, cluster.run("ü" * 400, plan=plan, workspace=folder).id]
+    any_shop.archived(*jobs)
+    client.token_create("desk", "operator")
+    client.budget(scope="acme", set={"tokens": 10**6})
+
+    def views(client):
+        lists = client.jobs(), client.usage(), client.token_list(), client.budget(scope="acme")
+        return lists, [*map(client.status, jobs)], [*map(client.events, jobs)], client.diff(jobs[1])
+
+    before, audit = views(client), client.audit()
+    on_s3 = any_shop.url.startswith("s3")
+    place = request.getfixturevalue("s3").new_url() if on_s3 else cluster.root / "backup"
+    assert cluster.cli("backup", place).status == 0
+    client.erase("acme")
+    client.delete(jobs[1])
+
+    new = restore(place)
+    assert "Verdicts given since then are lost" in new.restored.stdout
+    assert "scopes erased" in new.restored.stdout
+    assert views(new.client) == before
+    assert [each for each in new.client.audit() if each.action != "backup_restored"] == audit
+    new.start()
+    assert (
+        "made already" in new.run(plan=one("clerk"), scope="acme", thread="chat").requests[0].text
+    )
+    new.client.erase("acme")
+    new.client.delete(jobs[1])
+    assert [p.name for p in (new.root / "store").rglob("*") if p.is_file()] == ["chordal-store"]
+
+
+def test_a_backup_is_of_one_moment_although_jobs_run_end_and_are_deleted(shop, cluster, restore):
+    cluster.start()
+    client, stop, submitted = cluster.client, threading.Event(), []
+
+    def work():
+        while not stop.is_set():
+            folder = shop.workspace({"a.txt": f"file {len(submitted)}"})
+            plan = [subtask(name, "reader") for name in "abc"]
+            submitted.append(cluster.submit(f"file {len(submitted)}", plan=plan, workspace=folder))
+            if len(submitted) % 3 == 0:
+                client.delete(cluster.wait(submitted[-3]).id)
+
+    shop.redis.mset({f"chordal:shop:cached:{n}": n for n in range(30_000)})  # A long read.
+    (thread := threading.Thread(target=work)).start()
+    until(lambda: len(submitted) > 10)
+    began = len(submitted)
+    done = cluster.cli("backup", cluster.root / "backup", "--json").json
+    stop.set()
+    thread.join()
+    assert len(submitted) > began and done["missing"] == []
+    assert not [key for key in cluster.redis.keys() if key.startswith("chordal::backup")]
+
+    new = restore()
+    jobs, totals = new.client.jobs(last=None), new.redis.client.hgetall("chordal:shop:totals")
+    assert len(jobs) == sum(int(n) for name, n in totals.items() if name.startswith(b"jobs:"))
+    assert {each.state for each in jobs} <= {"done", "paused"}
+    new.start()
+    for job in jobs:
+        new.client.resume(job.id) if not job.ended else None
+        assert new.wait(job.id).answer == [{"a.txt": job.goal}] * 3
+        new.client.export(job.id, new.root / job.id)
+
+
+def script(model, *calls):
+    model.worker = steps(*calls, lambda asked: asked.results[-1])
+
+
+@pytest.mark.parametrize("worker", ["clerk", "payer"])
+@pytest.mark.parametrize("verdict", ["answer", "approve"])
+def test_an_effect_after_the_backup_is_not_repeated_without_a_person(
+    shop, cluster, model, restore, worker, verdict
+):
+    cluster.start()
+    script(model, call("post", text="Hello."))
+    job = cluster.submit(plan=[*one("slow"), subtask("effect", worker, after=["slow"])])
+    until(lambda: cluster.marks("slow"))
+    cluster.client.backup(cluster.root / "backup")
+    cluster.release("slow")
+    assert cluster.wait(job).state == "done"
+
+    new = restore()
+    assert job in new.restored.stdout
+    new.start()
+    found = new.client.status(job)
+    assert found.state == "paused" and "restored from a backup" in found.error
+    new.client.resume(job)
+    [request] = new.wait(job).requests
+    assert request.text.startswith(RESTORED)
+    assert len(cluster.marks("pay") + cluster.marks("post")) == 1
+
+    new.client.approve(request.id) if verdict == "approve" else new.client.answer(
+        request.id, "It did."
+    )
+    done = new.wait(job)
+    assert done.state == "done" and [each.state for each in done.effects] == ["done"]
+    assert len(cluster.marks("pay") + cluster.marks("post")) == 1 + (verdict == "approve")
+    assert (done.answer[1] == "It did.") == (verdict == "answer")
+    assert new.run(plan=one(worker)).state == "done", "a new job asks nobody"
+
+
+def test_an_approval_from_before_the_backup_lets_nothing_run(shop, cluster, model, restore):
+    _, worker = cluster.start()
+    script(model, call("pay", euros=5))
+    approved, still_open = (cluster.run(plan=one("clerk")) for _ in range(2))
+    worker.kill()
+    cluster.client.approve(approved.requests[0].id)
+    cluster.client.backup(cluster.root / "backup")
+
+    new = restore()
+    new.start()
+    for job in (approved, still_open):
+        new.client.resume(job.id)
+    asked = [new.wait(job.id).requests[0] for job in (approved, still_open)]
+    assert all(each.text.startswith(RESTORED) for each in asked) and cluster.marks("pay") == []
+    assert asked[1].id == still_open.requests[0].id
+    new.client.approve(asked[1].id)
+    assert new.wait(still_open.id).answer == ["payment 1"]
+
+
+def test_a_call_that_the_backup_holds_with_its_key_goes_on(shop, cluster, model, restore):
+    cluster.start()
+    script(model, call("charge", euros=5))
+    job = cluster.submit(plan=one("clerk"))
+    until(lambda: cluster.marks("charge"))
+    cluster.client.backup(cluster.root / "backup")
+    new = restore()
+    cluster.release("charge")
+    new.start()
+    new.client.resume(job)
+    assert new.wait(job).answer == ["charged"]
+    [first, second] = cluster.marks("charge")
+    assert first == second
+
+
+def test_a_failed_job_and_a_fork_of_a_restored_one_ask_too(shop, cluster, restore):
+    cluster.start()
+    job = cluster.run(plan=[*one("flaky"), subtask("pay", "payer", after=["flaky"])])
+    shop.archived(job.id)
+    cluster.client.backup(cluster.root / "backup")
+    cluster.release("flaky")
+    new = restore()
+    new.start()
+    fork = new.client.fork(job.id, redo=["flaky"])
+    new.client.resume(job.id)
+    assert all(new.wait(each.id).requests[0].text.startswith(RESTORED) for each in (job, fork))
+    assert cluster.marks("pay") == []
+
+
+def test_a_cluster_with_no_store_is_backed_up_and_restored_without_one(shop, cluster, restore):
+    del cluster.environment["CHORDAL_STORE_URL"]
+    cluster.start()
+    job = cluster.run(plan=one("writer"), workspace=shop.workspace({"a.txt": "one"}))
+    cluster.client.backup(cluster.root / "backup")
+    new = restore(CHORDAL_STORE_URL=None)
+    assert new.client.status(job.id) == job and "+Hello." in new.client.diff(job.id).patch
+
+
+def test_neither_command_replaces_anything(shop, cluster, tmp_path):
+    client, place = cluster.client, tmp_path / "backup"
+    client.backup(empty := tmp_path / "empty")
+    cluster.supervisor()
+    with pytest.raises(chordal.StateError, match="running on this Redis"):
+        client.restore(empty)
+    job = cluster.submit(plan=one("echo"))
+    client.backup(place)
+    with pytest.raises(chordal.InputError, match="holds a backup already"):
+        client.backup(place)
+    with pytest.raises(chordal.InputError, match="is not empty"):
+        client.backup(cluster.folder)
+    with pytest.raises(chordal.InputError, match="There is no backup at"):
+        client.restore(tmp_path / "nowhere")
+    with pytest.raises(chordal.StateError, match="Restore into an empty one"):
+        client.restore(place)
+    assert [each.id for each in client.jobs()] == [job]
+
+
+@pytest.mark.parametrize("harmed", ["redis", "objects"])
+def test_a_damaged_backup_restores_nothing(shop, cluster, tmp_path, restore, harmed):
+    cluster.supervisor()
+    job = cluster.submit(plan=one("reader"), workspace=shop.workspace({"a.txt": "one"}))
+    cluster.client.backup(tmp_path / "good")
+    shutil.copytree(tmp_path / "good", tmp_path / "backup")
+    max(p for p in (tmp_path / "backup" / harmed).rglob("*") if p.is_file()).write_text("other")
+    new = restore()
+    assert new.restored.status == 2 and "is altered. Nothing was restored." in new.restored.stderr
+    assert new.client.jobs() == []
+    assert new.cli("restore", tmp_path / "good", "--json").json["paused"] == [job]
+
+
+def killed_after(cluster, sent, *words):
+    proxy = Proxy(cluster.redis.port)
+    proxy.hold_replies_after(sent)
+    process = cluster.spawn(*words, CHORDAL_REDIS_URL=f"redis://127.0.0.1:{proxy.port}/0")
+    until(lambda: proxy.is_holding)
+    process.kill()
+    proxy.close()
+
+
+def test_a_killed_backup_is_never_restored_and_a_killed_restore_is_never_used(
+    shop, cluster, restore
+):
+    cluster.team(TEAM, CODE).supervisor()
+    job, place = cluster.submit(plan=one("echo")), cluster.root / "backup"
+    killed_after(cluster, b'"copies":false', "backup", place)
+    assert "was cut off, and is not whole" in cluster.cli("restore", place).stderr
+    cluster.client.pause(job)
+    assert shop.redis.exists("chordal::backup:keys")
+    shop.redis.pexpire("chordal::backup", 1)
+    until(lambda: not [key for key in cluster.redis.keys() if key.startswith("chordal::backup")])
+    cluster.client.backup(place)
+
+    new = restore(cluster.root / "nowhere")
+    killed_after(new, b'"part":1', "restore", place)
+    for command in ("jobs", "supervisor"):
+        assert "A restore into this Redis has not finished" in new.cli(command).stderr
+    assert new.cli("restore", place, "--json").json["paused"] == [job]
