@@ -83,11 +83,14 @@ def over_http(rig):
     until(lambda: " is ready" in log.read_text())
     headers = {"authorization": f"Bearer {client.token_create('bench', 'operator').token}"}
     http = httpx2.Client(base_url=f"http://127.0.0.1:{port}", headers=headers, trust_env=False)
-    jobs = random.Random(1).sample(client.jobs(last=None), 50)
+    every = client.jobs(last=None)
+    jobs, middle = random.Random(1).sample(every, 50), every[len(every) // 2]
     http.get("/v1/jobs")
     for name, query in {
         "the newest page": {},
-        "a page from the middle": {"cursor": f"{jobs[0].created_at.timestamp() * 1000:.0f}-"},
+        "a page from the middle": {
+            "cursor": f"{middle.created_at.timestamp() * 1000:.0f}-{middle.id}"
+        },
         "a page of one scope": {"scope": "customer-7"},
         "a search for a common word": {"search": "warranty"},
         "a search that only the oldest job matches": {"search": "Ticket 000000"},

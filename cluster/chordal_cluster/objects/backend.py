@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import math
 import os
 import re
 from collections.abc import Iterable, Sequence
@@ -44,7 +45,7 @@ class Backend:
         options: Any = {"allow_http": True, "timeout": timedelta(seconds=seconds)}
         self._store = store.from_url(url, client_options=options, retry_config=RETRIES)
 
-    def get(self, name: str, most_bytes: float) -> bytes | int | None:
+    def get(self, name: str, most_bytes: float = math.inf) -> bytes | int | None:
         """Only its size, if it is larger than `most_bytes`."""
         try:
             found = self._store.get(name)

@@ -12,14 +12,13 @@ from typing import Any, TypeVar
 from chordal_cluster import event_loops, secrets
 from chordal_cluster.objects.backend import Backend, folder_of
 from chordal_schemas.errors import OtherStoreError, StoreUnavailableError
-from chordal_schemas.size_limits import MB
 from chordal_schemas.text import clip
 
 T = TypeVar("T")
 MARKER = "chordal-store"
 """It is in a cluster's own folder of its store. Without it, an empty mount would pass for that."""
 AT_ONCE = 16
-LARGE_BYTES = 2 * MB
+LARGE_BYTES = 2**21
 """Larger objects are read one after another, which bounds the memory."""
 REQUEST_SECONDS = 900
 SILENCE_SECONDS = 5
@@ -88,7 +87,7 @@ class ObjectStore:
 
     async def _look(self) -> None:
         def read_marker() -> object:
-            return self._backend(SILENCE_SECONDS).get(self._base + MARKER, MB)
+            return self._backend(SILENCE_SECONDS).get(self._base + MARKER)
 
         trouble: StoreUnavailableError | None = None
         try:
@@ -117,7 +116,7 @@ class ObjectStore:
             await self._each(self._finish, [made])
 
     def _require_marker(self, backend: Backend, _: None = None) -> None:
-        if self._cluster and backend.get(self._base + MARKER, MB) is None:
+        if self._cluster and backend.get(self._base + MARKER) is None:
             raise FileNotFoundError("its marker has gone")
 
     def _finish(self, backend: Backend, made: Sequence[str]) -> None:

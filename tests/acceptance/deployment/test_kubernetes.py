@@ -136,7 +136,7 @@ def test_the_pods_start_and_each_scaler_reads_its_own_specialtys_backlog(tmp_pat
     secret = write_passwords(tmp_path)
     for each in containers.values():
         given = [source["secretRef"]["name"] for source in each.get("envFrom", [])]
-        of_nodes = dict.fromkeys(["supervisor", "worker"], ["chordal", "model-keys", "store"])
+        of_nodes = {role: ["chordal", "model-keys", "store"] for role in ("supervisor", "worker")}
         assert given == (of_nodes | {"serve": ["store"]}).get(each.get("args", [""])[0], [])
 
     def environment(name):

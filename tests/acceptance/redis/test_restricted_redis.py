@@ -67,6 +67,7 @@ def test_the_documented_acl_is_enough_for_everything(restricted, tmp_path):
     cluster = restricted("--repl-diskless-sync-delay", "0", rules=documented_rules())
     replica = RedisServer(tmp_path / "replica", "--replicaof", "127.0.0.1", str(cluster.redis.port))
     cluster.environment["CHORDAL_REDIS_REPLICAS"] = "1"
+    cluster.environment["CHORDAL_STORE_URL"] = (tmp_path / "store").as_uri()
     flower, metrics = free_port(), free_port()
     try:
         cluster.spawn("flower", "--port", flower, FLOWER_INSPECT_TIMEOUT=300)
@@ -87,6 +88,9 @@ def test_the_documented_acl_is_enough_for_everything(restricted, tmp_path):
         assert cluster.wait(fork).state == "done"
         until(lambda: fork in fetch(flower, EVERY_TASK).text)
         assert scrape(metrics)["chordal_redis_replicas"] == 1
+        cluster.redis.client.zadd("chordal:shop:ended", {f"chordal:shop:job:{job}": 0})
+        until(lambda: cluster.redis.client.hexists("chordal:shop:archived", job))
+        assert cluster.cli("backup", tmp_path / "backup").status == 0
         assert http.delete("/v1/scopes/someone").is_success
         assert cluster.cli("doctor").status == 0
         # Celery's sweep of old bindings comes late.
@@ -99,7 +103,9 @@ def test_the_documented_acl_is_enough_for_everything(restricted, tmp_path):
 
 def test_every_command_of_every_script_is_checked_beforehand():
     lua = "".join(file.read_text() for file in scripts.FOLDER.glob("*/*.lua"))
-    assert set(re.findall(r"call\('([A-Z]+)'", lua)) <= {each[0] for each in access.STORE}
+    assert set(re.findall(r"call\('([A-Z]+)'", lua)) <= {
+        each[0] for each in access.STORE + access.DUMPS
+    }
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 -- Replaces a job with its stub, now that its copy is stored. If the job has changed or gone
 -- meanwhile, or the copy `is_given_up`, that goes to the trash.
--- Keys: job, copy, archived, trash.
+-- Keys: job, copy, archived, ended, loaded, trash.
 -- Flags: no-load.
 local copy = pick(key.copy(job), {'name', 'version', 'is_stored'})
 if (stub_of(job) or {}).copy == arg.copy or copy.name == arg.copy and copy.is_stored then return end

@@ -1,6 +1,6 @@
 -- The archiver's step. Takes what is due, and renews what it is `busy` with. What an archiver had
 -- when it died comes due again after a lease.
--- Keys: ended, loaded, expired, blob_holds, blob_users, blob_counts, trash, store_waiters, archiver.
+-- Keys: job, ended, loaded, expired, blob_holds, blob_users, blob_counts, trash, store_waiters, archiver.
 local team, taken, room = arg.team, {}, arg.room
 local lists = {
   {'archive', key.ended(team), arg.archive_ms}, {'archive', key.loaded(team), arg.loaded_ms},

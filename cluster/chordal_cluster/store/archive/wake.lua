@@ -1,5 +1,5 @@
 -- Wakes a page of the work that waits for the store. Returns whether there was any.
--- Keys: store_waiters.
+-- Keys: store_waiters, blocked.
 local waiters = key.store_waiters(arg.team)
 local due = call('ZRANGE', waiters, '-inf', now, 'BYSCORE', 'LIMIT', 0, 500)
 for _, work in ipairs(due) do

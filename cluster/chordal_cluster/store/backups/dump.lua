@@ -2,7 +2,8 @@
 -- many are `done`, and the `facts` in them that say which objects they need.
 -- It first reads keys that have not changed, and copies any that is too large for one row. Later it
 -- reads the `copies`.
--- Keys: backup_keys, backup_copy, and those named.
+-- Keys: backup, backup_keys, backup_copy, format, store, lanes, job, archived, blob, blob_users,
+-- blob_counts, blob_names, and those named.
 if not string.find(backup or '', arg.id, 1, true) then return nil end
 local dump, facts, done, cursor = new_dump(), {}, 0, arg.cursor
 

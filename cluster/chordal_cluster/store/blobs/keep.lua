@@ -1,6 +1,6 @@
 -- Makes blobs the job's own, storing any whose bytes are the further arguments. With a `hold`, their
 -- contents are in the object store. Returns those that are not known to have a content.
--- Keys: work, blob, blobs, blob_hold.
+-- Keys: work, blob, blobs, blob_hold, blob_users.
 -- Flags: leased.
 local root, team = root_of(job), home_of(job)
 local is_held = arg.hold and exists(key.blob_hold(team, arg.hold))

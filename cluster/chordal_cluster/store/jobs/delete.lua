@@ -1,6 +1,6 @@
 -- Removes all that an ended job stored. A damaged job may have keys that it no longer knows of,
 -- so the first call only returns where they would be.
--- Keys: job, work, ready.
+-- Keys: job, work, ready, expired.
 local root = root_of(job)
 if damage_of(root) and not arg.purged then
   local prefixes = {}

@@ -1,6 +1,6 @@
 -- The reconciler's step: recovers the work of dead processes and does whatever is due.
 -- Returns the milliseconds until it is needed again.
--- Keys: processes, lines, calls, servers, turns, ready, due, wake.
+-- Keys: processes, lines, calls, servers, turns, ready, due, wake, expired, backup_keys.
 allow_for_outage(arg.lease_ms)
 for _, process in ipairs(call('ZRANGE', key.processes, '-inf', now, 'BYSCORE')) do forget(process) end
 
