@@ -11,7 +11,7 @@ from harness.server import Server
 from harness.teams.history import CODE, TEAM, one
 from harness.waiting import until
 
-LONG_GOAL = "Ä long goal. " * 30 + "needle " + "ö" * 300
+LONG_GOAL = "Ä Long GOAL. " * 30 + "neeDle " + "ö" * 300
 
 
 def paid(cluster, model, **given):

@@ -2,27 +2,28 @@
 -- It looks at only so many, so a page of matches may be short and yet have a next.
 -- Keys: jobs, thread, job, archived.
 -- Flags: reads.
-local AT_ONCE, MOST_EFFORT, EFFORT_IF_HERE = 1000, 10000, 10
+local AT_ONCE, MOST_EFFORT, EFFORT_IF_HERE = 250, 10000, 10
 local page, list = {}, arg.thread and key.thread(arg.team, arg.thread) or key.jobs(arg.team, arg.scope)
 local id_starts = #key.job(arg.team, '') + 1
-local spellings = collect(arg.search or {}, string.lower)
+local find, spellings, seen = string.find, {}, {}
+for _, spelling in ipairs(collect(arg.search or {}, string.lower)) do
+  spellings[#spellings + 1], seen[spelling] = not seen[spelling] and spelling or nil, true
+end
+local state_mark = arg.state and GOAL_ENDS .. arg.state
 
-local function has_spelling(text)
-  text = string.lower(text)
-  for _, spelling in ipairs(spellings) do
-    if string.find(text, spelling, 1, true) then return true end
+-- `stub` need only start as one does.
+local function matches(id, stub)
+  if state_mark and not find(stub, state_mark, 1, true) then return false end
+  for i = 1, #spellings do
+    local at = find(stub, spellings[i], 1, true)
+    if at and at < find(stub, GOAL_ENDS, 1, true) or find(id, spellings[i], 1, true) then return true end
   end
+  return #spellings == 0
 end
 
-local function matches(id, about)
-  if arg.state and about.state ~= arg.state then return false end
-  return not arg.search or has_spelling(id .. ' ' .. string.sub(about.goal or '', 1, GOAL_BYTES))
-end
-
--- A stub has its texts as they are, so most are ruled out unread, and many at a time.
-local function may_match(ids, stubs)
-  if arg.state and not string.find(stubs, arg.state, 1, true) then return false end
-  return not arg.search or has_spelling(stubs) or has_spelling(ids)
+local function start_of_stub(job)
+  local about = pick(job, {'state', 'goal'})
+  return string.lower(string.sub(about.goal or '', 1, GOAL_BYTES)) .. GOAL_ENDS .. (about.state or '')
 end
 
 local function described(job, stub)
@@ -58,19 +59,17 @@ while effort < MOST_EFFORT do
   if #jobs == 0 then return result(false) end
   for i = 1, #jobs do ids[i] = string.sub(jobs[i], id_starts) end
   local stubs = call('HMGET', key.archived(arg.team), unpack(ids))
-  local is_likely = may_match(table.concat(ids, ' '), table.concat(collect(stubs, function(each) return each end)))
-  for i, job in ipairs(jobs) do
-    local stub, is_wanted = nil, false
-    if stubs[i] then
-      stub = is_likely and may_match(ids[i], stubs[i]) and unpack_stub(stubs[i])
-      is_wanted = stub and matches(ids[i], stub)
+  for i = 1, #jobs do
+    local job, stub, is_wanted = jobs[i], stubs[i], false
+    if stub then
+      is_wanted = matches(ids[i], stub)
     elseif get(job, 'setting') or damage_of(job) then
-      effort, is_wanted = effort + EFFORT_IF_HERE, matches(ids[i], pick(job, {'state', 'goal'}))
+      effort, is_wanted = effort + EFFORT_IF_HERE, matches(ids[i], start_of_stub(job))
     else
       vanished[#vanished + 1] = job -- It was deleted after it had lost the name of its scope.
     end
     if is_wanted and #page == arg.most then return result(true) end
-    if is_wanted then page[#page + 1] = described(job, stub) end
+    if is_wanted then page[#page + 1] = described(job, stub and unpack_stub(stub)) end
     last = job
   end
   first, effort = first + #jobs, effort + #jobs

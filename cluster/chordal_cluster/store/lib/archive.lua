@@ -3,23 +3,49 @@
 -- Redis, and runs it again. So only scripts that cover many jobs have to know of this.
 -- A sub-team's job keeps only its `root` field.
 
--- A stub has these by number, so add only at the end. Usage is numbered from 64.
+-- A stub is the goal in small letters, this mark, the state, a space, and then the other fields in
+-- MessagePack. So a search can look through stubs as they are, which is three times as fast.
+local GOAL_ENDS = '\255'
+-- They are stored by number, so add only at the end. Usage is numbered from 64.
 local STUB_FIELDS = {
-  'format', 'copy', 'parts', 'has_record', 'is_cut', 'goal', 'state', 'created_at', 'finished_at',
-  'scope', 'thread', 'turn', 'round', 'team_version', 'priority', 'forked_from', 'schedule', 'failed_items',
+  'format', 'copy', 'parts', 'has_record', 'is_cut', 'capitals', 'created_at', 'finished_at', 'scope',
+  'thread', 'turn', 'round', 'team_version', 'priority', 'forked_from', 'schedule', 'failed_items',
   'error', 'remedy', 'notice_error', 'asks', 'met_budget', 'began_at', 'said', 'has_files', 'changed',
 }
 
+-- A bit for each byte of the text.
+local function capitals_of(text)
+  local bytes = {}
+  for at in string.gmatch(text, '()%u') do
+    local place = math.ceil(at / 8)
+    for each = #bytes + 1, place do bytes[each] = 0 end
+    bytes[place] = bytes[place] + 2 ^ (at % 8)
+  end
+  return bytes[1] and string.char(unpack(bytes))
+end
+
+local function with_capitals(text, capitals)
+  return (string.gsub(text, '()(%l)', function(at, letter)
+    return bit.band(string.byte(capitals, math.ceil(at / 8)) or 0, 2 ^ (at % 8)) > 0 and string.upper(letter)
+  end))
+end
+
 local function pack_stub(fields)
   local numbered = {}
+  fields.capitals = capitals_of(fields.goal)
   for number, name in ipairs(STUB_FIELDS) do numbered[number] = fields[name] end
   for number, name in ipairs(USAGE) do numbered[63 + number] = fields[name] end
-  return cmsgpack.pack(numbered)
+  return string.lower(fields.goal) .. GOAL_ENDS .. fields.state .. ' ' .. cmsgpack.pack(numbered)
 end
 
 local function unpack_stub(packed)
-  local fields = {}
-  for number, value in pairs(cmsgpack.unpack(packed)) do fields[STUB_FIELDS[number] or USAGE[number - 63] or number] = value end
+  local mark = string.find(packed, GOAL_ENDS, 1, true)
+  local state, rest = string.match(packed, '^(%a+) ()', mark + 1)
+  local fields = {goal = string.sub(packed, 1, mark - 1), state = state}
+  for number, value in pairs(cmsgpack.unpack(string.sub(packed, rest))) do
+    fields[STUB_FIELDS[number] or USAGE[number - 63] or number] = value
+  end
+  if fields.capitals then fields.goal, fields.capitals = with_capitals(fields.goal, fields.capitals), nil end
   return fields
 end
 

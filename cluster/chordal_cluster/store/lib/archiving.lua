@@ -50,7 +50,7 @@ end
 
 -- Also returns the whole of what it had to cut, as JSON.
 local function new_stub(root)
-  local stub = pick(root, STUB_FIELDS, pick(root, USAGE))
+  local stub = pick(root, STUB_FIELDS, pick(root, {'goal', 'state', unpack(USAGE)}))
   local files = stub.thread and files_of_turn(root) or {}
   stub.has_files, stub.changed, stub.said = files.has_files, files.changed, stub.said and 1
   stub.priority = stub.priority ~= 'normal' and stub.priority or nil

@@ -129,7 +129,7 @@ def _needed_by(text: str) -> str:
 
     Lua allows 200 locals at once. So each file is a block, outlived only by what later ones use.
     """
-    used, blocks = {"key", *_names(only_code(text))}, []
+    used, blocks = {"key", "backup", *_names(only_code(text))}, []
     # A statement can use only those before it.
     for file in reversed(_library()):
         used_later, lasting, needed = set(used), set(), []

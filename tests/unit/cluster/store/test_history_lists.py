@@ -19,11 +19,8 @@ def library(name):
 
 def test_a_stub_has_every_field_that_a_list_of_jobs_shows():
     listed = set(re.findall(r"\w+", between(fields.as_lua(), "JOB_LISTED = ", "}")))
-    assert (
-        {"goal", "state"}
-        < listed
-        <= set(re.findall(r"\w+", between(library("archive"), "STUB_FIELDS = ", "}")))
-    )
+    numbered = set(re.findall(r"\w+", between(library("archive"), "STUB_FIELDS = ", "}")))
+    assert listed - numbered == {"goal", "state"}
 
 
 def test_a_backup_knows_every_command_that_changes_a_key():
