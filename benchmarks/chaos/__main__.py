@@ -61,6 +61,8 @@ def build(stack, folder, options):
     cluster.environment |= {"CHORDAL_LEASE_SECONDS": LEASE_SECONDS, "MARKS": cluster.folder}
     cluster.environment |= {"CHORDAL_REDIS_REPLICAS": options.replicas if redis else 0}
     cluster.environment["no_proxy"] = address
+    if options.store:
+        cluster.environment["CHORDAL_STORE_URL"] = (folder / "store").as_uri()
     workload.write_team(cluster, 0)
     processes = Processes(cluster, hosts)
     stack.callback(processes.close)
@@ -125,6 +127,7 @@ def main():
     parser.add_argument("--hostile-users", type=int, default=6, help="they try to be paid twice")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--one-redis", action="store_true", help="on loopback, with no replica")
+    parser.add_argument("--store", action="store_true", help="archive each job as it ends")
     parser.add_argument("--replicas", type=int, default=1, help="how many each write waits for")
     parser.add_argument("--down-after-ms", type=int, default=3000, help="3000 is what is shipped")
     parser.add_argument("--only", action="append", metavar="FAULT", help='such as "kill primary"')

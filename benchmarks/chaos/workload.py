@@ -23,6 +23,7 @@ CLERK = """
 """
 TEAM = f"""
 name: chaos
+archive_seconds: 0
 models:
   scripted: {{name: scripted, base_url: "MODEL_URL/v1", max_output_tokens: {CAP}}}
 budgets: {{team: {{tokens: 1000000000000}}}}

@@ -244,5 +244,5 @@ class Resolution(Record):
     by: str | None = None
     arguments: str | None = None
     """The call's corrected arguments, as JSON text, which Lua passes on unchanged."""
-    after_restore: bool = False
-    """They were told that the job is restored from a backup."""
+    backup: int | None = None
+    """They were told that the job is restored from a backup, which was taken at this time."""

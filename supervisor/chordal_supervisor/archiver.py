@@ -52,15 +52,15 @@ class Archiver:
         for task, job in due.jobs:
             step = partial(self._archive.move if task == "archive" else self._delete, job)
             self._begin(self._jobs, job, task, step)
-        others: dict[str, tuple[bool, Step]] = {
-            "list": (not due.is_listed, self._archive.list_ended),
-            "collect": (due.is_to_count, partial(collect.run, self._connection, self._team)),
-            "trash": (due.has_trash, partial(trash.empty, self._connection, self._team)),
-            "wake": (due.has_waiters, self._archive.wake_waiters),
-        }
-        for kind, (is_due, other) in (
-            {"check": (True, self._check)} if is_away else others
-        ).items():
+        team = self._connection, self._team
+        others: list[tuple[str, bool, Step]] = [
+            ("check", is_away, self._check),
+            ("wake", due.has_waiters, self._archive.wake_waiters),
+            ("list", not (is_away or due.is_listed), self._archive.list_ended),
+            ("collect", not is_away and due.is_to_count, partial(collect.run, *team)),
+            ("trash", not is_away and due.has_trash, partial(trash.empty, *team)),
+        ]
+        for kind, is_due, other in others:
             if is_due:
                 self._begin(self._others, kind, kind, other)
 

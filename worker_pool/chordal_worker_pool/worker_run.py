@@ -134,7 +134,7 @@ class WorkerRun:
         is_needed = not asked and await self._is_needed()
         digests = [*self._digests, call_digests.of_line(self._work.key)]
         found = await effects.look_up(lease, Query(digests, declared=spec.is_effect))
-        call = decide.Call(needs_approval=is_needed, is_restored=found.is_restored)
+        call = decide.Call(needs_approval=is_needed, backup=found.backup)
         # One attempt is one run, so what it has done is never a reason to run again.
         record = [
             dataclasses.replace(each, where="line") if each.where == "attempt" else each

@@ -15,15 +15,14 @@ from chordal_schemas.errors import InputError
 
 EXAMPLES = "file:///folder, s3://bucket/prefix, gs://bucket/prefix or az://container/prefix"
 URL = re.compile(r"file://(localhost)?/[^?#\0]*|(s3|gs|az)://[\w.-]+(/[^?#\0]*)?")
-AZURE_CONTAINER_AT_ACCOUNT = re.compile(r"az://[\w-]+@[\w.-]+(/[^?#\0]*)?")
 RETRIES: Any = {"max_retries": 3, "retry_timeout": timedelta(seconds=30)}
 
 
 def checked_url(url: str, what: str) -> str:
     # The URL is not repeated, since it may hold a password.
-    if not (URL.fullmatch(url) or AZURE_CONTAINER_AT_ACCOUNT.fullmatch(url)):
+    if not URL.fullmatch(url):
         raise InputError(f"{what} should be {EXAMPLES}. Keys go in the cloud's usual variables.")
-    return url.rstrip("/") if url.count("/") > 3 or url[0] != "f" else url
+    return re.sub(r"(?<=[^/:])/+$", "", url)
 
 
 def folder_of(url: str) -> Path | None:

@@ -29,7 +29,7 @@ CHECKED_SECONDS = 2
 class ObjectStore:
     def __init__(self, url: str, cluster: str | None = None) -> None:
         """With a `cluster`, it is that cluster's folder of the store, and must have the marker."""
-        self.url, self._cluster = url, cluster
+        self.url, self.cluster = url, cluster
         self.folder = f"{url}/{cluster}" if cluster else url
         self._base = f"{cluster}/" if cluster else ""
         self._backends: dict[float, Backend] = {}
@@ -57,7 +57,7 @@ class ObjectStore:
             for name, content in zip(page, found, strict=True):
                 if is_large := isinstance(content, int):
                     [content] = await self._each(get(math.inf), [name])
-                if content is None and self._cluster:
+                if content is None and self.cluster:
                     await self.check()
                 batch[name] = content
                 if is_large or name == page[-1]:
@@ -92,7 +92,7 @@ class ObjectStore:
         trouble: StoreUnavailableError | None = None
         try:
             async with asyncio.timeout(SILENCE_SECONDS):
-                if await event_loops.in_thread(read_marker) is None and self._cluster:
+                if await event_loops.in_thread(read_marker) is None and self.cluster:
                     trouble = self._lacks_marker()
         except TimeoutError:
             trouble = self._unavailable(f"it did not answer within {SILENCE_SECONDS} s")
@@ -109,14 +109,14 @@ class ObjectStore:
     ) -> None:
         """A folder that is not mounted would take any write, so its marker is read twice."""
         is_folder = items and folder_of(self.url)
-        if is_folder and self._cluster:
+        if is_folder and self.cluster:
             await self._each(self._require_marker, [None])
         await self._each(change, items)
         if is_folder:
             await self._each(self._finish, [made])
 
     def _require_marker(self, backend: Backend, _: None = None) -> None:
-        if self._cluster and backend.get(self._base + MARKER) is None:
+        if self.cluster and backend.get(self._base + MARKER) is None:
             raise FileNotFoundError("its marker has gone")
 
     def _finish(self, backend: Backend, made: Sequence[str]) -> None:

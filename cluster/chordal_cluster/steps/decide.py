@@ -26,8 +26,8 @@ class Call:
     """By its rule."""
     may_replay: bool = True
     """Otherwise a person decides where an earlier result would be given."""
-    is_restored: bool = False
-    """Its job comes from a backup, and may have made the call since that was taken."""
+    backup: int | None = None
+    """Its job is restored from this backup, and may have made the call since that was taken."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,8 @@ class Asked:
     verdict: Verdict | None
     shown: Collection[int] = ()
     """The effects that it showed. An approval is given in spite of these, and of no others."""
-    after_restore: bool = False
+    backup: int | None = None
+    """The one that the person knew the job to be restored from."""
 
 
 @dataclass(frozen=True)
@@ -118,7 +119,7 @@ def decide(call: Call, tool: Tool, record: Sequence[Earlier], asked: Asked | Non
     elsewhere = [each for each in twins if each.state == "unknown" and each.where == "family"]
     withdrawn = [each for each in record if each.withdrawn and each.in_this_job]
     rejected = _rejections_in_force(record, own)
-    in_doubt = call.is_restored and not tool.repeatable and not (asked and asked.after_restore)
+    in_doubt = not tool.repeatable and call.backup not in (None, asked and asked.backup)
 
     def ask() -> Ask:
         doubts = sorted(

@@ -24,7 +24,7 @@ def as_asked(journal: Journal, request: NewRequest | None) -> Asked | None:
     # Its effect's outcome became known by itself.
     if request.kind == "escalation" and verdict == "withdrawn":
         return None
-    return Asked(verdict, request.shows, bool(said and said.after_restore))
+    return Asked(verdict, request.shows, said.backup if said else None)
 
 
 def new(

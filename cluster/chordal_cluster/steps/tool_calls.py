@@ -140,7 +140,7 @@ class ToolCalls:
         found = await effects.look_up(actor.lease, query, partial(proposals.digest_of, tool))
         before = run.same_before() if found.record else []
         times = sum(each.succeeded for each in before)
-        call = decide.Call(times, bool(is_needed), is_restored=found.is_restored)
+        call = decide.Call(times, bool(is_needed), backup=found.backup)
         decision = decide.decide(call, traits, found.record, asked)
         is_first_ask = isinstance(decision, Ask) and not request
         if is_first_ask and (other := await threads.same_in_other_turn(actor, digests)):

@@ -1,6 +1,8 @@
 """An ended job leaves Redis, and nobody can tell."""
 
+import json
 import re
+from collections import Counter
 
 import pytest
 
@@ -203,3 +205,19 @@ def test_a_user_sees_only_its_own_archived_jobs_and_they_still_count_as_stored(s
     assert own.get(f"/v1/jobs/{job}").json()["goal"] == "Hi"
     cluster.client.delete(job)
     assert not shop.redis.exists("chordal:shop:stored:acme")
+
+
+def test_what_a_later_turn_finds_out_about_an_effect_reaches_the_archived_turn(
+    shop, cluster, model
+):
+    cluster.start()
+    model.worker = steps(call("pay", euros=13), "Done.")
+    first = cluster.run(plan=one("clerk"), thread="chat")
+    cluster.client.approve(first.requests[0].id)
+    assert [each.state for each in cluster.wait(first.id).effects] == ["unknown"]
+    second = cluster.run(plan=one("clerk"), thread="chat")
+    shop.archived(first.id)
+    cluster.client.answer(second.requests[0].id, "It was paid.")
+    assert [each.state for each in cluster.client.status(first.id).effects] == ["done"]
+    tally = json.loads(shop.redis.hget(f"chordal:shop:job:{first.id}", "tally"))
+    assert +Counter(tally["pay"]) == {"done": 1}

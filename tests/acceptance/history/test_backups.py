@@ -11,6 +11,7 @@ from chordal.testing import call
 from harness.cluster import Cluster
 from harness.model import steps, subtask
 from harness.proxy import Proxy
+from harness.server import Server
 from harness.teams.history import CODE, TEAM, one
 from harness.waiting import until
 
@@ -258,3 +259,18 @@ def test_a_killed_backup_is_never_restored_and_a_killed_restore_is_never_used(
     for command in ("jobs", "supervisor"):
         assert "A restore into this Redis has not finished" in new.cli(command).stderr
     assert new.cli("restore", place, "--json").json["paused"] == [job]
+
+
+def test_a_server_that_runs_through_a_restore_uses_the_new_folder_of_the_store(shop, cluster):
+    supervisor = cluster.supervisor()
+    http = Server(cluster).http()
+    upload = {"data": {"goal": "Go."}, "files": [("files", ("a.txt", "one"))]}
+    assert http.post("/v1/jobs", **upload).status_code == 201
+    cluster.client.backup(cluster.root / "backup")
+    supervisor.kill(with_children=True)
+    [old] = shop.folder.iterdir()
+    shop.redis.flushdb()
+    assert str(old) in cluster.cli("restore", cluster.root / "backup").stdout
+    shutil.rmtree(old)
+    job = http.post("/v1/jobs", **upload | {"files": [("files", ("b.txt", "two"))]}).json()["id"]
+    assert http.get(f"/v1/jobs/{job}/files/b.txt").text == "two"

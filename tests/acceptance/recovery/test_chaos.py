@@ -32,7 +32,7 @@ def chaos(*words, users=3, hostile_users=0):
 
 def test_random_kills_and_freezes_lose_nothing_and_hostile_users_get_nothing_paid_twice():
     # It takes 51 jobs to set each trap once.
-    words = "--one-redis", "--faults", "8", "--seed", "4", "--hostile-jobs", "55"
+    words = "--one-redis", "--faults", "8", "--seed", "4", "--hostile-jobs", "55", "--store"
     found = chaos(*words, users=1, hostile_users=6)
     assert found["jobs"] > found["hostile"]["jobs"] >= 55
     assert [trap for trap, times in found["hostile"]["traps sprung"].items() if not times] == []

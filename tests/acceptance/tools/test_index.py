@@ -130,9 +130,9 @@ def test_another_machine_follows_changes_without_rebuilding_its_copy(library):
         library.redis.client.config_resetstat()
         hits = library.cli("search", query, "--json", CHORDAL_HOME=library.root / "far").json
         stats = library.redis.client.info("commandstats")
-        scripts = sum(stats.get(f"cmdstat_{n}", {}).get("calls", 0) for n in ("eval", "evalsha"))
-        # Each script makes two GETs, of the format and the backup. Any other fetches a file's part.
-        return [hit["text"] for hit in hits], stats["cmdstat_get"]["calls"] - 2 * scripts
+        scripts = stats["cmdstat_time"]["calls"]
+        # Each script GETs the format and the backup, and one the budgets. Any other is of a file.
+        return [hit["text"] for hit in hits], stats["cmdstat_get"]["calls"] - 2 * scripts - 1
 
     library.put(a="A dog.", b="A car.", c="A fig.")
     assert elsewhere("dog") == (["A dog."], 3)

@@ -85,6 +85,8 @@ def pay_directly(assignment):
 
 def pay(euros: int) -> str:
     """Pay."""
+    if euros == 13:
+        raise TimeoutError("The bank is silent.")
     return f"payment {mark('pay', euros)}"
 
 

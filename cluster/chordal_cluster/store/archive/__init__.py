@@ -59,6 +59,7 @@ class Archive:
         return Due(**await self._run("archive/take", **given | waits))
 
     async def list_ended(self) -> None:
+        await self._connection.store.require()  # From then on, each job is listed as it ends.
         await self._connection.scan("archive/list_ended", **self._named)
 
     async def move(self, job: str) -> None:

@@ -39,7 +39,8 @@ class ClusterStore:
     def __init__(self, run_raw: RunRaw, url: str | None) -> None:
         """With no `url` of its own, a process uses the one that the cluster has recorded."""
         self.url, self._run_raw = url, run_raw
-        self._found: ObjectStore | None = None
+        self._found: dict[tuple[str, str], ObjectStore] = {}
+        self._has_joined = False
         self._finding = asyncio.Lock()
         self._loads: dict[tuple[str, ...], asyncio.Task[None]] = {}
         self._loading = asyncio.Semaphore(AT_ONCE)
@@ -49,10 +50,17 @@ class ClusterStore:
 
     async def find(self) -> ObjectStore | None:
         """Null while the cluster has none. Raises if this process was given another."""
-        if self._found is None and "id" in (known := await self._run("cluster_store/read")):
-            async with self._finding:
-                self._found = self._found or await self._checked(known["id"], known["url"])
-        return self._found
+        # Asked each time, since a restore gives a running server's cluster another id.
+        known = await self._run("cluster_store/read")
+        if "id" not in known and self._has_joined and self.url:
+            await self._create(self.url)
+            known = await self._run("cluster_store/read")
+        if "id" not in known:
+            return None
+        async with self._finding:
+            if (name := (known["id"], self.url or known["url"])) not in self._found:
+                self._found = {name: await self._checked(known["id"], known["url"])}
+            return self._found[name]
 
     async def _checked(self, cluster: str, recorded: str) -> ObjectStore:
         store = ObjectStore(self.url or recorded, cluster)
@@ -72,35 +80,32 @@ class ClusterStore:
 
     async def for_upload(self) -> ObjectStore | None:
         """A client gives its store only to a cluster that nothing runs on."""
-        if await self.find() is None and self.url:
-            if (await self._run("cluster_store/read"))["is_running"] and not await self.find():
-                raise OtherStoreError(
-                    f"This cluster has no store, but CHORDAL_STORE_URL gives {self.url}. Give it "
-                    "to the supervisors and workers first, or unset it."
-                )
-            await self.join()
-        return await self.find()
+        if (store := await self.find()) or not self.url:
+            return store
+        if not (await self._run("cluster_store/read"))["is_running"]:
+            await self._create(self.url)
+        if store := await self.find():
+            return store
+        raise OtherStoreError(
+            f"This cluster has no store, but CHORDAL_STORE_URL gives {self.url}. Give it to the "
+            "supervisors and workers first, or unset it."
+        )
 
     async def join(self) -> None:
         """For a process that does work. It may start while the cluster's store is away."""
-        known = await self._run("cluster_store/read")
+        self._has_joined = True
+        if (store := await self.find()) is None:
+            return
         if self.url is None:
-            if "id" in known:
-                raise OtherStoreError(
-                    f"This cluster's store is {known['url']}, but this process has none. Set "
-                    "CHORDAL_STORE_URL."
-                )
-        elif "id" not in known:
-            await self._create(self.url)
-            await self.join()
-        else:
-            try:
-                await (await self.require()).check()
-                await self._run("cluster_store/register", id=known["id"], url=self.url)
-            except OtherStoreError:
-                raise
-            except StoreUnavailableError:
-                return
+            text = f"This cluster's store is {store.url}, but this process has none."
+            raise OtherStoreError(f"{text} Set CHORDAL_STORE_URL.")
+        try:
+            await store.check()
+            await self._run("cluster_store/register", id=store.cluster, url=self.url)
+        except OtherStoreError:
+            raise
+        except StoreUnavailableError:
+            return
 
     async def _create(self, url: str) -> None:
         """Each cluster has a folder of its own, so that none deletes what another needs."""
@@ -110,8 +115,8 @@ class ClusterStore:
         await whole.put({marker: MARKER_TEXT})
         if await self._run("cluster_store/register", id=cluster, url=url) != cluster:
             await whole.delete([marker])
-            with contextlib.suppress(OSError):
-                (folder / cluster).rmdir() if folder else None
+            if folder:
+                folders.remove(folder / cluster)
 
     async def load(self, jobs: Sequence[Mapping[str, str]], patience: float | None) -> None:
         """Each has a `team`, an `id` and the name of its `copy`."""

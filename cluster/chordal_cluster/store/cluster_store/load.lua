@@ -18,6 +18,7 @@ if stub.has_record then
 else
   need_record(team, record)
   add(record, 'archived', -1)
+  if get(record, 'members') then count_again(job) end
 end
 for _, request in ipairs(call('SMEMBERS', key.requests(job))) do
   local id = string.match(request, '[^:]*$')

@@ -36,8 +36,8 @@ class Found:
     query: Query
     record: list[Earlier]
     version: str
-    is_restored: bool = False
-    """From a backup, so the record may lack what the job did after that."""
+    backup: int | None = None
+    """When the one was taken that the job is restored from. The record lacks what came after."""
 
     def new_key(self, line: str, digest: str) -> str:
         """The same if the call is made again because Redis lost the first, or it had no effect."""
@@ -61,7 +61,7 @@ async def look_up(
         await lease.read("effects/index", tool=query.tool, entries=entries)
         row = await lease.read("effects/look_up", query=query)
     return Found(
-        query, [Earlier(**each) for each in row["found"]], row["version"], row["is_restored"]
+        query, [Earlier(**each) for each in row["found"]], row["version"], row.get("backup")
     )
 
 

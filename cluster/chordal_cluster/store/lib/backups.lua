@@ -10,13 +10,14 @@ local function drop_backup_copies()
   return exists(key.backup_keys)
 end
 
--- Such a job may have gone on after the backup was taken, and done what its record does not show.
-local function is_restored(root)
+-- When the backup was taken that a job comes from, unless it was over by then. Such a job may have
+-- gone on after that, and done what its record does not show.
+local function restored_from(root)
   local taken_at = tonumber(call('GET', key.restored))
-  if not taken_at then return false end
+  if not taken_at then return nil end
   local job = pick(root, {'created_at', 'state', 'finished_at', 'restored'})
   local was_over = (job.state == 'done' or job.state == 'cancelled') and tonumber(job.finished_at) <= taken_at
-  return job.restored ~= nil or (tonumber(job.created_at) or math.huge) <= taken_at and not was_over
+  return (job.restored or (tonumber(job.created_at) or math.huge) <= taken_at and not was_over) and taken_at or nil
 end
 
 -- How many parts that restore has written, if it is the one that is under way.

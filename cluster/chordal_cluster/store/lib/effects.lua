@@ -66,10 +66,12 @@ local function index_entry(record, entry, digests)
   end
 end
 
+-- With no `record`, only in its jobs.
 local function count_entry(record, entry, change)
   if not entry.listed then return end
-  local name = entry.tool or entry.worker
-  for _, hash in ipairs({record, unpack(job_and_above(entry.job))}) do
+  local name, hashes = entry.tool or entry.worker, job_and_above(entry.job)
+  hashes[#hashes + 1] = record
+  for _, hash in ipairs(hashes) do
     if exists(hash) then
       local tally = cjson.decode(get(hash, 'tally') or '{}')
       tally[name] = tally[name] or {}
@@ -87,6 +89,15 @@ end
 
 local function held_by(root, position)
   return get(record_of(root), 'of:' .. id_of(root) .. ':' .. position)
+end
+
+-- While a job was archived, another of its family may have found out how its effects ended.
+local function count_again(root)
+  for _, job in ipairs(tree(root)) do unset(job, 'tally') end
+  for position = 1, num(root, 'effects_held') do
+    local entry = read_entry(record_of(root), held_by(root, position))
+    if entry.root == root then count_entry(nil, entry, 1) end
+  end
 end
 
 -- `entry` comes with its state and digests, and with whatever else differs from its work's.

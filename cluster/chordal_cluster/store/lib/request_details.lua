@@ -35,7 +35,7 @@ local function read_request(request)
   local root = root_of(split(found.work))
   local function described(number) return describe_entry(record_of(root), read_entry(record_of(root), number)) end
   found.earlier, found.work = collect(numbers_in(found.earlier), described), nil
-  found.is_restored = not found.closed_at and is_restored(root) or nil
+  found.is_restored = not found.closed_at and restored_from(root) or nil
   if not found.closed_at and history_of(root) then
     found.earlier_messages, found.later_messages = messages_since(root, tonumber(found.created_at))
   end

@@ -53,7 +53,7 @@ local function give_verdict(request, resolution)
   set_all(request, {by = resolution.by, reason = reason ~= '' and reason or nil})
   audit_verdict(request, resolution.verdict, resolution.by, resolution.reason or resolution.text)
   local resolutions = cjson.decode(get(work, 'resolutions') or '{}')
-  resolutions[asked.about], resolution.after_restore = resolution, is_restored(root_of(split(work))) or nil
+  resolutions[asked.about], resolution.backup = resolution, restored_from(root_of(split(work)))
   set(work, 'resolutions', cjson.encode(resolutions))
   local corrections = get(request, 'corrections')
   emit(root_of(split(work)), 'request_' .. resolution.verdict, {

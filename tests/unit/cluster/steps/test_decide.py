@@ -213,16 +213,16 @@ def test_no_random_history_pays_twice_or_follows_an_unknown_without_a_person():
 
 
 @pytest.mark.parametrize("row", TABLE.strip().splitlines())
-@pytest.mark.parametrize("asked", [None, Asked("approved")])
+@pytest.mark.parametrize("asked", [None, Asked("approved"), Asked("approved", backup=1)])
 def test_a_restored_job_starts_no_new_effect_until_a_person_who_knows_of_that_approves(row, asked):
     for tool in TOOLS.values():
         record = record_of(row.partition("|")[0], tool)
-        usual, restored = (decide(Call(is_restored=is_so), tool, record, asked) for is_so in (0, 1))
+        usual, restored = (decide(Call(backup=at), tool, record, asked) for at in (None, 2))
         if word_for(usual) == "run" and not tool.repeatable:
             assert isinstance(restored, Ask) and (restored.since_backup or restored.unknown)
         else:
             assert type(restored) is type(usual)
-        knowing = Asked("approved", after_restore=True)
-        assert decide(Call(is_restored=True), tool, record, knowing) == decide(
+        knowing = Asked("approved", backup=2)
+        assert decide(Call(backup=2), tool, record, knowing) == decide(
             Call(), tool, record, knowing
         )
