@@ -49,6 +49,7 @@ class Migrated(Record):
 class BackedUp(Record):
     url: str
     taken_at: Time
+    jobs: int
     objects: int
     bytes: int
     missing: list[str]

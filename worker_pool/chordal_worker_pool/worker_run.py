@@ -170,9 +170,9 @@ class WorkerRun:
 
     def _refused(self, decision: Refuse, request: NewRequest | None) -> Replayed:
         said = self._journal.resolutions.get(request.about) if request else None
-        if request and said and request.kind == "escalation":
-            if said.verdict == "answered" and not request.follows_other:
-                return Replayed(SubtaskResult(said.text), is_written=True)
+        if request and said and said.verdict == "answered" and not request.follows_other:
+            return Replayed(SubtaskResult(said.text), is_written=True)
+        if request and said and request.unknown:
             how = "did" if said.verdict == "answered" else "did not"
             text = f"A person says that the earlier run {how} take effect. It was not run again."
         else:

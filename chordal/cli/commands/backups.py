@@ -19,11 +19,11 @@ def backup(
     done = common.client.backup(destination)
     text = (
         f"Backed up the cluster as it was at {done.taken_at:%Y-%m-%d %H:%M:%S} UTC to {done.url}: "
-        f"Redis and {counted(done.objects, 'object')}, {done.bytes / 2**20:,.1f} MB."
+        f"{counted(done.jobs, 'job')}, {done.bytes / 2**20:,.1f} MB."
     )
     if done.missing:
-        text += f"\nThe store has lost {counted(len(done.missing), 'object')}, so the backup "
-        text += f"lacks them too: {listed(done.missing, 3)}."
+        lost = f"{counted(len(done.missing), 'object')}: {listed(done.missing, 3)}"
+        text += f"\nIt is not whole, since the store had lost {lost}."
     common.report(done, text)
     return int(bool(done.missing))
 

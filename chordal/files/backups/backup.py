@@ -33,6 +33,8 @@ async def backup(cluster: ClusterHandle, destination: str | os.PathLike[str]) ->
         )
         sizes.extend(map(len, contents.values()))
 
+    if (store := await connection.store.find()) and f"{place.url}/".startswith(f"{store.folder}/"):
+        raise InputError(f"{place.url} is within the cluster's own store. Name another place.")
     await _check_unused(place)
     async with Snapshot(connection).taken() as snapshot:
         await _prepare(place)
@@ -44,13 +46,14 @@ async def backup(cluster: ClusterHandle, destination: str | os.PathLike[str]) ->
             async for batch in store.read(await snapshot.objects(store)):
                 missing += [path for path, content in batch.items() if content is None]
                 await put({OBJECTS + path: c for path, c in batch.items() if c is not None})
+    folder = store.folder if store else None
     index = Index(
-        format=FORMAT, taken_at=snapshot.taken_at, store=store and store.folder, files=files
+        format=FORMAT, taken_at=snapshot.taken_at, store=folder, files=files, missing=missing
     )
-    await place.put({INDEX: index.model_dump_json().encode()})
+    await place.put({INDEX: index.sealed().model_dump_json().encode()})
     await place.delete([UNFINISHED])
-    at, objects = moment(snapshot.taken_at), len(index.under(OBJECTS))
-    return BackedUp(url=place.url, taken_at=at, objects=objects, bytes=sum(sizes), missing=missing)
+    counts = {"jobs": snapshot.jobs, "objects": len(index.under(OBJECTS)), "bytes": sum(sizes)}
+    return BackedUp(url=place.url, taken_at=moment(snapshot.taken_at), missing=missing, **counts)
 
 
 async def _check_unused(place: ObjectStore) -> None:

@@ -1,12 +1,15 @@
 """What a backup consists of. Its index is written last, so one that has an index is whole."""
 
 import os
+import re
 from pathlib import Path
 
+from chordal_cluster.objects import blob_id
 from chordal_cluster.objects.backend import checked_url
 from chordal_cluster.objects.object_store import ObjectStore
 from chordal_schemas.errors import InputError
 from chordal_schemas.records import Record
+from chordal_schemas.text import clip
 
 INDEX = "chordal-backup.json"
 UNFINISHED = "chordal-backup.unfinished"
@@ -22,6 +25,15 @@ class Index(Record):
     files: dict[str, str]
     """The hash of each, with Redis's parts in their order."""
 
+    missing: list[str]
+    """Objects that the store had lost."""
+    hash: str = ""
+    """Of all its other fields."""
+
+    def sealed(self) -> "Index":
+        own = blob_id(self.model_dump_json(exclude={"hash"}).encode())
+        return self.model_copy(update={"hash": own})
+
     def under(self, folder: str) -> list[str]:
         return [name for name in self.files if name.startswith(folder)]
 
@@ -29,6 +41,13 @@ class Index(Record):
 def place_of(given: str | os.PathLike[str]) -> ObjectStore:
     if not (text := os.fspath(given)).strip():
         raise InputError("Name the backup's folder, or its URL.")
-    if "://" in text:
+    if re.match(r"\w+://|(s3|gs|az|file):", text):
         return ObjectStore(checked_url(text, "A backup's URL"))
-    return ObjectStore(Path(text).expanduser().resolve().as_uri())
+    try:
+        (folder := Path(text).expanduser().resolve()).exists()
+    except (OSError, RuntimeError, ValueError) as error:
+        cause = getattr(error, "strerror", error)
+        raise InputError(
+            f"Cannot use the folder {clip(text, 200)}: {cause}".rstrip(".") + "."
+        ) from None
+    return ObjectStore(folder.as_uri())

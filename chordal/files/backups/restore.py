@@ -18,11 +18,13 @@ from chordal_cluster.store.restores import Restore
 from chordal_cluster.store.rows import moment
 from chordal_schemas.errors import ChordalError, FormatError, InputError
 from chordal_schemas.operations import Restored
+from chordal_schemas.text import counted, listed
 
 UNKNOWN = (
-    "What happened after that cannot be known. Jobs and spending since then are missing. Verdicts "
-    "given since then are lost, so those requests are open again. Jobs deleted, scopes erased and "
-    "tokens revoked since then are back: delete, erase and revoke them again."
+    "What happened after that cannot be known. Verdicts given since then are lost, so those "
+    "requests are open again. Scopes erased, jobs deleted and tokens revoked since then are back: "
+    "erase, delete and revoke them again. Jobs, spending, events, messages, cancellations and "
+    "changes to budgets since then are missing. Send such events again before you resume a job."
 )
 
 
@@ -47,14 +49,20 @@ async def restore(cluster: ClusterHandle, source: str | os.PathLike[str], by: st
                 await restoring.write(await event_loops.in_thread(gzip.decompress, batch[part]))
         except ChordalError:
             with contextlib.suppress(ChordalError):
-                await store.delete(copied) if store else None
+                if store and await restoring.is_current():
+                    await store.delete(copied)
             raise
         paused = await restoring.finish(index.taken_at, by, when)
     warnings = [f"{when} {UNKNOWN}"]
+    if index.missing:
+        lost = f"{counted(len(index.missing), 'object')}: {listed(index.missing, 3)}"
+        warnings.append(f"Some jobs are damaged. Before the backup, the store had lost {lost}.")
     if index.store and index.store != (store and store.folder):
+        is_moved = (folder := folder_of(index.store)) and not folder.exists()
+        where = "wherever it now is" if is_moved else index.store
         warnings.append(
-            f"The old cluster's objects in {index.store} are not used, and `erase` does not reach "
-            "them. Delete them once that cluster is gone for good."
+            f"The old cluster's folder of the store, {where}, is not used, and `erase` does not "
+            "reach it. Delete it once that cluster is gone for good."
         )
     return Restored(taken_at=taken, paused=[job.id for job in paused], warnings=warnings)
 
@@ -64,15 +72,17 @@ async def _index(place: ObjectStore) -> Index:
     if not is_there or (text := await place.get(INDEX)) is None:
         if is_there and await place.get(UNFINISHED) is not None:
             raise InputError(f"The backup at {place.url} was cut off, and is not whole.")
-        raise InputError(f"There is no backup at {place.url}: it has no {INDEX}.")
+        raise InputError(f"There is no backup at {place.url}: name the folder that has {INDEX}.")
     try:
         index = Index.model_validate_json(text)
     except ValidationError:
-        raise InputError(f"The backup at {place.url} is damaged: {INDEX} is altered.") from None
-    if index.format > FORMAT:
+        index = None
+    if index and index.format > FORMAT:
         raise FormatError(
             "This backup is of a newer Chordal. Upgrade Chordal. Nothing was changed."
         )
+    if index is None or index != index.sealed():
+        raise InputError(f"The backup at {place.url} is damaged: {INDEX} is altered.")
     return index
 
 

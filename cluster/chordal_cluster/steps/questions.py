@@ -55,7 +55,6 @@ def new(
         replaces=(previous.about, why or UNSEEN)
         if previous and not decision.since_backup
         else None,
-        since_backup=decision.since_backup,
     )
 
 
@@ -66,7 +65,7 @@ def result_of(ask: NewRequest, said: Resolution) -> tuple[Outcome, str]:
         return "not_run", f"Not run. A person says that the earlier call {how}. {said.text}".strip()
     if said.verdict == "answered":
         return "worked", said.text
-    if ask.kind != "approval":
+    if ask.kind != "approval" and not ask.since_backup:
         return "failed", f"The call failed. {said.text}".strip()
     if said.verdict == "withdrawn":
         return "not_run", f"{WITHDRAWN} {said.text}".strip()
@@ -82,8 +81,6 @@ def _about_earlier(decision: Ask) -> str:
             "Find out. If it happened, answer with its result. If it did not, reject. "
             f"Or approve, to run {'it again' if decision.unknown.same else 'this call too'}."
         )
-    if decision.since_backup:
-        return "If it has happened, answer with its result. Or approve, to run it now."
     states = {each.state for each in decision.earlier if each.same}
     if "done" in states:
         return "The same call has been made already. Approve only if it should happen again."

@@ -58,12 +58,16 @@ class NewRequest:
     """The one of them whose outcome it asks for."""
     follows_other: bool = False
     """That one is another call."""
-    since_backup: bool = False
-    """It asks whether this call was made after the backup that its job comes from."""
     replaces: tuple[str, str] | None = None
     """The subject of an approval on which nothing could run, and why. Not stored."""
     approvers: str | None = None
     """Its tool's own group."""
+
+    @property
+    def since_backup(self) -> bool:
+        """It asks whether this very call was made, after the backup that its job comes from."""
+        is_effect = self.proposal is not None and self.proposal.is_effect
+        return is_effect and self.kind == "escalation" and self.unknown is None
 
     def body(self) -> str:
         apart = ("about", "expires", "shows", "unknown", "replaces", "approvers")
@@ -73,8 +77,12 @@ class NewRequest:
         return dumps(fields | {"proposal": own})
 
     @classmethod
-    def read(cls, about: str, body: str, earlier: str = "", unknown: str = "") -> "NewRequest":
+    def read(
+        cls, about: str, body: str, earlier: str = "", unknown: str = "", kind: str = ""
+    ) -> "NewRequest":
+        """A restore may have changed the `kind` that its `body` has."""
         fields = {k: v for k, v in json.loads(body).items() if k in cls.__dataclass_fields__}
+        fields["kind"] = kind or fields["kind"]
         if proposal := fields.get("proposal"):
             arguments = {name: fields.get(name) for name in ("arguments", "given")}
             fields["proposal"] = Proposal(**proposal | arguments)

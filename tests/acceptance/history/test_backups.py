@@ -2,6 +2,7 @@
 
 import contextlib
 import shutil
+import signal
 import threading
 
 import pytest
@@ -15,7 +16,7 @@ from harness.server import Server
 from harness.teams.history import CODE, TEAM, one
 from harness.waiting import until
 
-RESTORED = "This job is restored from a backup"
+RESTORED = "A backup has been restored"
 
 
 @pytest.fixture
@@ -61,7 +62,7 @@ def test_a_backup_holds_all_that_a_team_had(any_shop, cluster, model, restore, r
 
     new = restore(place)
     assert "Verdicts given since then are lost" in new.restored.stdout
-    assert "scopes erased" in new.restored.stdout
+    assert "Scopes erased" in new.restored.stdout
     assert views(new.client) == before
     assert [each for each in new.client.audit() if each.action != "backup_restored"] == audit
     new.start()
@@ -274,3 +275,115 @@ def test_a_server_that_runs_through_a_restore_uses_the_new_folder_of_the_store(s
     shutil.rmtree(old)
     job = http.post("/v1/jobs", **upload | {"files": [("files", ("b.txt", "two"))]}).json()["id"]
     assert http.get(f"/v1/jobs/{job}/files/b.txt").text == "two"
+
+
+@pytest.mark.parametrize(
+    ("verdict", "said", "state"),
+    [
+        ("answer", "It did.", "done"),
+        ("reject", "The call was rejected, and did not run.", "rejected"),
+    ],
+)
+def test_an_approval_that_was_open_does_not_expire_and_can_be_told_what_happened(
+    shop, cluster, model, restore, verdict, said, state
+):
+    cluster.team(
+        TEAM.replace("approval: true", "approval: true, approval_expires: 3600"), CODE
+    ).start()
+    script(model, call("pay", euros=5))
+    job = cluster.run(plan=one("clerk"))
+    cluster.client.backup(cluster.root / "backup")
+    new = restore()
+    [request] = new.client.inbox()
+    assert (request.kind, request.expires_at) == ("escalation", None) and job.requests[0].expires_at
+    new.client.answer(request.id, said) if verdict == "answer" else new.client.reject(request.id)
+    new.start()
+    new.client.resume(job.id)
+    done = new.wait(job.id)
+    assert (done.answer, done.effects[0].state, cluster.marks("pay")) == ([said], state, [])
+
+
+def test_a_thread_asks_until_its_restored_turn_is_done(shop, cluster, model, restore):
+    cluster.supervisor()
+    cluster.release("charge")
+    script(model, call("charge", euros=5))
+    turns = {name: cluster.submit(plan=one("echo"), thread=name) for name in ("done", "cancelled")}
+    cluster.client.backup(cluster.root / "backup")
+    new = restore()
+    new.start()
+    new.client.cancel(turns["cancelled"])
+    for given in ({"thread": "done"}, {"thread": "cancelled"}, {"follow": turns["cancelled"]}):
+        asking = new.run(plan=one("clerk"), **given)
+        assert asking.requests[0].text.startswith(RESTORED)
+        new.client.cancel(asking.id)
+    new.client.resume(turns["done"])
+    new.wait(turns["done"])
+    assert cluster.marks("charge") == []
+    assert new.run(plan=one("clerk"), thread="done").answer == ["charged"]
+
+
+def test_a_second_restore_doubts_what_was_approved_or_cancelled_after_the_first(
+    shop, cluster, model
+):
+    def back_up_and_restore(name):
+        cluster.client.backup(cluster.root / name)
+        for process in cluster.processes:
+            process.kill(with_children=True)
+        shop.redis.flushall()
+        cluster.client.restore(cluster.root / name)
+
+    del cluster.environment["CHORDAL_STORE_URL"]
+    cluster.start()
+    script(model, call("pay", euros=5))
+    approved, cancelled = (
+        cluster.run(plan=[*one("clerk"), subtask("pay", "payer", after=["clerk"])])
+        for _ in range(2)
+    )
+    back_up_and_restore("first")
+    cluster.client.approve(approved.requests[0].id)
+    cluster.client.cancel(cancelled.id)
+    back_up_and_restore("second")
+    cluster.start()
+    cluster.client.resume(approved.id)
+    for job in (approved, cluster.client.fork(cancelled.id, redo=["clerk"])):
+        assert cluster.wait(job.id).requests[0].text.startswith(RESTORED)
+    assert cluster.marks("pay") == []
+
+
+def test_a_restore_that_another_has_overtaken_harms_nothing(shop, cluster, restore):
+    cluster.supervisor()
+    job = cluster.submit(plan=one("reader"), workspace=shop.workspace({"a.txt": "one"}))
+    cluster.client.backup(place := cluster.root / "backup")
+    new = restore(cluster.root / "nowhere")
+    proxy = Proxy(new.redis.port)
+    proxy.hold_replies_after(b'"part":1')
+    first = new.spawn("restore", place, CHORDAL_REDIS_URL=f"redis://127.0.0.1:{proxy.port}/0")
+    until(lambda: proxy.is_holding)
+    first.signal(signal.SIGSTOP)
+    assert new.cli("restore", place).status == 0
+    proxy.cut()
+    proxy.mend()
+    proxy.released.set()
+    first.signal(signal.SIGCONT)
+    assert "Another restore into this Redis has begun" in first.wait().stderr
+    proxy.close()
+    new.client.export(job, new.root / "out")
+    assert (new.root / "out/files/a.txt").read_text() == "one"
+
+
+@pytest.mark.parametrize("place", ["s3:/bucket/x", "~no-such-user/x", "x" * 300, "ftp://x", " "])
+def test_a_mistyped_destination_is_refused(cluster, place):
+    ran = cluster.cli("backup", place)
+    assert ran.status == 2 and "Traceback" not in ran.stderr and not list(cluster.folder.iterdir())
+
+
+def test_a_backup_of_a_store_that_has_lost_a_file_says_so_then_and_when_restored(
+    shop, cluster, restore
+):
+    cluster.supervisor()
+    cluster.submit(plan=one("reader"), workspace=shop.workspace({"a.txt": "one"}))
+    [path] = [path for path, content in shop.objects().items() if content == b"one"]
+    (shop.folder / path).unlink()
+    ran = cluster.cli("backup", cluster.root / "backup")
+    assert ran.status == 1 and "1 job" in ran.stdout and "had lost 1 object" in ran.stdout
+    assert "had lost 1 object" in restore().restored.stdout

@@ -104,6 +104,12 @@ class Snapshot:
                     self._facts[team][kind] |= values
                 yield raw[0] or b""
 
+    @property
+    def jobs(self) -> int:
+        """How many the `rows` have, without sub-teams'."""
+        totals = (pair for facts in self._facts.values() for pair in facts["totals"].items())
+        return sum(int(count) for name, count in totals if name.startswith("jobs:"))
+
     async def objects(self, store: ObjectStore) -> list[str]:
         """The paths of those that the `rows` need."""
         paths = []

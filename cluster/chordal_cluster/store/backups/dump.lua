@@ -3,7 +3,7 @@
 -- It first reads keys that have not changed, and copies any that is too large for one row. Later it
 -- reads the `copies`.
 -- Keys: backup, backup_keys, backup_copy, format, store, lanes, job, archived, blob, blob_users,
--- blob_counts, blob_names, and those named.
+-- blob_counts, blob_names, totals, and those named.
 if not string.find(backup or '', arg.id, 1, true) then return nil end
 local dump, facts, done, cursor = new_dump(), {}, 0, arg.cursor
 
@@ -17,7 +17,7 @@ local function note(name, values)
   local team, blob = string.match(name, '^chordal:([^:]*):?.-([^:]*)$')
   local kinds = {
     [key.blob_users(team)] = 'changes', [key.blob_counts(team)] = 'counts', [key.blob_names(team)] = 'names',
-    [key.blob(team, blob)] = 'in_redis', [key.archived(team)] = 'parts',
+    [key.blob(team, blob)] = 'in_redis', [key.archived(team)] = 'parts', [key.totals(team)] = 'totals',
   }
   local kind, found = kinds[name], {}
   if kind == 'in_redis' then found[blob] = '' end

@@ -75,6 +75,6 @@ claim.sub_team_limits = sub_team_limits(job)
 claim.journal = call('LRANGE', journal_of(work), 0, -1)
 claim.requests = {}
 for about, request in pairs(cjson.decode(get(work, 'asked') or '{}')) do
-  claim.requests[about] = pick(request, {'body', 'earlier', 'unknown'})
+  claim.requests[about] = pick(request, {'body', 'earlier', 'unknown', 'kind'})
 end
 return claim

@@ -29,13 +29,13 @@ end
 
 local function read_request(request)
   local found = pick(request, {
-    'id', 'job', 'subtask', 'body', 'created_at', 'expires_at', 'closed_at', 'verdict', 'by',
-    'worker', 'scope', 'reason', 'corrections', 'earlier', 'work', 'group', 'for_customer',
+    'id', 'job', 'subtask', 'kind', 'body', 'created_at', 'expires_at', 'closed_at', 'verdict', 'by',
+    'worker', 'scope', 'reason', 'corrections', 'earlier', 'work', 'group', 'for_customer', 'unknown',
   })
   local root = root_of(split(found.work))
   local function described(number) return describe_entry(record_of(root), read_entry(record_of(root), number)) end
   found.earlier, found.work = collect(numbers_in(found.earlier), described), nil
-  found.is_restored = not found.closed_at and restored_from(root) or nil
+  found.is_restored = not found.closed_at and restored_from(root, true) or nil
   if not found.closed_at and history_of(root) then
     found.earlier_messages, found.later_messages = messages_since(root, tonumber(found.created_at))
   end

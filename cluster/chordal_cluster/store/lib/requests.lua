@@ -28,14 +28,15 @@ local REFUSALS = {rejected = true, expired = true, withdrawn = true}
 
 -- So that the same call, subtask or plan needs a person from then on.
 local function record_refusal(request, text)
-  local asked = pick(request, {'kind', 'verdict', 'work', 'entry', 'call', 'closed_at'})
-  local is_refused = asked.kind == 'approval' and REFUSALS[asked.verdict]
+  local asked = pick(request, {'kind', 'verdict', 'work', 'entry', 'call', 'closed_at', 'unknown'})
+  -- It asks whether this very call was made, after the backup that its job is restored from.
+  local is_since_backup = asked.kind == 'escalation' and not asked.unknown
+  local is_refused = (asked.kind == 'approval' or is_since_backup) and REFUSALS[asked.verdict]
   -- A call that was held because another may have happened, which a person now says that it did.
   local is_needless = asked.kind == 'escalation' and asked.verdict == 'answered'
   if not (asked.entry and (is_refused or is_needless)) then return end
   local entry = cjson.decode(asked.entry)
-  -- Unless it is this very call that happened, after the backup that its job was restored from.
-  if is_needless and not get(request, 'unknown') then
+  if is_needless and is_since_backup then
     entry.state, entry.at = 'running', tonumber(asked.closed_at)
     entry = add_entry(asked.work, entry, asked.call)
     return set_outcome(record_of((split(asked.work))), entry, 'done', cjson.encode({text = text}))
@@ -53,7 +54,7 @@ local function give_verdict(request, resolution)
   set_all(request, {by = resolution.by, reason = reason ~= '' and reason or nil})
   audit_verdict(request, resolution.verdict, resolution.by, resolution.reason or resolution.text)
   local resolutions = cjson.decode(get(work, 'resolutions') or '{}')
-  resolutions[asked.about], resolution.backup = resolution, restored_from(root_of(split(work)))
+  resolutions[asked.about], resolution.backup = resolution, restored_from(root_of(split(work)), true)
   set(work, 'resolutions', cjson.encode(resolutions))
   local corrections = get(request, 'corrections')
   emit(root_of(split(work)), 'request_' .. resolution.verdict, {

@@ -24,10 +24,8 @@ from chordal_schemas.text import clip
 # For each verdict, the kind of request that it does not suit, and what does.
 MISFITS = {"approved": ("question", "answer"), "answered": ("approval", "approve")}
 SHOWN_AS_STORED = "id", "job", "subtask", "worker", "scope", "group", "verdict", "by", "reason"
-RESTORED = (
-    "This job is restored from a backup, and may have done this after the backup was taken. "
-    "Find out before you approve."
-)
+RESTORED = "A backup has been restored, and this may have been done after it was taken."
+FIND_OUT = "Find out. If it was, answer with its result. If not, approve it or reject it."
 LONGEST_WAIT = 5
 MESSAGE_START = 500
 """The characters of a user's message that whoever decides a request is shown."""
@@ -147,8 +145,10 @@ def parse(row: rows.Row) -> Request:
     if corrections := rows.loads(row.get("corrections")):
         body["original_arguments"] = body["arguments"]
         body["arguments"] = body["arguments"] | corrections
-    if "is_restored" in row and body.get("proposal") and body["proposal"].get("is_effect"):
-        body["text"] = f"{RESTORED} {body['text']}"
+    body["kind"] = row["kind"]
+    if "is_restored" in row and (body.get("proposal") or {}).get("is_effect"):
+        advice = [FIND_OUT] if body["kind"] == "escalation" and "unknown" not in row else []
+        body["text"] = " ".join([RESTORED, *advice, body["text"]])
     own = {name: row.get(name) for name in SHOWN_AS_STORED}
     own |= {name: rows.moment(row.get(name)) for name in ("created_at", "expires_at")}
     own |= {name: list(row.get(name, ())) for name in ("earlier_messages", "later_messages")}

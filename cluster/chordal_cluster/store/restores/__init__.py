@@ -44,6 +44,10 @@ class Restore:
         while await self._connection.scan("restores/clear", id=self._id):
             pass
 
+    async def is_current(self) -> bool:
+        """Otherwise another has begun, and the store's folder is that one's."""
+        return bool(await self._run("restores/write", part=0))
+
     async def write(self, rows: bytes) -> None:
         self._parts += 1
         write = functools.partial(self._connection.run_raw, id=self._id, part=self._parts)

@@ -1,15 +1,40 @@
 -- Pauses restored jobs. Nobody knows how the runs that they were in the middle of have ended.
--- Keys: job, work.
+-- Keys: job, work, requests, request.
 -- Flags: any-format.
+local lost_ms = math.max(now - arg.taken_at, 0)
+
+-- An effect may have been approved and made since. Any other request gets back the time that it had.
+local function reopen(root, request)
+  local asked = pick(request, {'kind', 'entry', 'expires_at'})
+  if asked.kind == 'approval' and asked.entry and cjson.decode(asked.entry).listed then
+    set(request, 'kind', 'escalation')
+    unset(request, 'expires_at')
+    unschedule(root, 'expire', request)
+  elseif asked.expires_at then
+    schedule(root, 'expire', request, add(request, 'expires_at', lost_ms))
+  end
+end
+
+-- Its event may have come since, and can be sent again.
+local function extend_waits(work)
+  for _, field in ipairs(call('HKEYS', work)) do
+    if string.match(field, '^ends:') and num(work, field) > arg.taken_at then add(work, field, lost_ms) end
+  end
+end
+
 local function pause(root)
+  if get(root, 'paused_by') == arg.id then return end -- Its reply was lost.
+  set(root, 'paused_by', arg.id)
   local cause = get(root, 'paused')
-  if not cause or cause == 'budget' then set(root, 'paused', 'restored') end
+  if not cause or cause == 'budget' or cause == 'person' then set(root, 'paused', 'restored') end
+  put_in_doubt(root)
+  for _, request in ipairs(collect(call('SMEMBERS', key.requests(root)), if_open)) do reopen(root, request) end
   for _, job in ipairs(tree(root)) do
-    -- The time since the backup was no running time.
-    if get(job, 'running_since') then set(job, 'running_since', now - math.max(arg.taken_at - num(job, 'running_since'), 0)) end
+    if get(job, 'running_since') then add(job, 'running_since', lost_ms) end
     each_work(job, function(work)
       if get(work, 'token') then hand_back(work, 'its job was restored from a backup') end
       if get(work, 'kept_effect') then leave_unknown(work) end
+      if (get(work, 'awaits') or '{}') ~= '{}' then extend_waits(work) end
     end)
   end
   touch(root)

@@ -53,7 +53,10 @@ async def asked_in_other_turns(claim: Claim) -> list[OtherTurnRequest]:
     found = await _read(claim, "threads/requests", since_last_turn=claim.settings.own_history)
     return [
         OtherTurnRequest(
-            row["id"], row["goal"], NewRequest.read("", row["body"]), row.get("verdict")
+            row["id"],
+            row["goal"],
+            NewRequest.read("", row["body"], kind=row["kind"]),
+            row.get("verdict"),
         )
         for row in found
     ]

@@ -12,10 +12,10 @@ end))
 for _, turn in ipairs(call('ZRANGE', key.open_turns(history_of(job)), 0, -1)) do table.insert(turns, turn) end
 for _, turn in ipairs(turns) do
   for _, request in ipairs(seen[turn] and {} or call('SMEMBERS', key.requests(turn))) do
-    local asked = pick(request, {'id', 'body', 'verdict', 'closed_at'})
+    local asked = pick(request, {'id', 'body', 'kind', 'verdict', 'closed_at'})
     local is_void = asked.verdict == 'withdrawn' or asked.verdict == 'not_run'
     if not asked.closed_at or (asked.verdict and not is_void and tonumber(asked.closed_at) >= since) then
-      table.insert(found, {goal = get(turn, 'goal'), id = asked.id, body = asked.body, verdict = asked.verdict})
+      table.insert(found, {goal = get(turn, 'goal'), id = asked.id, body = asked.body, kind = asked.kind, verdict = asked.verdict})
     end
   end
   seen[turn] = true
