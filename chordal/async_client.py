@@ -169,7 +169,9 @@ class AsyncClient:
             shown = [columns] if isinstance(columns, str) else columns
             request = JobRequest(instruction, model=self._model, **given)
             asked = self._cluster.team, request, Path(source), wanted, shown, pack
-            request = await asyncio.to_thread(mapping.request, *asked, self._cluster.has_store)
+            request = await asyncio.to_thread(
+                mapping.request, *asked, await self._cluster.has_store()
+            )
             return await job_inputs.submit(self._cluster, request, None, start=True)
 
         return await self.wait((await worded(submitted())).id, timeout)

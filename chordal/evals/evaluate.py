@@ -42,7 +42,7 @@ async def evaluate(
 ) -> EvalResult:
     team, variants = cluster.team, _variants(cluster, options)
     cases = await asyncio.to_thread(
-        cases_file.load, path, team, cluster.is_local, cluster.has_store
+        cases_file.load, path, team, cluster.is_local, await cluster.has_store()
     )
     total = len(cases) * len(variants) * options.repeat
     if min(options.repeat, options.parallel) < 1 or total > MOST_RUNS:

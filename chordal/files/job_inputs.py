@@ -28,7 +28,7 @@ async def submit(
         raise InputError("A ref needs a workspace: the folder of its repository.")
     request, plan_file = await asyncio.to_thread(lambda: read_paths(cluster.team, request))
     if folder is not None:
-        how = cluster.is_local, ref, request.check is not None, cluster.has_store
+        how = cluster.is_local, ref, request.check is not None, await cluster.has_store()
         taken = await asyncio.to_thread(lambda: workspace.of(cluster.team, Path(folder), *how))
         request = dataclasses.replace(request, workspace=taken)
     with plan_file.blamed() if plan_file else contextlib.nullcontext():

@@ -17,6 +17,7 @@ import redis
 from chordal_cluster import folders, machine_health
 from chordal_cluster.programs.shared_server import SharedServer
 from chordal_cluster.settings import Settings
+from chordal_cluster.store.cluster_store import local_url
 from chordal_schemas.errors import RedisUnavailableError, SetupError
 
 PACKAGE = "redis-server >=7"
@@ -42,7 +43,7 @@ def is_local(url: str) -> bool:
 
 def store_for(url: str, settings: Settings) -> str | None:
     """The object store that goes with this Redis. The local cluster has a folder by default."""
-    return settings.store or ((folders.home() / "store").as_uri() if is_local(url) else None)
+    return settings.store or (local_url() if is_local(url) else None)
 
 
 async def rewrite_log(client: Any) -> None:

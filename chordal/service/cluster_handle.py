@@ -73,10 +73,11 @@ class ClusterHandle:
 
         return team_names.name_of(self.settings)
 
-    @property
-    def has_store(self) -> bool:
-        """By its own settings, so that a folder is refused before anything is started."""
-        return self.settings.redis is None or bool(store_for(self.settings.redis, self.settings))
+    async def has_store(self) -> bool:
+        """The local cluster is not started for this."""
+        if self.settings.redis is None or store_for(self.settings.redis, self.settings):
+            return True
+        return await (await self.connection()).store.find() is not None
 
     async def jobs(self) -> Jobs:
         loop = asyncio.get_running_loop()

@@ -37,6 +37,8 @@ class Erased(Record):
     tokens: int = 0
     alias: str | None = None
     """What the ledger and the audit log now call the scope."""
+    lost: list[str] = Field(default_factory=list)
+    """Jobs whose copies the store had lost. Their files could not be found, and may remain."""
 
 
 class Migrated(Record):

@@ -6,7 +6,7 @@ import typer
 
 from chordal.cli.options import CommonFlags, Scope, command, flag, switch
 from chordal_schemas.errors import InputError
-from chordal_schemas.text import counted
+from chordal_schemas.text import counted, listed
 
 commands = typer.Typer()
 cache = typer.Typer(help="Clear the results that workers with `cache: true` have kept.")
@@ -33,7 +33,11 @@ def erase(
     )
     text += f" Revoked {counted(gone.tokens, 'token')}." if gone.tokens else ""
     kept = f"now call it {gone.alias}" if gone.alias else "have no scope of that name"
-    common.report(gone, f"{text}\nThe ledger and the audit log {kept}.")
+    text += f"\nThe ledger and the audit log {kept}."
+    if gone.lost:
+        text += "\nThe store had lost the copies of these jobs, so their files may remain: "
+        text += f"{listed(gone.lost)}."
+    common.report(gone, text)
 
 
 @command(cache)

@@ -205,7 +205,9 @@ class Authorized:
         if seconds:
             await wait.until_stopped(self.cluster, found, seconds)
         sees_outputs = outputs and not self.is_user
-        loaded = await store.load(found, subtasks, sees_outputs, brief=outputs, diagnose=True)
+        loaded = await store.load(
+            found, subtasks, sees_outputs, brief=outputs, diagnose=True, partly=True
+        )
         return self._shown(loaded.shown)
 
     async def stream(self, job: str, after: str | None, text: bool) -> AsyncGenerator[Event]:

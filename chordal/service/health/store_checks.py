@@ -2,6 +2,8 @@
 
 from chordal.service.cluster_handle import ClusterHandle
 from chordal.service.health.redis_checks import Line
+from chordal_cluster.objects.backend import folder_of
+from chordal_cluster.objects.object_store import ObjectStore
 from chordal_cluster.store.archive import Archive
 from chordal_cluster.store.redis import access
 from chordal_cluster.store.redis.connection import Connection
@@ -13,20 +15,20 @@ NONE = "There is none, so every job and file stays in Redis's memory. Set CHORDA
 
 
 async def of_store(connection: Connection) -> list[Line]:
+    later = ""
     try:
         if (store := await connection.store.find()) is None:
-            url = connection.store.url
-            return [
-                (
-                    "ok",
-                    f"{url} is used once a supervisor or a worker starts with it." if url else NONE,
-                )
-            ]
+            if (url := connection.store.url) is None:
+                return [("ok", NONE)]
+            later = " It is used once a supervisor or a worker starts with it."
+            if (folder := folder_of(url)) and not folder.exists():
+                return [("ok", f"{url} does not exist yet, and will be made.{later}")]
+            store = ObjectStore(url)
         await connection.check_access(access.DUMPS)
         await store.probe()
     except StoreUnavailableError as error:
         return [("error", str(error))]
-    return [("ok", f"{store.url} can be read and written.")]
+    return [("ok", f"{store.url} can be read and written.{later}")]
 
 
 async def of_archive(cluster: ClusterHandle, spec: TeamSpec) -> list[Line]:

@@ -14,7 +14,6 @@ from chordal_cluster.store.rows import StoredJob
 from chordal_schemas.errors import (
     DamagedError,
     InputError,
-    LostObjectError,
     StateError,
     StoreUnavailableError,
 )
@@ -26,7 +25,9 @@ log = logging.getLogger("chordal")
 
 async def status(cluster: ClusterHandle, job: str, *, outputs: bool = True) -> Job:
     """With `outputs` false, subtasks' outputs are left out, which is quicker for a wide job."""
-    return (await cluster.load(job, outputs=outputs, brief=outputs, diagnose=True)).shown
+    return (
+        await cluster.load(job, outputs=outputs, brief=outputs, diagnose=True, partly=True)
+    ).shown
 
 
 async def events(cluster: ClusterHandle, job: str, after: str | None = None) -> list[Event]:
@@ -94,8 +95,8 @@ async def delete(cluster: ClusterHandle, job: str, *, by: str | None = None) -> 
         last = Job(id=found.id, team=found.team, state="failed", error=error.message, **lost)
     await (await cluster.jobs()).delete(found, by or login_name())
     try:
-        await Erasure(await cluster.connection()).objects(found.team)
-    except (StoreUnavailableError, LostObjectError) as error:
+        await Erasure(await cluster.connection()).objects(found.team, seconds=3)
+    except (StoreUnavailableError, StateError) as error:
         log.warning("The job is deleted, and a supervisor will delete its files later. %s", error)
     return last
 

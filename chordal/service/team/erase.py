@@ -30,19 +30,13 @@ async def erase(cluster: ClusterHandle, scope: str, by: str) -> Erased:
     await asyncio.to_thread(erase_local_data.drop_folders, dict.fromkeys(scope_ids, 0))
     if redis_server.is_local(connection.url):
         await redis_server.rewrite_log(connection.redis)
-    await _erase_objects(store, team.name)
-    return Erased(team=team.name, scope=checked, alias=alias, **counts)
-
-
-async def _erase_objects(store: Erasure, team: str) -> None:
-    again = "The scope has left Redis, but its files are still in the store."
     try:
-        while (left := await store.objects(team)).objects:
-            if left.is_backing_up:
-                raise StateError(f"{again} A backup is reading them. Run this again after it.")
-            await asyncio.sleep(0.2)  # A supervisor is deleting them.
-    except StoreUnavailableError as error:
-        raise type(error)(f"{again} {error} Run this again once it is back.") from None
+        await store.objects(team.name)
+    except (StoreUnavailableError, StateError) as error:
+        named = f" The ledger now calls it {alias}." if alias else ""
+        text = f"The scope has left Redis, but its files are still in the store. {error}"
+        raise type(error)(f"{text} Run this again later.{named}") from None
+    return Erased(team=team.name, scope=checked, alias=alias, lost=sorted(store.lost), **counts)
 
 
 async def clear_cache(cluster: ClusterHandle, scope: str | None) -> Erased:

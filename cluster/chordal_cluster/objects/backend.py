@@ -30,6 +30,13 @@ def folder_of(url: str) -> Path | None:
     return found and Path(unquote(found[1], errors="surrogateescape"))
 
 
+def is_same(url: str, other: str) -> bool:
+    one, two = folder_of(url), folder_of(other)
+    with contextlib.suppress(OSError):
+        return url == other or bool(one and two and one.samefile(two))
+    return False
+
+
 class Backend:
     def __init__(self, url: str, seconds: float) -> None:
         """One request may take `seconds`."""

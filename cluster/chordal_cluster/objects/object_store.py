@@ -27,9 +27,12 @@ CHECKED_SECONDS = 2
 
 
 class ObjectStore:
-    def __init__(self, url: str, cluster: str | None = None) -> None:
-        """With a `cluster`, it is that cluster's folder of the store, and must have the marker."""
-        self.url, self.cluster = url, cluster
+    def __init__(self, url: str, cluster: str | None = None, advice: str = "") -> None:
+        """With a `cluster`, it is that cluster's folder of the store, and must have the marker.
+
+        `advice` says what to do if it has not.
+        """
+        self.url, self.cluster, self._advice = url, cluster, advice
         self.folder = f"{url}/{cluster}" if cluster else url
         self._base = f"{cluster}/" if cluster else ""
         self._backends: dict[float, Backend] = {}
@@ -170,15 +173,13 @@ class ObjectStore:
 
     def _lacks_marker(self) -> StoreUnavailableError:
         if (folder := folder_of(self.url)) and not folder.is_dir():
-            return self._unavailable("there is no such folder")
-        return OtherStoreError(
-            f"{self.url} is not this cluster's store: it has no {self._base}{MARKER}. Check "
-            "CHORDAL_STORE_URL, and that this machine sees the same folder or bucket as the others."
-        )
+            return self._unavailable(self._cause(FileNotFoundError()))
+        text = f"{self.url} is not this cluster's store: it has no {self._base}{MARKER}."
+        return OtherStoreError(f"{text} {self._advice}")
 
     def _cause(self, error: BaseException) -> str:
         if (folder := folder_of(self.url)) and not folder.is_dir():
-            return "there is no such folder"
+            return f"there is no such folder. {self._advice}".strip(". ")
         first, _, detail = str(error).partition("\n\nDebug source:")
         said = re.findall(r"<(?:Code|Message)>(.*?)</", first) or re.findall(
             r'message: "(.*?)"', detail

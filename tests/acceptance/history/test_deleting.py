@@ -86,3 +86,23 @@ def test_without_the_store_erase_fails_and_the_files_go_once_it_is_back(shop, cl
         cluster.client.erase("acme")
     (cluster.root / "away").rename(shop.folder)
     until(lambda: shop.objects() == {})
+
+
+@pytest.mark.parametrize("first", ["erase", "delete"])
+def test_one_lost_copy_keeps_no_other_turn_from_being_erased(shop, cluster, model, first):
+    cluster.start()
+    model.worker = steps(call("post", text="private words"), "Done.")
+    plans = one("clerk"), one("helpers"), one("echo")
+    turns = [cluster.run("private words", plan=p, thread="chat", scope="acme").id for p in plans]
+    shop.settled()
+    [holder] = shop.redis.hvals("chordal:shop:archived-records")
+    [copy] = shop.folder.rglob(f"{(lost := holder.decode().rpartition(':')[2])}.*")
+    copy.unlink()
+    if first == "delete":
+        cluster.client.delete(lost)
+        with pytest.raises(
+            chordal.StateError, match="in the store that had its side effects is lost"
+        ):
+            cluster.client.status(min(set(turns) - {lost}))
+    assert cluster.client.erase("acme").lost == ([lost] if first == "erase" else [])
+    assert shop.objects() == {} and b"private words" not in cluster.redis.contents()

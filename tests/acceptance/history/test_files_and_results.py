@@ -61,18 +61,23 @@ def test_a_workspace_may_be_ten_gigabytes_only_with_a_store(shop, cluster, tmp_p
     refused = submit(medium, CHORDAL_STORE_URL=None)
     assert "limit of 512 MB. With CHORDAL_STORE_URL set" in refused.stderr
     assert "limit of 10 GB" in submit(sparse(tmp_path / "large", 10_300)).stderr
-    assert submit(medium).status == 0
+    assert submit(medium).status == submit(medium, CHORDAL_STORE_URL=None).status == 0
     assert shop.redis.info("memory")["used_memory_peak"] < 20 * MB
 
 
-def test_a_file_that_the_store_has_altered_fails_its_subtask_and_is_never_read(shop, cluster):
+def test_a_file_that_the_store_has_altered_is_never_read_and_is_mended_by_the_next_upload(
+    shop, cluster
+):
     cluster.supervisor()
     job = cluster.submit(plan=one("reader"), workspace=shop.workspace({"a.txt": "the truth"}))
     [path] = [path for path, content in shop.objects().items() if content == b"the truth"]
     (shop.folder / path).write_text("a lie")
     cluster.worker()
-    assert "A file of the job is altered in the store" in cluster.wait(job).subtasks[0].error
-    (shop.folder / path).write_text("the truth")
+    assert (
+        "A file of the job is missing from the store, or is altered"
+        in cluster.wait(job).subtasks[0].error
+    )
+    assert cluster.run(plan=one("reader"), workspace=shop.workspace({})).state == "done"
     cluster.client.resume(job)
     assert cluster.wait(job).answer == [{"a.txt": "the truth"}]
 

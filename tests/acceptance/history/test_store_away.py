@@ -5,7 +5,6 @@ import signal
 
 import pytest
 
-import chordal
 from harness.proxy import Proxy
 from harness.server import Server
 from harness.teams.history import one
@@ -91,6 +90,7 @@ def test_the_status_of_a_running_job_says_that_it_lacks_the_outputs_in_the_store
     shop.folder.rename(cluster.root / "away")
     [warning] = cluster.client.status(job).warnings
     assert "shown without their outputs. Cannot use the store" in warning
+    assert cluster.client.cancel(job).state == cluster.client.delete(job).state == "cancelled"
 
 
 def test_the_server_answers_503_and_does_not_name_the_store(shop, cluster):
@@ -128,16 +128,35 @@ def test_a_client_cannot_give_a_running_cluster_a_store(shop, cluster):
     assert cluster.client.jobs() == [] and not shop.folder.exists()
 
 
-def test_a_copy_of_the_store_takes_its_place(shop, cluster, tmp_path):
+def test_a_client_cannot_give_a_store_to_a_cluster_that_has_been_used(shop, cluster):
+    cluster.submit(plan=one("echo"))
+    assert cluster.cli("submit", "Go.", "--workspace", shop.workspace({"a.txt": "one"})).status == 0
+    assert not shop.folder.exists()
+    cluster.supervisor(CHORDAL_STORE_URL=None)
+
+
+def test_a_copy_of_the_store_takes_its_place_only_once_nothing_runs(shop, cluster, tmp_path):
     processes = cluster.start()
     job = cluster.run(plan=one("echo"))
     shop.archived(job.id)
+    copy = {"CHORDAL_STORE_URL": shutil.copytree(shop.folder, tmp_path / "a new place").as_uri()}
+    assert "stop every supervisor and worker" in cluster.cli("worker", **copy).stderr
     for each in processes:
-        each.kill()
-    shutil.move(shop.folder, moved := tmp_path / "a new place")
-    cluster.supervisor(CHORDAL_STORE_URL=moved.as_uri())
-    with chordal.Client(cluster.folder, redis=cluster.url) as client:
-        assert client.status(job.id) == job
+        each.signal(signal.SIGTERM)
+        each.wait()
+    until(lambda: not shop.redis.zcard("chordal::processes"))
+    assert cluster.cli("erase", "--scope", "acme", "--yes", **copy).status == 2
+
+    cluster.supervisor(**copy)
+    assert "This cluster's store is" in cluster.cli("jobs").stderr
+    shutil.rmtree(shop.folder)
+    assert cluster.client.status(job.id) == job
+
+
+def test_doctor_tries_a_store_that_no_process_has_yet(shop, cluster):
+    shop.folder.write_text("A file.")
+    ran = cluster.cli("doctor")
+    assert ran.status == 5 and "there is no such folder" in ran.stdout
 
 
 @pytest.mark.parametrize(

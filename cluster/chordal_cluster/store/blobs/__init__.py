@@ -5,6 +5,7 @@ They are in the cluster's object store if it has one, and else in Redis. See lib
 
 import asyncio
 import contextlib
+import math
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 
 from chordal_cluster import event_loops
@@ -16,7 +17,7 @@ from chordal_cluster.store.lease import Lease
 from chordal_cluster.store.pages import batches, pages
 from chordal_cluster.store.redis.connection import Connection
 from chordal_schemas.errors import LostObjectError, StoreUnavailableError
-from chordal_schemas.size_limits import MB
+from chordal_schemas.size_limits import MB, UNSTORED_WORKSPACE_BYTES
 
 Read = Callable[[str], bytes]
 BATCH_BYTES = 8 * MB
@@ -42,7 +43,10 @@ class Blobs:
                 hold = Hold(self._connection, store, self._team)
                 place = await stack.enter_async_context(hold.held())
             missing = await place.missing(list(contents))
+            room = math.inf if store or not self._connection.store.url else UNSTORED_WORKSPACE_BYTES
             async for batch in _batches(missing, lambda blob: contents[blob]()):
+                if (room := room - sum(map(len, batch.values()))) < 0:
+                    raise self._connection.store.not_recorded()
                 await place.put(batch)
             yield place.id if isinstance(place, Hold) else None
 
@@ -58,19 +62,23 @@ class Blobs:
             raise LostObjectError("A file of the job's workspace is missing from Redis.")
         blobs = {path_of(self._team, name): blob for blob, name in in_redis.elsewhere.items()}
         async for batch in store.read(list(blobs)):
-            yield await event_loops.in_thread(_verified, blobs, batch)
+            if lost := await event_loops.in_thread(_lost, blobs, batch):
+                await self._connection.run(
+                    "blobs/note_lost", team=self._team, ids=[*map(blobs.get, lost)]
+                )
+                raise LostObjectError(
+                    f"A file of the job is missing from the store, or is altered: {lost[0]}. Put "
+                    "it back, or submit the same files again."
+                )
+            yield {blobs[path]: content or b"" for path, content in batch.items()}
 
     async def get(self, blob: str) -> bytes:
         [batch] = [each async for each in self.read([blob])]
         return batch[blob]
 
 
-def _verified(blobs: Mapping[str, str], batch: Mapping[str, bytes | None]) -> dict[str, bytes]:
-    for path, content in batch.items():
-        if content is None or blob_id(content) != blobs[path]:
-            how = "missing from" if content is None else "altered in"
-            raise LostObjectError(f"A file of the job is {how} the store: {path}.")
-    return {blobs[path]: content or b"" for path, content in batch.items()}
+def _lost(blobs: Mapping[str, str], batch: Mapping[str, bytes | None]) -> list[str]:
+    return [path for path, found in batch.items() if found is None or blob_id(found) != blobs[path]]
 
 
 async def _batches(blobs: Iterable[str], read: Read) -> AsyncIterator[dict[str, bytes]]:

@@ -16,8 +16,11 @@ async def run(connection: Connection, team: str, only_unused: bool = False) -> N
     while True:
         named: dict[str, Any] = {"team": team, "cursor": cursor, "only_unused": only_unused}
         page = await connection.run("blobs/read_changes", **named)
+        # One that has lost a user is moved next time, unless it was its last.
+        if not only_unused and (here := [b for b in page["here"] if page["changes"][b] >= 0]):
+            await _move(connection, team, here)
         try:
-            if page["changes"] and not await _commit(connection, team, page, only_unused):
+            if page["changes"] and not await _commit(connection, team, page):
                 continue
         except LostObjectError:
             if failed == (failed := page["root"]):
@@ -27,16 +30,19 @@ async def run(connection: Connection, team: str, only_unused: bool = False) -> N
             return
 
 
-async def _commit(connection: Connection, team: str, page: dict[str, Any], stay: bool) -> bool:
+async def _move(connection: Connection, team: str, blobs: list[str]) -> None:
     store = await connection.store.require()
-    update = await Counts(store, team, page.get("root")).changed(page["changes"])
-    here = [blob for blob in page["here"] if not (stay or blob in update.unused)]
-    async for batch in RedisObjects(connection, team).read(here):
+    async for batch in RedisObjects(connection, team).read(blobs):
         contents = {blob: content for blob, content in batch.items() if content is not None}
         async with Hold(connection, store, team).held() as hold:
             await hold.add(list(contents), even_if_stored=True)
             await hold.put(contents)
             hold.moved = list(contents)
+
+
+async def _commit(connection: Connection, team: str, page: dict[str, Any]) -> bool:
+    store = await connection.store.require()
+    update = await Counts(store, team, page.get("root")).changed(page["changes"])
     named: dict[str, Any] = {"team": team, "written": list(update.written)}
     if update.written:
         await connection.run("blobs/name_counts", **named)

@@ -42,7 +42,10 @@ class Counts:
             return {"counts": {}}
         if text := await unzipped(await self._store.get(path_of(self._team, name))):
             return dict(json.loads(text))
-        raise LostObjectError(f"The store has lost {name}, which counts the users of files.")
+        raise LostObjectError(
+            f"The store has lost {path_of(self._team, name)}, which says which files are in use. "
+            "No file can be deleted until you put it back, or restore a backup."
+        )
 
     async def used(self, blobs: Iterable[str]) -> set[str]:
         async def look(name: str | None, wanted: list[str], depth: int) -> set[str]:

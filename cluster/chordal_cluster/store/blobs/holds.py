@@ -26,6 +26,8 @@ class Hold:
         self._run = functools.partial(connection.run, team=team, hold=self.id)
         self._is_new = True
         self._objects: dict[str, str] = {}
+        self._lost: set[str] = set()
+        self._mended: set[str] = set()
         self.moved: list[str] = []
         """Blobs that leave Redis when it ends."""
 
@@ -43,7 +45,7 @@ class Hold:
         finally:
             renewing.cancel()
             with contextlib.suppress(ChordalError):
-                await self._run("blobs/release", moved=self.moved)
+                await self._run("blobs/release", moved=self.moved, mended=self._mended)
 
     async def add(self, blobs: Sequence[str], even_if_stored: bool = False) -> dict[str, Any]:
         """Returns the `objects` of those that may lack a content, and the `root` of the counts."""
@@ -52,6 +54,7 @@ class Hold:
             said = await self._run("blobs/hold", ids=page, is_new=self._is_new, all=even_if_stored)
             self._is_new = False
             found["objects"] |= said["objects"] if said else {}
+            self._lost.update(said["lost"] if said else ())
             found["root"] = said and said.get("root")
         self._objects |= found["objects"]
         return found
@@ -63,7 +66,7 @@ class Hold:
         while True:
             try:
                 used = await Counts(self._store, self._team, root).used(unsure)
-                return [blob for blob in unsure if blob not in used]
+                return [blob for blob in unsure if blob not in used or blob in self._lost]
             except LostObjectError:
                 if root == (root := (await self.add(()))["root"]):
                     return list(unsure)
@@ -71,3 +74,4 @@ class Hold:
     async def put(self, contents: Mapping[str, bytes]) -> None:
         named = {self._objects[b]: each for b, each in contents.items() if b in self._objects}
         await self._store.put({path_of(self._team, name): each for name, each in named.items()})
+        self._mended |= self._lost & contents.keys()

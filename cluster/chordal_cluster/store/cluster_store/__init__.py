@@ -5,10 +5,11 @@ import contextlib
 import gzip
 import zlib
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from chordal_cluster import event_loops, folders
-from chordal_cluster.objects.backend import folder_of
+from chordal_cluster.objects.backend import folder_of, is_same
 from chordal_cluster.objects.object_store import AT_ONCE, MARKER, ObjectStore
 from chordal_cluster.store import ids
 from chordal_schemas.errors import (
@@ -23,6 +24,11 @@ RunRaw = Callable[..., Awaitable[tuple[Any, list[bytes | None]]]]
 MARKER_TEXT = b"A Chordal cluster keeps its files and its ended jobs in this folder.\n"
 
 
+def local_url() -> str:
+    """The local cluster's store, unless it is given another."""
+    return (folders.home() / "store").as_uri()
+
+
 def path_of(team: str, name: str) -> str:
     """Of an object, in the cluster's folder of the store."""
     return f"{team}/{name[:2]}/{name}"
@@ -35,43 +41,67 @@ async def unzipped(content: bytes | None) -> bytes | None:
     return None
 
 
+@dataclass(frozen=True)
+class Recorded:
+    is_running: bool
+    has_had_jobs: bool
+    id: str | None = None
+    url: str = ""
+
+
 class ClusterStore:
     def __init__(self, run_raw: RunRaw, url: str | None) -> None:
         """With no `url` of its own, a process uses the one that the cluster has recorded."""
         self.url, self._run_raw = url, run_raw
+        self._is_local = url is not None and url == local_url()
         self._found: dict[tuple[str, str], ObjectStore] = {}
         self._has_joined = False
-        self._finding = asyncio.Lock()
         self._loads: dict[tuple[str, ...], asyncio.Task[None]] = {}
         self._loading = asyncio.Semaphore(AT_ONCE)
 
     async def _run(self, script: str, **arguments: Any) -> Any:
         return (await self._run_raw(script, (), **arguments))[0]
 
+    async def _recorded(self) -> Recorded:
+        return Recorded(**await self._run("cluster_store/read"))
+
     async def find(self) -> ObjectStore | None:
         """Null while the cluster has none. Raises if this process was given another."""
         # Asked each time, since a restore gives a running server's cluster another id.
-        known = await self._run("cluster_store/read")
-        if "id" not in known and self._has_joined and self.url:
+        known = await self._recorded()
+        if self.url and known.id is None and self._has_joined:
             await self._create(self.url)
-            known = await self._run("cluster_store/read")
-        if "id" not in known:
+            return await self.find()
+        if known.id is None:
             return None
-        async with self._finding:
-            if (name := (known["id"], self.url or known["url"])) not in self._found:
-                self._found = {name: await self._checked(known["id"], known["url"])}
-            return self._found[name]
+        if self.url and not is_same(self.url, known.url):
+            await self._take_over(known, self.url, may=False)
+        if (name := (known.id, url := self.url or known.url)) not in self._found:
+            self._found = {name: ObjectStore(url, known.id, self._advice)}
+        return self._found[name]
 
-    async def _checked(self, cluster: str, recorded: str) -> ObjectStore:
-        store = ObjectStore(self.url or recorded, cluster)
+    @property
+    def _advice(self) -> str:
+        if self._is_local:
+            return "Put it back. To start afresh without any job, move CHORDAL_HOME away."
+        return "Check CHORDAL_STORE_URL, and that this machine sees what the others do."
+
+    async def _take_over(self, known: Recorded, url: str, may: bool) -> None:
+        """A copy of the store takes its place only while nothing writes to the old one."""
+        why = ""
         try:
-            if store.url != recorded:  # It may be the same store by another path, or a copy.
-                await store.check()
+            await ObjectStore(url, known.id, self._advice).check()
+            if self._is_local or (may and not known.is_running):
+                await self._run("cluster_store/register", id=known.id, url=url)
+                return
+            why = " To change it, stop every supervisor and worker, and start one with the new URL."
         except StoreUnavailableError as error:
             why = "" if isinstance(error, OtherStoreError) else f" {error}"
-            text = f"This cluster's store is {recorded}, but CHORDAL_STORE_URL gives {store.url}."
-            raise OtherStoreError(f"{text}{why} Use the same store everywhere.") from None
-        return store
+        if self._is_local:
+            text = f"The local cluster's store was {known.url}, and is not at {url}."
+            raise OtherStoreError(f"{text} Set CHORDAL_STORE_URL to where it is, or move it there.")
+        text = f"This cluster's store is {known.url}, but CHORDAL_STORE_URL gives {url}."
+        raise OtherStoreError(text + why)
 
     async def require(self) -> ObjectStore:
         if (store := await self.find()) is None:
@@ -79,33 +109,36 @@ class ClusterStore:
         return store
 
     async def for_upload(self) -> ObjectStore | None:
-        """A client gives its store only to a cluster that nothing runs on."""
+        """A client gives its store only to a cluster that has never been used."""
         if (store := await self.find()) or not self.url:
             return store
-        if not (await self._run("cluster_store/read"))["is_running"]:
+        known = await self._recorded()
+        if self._is_local or not (known.is_running or known.has_had_jobs):
             await self._create(self.url)
-        if store := await self.find():
-            return store
-        raise OtherStoreError(
-            f"This cluster has no store, but CHORDAL_STORE_URL gives {self.url}. Give it to the "
-            "supervisors and workers first, or unset it."
+        elif known.is_running and known.id is None:
+            raise self.not_recorded()
+        return await self.find()
+
+    def not_recorded(self) -> OtherStoreError:
+        return OtherStoreError(
+            f"This cluster has no store, but CHORDAL_STORE_URL gives {self.url}. Start the "
+            "supervisors and workers with it first, or unset it."
         )
 
     async def join(self) -> None:
         """For a process that does work. It may start while the cluster's store is away."""
         self._has_joined = True
-        if (store := await self.find()) is None:
-            return
-        if self.url is None:
-            text = f"This cluster's store is {store.url}, but this process has none."
+        if (known := await self._recorded()).id and self.url is None:
+            text = f"This cluster's store is {known.url}, but this process has none."
             raise OtherStoreError(f"{text} Set CHORDAL_STORE_URL.")
-        try:
-            await store.check()
-            await self._run("cluster_store/register", id=store.cluster, url=self.url)
-        except OtherStoreError:
-            raise
-        except StoreUnavailableError:
-            return
+        if known.id and self.url and not is_same(self.url, known.url):
+            await self._take_over(known, self.url, may=True)
+        if store := await self.find():
+            try:
+                await store.check()
+            except StoreUnavailableError as error:
+                if isinstance(error, OtherStoreError):
+                    raise
 
     async def _create(self, url: str) -> None:
         """Each cluster has a folder of its own, so that none deletes what another needs."""

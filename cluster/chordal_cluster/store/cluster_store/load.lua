@@ -17,8 +17,12 @@ if stub.has_record then
   unset(key.archived_records(team), record)
 else
   need_record(team, record)
-  add(record, 'archived', -1)
-  if get(record, 'members') then count_again(job) end
+  if get(record, 'members') then
+    add(record, 'archived', -1)
+    count_again(job)
+  else
+    set(job, 'damaged', 'the copy in the store that had its side effects')
+  end
 end
 for _, request in ipairs(call('SMEMBERS', key.requests(job))) do
   local id = string.match(request, '[^:]*$')
@@ -29,6 +33,6 @@ call('ZADD', key.ids(team), 0, arg.job .. ' ' .. job)
 call('ZADD', key.loaded(team), now, job)
 unset(key.archived(team), arg.job)
 unset(copy, 'loaded')
-set(copy, 'name', stub.copy, 'parts', stub.parts, 'version', version_of(job), 'is_stored', 1)
+set(copy, 'name', stub.copy, 'parts', stub.parts, 'version', get(job, 'damaged') or version_of(job), 'is_stored', 1)
 -- It has the other jobs' effects too, which must go when those are deleted.
 if is_shared then discard_copy(job) end

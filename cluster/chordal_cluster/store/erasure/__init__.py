@@ -2,6 +2,8 @@
 
 import asyncio
 import contextlib
+import math
+import time
 from collections.abc import Sequence
 from typing import cast
 
@@ -20,6 +22,8 @@ class Erasure:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self._jobs = Jobs(connection)
+        self.lost: list[str] = []
+        """Erased jobs whose files could not be found, since the store had lost their copies."""
 
     async def jobs(self, team: str, scope: str) -> int:
         """Cancel and delete the scope's jobs, with their files and episodes."""
@@ -33,14 +37,24 @@ class Erasure:
         with contextlib.suppress(StateError, NotFoundError):  # It has ended, or gone, already.
             await self._jobs.cancel(job)
         with contextlib.suppress(StateError):  # It was resumed just now. The next page has it.
-            await self._jobs.delete(job)
+            if await self._jobs.delete(job):
+                self.lost.append(job.id)
 
-    async def objects(self, team: str) -> trash.Left:
-        """Delete from the object store all that the team's deleted jobs alone had there."""
+    async def objects(self, team: str, seconds: float = math.inf) -> None:
+        """Delete from the object store all that only the team's deleted jobs had there.
+
+        It waits for that long while another process is deleting them, and then raises.
+        """
         if await self._connection.store.find() is None:
-            return trash.Left(0, is_backing_up=False)
+            return
         await collect.run(self._connection, team, only_unused=True)
-        return await trash.empty(self._connection, team)
+        deadline = time.monotonic() + seconds
+        while (left := await trash.empty(self._connection, team)).objects:
+            if left.is_backing_up:
+                raise StateError("A backup is reading them.")
+            if time.monotonic() > deadline:
+                raise StateError("It has not managed to so far.")
+            await asyncio.sleep(0.05)
 
     async def effects(self, team: str, scope: str) -> None:
         """Remove what the scope's threads remember of their deleted turns."""

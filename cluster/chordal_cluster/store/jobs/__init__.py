@@ -169,11 +169,13 @@ class Jobs:
         *,
         brief: bool = False,
         diagnose: bool = False,
+        partly: bool = False,
         patience: float | None = None,
     ) -> StoredJob:
         """With `outputs` false, leaves out all that may be large: outputs, inputs and full goal.
 
         `brief` leaves out only a large input. `diagnose` looks for damage, and for why it waits.
+        With `partly`, outputs that are in a store which is away are left out, with a warning.
         """
         run = functools.partial(self._run, job=job, patience=patience)
         row = await run("jobs/read", submission=outputs, brief=brief, diagnose=diagnose)
@@ -181,7 +183,7 @@ class Jobs:
         try:
             found = [each async for each in self.subtasks(job, numbers, outputs, patience)]
         except StoreUnavailableError as error:
-            if not (diagnose and outputs) or "finished_at" in row:
+            if not (partly or (diagnose and "finished_at" not in row)):
                 raise
             found = [each async for each in self.subtasks(job, numbers, False, patience)]
             row["outputs_left_out"] = str(error)
@@ -305,15 +307,17 @@ class Jobs:
         if (state := await self._run("jobs/cancel", job)) != "cancelled":
             raise StateError(f"Job {job.id} is already {state}, so there is nothing to cancel.")
 
-    async def delete(self, job: JobRef, by: str | None = None, expired: bool = False) -> None:
+    async def delete(self, job: JobRef, by: str | None = None, expired: bool = False) -> bool:
         """With `by`, the audit log has it. With `expired`, only if it is still past its retention.
 
-        Its objects are left to the archiver, or to `Erasure.objects`.
+        Its objects are left to the archiver, or to `Erasure.objects`. Returns whether the store
+        had lost its copy, and so the list of its files.
         """
+        was_lost = False
         try:
             found = dict(await self._run("jobs/delete", job, by=by, expired=expired))
         except LostObjectError:
-            await self._run("jobs/give_up_copy", job)
+            was_lost = await self._run("jobs/give_up_copy", job)
             found = dict(await self._run("jobs/delete", job, by=by, expired=expired))
         if leftovers := found.get("leftovers"):
             await self.connection.purge(leftovers)
@@ -321,3 +325,4 @@ class Jobs:
         if (state := found.get("state")) not in (None, "done", "failed", "cancelled"):
             text = f"Job {job.id} is {state}, and must end first."
             raise StateError(text, Remedy("cancel", job.id))
+        return was_lost

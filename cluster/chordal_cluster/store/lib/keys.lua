@@ -68,6 +68,7 @@ key.blob_counts = under('chordal:', ':blob-counts')   -- hash: the `root` of tho
 key.blob_holds = under('chordal:', ':blob-holds')     -- sorted set: hold -> when it lapses
 key.blob_holders = under('chordal:', ':blob-holders') -- hash: blob id -> number of holds
 key.blob_names = under('chordal:', ':blob-names')     -- hash: blob id -> its object, if that has another name
+key.lost_blobs = under('chordal:', ':lost-blobs')     -- set: blob ids that a reader did not find
 key.trash = under('chordal:', ':trash')               -- sorted set: object to delete -> 0, or not before when
 function key.blob_hold(team, id) return 'chordal:' .. team .. ':blob-hold:' .. id end -- set: blob ids
 

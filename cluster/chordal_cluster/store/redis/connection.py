@@ -63,6 +63,8 @@ def full() -> RedisFullError:
 
 
 def damaged(job: str, lost: str) -> DamagedError:
+    if "in the store" in lost:
+        return DamagedError(f"Job {job} is damaged: {lost} is lost.", Remedy("delete", job))
     return DamagedError(
         f"Job {job} is damaged: Redis has lost {lost}, most likely by evicting keys. Set Redis's "
         "maxmemory-policy to noeviction.",
