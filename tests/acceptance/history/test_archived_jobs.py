@@ -197,13 +197,16 @@ def test_a_user_sees_only_its_own_archived_jobs_and_they_still_count_as_stored(s
     server = Server(cluster)
     own, other = (server.http("user", scope=name) for name in ("acme", "other"))
     files = [("files", (f"{n}.txt", f"{n}" * 5000)) for n in range(3)]
-    job = own.post("/v1/jobs", data={"goal": "Hi"}, files=files).json()["id"]
+    job = own.post("/v1/jobs", data={"goal": "Hi", "thread": "t"}, files=files).json()["id"]
     shop.archived(job)
     stored = shop.redis.hgetall("chordal:shop:stored:acme")
-    assert len(stored) <= 3 and int(stored[b"total"]) > 15_000
+    assert len(stored) <= 4 and int(stored[b"total"]) > 15_000
     assert other.get(f"/v1/jobs/{job}").status_code == 404 and shop.is_archived(job)
     assert own.get(f"/v1/jobs/{job}").json()["goal"] == "Hi"
+    later = shop.archived(own.post("/v1/jobs", json={"goal": "Hi", "thread": "t"}).json()["id"])
     cluster.client.delete(job)
+    assert int(shop.redis.hget("chordal:shop:stored:acme", "total")) > 15_000
+    cluster.client.delete(later)
     assert not shop.redis.exists("chordal:shop:stored:acme")
 
 

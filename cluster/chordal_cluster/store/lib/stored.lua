@@ -2,8 +2,7 @@
 --   total        the sum of the others             ceiling      the total at which its jobs pause
 --   job:<job>    a root job that a user started    said:<job>   users' messages and answers to any job
 --   blob:<id>    how many of their jobs use it      size:<id>    its bytes, which count once
--- Before a job is archived, the sizes of its blobs become part of its own figure. Its field
--- `folded` says so.
+--   files:<job>  the blobs that only an archived job had, as one sum. Its field `folded` says so
 -- What Redis lets expire is counted in `expiring`, under the hour in which it will be gone.
 
 local OVERHEAD = {job = 6000, write = 300, blob = 400, blob_use = 80, chat = 600}
@@ -63,7 +62,7 @@ local function count_blobs(root, ids, sizes)
   for i, id in ipairs(ids) do
     if is_folded or add(stored, 'blob:' .. id, 1) == 1 then
       local size = (sizes[i] or #(call('GET', key.blob(home_of(root), id)) or '')) + OVERHEAD.blob
-      if is_folded then add(stored, 'job:' .. root, size) else set(stored, 'size:' .. id, size) end
+      if is_folded then add(stored, 'files:' .. root, size) else set(stored, 'size:' .. id, size) end
       bytes = bytes + size
     end
   end
@@ -85,7 +84,8 @@ end
 
 local function fold_blobs(root)
   if not charged_for(root) then return end
-  add(charged_for(root), 'job:' .. root, uncount_blobs(root))
+  local bytes = uncount_blobs(root)
+  if bytes > 0 then add(charged_for(root), 'files:' .. root, bytes) end
   set(root, 'folded', 1)
 end
 
@@ -108,6 +108,10 @@ local function release_stored(root)
   local stored = stored_by(root)
   if not (stored and get(stored, 'total')) then return end
   local bytes = num(stored, 'job:' .. root) + num(stored, 'said:' .. root) + uncount_blobs(root)
-  unset(stored, 'job:' .. root, 'said:' .. root)
+  -- The next turn of its thread has taken its files over.
+  local files, thread = num(stored, 'files:' .. root), get(root, 'thread_key')
+  local heir = files > 0 and thread and call('ZRANGE', thread, '(' .. num(root, 'turn'), '+inf', 'BYSCORE', 'LIMIT', 0, 1)[1]
+  if heir then add(stored, 'files:' .. heir, files) else bytes = bytes + files end
+  unset(stored, 'job:' .. root, 'said:' .. root, 'files:' .. root)
   if add(stored, 'total', 0 - bytes) <= 0 then call('DEL', stored) end
 end
