@@ -5,7 +5,7 @@ import itertools
 import math
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -43,6 +43,8 @@ class Backend:
         from obstore import store
 
         self._folder = folder_of(url)
+        self._synced: set[Path] = set()
+        """Folders whose own names are on the disk."""
         self._store: Any
         if self._folder:
             self._store = store.LocalStore(self._folder)
@@ -59,22 +61,24 @@ class Backend:
         except FileNotFoundError:
             return None
 
-    def put(self, name: str, content: bytes) -> None:
-        # In one request, since the parts of an upload that is cut off would stay, unlisted.
-        self._store.put(name, content, use_multipart=False)
-        self._sync([name])
+    def put(self, contents: Sequence[tuple[str, bytes]]) -> None:
+        for name, content in contents:
+            # In one request, since the parts of an upload that is cut off would stay, unlisted.
+            self._store.put(name, content, use_multipart=False)
+        if self._folder:
+            self._sync(self._folder, [Path(name) for name, _ in contents])
 
-    def sync_folders(self, names: Iterable[str]) -> None:
-        """Those that hold these objects. obstore leaves the files of a folder to the system."""
-        self._sync({folder for name in names for folder in Path(name).parents})
-
-    def _sync(self, paths: Iterable[str | Path]) -> None:
-        for path in [self._folder / each for each in paths] if self._folder else ():
-            descriptor = os.open(path, os.O_RDONLY)
+    def _sync(self, root: Path, files: list[Path]) -> None:
+        """obstore leaves it to the system when a folder's files reach the disk."""
+        folders = {each.parent for each in files}
+        above = {each for folder in folders - self._synced for each in folder.parents}
+        for path in (*files, *folders, *above):
+            descriptor = os.open(root / path, os.O_RDONLY)
             try:
                 os.fsync(descriptor)
             finally:
                 os.close(descriptor)
+        self._synced |= folders
 
     def delete(self, names: Sequence[str]) -> None:
         # A request for many stops at the first that is gone, except on S3.

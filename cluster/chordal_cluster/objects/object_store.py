@@ -42,13 +42,10 @@ class ObjectStore:
         self._slots = asyncio.Semaphore(4 * AT_ONCE)
 
     async def put(self, contents: Mapping[str, bytes]) -> None:
-        named = [(self._base + name, content) for name, content in contents.items()]
-        await self._change(lambda backend, each: backend.put(*each), named, list(dict(named)))
+        await self._change(Backend.put, [(self._base + n, each) for n, each in contents.items()])
 
     async def delete(self, names: Sequence[str]) -> None:
-        paths = [self._base + name for name in names]
-        shares = [paths[first::AT_ONCE] for first in range(min(AT_ONCE, len(paths)))]
-        await self._change(Backend.delete, shares)
+        await self._change(Backend.delete, [self._base + name for name in names])
 
     async def read(self, names: Sequence[str]) -> AsyncIterator[dict[str, bytes | None]]:
         def get(most_bytes: float) -> Callable[[Backend, str], Any]:
@@ -107,24 +104,19 @@ class ObjectStore:
         if self._trouble:
             raise type(self._trouble)(self._trouble.message)
 
-    async def _change(
-        self, change: Callable[[Backend, T], None], items: Sequence[T], made: Sequence[str] = ()
-    ) -> None:
-        """A folder that is not mounted would take any write, so its marker is read twice."""
-        is_folder = items and folder_of(self.url)
-        if is_folder and self.cluster:
-            await self._each(self._require_marker, [None])
-        await self._each(change, items)
-        if is_folder:
-            await self._each(self._finish, [made])
+    async def _change(self, change: Callable[[Backend, list[T]], None], items: list[T]) -> None:
+        """A folder that is not mounted would take any write, so it must have its marker."""
 
-    def _require_marker(self, backend: Backend, _: None = None) -> None:
-        if self.cluster and backend.get(self._base + MARKER) is None:
-            raise FileNotFoundError("its marker has gone")
+        def require_marker() -> None:
+            if self.cluster and (folder := folder_of(self.url)):
+                (folder / self.cluster / MARKER).stat()
 
-    def _finish(self, backend: Backend, made: Sequence[str]) -> None:
-        backend.sync_folders(made)
-        self._require_marker(backend)
+        def checked(backend: Backend, share: list[T]) -> None:
+            require_marker()
+            change(backend, share)
+            require_marker()
+
+        await self._each(checked, [items[n::AT_ONCE] for n in range(min(AT_ONCE, len(items)))])
 
     async def _each(self, call: Callable[[Backend, T], Any], items: Sequence[T]) -> list[Any]:
         await self._refuse_if_away()

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import functools
 import gzip
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -15,6 +15,8 @@ from chordal_cluster.store.redis.connection import Connection
 from chordal_schemas.errors import ChordalError
 from chordal_schemas.team.spec import TeamSpec
 
+QUICKLY_ZIPPED = 2**15
+"""Bytes. For so few, a thread would cost more than it saves."""
 LOADED_SECONDS = 2, 60
 """The least and the most for which a job stays once it is loaded back."""
 COUNT_SECONDS = 0.5, 10
@@ -75,7 +77,9 @@ class Archive:
                     break
                 at, parts = dict(page).get("at"), parts + 1
                 paths = (path_of(team, f"{job}.{named['copy']}.{n}") for n in (parts, 0))
-                zipped = await event_loops.in_thread(list, map(_zipped, raw))
+                zipped: Iterable[bytes] = map(_zipped, raw)
+                if len(raw[0] or b"") > QUICKLY_ZIPPED:
+                    zipped = await event_loops.in_thread(list, zipped)
                 await store.put(dict(zip(paths, zipped, strict=False)))
         except (ChordalError, asyncio.CancelledError):
             with contextlib.suppress(ChordalError):
