@@ -35,7 +35,10 @@ end
 local function version_of(root)
   local names = collect(call('HKEYS', root), function(name) return name ~= 'submission' and name ~= 'answer' and name end)
   table.sort(names)
-  local parts = collect(names, function(name) return name .. '=' .. get(root, name) end)
+  local parts = {table.concat(names, ' ')}
+  for first = 1, #names, 1000 do
+    parts[#parts + 1] = table.concat(call('HMGET', root, unpack(names, first, math.min(first + 999, #names))), '\n')
+  end
   parts[#parts + 1] = #call('XRANGE', key.events(root), num(root, 'finished_at'), '+')
   parts[#parts + 1] = takes_record(root) and num(record_of(root), 'changes') or 'no record'
   return redis.sha1hex(table.concat(parts, '\n'))
