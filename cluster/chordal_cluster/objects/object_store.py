@@ -39,15 +39,19 @@ class ObjectStore:
         self._checking: asyncio.Task[None] | None = None
         self._checked_at = -math.inf
         self._trouble: StoreUnavailableError | None = None
+        self._probe = f"probe-{uuid.uuid4().hex}"
         self._slots = asyncio.Semaphore(4 * AT_ONCE)
 
     async def put(self, contents: Mapping[str, bytes]) -> None:
+        """Returns once they would outlast a power cut."""
         await self._change(Backend.put, [(self._base + n, each) for n, each in contents.items()])
 
     async def delete(self, names: Sequence[str]) -> None:
         await self._change(Backend.delete, [self._base + name for name in names])
 
     async def read(self, names: Sequence[str]) -> AsyncIterator[dict[str, bytes | None]]:
+        """In order, and a modest batch at a time. One that is not there is null."""
+
         def get(most_bytes: float) -> Callable[[Backend, str], Any]:
             return lambda backend, name: backend.get(self._base + name, most_bytes)
 
@@ -82,8 +86,8 @@ class ObjectStore:
     async def probe(self) -> None:
         """Raises unless it can also be written to, and deleted from."""
         await self.check()
-        await self.put({(name := f"probe-{uuid.uuid4().hex}"): b"probe"})
-        await self.delete([name])
+        await self.put({self._probe: b"probe"})
+        await self.delete([self._probe])
 
     async def _look(self) -> None:
         def read_marker() -> object:

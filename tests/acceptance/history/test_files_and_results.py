@@ -133,3 +133,16 @@ def test_a_url_that_is_no_store_is_refused_and_not_repeated(monkeypatch, url):
     ) as said:
         chordal.Client()
     assert "word" not in str(said.value)
+
+
+def test_a_turn_never_goes_on_without_a_file_of_its_thread_that_is_lost(shop, cluster):
+    cluster.supervisor()
+    cluster.submit(plan=one("reader"), workspace=shop.workspace({"a.txt": "one"}), thread="t")
+    shop.settled()
+    [path] = [path for path, content in shop.objects().items() if content == b"one"]
+    (shop.folder / path).unlink()
+    cluster.worker()
+    for _ in range(2):
+        turn = cluster.run(plan=one("reader"), thread="t")
+        assert turn.state == "failed" and "missing from the store" in turn.model_dump_json()
+        shop.settled()

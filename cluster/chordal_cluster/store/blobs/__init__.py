@@ -9,10 +9,10 @@ import math
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 
 from chordal_cluster import event_loops
-from chordal_cluster.objects import blob_id
+from chordal_cluster.objects import found_in
 from chordal_cluster.store.blobs.holds import Hold
 from chordal_cluster.store.blobs.in_redis import PAGE, RedisObjects
-from chordal_cluster.store.cluster_store import path_of
+from chordal_cluster.store.blobs.in_store import StoreObjects
 from chordal_cluster.store.lease import Lease
 from chordal_cluster.store.pages import batches, pages
 from chordal_cluster.store.redis.connection import Connection
@@ -37,48 +37,46 @@ class Blobs:
 
         Gives the id of their hold, if they are in the object store.
         """
+        cluster_store, hold, room = self._connection.store, None, math.inf
         async with contextlib.AsyncExitStack() as stack:
-            place: Hold | RedisObjects = RedisObjects(self._connection, self._team)
-            if store := contents and await self._connection.store.for_upload():
+            if store := contents and await cluster_store.for_upload():
                 hold = Hold(self._connection, store, self._team)
-                place = await stack.enter_async_context(hold.held())
-            missing = await place.missing(list(contents))
-            room = math.inf if store or not self._connection.store.url else UNSTORED_WORKSPACE_BYTES
+                await stack.enter_async_context(hold.held())
+                missing, place = await hold.missing(list(contents)), hold.objects
+            else:
+                place = in_redis = RedisObjects(self._connection, self._team)
+                missing = await in_redis.missing(list(contents))
+                room = UNSTORED_WORKSPACE_BYTES if cluster_store.url else room
             async for batch in _batches(missing, lambda blob: contents[blob]()):
                 if (room := room - sum(map(len, batch.values()))) < 0:
-                    raise self._connection.store.not_recorded()
+                    raise cluster_store.not_recorded()
                 await place.put(batch)
-            yield place.id if isinstance(place, Hold) else None
+            yield hold.id if hold else None
 
     async def read(self, wanted: Sequence[str]) -> AsyncIterator[dict[str, bytes]]:
         """The contents, a batch at a time."""
         in_redis = RedisObjects(self._connection, self._team)
-        async for batch in in_redis.read(wanted):
-            if found := {blob: each for blob, each in batch.items() if each is not None}:
-                yield found
-        if not in_redis.elsewhere:
+        async for batch in found_in(in_redis, wanted):
+            yield batch
+        if not (left := set(in_redis.elsewhere)):
             return
         if (store := await self._connection.store.find()) is None:
             raise LostObjectError("A file of the job's workspace is missing from Redis.")
-        blobs = {path_of(self._team, name): blob for blob, name in in_redis.elsewhere.items()}
-        async for batch in store.read(list(blobs)):
-            if lost := await event_loops.in_thread(_lost, blobs, batch):
-                await self._connection.run(
-                    "blobs/note_lost", team=self._team, ids=[*map(blobs.get, lost)]
-                )
-                raise LostObjectError(
-                    f"A file of the job is missing from the store, or is altered: {lost[0]}. Put "
-                    "it back, or submit the same files again."
-                )
-            yield {blobs[path]: content or b"" for path, content in batch.items()}
+        in_store = StoreObjects(store, self._team, in_redis.elsewhere)
+        async for batch in found_in(in_store, list(left)):
+            left.difference_update(batch)
+            yield batch
+        for page in pages(list(left)):
+            await self._connection.run("blobs/note_lost", team=self._team, ids=page)
+        if left:
+            raise LostObjectError(
+                "A file of the job is missing from the store, or is altered: "
+                f"{in_store.path(min(left))}. Put it back, or submit the same files again."
+            )
 
     async def get(self, blob: str) -> bytes:
         [batch] = [each async for each in self.read([blob])]
         return batch[blob]
-
-
-def _lost(blobs: Mapping[str, str], batch: Mapping[str, bytes | None]) -> list[str]:
-    return [path for path, found in batch.items() if found is None or blob_id(found) != blobs[path]]
 
 
 async def _batches(blobs: Iterable[str], read: Read) -> AsyncIterator[dict[str, bytes]]:
@@ -109,7 +107,7 @@ async def _keep(lease: Lease, blobs: Sequence[str], **how: object) -> list[str]:
 async def _keep_stored(lease: Lease, blobs: list[str]) -> bool:
     while blobs and (store := await lease.connection.store.find()):
         async with Hold(lease.connection, store, lease.home).held() as hold:
-            if await hold.missing(blobs):
+            if await hold.unused(blobs):
                 return False
             blobs = await _keep(lease, blobs, hold=hold.id)
     return not blobs
@@ -122,7 +120,8 @@ async def _upload(lease: Lease, batch: Mapping[str, bytes]) -> bool:
         while store := await lease.connection.store.find():
             try:
                 async with Hold(lease.connection, store, lease.home).held() as hold:
-                    await hold.put({blob: batch[blob] for blob in await hold.missing(list(batch))})
+                    missing = await hold.missing(list(batch))
+                    await hold.objects.put({blob: batch[blob] for blob in missing})
                     if not await _keep(lease, list(batch), hold=hold.id, sizes=sizes):
                         return True
             except StoreUnavailableError:

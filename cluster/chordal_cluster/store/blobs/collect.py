@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from chordal_cluster.objects import found_in
 from chordal_cluster.store.blobs.counts import Counts
 from chordal_cluster.store.blobs.holds import Hold
 from chordal_cluster.store.blobs.in_redis import RedisObjects
@@ -32,12 +33,11 @@ async def run(connection: Connection, team: str, only_unused: bool = False) -> N
 
 async def _move(connection: Connection, team: str, blobs: list[str]) -> None:
     store = await connection.store.require()
-    async for batch in RedisObjects(connection, team).read(blobs):
-        contents = {blob: content for blob, content in batch.items() if content is not None}
+    async for batch in found_in(RedisObjects(connection, team), blobs):
         async with Hold(connection, store, team).held() as hold:
-            await hold.add(list(contents), even_if_stored=True)
-            await hold.put(contents)
-            hold.moved = list(contents)
+            held = await hold.add(list(batch), even_if_used=True)
+            await hold.objects.put({blob: batch[blob] for blob in held})
+            hold.moved = held
 
 
 async def _commit(connection: Connection, team: str, page: dict[str, Any]) -> bool:

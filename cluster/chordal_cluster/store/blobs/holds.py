@@ -3,14 +3,14 @@
 import asyncio
 import contextlib
 import functools
-from collections.abc import AsyncIterator, Mapping, Sequence
-from typing import Any
+from collections.abc import AsyncIterator, Sequence
 
+from chordal_cluster.objects import Objects
 from chordal_cluster.objects.object_store import ObjectStore
 from chordal_cluster.store import ids
 from chordal_cluster.store.blobs.counts import Counts
 from chordal_cluster.store.blobs.in_redis import PAGE
-from chordal_cluster.store.cluster_store import path_of
+from chordal_cluster.store.blobs.in_store import StoreObjects
 from chordal_cluster.store.pages import pages
 from chordal_cluster.store.redis.connection import Connection
 from chordal_schemas.errors import ChordalError, LostObjectError
@@ -25,9 +25,12 @@ class Hold:
         self.id, self._store, self._team = ids.fresh(), store, team
         self._run = functools.partial(connection.run, team=team, hold=self.id)
         self._is_new = True
-        self._objects: dict[str, str] = {}
+        self._root: str | None = None
+        self._names: dict[str, str] = {}
         self._lost: set[str] = set()
-        self._mended: set[str] = set()
+        self._mends: set[str] = set()
+        self.objects: Objects = StoreObjects(store, team, self._names)
+        """It takes those that `add` or `missing` has returned."""
         self.moved: list[str] = []
         """Blobs that leave Redis when it ends."""
 
@@ -39,39 +42,46 @@ class Hold:
                 with contextlib.suppress(ChordalError):
                     await self._run("blobs/hold", ids=())
 
-        renewing = asyncio.create_task(renew())
+        renewing, mended = asyncio.create_task(renew()), set[str]()
         try:
             yield self
+            mended = self._mends
         finally:
             renewing.cancel()
             with contextlib.suppress(ChordalError):
-                await self._run("blobs/release", moved=self.moved, mended=self._mended)
+                await self._run("blobs/release", moved=self.moved, mended=mended)
 
-    async def add(self, blobs: Sequence[str], even_if_stored: bool = False) -> dict[str, Any]:
-        """Returns the `objects` of those that may lack a content, and the `root` of the counts."""
-        found: dict[str, Any] = {"objects": {}}
+    async def add(self, blobs: Sequence[str], even_if_used: bool = False) -> list[str]:
+        """Holds them, and returns those that Redis does not know to have a content."""
+        unsure: list[str] = []
         for page in pages(blobs, PAGE) if blobs else [()]:
-            said = await self._run("blobs/hold", ids=page, is_new=self._is_new, all=even_if_stored)
+            if said := await self._run(
+                "blobs/hold", ids=page, is_new=self._is_new, all=even_if_used
+            ):
+                unsure += said["unsure"]
+                self._names.update(said["objects"])
+                self._lost.update(said["lost"])
+                self._root = said.get("root")
             self._is_new = False
-            found["objects"] |= said["objects"] if said else {}
-            self._lost.update(said["lost"] if said else ())
-            found["root"] = said and said.get("root")
-        self._objects |= found["objects"]
-        return found
+        return unsure
 
-    async def missing(self, blobs: Sequence[str]) -> list[str]:
-        """Holds them all, and returns those that must be `put`."""
-        found = await self.add(blobs)
-        unsure, root = found["objects"], found["root"]
+    async def unused(self, blobs: Sequence[str]) -> list[str]:
+        """Holds them all, and returns those that no job has."""
+        unsure = await self.add(blobs)
         while True:
             try:
-                used = await Counts(self._store, self._team, root).used(unsure)
-                return [blob for blob in unsure if blob not in used or blob in self._lost]
+                used = await Counts(self._store, self._team, root := self._root).used(unsure)
+                return [blob for blob in unsure if blob not in used]
             except LostObjectError:
-                if root == (root := (await self.add(()))["root"]):
-                    return list(unsure)
+                await self.add(())
+                if root == self._root:
+                    raise
 
-    async def put(self, contents: Mapping[str, bytes]) -> None:
-        named = {self._objects[b]: each for b, each in contents.items() if b in self._objects}
-        await self._store.put({path_of(self._team, name): each for name, each in named.items()})
-        self._mended |= self._lost & contents.keys()
+    async def missing(self, blobs: Sequence[str]) -> list[str]:
+        """Holds them all, and returns those that must be put in `objects`."""
+        try:
+            unused = await self.unused(blobs)
+        except LostObjectError:
+            unused = list(self._names)
+        self._mends = self._lost
+        return list(dict.fromkeys([*unused, *self._lost]))

@@ -19,9 +19,9 @@ class RedisObjects:
         """They expire unless a job takes them up."""
         await self._run("blobs/put", list(contents.values()), ids=list(contents))
 
-    async def read(self, names: Sequence[str]) -> AsyncIterator[dict[str, bytes | None]]:
+    async def read(self, blobs: Sequence[str]) -> AsyncIterator[dict[str, bytes | None]]:
         done = 0
-        while page := list(names[done : done + PAGE]):
+        while page := list(blobs[done : done + PAGE]):
             objects, raw = await self._run("blobs/read", (), ids=page)
             self.elsewhere |= objects
             done += len(raw)
