@@ -102,7 +102,9 @@ def _ask(client: Client, request: Request) -> None:
         "approval": "y to approve, n [reason] to reject",
         "escalation": "y to approve, n [reason] to reject, a TEXT to answer",
     }
-    if request.earlier:
+    if request.since_backup:
+        choices["escalation"] = "a RESULT if it was made after the backup, y to run it, n not to"
+    elif request.earlier:
         choices["escalation"] = "a RESULT if it happened, n if it did not, y to run this call"
     while True:
         output.note(f"{choices[request.kind]}, or Enter for later: ", end="")

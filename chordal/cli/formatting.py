@@ -18,6 +18,11 @@ from chordal_schemas.text import as_text, clip, counted
 MOST_ROWS = 60
 MOST_EFFECTS = 10
 MOST_SAMPLED = 20
+SINCE_BACKUP = {
+    "approve": "  # run this call",
+    "answer": "  # it was made after the backup",
+    "reject": "  # do not run it",
+}
 ON_UNKNOWN = {
     "approve": "  # run this call",
     "answer": "  # it happened",
@@ -141,6 +146,7 @@ def request(asked: Request, with_commands: bool = True, flag: str = "") -> str:
     commands |= {"answer": " TEXT"} if asked.kind != "approval" else {}
     commands |= {"reject": " [REASON]"}
     meanings = ON_UNKNOWN if asked.kind == "escalation" and asked.earlier else {}
+    meanings = SINCE_BACKUP if asked.since_backup else meanings
     for verb, rest in commands.items() if with_commands else ():
         lines.append(f"  chordal {verb} {asked.id}{rest}{flag}{meanings.get(verb, '')}")
     return "\n".join(lines)
@@ -150,7 +156,8 @@ def verdict(decided: Request) -> str:
     if decided.verdict == "not_run":
         return f"Request {decided.id} has let nothing run, and is asked again. {decided.reason}"
     text = f"Request {decided.id} is {decided.verdict}"
-    if decided.kind == "escalation" and decided.earlier and decided.verdict == "rejected":
+    is_unknown = decided.kind == "escalation" and decided.earlier and not decided.since_backup
+    if is_unknown and decided.verdict == "rejected":
         return f"{text}: the earlier call did not happen, so it may now be made again."
     if decided.original_arguments is None or not decided.tool:
         return f"{text}."

@@ -179,6 +179,8 @@ class Request(Record):
     """The arguments that a correction may clear, by giving null."""
     earlier: list[Effect] = Field(default_factory=list)
     """The effects that this call repeats or may repeat. An escalation asks about the first."""
+    since_backup: bool = False
+    """Or it asks whether this very call was made, after a backup that has been restored."""
     later_messages: list[str] = Field(default_factory=list)
     """While it is open: what the thread's user has said since it opened."""
     earlier_messages: list[str] = Field(default_factory=list)

@@ -24,7 +24,8 @@ UNKNOWN = (
     "What happened after that cannot be known. Verdicts given since then are lost, so those "
     "requests are open again. Scopes erased, jobs deleted and tokens revoked since then are back: "
     "erase, delete and revoke them again. Jobs, spending, events, messages, cancellations and "
-    "changes to budgets since then are missing. Send such events again before you resume a job."
+    "changes to budgets since then are missing. Send such events again before you resume a job. "
+    "Notices sent since then may be sent again, under new ids."
 )
 
 

@@ -35,7 +35,7 @@ def checked(ask: NewRequest, changes: Any) -> dict[str, Any]:
 
     if ask.kind == "approval" and ask.parameters is None and ask.tool and not ask.proposal:
         raise InputError(f"The agent allows no correction of {ask.tool}.")
-    if ask.kind != "approval" or ask.parameters is None:
+    if not (ask.kind == "approval" or ask.since_backup) or ask.parameters is None:
         raise InputError("Only the approval of a tool call has arguments to correct.")
     if not isinstance(changes, Mapping):
         raise InputError('The arguments should be a JSON object, such as {"euros": 40}.')

@@ -303,23 +303,63 @@ def test_an_approval_that_was_open_does_not_expire_and_can_be_told_what_happened
     assert (done.answer, done.effects[0].state, cluster.marks("pay")) == ([said], state, [])
 
 
-def test_a_thread_asks_until_its_restored_turn_is_done(shop, cluster, model, restore):
-    cluster.supervisor()
+def test_the_family_of_an_unfinished_or_failed_job_asks_for_thirty_days(
+    shop, cluster, model, restore
+):
+    _, worker = cluster.start()
     cluster.release("charge")
     script(model, call("charge", euros=5))
+    ended = [("failed", "flaky"), ("failed", "echo"), ("whole", "echo")]
+    shop.archived(*(cluster.run(plan=one(name), thread=thread).id for thread, name in ended))
+    worker.kill()
     turns = {name: cluster.submit(plan=one("echo"), thread=name) for name in ("done", "cancelled")}
     cluster.client.backup(cluster.root / "backup")
     new = restore()
     new.start()
     new.client.cancel(turns["cancelled"])
-    for given in ({"thread": "done"}, {"thread": "cancelled"}, {"follow": turns["cancelled"]}):
-        asking = new.run(plan=one("clerk"), **given)
-        assert asking.requests[0].text.startswith(RESTORED)
-        new.client.cancel(asking.id)
     new.client.resume(turns["done"])
     new.wait(turns["done"])
+    for given in (*({"thread": each} for each in (*turns, "failed")), {"follow": turns["done"]}):
+        asking = new.run(plan=one("clerk"), **given)
+        assert asking.requests[0].since_backup
+        new.client.cancel(asking.id)
     assert cluster.marks("charge") == []
+    assert new.run(plan=one("clerk"), thread="whole").answer == ["charged"]
+    new.redis.client.hincrby("chordal::restored", "at", -30 * 86_400_000)
     assert new.run(plan=one("clerk"), thread="done").answer == ["charged"]
+
+
+def test_an_event_that_is_sent_again_before_the_resume_is_in_time(shop, cluster, restore):
+    cluster.start()
+    job = cluster.run(plan=one("waiter")).id
+    cluster.client.backup(cluster.root / "backup")
+    new = restore()
+    # As if the backup were a day old, and the wait's hour long over.
+    work = f"chordal:shop:job:{job}:work:1"
+    for field in new.redis.client.hkeys(work):
+        if field.startswith((b"ends:", b"waits_stopped_at")):
+            new.redis.client.hincrby(work, field, -86_400_000)
+    new.start()
+    new.client.send(job, "paid", "by card")
+    new.client.resume(job)
+    assert new.wait(job).answer == ["by card"]
+
+
+def test_a_restored_call_is_shown_as_what_it_is_and_can_be_corrected(shop, cluster, model, restore):
+    cluster.start()
+    script(model, call("pay", euros=5))
+    job = cluster.run(plan=one("clerk"))
+    cluster.client.backup(cluster.root / "backup")
+    new = restore()
+    new.start()
+    assert "# it was made after the backup" in new.cli("inbox").stdout
+    browser = (server := Server(new)).http(None)
+    browser.post("/sign-in", data={"token": server.token().token})
+    page = browser.get("/inbox").text
+    assert "It happened after the backup" in page and "Correct the arguments" in page
+    new.client.approve(job.requests[0].id, arguments={"euros": 4})
+    new.client.resume(job.id)
+    assert new.wait(job.id).state == "done" and cluster.marks("pay") == ["4"]
 
 
 def test_a_second_restore_doubts_what_was_approved_or_cancelled_after_the_first(

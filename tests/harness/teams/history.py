@@ -20,6 +20,7 @@ workers:
   reader: {function: "tools.py:read"}
   flaky: {function: "tools.py:flaky", tries: 1}
   slow: {function: "tools.py:slow"}
+  waiter: {function: "tools.py:wait"}
   payer: {function: "tools.py:pay_directly", repeatable: false}
   helpers: {team: helpers}
   clerk:
@@ -77,6 +78,10 @@ def slow(assignment):
     mark("slow")
     hold("slow")
     return "slow"
+
+
+def wait(assignment):
+    return assignment.wait_for("paid", timeout=3600)
 
 
 def pay_directly(assignment):

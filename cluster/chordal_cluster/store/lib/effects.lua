@@ -3,7 +3,7 @@
 --   count, members        of entries, and of jobs   tally                  name -> state -> how many
 --   of:<job>:<i>          the entries that a root job holds: its own, and those from before its fork
 --   archived, changes     how many of those jobs are archived, and a number that grows when they change
---   in_doubt              how many of them may have effects that it lacks. See lib/backups
+--   unfinished_at         when one of them first failed, or was in a backup unfinished. See lib/backups
 --   known:<line>          a subtask that is older than a fork
 -- The other fields list entries. Each is short, so a lookup takes no longer in a long thread.
 --   same:<digest>         one call, in any job      line:<line>:<digest>   one call, in a line

@@ -91,7 +91,7 @@ local function finish(job, state, error)
   local parent, keep = get(job, 'parent'), get(job, 'retention_ms')
   if parent and not SETTLED[get(parent, 'state')] then move(parent, 'ready') end
   if keep then schedule(job, 'delete', job, now + keep) end
-  if state == 'done' then end_doubt(job) end
+  if state == 'failed' and not parent then note_unfinished(job, now) end
   if not parent and has_store() then call('ZADD', key.ended(home_of(job)), now, job) end
 end
 
@@ -104,7 +104,7 @@ local function revive(job)
   set(supervisor, 'revived', 1)
   unschedule(job, 'delete', job)
   forget_copy(job)
-  if root_of(job) == job and restored_from(job) then put_in_doubt(job) end
+  if root_of(job) == job and restored_from(job) then set(job, 'restored', 1) end
   add(record_of(job), 'changes', 1)
   set_state(job, 'running')
   move(supervisor, 'ready')

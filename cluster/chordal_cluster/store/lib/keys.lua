@@ -14,7 +14,7 @@ local key = {
   store = 'chordal::store',         -- hash: the cluster's `id`, and the `url` of its object store
   backup = 'chordal::backup',       -- string: the backup or the restore that is under way
   backup_keys = 'chordal::backup:keys', -- set: those that have a `backup_copy`, or did not exist
-  restored = 'chordal::restored',   -- string: when the backup was taken that all this came from
+  restored = 'chordal::restored',   -- hash: when the backup that all this came from was `taken_at`, and restored `at`
   wake = 'chordal::wake',           -- channel: something is due now
 }
 

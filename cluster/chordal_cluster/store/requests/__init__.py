@@ -79,7 +79,11 @@ async def _run(connection: Connection, script: str, team: str, id: str, **given:
 
 
 async def asked(connection: Connection, team: str, request_id: str) -> NewRequest:
-    return NewRequest.read("", (await _run(connection, "requests/read", team, request_id))["body"])
+    return _asked(await _run(connection, "requests/read", team, request_id))
+
+
+def _asked(row: rows.Row) -> NewRequest:
+    return NewRequest.read("", row["body"], unknown=row.get("unknown", ""), kind=row["kind"])
 
 
 async def read(connection: Connection, team: str, request_id: str) -> Request:
@@ -145,10 +149,12 @@ def parse(row: rows.Row) -> Request:
     if corrections := rows.loads(row.get("corrections")):
         body["original_arguments"] = body["arguments"]
         body["arguments"] = body["arguments"] | corrections
-    body["kind"] = row["kind"]
-    if "is_restored" in row and (body.get("proposal") or {}).get("is_effect"):
-        advice = [FIND_OUT] if body["kind"] == "escalation" and "unknown" not in row else []
-        body["text"] = " ".join([RESTORED, *advice, body["text"]])
+    ask = _asked(row)
+    body |= {"kind": ask.kind, "since_backup": ask.since_backup}
+    if ask.since_backup:
+        body["text"] = f"{RESTORED} {FIND_OUT} {ask.text}"
+    elif "is_restored" in row and ask.proposal and ask.proposal.is_effect:
+        body["text"] = f"{RESTORED} {ask.text}"
     own = {name: row.get(name) for name in SHOWN_AS_STORED}
     own |= {name: rows.moment(row.get(name)) for name in ("created_at", "expires_at")}
     own |= {name: list(row.get(name, ())) for name in ("earlier_messages", "later_messages")}

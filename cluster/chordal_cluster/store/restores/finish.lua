@@ -2,11 +2,11 @@
 -- Returns false if another restore has begun.
 -- Keys: backup, restored, format, processes, teams, schedules, archiver.
 -- Flags: any-format.
-if not is_restoring(arg.id) then return tonumber(call('GET', key.restored)) == arg.taken_at end
+if not is_restoring(arg.id) then return tonumber(get(key.restored, 'taken_at')) == arg.taken_at end
 call('DEL', key.backup)
 if not arg.taken_at then return true end
 call('SET', key.format, FORMAT)
-call('SET', key.restored, arg.taken_at)
+set(key.restored, 'taken_at', arg.taken_at, 'at', now)
 for _, process in ipairs(call('ZRANGE', key.processes, 0, -1)) do forget(process, {codes = {}}) end
 for _, team in ipairs(call('SMEMBERS', key.teams)) do
   call('DEL', key.archiver(team))

@@ -15,26 +15,23 @@ local function reopen(root, request)
   end
 end
 
--- Its event may have come since, and can be sent again.
-local function extend_waits(work)
-  for _, field in ipairs(call('HKEYS', work)) do
-    if string.match(field, '^ends:') and num(work, field) > arg.taken_at then add(work, field, lost_ms) end
-  end
-end
-
 local function pause(root)
-  if get(root, 'paused_by') == arg.id then return end -- Its reply was lost.
-  set(root, 'paused_by', arg.id)
+  if get(root, 'restored') == arg.id then return end -- Its reply was lost.
+  set(root, 'restored', arg.id)
   local cause = get(root, 'paused')
   if not cause or cause == 'budget' or cause == 'person' then set(root, 'paused', 'restored') end
-  put_in_doubt(root)
+  note_unfinished(root, arg.taken_at)
   for _, request in ipairs(collect(call('SMEMBERS', key.requests(root)), if_open)) do reopen(root, request) end
   for _, job in ipairs(tree(root)) do
     if get(job, 'running_since') then add(job, 'running_since', lost_ms) end
     each_work(job, function(work)
       if get(work, 'token') then hand_back(work, 'its job was restored from a backup') end
       if get(work, 'kept_effect') then leave_unknown(work) end
-      if (get(work, 'awaits') or '{}') ~= '{}' then extend_waits(work) end
+      -- Its event may have come since, and can be sent again until the job is resumed. See waits/look.
+      if (get(work, 'awaits') or '{}') ~= '{}' then
+        call('HSETNX', work, 'waits_stopped_at', arg.taken_at)
+        wake_up(work)
+      end
     end)
   end
   touch(root)

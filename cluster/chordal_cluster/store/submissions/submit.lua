@@ -54,7 +54,6 @@ if arg.quota then
   end
 end
 join_family(job, record)
-if relative and record_of(relative) and restored_from(relative) then put_in_doubt(relative) end
 if thread then
   set(record, 'of_thread', 1)
   join_thread(job, thread)
