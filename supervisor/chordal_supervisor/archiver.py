@@ -37,7 +37,7 @@ class Archiver:
         while not self._node.draining:
             is_away = "check" in self._errors
             room = 0 if is_away else JOBS_AT_ONCE - len(self._jobs)
-            with contextlib.suppress(ChordalError):
+            try:
                 due = await self._archive.take(room, self._jobs, "collect" in self._others)
                 self._start(due, is_away)
                 error = self._errors.get("check") or next(iter(self._errors.values()), None)
@@ -46,6 +46,10 @@ class Archiver:
                 if self._jobs and len(due.jobs) == room:  # There may be more.
                     await asyncio.wait(self._jobs.values(), timeout=PAUSE_SECONDS)
                     continue
+            except Exception as failure:
+                unexpected = not isinstance(failure, ChordalError)
+                log.error("Could not archive: %s", failure, exc_info=unexpected)
+                await asyncio.sleep(5)
             await asyncio.sleep(PAUSE_SECONDS)
 
     def _start(self, due: Due, is_away: bool) -> None:

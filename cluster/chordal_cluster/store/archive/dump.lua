@@ -29,8 +29,9 @@ if arg.part == 1 and get(copy, 'name') ~= arg.copy then
   if get(copy, 'is_stored') and get(copy, 'version') == version then return unload(job) end
   discard_copy(job)
   set(copy, 'name', arg.copy, 'version', version)
+elseif get(copy, 'name') ~= arg.copy or get(job, 'damaged') or get(copy, 'version') ~= version_of(job) then
+  return nil -- Each part must be of the same job, even if that changes back later.
 end
-if get(copy, 'name') ~= arg.copy then return nil end
 
 set(copy, 'parts', arg.part)
 local keys, dump, at = keys_of(job), new_dump(), arg.at or {index = 1}

@@ -16,7 +16,10 @@ if not backup and exists(key.backup_keys) then drop_backup_copies() end
 
 local duties = {expire = expire, wake = wake_up, budget = recheck_budget}
 local team_duties = {queue = check_queue, call = end_jobless_call}
-function team_duties.delete(root) delete(root, not get(root, 'unlisted') and 'retention') end
+function team_duties.delete(root)
+  if stub_of(root) then return call('ZADD', key.expired(arg.home), now, root) end -- For the archiver.
+  if exists(root) then delete(root, not get(root, 'unlisted') and 'retention') end
+end
 function team_duties.token(token) remove_token(arg.home, token, 'token_expired') end
 
 local function abandon_all(work, worker, queue)
@@ -64,9 +67,7 @@ for _, entry in ipairs(call('ZRANGE', due, '-inf', now, 'BYSCORE', 'LIMIT', 0, 2
   local job = split(duty == 'expire' and get(about, 'work') or about) or about
   if not (duties[duty] or team_duties[duty]) then
     call('ZADD', due, now + 1000, entry) -- Left for the newer Chordal that scheduled it.
-  elseif call('ZREM', due, entry) == 1 and duty == 'delete' and stub_of(about) then
-    call('ZADD', key.expired(arg.home), now, about)
-  elseif exists(about) then
+  elseif call('ZREM', due, entry) == 1 and (exists(about) or duty == 'delete') then
     if team_duties[duty] then team_duties[duty](about) else guarded(job, duties[duty], about) end
   end
 end

@@ -1,6 +1,5 @@
 -- Creates a job, unless it exists. The further arguments are its submission, and its text as an
--- answer. Returns false if its files are neither held nor all in Redis,
--- or why a user's quota refuses it.
+-- answer. Returns false if its files are neither held nor all in Redis, or why a quota refuses it.
 -- If its goal answers a question of its thread, returns the id of the job that asked, and the
 -- digest of the message that did answer under this id.
 -- Returns 'changed' if the job whose results it keeps is no longer as it was read.

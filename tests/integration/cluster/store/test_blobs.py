@@ -180,6 +180,26 @@ def test_a_copy_of_a_job_that_has_changed_meanwhile_is_dropped(run, monkeypatch,
     run(test)
 
 
+def test_a_job_that_changes_between_two_parts_and_back_again_stays_in_redis(run, monkeypatch):
+    async def test(world):
+        job, put, changes = "chordal:t:job:job", ObjectStore.put, [("hdel",), ("hset", 1)]
+
+        async def put_and_change(store, contents):
+            await put(store, contents)
+            command, *value = changes.pop()
+            getattr(world.redis, command)(job, "forks", *value)
+
+        await world.connection.store.join()
+        await world.submit("job", [])
+        world.redis.hset(job, "answer", "x" * 5_000_000)
+        monkeypatch.setattr(ObjectStore, "put", put_and_change)
+        await world.archive.move("job")
+        await world.collect()
+        assert world.objects() == [] and not world.redis.exists("chordal:t:archived")
+
+    run(test)
+
+
 def test_counts_in_the_store_agree_with_a_plain_counter(tmp_path, monkeypatch):
     monkeypatch.setattr(counts, "LEAF_BLOBS", 5)
 
