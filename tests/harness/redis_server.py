@@ -3,9 +3,11 @@
 import functools
 import os
 import random
+import signal
 import subprocess
 from urllib.parse import quote
 
+import psutil
 import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
@@ -82,6 +84,8 @@ class RedisServer:
 
     def signal(self, number):
         os.kill(self.process.pid, number)
+        if number == signal.SIGSTOP:  # It may go on for a moment after the signal is sent.
+            until(lambda: psutil.Process(self.process.pid).status() == psutil.STATUS_STOPPED)
 
     def keys(self):
         return sorted(key.decode() for key in self.client.scan_iter(count=1000))
