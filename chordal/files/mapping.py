@@ -1,10 +1,10 @@
-"""Makes the job that `chordal map` runs: one group, over a file or a folder of this machine."""
+"""Takes a file or a folder of this machine into the job that `chordal map` runs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from chordal.service.new_jobs import uploads
+from chordal.service.new_jobs import mapping, uploads
 from chordal.service.new_jobs.new_job import JobRequest, Workspace
 from chordal_cluster.extraction import data_files
 from chordal_cluster.tables import rows
@@ -12,35 +12,20 @@ from chordal_cluster.team.loaded_team import Team
 from chordal_cluster.workspace import snapshot
 from chordal_schemas import size_limits
 from chordal_schemas.errors import InputError
-from chordal_schemas.text import listed
-from chordal_supervisor.items import mapping
 
 
 def request(
     team: Team,
     given: JobRequest,
     source: Path,
-    fields: Sequence[str] | Mapping[str, str | Sequence[str]],
+    fields: mapping.Fields,
     columns: Sequence[str],
     pack: int | None,
     has_store: bool,
 ) -> JobRequest:
     """The goal that is `given` is the instruction."""
-    if (reader := mapping.reader_among(team.spec.workers)) is None:
-        raise InputError(
-            f'`map` needs an agent with no tools or `output`, and team "{team.name}" has none. '
-            f"Add one under `workers` in {team.path}, as: reader: {{model: small}}"
-        )
-    pairs = fields.items() if isinstance(fields, Mapping) else map(mapping.field, fields)
-    given, name = _with_source(given, source, has_store)
-    tree = given.workspace.files.tree if given.workspace else {}
-    subtask = mapping.subtask(mapping.GROUP, reader, "$goal", name, [*pairs], tree)
-    subtask |= {"columns": list(columns) or None} | ({} if pack is None else {"pack": pack})
-    tables = sorted(filter(rows.is_table, tree)) if subtask["each"].startswith("$files") else []
-    whole = (
-        f"Each of these tables is one item: {listed(tables, 5)}. To have its rows read, name it."
-    )
-    return replace(given, plan=[subtask], is_map=True, warnings=[whole] if tables else [])
+    mapping.require_reader(team)
+    return mapping.request(team, *_with_source(given, source, has_store), fields, columns, pack)
 
 
 def _with_source(given: JobRequest, source: Path, has_store: bool) -> tuple[JobRequest, str]:

@@ -4,17 +4,14 @@ import base64
 import functools
 import hashlib
 from collections import Counter
-from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 import jinja2
-from markdown_it import MarkdownIt
-from markdown_it.token import Token
 from markupsafe import Markup
 
-from chordal.report import graph
+from chordal.report import graph, markdown
 from chordal.views import costs, decision_log, summary, timeline, transcript
 from chordal.views.job_tree import JobTree, JobView
 from chordal_schemas.effects import already_done
@@ -22,7 +19,6 @@ from chordal_schemas.text import clip, counted, dollars, excerpt, inert, span, v
 
 FOLDER = Path(__file__).with_name("templates")
 HUES = 8
-LONGEST_ANSWER = 500_000
 
 
 def render(job_tree: JobTree, instructions: dict[str, str]) -> str:
@@ -110,7 +106,8 @@ def new_environment(*more_folders: Path) -> jinja2.Environment:
         "counted": counted,
         "dollars": dollars,
         "excerpt": excerpt,
-        "markdown": markdown,
+        "markdown": markdown.render,
+        "verbatim": markdown.verbatim,
         "number": "{:,}".format,
         "pretty": transcript.pretty,
         "span": span,
@@ -120,31 +117,6 @@ def new_environment(*more_folders: Path) -> jinja2.Environment:
 
 def _answer(part: JobView) -> Markup:
     """A model's prose as Markdown. Anything else, such as a function's text, exactly as it is."""
-    if any(line.voice == "call" for line in part.transcript):
-        return markdown(part.job.answer)
-    return _verbatim(part.job.answer)
-
-
-def markdown(value: object) -> Markup:
-    if isinstance(value, str):
-        return Markup(_markdown().render(excerpt(value, LONGEST_ANSWER)))
-    return _verbatim(value)
-
-
-def _verbatim(value: object) -> Markup:
-    return Markup("<pre>{}</pre>").format(excerpt(transcript.pretty(value), LONGEST_ANSWER))
-
-
-@functools.cache
-def _markdown() -> MarkdownIt:
-    """With no HTML, images or links: a model's text can load nothing, and hide no address."""
-    parser = MarkdownIt("commonmark", {"html": False, "breaks": True}).enable("table")
-    for rule in ("em_open", "em_close", "strong_open", "strong_close"):
-        parser.add_render_rule(rule, _emphasis)
-    return parser.disable(["image", "link", "autolink", "reference"])
-
-
-def _emphasis(renderer: Any, tokens: Sequence[Token], at: int, *rest: Any) -> str:
-    """Underscores stay, or __init__.py would lose them."""
-    mark = tokens[at].markup
-    return mark if "_" in mark else str(renderer.renderToken(tokens, at, *rest))
+    by_model = any(line.voice == "call" for line in part.transcript)
+    is_prose = by_model and not part.stored.plain_answer
+    return (markdown.render if is_prose else markdown.verbatim)(part.job.answer)

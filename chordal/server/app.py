@@ -14,7 +14,10 @@ from chordal.server import errors, health, mcp, origins
 from chordal.server.api import accounts, job_files, jobs, requests, team
 from chordal.server.api.parameters import check_page_query, check_query
 from chordal.server.bodies import Bodies
-from chordal.server.console import chat, job_pages, pages, rendering, sign_in
+from chordal.server.console import chat, money, rendering, sign_in
+from chordal.server.console import cluster as cluster_page
+from chordal.server.console.inbox import queue, review
+from chordal.server.console.jobs import fork, listing, tabs
 from chordal.server.guard import PUBLIC, Guard, cookie_name
 from chordal.server.openai import completions
 from chordal.server.revocations import Revocations
@@ -53,7 +56,7 @@ def build(cluster: ClusterHandle) -> FastAPI:
         app.include_router(router, responses=failures, dependencies=[Depends(check_query)])
     app.include_router(health.router, responses=failures)
     app.include_router(completions.router)
-    for module in (pages, job_pages, chat):
+    for module in (listing, tabs, fork, review, queue, chat, money, cluster_page):
         checks = [Depends(check_page_query)]
         app.include_router(module.router, include_in_schema=False, dependencies=checks)
     for module in (sign_in, rendering):

@@ -1,11 +1,12 @@
 """What each specialty used. A sub-team's use is put down to its own specialties."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from chordal.views.job_tree import JobTree
 from chordal.views.timeline import Timeline
-from chordal_schemas.job import Usage
+from chordal_schemas.job import Job, Usage
 from chordal_schemas.team.spec import SUPERVISOR
 
 
@@ -45,5 +46,18 @@ def by_queue(job_tree: JobTree, timeline: Timeline) -> dict[str, Cost]:
         for bar in row.bars:
             if bar.subtask and not bar.subtask.child:
                 costs[bar.subtask.queue].seconds += bar.seconds
+    return _dearest_first(costs)
+
+
+def by_worker(job: Job, workers: Mapping[str, Cost]) -> dict[str, Cost]:
+    """The same, from what each of the job's own workers used."""
+    own = Cost().add(job.usage)
+    for each in workers.values():
+        own.calls, own.unpriced = own.calls - each.calls, own.unpriced - each.unpriced
+        own.tokens, own.usd = own.tokens - each.tokens, round(own.usd - each.usd, 9)
+    return _dearest_first({f"{job.team}.{n}": c for n, c in {SUPERVISOR: own, **workers}.items()})
+
+
+def _dearest_first(costs: Mapping[str, Cost]) -> dict[str, Cost]:
     used = [(queue, cost) for queue, cost in costs.items() if cost.subtasks or cost.calls > 0]
     return dict(sorted(used, key=lambda each: (-each[1].usd, -each[1].tokens, -each[1].seconds)))

@@ -55,6 +55,7 @@ class Incident:
     subtask: SubtaskView | None
     team: str
     detail: str
+    subtask_id: str
 
 
 def decisions(part: JobView, job_tree: JobTree) -> list[LoggedDecision]:
@@ -117,7 +118,14 @@ def incidents(job_tree: JobTree) -> list[Incident]:
     for part in job_tree.top.tree():
         subtasks = {subtask.shown.id: subtask for subtask in part.subtasks}
         found += [
-            Incident(e.at, INCIDENTS[e.kind], subtasks.get(e.subtask or ""), part.job.team, _how(e))
+            Incident(
+                e.at,
+                INCIDENTS[e.kind],
+                subtasks.get(e.subtask or ""),
+                part.job.team,
+                _how(e),
+                e.subtask or "",
+            )
             for e in part.events
             if isinstance(e, WorkEvent) and e.kind in INCIDENTS
         ]

@@ -1,7 +1,7 @@
 """Reads all that a report tells of: a job, its sub-teams' jobs, and what each of them did."""
 
 import asyncio
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
@@ -85,13 +85,20 @@ def outline(stored: StoredJob) -> JobTree:
     return JobTree(top, [], datetime.now(UTC), LONGEST_EXCERPT)
 
 
-async def read(jobs: Jobs, job: JobRef, only: Collection[int] | None = None) -> JobTree:
-    """`only` has the numbers of the subtasks whose input, output and transcript are wanted."""
-    top = await _part(jobs, job, outputs=only is None)
+async def in_part(jobs: Jobs, stored: StoredJob, number: int, events: list[Event]) -> JobTree:
+    """An outline, with the transcript and these events of one subtask, or of the supervisor."""
+    tree = outline(stored)
+    subtask = next((each for each in tree.top.subtasks if each.stored.number == number), None)
+    (subtask or tree.top).events = events
+    await _fill(jobs, tree.top, subtask, LONGEST_EXCERPT)
+    return tree
+
+
+async def read(jobs: Jobs, job: JobRef, texts: bool = True) -> JobTree:
+    """`texts` are the subtasks' inputs, outputs and transcripts."""
+    top = await _part(jobs, job, outputs=texts)
     parts = list(top.tree())
-    works = [(part, subtask) for part in parts for subtask in (None, *part.subtasks)]
-    if only is not None:
-        works = [(top, each) for each in top.subtasks if each.stored.number in only]
+    works = [(part, subtask) for part in parts for subtask in (None, *part.subtasks) if texts]
     size = max(SHORTEST_EXCERPT, min(CHARACTERS // (len(works) or 1), LONGEST_EXCERPT))
     for start in range(0, len(works), AT_ONCE):
         batch = works[start : start + AT_ONCE]

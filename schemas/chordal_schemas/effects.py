@@ -58,9 +58,9 @@ def outcomes(counts: Tally) -> str:
     return text if said else ""
 
 
-def already_done(effects: Iterable[Effect]) -> str:
+def already_done(effects: Iterable[Effect] | Tally) -> str:
     """For a person, about a job that stopped short. Empty if nothing can have happened."""
-    counts, sentences = tally(effects), []
+    counts, sentences = effects if isinstance(effects, Mapping) else tally(effects), []
     starts = {"Already done": ["done"], "Not known whether it was done": ["unknown", "running"]}
     for start, states in starts.items():
         times = {name: sum(each.get(s, 0) for s in states) for name, each in counts.items()}

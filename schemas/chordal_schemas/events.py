@@ -257,6 +257,7 @@ class RequestClosed(Event):
     request: str
     subtask: str | None = None
     by: str | None = None
+    as_staff: bool | None = None
     text: str | None = None
 
 

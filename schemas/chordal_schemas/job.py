@@ -175,6 +175,8 @@ class Request(Record):
     """With any correction that they were approved with."""
     original_arguments: dict[str, Any] | None = None
     """What they were before that correction."""
+    parameters: dict[str, Any] | None = None
+    """The tool's JSON Schema, if its arguments can be corrected."""
     nullable: list[str] = Field(default_factory=list)
     """The arguments that a correction may clear, by giving null."""
     earlier: list[Effect] = Field(default_factory=list)
@@ -202,8 +204,21 @@ class Request(Record):
     """Why it was rejected, withdrawn or not run."""
 
 
+class BulkResult(Record):
+    """What became of one request, among several that were decided together."""
+
+    id: str
+    verdict: Verdict | None = None
+    """Null if this decision did not count."""
+    error: str | None = None
+
+
 class Job(JobSummary):
     answer: Any = None
+    speaker: str | None = None
+    """The member of staff who wrote its goal, if it was sent with `as_staff`."""
+    attachments: list[str] = Field(default_factory=list)
+    """For a turn of a thread, the first 50 files that were uploaded with it."""
     subtasks: list[Subtask] = Field(default_factory=list)
     groups: list[Group] = Field(default_factory=list)
     sample: int | None = None

@@ -242,6 +242,8 @@ class Resolution(Record):
     reason: str | None = None
     """Only staff may see this."""
     by: str | None = None
+    as_staff: bool | None = None
+    """They answer in their own name a question that was put to a customer."""
     arguments: str | None = None
     """The call's corrected arguments, as JSON text, which Lua passes on unchanged."""
     backup: int | None = None

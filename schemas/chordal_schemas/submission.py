@@ -13,6 +13,9 @@ class Submission(Record):
     goal: str = ""
     input: Any = None
     plan: list[PlannedSubtask] | None = None
+    speaker: str | None = None
+    attachments: list[str] = Field(default_factory=list)
+    """See `Job`."""
     is_map: bool = False
     """Its plan is one group, whose table is the result. Nothing reviews or merges it."""
     warnings: list[str] = Field(default_factory=list)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from chordal_cluster.earlier_work import accounts
 from chordal_cluster.store import call_digests, effects
 from chordal_cluster.store.claims import Claim
 from chordal_cluster.store.effects import Query
@@ -63,6 +64,8 @@ async def plan_refusal(
 
 async def answer(claim: Claim, question: str, about: str) -> str:
     said = await _resolution(claim, NewRequest(about, "question", question))
+    if said.as_staff and claim.settings.scope and claim.settings.thread:
+        return f"The answer is from {said.by} ({accounts.STAFF}): {said.text}"
     if said.verdict == "answered":
         return f"The answer is: {said.text}"
     return f"The person declined to answer. {said.text}".strip()

@@ -111,8 +111,9 @@ async def _carry_out(supervisor: Supervisor, decision: Decision) -> bool:
     by_model = answer is not None and any(isinstance(e, Reply) for e in supervisor.journal[-1:])
     outcome = answer, error, fatal, remedy
     failed = len({e.shown.item for e in supervisor.history.unfinished if e.shown.item})
+    is_plain = answer is not None and not (by_model and supervisor.spec.merge is None)
     if not await finish_job(
-        supervisor.lease, *outcome, episode, reflect, changes, by_model, failed
+        supervisor.lease, *outcome, episode, reflect, changes, by_model, failed, is_plain
     ):
         return False
     log.info("The job failed." if failure else "The job is done.")

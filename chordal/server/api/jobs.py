@@ -70,7 +70,8 @@ async def submit_job(caller: Caller, request: Request, idempotency_key: Key = No
     caller.require(WRITERS, "start a job")
     given, files = await new_job.read(request)
     fields: dict[str, Any] = dict(given) | {"id": _one_id(idempotency_key, given.id)}
-    job = await caller.submit(JobRequest(**fields), files)
+    own = fields.pop("fields"), fields.pop("as_staff")
+    job = await caller.submit(JobRequest(**fields), files, *own)
     return reply(job, 201, location=f"/v1/jobs/{job.id}")
 
 
@@ -80,7 +81,9 @@ async def list_jobs(
     state: JobState | None = None,
     scope: str | None = None,
     thread: str | None = None,
-    search: Annotated[str | None, Query(max_length=200, description="In the id or goal.")] = None,
+    search: Annotated[
+        str | None, Query(max_length=200, description="Words of its id or goal.")
+    ] = None,
     cursor: Cursor = None,
     limit: PageSize = 50,
 ) -> Response:

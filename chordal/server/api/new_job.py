@@ -40,9 +40,13 @@ class NewJob(StrictRecord):
     follow: str | None = None
     sample: int | None = Field(None, description="Run this many items of each group, then pause.")
     priority: Priority | None = None
+    fields: dict[str, str | list[str]] | list[str] | None = Field(
+        None, description="Makes the job a `map` over its files or input, with these columns."
+    )
+    as_staff: bool = Field(False, description="The goal is your own, and not the customer's.")
 
 
-JSON_FIELDS = ("input", "plan", "context", "limits")
+JSON_FIELDS = ("input", "plan", "context", "limits", "fields", "sample", "as_staff")
 """In a form they are JSON too, though `input` and `plan` may be plain text."""
 
 

@@ -30,7 +30,8 @@ class Body(StrictRecord):
 
 async def check_page_query(request: Request) -> None:
     """A page's form sends the filters that were left blank, and shows them as blank."""
-    known = [each.alias for each in request.scope["route"].dependant.query_params]
+    route = request.scope["route"].dependant
+    known = [each.alias for part in (route, *route.dependencies) for each in part.query_params]
     seen = set()
     for name, _ in request.query_params.multi_items():
         if name not in known:

@@ -1,19 +1,21 @@
 """Routes for what jobs ask of a person. A verdict is recorded under the token's name."""
 
-from typing import Any
+from typing import Annotated, Any
 
 import fastapi
-from fastapi import APIRouter
+from fastapi import APIRouter, Query
 from pydantic import Field
 
 from chordal.server.api.parameters import Body, Cursor, PageSize
 from chordal.server.guard import Caller
 from chordal.service.jobs import corrections
 from chordal.service.jobs.requests import Decision
+from chordal_cluster.store.inbox import Filter
 from chordal_schemas.access import Page
-from chordal_schemas.job import Request
+from chordal_schemas.job import BulkResult, Request, RequestKind
 
 router = APIRouter(prefix="/v1/requests", tags=["requests"])
+MOST_IN_BULK = 500
 
 
 class Approval(Body):
@@ -27,6 +29,15 @@ class Rejection(Body):
 
 class Answer(Body):
     text: str
+    as_staff: bool = Field(False, description="It is your own, and not the customer's.")
+
+
+class Bulk(Body):
+    requests: list[str] = Field(min_length=1, max_length=MOST_IN_BULK)
+
+
+class BulkRejection(Bulk, Rejection):
+    pass
 
 
 @router.get("")
@@ -36,11 +47,27 @@ async def list_requests(
     job: str | None = None,
     worker: str | None = None,
     group: str | None = None,
+    kind: RequestKind | None = None,
+    search: Annotated[str | None, Query(max_length=200, description="Words of the call.")] = None,
     cursor: Cursor = None,
     limit: PageSize = 50,
 ) -> Page[Request]:
     """The inbox, oldest first. A `user` sees only questions, and an `approver` its groups'."""
-    return await caller.inbox(limit, cursor, scope, job, worker, group)
+    wanted = Filter(scope, job, worker, group, kind, search=search)
+    return await caller.open_requests(wanted, limit, cursor)
+
+
+@router.post("/approve")
+async def approve_requests(caller: Caller, body: Bulk) -> list[BulkResult]:
+    """Approve several. Each may fail by itself, as does one that needs a closer look."""
+    return await caller.resolve_all(body.requests, Decision("approved"))
+
+
+@router.post("/reject")
+async def reject_requests(caller: Caller, body: BulkRejection) -> list[BulkResult]:
+    """Reject several. Each may fail by itself."""
+    decision = Decision("rejected", body.reason, share=body.share)
+    return await caller.resolve_all(body.requests, decision)
 
 
 @router.get("/{request}")
@@ -66,4 +93,4 @@ async def reject_request(caller: Caller, request: str, body: Rejection | None = 
 
 @router.post("/{request}/answer")
 async def answer_request(caller: Caller, request: str, body: Answer) -> Request:
-    return await caller.resolve(request, Decision("answered", body.text))
+    return await caller.resolve(request, Decision("answered", body.text, as_staff=body.as_staff))

@@ -1,21 +1,19 @@
-"""The chat page: one thread with the team, and a list of the others."""
+"""The chat: one thread with the team, and the list of the others."""
 
-import asyncio
+import functools
+from urllib.parse import urlsplit
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
 
-from chordal.server.console.job_pages import FILES_LISTED, stream_of
-from chordal.server.console.rendering import address, page
+from chordal.server.console.rendering import address, page, stream_of
 from chordal.server.guard import Caller
-from chordal.service.access.authorized import READERS, Authorized
+from chordal.service.access.authorized import READERS
 from chordal_cluster.store import ids
-from chordal_schemas.job import Job
+from chordal_schemas.team.spec import TeamSpec
 
 router = APIRouter()
-TURNS_ON_A_PAGE = 20
-JOBS_SEARCHED_FOR_THREADS = 200
-THREADS_LISTED = 20
+TURNS_ON_A_PAGE, CHATS_ON_A_PAGE, FILES_LISTED = 20, 20, 500
 
 
 @router.get("/chat")
@@ -23,36 +21,50 @@ async def chat_page(
     caller: Caller, request: Request, thread: str = "", scope: str = "", cursor: str | None = None
 ) -> Response:
     caller.require(READERS, "see this page")
-    if not thread:
-        return RedirectResponse(address("/chat", thread=ids.fresh(), scope=caller.token.scope), 303)
-    found = await caller.jobs(TURNS_ON_A_PAGE, cursor, scope=scope or None, thread=thread)
-    turns = await asyncio.gather(*(_turn(caller, each.id) for each in reversed(found.items)))
-    recent = (await caller.jobs(JOBS_SEARCHED_FOR_THREADS)).items
-    # In the order of their latest turns, each under its earliest.
-    threads = {(each.thread, each.scope): each.goal for each in recent if each.thread}
-    at_work = next((job for job, _ in turns if stream_of(job)), None)
+    own = caller.token.scope or scope or None
+    # A token with a scope writes in that scope, whatever the address says.
+    if not thread.strip() or scope not in ("", own):
+        return RedirectResponse(
+            address("/chat", thread=thread.strip() or ids.fresh(), scope=own), 303
+        )
+    entries, earlier = await caller.chat(own, thread, TURNS_ON_A_PAGE, cursor)
+    at_work = next((each.job for each in entries if stream_of(each.job)), None)
     return await page(
         request,
-        "chat.html",
+        "chat/thread.html",
         thread=thread,
-        scope=caller.token.scope or scope or None,
-        turns=turns,
-        earlier=found.next,
+        scope=own,
+        entries=entries,
+        earlier=earlier,
         cursor=cursor,
-        threads=list(threads.items())[:THREADS_LISTED],
-        is_asked=any(each.kind == "question" for job, _ in turns for each in job.requests),
-        at_work=at_work,
+        chats=await caller.chats(CHATS_ON_A_PAGE, None),
+        at_work=at_work and at_work.id,
         stream=at_work and stream_of(at_work),
+        may_link=functools.partial(is_trusted, caller.cluster.team.spec),
     )
+
+
+def is_trusted(team: TeamSpec, link: str) -> bool:
+    """A model could put private data in an address, for a click to deliver."""
+    try:
+        parts = urlsplit(link)
+    except ValueError:
+        return False
+    if "@" in parts.netloc or "\\" in link or not (host := parts.hostname):
+        return False
+    hosts = team.web.allow if isinstance(team.web.allow, list) else []
+    is_own = f"{parts.scheme}://{parts.netloc}" in team.server.origins
+    return is_own or any(f".{host}".endswith(f".{each}") for each in hosts)
+
+
+@router.get("/chat/all")
+async def chats_page(caller: Caller, request: Request, cursor: str | None = None) -> Response:
+    chats = await caller.chats(CHATS_ON_A_PAGE * 2, cursor)
+    return await page(request, "chat/all.html", chats=chats, cursor=cursor)
 
 
 @router.get("/chat/files/{job}")
 async def chat_files_page(caller: Caller, request: Request, job: str) -> Response:
     found = await caller.status(job, outputs=False, subtasks=False)
-    written = [each.path for each in (await caller.diff(job)).files if each.change != "deleted"]
-    return await page(request, "chat_files.html", job=found, paths=written, most=FILES_LISTED)
-
-
-async def _turn(caller: Authorized, job: str) -> tuple[Job, list[tuple[str, str]]]:
-    """The job, and its questions that have been answered, each with its answer."""
-    return await caller.status(job, subtasks=False), await caller.answered_questions(job)
+    written, _ = await caller.written(job)
+    return await page(request, "chat/files.html", job=found, paths=written, most=FILES_LISTED)

@@ -3,32 +3,41 @@
 import asyncio
 import functools
 import hashlib
-import json
 import re
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 from urllib.parse import urlencode
 
 import jinja2
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import HTMLResponse
 
 from chordal.report import html
+from chordal.server.console import languages, wording
 from chordal.server.errors import Failure
 from chordal.service.access.authorized import DECIDERS
-from chordal.views import summary, transcript
+from chordal.service.jobs.outline import unfinished
+from chordal.service.jobs.requests import why_not_in_bulk
+from chordal.views import summary
+from chordal_cluster import fingerprint
+from chordal_cluster.store.inbox import Filter
+from chordal_cluster.store.rows import dumps
+from chordal_cluster.tables import cells
 from chordal_schemas.errors import NotFoundError
+from chordal_schemas.job import Job
 from chordal_schemas.text import counted
 
 HERE = Path(__file__).parent
 STATIC = {
     "charts.css": (html.FOLDER / "style.css", "text/css"),
-    "console.css": (HERE / "static/console.css", "text/css"),
+    **{each.name: (each, "text/css") for each in (HERE / "static").glob("*.css")},
     "icon.svg": (HERE / "static/icon.svg", "image/svg+xml"),
     **{each.name: (each, "text/javascript") for each in (HERE / "static").glob("*.js")},
 }
 USELESS_HEADER = re.compile(r"index |similarity |rename to |--- |\+\+\+ |$")
+WAITING_COUNTED = 1000
+Search = Annotated[str, Query(max_length=200)]
 router = APIRouter()
 
 
@@ -56,10 +65,20 @@ def _environment() -> jinja2.Environment:
         "summary": summary,
         "href_of": lambda subtask: f"/jobs/{subtask.job}/subtasks/{subtask.stored.number}",
         "address": address,
+        "wording": wording,
+        "why_not_in_bulk": why_not_in_bulk,
+        "unfinished": unfinished,
         # The policy forbids `style`, so the page's script applies these.
         "style_attribute": "data-style",
     }
-    environment.filters |= {"ago": _ago, "as_argument": _as_argument, "patch_lines": _patch_lines}
+    environment.filters |= {
+        "ago": _ago,
+        "cell": cells.text,
+        "json": dumps,
+        "digest": lambda text: fingerprint.digest(str(text))[:12],
+        "first_page": _first_page,
+        "patch_lines": _patch_lines,
+    }
     return environment
 
 
@@ -69,14 +88,24 @@ def compile_templates() -> None:
         _environment().get_template(name)
 
 
-def address(path: str, **query: object) -> str:
+def address(path: str, /, **query: object) -> str:
     given = urlencode({name: value for name, value in query.items() if value})
     return f"{path}?{given}" if given else path
 
 
-def _as_argument(value: object) -> str:
-    """Null and empty text must be seen too."""
-    return transcript.pretty(value) or json.dumps(value)
+def stream_of(job: Job) -> str | None:
+    """The address of its events from about now, if it is at work."""
+    if job.state not in ("pending", "running"):
+        return None
+    moments = (at for each in job.subtasks for at in (each.started_at, each.finished_at) if at)
+    latest = round(max(moments, default=job.created_at).timestamp() * 1000)
+    return address(f"/v1/jobs/{job.id}/events", text="true", after=f"{latest}-0")
+
+
+def _first_page(where: object) -> str:
+    """Of a chunk, which says where in its document it stands."""
+    found = re.match(r"pages? ([1-9][0-9]{0,4})", str(where))
+    return found[1] if found else ""
 
 
 def _patch_lines(patch: str) -> list[tuple[str, str]]:
@@ -106,7 +135,12 @@ def _ago(moment: datetime) -> str:
 
 def _filled(request: Request, template: str, values: dict[str, Any]) -> str:
     caller = getattr(request.state, "caller", None)
+    is_staff = bool(caller and not caller.is_user)
+    language = languages.choose("" if is_staff else request.headers.get("accept-language", ""))
     shared = {
+        "is_staff": is_staff,
+        "language": language,
+        "say": languages.known()[language],
         "team": request.app.state.cluster.team.spec,
         "path": request.scope["path"],
         "token": caller and caller.token,
@@ -119,7 +153,13 @@ def _filled(request: Request, template: str, values: dict[str, Any]) -> str:
 
 async def page(request: Request, template: str, **values: Any) -> Response:
     if not request.state.caller.is_user:
-        values["waiting"] = len((await request.state.caller.inbox(most=100)).items)
+        values["waiting"] = await (await request.state.caller.inbox(Filter())).count(
+            WAITING_COUNTED
+        )
+    return await fragment(request, template, **values)
+
+
+async def fragment(request: Request, template: str, **values: Any) -> Response:
     return HTMLResponse(await asyncio.to_thread(_filled, request, template, values))
 
 

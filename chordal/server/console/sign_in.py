@@ -9,11 +9,17 @@ from fastapi.responses import RedirectResponse
 
 from chordal.server import errors
 from chordal.server.console import rendering
-from chordal.server.guard import cookie_name
+from chordal.server.guard import Caller, cookie_name
 from chordal.service.access import tokens
 from chordal_schemas.errors import NoTokenError
 
 router = APIRouter()
+HOMES = {"user": "/chat", "approver": "/inbox"}
+
+
+@router.get("/")
+async def home(caller: Caller) -> Response:
+    return RedirectResponse(HOMES.get(caller.token.role, "/jobs"), 303)
 
 
 @router.get("/sign-in")

@@ -11,6 +11,7 @@ from chordal_cluster import fingerprint
 from chordal_cluster.earlier_work.predecessor import Predecessor
 from chordal_cluster.store import ids
 from chordal_cluster.store.chats import Chats, Turn
+from chordal_cluster.store.inbox import Filter
 from chordal_cluster.store.rows import JobRef
 from chordal_schemas.effects import already_done
 from chordal_schemas.errors import ChordalError, NotFoundError
@@ -94,7 +95,7 @@ async def _open_questions(
     caller: Authorized, chat: ChatRequest, owner: str
 ) -> list[tuple[Job, str]]:
     """The latest, and those that the conversation may be about. Newest first."""
-    every = [each for each in (await caller.inbox(most=2**31)).items if each.kind == "question"]
+    every = (await caller.open_requests(Filter(kind="question"), 2**31)).items
     replies = chat.earlier("assistant") or [""]
     named = set(NAMED_JOB.findall("\n".join(replies)))
     asked = [

@@ -12,8 +12,10 @@ from chordal.service.cluster_handle import ClusterHandle
 from chordal.service.health import queues
 from chordal.service.jobs import (
     control,
+    conversation,
     diff,
     live_text,
+    outline,
     requests,
     saved_plans,
     send,
@@ -22,11 +24,13 @@ from chordal.service.jobs import (
     wait,
 )
 from chordal.service.jobs.requests import Decision
-from chordal.service.new_jobs import fork, submit, uploads
+from chordal.service.new_jobs import fork, mapping, submit, uploads
 from chordal.service.new_jobs.new_job import JobRequest, Workspace
 from chordal.service.team import audit, budgets, erase, memory, schedules, spending, usage
 from chordal_cluster.models import catalog
+from chordal_cluster.store.inbox import Filter, Inbox
 from chordal_cluster.store.jobs import Owner
+from chordal_cluster.store.pages import pages
 from chordal_cluster.store.quota import Quota, StaleQuestionError
 from chordal_cluster.store.rows import JobRef
 from chordal_cluster.store.tokens import StoredToken
@@ -35,7 +39,7 @@ from chordal_schemas.audit import AuditEntry
 from chordal_schemas.budgets import Budget
 from chordal_schemas.errors import ForbiddenError, InputError, NotFoundError, StateError
 from chordal_schemas.events import Event
-from chordal_schemas.job import Job, JobState, JobSummary, Request
+from chordal_schemas.job import BulkResult, Job, JobState, JobSummary, Request
 from chordal_schemas.operations import Erased
 from chordal_schemas.team.schedule import ScheduleView
 from chordal_schemas.team.spec import TeamView
@@ -49,6 +53,8 @@ WRITERS: Roles = ("user", "operator")
 STAFF: Roles = ("viewer", "operator")
 OPERATORS: Roles = ("operator",)
 OPERATORS_FIELDS = ("plan", "context", "model", "limits", "check", "follow", "sample", "priority")
+ATTACHMENTS = 50
+NO_JOB = "-"
 CURSOR = re.compile(r"[0-9]{1,15}-[a-z0-9]{1,40}")
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -80,6 +86,7 @@ def _on_team(
 
 class Authorized:
     answered_questions = _on_job(READERS, requests.answered_questions)
+    written = _on_job(READERS, diff.written)
     paths = _on_job(READERS, diff.paths)
     file = _on_job(READERS, diff.content)
     diff = _on_job(READERS, diff.diff)
@@ -113,7 +120,7 @@ class Authorized:
             raise NotFoundError("There is no scope with this name.")
         return self.token.scope or named
 
-    def _is_addressed(self, request: Request | Owner) -> bool:
+    def _is_addressed(self, request: Owner) -> bool:
         """An approver who could answer for a customer could ask for a refund, and approve it."""
         is_own = request.group in (None, *self.token.groups) and not request.for_customer
         return is_own or self.token.role != "approver"
@@ -151,8 +158,19 @@ class Authorized:
         _, maxmemory = await (await self.cluster.connection()).memory()
         return Quota.of(self.token_id, self.token.scope, self.cluster.team.spec.server, maxmemory)
 
-    async def submit(self, request: JobRequest, files: Sequence[tuple[str, bytes]] = ()) -> Job:
+    async def submit(
+        self,
+        request: JobRequest,
+        files: Sequence[tuple[str, bytes]] = (),
+        fields: mapping.Fields | None = None,
+        as_staff: bool = False,
+    ) -> Job:
+        """With `fields`, the job is a `map`."""
         self.require(WRITERS, "start a job")
+        if fields is not None or as_staff:
+            self.require(OPERATORS, "give `as_staff`" if as_staff else "give `fields`")
+        if fields is not None:
+            files = [each for each in files if not mapping.is_hidden(each[0])]
         token, spec = self.token, self.cluster.team.spec
         own: dict[str, Any] = {"model": self._model(request.model)}
         for field in (each for each in OPERATORS_FIELDS if getattr(request, each) is not None):
@@ -172,7 +190,10 @@ class Authorized:
         if files:
             snapshot = await asyncio.to_thread(uploads.snapshot, files)
             own["workspace"] = Workspace(snapshot, untrusted=self.is_user)
-        request = dataclasses.replace(request, **own)
+            own["attachments"] = sorted(snapshot.tree)[:ATTACHMENTS] if request.thread else ()
+        request = dataclasses.replace(request, speaker=token.name if as_staff else None, **own)
+        if fields is not None:
+            request = await asyncio.to_thread(mapping.of_upload, self.cluster.team, request, fields)
         while True:
             try:
                 return self._shown(await submit.submit(self.cluster, request, start=True))
@@ -190,13 +211,31 @@ class Authorized:
         search: str | None = None,
     ) -> Page[JobSummary]:
         self.require(READERS)
-        _check_cursor(cursor)
+        check_cursor(cursor)
         if self.token.scope and scope not in (None, self.token.scope):
             return Page(items=[], next=None)
         store, team, scope = await self.cluster.jobs(), self.cluster.team, self.token.scope or scope
         page = await store.page(team.name, scope, most, thread, cursor, state, search)
         items = list(map(user_view.summary, page.items)) if self.is_user else page.items
         return Page(items=items, next=page.next)
+
+    async def chats(self, most: int, cursor: str | None) -> Page[Any]:
+        self.require(READERS)
+        check_cursor(cursor)
+        return await conversation.chats(self.cluster, self.token.scope, most, cursor)
+
+    async def chat(
+        self, scope: str | None, thread: str, most: int, cursor: str | None
+    ) -> tuple[list[conversation.Entry], str | None]:
+        self.require(READERS)
+        check_cursor(cursor)
+        entries, earlier = await conversation.page(
+            self.cluster, self._scope(scope), thread, most, cursor
+        )
+        return [dataclasses.replace(e, job=self._shown(e.job)) for e in entries], earlier
+
+    async def job_outline(self, job: str, *also: int) -> outline.Outline:
+        return await outline.read(await self.cluster.jobs(), await self.find(job, STAFF), also)
 
     async def status(
         self, job: str, seconds: float = 0, outputs: bool = True, subtasks: bool = True
@@ -258,26 +297,29 @@ class Authorized:
         await self.find(job, OPERATORS)
         return await fork.fork(self.cluster, job, model=self._model(model), **asked)
 
-    async def inbox(
-        self,
-        most: int,
-        cursor: str | None = None,
-        scope: str | None = None,
-        job: str | None = None,
-        worker: str | None = None,
-        group: str | None = None,
+    async def inbox(self, wanted: Filter) -> Inbox:
+        """Narrowed to what the token may see. Give a `user` only what `open_requests` returns."""
+        own: dict[str, Any] = {"scope": self.token.scope or wanted.scope}
+        if wanted.job is not None:
+            await self.find(wanted.job, READERS)
+            own["job"] = await requests.root_of(self.cluster, wanted.job)
+        if wanted.scope not in (None, own["scope"]) or (
+            self.is_user and wanted.kind not in (None, "question")
+        ):
+            own["job"] = NO_JOB
+        if self.is_user:
+            own["kind"] = "question"
+        if self.token.role == "approver":
+            own["approver_of"] = self.token.groups
+        wanted = dataclasses.replace(wanted, **own)
+        return Inbox(await self.cluster.connection(), self.cluster.team.name, wanted)
+
+    async def open_requests(
+        self, wanted: Filter, most: int, cursor: str | None = None
     ) -> Page[Request]:
-        _check_cursor(cursor)
-        if job is not None:
-            await self.find(job, READERS)
-        own = self.token.scope or scope
-        found = await requests.inbox(self.cluster, scope=own, job=job, worker=worker, group=group)
-        found = [each for each in found if scope in (None, own) and self._is_addressed(each)]
-        found = user_view.questions(found) if self.is_user else found
-        milliseconds, _, last = (cursor or "0-").partition("-")
-        found = [each for each in found if _place(each) > (int(milliseconds), last)]
-        following = "{}-{}".format(*_place(found[most - 1])) if found[most:] else None
-        return Page(items=found[:most], next=following)
+        check_cursor(cursor)
+        page = await (await self.inbox(wanted)).page(most, cursor)
+        return Page(items=user_view.questions(page.items), next=page.next) if self.is_user else page
 
     async def request(self, request: str) -> Request:
         if (await self._owner(request, EVERYONE, is_request=True)).kind != "question":
@@ -289,9 +331,28 @@ class Authorized:
         roles: Roles = ("user", *DECIDERS) if decision.verdict == "answered" else DECIDERS
         if (await self._owner(request, roles, is_request=True)).kind != "question":
             self.require(DECIDERS, "decide an approval or an escalation")
+        if decision.as_staff:
+            self.require(DECIDERS, "give `as_staff`")
         by, quota = self.token.name, await self.quota()
         done = await requests.resolve(self.cluster, request, decision, by, quota)
         return user_view.questions([done])[0] if self.is_user else done
+
+    async def resolve_all(self, ids: Sequence[str], decision: Decision) -> list[BulkResult]:
+        """Each by itself. One that a person must look at is left open."""
+        self.require(DECIDERS)
+
+        async def result(id: str) -> BulkResult:
+            try:
+                asked = await self.request(id)
+                is_risky = decision.verdict == "approved" or asked.kind == "escalation"
+                if asked.is_open and is_risky and (why := requests.why_not_in_bulk(asked)):
+                    return BulkResult(id=id, error=f"{why} Decide it by itself.")
+                return BulkResult(id=id, verdict=(await self.resolve(id, decision)).verdict)
+            except (NotFoundError, StateError) as error:
+                return BulkResult(id=id, error=error.message)
+
+        parts = pages([*dict.fromkeys(ids)], 50)
+        return [each for part in parts for each in await asyncio.gather(*map(result, part))]
 
     async def answer_question(self, request: str, text: str) -> Request:
         """For a caller that is a model, which may stand in for a person in nothing else."""
@@ -325,6 +386,10 @@ class Authorized:
         self.require(READERS)
         return await budgets.budget(self.cluster, self._scope(scope))
 
+    async def scope_budgets(self, scopes: Sequence[str]) -> list[Budget]:
+        self.require(STAFF)
+        return await budgets.of_scopes(self.cluster, [self._scope(each) for each in scopes])
+
     async def set_budget(self, scope: str | None, parts: Mapping[str, Any]) -> Budget:
         """Not for a scope's own operator, who could otherwise raise their own."""
         self.require_whole_team(OPERATORS)
@@ -344,11 +409,12 @@ class Authorized:
         until: str | None,
         scope: str | None,
         action: str | None,
+        newest_first: bool = False,
     ) -> Page[AuditEntry]:
         """Only who may list the tokens learns here which exist."""
         self.require(STAFF)
         page = await audit.page(
-            self.cluster, most, cursor, since, until, self._scope(scope), action
+            self.cluster, most, cursor, since, until, self._scope(scope), action, newest_first
         )
         if self.token.role == "operator" and self.token.scope is None:
             return page
@@ -357,10 +423,6 @@ class Authorized:
         )
 
 
-def _check_cursor(cursor: str | None) -> None:
+def check_cursor(cursor: str | None) -> None:
     if cursor is not None and not CURSOR.fullmatch(cursor):
         raise InputError("The cursor should be the `next` of the page before.")
-
-
-def _place(request: Request) -> tuple[int, str]:
-    return round(request.created_at.timestamp() * 1000), request.id

@@ -16,6 +16,7 @@ FAILED = "The job failed. An operator can see why."
 SUMMARY = {"id", "state", "goal", "rounds", "usage", "team", "scope", "created_at", "finished_at"}
 SUMMARY |= {"thread", "forked_from", "schedule", "priority", "failed_items", "budget"}
 JOB = SUMMARY | {"answer", "limits", "left_out", "has_changes", "groups"}
+JOB |= {"speaker", "attachments"}
 SUBTASK = {"id", "worker", "state", "attempts", "started_at", "finished_at", "round", "after"}
 SUBTASK |= {"redo", "group", "usage"}
 QUESTION = {"id", "job", "kind", "text", "scope", "created_at", "expires_at", "verdict", "by"}

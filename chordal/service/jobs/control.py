@@ -63,10 +63,17 @@ async def pause(cluster: ClusterHandle, job: str) -> Job:
 async def resume(
     cluster: ClusterHandle, job: str, limits: Mapping[str, Any] | None, model: str | None = None
 ) -> Job:
-    from chordal.service.jobs.limits import changed_limits, check_models, check_sub_teams
+    from chordal.service.jobs.limits import (
+        changed_limits,
+        check_enough,
+        check_models,
+        check_sub_teams,
+    )
 
     found, model = await _root(cluster, job), model or cluster.settings.model
     changed = changed_limits(found.shown.limits, limits)
+    if found.shown.state not in ("done", "cancelled"):
+        check_enough(found, changed, limits or {})
     if cluster.team_name == found.ref.team:
         if model or any(str(name).endswith("usd") for name in limits or ()):
             check_models(cluster.team, model or found.job_settings.model, changed, True)

@@ -1,15 +1,23 @@
 """Checks a job's limits, and that its models can keep to them."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 from chordal_cluster.models import catalog, prices
+from chordal_cluster.store.rows import StoredJob
 from chordal_cluster.team.loaded_team import Team
 from chordal_schemas.errors import InputError
 from chordal_schemas.limits import JobLimits, key_of
 from chordal_schemas.team.spec import SUPERVISOR, Limits
-from chordal_schemas.text import clip, suggestion
+from chordal_schemas.text import clip, counted, dollars, span, suggestion
 from chordal_schemas.validation import MistakesError, validated
+
+AMOUNTS: dict[str, Callable[[float], str]] = {
+    "usd": dollars,
+    "tokens": lambda amount: counted(int(amount), "token"),
+    "seconds": span,
+}
 
 
 def check_models(
@@ -70,3 +78,24 @@ def changed_limits(limits: Limits, changes: Mapping[str, Any] | None) -> JobLimi
             raise InputError(f"The limit {key_of(clip(team, 100), str(error))}") from None
     own = {name: value for name, value in given.items() if "." not in name}
     return JobLimits(**limits.model_dump() | own, given=given)
+
+
+def used(job: StoredJob) -> dict[str, float]:
+    """What counts against its limits."""
+    return job.shown.usage.charged | {"seconds": job.ran_ms / 1000}
+
+
+def check_enough(job: StoredJob, limits: Limits, changed: Collection[str]) -> None:
+    """Refuses a changed limit at which the job would stop again at once."""
+    advised = job.shown.remedy.limits if job.shown.remedy else {}
+    for name, spent in used(job).items():
+        value, before = getattr(limits, name), getattr(job.shown.limits, name)
+        is_lowered = name in advised and value is not None and before and value < before
+        if name in changed and spent and (value <= spent or is_lowered):
+            show = AMOUNTS[name]
+            enough = advised.get(name) or math.ceil(spent * 2)
+            raise InputError(
+                f"The job has used {show(spent)} already, so a limit of {show(value)} would stop "
+                f"it at once. A limit counts the whole job. Give {name} a higher one, such as "
+                f"{enough:.10g}."
+            )

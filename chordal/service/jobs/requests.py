@@ -6,6 +6,7 @@ from typing import Any
 from chordal.service.cluster_handle import ClusterHandle
 from chordal.service.jobs import corrections
 from chordal_cluster.store import requests, rows
+from chordal_cluster.store.inbox import Filter, Inbox
 from chordal_cluster.store.quota import Quota
 from chordal_cluster.store.rows import dumps
 from chordal_schemas import size_limits
@@ -23,6 +24,7 @@ class Decision:
     """An approval's corrections of the call."""
     share: bool = False
     """Without it, the `text` of a rejection reaches no model."""
+    as_staff: bool = False
 
 
 async def inbox(
@@ -35,11 +37,26 @@ async def inbox(
 ) -> list[Request]:
     """Open requests, oldest first."""
     teams, connection = await cluster.teams(), await cluster.connection()
-    found = [r for team in teams for r in await requests.open_requests(connection, team, scope)]
-    root = (await cluster.load(job)).root.id if job is not None else None
-    found = [r for r in found if root in (None, r.job) and worker in (None, r.worker)]
-    found = [r for r in found if group in (None, r.group)]
+    wanted = Filter(scope, job and await root_of(cluster, job), worker, group)
+    found = [e for team in teams for e in (await Inbox(connection, team, wanted).page()).items]
     return sorted(found, key=lambda request: (request.created_at, request.id))
+
+
+async def root_of(cluster: ClusterHandle, job: str) -> str:
+    return (await cluster.load(job, subtasks=False, outputs=False, quick=True)).root.id
+
+
+def why_not_in_bulk(request: Request) -> str | None:
+    """What a person must look at before they approve it. Null for a plain approval."""
+    if request.kind != "approval":
+        return "It needs an answer." if request.kind == "question" else "It needs a decision."
+    if request.earlier:
+        return "It may repeat an earlier call."
+    if request.later_messages or request.earlier_messages:
+        return "The customer has written since."
+    if request.text.startswith(requests.RESTORED):
+        return "Its job was restored from a backup."
+    return None if request.subtask else "It is a whole plan."
 
 
 async def read(cluster: ClusterHandle, request: str) -> Request:
@@ -76,7 +93,9 @@ async def resolve(
         changes = {name: value for name, value in given.items() if dumps(value) != shown.get(name)}
         whole = dumps((ask.given or {}) | changes) if changes else None
     is_private = verdict == "rejected" and not decision.share
-    said = {"reason": text or None} if is_private else {"text": text}
-    resolution = Resolution(verdict=verdict, by=by, arguments=whole, **said)
+    said: dict[str, Any] = {"reason": text or None} if is_private else {"text": text}
+    resolution = Resolution(
+        verdict=verdict, by=by, arguments=whole, as_staff=decision.as_staff or None, **said
+    )
     done = await requests.resolve(connection, found.team, found.id, resolution, changes, quota)
     return await requests.once_acted_on(connection, found.team, found.id) if changes else done

@@ -1,7 +1,7 @@
 """Makes a new job from an ended one: it keeps the finished subtasks, and runs the others again."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from chordal.service.cluster_handle import ClusterHandle
 from chordal.service.jobs.limits import changed_limits, check_models
@@ -11,6 +11,7 @@ from chordal_cluster import fingerprint
 from chordal_cluster.earlier_work.predecessor import Predecessor
 from chordal_cluster.store.rows import EPOCH, StoredJob, StoredSubtask, dumps
 from chordal_cluster.store.submissions import KeptResults
+from chordal_cluster.team.loaded_team import Team
 from chordal_cluster.workspace.tree import Snapshot
 from chordal_schemas import size_limits
 from chordal_schemas.errors import InputError, NotFoundError, Remedy, StateError
@@ -39,8 +40,7 @@ async def fork(
     if id is not None and await job_ids.is_taken(cluster, made):
         return await job_ids.same_job(cluster, made, digest)
     _check(original, team.name)
-    by_code = team.spec.supervisor.merge is not None or original.submission.is_map
-    before = _predecessor(original, redo, note, by_code)
+    before = _predecessor(original, redo, note, is_merged_by_code(team, original))
     model = model or cluster.settings.model or original.job_settings.model
     changed = changed_limits(original.shown.limits, limits)
     check_models(team, model, changed, True)
@@ -53,7 +53,8 @@ async def fork(
 
 def _predecessor(job: StoredJob, redo: Sequence[str], note: str, by_code: bool) -> Predecessor:
     """Its files and messages come with the original's own submission and settings."""
-    dropped = _dropped(job, redo, with_unfinished=bool(redo) or by_code or not note)
+    steps = [Step(e.id, e.shown.group, _first(e), e.needs, e.state == "done") for e in job.subtasks]
+    dropped = set[int]().union(*reruns(steps, redo, bool(redo) or by_code or not note))
     rerun = _rerun(job, dropped, note)
     if note and by_code and not rerun:
         raise InputError(
@@ -96,27 +97,51 @@ def _latest(job: StoredJob) -> dict[int, StoredSubtask]:
     return {_first(each): each for each in job.subtasks}
 
 
-def _dropped(job: StoredJob, redo: Sequence[str], with_unfinished: bool) -> set[int]:
-    """The first numbers of all that runs again."""
+class Step(NamedTuple):
+    """What a fork must know of a subtask, to tell whether it runs again."""
+
+    id: str
+    group: str | None
+    first: int
+    """The number of its first try."""
+    needs: Sequence[int]
+    is_done: bool
+
+
+class Reruns(NamedTuple):
+    """The first numbers of all that runs again, each under the first reason that it has."""
+
+    chosen: set[int]
+    unfinished: set[int]
+    built_on: set[int]
+
+
+def reruns(steps: Sequence[Step], redo: Iterable[str], with_unfinished: bool) -> Reruns:
+    """`steps` are all of a job's, by their numbers."""
     names: dict[str, set[int]] = {}
     dependents: dict[int, set[int]] = {}
-    for each in job.subtasks:
-        for name in filter(None, [each.shown.id, each.shown.group]):
-            names.setdefault(name, set()).add(_first(each))
+    for each in steps:
+        for name in filter(None, [each.id, each.group]):
+            names.setdefault(name, set()).add(each.first)
         for number in each.needs:
-            dependents.setdefault(_first(job.subtasks[number - 1]), set()).add(_first(each))
+            dependents.setdefault(steps[number - 1].first, set()).add(each.first)
+    chosen = set[int]()
     for name in redo:
         if name not in names:
             hint = suggestion(name, names)
             raise NotFoundError(f'The job has no subtask "{clip(name, 80)}". {hint}')
-    found = {number for name in redo for number in names[name]}
-    if with_unfinished:
-        found |= {first for first, each in _latest(job).items() if each.shown.state != "done"}
-    waiting = list(found)
+        chosen |= names[name]
+    latest = {each.first: each for each in steps} if with_unfinished else {}
+    unfinished = {first for first, each in latest.items() if not each.is_done} - chosen
+    waiting = list(found := chosen | unfinished)
     while waiting:
         waiting += (new := dependents.get(waiting.pop(), set()) - found)
         found |= new
-    return found
+    return Reruns(chosen, unfinished, found - chosen - unfinished)
+
+
+def is_merged_by_code(team: Team, job: StoredJob) -> bool:
+    return team.spec.supervisor.merge is not None or job.submission.is_map
 
 
 def _rerun(job: StoredJob, dropped: set[int], note: str) -> list[PlannedSubtask]:

@@ -47,6 +47,8 @@ class JobRequest:
     sample: int | None = None
     priority: Priority | None = None
     is_map: bool = False
+    speaker: str | None = None
+    attachments: Sequence[str] = ()
     warnings: Sequence[str] = ()
     """What was left out or assumed, as its input was read from a file."""
     workspace: Workspace | None = None

@@ -69,6 +69,8 @@ def checked(team: Team, request: JobRequest) -> CheckedJob:
         input=size_limits.plain(request.input, "The input", size_limits.INPUT_BYTES),
         plan=_checked_plan(request.plan, team, limits) if planned else None,
         is_map=request.is_map,
+        speaker=request.speaker,
+        attachments=list(request.attachments),
         warnings=job_warnings.of(team, request),
     )
     files = workspace.files if workspace else Snapshot()

@@ -25,17 +25,16 @@ async def page(
     until: str | date | None,
     scope: str | None,
     action: str | None,
+    newest_first: bool = False,
 ) -> Page[AuditEntry]:
     if action not in (None, *(known := get_args(Action))):
         hint = suggestion(str(action), known)
         raise InputError(f'"{clip(str(action), 40)}" is not an action. {hint}')
-    if cursor is not None and not re.fullmatch(
-        r"\d{1,9}" if scope else r"\d{1,15}-\d{1,9}", cursor
-    ):
+    if cursor is not None and not re.fullmatch(r"[0-9]{1,9}", cursor):
         raise InputError("The cursor should be the `next` of the page before.")
     first, last = ((day - EPOCH.date()).days for day in arguments.days(since, until))
     times = max(first, 0) * DAY_MS, (last + 1) * DAY_MS
-    query = audit.Query(*times, arguments.name("scope", scope), action)
+    query = audit.Query(*times, arguments.name("scope", scope), action, newest_first)
     return await audit.page(
         await cluster.connection(), await cluster.one_team(), query, most, cursor
     )

@@ -1,6 +1,7 @@
 """Shows and sets the budget of a scope, or of the team."""
 
-from collections.abc import Mapping
+import asyncio
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from chordal.service import arguments
@@ -47,6 +48,12 @@ async def budget(
     if parts:
         await budgets.set_parts(connection, team.name, scope, parts, by or login_name())
     return await budgets.read(connection, team.name, scope)
+
+
+async def of_scopes(cluster: ClusterHandle, scopes: Sequence[str | None]) -> list[Budget]:
+    connection, team = await cluster.connection(), cluster.team.name
+    await put_in_force(cluster)
+    return await asyncio.gather(*(budgets.read(connection, team, each) for each in scopes))
 
 
 def _checked(given: Any) -> dict[str, Any]:

@@ -1,13 +1,11 @@
 """Works out from a job's sample what the whole job will take. Pure functions."""
 
-import json
 import math
 import statistics
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 
-from chordal_cluster.store import rows
-from chordal_cluster.store.rows import Row, StoredSubtask
+from chordal_cluster.store.rows import StoredJob, StoredSubtask
 from chordal_schemas.job import Estimate, Usage
 
 OUTPUT_PRICE = 5
@@ -21,34 +19,34 @@ class ModelLimits:
     tokens_per_minute: int | None = None
 
 
-def of(job: Row, subtasks: Sequence[StoredSubtask]) -> Estimate | None:
-    """Null until the sample has given a result, and where a sub-team's job has the items."""
+def of(job: StoredJob, unread: Mapping[str, int] = {}, items: int | None = None) -> Estimate | None:
+    """Null until the sample has given a result, and where a sub-team's job has the items.
+
+    If `job` lacks items that have not ended, `unread` counts them by group, and `items` is the
+    number of items in all.
+    """
     groups: dict[str, list[StoredSubtask]] = {}
-    for each in subtasks:
+    for each in (subtasks := job.subtasks):
         if each.shown.group:
             groups.setdefault(each.shown.group, []).append(each)
-    has_results = any(each.state == "done" for items in groups.values() for each in items)
-    if (
-        "slots" not in job
-        or not has_results
-        or any(e.child and e.state == "held" for e in subtasks)
-    ):
+    has_results = any(each.state == "done" for members in groups.values() for each in members)
+    if not (job.slots and has_results) or any(e.child and e.state == "held" for e in subtasks):
         return None
-    used, slots = rows.usage(job), json.loads(job["slots"])
+    used = job.shown.usage
     # The supervisor's review is taken to cost as much as its plan.
-    again = 0 if "finished_at" in job else 1
+    again = 0 if job.finished_at else 1
     by_workers = sum((each.shown.usage for each in subtasks), Usage()).charged
     tokens, usd = (
         used.charged[unit] + again * (used.charged[unit] - by_workers[unit])
         for unit in ("tokens", "usd")
     )
-    seconds = int(job.get("ran_ms", 0)) / 1000
-    for items in groups.values():
-        limits = ModelLimits(**json.loads(job.get("model_limits", "{}")).get(items[0].worker, {}))
-        more = _rest(items, slots.get(items[0].worker) or 1, limits)
+    seconds = job.ran_ms / 1000
+    for name, members in groups.items():
+        limits = ModelLimits(**job.model_limits.get(members[0].worker, {}))
+        more = _rest(members, unread.get(name, 0), job.slots.get(members[0].worker) or 1, limits)
         tokens, usd, seconds = tokens + more[0], usd + more[1], seconds + more[2]
     return Estimate(
-        items=len({each.shown.item for items in groups.values() for each in items}),
+        items=items or len({each.shown.item for members in groups.values() for each in members}),
         tokens=round(tokens),
         usd=None if used.unpriced_requests else round(usd, 6),
         seconds=round(seconds, 3),
@@ -56,11 +54,11 @@ def of(job: Row, subtasks: Sequence[StoredSubtask]) -> Estimate | None:
 
 
 def _rest(
-    items: list[StoredSubtask], slots: int, limits: ModelLimits
+    items: list[StoredSubtask], unread: int, slots: int, limits: ModelLimits
 ) -> tuple[float, float, float]:
     """The tokens, dollars and seconds of the items that have not run."""
     ran = [each for each in items if each.finished_at and each.started_at]
-    left = sum(each.finished_at is None for each in items)
+    left = unread + sum(each.finished_at is None for each in items)
     if not (ran and left):
         return 0, 0, 0
     used, pack = sum((each.shown.usage for each in ran), Usage()), items[0].spec.get("pack", 1)

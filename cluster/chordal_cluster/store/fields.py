@@ -122,6 +122,11 @@ class JobFields:
     fatal: Annotated[bool, ENDING] = False
     failed_items: Annotated[int, LISTED, ENDING] = 0
     has_changes: bool = False
+    plain_answer: Annotated[bool, ENDING] = False
+    """No model wrote its answer."""
+    speaker: str | None = None
+    attachments: Sequence[str] = ()
+    ran_ms: int = 0
     merge_changes: str | None = None
     """The blob that holds what its `merge` function wrote."""
     merge_dropped: Sequence[str] = ()

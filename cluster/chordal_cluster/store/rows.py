@@ -21,6 +21,7 @@ from chordal_schemas.events import Event
 from chordal_schemas.job import Effect, Job, Subtask, Usage
 from chordal_schemas.journal import Entry
 from chordal_schemas.submission import JobSettings, Submission
+from chordal_schemas.text import valid_text
 
 Row = dict[str, Any]
 EPOCH = datetime.fromtimestamp(0, UTC)
@@ -121,6 +122,16 @@ def event(event_id: str, text: str, **more: Any) -> Event:
 
 def nano(usd: float | Decimal) -> int:
     return math.ceil(Decimal(str(usd)) * 10**9)
+
+
+def words(search: str | None) -> list[list[str]] | None:
+    """For lib/words.lua."""
+
+    def spellings(word: str) -> list[str]:
+        cases = word, word.lower(), word.upper(), word.title()
+        return [*{valid_text(each).encode().lower().decode() for each in cases}]
+
+    return [*map(spellings, (search or "").split())] or None
 
 
 def dumps(value: object) -> str:

@@ -1,35 +1,60 @@
-// Connects the page's controls to forms.js and updates.js.
-import { showCorrection } from "./corrections.js";
+// Connects the page's controls to the other scripts.
+import "./bulk.js";
+import "./chat.js";
+import "./columns.js";
+import "./documents.js";
+import "./files.js";
+import "./queue.js";
+import "./drafts.js";
 import { send } from "./forms.js";
-import { refresh, start } from "./updates.js";
+import { go, start } from "./updates.js";
 
 let typing;
 
+const ticked = (form) => [...form.elements].filter((each) => each.checked && !each.disabled && !each.matches("[data-all]"));
+
+// data-filter: its fields are the page's address. One with data-joins has the values that are ticked.
 function filter(form) {
+  clearTimeout(typing);
+  for (const each of form.querySelectorAll("[data-joins]")) each.value = ticked(form).map((box) => box.value);
   const query = String(new URLSearchParams([...new FormData(form)].filter(([, value]) => value)));
-  history.replaceState(null, "", location.pathname + (query && `?${query}`));
-  refresh();
+  go(location.pathname + (query && `?${query}`));
+}
+
+// data-choose: it opens its action, with the values that are ticked under this name.
+function countChosen() {
+  for (const form of document.querySelectorAll("[data-choose]")) {
+    const count = ticked(form).length;
+    form.querySelector("button").disabled = !count;
+    form.querySelector("output").textContent = count ? `\u00a0(${count})` : "";
+  }
 }
 
 document.addEventListener("submit", (event) => {
   const form = event.target;
-  if (!form.matches("[data-api], [data-filter]")) return;
+  if (form.matches(".who")) sessionStorage.clear();
+  if (!form.matches("[data-api], [data-filter], [data-choose]")) return;
   event.preventDefault();
-  form.dataset.api ? send(form) : filter(form);
+  if (form.dataset.api) send(form);
+  else if (form.dataset.choose) location.assign(`${form.action}?${form.dataset.choose}=${ticked(form).map((each) => each.value)}`);
+  else filter(form);
 });
 
 document.addEventListener("input", ({ target }) => {
   const form = target.form;
   if (form?.matches("[data-filter]")) {
     clearTimeout(typing);
-    typing = setTimeout(filter, 200, form);
+    if (target.matches("select, [type=checkbox]")) filter(form);
+    else typing = setTimeout(filter, 200, form);
   }
-  // A browser that restores a field may announce that as input too.
-  if (target.matches("[data-argument]") && target === document.activeElement) showCorrection(target);
-  if (target.matches(".attach input")) target.nextElementSibling.textContent = target.files.length || "";
+  if (target.matches("[data-all]") && form.dataset.choose) {
+    for (const each of form.elements) each.checked = target.checked;
+  }
+  countChosen();
 });
 
-document.addEventListener("click", ({ target }) => {
+document.addEventListener("click", async (event) => {
+  const { target } = event;
   const dialog = document.getElementById(target.closest("[data-open]")?.dataset.open);
   for (const each of dialog?.querySelectorAll("[data-own]") ?? []) each.hidden = true;
   dialog?.showModal();
@@ -37,6 +62,15 @@ document.addEventListener("click", ({ target }) => {
   for (const menu of document.querySelectorAll(".menu[open]")) {
     if (!menu.firstElementChild.contains(target)) menu.open = false;
   }
+  // data-update: the link changes this page in place, and then gives that element the focus.
+  const isRow = target.closest("#rows td") && !target.closest("input") && getSelection().isCollapsed;
+  const link = isRow ? target.closest("tr").querySelector("a") : target.closest("a[data-update]");
+  if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  const next = link.dataset.update;
+  await go(link.href);
+  const shown = document.getElementById(next);
+  (shown?.matches("tr") ? shown.querySelector("a") : shown)?.focus();
 });
 
 document.addEventListener("keydown", (event) => {
@@ -49,4 +83,5 @@ document.addEventListener("keydown", (event) => {
   }
 });
 
+document.addEventListener("updated", countChosen);
 start();

@@ -1,40 +1,50 @@
 // A correction of a call's arguments. It is written into the card as it is typed, and what is sent
 // is taken from there, so a value that the browser has put into a field by itself is never sent.
-const typed = new WeakMap();
+const typed = new WeakMap(), before = new WeakMap();
+const NUMBER = /^-?(0|[1-9]\d*)(\.\d+)?$/;
 
 const shownFor = (field) => field.closest(".request").querySelectorAll("[data-field]")[field.dataset.argument];
-const fieldsOf = (form) => [...form.querySelectorAll("[data-argument]")];
+const corrected = (form) => [...form.querySelectorAll("[data-argument]")].filter((each) => typed.has(shownFor(each)));
 
-// As JSON. A number stays as it was typed, since JavaScript would round a long one.
+// Null if it is as it was. A number stays as it was typed, since JavaScript would round a long one.
 function written(field) {
-  const isOneLine = !field.defaultValue.includes("\n");
-  const text = isOneLine ? field.value.trimEnd() : field.value;
-  if (!text.trim() && ("nullable" in field.dataset || "json" in field.dataset)) return { json: "null", text: "null" };
-  if ("json" in field.dataset) return { json: text, text };
-  return { json: JSON.stringify(text), text: text || '""' };
+  const { control } = field.dataset;
+  if (control === "choice") {
+    const [option] = field.selectedOptions;
+    return option.defaultSelected ? null : { json: option.value, text: option.text };
+  }
+  const original = field.defaultValue.replace(/\r\n?/g, "\n");
+  const text = control !== "text" ? field.value.trim() : original.includes("\n") ? field.value : field.value.trimEnd();
+  if (field.value === original || text === original) return null;
+  if (!text.trim() && "nullable" in field.dataset) return { json: "null", text: "none" };
+  return { json: control === "text" ? JSON.stringify(text) : text, text: text || "empty" };
 }
 
 export function showCorrection(field) {
-  const shown = shownFor(field);
-  const before = typed.get(shown)?.before ?? shown.textContent;
-  const { json, text } = written(field);
-  const isChanged = field.value !== field.defaultValue.replace(/\r\n?/g, "\n") && text !== before;
-  typed.set(shown, { before, json });
-  shown.textContent = isChanged ? text : before;
-  shown.toggleAttribute("data-corrected", isChanged);
-  field.form.toggleAttribute("data-changed", fieldsOf(field.form).some((each) => "corrected" in shownFor(each).dataset));
+  const shown = shownFor(field), change = written(field);
+  const inSentence = [...field.closest(".request").querySelectorAll("[data-value-of]")];
+  for (const each of [shown, ...inSentence.filter((one) => one.dataset.valueOf === shown.dataset.field)]) {
+    if (!before.has(each)) before.set(each, [...each.childNodes]);
+    each.replaceChildren(...(change ? [change.text] : before.get(each)));
+    each.toggleAttribute("data-corrected", Boolean(change));
+  }
+  if (change) typed.set(shown, change.json);
+  else typed.delete(shown);
+  field.form.toggleAttribute("data-changed", corrected(field.form).length > 0);
 }
 
 export function approvalBody(form) {
-  const corrected = fieldsOf(form).filter((field) => "corrected" in shownFor(field).dataset);
-  const pairs = corrected.map((field) => {
-    const [name, { json }] = [shownFor(field).dataset.field, typed.get(shownFor(field))];
+  const pairs = corrected(form).map((field) => {
+    const [{ control, label }, json] = [field.dataset, typed.get(shownFor(field))];
+    if (control === "number" && !NUMBER.test(json) && !(json === "null" && "nullable" in field.dataset)) {
+      throw new Error(`${label} should be a number with no commas or signs of currency, such as 1250.5.`);
+    }
     try {
       JSON.parse(json);
     } catch {
-      throw new Error(`${name} is not valid JSON. Write a number as 40.5, and text in double quotes.`);
+      throw new Error(`${label} is not valid JSON. Write a number as 40.5, and text in double quotes.`);
     }
-    return `${JSON.stringify(name)}:${json}`;
+    return `${JSON.stringify(shownFor(field).dataset.field)}:${json}`;
   });
   return pairs.length ? `{"arguments":{${pairs}}}` : "{}";
 }

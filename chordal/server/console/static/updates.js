@@ -1,7 +1,17 @@
 // Keeps the page current: it is fetched again at intervals, and sooner after an event of its job.
+// After each change the document gets the event "updated".
+import { merge, showLatest } from "./merging.js";
+import { listen } from "./live_text.js";
+
 const banner = document.getElementById("connection");
-const texts = new Map();
-let timer, source, newest = 0, due = Infinity, cost = 0, pointed = -Infinity;
+let timer, newest = 0, due = Infinity, cost = 0, shownAddress = address();
+
+function address() {
+  return location.pathname + location.search;
+}
+
+// Whether the page shows what its address asks for.
+export const isCurrent = () => shownAddress === address();
 
 // A page that is costly to draw is fetched less often.
 function refreshIn(milliseconds) {
@@ -12,110 +22,72 @@ function refreshIn(milliseconds) {
   timer = setTimeout(refresh, at - performance.now());
 }
 
-export async function refresh() {
+export function go(to) {
+  history.replaceState(null, "", to);
+  return refresh();
+}
+
+export async function refresh(isAskedFor = false) {
   clearTimeout(timer);
-  const [mine, began] = [++newest, performance.now()];
+  const [mine, began, asked] = [++newest, performance.now(), address()];
+  const shown = [...document.querySelectorAll("[data-request]:not([data-gone])")].map((each) => each.dataset.request);
   due = 0;
   let trouble = "";
   try {
-    const reply = await fetch(location.href, { signal: AbortSignal.timeout(20000) });
-    const text = await reply.text();
+    const how = { headers: { "chordal-shown": shown.join(" ") }, signal: AbortSignal.timeout(20000) };
+    const reply = await fetch(asked, how);
+    const fresh = new DOMParser().parseFromString(await reply.text(), "text/html");
     if (mine !== newest) return;
     cost = Math.min(performance.now() - began, 5000);
-    if (reply.ok) show(new DOMParser().parseFromString(text, "text/html"));
-    else trouble = { 401: "You are signed out. Reload to sign in.", 404: "This no longer exists." }[reply.status]
-      ?? "The server cannot answer just now. What you see may be out of date. Trying again…";
-  } catch {
+    // What this person may no longer see, or what is gone, does not stay on the screen.
+    if ([401, 403, 404].includes(reply.status)) return leave();
+    if (reply.ok) {
+      merge(fresh, isAskedFor || asked !== shownAddress, asked !== shownAddress);
+      shownAddress = asked;
+      settle();
+    } else trouble = (reply.status === 422 && fresh.querySelector(".empty p")?.textContent) || banner.dataset.cutOff;
+  } catch (error) {
+    if (!["TypeError", "TimeoutError", "AbortError"].includes(error.name)) throw error;
     if (mine !== newest) return;
     cost = 0;
-    trouble = "Cut off from the server. What you see may be out of date. Trying again…";
+    trouble = banner.dataset.cutOff;
   }
-  banner.textContent = trouble;
+  if (banner.textContent !== trouble) banner.textContent = trouble;
   banner.hidden = !trouble;
   due = Infinity;
   refreshIn(1000 * document.body.dataset.refresh);
 }
 
-function show(fresh) {
-  // A new row would move the one that is about to be clicked.
-  if (performance.now() - pointed < 1500 && document.querySelector(".list:hover")) return;
-  document.title = fresh.title;
-  for (const each of document.querySelectorAll("[data-stays]:not([data-gone])")) {
-    if (!fresh.getElementById(each.id)) markGone(each, each.dataset.stays);
-  }
-  following(() => Idiomorph.morph(document.body, fresh.body, { callbacks }));
-  settle();
-}
-
-// What a person is using is left alone. data-own: a script fills this element. data-stays: once
-// gone, it keeps its place, so that the next one does not slide under a finger.
-const callbacks = {
-  beforeNodeMorphed: (old, fresh) =>
-    !old.matches?.("[data-own], [data-gone], [data-busy], dialog[open], textarea") && !old.isEqualNode(fresh),
-  beforeAttributeUpdated(name, element, change) {
-    if (name === "value") return element.value === (element.defaultValue ?? element.value) && !element.matches("input:focus");
-    if (name === "checked" || name === "selected") return false;
-    return change === "update" || !["open", "style", "data-changed"].includes(name);
-  },
-  beforeNodeRemoved: (old) => !old.dataset?.gone,
-  afterNodeAdded(added) {
-    while (added.dataset?.stays && added.nextElementSibling?.dataset.gone) added.nextElementSibling.after(added);
-  },
-};
-
-export function markGone(element, label) {
-  element.dataset.gone = label;
-  for (const control of element.querySelectorAll("button, input, textarea")) control.disabled = true;
-}
-
-// A conversation stays scrolled to its end, unless the reader has gone back.
-function following(change) {
-  const list = document.querySelector("[data-follow]");
-  const wasAtEnd = list && list.scrollHeight - list.scrollTop - list.clientHeight < 60;
-  change();
-  if (wasAtEnd) list.scrollTop = list.scrollHeight;
+export function leave() {
+  document.body.hidden = true;
+  location.reload();
 }
 
 function settle() {
   for (const each of document.querySelectorAll("[data-style]")) each.style.cssText = each.dataset.style;
-  listen();
-  paint();
+  listen(() => refreshIn(150));
+  document.dispatchEvent(new Event("updated"));
 }
 
-// A browser has only six connections to a host, so a hidden tab gives its own up.
-function listen() {
-  const address = document.hidden ? "" : document.body.dataset.stream;
-  const job = address.split("?")[0];
-  if (source?.job === job && source.readyState !== EventSource.CLOSED) return;
-  if (source && source.job !== job) texts.clear();
-  source?.close();
-  source = address ? Object.assign(new EventSource(address), { job, onmessage: heard }) : undefined;
-}
-
-function heard(message) {
-  const event = JSON.parse(message.data);
-  const about = event.subtask ?? "";
-  if (event.kind === "text") texts.set(about, (texts.get(about) ?? "") + event.text);
-  else if (["text_reset", "tool_started"].includes(event.kind)) texts.delete(about);
-  if (!event.kind.startsWith("text")) refreshIn(150);
-  paint();
-}
-
-function paint() {
-  for (const each of document.querySelectorAll("[data-live]")) {
-    const [shown, text] = [each.textContent, texts.get(each.dataset.live) ?? ""];
-    if (shown === text) continue;
-    following(() => (text.startsWith(shown) ? each.append(text.slice(shown.length)) : (each.textContent = text)));
-  }
+// A page that never changes must still close when its token is revoked.
+async function checkToken() {
+  const reply = await fetch("/v1/requests?limit=1").catch(() => undefined);
+  if (reply?.status === 401) leave();
 }
 
 export function start() {
   settle();
   document.querySelector("[data-follow]")?.scrollTo(0, 1e9);
   refreshIn(1000 * document.body.dataset.refresh);
-  document.addEventListener("pointermove", () => (pointed = performance.now()));
+  if (document.body.dataset.who && !document.body.dataset.refresh) setInterval(checkToken, 3000);
+  document.getElementById("latest").addEventListener("click", async () => {
+    await refresh(true);
+    showLatest();
+  });
+  addEventListener("online", () => refreshIn(0));
+  addEventListener("pageshow", ({ persisted }) => persisted && leave());
   document.addEventListener("visibilitychange", () => {
-    listen();
+    listen(() => refreshIn(150));
     refreshIn(0);
   });
 }

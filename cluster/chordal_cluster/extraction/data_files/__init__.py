@@ -90,13 +90,18 @@ def read(path: Path, limit: int, comments: bool = False) -> DataFile:
     text, name = read_text(path, limit), _name(path)
     if comments and path.suffix.lower() in (".json", ".jsonc"):
         text = without_comments(text)
+    return DataFile(name, text, parse(name, text, limit))
+
+
+def parse(name: str, text: str, limit: int = size_limits.INPUT_BYTES) -> Any:
+    """JSON or, unless its name says JSON, YAML."""
     try:
-        return DataFile(name, text, parse_json(name, text))
+        return parse_json(name, text)
     except json.JSONDecodeError as error:
-        if path.suffix.lower() in (".json", ".jsonc"):
+        if name.lower().endswith((".json", ".jsonc")):
             problem = f"{error.msg}.{typing_mistakes.in_json(text, error.pos)}"
             raise InputError(f"{name}:{error.lineno}: not valid JSON: {problem}") from None
-    return DataFile(name, text, parse_yaml(name, text, limit))
+    return parse_yaml(name, text, limit)
 
 
 def parse_yaml(name: str, text: str, limit: int = size_limits.TEAM_BYTES) -> Any:

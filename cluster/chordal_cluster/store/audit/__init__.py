@@ -15,6 +15,7 @@ class Query:
     """Both in milliseconds."""
     scope: str | None = None
     action: str | None = None
+    newest_first: bool = False
 
 
 async def page(

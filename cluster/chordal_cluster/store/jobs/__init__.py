@@ -164,22 +164,27 @@ class Jobs:
     async def load(
         self,
         job: JobRef,
-        subtasks: bool = True,
+        subtasks: bool | Sequence[int] = True,
         outputs: bool = True,
         *,
         brief: bool = False,
         diagnose: bool = False,
         partly: bool = False,
+        quick: bool = False,
         patience: float | None = None,
     ) -> StoredJob:
         """With `outputs` false, leaves out all that may be large: outputs, inputs and full goal.
 
         `brief` leaves out only a large input. `diagnose` looks for damage, and for why it waits.
         With `partly`, outputs that are in a store which is away are left out, with a warning.
+        `quick` leaves out its requests, its effects and the search for damage. `subtasks` may be
+        the numbers of those to read.
         """
         run = functools.partial(self._run, job=job, patience=patience)
-        row = await run("jobs/read", submission=outputs, brief=brief, diagnose=diagnose)
-        numbers = range(1, int(row.get("size", 0)) + 1) if subtasks else ()
+        row = await run(
+            "jobs/read", submission=outputs, brief=brief, diagnose=diagnose, quick=quick
+        )
+        numbers = range(1, int(row.get("size", 0)) + 1) if subtasks is True else subtasks or ()
         try:
             found = [each async for each in self.subtasks(job, numbers, outputs, patience)]
         except StoreUnavailableError as error:
@@ -190,7 +195,8 @@ class Jobs:
         [row] = [each async for each in self._filled_in(row["root_team"], [row], "answer")]
         if "deferred" in row and (reason := await self.connection.why_work_waits()):
             row["deferred"] = [reason, *row["deferred"]]
-        effects = await self.effects(job) if self.with_effects and "effects_held" in row else []
+        with_effects = self.with_effects and "effects_held" in row and not quick
+        effects = await self.effects(job) if with_effects else []
         with rows.written_by_chordal():
             return parsing.job(row, found, [each.shown for each in effects])
 
@@ -215,6 +221,10 @@ class Jobs:
         """Its own and its sub-teams', oldest first."""
         scan = self.connection.scan("jobs/read_effects", results=results, **job.arguments)
         return [*map(parse_effect, await scan)]
+
+    async def last_effects(self, job: JobRef, most: int) -> list[StoredEffect]:
+        page = await self._run("jobs/read_effects", job, last=most)
+        return [*map(parse_effect, page["found"])]
 
     async def progress(
         self, job: JobRef, queues: bool = False, search: bool = False, **how: Unpack[Patience]
@@ -266,12 +276,12 @@ class Jobs:
         cursor: str | None = None,
         state: JobState | None = None,
         search: str | None = None,
+        in_threads: bool = False,
     ) -> Page[JobSummary]:
-        """`search` is looked for in the id and the start of the goal."""
+        """Each word of `search` is looked for in the id and the start of the goal."""
         found: list[JobSummary] = []
-        # Lua knows the case of ASCII letters only.
-        spellings = search and [*{search, search.lower(), search.upper(), search.title()}]
-        wanted: Row = {"team": team, "scope": scope, "state": state, "search": spellings or None}
+        wanted: Row = {"team": team, "scope": scope, "state": state, "search": rows.words(search)}
+        wanted["in_threads"] = in_threads or None
         wanted["thread"] = thread and ids.of_thread(scope, thread)
         while True:
             left = min(most - len(found), PAGE)

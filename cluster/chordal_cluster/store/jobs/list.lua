@@ -5,20 +5,13 @@
 local AT_ONCE, MOST_EFFORT, EFFORT_IF_HERE = 250, 10000, 10
 local page, list = {}, arg.thread and key.thread(arg.team, arg.thread) or key.jobs(arg.team, arg.scope)
 local id_starts = #key.job(arg.team, '') + 1
-local find, spellings, seen = string.find, {}, {}
-for _, spelling in ipairs(collect(arg.search or {}, string.lower)) do
-  spellings[#spellings + 1], seen[spelling] = not seen[spelling] and spelling or nil, true
-end
+local find = string.find
 local state_mark = arg.state and GOAL_ENDS .. arg.state
 
 -- `stub` need only start as one does.
 local function matches(id, stub)
   if state_mark and not find(stub, state_mark, 1, true) then return false end
-  for i = 1, #spellings do
-    local at = find(stub, spellings[i], 1, true)
-    if at and at < find(stub, GOAL_ENDS, 1, true) or find(id, spellings[i], 1, true) then return true end
-  end
-  return #spellings == 0
+  return not arg.search or has_words(arg.search, stub, find(stub, GOAL_ENDS, 1, true), id)
 end
 
 local function start_of_stub(job)
@@ -54,7 +47,7 @@ local function result(has_next)
 end
 
 while effort < MOST_EFFORT do
-  local most = (arg.search or arg.state) and AT_ONCE or arg.most + 1
+  local most = (arg.search or arg.state or arg.in_threads) and AT_ONCE or arg.most + 1
   local jobs, ids = call('ZRANGE', list, first, first + most - 1, 'REV'), {}
   if #jobs == 0 then return result(false) end
   for i = 1, #jobs do ids[i] = string.sub(jobs[i], id_starts) end
@@ -62,9 +55,10 @@ while effort < MOST_EFFORT do
   for i = 1, #jobs do
     local job, stub, is_wanted = jobs[i], stubs[i], false
     if stub then
-      is_wanted = matches(ids[i], stub)
+      is_wanted = matches(ids[i], stub) and not (arg.in_threads and not unpack_stub(stub).thread)
     elseif get(job, 'setting') or damage_of(job) then
-      effort, is_wanted = effort + EFFORT_IF_HERE, matches(ids[i], start_of_stub(job))
+      effort = effort + EFFORT_IF_HERE
+      is_wanted = matches(ids[i], start_of_stub(job)) and not (arg.in_threads and not get(job, 'thread'))
     else
       vanished[#vanished + 1] = job -- It was deleted after it had lost the name of its scope.
     end

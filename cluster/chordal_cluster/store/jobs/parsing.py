@@ -1,5 +1,6 @@
 """Turns what the scripts say of a job and its subtasks into typed values."""
 
+import dataclasses
 from collections.abc import Sequence
 
 from chordal_cluster.store import estimate, fields, job_warnings, requests, rows
@@ -11,7 +12,7 @@ from chordal_schemas import items
 from chordal_schemas.budgets import Budget, BudgetStop
 from chordal_schemas.effects import without
 from chordal_schemas.errors import Remedy
-from chordal_schemas.job import Effect, Job, JobSummary, Subtask
+from chordal_schemas.job import Effect, Estimate, Job, JobSummary, Subtask
 from chordal_schemas.limits import JobLimits
 from chordal_schemas.submission import JobSettings, Submission
 
@@ -94,7 +95,6 @@ def job(row: Row, subtasks: list[StoredSubtask], effects: Sequence[Effect] = ())
         subtasks=[*map(_with_reason, in_order)],
         groups=items.groups(each.shown for each in in_order),
         sample=row.get("sampling"),
-        estimate=estimate.of(row, subtasks) if settings.sample else None,
         effects=list(effects),
         requests=sorted(asked, key=lambda each: (each.created_at, each.id)),
         limits=lowest(row),
@@ -106,7 +106,7 @@ def job(row: Row, subtasks: list[StoredSubtask], effects: Sequence[Effect] = ())
         blocked=_why_blocked(row),
         warnings=job_warnings.of(row, [each.shown for each in in_order]),
     )
-    return StoredJob(
+    stored = StoredJob(
         shown=shown,
         ref=JobRef(row["team"], row["id"]),
         root=JobRef(row["root_team"], row["root_id"]),
@@ -119,3 +119,8 @@ def job(row: Row, subtasks: list[StoredSubtask], effects: Sequence[Effect] = ())
         limits=LimitsInForce.read(row),
         **values,
     )
+    return with_estimate(stored, estimate.of(stored)) if settings.sample else stored
+
+
+def with_estimate(job: StoredJob, whole: Estimate | None) -> StoredJob:
+    return dataclasses.replace(job, shown=job.shown.model_copy(update={"estimate": whole}))

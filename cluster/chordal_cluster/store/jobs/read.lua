@@ -1,14 +1,14 @@
--- A job's own fields, with what it takes from its root, and its open requests.
+-- A job's own fields, with what it takes from its root, and its open requests. With `quick`, it
+-- does nothing that takes longer for a wide job: it reads no request, and looks for no damage.
 -- Keys: job, requests, blocked, process.
 -- Flags: reads.
-require_whole(arg.diagnose)
+require_whole(arg.diagnose and not arg.quick)
 if not exists(job) then return nil end
 local root = root_of(job)
 local budget = recheck_budget(root)
 local found = pick(job, JOB_FIELDS, pick(job, USAGE, {budget = budget}))
 found.team, found.id = arg.team, arg.job
 found.root_team, found.root_id = names_of(root)
-found.ran_ms = get(job, 'ran_ms')
 pick(root, {'sampling', 'paused', 'limits', 'tree_size', 'model', 'effects_held'}, found)
 found.reached, found.sub_team_limits = limits_reached(root), sub_team_limits(job)
 if record_of(job) then found.family_tally, found.root_tally = get(record_of(job), 'tally'), get(root, 'tally') end
@@ -16,7 +16,7 @@ if arg.brief then found.submission = get(job, 'brief') end
 if arg.submission or arg.brief then found.submission = found.submission or get(job, 'submission') end
 local parent = get(job, 'parent')
 found.parent = parent and id_of(split(parent))
-found.open_requests = collect(call('SMEMBERS', key.requests(root)), function(request)
+found.open_requests = collect(arg.quick and {} or call('SMEMBERS', key.requests(root)), function(request)
   local asker = split(get(request, 'work'))
   return not get(request, 'closed_at') and (root == job or asker == job) and read_request(request)
 end)

@@ -1,4 +1,4 @@
--- A page of the effects of a job and of the sub-teams' jobs below it.
+-- A page of the effects of a job and of the sub-teams' jobs below it, or its `last` few.
 -- Keys: job.
 -- Flags: reads.
 local root, record, page, bytes = root_of(job), record_of(job), {}, 0
@@ -9,6 +9,7 @@ local function is_below(other)
   end
 end
 
+if arg.last then arg.cursor = math.max(num(root, 'effects_held') - arg.last, 0) end
 for position = arg.cursor + 1, num(root, 'effects_held') do
   if position > arg.cursor + 500 or bytes > 8e6 then return {found = page, cursor = position - 1} end
   local entry = read_entry(record, held_by(root, position))

@@ -11,6 +11,7 @@ local STUB_FIELDS = {
   'format', 'copy', 'parts', 'has_record', 'is_cut', 'capitals', 'created_at', 'finished_at', 'scope',
   'thread', 'turn', 'round', 'team_version', 'priority', 'forked_from', 'schedule', 'failed_items',
   'error', 'remedy', 'notice_error', 'asks', 'met_budget', 'began_at', 'said', 'has_files', 'changed',
+  'speaker',
 }
 
 -- A bit for each byte of the text.

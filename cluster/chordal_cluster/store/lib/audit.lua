@@ -1,7 +1,7 @@
 -- Who decided and changed what, kept for good. An entry is in the team's `audit` stream. All of it
 -- that may tell of a customer is apart, in its account's `audit_texts` hash, which `erase` removes:
 --   <id>   its details, as JSON      <id>:by   who, if that is the customer      <id>:call   when and what then ran
--- The account's `audit_ids` has the ids of its entries, in order.
+-- The account's `audit_ids` has the ids of its entries, in order, and that of 'team' has all.
 
 local function is_of_scope(team, name, scope)
   local token = get(key.tokens(team), name)
@@ -19,6 +19,7 @@ local function audit(team, entry)
   }
   local id = call('XADD', key.audit(team), '*', 'entry', cjson.encode(public))
   set_all(key.audit_texts(team, account), {[id] = details, [id .. ':by'] = is_private and by or nil})
+  call('RPUSH', key.audit_ids(team, 'team'), id)
   if entry.scope then call('RPUSH', key.audit_ids(team, account), id) end
   return id
 end

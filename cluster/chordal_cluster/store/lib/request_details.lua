@@ -15,8 +15,8 @@ local function messages_since(root, opened)
   end
   need(collect(turns, function(turn) return said_more_than(stub_of(turn) or {}) and turn end))
   for i = #turns, 1, -1 do
-    local turn = fields_of(turns[i], {'goal', 'turn', 'created_at', 'began_at', 'said'})
-    if turn.goal and tonumber(turn.turn) > num(root, 'turn') then
+    local turn = fields_of(turns[i], {'goal', 'turn', 'created_at', 'began_at', 'said', 'speaker', 'scope'})
+    if turn.goal and not (turn.speaker and turn.scope) and tonumber(turn.turn) > num(root, 'turn') then
       note(turn.goal, tonumber(turn.created_at), tonumber(turn.began_at) or math.huge)
     end
     for _, each in ipairs(cjson.decode(turn.said or '[]')) do note(each.text, each.at, each.at) end

@@ -58,7 +58,7 @@ local function give_verdict(request, resolution)
   set(work, 'resolutions', cjson.encode(resolutions))
   local corrections = get(request, 'corrections')
   emit(root_of(split(work)), 'request_' .. resolution.verdict, {
-    request = asked.id, subtask = get(work, 'id'), by = resolution.by,
+    request = asked.id, subtask = get(work, 'id'), by = resolution.by, as_staff = resolution.as_staff,
     text = corrections and 'Corrected to ' .. corrections or resolution.reason or resolution.text,
   })
   if get(work, 'state') == 'waiting' then move(work, 'ready') end

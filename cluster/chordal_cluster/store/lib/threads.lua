@@ -66,7 +66,8 @@ end
 
 -- If a turn has asked the user something, `answer.text` answers it. Returns that turn, or false
 -- if the answer does not fit the user's quota.
--- Files are no answer, unless they are only the folder that the turn has.
+-- Files are no answer, unless they are only the folder that the turn has. Nor is what staff write
+-- while a customer is asked.
 local function answered_turn(thread, answer, message, digest, quota)
   local latest = call('ZRANGE', thread, -20, -1)
   need(collect(latest, function(job) return fields_of(job, {'asks'}).asks and job end))
@@ -76,11 +77,12 @@ local function answered_turn(thread, answer, message, digest, quota)
   for _, job in ipairs(answer and call('ZRANGE', key.open_turns(thread), 0, -1, 'REV') or {}) do
     for _, request in ipairs(call('SMEMBERS', key.requests(job))) do
       local asks = get(request, 'kind') == 'question' and not get(request, 'closed_at')
-      if asks and (not answer.folder or answer.folder == cjson.decode(get(job, 'setting')).folder) then
+      local is_in_customers_place = answer.speaker and get(job, 'scope') and not get(job, 'speaker')
+      if asks and not is_in_customers_place and (not answer.folder or answer.folder == cjson.decode(get(job, 'setting')).folder) then
         if quota and not admit_text(job, quota, answer.text) then return false end
         set(job, 'message:' .. message, digest or 1)
-        note_said(job, answer.start)
-        resolve(request, {verdict = 'answered', text = answer.text})
+        if not (answer.speaker and get(job, 'scope')) then note_said(job, answer.start) end
+        resolve(request, {verdict = 'answered', text = answer.text, by = answer.speaker, as_staff = answer.speaker and true})
         return job
       end
     end

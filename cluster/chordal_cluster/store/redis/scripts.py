@@ -27,7 +27,7 @@ LIBRARY = (
     "keys prelude archive blobs backups dumps accounts notices transitions turns queues states "
     "stored periods ledger budgets charges audit effects requests leases told waits threads "
     "request_details packs jobs going_on forks schedules tokens damaged_jobs sending model_queue "
-    "crashes team_versions search archiving conclude"
+    "crashes team_versions search words archiving conclude"
 )
 Statement = tuple[str, set[str], set[str]]
 """One at a file's top level, with the names that it defines and those that it uses."""

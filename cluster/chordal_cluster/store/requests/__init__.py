@@ -100,13 +100,6 @@ async def once_acted_on(connection: Connection, team: str, request_id: str) -> R
     return parse(row)
 
 
-async def open_requests(
-    connection: Connection, team: str, scope: str | None = None
-) -> list[Request]:
-    found = await connection.run("requests/inbox", team=team, scope=scope)
-    return [parse(row) for row in found]
-
-
 async def of_job(connection: Connection, root: JobRef) -> tuple[list[StoredRequest], datetime]:
     """Open or closed, oldest first. Also returns the time by Redis's clock."""
     found = await connection.run("requests/of_job", **root.arguments)

@@ -81,6 +81,7 @@ async def finish_job(
     changes: str | None = None,
     unless_told: bool = False,
     failed_items: int = 0,
+    plain_answer: bool = False,
 ) -> bool:
     """With `reflect`, the supervisor runs once more, to draw a lesson for the episode.
 
@@ -88,7 +89,7 @@ async def finish_job(
     """
     advice = remedy and vars(remedy)
     fields = write(JobFields, answer=answer, fatal=fatal, merge_changes=changes, remedy=advice)
-    fields |= write(JobFields, failed_items=failed_items or None)
+    fields |= write(JobFields, failed_items=failed_items or None, plain_answer=plain_answer)
     await large_results.move_out(lease, fields, "answer")
     kept = episode and {"goal": episode.goal, "record": episode.model_dump_json()}
     ending = {"error": error, "fields": fields, "episode": kept, "reflect": reflect}

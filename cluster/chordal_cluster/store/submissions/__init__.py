@@ -68,6 +68,7 @@ class EncodedJob:
         fields["unlisted"] = None if listed else 1
         fields["sampling"] = settings.sample
         fields |= write(JobFields, reading_warnings=submission.warnings)
+        fields |= write(JobFields, speaker=submission.speaker, attachments=submission.attachments)
         fields["retention_ms"] = retention_days and round(retention_days * 86_400_000)
         whole = TypeAdapter(Submission).dump_json(submission, exclude_defaults=True)
         # All that a status needs, so that reading one does not parse the input.
@@ -82,6 +83,7 @@ class EncodedJob:
             text = _as_answer(submission, is_large=len(whole) > LARGE_BYTES)
             start = text[: 20 * MESSAGE_START].decode(errors="ignore")
             answer = {"start": clip(start, MESSAGE_START), "folder": settings.folder}
+            answer["speaker"] = submission.speaker
         return cls(job, fields, whole, submission.digest, answer, text)
 
 

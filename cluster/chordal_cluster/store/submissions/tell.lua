@@ -12,8 +12,9 @@ if not (can_read or arg.has_model) then return 'unreadable' end
 if arg.quota and not admit_text(job, arg.quota, arg.text) then return {refused = 'bytes'} end
 
 set(job, 'message:' .. arg.id, 1)
-leave_message(work, arg.text)
+local event = emit(job, 'message_sent', {subtask = get(work, 'id'), text = arg.text, by = arg.by})
+track_told(job, {event = event, is_users = arg.said and true})
+leave_message(work, arg.text, event)
 if arg.said and history_of(job) then note_said(job, arg.said) end
 if arg.number > 0 and not can_read then pass_to_supervisor(work) end
-emit(job, 'message_sent', {subtask = get(work, 'id'), text = arg.text, by = arg.by})
 return 'stored'

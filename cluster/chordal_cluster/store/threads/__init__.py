@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from chordal_cluster.store import ids
 from chordal_cluster.store.claims import Claim
 from chordal_cluster.store.proposals import NewRequest
+from chordal_cluster.store.redis.connection import Connection
 from chordal_cluster.store.rows import JobRef, StoredJob
 from chordal_schemas.errors import DamagedError, NotFoundError
-from chordal_schemas.job import Verdict
+from chordal_schemas.job import JobSummary, Verdict
 from chordal_schemas.records import Record
 from chordal_schemas.submission import JobSettings, Submission
 
@@ -20,6 +22,7 @@ class EarlierTurn(Record):
     goal: str
     waited: bool
     """It asked a person something, and has ended."""
+    is_staffs: bool = False
 
 
 @dataclass(frozen=True)
@@ -97,3 +100,12 @@ async def load(claim: Claim, job: str, subtasks: bool = False) -> StoredJob | No
         return await claim.jobs.load(JobRef(claim.lease.home, job), subtasks)
     except (NotFoundError, DamagedError):
         return None
+
+
+async def ends(
+    connection: Connection, team: str, turns: Sequence[JobSummary]
+) -> list[tuple[str, str]]:
+    """For the thread of each of these, the id of its last turn and the goal of its first."""
+    named = [ids.of_thread(each.scope, each.thread or "") for each in turns]
+    found = await connection.run("threads/ends", team=team, threads=named)
+    return [(each["last"], each["goal"]) for each in found]

@@ -10,12 +10,13 @@ import pytest
 
 from chordal_cluster.store import submissions
 from chordal_cluster.store.claims import Claimant, claim_work
+from chordal_cluster.store.inbox import Inbox
 from chordal_cluster.store.jobs import Jobs
 from chordal_cluster.store.lease import LeaseEnded
 from chordal_cluster.store.processes import Processes
 from chordal_cluster.store.proposals import NewRequest
 from chordal_cluster.store.redis.connection import Connection
-from chordal_cluster.store.requests import ask_person, open_requests, resolve
+from chordal_cluster.store.requests import ask_person, resolve
 from chordal_cluster.store.rounds import ChordSlot, finish_job, open_chord, store_lesson
 from chordal_cluster.store.rows import JobRef, Message
 from chordal_cluster.store.subtasks import (
@@ -160,7 +161,7 @@ class World:
         await Processes(self.connection).sweep("top", 0, roles)
 
     async def approve(self):
-        for request in (await open_requests(self.connection, "top"))[:1]:
+        for request in (await Inbox(self.connection, "top").page(1)).items:
             await resolve(self.connection, "top", request.id, Resolution(verdict="approved"))
 
     async def pause(self):

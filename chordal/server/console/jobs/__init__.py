@@ -1,0 +1,1 @@
+"""The pages that list, start and show jobs."""
