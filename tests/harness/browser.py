@@ -1,10 +1,12 @@
 """A real Chromium, driven by Playwright."""
 
 import contextlib
+import re
 import shutil
 
 import pytest
 
+PHONE = {"viewport": {"width": 360, "height": 640}, "has_touch": True, "is_mobile": True}
 QUIET = [
     "--disable-gpu",
     "--disable-quic",
@@ -53,3 +55,26 @@ def sign_in(page, token):
 def table(page, rows):
     cells = "rows => rows.map(row => [...row.cells].map(cell => cell.textContent.trim()))"
     return page.locator(rows).evaluate_all(cells)
+
+
+def press(within, name):
+    within.get_by_role("button", name=name, exact=True).click()
+
+
+def follow(within, name):
+    within.get_by_role("link", name=name, exact=True).click()
+
+
+def shown_job(page, other_than=None):
+    page.wait_for_url(lambda url: re.search(r"/jobs/\w+$", url) and not url.endswith(f"/{other_than}"))
+    return page.url.rpartition("/")[2]
+
+
+def after_update(page):
+    """Returns once a copy of the page that was asked for after this call has been merged in."""
+    script = """() => import(document.querySelector("[type=module]").src.replace("console.js", "updates.js"))
+        .then(({ refresh }) => new Promise((done) => {
+            document.addEventListener("updated", () => done(), { once: true });
+            refresh();
+        }))"""
+    page.evaluate(script)

@@ -86,7 +86,8 @@ def _of_values(values: dict[str, Any]) -> Iterator[Piece]:
     }
     money = [name for name, text in short.items() if _currency(name) and NUMBER.fullmatch(text)]
     if len(money) == 1:
-        yield from [(f" {_currency(money[0])}", None), (short.pop(money[0]), money[0])]
+        amount = re.sub(r"\.\d$", r"\g<0>0", short.pop(money[0]))
+        yield from [(f" {_currency(money[0])}", None), (amount, money[0])]
     names = sorted(short, key=lambda name: words(name) not in PREPOSITIONS)[:MOST_NAMED]
     is_first = True
     for name in names:
@@ -95,7 +96,8 @@ def _of_values(values: dict[str, Any]) -> Iterator[Piece]:
             joint = ""
         else:
             is_thing = isinstance(values[name], str) and (len(money) == 1 or said != words(name))
-            joint, is_first = "," if not is_first else " for" if is_thing else " with", False
+            opening = " for" if is_thing else "," if len(money) == 1 else " with"
+            joint, is_first = opening if is_first else ",", False
         yield from [(f"{joint} {said} ", None), (short[name], name)]
 
 

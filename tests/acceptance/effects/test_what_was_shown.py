@@ -43,7 +43,7 @@ def card_of(page, job):
 
 
 def correct(card, **typed):
-    card.get_by_text("Correct the arguments").click()
+    card.get_by_text("Correct it").click()
     for name, text in typed.items():
         card.get_by_label(name).fill(text)
 
@@ -88,7 +88,7 @@ def test_the_console_runs_a_correction_as_its_card_shows_it(running, model, page
     expect(card.get_by_role("alert")).to_contain_text("Write 1.25 or 1250")
     card.get_by_label("euros").fill("1250")
     card.get_by_label("rate").fill("1.123456789012345678")
-    shown = ["bob", "1250", "null", "1.123456789012345678"]
+    shown = ["bob", "1250", "none", "1.123456789012345678"]
     assert card.locator("dd").all_text_contents() == shown
     approve(card)
     expect(card).to_have_attribute("data-gone", "Approved")
@@ -163,7 +163,7 @@ def test_the_card_of_an_unknown_outcome_offers_three_answers(running, model, pag
     page.goto("/inbox")
     card = card_of(page, job)
     expect(card.locator(".choice")).to_have_text(
-        ["Run this call anyway", "It happened", "It did not happen, and may be tried again"]
+        ["It happened", "It did not happen, and may be tried again", "Run this call anyway"]
     )
     expect(card).to_contain_text("The bank did not answer")
     card.get_by_label("Your answer").fill("Receipt 7.")
@@ -205,16 +205,16 @@ def test_no_private_reason_reaches_any_model_or_user(running, server, model):
 def test_a_double_click_on_fork_starts_one_job(running, model, page):
     job, sent = running.run("look ann"), []
     page.goto(f"/jobs/{job.id}")
-    page.get_by_role("button", name="Fork", exact=True).click()
+    page.get_by_role("link", name="Fork", exact=True).click()
     # The next page is slow to come, which leaves time for a second click after the first reply.
     page.route(
         lambda url: "/v1/" not in url and job.id not in url, lambda route: route.abort("aborted")
     )
     for _ in range(2):
-        with page.expect_response("**/fork") as reply:
+        with page.expect_response("**/v1/**/fork") as reply:
             page.get_by_role("button", name="Start the fork").click(no_wait_after=True)
         sent.append(reply.value.status)
-        expect(page.locator("#fork form")).not_to_have_attribute("data-busy", "")
+        expect(page.locator("#start-fork")).not_to_have_attribute("data-busy", "")
     forks = [each for each in running.client.jobs() if each.forked_from == job.id]
     assert (sent, len(forks)) == ([201, 201], 1)
 

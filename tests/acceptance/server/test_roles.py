@@ -26,9 +26,15 @@ ROUTES = [
     ("POST /sign-out", SIGNED_IN),
     ("GET /", SIGNED_IN),
     ("GET /chat", ALL),
+    ("GET /chat/all", ALL),
     ("GET /chat/files/{job}", ALL),
     ("GET /jobs", STAFF),
     ("GET /new", OPERATOR),
+    ("GET /new/table", OPERATOR),
+    ("GET /money", STAFF),
+    ("GET /money/audit", STAFF),
+    ("GET /inbox/review", DECIDERS),
+    ("GET /inbox/{request}/document", f"approver {STAFF}", None, "Refund it"),
     ("GET /inbox", f"approver {STAFF}"),
     ("GET /inbox/{request}", f"approver {STAFF}", None, "Refund it"),
     ("GET /cluster", STAFF),
@@ -36,6 +42,8 @@ ROUTES = [
     ("GET /jobs/{job}/timeline", STAFF),
     ("GET /jobs/{job}/files", STAFF),
     ("GET /jobs/{job}/cost", STAFF),
+    ("GET /jobs/{job}/fork", OPERATOR),
+    ("GET /jobs/{job}/document", STAFF),
     ("GET /jobs/{job}/subtasks/{number}", STAFF),
     ("POST /v1/jobs", WRITERS, {"goal": "Say hi"}),
     ("GET /v1/jobs", ALL),
@@ -58,6 +66,8 @@ ROUTES = [
     ("GET /v1/jobs/{job}/export", STAFF),
     ("GET /v1/jobs/{job}/report", STAFF),
     ("GET /v1/requests", SIGNED_IN),
+    ("POST /v1/requests/approve", DECIDERS, {"requests": ["a" * 13]}),
+    ("POST /v1/requests/reject", DECIDERS, {"requests": ["a" * 13]}),
     ("POST /v1/requests/{request}/approve", DECIDERS, None, "Refund it"),
     ("POST /v1/requests/{request}/reject", DECIDERS, None, "Refund it"),
     ("POST /v1/requests/{request}/answer", f"user {DECIDERS}", {"text": "That."}, "Ask me"),
@@ -104,12 +114,17 @@ def address(server, running, route, goal, tmp_path):
         "name": "icon.svg" if "static" in route else server.token().name,
     }
     if "{job}" in route or "{request}" in route:
+        (tmp_path / shop.CARD).write_text("The call names this file.")
         each = [{"id": "rows", "each": "$input"}] if "/tables/" in route else None
         job = running.run(goal, scope="own", workspace=tmp_path, plan=each, input=each and [1])
         fields |= {"job": job.id, "request": job.requests and job.requests[0].id}
     for name, value in fields.items():
         route = route.replace(f"{{{name}}}", str(value))
-    return route.split()
+    return with_query(route).split()
+
+
+def with_query(route):
+    return route.replace("/document", f"/document?path={shop.CARD}")
 
 
 @pytest.mark.parametrize("row", ROUTES, ids=[each[0] for each in ROUTES])
@@ -149,7 +164,7 @@ def test_another_scopes_id_is_like_one_that_does_not_exist(server, running, mode
 
 
 def filled(route, job, request):
-    return route.replace(":path", "").format(
+    return with_query(route).replace(":path", "").format(
         job=job, request=request, path="x", number=1, group="x"
     )
 
@@ -163,6 +178,8 @@ def filled(route, job, request):
         {"model": "x"},
         {"limits": {}},
         {"check": "id"},
+        {"fields": ["a"]},
+        {"as_staff": True},
     ],
     ids=str,
 )

@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from harness.browser import chromium, sign_in, tab
+from harness.browser import sign_in, tab
 from harness.model import call, delegate, finish, steps, subtask
 from harness.server import Server
 from harness.teams import shop
@@ -26,12 +26,6 @@ code
 ```
 """
 LOADERS = "main :is(img, iframe, video, link, meta, style, image, a[href*='/elsewhere'])"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as started:
-        yield started
 
 
 @pytest.fixture

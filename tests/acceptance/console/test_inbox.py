@@ -1,0 +1,216 @@
+"""The inbox is a queue that one person can clear."""
+
+import re
+
+from playwright.sync_api import expect
+
+from harness.browser import PHONE, after_update, follow, press
+from harness.model import delegate, finish, steps, subtask
+from harness.teams import office
+from harness.waiting import until
+
+TEAM, CODE = office.TEAM, office.CODE
+
+
+def bookings(running, count, **given):
+    plan = [office.EACH | {"worker": "booking"}]
+    return running.run("Book them", input=office.invoices(count), plan=plan, **given)
+
+
+def payment(running, folder, **given):
+    (folder / "in.pdf").write_bytes(office.invoice_pdf(office.invoices(1)[0]))
+    (folder / "salaries.txt").write_text("Not for an approver.")
+    plan = [subtask("a", "payer", "Pay in.pdf 137.5")]
+    return running.run("Please pay this by Friday.", workspace=folder, plan=plan, **given)
+
+
+def card_of(page, job):
+    return page.locator(f"#request-{job.requests[0].id}")
+
+
+def test_305_requests_are_counted_filtered_and_approved_at_once(page, running):
+    job = bookings(running, 305)
+    running.run("Ask me")
+    page.goto("/inbox")
+    counts = ["All 306", "Approvals 305", "Questions 1", "Escalations 0"]
+    expect(page.locator(".chip")).to_have_text(counts)
+    expect(page.locator(".request")).to_have_count(25)
+    assert not re.search(r'[{}"]', page.locator("#requests").inner_text())
+    page.get_by_label("Search").fill("depot wire")
+    follow(page, "Review all 61")
+    page.get_by_label("Reason").fill("Not this supplier.")
+    press(page, "Reject 61")
+    expect(page.locator("[data-summary]")).to_have_text("Rejected 61.")
+
+    page.goto("/inbox")
+    follow(page, "Review all 244")
+    rest = [each for each in office.invoices(305) if each["supplier"] != "Wire Depot"]
+    total = sum(each["euros"] for each in rest)
+    expect(page.locator("[data-sums]")).to_have_text(f"Booking, euros: {total:,} in all.")
+    late = running.run("Refund A-1")
+    press(page, "Approve 244")
+    expect(page.locator("[data-summary]")).to_have_text("Approved 244.")
+    running.wait(job.id)
+    assert sorted(map(int, running.marks("booked"))) == [each["number"] for each in rest]
+    assert [each.job for each in running.client.inbox()][1:] == [late.id]
+
+
+def test_the_pages_of_the_inbox_have_each_request_once(page, running):
+    job, seen = bookings(running, 60), []
+    page.goto("/inbox")
+    for count in (25, 25, 10):
+        expect(page.locator(".request")).to_have_count(count)
+        seen += page.locator(".request").evaluate_all("all => all.map(e => e.dataset.request)")
+        if count == 25:
+            with page.expect_navigation():
+                follow(page, "Later requests")
+    assert sorted(seen) == sorted(each.id for each in job.requests)
+
+
+def test_a_bulk_approval_says_which_did_not_go_through(page, running):
+    job = bookings(running, 3)
+    page.goto("/inbox")
+    for place in (0, 2):
+        page.get_by_label("Select").nth(place).check()
+    press(page, "Review selected (2)")
+    lost, won = (page.locator("[data-amounts]").nth(n).get_attribute("value") for n in (0, 1))
+    running.client.reject(lost, by="audit")
+    press(page, "Approve 2")
+    expect(page.locator("[data-summary]")).to_contain_text("Approved 1. 1 did not go through")
+    expect(page.locator(f"#line-{lost}")).to_contain_text(re.compile("rejected by audit"))
+    assert {each.id for each in running.client.inbox()} == {e.id for e in job.requests} - {lost, won}
+
+
+def test_what_needs_a_closer_look_is_never_approved_in_bulk(page, running, server):
+    job = running.run("Refund A-1", thread="t", scope="changed-mind")
+    running.run("Say do not refund it", thread="t", scope="changed-mind")
+    page.goto("/inbox/review")
+    expect(page.locator("#left-out")).to_contain_text("The customer has written since.")
+    reply = server.http().post("/v1/requests/approve", json={"requests": [job.requests[0].id]})
+    assert "Decide it by itself" in reply.json()[0]["error"]
+    follow(page, "Refund €40 for order A-1?")
+    expect(page.locator(".urgent")).to_contain_text("do not refund it")
+    assert running.marks("refund") == []
+
+
+def test_the_queue_is_cleared_by_keyboard(page, running):
+    jobs = [running.run(goal) for goal in ("Refund A-1", "Refund A-2", "Ask me", "Refund A-3")]
+    first, second, third, fourth = (card_of(page, each) for each in jobs)
+    page.goto("/inbox")
+    page.keyboard.type("ja")
+    expect(second).to_be_focused()
+    page.keyboard.type("rToo late, as agreed\n")
+    expect(third).to_be_focused()
+    page.keyboard.type("eJade")
+    page.keyboard.press("Control+Enter")
+    expect(fourth).to_be_focused()
+    expect(page.locator(".outcome")).to_have_text(["Approved", "Rejected", "Answered", ""])
+    ended = [running.wait(each.id) for each in jobs]
+    assert (running.marks("refund"), "Jade" in ended[2].answer) == (["A-1 40"], True)
+
+
+def test_an_approver_on_a_phone_reads_a_sentence_and_corrects_a_form(signed_in, running, tmp_path):
+    job, page = payment(running, tmp_path, scope="acme"), signed_in("approver", **PHONE)
+    page.goto("/")
+    card = card_of(page, job)
+    expect(card.get_by_role("heading").first).to_contain_text("Pay invoice €137.50 for supplier")
+    expect(card.locator(".arguments")).to_contain_text("With tax")
+    expect(card).to_contain_text("Please pay this by Friday.")
+    expect(card.get_by_role("img", name="Page 1 of in.pdf")).to_be_visible()
+    card.get_by_text("Correct it").tap()
+    card.get_by_label("Method").select_option("card")
+    card.get_by_label("Urgent").select_option("yes")
+    card.get_by_role("textbox", name="Euros").fill("1,37")
+    card.get_by_role("button", name="Approve with corrections").tap()
+    expect(card.locator(".problem").first).to_contain_text("Euros should be a number")
+    card.get_by_role("textbox", name="Euros").fill("137")
+    after_update(page)
+    card.get_by_role("button", name="Approve with corrections").tap()
+    expect(card).to_have_attribute("data-gone", "Approved")
+    running.wait(job.id)
+    assert running.marks("paid") == ["Lumen Works 137.0 card True"]
+
+
+def test_an_approver_sees_nothing_else(signed_in, running, tmp_path):
+    job, page = payment(running, tmp_path), signed_in("approver")
+    running.run("Ask me", thread="t", scope="ann")
+    page.goto("/inbox")
+    expect(page.locator(".chip").first).to_have_text("All 1")
+    links = page.locator("a").evaluate_all("all => all.map(each => each.pathname)")
+    assert {each.split("/")[1] for each in links} == {"", "inbox"}
+    document = f"/inbox/{job.requests[0].id}/document?show=download&path="
+    paths = [f"{document}in.pdf", f"{document}salaries.txt", f"/jobs/{job.id}", "/money", "/chat"]
+    assert [page.request.get(each).status for each in paths] == [200, 404, 403, 403, 403]
+    running.client.reject(job.requests[0].id)
+    assert page.request.get(paths[0]).status == 404
+
+
+def test_a_card_has_the_customers_words_and_what_was_paid_before(page, running):
+    first = running.run("Refund A-1", thread="again", scope="bob")
+    running.client.approve(first.requests[0].id)
+    running.wait(first.id)
+    second = running.run("Refund A-2 as well, it is <b>bent</b>", thread="again", scope="bob")
+    page.goto("/inbox")
+    around = card_of(page, second).locator(".around")
+    expect(around).to_contain_text(re.compile(r"customer wrote\s+Refund A-2 as well, it is <b>b"))
+    expect(around).to_contain_text(re.compile(r"done\s+Refund.*A-1", re.S))
+
+
+def test_the_losing_tab_says_who_decided_and_how(page, running):
+    job = running.run("Refund A-1")
+    page.goto("/inbox")
+    page.route("**/inbox", lambda route: route.abort())
+    running.client.approve(job.requests[0].id, arguments={"euros": 4}, by="finance")
+    card = card_of(page, job)
+    press(card, "Reject")
+    expect(card.locator(".problem").last).to_contain_text("approved by finance")
+    page.unroute("**/inbox")
+    expect(card.locator(".outcome")).to_have_text("Approved by finance")
+    expect(card).to_contain_text("They corrected euros to 4. What you entered here did not count.")
+
+
+def test_a_card_that_closes_elsewhere_keeps_its_place_and_what_is_typed_below_it(page, running):
+    jobs = [running.run(f"Refund A-{n}") for n in range(6)]
+    page.goto("/inbox")
+    reason = card_of(page, jobs[4]).get_by_label("Reason")
+    reason.press_sequentially("Half a")
+    before = reason.bounding_box()
+    running.client.approve(jobs[0].requests[0].id, arguments={"euros": 4})
+    running.client.cancel(jobs[1].id)
+    running.run("Refund A-9")
+    expect(page.locator(".request")).to_have_count(7)
+    expect(card_of(page, jobs[1]).locator(".outcome")).to_have_text("Withdrawn")
+    page.keyboard.type(" thought")
+    assert abs(reason.bounding_box()["y"] - before["y"]) < 1
+    page.reload()
+    expect(reason).to_have_value("Half a thought")
+
+
+def test_advice_on_an_escalation_is_sent_and_never_dropped(page, running, model):
+    def attempt(n):
+        redo = {"redo": f"t{n - 1}"} if n else {}
+        return delegate(subtask(f"t{n}", "check", input={"number": 1}, **redo))
+
+    model.supervisor = steps(*map(attempt, range(3)), finish("Left it."))
+    job = running.run()
+    page.goto("/inbox")
+    card = card_of(page, job)
+    expect(card.get_by_role("button").first).to_have_accessible_name("Approve")
+    card.get_by_label("Your advice").fill("Leave it be.")
+    press(card, "Reject")
+    expect(card.locator(".problem").last).to_contain_text("You have typed advice")
+    press(card, "Go on with this advice")
+    until(lambda: running.client.status(job.id).ended)
+    assert "Leave it be." in model.by_supervisor[3].last
+
+
+def test_it_says_that_nothing_is_waiting_only_while_that_is_so(page, running):
+    page.goto("/inbox")
+    nothing = page.get_by_text("Nothing is waiting")
+    expect(nothing).to_be_visible()
+    job = running.run("Refund A-1")
+    expect(card_of(page, job)).to_be_visible()
+    expect(nothing).to_have_count(0)
+    for query in ("kind=question", "search=zebra", "cursor=99999999999999-z"):
+        page.goto(f"/inbox?{query}")
+        expect(page.locator(".empty")).to_contain_text(re.compile("Others are|Earlier ones still"))
