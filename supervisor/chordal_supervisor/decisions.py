@@ -1,6 +1,6 @@
 """What planning or merging can end in."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -30,6 +30,8 @@ class Finish:
     """The blob that holds what the `merge` function wrote, or the tables."""
     tables: Sequence[str] = ()
     """The groups whose tables are to join the job's files."""
+    quoted: Collection[str] | None = None
+    """If a model wrote the answer, the workers whose outputs it has unchanged."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class Fail:
     answer: Any = None
     fatal: bool = False
     remedy: Remedy | None = None
+    quoted: Collection[str] | None = None
 
 
 Decision = Delegate | Reopen | Finish | Fail

@@ -111,7 +111,8 @@ async def _carry_out(supervisor: Supervisor, decision: Decision) -> bool:
     by_model = answer is not None and any(isinstance(e, Reply) for e in supervisor.journal[-1:])
     outcome = answer, error, fatal, remedy
     failed = len({e.shown.item for e in supervisor.history.unfinished if e.shown.item})
-    is_plain = answer is not None and not (by_model and supervisor.spec.merge is None)
+    code = {name for name, each in supervisor.team.spec.workers.items() if each.is_code}
+    is_plain = answer is not None and (decision.quoted is None or bool(code & {*decision.quoted}))
     if not await finish_job(
         supervisor.lease, *outcome, episode, reflect, changes, by_model, failed, is_plain
     ):

@@ -66,7 +66,9 @@ def follow(within, name):
 
 
 def shown_job(page, other_than=None):
-    page.wait_for_url(lambda url: re.search(r"/jobs/\w+$", url) and not url.endswith(f"/{other_than}"))
+    page.wait_for_url(
+        lambda url: re.search(r"/jobs/\w+$", url) and not url.endswith(f"/{other_than}")
+    )
     return page.url.rpartition("/")[2]
 
 

@@ -123,7 +123,7 @@ class JobFields:
     failed_items: Annotated[int, LISTED, ENDING] = 0
     has_changes: bool = False
     plain_answer: Annotated[bool, ENDING] = False
-    """No model wrote its answer."""
+    """Code wrote its answer, or a part of it."""
     speaker: str | None = None
     attachments: Sequence[str] = ()
     ran_ms: int = 0

@@ -32,7 +32,7 @@ async def checked(supervisor: Supervisor, said: Finish) -> Finish:
     failed = [items.account(each) for each in supervisor.job.shown.groups if each.failed]
     if failed and isinstance(answer, str) and not wanted:
         answer = "\n".join([f"{answer}\n", *failed])
-    return Finish(answer, supervisor.files.written)
+    return Finish(answer, supervisor.files.written, quoted=said.quoted)
 
 
 async def _write_tables(supervisor: Supervisor, names: Sequence[str]) -> None:
@@ -89,6 +89,6 @@ async def passed_on(supervisor: Supervisor) -> Finish | None:
     if (has_tools and not only.tools) or any(e.unknown or not e.worked for e in only.tools):
         return None
     try:
-        return await checked(supervisor, Finish(only.output))
+        return await checked(supervisor, Finish(only.output, quoted=()))
     except InputError:
         return None

@@ -13,6 +13,7 @@ from chordal_cluster.models.replies import loose_json
 from chordal_cluster.workspace.tree import Tree
 from chordal_schemas import size_limits
 from chordal_schemas.errors import InputError
+from chordal_schemas.job import Subtask
 from chordal_schemas.journal import Call, Reply
 from chordal_schemas.plan import Ids, PlannedSubtask
 from chordal_schemas.records import Record
@@ -150,25 +151,26 @@ def _finish(arguments: dict[str, Any], history: History, has_queried: bool) -> F
             "No subtask has run, and you do no work yourself. You must delegate, ask, or give up "
             "by calling finish with success false."
         )
-    outputs, size = [], 0
-    for output in map(as_text, _included(said.include, history)):
+    included, outputs, size = _included(said.include, history), [], 0
+    quoted = {each.worker for each in included}
+    for output in (as_text(each.output) for each in included):
         outputs.append(output)
         if (size := size + len(output)) > size_limits.ANSWER_BYTES:
             raise size_limits.too_large("The answer", size_limits.ANSWER_BYTES)
     answer = "\n\n".join(filter(None, [as_text(said.answer), *outputs])) if outputs else said.answer
     if not said.success:
         why = as_text(said.answer) or "it gave no reason."
-        return Fail(f"The supervisor gave up: {why}", answer)
+        return Fail(f"The supervisor gave up: {why}", answer, quoted=quoted)
     if answer == "":
         raise InputError("`finish` needs an `answer`, or outputs to `include`.")
     answer = size_limits.plain(answer, "The answer", size_limits.ANSWER_BYTES)
     # A small model fills this in too.
-    return Finish(answer, tables=said.tables if history.earlier.groups else ())
+    return Finish(answer, tables=said.tables if history.earlier.groups else (), quoted=quoted)
 
 
-def _included(names: list[str], history: History) -> list[Any]:
+def _included(names: list[str], history: History) -> list[Subtask]:
     if "*" in names and "*" not in history.by_id:
-        return [each.shown.output for each in history.current if each.shown.state == "done"]
+        return [each.shown for each in history.current if each.shown.state == "done"]
     done = {
         name: [each.shown.id for each in history.items(name) if each.shown.state == "done"]
         for name in history.earlier.groups.keys() & names
@@ -181,7 +183,7 @@ def _included(names: list[str], history: History) -> list[Any]:
         if (state := history.latest(name).shown.state) != "done":
             raise InputError(f'`include` names "{name}", which is {state} and has no output.')
     wanted = dict.fromkeys(history.latest(name).number for name in names)
-    return [history.numbered(number).shown.output for number in wanted]
+    return [history.numbered(number).shown for number in wanted]
 
 
 def plan_digest(reply: Reply) -> str | None:

@@ -55,7 +55,7 @@ def test_a_functions_answer_is_shown_as_it_is(page, running, model):
 
 def test_a_models_answer_is_markdown_and_keeps_its_signs_and_numbers(page, running, model):
     model.supervisor = lambda asked: finish(f"**Look:** {SUMS}")
-    page.goto(f"/jobs/{running.run().id}")
+    page.goto(f"/jobs/{running.run(thread='prose').id}")
     expect(page.locator(".prose strong")).to_have_text("Look:")
     expect(page.locator(".prose p")).to_have_text("Look: 2*3*4 is __24__")
     assert page.locator(".prose li").evaluate_all("all => all.map(e => e.value)") == [7, 3]
@@ -79,7 +79,10 @@ def test_the_file_that_a_job_wrote_is_offered_before_the_thousand_it_was_given(
 
 def test_a_fork_says_what_will_run_and_runs_just_that(page, running):
     plan = [subtask(name, "echo") for name in ("kept", "chosen")]
-    plan += [subtask("built", "echo", after=["chosen"]), subtask("bad", "check", input={"number": 1})]
+    plan += [
+        subtask("built", "echo", after=["chosen"]),
+        subtask("bad", "check", input={"number": 1}),
+    ]
     job = running.run(plan=plan)
     page.goto(f"/jobs/{job.id}/fork")
     will_run = page.locator("#will-run")
@@ -97,7 +100,7 @@ def test_a_fork_says_what_will_run_and_runs_just_that(page, running):
 def test_resume_says_what_limit_is_needed(page, running, model):
     job = running.run("Refund A-1")
     running.client.pause(job.id)
-    spent = running.wait(job.id).usage.tokens
+    spent = int(running.wait(job.id).usage.charged["tokens"])
     page.goto(f"/jobs/{job.id}")
     press(page, "Resume")
     dialog = page.get_by_role("dialog")
@@ -141,7 +144,9 @@ def test_an_update_keeps_a_selection_an_open_fold_and_the_place_on_the_page(page
     page.goto(f"/jobs/{job}")
     page.get_by_text("Input", exact=True).click()
     name = page.locator("#subtask-20 b")
-    name.evaluate("e => { e.scrollIntoView({block: 'center'}); getSelection().selectAllChildren(e) }")
+    name.evaluate(
+        "e => { e.scrollIntoView({block: 'center'}); getSelection().selectAllChildren(e) }"
+    )
     before = name.bounding_box()
     running.client.tell(job, "This adds a section above.")
     expect(page.locator("#messages")).to_be_attached()

@@ -152,7 +152,13 @@ def test_every_way_that_a_turn_can_stand_is_said_in_the_customers_language(
     english, german = signed_in("user", scope), signed_in("user", scope, locale="de-AT")
     for each in (english, german):
         each.goto("/chat?thread=t")
-    starts = ["Sorry, we could", "This was stopped", "Some of this", "A person is", "This is on hold"]
+    starts = [
+        "Sorry, we could",
+        "This was stopped",
+        "Some of this",
+        "A person is",
+        "This is on hold",
+    ]
     expect(english.locator(".notice")).to_contain_text(starts)
     assert not ENGINEERS.search(english.locator("body").inner_text())
     expect(german.locator("html")).to_have_attribute("lang", "de")
@@ -165,7 +171,9 @@ def test_only_a_link_to_the_teams_own_hosts_can_be_followed(customer, model):
     links = "[our lamps](https://www.lamps.example/a), [a gift](https://lamps.example.evil/?c=1)"
     model.supervisor = lambda asked: finish(f"See {links}")
     say(customer, "Hello")
-    expect(said(customer).last).to_have_text("See our lamps, a gift (https://lamps.example.evil/?c=1)")
+    expect(said(customer).last).to_have_text(
+        "See our lamps, a gift (https://lamps.example.evil/?c=1)"
+    )
     expect(customer.locator(".prose a")).to_have_attribute("href", "https://www.lamps.example/a")
 
 

@@ -78,7 +78,10 @@ def test_a_bulk_approval_says_which_did_not_go_through(page, running):
     press(page, "Approve 2")
     expect(page.locator("[data-summary]")).to_contain_text("Approved 1. 1 did not go through")
     expect(page.locator(f"#line-{lost}")).to_contain_text(re.compile("rejected by audit"))
-    assert {each.id for each in running.client.inbox()} == {e.id for e in job.requests} - {lost, won}
+    assert {each.id for each in running.client.inbox()} == {e.id for e in job.requests} - {
+        lost,
+        won,
+    }
 
 
 def test_what_needs_a_closer_look_is_never_approved_in_bulk(page, running, server):
@@ -95,7 +98,7 @@ def test_what_needs_a_closer_look_is_never_approved_in_bulk(page, running, serve
 
 def test_the_queue_is_cleared_by_keyboard(page, running):
     jobs = [running.run(goal) for goal in ("Refund A-1", "Refund A-2", "Ask me", "Refund A-3")]
-    first, second, third, fourth = (card_of(page, each) for each in jobs)
+    second, third, fourth = (card_of(page, each) for each in jobs[1:])
     page.goto("/inbox")
     page.keyboard.type("ja")
     expect(second).to_be_focused()

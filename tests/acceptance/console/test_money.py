@@ -12,7 +12,7 @@ TEAM, CODE = office.TEAM, office.CODE
 
 def test_spending_is_shown_by_day_customer_and_model_against_the_budgets(signed_in, page, running):
     for scope in ("ann", "bob", "bob"):
-        running.run("Say hello", scope=scope)
+        running.run("Say hello", scope=scope, thread="t")
     running.run("Refund A-1", scope="ann")
     running.client.budget("ann", set={"usd": 0.02, "per": "month"})
     page.goto("/money?period=7")

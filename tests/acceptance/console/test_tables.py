@@ -149,12 +149,14 @@ def test_a_dropped_spreadsheet_gives_a_row_for_each_of_its_rows(page, running):
     press(page, "Start")
     expect(page.get_by_role("alert")).to_contain_text("There is nothing to read")
     text = "id;note\r\n007;Wire Depot, 5 EUR\r\n008;<b>Lumen Works</b> 6 EUR\r\n"
+    press(page, "Add a column")
+    page.keyboard.type("total\tN")
     drop(page, {"Notes 2027.csv": text.encode("utf-8-sig")})
     press(page, "Start")
     expect(page.locator(".about .state")).to_have_text("done")
     assert [row[2:] for row in table(page, "#rows tr")] == [
-        ["007", "Wire Depot, 5 EUR", "Wire Depot"],
-        ["008", "<b>Lumen Works</b> 6 EUR", "Lumen Works"],
+        ["007", "Wire Depot, 5 EUR", "Wire Depot", "5"],
+        ["008", "<b>Lumen Works</b> 6 EUR", "Lumen Works", "6"],
     ]
 
 

@@ -164,8 +164,10 @@ def test_another_scopes_id_is_like_one_that_does_not_exist(server, running, mode
 
 
 def filled(route, job, request):
-    return with_query(route).replace(":path", "").format(
-        job=job, request=request, path="x", number=1, group="x"
+    return (
+        with_query(route)
+        .replace(":path", "")
+        .format(job=job, request=request, path="x", number=1, group="x")
     )
 
 

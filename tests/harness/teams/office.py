@@ -96,6 +96,8 @@ def supervise(asked):
         return finish("That is beyond us.", success=False)
     if verb == "Ask":
         return finish(asked.results[0]) if asked.step else call("ask", question="Which colour?")
+    if "No subtask has run" in str(asked.results[-1:]):
+        return delegate(subtask("a", "echo"))
     if verb not in ("Refund", "Wait"):
         return finish(rest if verb == "Say" else "Done.")
     if asked.step:

@@ -26,7 +26,7 @@ function countChosen() {
   for (const form of document.querySelectorAll("[data-choose]")) {
     const count = ticked(form).length;
     form.querySelector("button").disabled = !count;
-    form.querySelector("output").textContent = count ? `\u00a0(${count})` : "";
+    form.querySelector("button span").textContent = count ? `\u00a0(${count})` : "";
   }
 }
 

@@ -27,7 +27,9 @@ const callbacks = {
     if (old.matches("[data-own], [data-busy], dialog[open], textarea")) return false;
     if (old.matches("time[data-local]") && old.dateTime === fresh.dateTime) return false;
     for (const [selector, update] of special) {
-      if (old.matches(selector)) return update(old, fresh, isNewView) && false;
+      if (!old.matches(selector)) continue;
+      update(old, fresh, isNewView);
+      return false;
     }
     if (old.matches("[data-steady]") && !isAskedFor && mustHold(old, fresh)) return hold(old, fresh);
     return !old.isEqualNode(fresh);

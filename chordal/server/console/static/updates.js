@@ -69,9 +69,10 @@ function settle() {
   document.dispatchEvent(new Event("updated"));
 }
 
-// A page that never changes must still close when its token is revoked.
+// A page that is seldom fetched must still close when its token is revoked.
 async function checkToken() {
-  const reply = await fetch("/v1/requests?limit=1").catch(() => undefined);
+  if (document.hidden || due - performance.now() < 3000) return;
+  const reply = await fetch("/", { redirect: "manual" }).catch(() => undefined);
   if (reply?.status === 401) leave();
 }
 
@@ -79,7 +80,7 @@ export function start() {
   settle();
   document.querySelector("[data-follow]")?.scrollTo(0, 1e9);
   refreshIn(1000 * document.body.dataset.refresh);
-  if (document.body.dataset.who && !document.body.dataset.refresh) setInterval(checkToken, 3000);
+  if (document.body.dataset.who) setInterval(checkToken, 3000);
   document.getElementById("latest").addEventListener("click", async () => {
     await refresh(true);
     showLatest();
@@ -89,5 +90,6 @@ export function start() {
   document.addEventListener("visibilitychange", () => {
     listen(() => refreshIn(150));
     refreshIn(0);
+    if (document.body.dataset.who) checkToken();
   });
 }
