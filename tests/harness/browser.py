@@ -74,9 +74,12 @@ def shown_job(page, other_than=None):
 
 def after_update(page):
     """Returns once a copy of the page that was asked for after this call has been merged in."""
-    script = """() => import(document.querySelector("[type=module]").src.replace("console.js", "updates.js"))
-        .then(({ refresh }) => new Promise((done) => {
+    script = """async () => {
+        const { src } = document.querySelector("[type=module]");
+        const { refresh } = await import(src.replace("console.js", "updates.js"));
+        await new Promise((done) => {
             document.addEventListener("updated", () => done(), { once: true });
             refresh();
-        }))"""
+        });
+    }"""
     page.evaluate(script)

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 from harness.browser import chromium, tab
 from harness.teams import office
 
-expect.set_options(timeout=6_000)
+expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="module")

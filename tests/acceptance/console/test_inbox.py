@@ -97,7 +97,8 @@ def test_what_needs_a_closer_look_is_never_approved_in_bulk(page, running, serve
 
 
 def test_the_queue_is_cleared_by_keyboard(page, running):
-    jobs = [running.run(goal) for goal in ("Refund A-1", "Refund A-2", "Ask me", "Refund A-3")]
+    goals = ("Refund A-1", "Refund A-2", "Ask me", "Refund A-3")
+    jobs = [running.run(goal, thread=goal) for goal in goals]
     second, third, fourth = (card_of(page, each) for each in jobs[1:])
     page.goto("/inbox")
     page.keyboard.type("ja")

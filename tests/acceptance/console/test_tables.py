@@ -18,7 +18,8 @@ FAILED = [str(n) for n in range(1, 1001, 143)]
 DROP = """files => {
     const dataTransfer = new DataTransfer();
     for (const [name, data] of files) {
-        dataTransfer.items.add(new File([Uint8Array.from(atob(data), (c) => c.charCodeAt(0))], name));
+        const bytes = Uint8Array.from(atob(data), (each) => each.charCodeAt(0));
+        dataTransfer.items.add(new File([bytes], name));
     }
     document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
 }"""
@@ -150,7 +151,8 @@ def test_a_dropped_spreadsheet_gives_a_row_for_each_of_its_rows(page, running):
     expect(page.get_by_role("alert")).to_contain_text("There is nothing to read")
     text = "id;note\r\n007;Wire Depot, 5 EUR\r\n008;<b>Lumen Works</b> 6 EUR\r\n"
     press(page, "Add a column")
-    page.keyboard.type("total\tN")
+    page.keyboard.type("total")
+    page.get_by_label("Column type").last.select_option("number")
     drop(page, {"Notes 2027.csv": text.encode("utf-8-sig")})
     press(page, "Start")
     expect(page.locator(".about .state")).to_have_text("done")
