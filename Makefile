@@ -42,6 +42,7 @@ bench: $(READY) $(PEERS:%=.venv/%/.ready) .venv/peers/bin/temporal
 	$(BIN)/python benchmarks/speed/compare.py --peers $(PEERS) --chart docs/explanation/performance.svg
 	$(BIN)/python benchmarks/speed/scale.py
 	$(BIN)/python benchmarks/speed/customers.py
+	$(BIN)/python benchmarks/speed/console.py
 	$(BIN)/python benchmarks/speed/redis_capacity.py
 	$(BIN)/python benchmarks/speed/replicas.py
 	$(BIN)/python benchmarks/step_overhead.py

@@ -1,4 +1,4 @@
-"""One server process under load: open streams, requests a second, and the heaviest pages."""
+"""One server process under load: open streams, and requests a second."""
 
 import asyncio
 import json
@@ -24,7 +24,7 @@ supervisor: {merge: collect}
 workers: {w: {function: "tools.py:work"}}
 """
 CODE = "def work(assignment): return 1"
-STREAMS, CLIENTS, JOBS, SUBTASKS = 1000, 50, 10_000, 1000
+STREAMS, CLIENTS, JOBS = 1000, 50, 10_000
 JOB = {"goal": "Count to one.", "plan": [{}]}
 
 
@@ -74,17 +74,7 @@ async def streams(http, server, jobs, name):
     print(f"p95 {p95:.0f} ms")
 
 
-async def page(http, path, expected):
-    times = []
-    for _ in range(7):
-        began = time.monotonic()
-        async with http.get(path) as reply:
-            assert expected in await reply.text()
-        times.append(1000 * (time.monotonic() - began))
-    print(f"{path}: {statistics.median(times):.0f} ms ({min(times):.0f} to {max(times):.0f})")
-
-
-async def measure(cluster, server, token):
+async def measure(server, token):
     async with aiohttp.ClientSession(
         server.url,
         headers={"authorization": f"Bearer {token}"},
@@ -99,17 +89,6 @@ async def measure(cluster, server, token):
         print(f"GET /v1/jobs/ID: {rate:.0f} a second")
         await streams(http, server, jobs[:STREAMS], "as many jobs")
         await streams(http, server, jobs[-1:], "one job")
-        await page(http, "/jobs", "Count to one.")
-        await page(http, "/jobs?search=nothing", "No job matches")
-
-        await by_clients(JOBS, lambda n: call(http, "POST", f"/v1/jobs/{jobs[n]}/cancel"))
-        cluster.start()
-        for size in (SUBTASKS, 10 * SUBTASKS):
-            wide = (await call(http, "POST", "/v1/jobs", {"plan": [{}] * size}))["id"]
-            await call(http, "GET", f"/v1/jobs/{wide}?wait=280")
-            print(f"With {size:,} subtasks:")
-            for tab in ("", "/timeline"):
-                await page(http, f"/jobs/{wide}{tab}", f"{size:,} of {size:,}")
 
 
 def main():
@@ -119,7 +98,7 @@ def main():
             server, most = Server(cluster), resource.getrlimit(resource.RLIMIT_NOFILE)[1]
             resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
             token = cluster.cli("token", "create", "load", "--role", "operator", "--json").json
-            asyncio.run(measure(cluster, server, token["token"]))
+            asyncio.run(measure(server, token["token"]))
         finally:
             cluster.close()
 

@@ -128,7 +128,9 @@ def test_dropped_files_give_a_sample_an_estimate_and_then_a_table_with_documents
     expect(page.locator("#rows tr:not(:has(.state))")).to_have_count(3)
     press(page, "Run the rest")
     expect(page.locator(".about .state")).to_have_text("1 failed")
-    expect(page.locator("#rows tr").first).to_contain_text(re.compile("13.pdf.*cannot be", re.S))
+    follow(page, "Show them")
+    expect(page.locator("#rows tr")).to_contain_text([re.compile("13.pdf.*cannot be", re.S)])
+    page.get_by_label("State").select_option("")
 
     follow(page, "Open row 2")
     opened = page.get_by_role("region", name="The open row")
@@ -172,6 +174,8 @@ def test_a_running_table_fills_in_and_a_failure_does_not_move_its_rows(page, run
     expect(page.locator(".figures")).to_contain_text("497 of 501")
     expect(page.locator("#notices")).to_contain_text("3 of 499 items failed")
     assert table(page, "#rows tr")[0] == ["1", "2", "Nordlicht GmbH", "174", "4"]
+    expect(page.get_by_text("failures first")).to_be_hidden()
     press(page, "Show the latest")
+    expect(page.get_by_text("failures first")).to_be_visible()
     expect(page.locator("#rows tr").first).to_contain_text("Invoice 144 has no total.")
     running.release("slow-last")
