@@ -86,7 +86,7 @@ def main():
         (folder := rig.folder / "documents").mkdir()
         for number in range(10_000):
             (folder / f"{number}.txt").write_text(f"Invoice {number}")
-        job = run("echo", "$files", workspace=folder)
+        job = run("echo", "$files/*", workspace=folder)
         measure(http, "10,000 documents", f"/jobs/{job.id}", ["", *TABS])
         job = run("pay", input=rows(10_000))
         measure(http, "One job's 10,000 requests", "/inbox", INBOX)

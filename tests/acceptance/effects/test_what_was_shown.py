@@ -206,6 +206,7 @@ def test_a_double_click_on_fork_starts_one_job(running, model, page):
     job, sent = running.run("look ann"), []
     page.goto(f"/jobs/{job.id}")
     page.get_by_role("link", name="Fork", exact=True).click()
+    page.wait_for_url("**/fork")
     # The next page is slow to come, which leaves time for a second click after the first reply.
     page.route(
         lambda url: "/v1/" not in url and job.id not in url, lambda route: route.abort("aborted")
