@@ -1,6 +1,5 @@
 """How long the console's pages take with 10,000 subtasks or requests, and with 100,000 rows."""
 
-import argparse
 import asyncio
 import statistics
 import subprocess
@@ -8,6 +7,7 @@ import sys
 import time
 
 import httpx2
+from customers import fill_ledger
 from rig import Rig, until
 
 import chordal
@@ -58,45 +58,61 @@ def measure(http, title, start, paths):
         print(f"  {times[0]:6.0f} ms {statistics.median(times[1:]):6.0f} ms  {path}", flush=True)
 
 
-async def one_request_each(rig, count):
+def run(client, worker, each="$input", **given):
+    job = client.run("Go", plan=[{"id": "rows", "worker": worker, "each": each}], **given)
+    assert job.state == ("waiting" if worker == "pay" else "done"), job.error
+    return f"/jobs/{job.id}"
+
+
+def tables(rig, client, http):
+    for count in (10_000, 100_000):
+        measure(http, f"{count:,} rows", run(client, "echo", input=rows(count)), TABLE + TABS)
+
+
+def files(rig, client, http):
+    (folder := rig.folder / "documents").mkdir()
+    names = [f"{number}.txt" for number in range(10_000)]
+    job = run(client, "edit", input=names, workspace=folder)
+    measure(http, "10,000 subtasks that each wrote a file", job, ["", "/files"])
+    for name in names:
+        (folder / name).write_text(f"Invoice {name}")
+    job = run(client, "echo", "$files/*", workspace=folder)
+    measure(http, "10,000 documents", job, ["", *TABS])
+
+
+def one_jobs_requests(rig, client, http):
+    job = run(client, "pay", input=rows(10_000))
+    measure(http, "One job's 10,000 requests", "/inbox", INBOX)
+    measure(http, "That job", job, ["", *TABS])
+
+
+def many_jobs_requests(rig, client, http):
     async def submit(client, given):
         for row in given:
             await client.run("Pay", plan=[{"worker": "pay", "input": row}], scope=row["supplier"])
 
-    async with chordal.AsyncClient(rig.folder, redis=rig.redis.url) as client:
-        given = iter(rows(count))
-        await asyncio.gather(*(submit(client, given) for _ in range(64)))
+    async def submit_all():
+        async with chordal.AsyncClient(rig.folder, redis=rig.redis.url) as client:
+            given = iter(rows(10_000))
+            await asyncio.gather(*(submit(client, given) for _ in range(64)))
+
+    asyncio.run(submit_all())
+    measure(http, "10,000 jobs with a request each", "/inbox", INBOX)
+    others = ["/jobs", "/jobs?search=no+such+words", "/cluster", "/chat/all"]
+    measure(http, "Other pages meanwhile", "", others)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=100_000, help="of the largest table")
-    most = parser.parse_args().rows
-    with Rig(team=TEAM) as rig, chordal.Client(rig.folder, redis=rig.redis.url) as client:
-        with (rig.folder / "tools.py").open("a") as file:
-            file.write("\ndef merge(job):\n    return len(job.subtasks)\n")
-        rig.start("supervisor", 32)
-        rig.start("worker", 32)
-        http = serve(rig, client)
-
-        def run(worker, each="$input", **given):
-            return client.run("Go", plan=[{"id": "rows", "worker": worker, "each": each}], **given)
-
-        measure(http, "10,000 rows", f"/jobs/{run('echo', input=rows(10_000)).id}", TABLE + TABS)
-        (folder := rig.folder / "documents").mkdir()
-        for number in range(10_000):
-            (folder / f"{number}.txt").write_text(f"Invoice {number}")
-        job = run("echo", "$files/*", workspace=folder)
-        measure(http, "10,000 documents", f"/jobs/{job.id}", ["", *TABS])
-        job = run("pay", input=rows(10_000))
-        measure(http, "One job's 10,000 requests", "/inbox", INBOX)
-        measure(http, "That job", f"/jobs/{job.id}", ["", *TABS])
-        client.cancel(job.id)
-        asyncio.run(one_request_each(rig, 10_000))
-        measure(http, "10,000 jobs with a request each", "/inbox", INBOX)
-        others = ["/jobs", "/jobs?search=no+such+words", "/money", "/cluster", "/chat/all"]
-        measure(http, "Other pages meanwhile", "", others)
-        measure(http, f"{most:,} rows", f"/jobs/{run('echo', input=rows(most)).id}", TABLE + TABS)
+def money(rig, client, http):
+    month = f"/money?period={fill_ledger(rig.redis.client):%Y-%m}"
+    measure(http, "10,000 customers", month, ["", "&search=77", "&scope=customer-7"])
+    measure(http, "The same, over two months' days", "/money?period=30", [""])
 
 
-main()
+for part in (tables, files, one_jobs_requests, many_jobs_requests, money):
+    if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
+        with Rig(team=TEAM) as rig, chordal.Client(rig.folder, redis=rig.redis.url) as client:
+            with (rig.folder / "tools.py").open("a") as file:
+                file.write("\ndef merge(job):\n    return len(job.subtasks)\n")
+            rig.start("supervisor", 32)
+            rig.start("worker", 32)
+            part(rig, client, serve(rig, client))

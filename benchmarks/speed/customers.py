@@ -56,15 +56,21 @@ def queue():
         yield f"behind 10,000 subtasks of 1 s in {name}, a small job starts after {seconds} s"
 
 
-def ledger():
+def fill_ledger(redis):
+    """Returns the last day of the month that it filled."""
     last = datetime.now(UTC).replace(day=1) - timedelta(1)
+    for day in range(1, last.day + 1):
+        for first in range(0, SCOPES, 1000):
+            at = round(last.replace(day=day).timestamp() * 1000)
+            redis.eval(CHARGES.source, 0, json.dumps({"first": first, "at": at}))
+    return last
+
+
+def ledger():
     with Rig(team=FUNCTIONS) as rig:
         redis = rig.redis.client
         before = redis.info("memory")["used_memory"]
-        for day in range(1, last.day + 1):
-            for first in range(0, SCOPES, 1000):
-                at = round(last.replace(day=day).timestamp() * 1000)
-                redis.eval(CHARGES.source, 0, json.dumps({"first": first, "at": at}))
+        last = fill_ledger(redis)
         rows, used = 2 * SCOPES * last.day, redis.info("memory")["used_memory"] - before
         yield f"{SCOPES:,} scopes on {last.day} days: {used / 1e6:.0f} MB, {used // rows} B a row"
         month = f"{last:%Y-%m}"
@@ -79,7 +85,8 @@ def ledger():
             yield f"usage {words}: {command_seconds(['usage', '--json', *words.split()], 5, **how)}"
 
 
-for measure in (queue, ledger):
-    if measure.__name__ in sys.argv[1:] or not sys.argv[1:]:
-        for line in measure():
-            print(line, flush=True)
+if __name__ == "__main__":
+    for measure in (queue, ledger):
+        if measure.__name__ in sys.argv[1:] or not sys.argv[1:]:
+            for line in measure():
+                print(line, flush=True)

@@ -3,7 +3,6 @@
 import asyncio
 import base64
 import contextlib
-import dataclasses
 import functools
 import tempfile
 from collections.abc import AsyncIterator
@@ -11,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from chordal.service.cluster_handle import ClusterHandle
+from chordal_cluster.store.job_details import JobDetails
 from chordal_cluster.store.jobs import Jobs
 from chordal_cluster.store.rows import StoredJob, StoredSubtask
 from chordal_cluster.workspace import merging, three_way, tree
@@ -43,19 +43,20 @@ async def files_of(jobs: Jobs, job: StoredJob, fetch: bool = True) -> AsyncItera
         blobs = JobBlobs(BlobCache(Path(scratch)), jobs.connection, job.root.team)
         conversation = [*job.submission.followed, (job.ref.id, job.job_settings.workspace)]
         starts = [await blobs.tree(listing) for _, listing in conversation]
-        merged = await merging.of_job(blobs, job)
+        # Whole subtasks are slow to read, so most callers leave them out.
+        lacks_links = job.has_changes and not job.subtasks
+        links = await JobDetails(jobs.connection, job.ref).links() if lacks_links else []
+        merged = await merging.of_job(blobs, job, links)
         files = JobFiles(blobs, merged, starts, [name for name, _ in conversation])
         await blobs.fetch(tree.blobs_in(files.changes) if fetch else ())
         yield files
 
 
-async def _with_changes(cluster: ClusterHandle, job: str) -> StoredJob:
-    """A wide job's subtasks are slow to read, and matter only if one of them changed a file."""
-    found = await cluster.load(job, subtasks=False, quick=True)
-    if not found.has_changes:
-        return found
-    read = (await cluster.jobs()).subtasks(found.ref, range(1, found.size + 1), outputs=False)
-    return dataclasses.replace(found, subtasks=[each async for each in read])
+@contextlib.asynccontextmanager
+async def _files(cluster: ClusterHandle, job: str, fetch: bool) -> AsyncIterator[JobFiles]:
+    found = await cluster.load(job, subtasks=False, brief=True, quick=True)
+    async with files_of(await cluster.jobs(), found, fetch) as files:
+        yield files
 
 
 def listing(changes: Changes) -> list[FileChange]:
@@ -68,7 +69,7 @@ def listing(changes: Changes) -> list[FileChange]:
 
 
 async def diff(cluster: ClusterHandle, job: str) -> Diff:
-    async with files_of(await cluster.jobs(), await _with_changes(cluster, job)) as files:
+    async with _files(cluster, job, fetch=True) as files:
         patch = await asyncio.to_thread(three_way.patch, files.blobs.cache, files.changes)
     text = patch.decode(errors="replace")
     return Diff(
@@ -93,13 +94,13 @@ async def of_subtask(jobs: Jobs, job: StoredJob, subtask: StoredSubtask) -> str:
 
 async def paths(cluster: ClusterHandle, job: str) -> list[str]:
     """Of all the job's merged files."""
-    async with files_of(await cluster.jobs(), await _with_changes(cluster, job)) as files:
+    async with _files(cluster, job, fetch=False) as files:
         return sorted(map(valid_text, files.merged.files))
 
 
 async def written(cluster: ClusterHandle, job: str) -> tuple[list[str], list[str]]:
     """The paths of the files that the job added or changed, and those of its other files."""
-    async with files_of(await cluster.jobs(), await _with_changes(cluster, job), False) as files:
+    async with _files(cluster, job, fetch=False) as files:
         own = {path for path, (_, new) in files.changes.items() if new}
         others = files.merged.files.keys() - own
         return sorted(map(valid_text, own)), sorted(map(valid_text, others))
@@ -107,7 +108,7 @@ async def written(cluster: ClusterHandle, job: str) -> tuple[list[str], list[str
 
 async def content(cluster: ClusterHandle, job: str, path: str) -> bytes:
     """`path` is only looked up in the job's list of files. A link's content is its target."""
-    async with files_of(await cluster.jobs(), await _with_changes(cluster, job)) as files:
+    async with _files(cluster, job, fetch=False) as files:
         if (file := files.merged.files.get(path)) is None:
             raise NotFoundError(f'The job has no file "{clip(path, 200)}".')
         await files.blobs.fetch([file.blob])

@@ -12,7 +12,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from chordal_cluster.store.job_details import JobDetails, SubtaskRow
+from chordal_cluster.store.job_details import Changes, JobDetails, SubtaskRow
 from chordal_cluster.store.rows import StoredJob
 from chordal_cluster.tables import cells
 
@@ -87,7 +87,7 @@ class JobIndex:
             after, self._after, shape = self._after, None, (job.created_at, job.size, job.chord)
             changes = await self._details.changes(after) if after and shape == self._shape else None
             if changes and not changes.has_round:
-                has_changed = await self._read_again(changes.subtasks, job.state != self._state)
+                has_changed = await self._catch_up(changes, job.state != self._state)
                 after = changes.last_event
             else:
                 has_changed, after = True, await self._read_all(job)
@@ -107,18 +107,25 @@ class JobIndex:
         self._database = database
         return after
 
-    async def _read_again(self, ids: Collection[str], with_unended: bool) -> bool:
-        """Work can leave these states with no event, as when a sub-team's job goes on."""
-        states = ["running", "waiting", *[TO_DO] * with_unended]
-        if not (ids or any(self.totals.states[each] for each in states)):
-            return False
+    async def _catch_up(self, changes: Changes, has_new_state: bool) -> bool:
+        """Unended work can change its state with no event, as when a sub-team's job goes on."""
+        states = self.totals.states
+        is_active = bool(changes.subtasks or states["running"])
+        if is_active:
+            await self._read_again(changes.subtasks, ["running"])
+            states["waiting"] = len(await asyncio.to_thread(self.numbers, "state = 'waiting'"))
+        if has_new_state or states["waiting"] != changes.waiting:
+            await self._read_again((), ["waiting", *[TO_DO] * has_new_state])
+            return True
+        return is_active
+
+    async def _read_again(self, ids: Collection[str], states: Sequence[str]) -> None:
         wanted = f"id {AMONG} OR state {AMONG}", json.dumps([*ids]), json.dumps(states)
         numbers = await asyncio.to_thread(self.numbers, *wanted)
         while numbers:
             page, _ = await self._details.rows(numbers)
             await asyncio.to_thread(self._replace, page)
             numbers = numbers[len(page) :]
-        return True
 
     def _replace(self, page: Iterable[SubtaskRow]) -> None:
         changed = [e._asdict() | {"state": STATES.get(e.state, TO_DO)} for e in page]

@@ -8,8 +8,11 @@ import itertools
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
+from chordal_cluster.store.job_details import SubtaskLinks
 from chordal_cluster.store.rows import StoredSubtask
 from chordal_cluster.workspace.blob_cache import JobBlobs
+
+Subtasks = Sequence[StoredSubtask | SubtaskLinks]
 
 
 class SubtaskChanges(NamedTuple):
@@ -32,7 +35,7 @@ def in_order(needs: Mapping[int, Collection[int]], late: Collection[int] = ()) -
 
 
 async def of(
-    blobs: JobBlobs, subtasks: Sequence[StoredSubtask], redone: Collection[int] = ()
+    blobs: JobBlobs, subtasks: Subtasks, redone: Collection[int] = ()
 ) -> list[SubtaskChanges]:
     """A redo that is done stands in for what it replaces. What was built on that moves after it.
 
@@ -46,24 +49,24 @@ async def of(
         paths = dict(zip(made, await blobs.changes(list(made.values())), strict=True))
 
     order: list[int] = []
-    needs: dict[int, list[int]] = {}
-    for _, children in itertools.groupby(subtasks, lambda each: each.shown.round):
+    needs: dict[int, Sequence[int]] = {}
+    for _, children in itertools.groupby(subtasks, lambda each: each.round):
         new = list(children)
         needs |= {each.number: each.needs for each in new}
-        replaced = {old for each in new if each.shown.state == "done" for old in each.lineage}
+        replaced = {old for each in new if each.state == "done" for old in each.lineage}
         lifted = _built_on(replaced, order, subtasks, paths)
         order = [number for number in order if number not in lifted]
         late = lifted - replaced
         coming = late | {each.number for each in new if each.changes}
         order += [number for number in in_order(needs, late) if number in coming]
     lifted = _built_on(set(redone), order, subtasks, paths)
-    return [SubtaskChanges(subtasks[n - 1].shown.id, made[n]) for n in order if n not in lifted]
+    return [SubtaskChanges(subtasks[n - 1].id, made[n]) for n in order if n not in lifted]
 
 
 def _built_on(
     replaced: set[int],
     order: list[int],
-    subtasks: Sequence[StoredSubtask],
+    subtasks: Subtasks,
     paths: Mapping[int, Collection[str]],
 ) -> set[int]:
     """Those of `order` that are replaced, or depend on one, or later edited a file that it did."""
@@ -76,7 +79,7 @@ def _built_on(
     found = set()
     first_round: dict[str, int] = {}
     for number in order:
-        own = subtasks[number - 1].shown.round
+        own = subtasks[number - 1].round
         if number in tainted or any(first_round.get(path, own) < own for path in paths[number]):
             found.add(number)
             for path in paths[number]:

@@ -8,7 +8,7 @@ from chordal_cluster import event_loops
 from chordal_cluster.store.rows import StoredJob
 from chordal_cluster.workspace import conflicts, many_sides, merge_order, three_way, tree
 from chordal_cluster.workspace.blob_cache import BlobCache, JobBlobs
-from chordal_cluster.workspace.merge_order import SubtaskChanges
+from chordal_cluster.workspace.merge_order import SubtaskChanges, Subtasks
 from chordal_cluster.workspace.tree import Changes, File, Tree
 from chordal_schemas.text import clip
 
@@ -23,16 +23,17 @@ class Merged:
         return conflicts.account(self.conflicts, hidden)
 
 
-async def of_job(blobs: JobBlobs, job: StoredJob) -> Merged:
+async def of_job(blobs: JobBlobs, job: StoredJob, subtasks: Subtasks = ()) -> Merged:
+    """Give `subtasks` if the job was read without them."""
     start = await blobs.tree(job.job_settings.workspace)
     # A sub-team does not answer for a conflict that it was handed.
     given = await blobs.tree(job.job_settings.origin) if job.ref == job.root else start
-    return await merge(blobs, start, await layers(blobs, job), given)
+    return await merge(blobs, start, await layers(blobs, job, subtasks), given)
 
 
-async def layers(blobs: JobBlobs, job: StoredJob) -> list[SubtaskChanges]:
+async def layers(blobs: JobBlobs, job: StoredJob, subtasks: Subtasks = ()) -> list[SubtaskChanges]:
     by_merge = [SubtaskChanges("merge", job.merge_changes)] if job.merge_changes else []
-    return await merge_order.of(blobs, job.subtasks) + by_merge
+    return await merge_order.of(blobs, subtasks or job.subtasks) + by_merge
 
 
 async def merge(

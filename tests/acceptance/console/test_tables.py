@@ -179,3 +179,15 @@ def test_a_running_table_fills_in_and_a_failure_does_not_move_its_rows(page, run
     expect(page.get_by_text("failures first")).to_be_visible()
     expect(page.locator("#rows tr").first).to_contain_text("Invoice 144 has no total.")
     running.release("slow-last")
+
+
+def test_a_wide_table_follows_its_requests_to_the_end(page, running):
+    job = running.run(input=office.invoices(401), plan=[office.EACH | {"worker": "booking"}])
+    page.goto(f"/jobs/{job.id}")
+    counts = page.get_by_label("State")
+    expect(counts).to_contain_text("Waiting (401)")
+    running.client.approve(job.requests[0].id)
+    running.client.reject(job.requests[1].id)
+    expect(counts).to_contain_text("Failed (1)Done (1)Running (0)Waiting (399)")
+    running.client.cancel(job.id)
+    expect(counts).to_contain_text("Failed (400)Done (1)Running (0)Waiting (0)")

@@ -1,7 +1,6 @@
 """The page that says what a fork will run, before it starts."""
 
 import asyncio
-import json
 import re
 from dataclasses import dataclass
 from typing import Annotated
@@ -14,6 +13,7 @@ from chordal.server.guard import Caller
 from chordal.service.access.authorized import OPERATORS
 from chordal.service.jobs.outline import Outline
 from chordal.service.new_jobs import fork
+from chordal_cluster.store.job_details import numbers_in
 from chordal_cluster.tables.job_index import Query
 from chordal_schemas.errors import InputError
 
@@ -60,9 +60,7 @@ def _preview(outline: Outline, numbers: set[int], query: Query | None) -> Previe
     index = outline.index
     rows = index.select('SELECT id, "group", first, needs, state FROM subtasks ORDER BY number')
     steps = [
-        fork.Step(
-            id, group, first, [n for _, n in json.loads(needs)] if needs else (), state == "done"
-        )
+        fork.Step(id, group, first, numbers_in(needs), state == "done")
         for id, group, first, needs, state in rows
     ]
     numbers = numbers.union(index.matching(query) if query else ())

@@ -26,6 +26,8 @@ from chordal_schemas.events import RequestClosed, RequestOpened
 router = APIRouter(prefix="/jobs/{job}")
 FILES_LISTED, EFFECTS_LISTED, REQUESTS_LISTED, INCIDENTS_LISTED = 500, 50, 3, 500
 STRETCHES = 40
+MERGED_AT_ONCE = 2000
+"""With more subtasks, the files that they wrote are listed only on their own tab."""
 TELLING = ("round_planned", "round_reopened", *decision_log.TITLES, *decision_log.INCIDENTS)
 
 
@@ -46,7 +48,7 @@ async def overview_page(
     outline, jobs = await caller.job_outline(job), await caller.cluster.jobs()
     stored, its_requests = outline.stored, Filter(job=job)
     whole = await jobs.load(stored.ref, False, brief=outline.is_wide, quick=True)
-    is_quick = not (outline.is_wide and stored.has_changes)
+    is_quick = stored.size <= MERGED_AT_ONCE or not stored.has_changes
     has_written = stored.shown.ended and stored.shown.has_changes and is_quick
     effects = await jobs.last_effects(stored.ref, EFFECTS_LISTED) if stored.tally else []
     cards, _ = await queue.cards(caller, request, its_requests, REQUESTS_LISTED)

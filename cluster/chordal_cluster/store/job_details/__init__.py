@@ -43,12 +43,26 @@ class SubtaskRow(NamedTuple):
     nano: int
 
 
+class SubtaskLinks(NamedTuple):
+    """All that decides where a subtask's changes to files are merged."""
+
+    number: int
+    id: str
+    round: int
+    state: str
+    needs: Sequence[int]
+    lineage: Sequence[int]
+    changes: str
+
+
 @dataclass(frozen=True)
 class Changes:
     subtasks: set[str]
     has_round: bool
     """A round has begun, or begun again, so any subtask may have changed."""
     last_event: str
+    waiting: int
+    """How much of the job's work waits now."""
 
 
 @dataclass(frozen=True)
@@ -78,6 +92,13 @@ class JobDetails:
             raise NotFoundError(f"Job {self.job.id} has been deleted.")
         return [*map(SubtaskRow._make, page["rows"])], f"{page['now'] - 1}-{2**63}"
 
+    async def links(self) -> list[SubtaskLinks]:
+        found = await self.connection.scan("job_details/read_links", **self.job.arguments)
+        return [
+            SubtaskLinks._make((*own, numbers_in(needs), rows.loads(lineage or None, ()), changes))
+            for *own, needs, lineage, changes in found
+        ]
+
     async def changes(self, after: str) -> Changes:
         changed = set[str]()
         while True:
@@ -85,7 +106,7 @@ class JobDetails:
             page = await self.connection.run("job_details/read_changes", **asked)
             changed, after = changed | set(page["changed"]), page["last"]
             if page["has_round"] or not page["has_more"]:
-                return Changes(changed, page["has_round"], after)
+                return Changes(changed, page["has_round"], after, page["waiting"])
 
     async def events(
         self,
@@ -107,3 +128,7 @@ class JobDetails:
             said = rows.moment(sent["at"]), sent["text"], sent.get("by"), sent.get("subtask")
             found.append(Message(*said, read_at, "was_passed_on" in each, "is_users" in each))
         return found
+
+
+def numbers_in(needs: str) -> Sequence[int]:
+    return [number for _, number in json.loads(needs)] if needs else ()

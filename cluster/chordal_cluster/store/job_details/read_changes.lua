@@ -7,4 +7,5 @@ for _, entry in ipairs(page) do
   if event.subtask then changed[event.subtask] = true end
   has_round = has_round or string.sub(event.kind, 1, 6) == 'round_'
 end
-return {changed = changed, has_round = has_round, last = page[1] and page[#page][1] or arg.after, has_more = #page == 2000}
+local last = page[1] and page[#page][1] or arg.after
+return {changed = changed, has_round = has_round, last = last, has_more = #page == 2000, waiting = num(job, 'n:waiting')}

@@ -13,7 +13,28 @@ PIECES = [
     *("\n", "\n\n", " ", "    ", "**", "```", "---", "|-|-|\n", "7. ", "007) ", "&amp;", "é"),
     *("word", "12", "<script>", "![a](https://a.example/x)", "[a](https://a.example/y)"),
 ]
-TAGS = {*"p br hr em strong code pre small ul ol li table thead tbody tr th td a".split()}
+TAGS = {
+    *[
+        "p",
+        "br",
+        "hr",
+        "em",
+        "strong",
+        "code",
+        "pre",
+        "small",
+        "ul",
+        "ol",
+        "li",
+        "table",
+        "thead",
+        "tbody",
+        "tr",
+        "th",
+        "td",
+        "a",
+    ]
+}
 
 
 class Shown(HTMLParser):

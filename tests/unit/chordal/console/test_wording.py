@@ -29,7 +29,10 @@ def test_a_call_reads_as_a_sentence_that_claims_no_more_than_its_arguments(tool,
 
 def test_amounts_in_other_currencies_are_not_added_up():
     calls = [call("pay", {"amount": 5, "currency": each, "order": 7}) for each in ("EUR", "JPY")]
-    assert [*map(wording.amounts, calls)] == [{"Pay, amount (EUR)": "5"}, {"Pay, amount (JPY)": "5"}]
+    assert [*map(wording.amounts, calls)] == [
+        {"Pay, amount (EUR)": "5"},
+        {"Pay, amount (JPY)": "5"},
+    ]
 
 
 @pytest.mark.parametrize(
