@@ -5,7 +5,7 @@ import base64
 import contextlib
 import functools
 import tempfile
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from chordal_cluster.store.jobs import Jobs
 from chordal_cluster.store.rows import StoredJob, StoredSubtask
 from chordal_cluster.workspace import merging, three_way, tree
 from chordal_cluster.workspace.blob_cache import BlobCache, JobBlobs
+from chordal_cluster.workspace.merge_order import Subtasks
 from chordal_cluster.workspace.merging import Merged
 from chordal_cluster.workspace.tree import Changes, Tree
 from chordal_schemas.errors import NotFoundError
@@ -36,27 +37,44 @@ class JobFiles:
         return tree.diff(self.starts[0], self.merged.files)
 
 
-@contextlib.asynccontextmanager
-async def files_of(jobs: Jobs, job: StoredJob, fetch: bool = True) -> AsyncIterator[JobFiles]:
-    """`fetch` has the contents of its changes ready to be read."""
+@contextlib.contextmanager
+def _blobs(jobs: Jobs, job: StoredJob) -> Iterator[JobBlobs]:
     with tempfile.TemporaryDirectory(prefix="chordal-") as scratch:
-        blobs = JobBlobs(BlobCache(Path(scratch)), jobs.connection, job.root.team)
-        conversation = [*job.submission.followed, (job.ref.id, job.job_settings.workspace)]
-        starts = [await blobs.tree(listing) for _, listing in conversation]
-        # Whole subtasks are slow to read, so most callers leave them out.
-        lacks_links = job.has_changes and not job.subtasks
-        links = await JobDetails(jobs.connection, job.ref).links() if lacks_links else []
-        merged = await merging.of_job(blobs, job, links)
-        files = JobFiles(blobs, merged, starts, [name for name, _ in conversation])
-        await blobs.fetch(tree.blobs_in(files.changes) if fetch else ())
-        yield files
+        yield JobBlobs(BlobCache(Path(scratch)), jobs.connection, job.root.team)
+
+
+def _conversation(job: StoredJob) -> list[tuple[str, str | None]]:
+    return [*job.submission.followed, (job.ref.id, job.job_settings.workspace)]
+
+
+async def _links(jobs: Jobs, job: StoredJob) -> Subtasks:
+    """Whole subtasks are slow to read, so most callers leave them out."""
+    lacks_links = job.has_changes and not job.subtasks
+    return await JobDetails(jobs.connection, job.ref).links() if lacks_links else []
 
 
 @contextlib.asynccontextmanager
-async def _files(cluster: ClusterHandle, job: str, fetch: bool) -> AsyncIterator[JobFiles]:
-    found = await cluster.load(job, subtasks=False, brief=True, quick=True)
-    async with files_of(await cluster.jobs(), found, fetch) as files:
+async def files_of(jobs: Jobs, job: StoredJob) -> AsyncIterator[JobFiles]:
+    """The contents of its changes are ready to be read."""
+    with _blobs(jobs, job) as blobs:
+        starts = [await blobs.tree(listing) for _, listing in _conversation(job)]
+        merged = await merging.of_job(blobs, job, await _links(jobs, job))
+        files = JobFiles(blobs, merged, starts, [name for name, _ in _conversation(job)])
+        await blobs.fetch(tree.blobs_in(files.changes))
         yield files
+
+
+async def _load(cluster: ClusterHandle, job: str) -> tuple[Jobs, StoredJob]:
+    return await cluster.jobs(), await cluster.load(job, subtasks=False, brief=True, quick=True)
+
+
+@contextlib.asynccontextmanager
+async def _trees(cluster: ClusterHandle, job: str) -> AsyncIterator[tuple[JobBlobs, Tree, Tree]]:
+    """What its conversation started from, and its merged files, without their contents."""
+    jobs, found = await _load(cluster, job)
+    with _blobs(jobs, found) as blobs:
+        files = await merging.files_of_job(blobs, found, await _links(jobs, found))
+        yield blobs, await blobs.tree(_conversation(found)[0][1]), files
 
 
 def listing(changes: Changes) -> list[FileChange]:
@@ -69,7 +87,7 @@ def listing(changes: Changes) -> list[FileChange]:
 
 
 async def diff(cluster: ClusterHandle, job: str) -> Diff:
-    async with _files(cluster, job, fetch=True) as files:
+    async with files_of(*await _load(cluster, job)) as files:
         patch = await asyncio.to_thread(three_way.patch, files.blobs.cache, files.changes)
     text = patch.decode(errors="replace")
     return Diff(
@@ -84,8 +102,7 @@ async def of_subtask(jobs: Jobs, job: StoredJob, subtask: StoredSubtask) -> str:
     """A patch to read, not to apply. A failed subtask's is what it had done by then."""
     if (blob := subtask.changes or subtask.partial) is None:
         return ""
-    with tempfile.TemporaryDirectory(prefix="chordal-") as scratch:
-        blobs = JobBlobs(BlobCache(Path(scratch)), jobs.connection, job.root.team)
+    with _blobs(jobs, job) as blobs:
         [changes] = await blobs.changes([blob])
         await blobs.fetch(tree.blobs_in(changes))
         patch = await asyncio.to_thread(three_way.patch, blobs.cache, changes, binary=False)
@@ -94,22 +111,21 @@ async def of_subtask(jobs: Jobs, job: StoredJob, subtask: StoredSubtask) -> str:
 
 async def paths(cluster: ClusterHandle, job: str) -> list[str]:
     """Of all the job's merged files."""
-    async with _files(cluster, job, fetch=False) as files:
-        return sorted(map(valid_text, files.merged.files))
+    async with _trees(cluster, job) as (_, _, files):
+        return sorted(map(valid_text, files))
 
 
 async def written(cluster: ClusterHandle, job: str) -> tuple[list[str], list[str]]:
     """The paths of the files that the job added or changed, and those of its other files."""
-    async with _files(cluster, job, fetch=False) as files:
-        own = {path for path, (_, new) in files.changes.items() if new}
-        others = files.merged.files.keys() - own
-        return sorted(map(valid_text, own)), sorted(map(valid_text, others))
+    async with _trees(cluster, job) as (_, start, files):
+        own = {path for path, _ in files.items() - start.items()}
+        return sorted(map(valid_text, own)), sorted(map(valid_text, files.keys() - own))
 
 
 async def content(cluster: ClusterHandle, job: str, path: str) -> bytes:
     """`path` is only looked up in the job's list of files. A link's content is its target."""
-    async with _files(cluster, job, fetch=False) as files:
-        if (file := files.merged.files.get(path)) is None:
+    async with _trees(cluster, job) as (blobs, _, files):
+        if (file := files.get(path)) is None:
             raise NotFoundError(f'The job has no file "{clip(path, 200)}".')
-        await files.blobs.fetch([file.blob])
-        return await asyncio.to_thread(files.blobs.read, file.blob)
+        await blobs.fetch([file.blob])
+        return await asyncio.to_thread(blobs.read, file.blob)

@@ -188,6 +188,13 @@ class JobBlobs:
         await self.fetch(wanted)
         return [tree.decode_changes(self.read(blob)) for blob in wanted]
 
+    async def changes_once(self, wanted: list[str]) -> list[Changes]:
+        """Without the cache, which costs a file for each."""
+        found: dict[str, bytes] = {}
+        async for batch in self._stored.read([*set(wanted)]):
+            found |= batch
+        return [tree.decode_changes(found[blob]) for blob in wanted]
+
     async def keep(self, lease: Lease, listing: bytes, listed: Iterable[str] = ()) -> str:
         """Makes a listing, and the cached blobs that it names, the job's own. Returns its id."""
         blob = self.cache.put(listing)

@@ -31,6 +31,17 @@ async def of_job(blobs: JobBlobs, job: StoredJob, subtasks: Subtasks = ()) -> Me
     return await merge(blobs, start, await layers(blobs, job, subtasks), given)
 
 
+async def files_of_job(blobs: JobBlobs, job: StoredJob, subtasks: Subtasks = ()) -> Tree:
+    """Those of `of_job`. No content is read unless a file was changed more than once."""
+    start = await blobs.tree(job.job_settings.workspace)
+    applied = await layers(blobs, job, subtasks)
+    every = await blobs.changes_once([layer.changes for layer in applied])
+    olds = [(path, old) for changes in every for path, (old, _) in changes.items()]
+    if len(dict(olds)) < len(olds) or any(start.get(path) != old for path, old in olds):
+        return (await of_job(blobs, job, subtasks)).files
+    return (await event_loops.in_thread(lambda: _applied(blobs.cache, start, applied, every))).files
+
+
 async def layers(blobs: JobBlobs, job: StoredJob, subtasks: Subtasks = ()) -> list[SubtaskChanges]:
     by_merge = [SubtaskChanges("merge", job.merge_changes)] if job.merge_changes else []
     return await merge_order.of(blobs, subtasks or job.subtasks) + by_merge
@@ -49,15 +60,22 @@ async def merge(
     await blobs.fetch(wanted.union(*map(tree.blobs_in, every)))
 
     def fold() -> Merged:
-        merger = Merger(blobs.cache, files)
-        for layer, changes in zip(applied, every, strict=True):
-            merger.apply(Edits(blobs.cache, clip(layer.subtask, 80), changes))
-        merger.finish()
+        merger = _applied(blobs.cache, files, applied, every)
         changed = _changed(given, merger.files)
         standing = conflicts.unresolved(blobs.cache, merger.files, changed, merger.sides)
         return Merged(merger.files, standing)
 
     return await event_loops.in_thread(fold)
+
+
+def _applied(
+    cache: BlobCache, files: Tree, applied: Sequence[SubtaskChanges], every: Sequence[Changes]
+) -> "Merger":
+    merger = Merger(cache, files)
+    for layer, changes in zip(applied, every, strict=True):
+        merger.apply(Edits(cache, clip(layer.subtask, 80), changes))
+    merger.finish()
+    return merger
 
 
 def _changed(before: Tree, after: Tree) -> list[str]:

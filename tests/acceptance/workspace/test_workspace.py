@@ -96,7 +96,7 @@ def test_edits_renames_deletions_modes_and_bytes_survive_a_merge(running, folder
     ],
 )
 def test_with_no_model_a_conflict_fails_the_job_and_keeps_both_sides(
-    running, folder, tmp_path, first, second, kept
+    running, server, folder, tmp_path, first, second, kept
 ):
     job = running.run(plan=[sh("a", first), sh("b", second)], workspace=folder)
     assert job.state == "failed"
@@ -107,6 +107,9 @@ def test_with_no_model_a_conflict_fails_the_job_and_keeps_both_sides(
     running.client.export(job.id, tmp_path / "out")
     files = b"".join(contents(tmp_path / "out/files").values())
     assert (b"one" in files, b"two" in files) == (True, True)
+    http = server.http()
+    for name, content in contents(tmp_path / "out/files").items():
+        assert http.get(f"/v1/jobs/{job.id}/files/{name}").content == content
 
 
 def test_apply_merges_with_the_users_newer_edits_or_else_writes_nothing(running, folder):
