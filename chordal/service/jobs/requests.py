@@ -37,7 +37,7 @@ async def inbox(
 ) -> list[Request]:
     """Open requests, oldest first."""
     teams, connection = await cluster.teams(), await cluster.connection()
-    wanted = Filter(scope, job and await root_of(cluster, job), worker, group)
+    wanted = Filter(scope, None if job is None else await root_of(cluster, job), worker, group)
     found = [e for team in teams for e in (await Inbox(connection, team, wanted).page()).items]
     return sorted(found, key=lambda request: (request.created_at, request.id))
 

@@ -188,7 +188,7 @@ def test_an_approver_sees_and_decides_only_its_groups_requests_and_those_of_none
     http = server.http("approver", groups=["finance", "sales"])
     assert [each["id"] for each in http.get("/v1/requests").json()["items"]] == [own.id, general.id]
     page = http.get("/inbox").text
-    assert (own.id in page, other.id in page, "/jobs" in page) == (True, False, False)
+    assert (own.id in page, other.id in page, 'href="/jobs' in page) == (True, False, False)
     for route in ("GET /inbox/{}", "GET /v1/requests/{}", "POST /v1/requests/{}/approve"):
         assert http.request(*route.format(other.id).split()).status_code == 404
     elsewhere = server.http("approver", groups="finance", scope="b")

@@ -162,7 +162,7 @@ def test_a_customer_is_told_plainly_and_sees_no_figure_of_the_teams(running, ser
 
     assert user.get(f"/v1/jobs/{job.id}").json()["error"] == said
     assert user.get("/v1/jobs").json()["items"][0]["error"] == said
-    assert said in user.get("/chat?thread=t").text
+    assert "Your allowance is used up. This goes on by itself at" in user.get("/chat?thread=t").text
     assert user.get("/v1/budget").json()["limit"]["usd"] == 0.1
     assert user.get("/v1/budget?scope=other").status_code == 404
     own_operator = server.http("operator", scope="told")

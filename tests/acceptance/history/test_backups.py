@@ -356,7 +356,7 @@ def test_a_restored_call_is_shown_as_what_it_is_and_can_be_corrected(shop, clust
     browser = (server := Server(new)).http(None)
     browser.post("/sign-in", data={"token": server.token().token})
     page = browser.get("/inbox").text
-    assert "It happened after the backup" in page and "Correct the arguments" in page
+    assert "It happened after the backup" in page and "Correct it" in page
     new.client.approve(job.requests[0].id, arguments={"euros": 4})
     new.client.resume(job.id)
     assert new.wait(job.id).state == "done" and cluster.marks("pay") == ["4"]

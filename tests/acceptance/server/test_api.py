@@ -130,8 +130,18 @@ def test_lists_are_paged_by_cursor_and_filtered(http):
             found, query["cursor"] = found + [each[key] for each in page["items"]], page["next"]
         assert found == expected
     assert http.get("/v1/jobs?scope=paged&state=done").json() == {"items": [], "next": None}
-    assert len(http.get("/v1/jobs?search=rEFUND 3").json()["items"]) == 1
     assert refusal(http.get("/v1/jobs?cursor=nonsense")) == (422, "bad_input")
+
+
+def test_a_search_finds_each_word_and_no_short_one_by_chance_in_an_id(http):
+    def found(path, search):
+        items = http.get(path, params={"search": search, "scope": "found"}).json()["items"]
+        return [each["id"] for each in items]
+
+    job, _ = (run(http, f"Refund {each}", scope="found") for each in ("red lamp", "red rug"))
+    assert found("/v1/jobs", "lamp rEFUND") == [job["id"]]
+    for path, id in (("/v1/jobs", job["id"]), ("/v1/requests", job["requests"][0]["id"])):
+        assert (found(path, id[3:8]), found(path, id[3:7])) == ([id], [])
 
 
 def test_a_verdict_is_recorded_under_the_tokens_name(running, http):

@@ -67,7 +67,7 @@ def test_an_empty_filter_of_a_client_finds_nothing(running, asked):
         ("/v1/spending?scope=ann", "not a known parameter"),
         ("/jobs?scopes=ann", "not a known parameter"),
         ("/jobs?scope=ann&scope=", "given twice"),
-        ("/inbox?scope=ann", "not a known parameter"),
+        ("/inbox?scopes=ann", "not a known parameter"),
     ],
 )
 def test_an_unknown_empty_or_repeated_filter_gets_422(server, address, said):

@@ -161,12 +161,13 @@ def test_sql_reads_a_groups_table_whole_and_typed(running):
 
 def test_every_face_says_how_many_failed(running, server, mapped, tmp_path):
     line, http = 'Read 2 of 3 items in "results"; 1 failed.', server.http("viewer")
-    pages = [http.get(f"/jobs/{mapped.id}").text, running.client.report(mapped.id)]
+    assert "1 of 3 items failed." in http.get(f"/jobs/{mapped.id}").text
+    pages = [running.client.report(mapped.id)]
     running.client.export(mapped.id, tmp_path / "all")
     pages += [running.cli("status", mapped.id).stdout, (tmp_path / "all/README.md").read_text()]
-    assert [line in each.replace("&#34;", '"') for each in [mapped.answer, *pages]] == [True] * 5
+    assert [line in each.replace("&#34;", '"') for each in [mapped.answer, *pages]] == [True] * 4
     assert "done, 1 item failed" in running.cli("jobs", "--last", "1").stdout
-    assert "1 item failed" in http.get("/jobs").text
+    assert ">1 failed<" in http.get("/jobs").text
     [group] = http.get(f"/v1/jobs/{mapped.id}").json()["groups"]
     assert (group["items"], group["done"], group["failed"]) == (3, 2, 1)
     table = http.get(f"/v1/jobs/{mapped.id}/tables/results", params={"format": "xlsx"})

@@ -13,10 +13,11 @@ if arg.cursor then
   first = call('ZCOUNT', inbox, '-inf', '(' .. score) + #collect(ties, function(each) return each <= key.request(arg.team, id) end)
 end
 
-local function text_of(request, scope, action)
+local function is_found(request, scope, action)
   local about = pick(request, {'shown', 'id', 'subtask'})
   local said = about.shown or cjson.decode(get(request, 'body')).text
-  return string.lower(table.concat({said, scope or '', action, about.id, about.subtask}, ' '))
+  local text = table.concat({said, scope or '', action, about.subtask}, ' ')
+  return has_words(wanted.search, string.lower(text), nil, about.id)
 end
 
 local found, counts, listed = {}, {}, call('ZRANGE', inbox, first, first + LOOKED_AT - 1, 'WITHSCORES')
@@ -35,7 +36,7 @@ for i = 1, #listed, 2 do
   elseif (wanted.scope or scope) == scope and (wanted.job or root) == root and (wanted.worker or worker) == worker
     and (wanted.group or group) == group and (wanted.kind or kind) == kind and (wanted.action or action) == action
     and not (wanted.approver_of and (for_customer or group and not groups[group]))
-    and not (wanted.search and not has_words(wanted.search, text_of(request, scope, action)))
+    and not (wanted.search and not is_found(request, scope, action))
   then
     if arg.tally then
       counts[kind .. ' ' .. action] = (counts[kind .. ' ' .. action] or 0) + 1

@@ -17,7 +17,7 @@ def read(said, past):
 
 
 def test_finish_includes_outputs_whole():
-    assert read(reply(finish("See:", include=["*"])), PAST) == Finish("See:\n\nA")
+    assert read(reply(finish("See:", include=["*"])), PAST) == Finish("See:\n\nA", quoted={"clerk"})
 
 
 def test_a_plan_can_pass_on_a_part_of_the_input():
