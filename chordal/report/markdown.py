@@ -18,7 +18,8 @@ LONGEST = 500_000
 MARKS = re.compile(r"[\s*+\-|:#`~=.)]")
 """All that may stand for layout."""
 LINK = re.compile(
-    r"\[([^\[\]\n]{1,300})\]\((https?://[^\s()<>]{1,2000})\)|<?(https?://[^\s()<>]{0,2000}[\w/=])>?"
+    r"\[([^\[\]\n]{1,300})\]\(((?:https?://|mailto:|tel:)[^\s()<>]{1,2000})\)"
+    r"|<?(https?://[^\s()<>]{0,2000}[\w/=])>?"
 )
 
 

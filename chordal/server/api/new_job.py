@@ -44,9 +44,10 @@ class NewJob(StrictRecord):
         None, description="Makes the job a `map` over its files or input, with these columns."
     )
     as_staff: bool = Field(False, description="The goal is your own, and not the customer's.")
+    new_work: bool = Field(False, description="It does not answer a question of its thread.")
 
 
-JSON_FIELDS = ("input", "plan", "context", "limits", "fields", "sample", "as_staff")
+JSON_FIELDS = ("input", "plan", "context", "limits", "fields", "sample", "as_staff", "new_work")
 """In a form they are JSON too, though `input` and `plan` may be plain text."""
 
 

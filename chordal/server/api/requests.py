@@ -20,6 +20,9 @@ MOST_IN_BULK = 500
 
 class Approval(Body):
     arguments: dict[str, Any] | None = Field(None, description="Corrects these arguments.")
+    seen_messages: list[str] | None = Field(
+        None, description="Its `earlier_messages` and `later_messages`. Newer ones give 409."
+    )
 
 
 class Rejection(Body):
@@ -82,7 +85,8 @@ async def approve_request(
 ) -> Request:
     # FastAPI has rounded its numbers.
     arguments = body and body.arguments and corrections.parsed(await raw.body())["arguments"]
-    return await caller.resolve(request, Decision("approved", arguments=arguments))
+    seen = body.seen_messages if body else None
+    return await caller.resolve(request, Decision("approved", "", arguments, seen_messages=seen))
 
 
 @router.post("/{request}/reject")

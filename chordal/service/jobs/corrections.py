@@ -46,7 +46,8 @@ def checked(ask: NewRequest, changes: Any) -> dict[str, Any]:
     exact = size_limits.plain(exact, "The arguments", size_limits.GOAL_BYTES)
     for error in jsonschema.Draft202012Validator(root).iter_errors(exact):
         name = ".".join(map(str, error.path))
-        raise InputError(f"The argument {name} is wrong: {error.message}.")
+        said = error.message.replace("of type 'integer'", "a whole number")
+        raise InputError(f"The argument {name} is wrong: {said}.")
     return dict(exact)
 
 

@@ -10,7 +10,7 @@ from chordal_cluster.store.inbox import Filter, Inbox
 from chordal_cluster.store.quota import Quota
 from chordal_cluster.store.rows import dumps
 from chordal_schemas import size_limits
-from chordal_schemas.errors import InputError
+from chordal_schemas.errors import InputError, StateError
 from chordal_schemas.events import RequestClosed
 from chordal_schemas.job import Request, Verdict
 from chordal_schemas.journal import Resolution
@@ -25,6 +25,8 @@ class Decision:
     share: bool = False
     """Without it, the `text` of a rejection reaches no model."""
     as_staff: bool = False
+    seen_messages: list[str] | None = None
+    """It counts only if these are still all that the customer has written since."""
 
 
 async def inbox(
@@ -85,6 +87,10 @@ async def resolve(
         raise InputError("The answer should be text, and not empty.")
     text = size_limits.plain(text or "", "The text", size_limits.GOAL_BYTES)
     found, connection = await cluster.find(request, request=True), await cluster.connection()
+    if decision.seen_messages is not None:
+        now = await requests.read(connection, found.team, found.id)
+        if now.is_open and now.earlier_messages + now.later_messages != decision.seen_messages:
+            raise StateError("The customer has written again. Read that, and then decide.")
     whole, changes = None, {}
     if decision.arguments is not None:
         ask = await requests.asked(connection, found.team, found.id)

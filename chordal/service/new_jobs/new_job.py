@@ -47,6 +47,8 @@ class JobRequest:
     sample: int | None = None
     priority: Priority | None = None
     is_map: bool = False
+    new_work: bool = False
+    """It answers no question of its thread."""
     speaker: str | None = None
     attachments: Sequence[str] = ()
     warnings: Sequence[str] = ()
@@ -70,3 +72,4 @@ class CheckedJob:
     predecessor: Predecessor
     tick: Tick | None = None
     quota: Quota | None = None
+    new_work: bool = False

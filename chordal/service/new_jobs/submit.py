@@ -99,8 +99,9 @@ def checked(team: Team, request: JobRequest) -> CheckedJob:
     if before.files:
         before.files.snapshot.contents |= files.contents
         files = before.files.snapshot
-    inherited = before.pass_to(submission, settings)
-    return CheckedJob(job, *inherited, limits, files, before, request.tick, request.quota)
+    submission, settings = before.pass_to(submission, settings)
+    own = request.tick, request.quota, request.new_work
+    return CheckedJob(job, submission, settings, limits, files, before, *own)
 
 
 def _checked_plan(given: Any, team: Team, limits: Limits) -> list[PlannedSubtask]:
@@ -172,6 +173,7 @@ async def store(cluster: ClusterHandle, new: CheckedJob, start: bool = False) ->
         days, notify = min(days or EVAL_DAYS, EVAL_DAYS), False
     given = new.job, new.submission, new.job_settings, new.limits
     encoded = await asyncio.to_thread(EncodedJob.of, *given, days, lane, notify, listed)
+    encoded = dataclasses.replace(encoded, answer=None) if new.new_work else encoded
     contents, upload = new.files.contents, None
     if new.quota and (contents or len(encoded.submission) > submissions.LARGE_BYTES):
         sizes = len(encoded.submission), [len(read()) for read in contents.values()]

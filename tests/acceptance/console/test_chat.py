@@ -206,3 +206,38 @@ def test_a_message_that_is_refused_goes_back_into_the_box(customer, running, sco
     say(customer, "Say one")
     expect(customer.locator("#composer .problem")).to_contain_text("you have reached a limit")
     expect(customer.get_by_label("Message")).to_have_value("Say one")
+
+
+def test_unsent_messages_outlast_the_tab_and_answer_no_question_unseen(customer, running, scope):
+    customer.route("**/v1/jobs", lambda route: route.abort())
+    for text in ("Ask me", "Refund C-9"):
+        say(customer, text)
+    expect(customer.locator(".unsent").last).to_contain_text("Not sent yet")
+    again = customer.context.new_page()
+    customer.close()
+
+    def once_asked(route):
+        if b"Refund" in route.request.post_data_buffer:
+            until(lambda: running.client.inbox(scope=scope))
+        route.continue_()
+
+    again.route("**/v1/jobs", once_asked)
+    with again.expect_response(lambda reply: b"Refund" in (reply.request.post_data_buffer or b"")):
+        again.goto("/chat")
+    until(lambda: len(running.client.inbox(scope=scope)) == 2)
+    assert [each.kind for each in running.client.inbox(scope=scope)] == ["question", "approval"]
+    again.goto("/")
+    expect(again.locator(".mine .bubble")).to_have_text(["Ask me", "Refund C-9"])
+    follow(again, "All chats")
+    expect(again.locator("#threads")).to_contain_text("Still open")
+
+
+@pytest.mark.parametrize("locale", ["en", "fr", "de", "es"])
+def test_a_new_chat_fits_a_phone_and_nothing_covers_its_answer(signed_in, running, locale):
+    running.run("Say before", thread="earlier", scope=locale)
+    page = signed_in("user", locale, locale=locale, **PHONE)
+    page.goto("/chat")
+    say(page, "Say one")
+    expect(said(page)).to_have_count(2)
+    expect(page.locator("#latest")).to_be_hidden()
+    assert page.evaluate("document.documentElement.scrollWidth") == 360

@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from harness.browser import PHONE, after_update, follow, press
@@ -218,3 +219,64 @@ def test_it_says_that_nothing_is_waiting_only_while_that_is_so(page, running):
     for query in ("kind=question", "search=zebra", "cursor=99999999999999-z"):
         page.goto(f"/inbox?{query}")
         expect(page.locator(".empty")).to_contain_text(re.compile("Others are|Earlier ones still"))
+
+
+def test_words_that_miss_a_field_approve_nothing(page, running):
+    bookings(running, 3)
+    page.goto("/inbox")
+    page.keyboard.type("jeShade and Base")
+    expect(page.get_by_text('"e" does nothing here')).to_be_visible()
+    page.keyboard.press("Escape")
+    page.keyboard.type("rA duplicate, ")
+    running.client.reject(page.locator(".request").first.get_attribute("data-request"), by="audit")
+    expect(page.locator(".outcome").first).to_have_text("Rejected by audit")
+    page.keyboard.type("january, as it says")
+    after_update(page)
+    assert [url for url in page.requests if url.endswith("/approve")] == []
+    page.keyboard.press("Escape")
+    page.keyboard.type("ja")
+    expect(page.locator(".outcome")).to_have_text(["Rejected by audit", "Approved", ""])
+
+
+@pytest.mark.parametrize("is_shown", [False, True])
+def test_a_press_just_after_the_customer_wrote_is_refused(signed_in, running, is_shown):
+    own = {"thread": f"late-{is_shown}", "scope": "late"}
+    jobs = [running.run("Refund A-0"), running.run("Refund A-1", **own), running.run("Refund A-2")]
+    page = signed_in("approver", **PHONE)
+    page.goto("/inbox")
+    card = card_of(page, jobs[1])
+    reject = card.get_by_role("button", name="Reject")
+    reject.evaluate("button => button.scrollIntoView({block: 'end'})")
+    before = reject.bounding_box()["y"]
+    if not is_shown:
+        page.route("**/inbox", lambda route: route.abort())
+    running.run("Say do not refund it", **own)
+    if is_shown:
+        expect(card.locator(".urgent")).to_contain_text("do not refund it")
+    assert abs(reject.bounding_box()["y"] - before) < 1
+    press(card, "Approve")
+    expect(card.locator(".problem").first).to_contain_text("The customer has written again")
+    page.unroute("**/inbox")
+    after_update(page)
+    assert running.client.status(jobs[1].id).requests[0].is_open
+    press(card, "Approve")
+    expect(card).to_have_attribute("data-gone", "Approved")
+
+
+def test_what_is_typed_on_a_card_is_kept_and_keeps_it_out_of_a_review(page, running):
+    jobs = [running.run(f"Refund A-{n}") for n in range(3)]
+    page.goto("/inbox")
+    page.get_by_label("Search").fill("refund €40.00")
+    page.wait_for_url(re.compile("search"))
+    card = card_of(page, jobs[0])
+    card.get_by_text("Correct it").click()
+    card.get_by_role("textbox", name="Euros").fill("4")
+    card_of(page, jobs[1]).get_by_label("Reason").fill("Do not pay.")
+    follow(page, "Review all 3")
+    expect(page.get_by_text("so decide it there")).to_have_count(2)
+    press(page, "Approve 1")
+    expect(page.locator("[data-summary]")).to_have_text("Approved 1.")
+    follow(page, "Back to the inbox")
+    expect(card.get_by_role("heading").first).to_contain_text("Refund €4 for")
+    card.get_by_role("button", name="Approve with corrections").click()
+    until(lambda: sorted(running.marks("refund")) == ["A-0 4", "A-2 40"])

@@ -29,6 +29,8 @@ send: Senden
 attach: Anhängen
 remove: Entfernen
 stop: Abbrechen
+really_stop: Wirklich abbrechen? Das lässt sich nicht rückgängig machen.
+still_open: Noch offen
 sending: Wird gesendet…
 unsent: Noch nicht gesendet. Sie wird gesendet, sobald die Verbindung wieder steht.
 attach_again: Diese Nachricht wurde vielleicht nicht gesendet. Fehlt sie oben, hängen Sie die Dateien erneut an und senden Sie sie.

@@ -29,6 +29,8 @@ send: Send
 attach: Attach
 remove: Remove
 stop: Stop
+really_stop: Stop this? It cannot be started again.
+still_open: Still open
 sending: Sending…
 unsent: Not sent yet. It will be sent once the connection is back.
 attach_again: This message may not have been sent. If it is not above, attach its files again and send it.

@@ -29,6 +29,8 @@ send: Enviar
 attach: Adjuntar
 remove: Quitar
 stop: Detener
+really_stop: ¿Detener esto? No se podrá reanudar.
+still_open: Pendiente
 sending: Enviando…
 unsent: Aún no se ha enviado. Se enviará cuando vuelva la conexión.
 attach_again: Puede que este mensaje no se haya enviado. Si no aparece arriba, adjunte de nuevo los archivos y envíelo.

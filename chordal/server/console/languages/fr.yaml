@@ -29,6 +29,8 @@ send: Envoyer
 attach: Joindre
 remove: Retirer
 stop: Arrêter
+really_stop: Arrêter cette demande ? Elle ne pourra pas reprendre.
+still_open: En attente
 sending: Envoi…
 unsent: Pas encore envoyé. Il le sera dès le retour de la connexion.
 attach_again: Ce message n’a peut-être pas été envoyé. S’il n’apparaît pas ci-dessus, joignez à nouveau les fichiers et envoyez-le.

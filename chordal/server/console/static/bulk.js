@@ -1,5 +1,6 @@
 // The review of several requests: adds up those that are ticked, decides them, and says how each ended.
 import { call } from "./api.js";
+import { stored } from "./drafts.js";
 
 const form = document.querySelector("[data-bulk]");
 const PLACES = 9;
@@ -64,7 +65,17 @@ async function decide(verdict) {
   addUp();
 }
 
+// What was typed on a card would not be sent from here.
+function leaveOutDrafts() {
+  for (const box of boxes().filter(({ value }) => stored(`correction ${value}`) || stored(`reason ${value}`))) {
+    [box.checked, box.disabled] = [false, true];
+    const textContent = "You typed a correction or a reason on its card, so decide it there.";
+    Object.assign(box.closest("li").querySelector("[data-outcome]"), { className: "notice waiting", textContent });
+  }
+}
+
 if (form) {
+  leaveOutDrafts();
   form.addEventListener("submit", (event) => event.preventDefault());
   form.addEventListener("click", ({ target }) => target.dataset.verdict && decide(target.dataset.verdict));
   form.addEventListener("input", ({ target }) => {

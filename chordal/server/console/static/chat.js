@@ -1,24 +1,44 @@
-// Sends a chat's messages in order. Each waits in the tab's storage, under its id, until the server
-// has it. So neither a reload nor a lost connection loses one, or sends it twice.
+// Sends a chat's messages in order. Each waits in the browser's storage, under its id, until the
+// server has it. So no reload, closed tab or lost connection loses one, or sends it twice.
 import { call, newId, withFiles } from "./api.js";
-import { keep, store, stored } from "./drafts.js";
+import { keep } from "./drafts.js";
 import { filesOf, setFiles } from "./files.js";
 import { keepingPlace, showLatest } from "./merging.js";
 import { refresh } from "./updates.js";
 
 const form = document.querySelector("[data-composer]");
 const { phrases, refusals, fields } = JSON.parse(form?.dataset.composer ?? "{}");
-const box = form?.elements.goal, name = `outbox ${box?.dataset.draft}`;
+const box = form?.elements.goal, prefix = `${document.body.dataset.who}\noutbox `;
 const outbox = [];
 let isSending = false, isCutOff = false;
+
+const isHere = ({ to }) => to.thread === fields.thread && to.scope === fields.scope;
+
+// One key for each, since another tab may have messages too.
+function save({ files, ...message }) {
+  try {
+    localStorage.setItem(prefix + message.id, JSON.stringify({ ...message, hadFiles: files.length > 0 }));
+  } catch {
+    // It is full. The page itself still has the message.
+  }
+}
+
+function saved() {
+  const keys = Object.keys(localStorage).filter((each) => each.startsWith(prefix));
+  return keys.map((each) => JSON.parse(localStorage.getItem(each))).sort((one, other) => one.at - other.at);
+}
+
+function drop(message) {
+  localStorage.removeItem(prefix + message.id);
+  return message;
+}
 
 function element(tag, className, textContent) {
   return Object.assign(document.createElement(tag), { className, textContent, dir: "auto" });
 }
 
 function show() {
-  store(name, outbox.map(({ id, text, files }) => ({ id, text, hadFiles: files.length > 0 })));
-  const shown = outbox.map(({ text }) => {
+  const shown = outbox.filter(isHere).map(({ text }) => {
     const entry = element("div", "entry unsent", "");
     entry.append(element("p", "bubble said", text), element("p", "speaker", isCutOff ? phrases.unsent : phrases.sending));
     return entry;
@@ -38,8 +58,9 @@ async function sendAll() {
   isSending = true;
   for (let message; (message = outbox[0]); show()) {
     try {
-      await call("POST", "/v1/jobs", withFiles({ ...fields, goal: message.text }, message.files), message.id);
+      await call("POST", "/v1/jobs", withFiles({ ...message.to, goal: message.text }, message.files), message.id);
       isCutOff = false;
+      drop(message);
       await refresh();
       outbox.shift();
     } catch (error) {
@@ -48,7 +69,7 @@ async function sendAll() {
       if (isCutOff) {
         show();
         await new Promise((later) => setTimeout(later, 2000));
-      } else giveBack(outbox.shift(), refusals[error.status] ?? refusals.other ?? error.message);
+      } else giveBack(drop(outbox.shift()), refusals[error.status] ?? refusals.other ?? error.message);
     }
   }
   isSending = false;
@@ -60,7 +81,10 @@ form?.addEventListener("submit", (event) => {
   if (!text) return;
   const limit = form.dataset.mostBytes;
   if (files.reduce((size, [, file]) => size + file.size, 0) > limit) return giveBack({ text: "" }, phrases.too_large);
-  outbox.push({ id: newId(), text, files });
+  // It answers only a question that its writer can see, and has not answered yet.
+  const answers = document.querySelector("[data-asks]") && outbox.filter(isHere).every((each) => each.to.new_work);
+  outbox.push({ id: newId(), at: performance.timeOrigin + performance.now(), to: { ...fields, new_work: !answers }, text, files });
+  save(outbox.at(-1));
   box.value = "";
   keep(box);
   setFiles(form, []);
@@ -72,9 +96,9 @@ form?.addEventListener("submit", (event) => {
 
 // After the draft is back in its box.
 document.addEventListener("updated", () => form && queueMicrotask(() => {
-  for (const { hadFiles, ...message } of stored(name) ?? []) {
-    if (hadFiles) giveBack(message, phrases.attach_again);
-    else outbox.push({ ...message, files: [] });
+  for (const { hadFiles, ...message } of saved()) {
+    if (!hadFiles) outbox.push({ ...message, files: [] });
+    else if (isHere(message)) giveBack(drop(message), phrases.attach_again);
   }
   show();
   sendAll();

@@ -22,6 +22,10 @@ function filter(form) {
 }
 
 // data-choose: it opens its action, with the values that are ticked under this name.
+function choose(form) {
+  location.assign(`${form.action}${form.action.includes("?") ? "&" : "?"}${form.dataset.choose}=${ticked(form).map((each) => each.value)}`);
+}
+
 function countChosen() {
   for (const form of document.querySelectorAll("[data-choose]")) {
     const count = ticked(form).length;
@@ -32,11 +36,11 @@ function countChosen() {
 
 document.addEventListener("submit", (event) => {
   const form = event.target;
-  if (form.matches(".who")) sessionStorage.clear();
+  if (form.matches(".who")) for (const each of [sessionStorage, localStorage]) each.clear();
   if (!form.matches("[data-api], [data-filter], [data-choose]")) return;
   event.preventDefault();
   if (form.dataset.api) send(form);
-  else if (form.dataset.choose) location.assign(`${form.action}?${form.dataset.choose}=${ticked(form).map((each) => each.value)}`);
+  else if (form.dataset.choose) choose(form);
   else filter(form);
 });
 

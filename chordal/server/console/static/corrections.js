@@ -1,9 +1,12 @@
 // A correction of a call's arguments. It is written into the card as it is typed, and what is sent
 // is taken from there, so a value that the browser has put into a field by itself is never sent.
-const typed = new WeakMap(), before = new WeakMap();
+import { store, stored } from "./drafts.js";
+
+const typed = new WeakMap(), before = new WeakMap(), seen = new WeakMap();
 const NUMBER = /^-?(0|[1-9]\d*)(\.\d+)?$/;
 
 const shownFor = (field) => field.closest(".request").querySelectorAll("[data-field]")[field.dataset.argument];
+const draftOf = (part) => `correction ${part.closest(".request").dataset.request}`;
 const corrected = (form) => [...form.querySelectorAll("[data-argument]")].filter((each) => typed.has(shownFor(each)));
 
 // Null if it is as it was. A number stays as it was typed, since JavaScript would round a long one.
@@ -17,7 +20,7 @@ function written(field) {
   const text = control !== "text" ? field.value.trim() : original.includes("\n") ? field.value : field.value.trimEnd();
   if (field.value === original || text === original) return null;
   if (!text.trim() && "nullable" in field.dataset) return { json: "null", text: "none" };
-  return { json: control === "text" ? JSON.stringify(text) : text, text: text || "empty" };
+  return { json: control === "text" ? JSON.stringify(text) : text, text: text || "…" };
 }
 
 export function showCorrection(field) {
@@ -31,13 +34,32 @@ export function showCorrection(field) {
   if (change) typed.set(shown, change.json);
   else typed.delete(shown);
   field.form.toggleAttribute("data-changed", corrected(field.form).length > 0);
+  store(draftOf(field), corrected(field.form).map((each) => [each.dataset.argument, each.value]));
 }
+
+// A card that is new to the page gets back the corrections that were typed into it in this tab.
+document.addEventListener("updated", () => {
+  for (const form of [...document.querySelectorAll("[data-approval]")].filter((each) => !seen.get(each))) {
+    const isNew = !seen.has(form);
+    seen.set(form, form.dataset.approval);
+    if (!isNew) continue;
+    for (const [place, value] of stored(draftOf(form)) ?? []) {
+      const field = form.querySelectorAll("[data-argument]")[place];
+      [field.value, field.closest("details").open] = [value, true];
+      showCorrection(field);
+    }
+  }
+});
+
+// An approval names the customer's messages as its card first had them. So the first press after a
+// new one is refused, even if the card has come to show it. After that, the next update counts.
+export const lookAgain = (form) => seen.set(form, null);
 
 export function approvalBody(form) {
   const pairs = corrected(form).map((field) => {
     const [{ control, label }, json] = [field.dataset, typed.get(shownFor(field))];
     if (control === "number" && !NUMBER.test(json) && !(json === "null" && "nullable" in field.dataset)) {
-      throw new Error(`${label} should be a number with no commas or signs of currency, such as 1250.5.`);
+      throw new Error(`${label} should be a number with no commas or signs of currency, such as 1250.`);
     }
     try {
       JSON.parse(json);
@@ -46,5 +68,5 @@ export function approvalBody(form) {
     }
     return `${JSON.stringify(shownFor(field).dataset.field)}:${json}`;
   });
-  return pairs.length ? `{"arguments":{${pairs}}}` : "{}";
+  return `{"seen_messages":${seen.get(form) ?? form.dataset.approval}${pairs.length ? `,"arguments":{${pairs}}` : ""}}`;
 }

@@ -2,7 +2,7 @@
 //   data-api             the method and the path, in which {name} stands for a field
 //   data-api-if-blank    the same, for when nothing has been typed
 //   data-then            the page to go to, in which {name} stands for a field of the reply
-//   data-approval        it sends the corrections that its card shows, and nothing else
+//   data-approval        the customer's messages on its card. It sends these and the card's corrections
 //   data-starts-job      it is sent under one id until that has worked
 //   data-files           it is sent with its files
 //   data-needs-current   it is not sent while the page has yet to show a change of its address
@@ -11,7 +11,7 @@
 // is a number or a word. A checkbox with data-flag is true or false.
 import { call, newId, withFiles } from "./api.js";
 import { columnsOf } from "./columns.js";
-import { approvalBody } from "./corrections.js";
+import { approvalBody, lookAgain } from "./corrections.js";
 import { forget } from "./drafts.js";
 import { filesOf } from "./files.js";
 import { decided } from "./queue.js";
@@ -91,6 +91,7 @@ export async function send(form) {
     problem.textContent = form.dataset.failure || error.message;
     problem.dataset.status = error.status;
     problem.hidden = false;
+    if (error.status === 409) lookAgain(form);
   } finally {
     delete form.dataset.busy;
   }

@@ -52,7 +52,7 @@ function mustHold(old, fresh) {
   const rows = [...old.children].filter((each) => each.id && !each.matches(".empty"));
   const movesRows = rows.some((each, place) => each.id !== fresh.children[place]?.id);
   const { steady } = old.dataset;
-  return movesRows && (isInUse(old) || (steady && steady === fresh.dataset.steady));
+  return movesRows && old.clientHeight > 0 && (isInUse(old) || (steady && steady === fresh.dataset.steady));
 }
 
 function hold(old, fresh) {
@@ -85,7 +85,9 @@ function anchorIn(list) {
     return box.height > 0 && box.bottom > top && box.top < bottom && !each.closest("dialog, .toasts, .top");
   };
   const within = list ?? document.querySelector("main");
-  const used = [document.activeElement, ...[...within.querySelectorAll("[id]:hover")].reverse()];
+  // On a phone, a card's buttons are below what changes in it, and must not move under a finger.
+  const buttons = matchMedia("(hover: none)").matches ? within.querySelectorAll(".request:not([data-gone]) .verdicts") : [];
+  const used = [...[...buttons].reverse(), document.activeElement, ...[...within.querySelectorAll("[id]:hover")].reverse()];
   const inUse = used.find((each) => within.contains(each) && each !== within && isInView(each));
   if (inUse || !(list || scrollY)) return inUse;
   const visible = [...within.querySelectorAll("[id]")].filter(isInView);

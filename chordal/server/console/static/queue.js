@@ -6,13 +6,17 @@ import { morph, special } from "./merging.js";
 
 const openCards = () => [...document.querySelectorAll("[data-request]:not([data-gone])")];
 
-export function markClosed(card, outcome, remark = "") {
-  const hadFocus = card.contains(document.activeElement);
-  card.dataset.gone = card.querySelector(".outcome").textContent = outcome;
+const isField = (element) => element.matches("textarea, select, input:not([type=checkbox])");
+
+// A field that is being typed in keeps the focus, or the rest of the words would be taken for keys.
+function markClosed(card, outcome, remark = "", isOwn = false) {
+  const focused = card.contains(document.activeElement) && document.activeElement;
+  const kept = !isOwn && focused && isField(focused) && focused;
+  card.dataset.gone = card.querySelector(".outcome").textContent = card.querySelector(".deciding").dataset.outcome = outcome;
   card.querySelector("[data-remark]").textContent = remark;
   for (const each of card.querySelectorAll("[data-draft]")) forget(each);
-  for (const each of card.querySelectorAll("button, input, textarea, select")) each.disabled = true;
-  if (hadFocus) card.focus({ preventScroll: true });
+  for (const each of card.querySelectorAll("button, input, textarea, select")) each[each === kept ? "readOnly" : "disabled"] = true;
+  if (focused && !kept) card.focus({ preventScroll: true });
   document.dispatchEvent(new Event("updated"));
 }
 
@@ -49,14 +53,16 @@ function move(from, step) {
   next?.scrollIntoView({ block: "start" });
 }
 
+// After a key that does nothing, the person is probably typing words, and an "a" in them must not approve.
+const keysOff = document.getElementById("keys-off");
 let wasByKeyboard = false;
-document.addEventListener("pointerdown", () => (wasByKeyboard = false));
+document.addEventListener("pointerdown", () => ([wasByKeyboard, keysOff.hidden] = [false, true]));
 
 // For a card that this page has just decided.
 export function decided(card, { verdict, reason }) {
   const outcome = verdict === "not_run" ? "Not run" : verdict[0].toUpperCase() + verdict.slice(1);
   for (const each of card.querySelectorAll(".problem")) each.hidden = true;
-  markClosed(card, outcome, verdict === "not_run" ? reason : "");
+  markClosed(card, outcome, verdict === "not_run" ? reason : "", true);
   if (wasByKeyboard && verdict !== "not_run" && document.activeElement === card) move(card, 1);
 }
 
@@ -65,31 +71,40 @@ function isInView(card) {
   return bottom > 52 && top < innerHeight;
 }
 
+// Each gives the control that it uses, if the card has one.
 const KEYS = {
-  // One that needs a closer look takes a second key.
-  a(card) {
-    const form = card.querySelector("[data-approval]");
-    if (form?.matches("[data-plain]") && isInView(card)) form.requestSubmit();
-    else form?.querySelector("button").focus();
-  },
-  r: (card) => card.querySelector("[name=reason]")?.focus(),
-  x: (card) => card.querySelector("[form=choose]")?.click(),
-  e(card) {
-    card.querySelector(".verdicts details")?.setAttribute("open", "");
-    card.querySelector("[name=text], [data-argument]")?.focus();
-  },
+  a: (card) => card.querySelector("[data-approval] button"),
+  r: (card) => card.querySelector("[name=reason]"),
+  x: (card) => card.querySelector("[form=choose]"),
+  e: (card) => card.querySelector("[name=text], [data-argument]"),
 };
+
+// An approval that needs a closer look takes a second key.
+function use(control, key, card) {
+  control.closest("details")?.setAttribute("open", "");
+  if (key === "x" || (key === "a" && control.form.matches("[data-plain]") && isInView(card))) control.click();
+  else control.focus();
+}
 
 document.addEventListener("keydown", (event) => {
   const { target, key } = event;
   const card = target.closest("[data-request]");
   wasByKeyboard = true;
-  if (key === "Escape") card?.focus();
-  const isTyping = target.closest("textarea, select, input:not([type=checkbox]), dialog");
-  if (isTyping || event.ctrlKey || event.metaKey || event.altKey || !openCards().length) return;
+  if (key === "Escape") {
+    keysOff.hidden = true;
+    card?.focus();
+  }
+  const isTyping = isField(target) || target.closest("dialog") || !keysOff.hidden;
+  if (isTyping || event.ctrlKey || event.metaKey || event.altKey || !/^\S$/u.test(key) || !openCards().length) return;
+  const isKnown = Object.hasOwn(KEYS, key), control = isKnown && card && KEYS[key](card);
   if (key === "j" || key === "k") move(card, key === "j" ? 1 : -1);
-  else if (card && !card.dataset.gone && Object.hasOwn(KEYS, key) && !event.repeat) KEYS[key](card);
-  else return;
+  else if (isKnown && (event.repeat || card?.dataset.gone)) return;
+  else if (control) use(control, key, card);
+  else {
+    keysOff.textContent = `"${key}" does nothing here, so the keys are off until you press Esc.`;
+    keysOff.hidden = false;
+    return;
+  }
   event.preventDefault();
 });
 

@@ -1,5 +1,6 @@
 """A team's open requests: a page of them, their number, and what helps a person to decide one."""
 
+import re
 import sys
 from collections import Counter
 from collections.abc import Sequence
@@ -12,6 +13,7 @@ from chordal_schemas.access import Page
 from chordal_schemas.job import Effect, Request, RequestKind
 
 PAGE = 200
+AS_SHOWN = re.compile(r"[€$£](?=\d)|(?<=\d)(?:\.00|(\.\d)0)\b")
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,11 @@ class Surroundings:
     effects: list[Effect]
 
 
+def _as_stored(search: str | None) -> str:
+    """A card shows the argument 137.5 as €137.50."""
+    return AS_SHOWN.sub(r"\1", search or "")
+
+
 @dataclass(frozen=True)
 class Inbox:
     connection: Connection
@@ -52,7 +59,7 @@ class Inbox:
     wanted: Filter = field(default_factory=Filter)
 
     async def _read(self, cursor: str | None, **how: Any) -> rows.Row:
-        wanted = vars(self.wanted) | {"search": rows.words(self.wanted.search)}
+        wanted = vars(self.wanted) | {"search": rows.words(_as_stored(self.wanted.search))}
         asked: rows.Row = {"team": self.team, "filter": wanted, "cursor": cursor}
         return dict(await self.connection.run("inbox/read", **asked, **how))
 
