@@ -31,9 +31,15 @@ def render(value: object, may_link: Callable[[str], bool] | None = None) -> Mark
     shown = _parser().render(text)
     # A row with more cells than its table's header, for one, would lose them.
     read = unescape(re.sub(r"<[^>]*>", "", re.sub(r'<li value="(\d+)">', r"\1", shown)))
-    if MARKS.sub("", read) != MARKS.sub("", text):
+    if MARKS.sub("", read) != MARKS.sub("", text) or _has_sign(text):
         return verbatim(text)
     return Markup(_parser().render(text, {"may_link": may_link}) if may_link else shown)
+
+
+def _has_sign(text: str) -> bool:
+    """As in "# of rows: 5", or in a "- 5 EUR" that is no list's item."""
+    items = re.findall(r"(?m)^ *[-+] +(\S)", text)
+    return bool(re.search(r"(?m)^ *# of ", text)) or (len(items) == 1 and items[0].isdigit())
 
 
 def verbatim(value: object) -> Markup:

@@ -41,6 +41,8 @@ class Budget(BudgetStop):
     spent: Charged
     set: list[str] = Field(default_factory=list)
     """The parts of `limit` that `budget --set` gave, in place of the team file's."""
+    paused_jobs: int = 0
+    """How many of its jobs wait for room in a budget, which may be their scope's or the team's."""
 
     @property
     def owner(self) -> str:

@@ -1,6 +1,7 @@
 """Routes that give a job's files, tables, diff, plan and report. A file is only a download."""
 
 import base64
+import codecs
 import contextlib
 import tempfile
 from collections.abc import Iterator
@@ -50,10 +51,12 @@ async def get_table(
     group: str,
     format: Literal["csv", "jsonl", "xlsx"] = "csv",
     sql: Annotated[str | None, Query(description="A query over the job's tables.")] = None,
+    bom: Annotated[bool, Query(description="Marks a CSV file as UTF-8, as Excel needs.")] = False,
 ) -> Response:
     """A group's results, with a row for each item."""
     with contextlib.ExitStack() as stack:
         file = stack.enter_context(tempfile.TemporaryFile())
+        file.write(codecs.BOM_UTF8 * (bom and format == "csv"))
         await caller.write_table(job, group, sql, format, file)
         headers = download(b"", f"{group.rpartition('/')[2]}.{format}").headers
         headers["content-length"] = str(file.tell())

@@ -12,6 +12,7 @@ from chordal.server.api import new_job
 from chordal.server.api.parameters import Body, Cursor, JobId, LimitChanges, PageSize, gives, reply
 from chordal.server.guard import Caller
 from chordal.service.access.authorized import WRITERS
+from chordal.service.new_jobs.mapping import Upload
 from chordal.service.new_jobs.new_job import JobRequest
 from chordal_schemas.access import Page
 from chordal_schemas.errors import ChordalError, InputError
@@ -70,7 +71,10 @@ async def submit_job(caller: Caller, request: Request, idempotency_key: Key = No
     caller.require(WRITERS, "start a job")
     given, files = await new_job.read(request)
     fields: dict[str, Any] = dict(given) | {"id": _one_id(idempotency_key, given.id)}
-    own = fields.pop("fields"), fields.pop("as_staff")
+    table, as_staff = Upload(*map(fields.pop, ("fields", "by", "sheet"))), fields.pop("as_staff")
+    if given.fields is None and (given.by or given.sheet):
+        raise InputError("`by` and `sheet` need `fields`.")
+    own = None if given.fields is None else table, as_staff
     job = await caller.submit(JobRequest(**fields), files, *own)
     return reply(job, 201, location=f"/v1/jobs/{job.id}")
 

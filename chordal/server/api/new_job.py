@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from typing import Any
+from typing import Any, Literal
 
 from fastapi import Request
 from pydantic import Field, SkipValidation
@@ -43,6 +43,8 @@ class NewJob(StrictRecord):
     fields: dict[str, str | list[str]] | list[str] | None = Field(
         None, description="Makes the job a `map` over its files or input, with these columns."
     )
+    by: Literal["row", "file"] | None = Field(None, description="What an item of that `map` is.")
+    sheet: str = Field("", description="The sheet of each workbook that the `map` reads.")
     as_staff: bool = Field(False, description="The goal is your own, and not the customer's.")
     new_work: bool = Field(False, description="It does not answer a question of its thread.")
 

@@ -76,15 +76,14 @@ async def money_page(
     budget = await caller.budget(own)
     unit: Any = "usd" if total.usd or not total.tokens else "tokens"
 
-    def dearest_first(each: tuple[Any, Cost]) -> tuple[float, float]:
-        return -each[1].usd, -each[1].tokens
+    def dearest_first(each: tuple[Any, Cost]) -> tuple[float, float, str]:
+        return -each[1].usd, -each[1].tokens, each[0] or ""
 
-    spenders = [] if own else await caller.usage("scope", *between, None)
-    matching = [
-        (e["scope"], _cost(e))
-        for e in spenders
-        if search.casefold().strip() in (e["scope"] or "").casefold()
-    ]
+    spenders = {} if own else dict.fromkeys(await caller.scopes_with_budgets(), Cost())
+    for row in [] if own else await caller.usage("scope", *between, None):
+        spenders[row["scope"]] = _cost(row)
+    wanted = search.casefold().strip()
+    matching = [each for each in spenders.items() if wanted in (each[0] or "").casefold()]
     pages = math.ceil(len(matching) / CUSTOMERS_ON_A_PAGE) or 1
     number = min(number, pages)
     customers = sorted(matching, key=dearest_first)[(number - 1) * CUSTOMERS_ON_A_PAGE :][

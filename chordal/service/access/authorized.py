@@ -97,6 +97,7 @@ class Authorized:
     workers = _on_team(STAFF, queues.of_queues, scoped=True)
     processes = _on_team(STAFF, queues.processes, scoped=True)
     spending = _on_team(STAFF, spending.by_day, scoped=False)
+    scopes_with_budgets = _on_team(STAFF, budgets.scopes_with_own, scoped=False)
     list_tokens = _on_team(OPERATORS, tokens.listed, scoped=False)
 
     def __init__(self, cluster: ClusterHandle, token: StoredToken) -> None:
@@ -162,14 +163,14 @@ class Authorized:
         self,
         request: JobRequest,
         files: Sequence[tuple[str, bytes]] = (),
-        fields: mapping.Fields | None = None,
+        table: mapping.Upload | None = None,
         as_staff: bool = False,
     ) -> Job:
-        """With `fields`, the job is a `map`."""
+        """With `table`, the job is a `map`."""
         self.require(WRITERS, "start a job")
-        if fields is not None or as_staff:
+        if table is not None or as_staff:
             self.require(OPERATORS, "give `as_staff`" if as_staff else "give `fields`")
-        if fields is not None:
+        if table is not None:
             files = [each for each in files if not mapping.is_hidden(each[0])]
         token, spec = self.token, self.cluster.team.spec
         own: dict[str, Any] = {"model": self._model(request.model)}
@@ -192,8 +193,8 @@ class Authorized:
             own["workspace"] = Workspace(snapshot, untrusted=self.is_user)
             own["attachments"] = sorted(snapshot.tree)[:ATTACHMENTS] if request.thread else ()
         request = dataclasses.replace(request, speaker=token.name if as_staff else None, **own)
-        if fields is not None:
-            request = await asyncio.to_thread(mapping.of_upload, self.cluster.team, request, fields)
+        if table is not None:
+            request = await asyncio.to_thread(mapping.of_upload, self.cluster.team, request, table)
         while True:
             try:
                 return self._shown(await submit.submit(self.cluster, request, start=True))
@@ -209,13 +210,15 @@ class Authorized:
         scope: str | None = None,
         thread: str | None = None,
         search: str | None = None,
+        or_failed_items: bool = False,
     ) -> Page[JobSummary]:
         self.require(READERS)
         check_cursor(cursor)
         if self.token.scope and scope not in (None, self.token.scope):
             return Page(items=[], next=None)
         store, team, scope = await self.cluster.jobs(), self.cluster.team, self.token.scope or scope
-        page = await store.page(team.name, scope, most, thread, cursor, state, search)
+        wanted = scope, most, thread, cursor, state, search
+        page = await store.page(team.name, *wanted, or_failed_items=or_failed_items)
         items = list(map(user_view.summary, page.items)) if self.is_user else page.items
         return Page(items=items, next=page.next)
 

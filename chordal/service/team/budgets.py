@@ -56,6 +56,10 @@ async def of_scopes(cluster: ClusterHandle, scopes: Sequence[str | None]) -> lis
     return await asyncio.gather(*(budgets.read(connection, team, each) for each in scopes))
 
 
+async def scopes_with_own(cluster: ClusterHandle) -> set[str]:
+    return await budgets.scopes_with_own(await cluster.connection(), cluster.team.name)
+
+
 def _checked(given: Any) -> dict[str, Any]:
     if not isinstance(given, Mapping | None):
         raise InputError('Say what to set as a mapping, such as {"usd": 20}.')

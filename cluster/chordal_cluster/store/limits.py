@@ -96,14 +96,16 @@ def why_paused(row: Row) -> tuple[str, dict[str, float]]:
 
 def _account_of(unit: str, limit: float, used: float, needed: float) -> tuple[str, str, float]:
     """The limit's name, how it was reached, and a value that is enough."""
-    passes = "and the next call might pass it"
+    passes = "and the next call might take that to"
     match unit:
         case "nano":
             text = f"spent {dollars(used / 1e9)} of its usd limit of {dollars(limit / 1e9)}"
-            return "usd", f"{text}, {passes}", max(limit / 5e8, math.ceil(needed / 5e8), 1)
+            text += f", {passes} {dollars(needed / 1e9)}"
+            return "usd", text, max(limit / 5e8, math.ceil(needed / 5e8), 1)
         case "tokens":
             text = f"spent {used:,.0f} of its limit of {limit:,.0f} tokens"
-            return "tokens", f"{text}, {passes}", int(max(limit * 2, needed * 2, 50_000))
+            text += f", {passes} {needed:,.0f}"
+            return "tokens", text, int(max(limit * 2, needed * 2, 50_000))
         case _:
             text = f"run for its limit of {limit / 1000:g} seconds"
             return "seconds", text, max(limit / 500, math.ceil(used / 500))

@@ -4,6 +4,7 @@ It is read from Redis once. After that, the job's events say which rows to read 
 """
 
 import asyncio
+import itertools
 import json
 import sqlite3
 import threading
@@ -159,11 +160,10 @@ class JobIndex:
         by_number = {row["number"]: row for row in found}
         return [by_number[each] for each in numbers if each in by_number]
 
-    def matching(self, query: Query) -> list[int]:
-        """The numbers of all the subtasks that match, in order."""
-        parts: list[tuple[Any, ...]] = [("1",)]
-        if query.table is not None:
-            parts.append(("tbl = ? AND NOT replaced", query.table))
+    def matching(self, query: Query) -> tuple[list[int], list[str]]:
+        """The numbers of all the subtasks that match, in order, and what that had to assume."""
+        own = ("1",) if query.table is None else ("tbl = ? AND NOT replaced", query.table)
+        parts: list[tuple[Any, ...]] = [own]
         if query.states:
             parts.append((f"state {AMONG}", json.dumps(query.states)))
         if words := query.search.casefold().split():
@@ -172,15 +172,26 @@ class JobIndex:
                 f"UPDATE subtasks SET text = searched({plain}, input, output) WHERE text IS NULL"
             )
             parts += [("instr(text, ?)", word) for word in words]
+        condition = f"{' AND '.join(e[0] for e in parts)} ORDER BY {URGENCY}, place, number"
+        found = self.numbers(condition, *(each for e in parts for each in e[1:]), query.done_first)
+        notes = []
         if query.column and query.condition.strip():
-            side, name = cells.column(query.column)
-            parts.append((f"meets({side}, ?, ?)", name, query.condition))
-        order: tuple[str, object] = URGENCY, query.done_first
+            numbers, column = self._column(query.column, *own)
+            met = set(itertools.compress(numbers, column.meets(query.condition)))
+            found, notes = [each for each in found if each in met], column.notes
         if query.sort:
-            side, name = cells.column(query.sort)
-            order = f"sort_key({side}, ?) {'DESC' * query.descending} NULLS LAST", name
-        condition = f"{' AND '.join(e[0] for e in parts)} ORDER BY {order[0]}, place, number"
-        return self.numbers(condition, *(value for e in parts for value in e[1:]), order[1])
+            (numbers, column), wanted = self._column(query.sort, *own), set(found)
+            found = [numbers[at] for at in column.order(query.descending) if numbers[at] in wanted]
+            notes += column.notes
+        return found, [*dict.fromkeys(notes)]
+
+    def _column(self, key: str, condition: str, *values: object) -> tuple[list[int], cells.Column]:
+        """Of a whole table, so that no filter changes how its cells are read."""
+        side, name = cells.column(key)
+        sql = f"SELECT number, {side} FROM subtasks WHERE {condition} ORDER BY place, number"
+        with self._using:
+            read = [(n, cells.fields(e).get(name)) for n, e in self._database.execute(sql, values)]
+        return [number for number, _ in read], cells.Column(name, (value for _, value in read))
 
 
 def _new_database() -> sqlite3.Connection:
@@ -188,8 +199,7 @@ def _new_database() -> sqlite3.Connection:
     database = sqlite3.connect("", check_same_thread=False, isolation_level=None)
     database.executescript(f"PRAGMA journal_mode = OFF; PRAGMA cache_size = -16000; {SCHEMA}")
     database.row_factory = sqlite3.Row
-    for function in (cells.searched, cells.meets, cells.sort_key):
-        database.create_function(function.__name__, -1, function)
+    database.create_function("searched", -1, cells.searched)
     return database
 
 

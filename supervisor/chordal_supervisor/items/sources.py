@@ -99,6 +99,9 @@ class Sources:
             found = self._rows(self.paths(subtask), rows.split_choice(source)[1])
         if not found and not (self.empty_pattern if is_of_files(subtask) else self.empty_list):
             why = "has no rows" if is_of_files(subtask) else "is an empty list"
+            if self.history.job.submission.is_map and is_of_files(subtask):
+                name = source.partition("/")[2].removeprefix("./").strip(".") or "The folder"
+                raise InputError(f"{clip(name, 200)} {why}.")
             raise InputError(f'Subtask "{subtask.id}": {clip(source, 200)} {why}.')
         return found
 

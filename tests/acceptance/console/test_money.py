@@ -60,3 +60,11 @@ def test_the_audit_log_has_the_newest_first_and_is_paged_and_filtered(page, runn
     page.get_by_label("Action").select_option("approved")
     wanted = r"Approved by finance: refund.*euros: 4\b.*As it was shown: .*euros: 40.*began to run"
     expect(entries).to_have_text([re.compile(wanted, re.S)])
+
+
+def test_a_budget_is_listed_before_anything_is_spent_and_says_what_it_holds_up(page, running):
+    running.client.budget("Newco", set={"usd": 0.001})
+    running.run("Say hello", scope="Newco")
+    page.goto("/money?search=newco")
+    row = page.locator("#customer-rows tr")
+    expect(row).to_contain_text(re.compile(r"Newco.*of \$0\.001.*1 job paused at a budget", re.S))

@@ -8,6 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from harness.browser import after_update, follow, press, shown_job, table
+from harness.files.office import workbook
 from harness.model import subtask
 from harness.teams import office
 from harness.waiting import until
@@ -55,7 +56,7 @@ def test_failures_come_first_with_their_inputs_and_do_not_look_like_success(page
         follow(page, "Download CSV")
     saved = list(csv.DictReader(download.value.path().read_text("utf-8-sig").splitlines()))
     assert (len(saved), saved[1]["supplier"], saved[1]["doubled"]) == (1000, "Nordlicht GmbH", "4")
-    page.goto("/jobs")
+    page.goto("/jobs?state=failed")
     expect(page.locator(f"#job-{wide} .state")).to_have_text("7 failed")
 
 
@@ -78,9 +79,10 @@ def test_all_rows_are_sorted_filtered_and_searched_and_a_reload_keeps_that(page,
 
 def test_the_chosen_rows_are_redone_with_the_failures_and_the_page_says_so(page, running, wide):
     running.release("mended")
-    for name in ("Select row 2", "Select row 9"):
-        page.get_by_label(name, exact=True).check()
+    page.get_by_label("Select row 2", exact=True).check()
     after_update(page)
+    follow(page, "Next")
+    page.get_by_label("Select row 59", exact=True).check()
     press(page, "Redo selected (2)")
     expect(page.locator("#will-run")).to_contain_text("9 subtasks will run again, and 991 are kept")
     press(page, "Start the fork")
@@ -88,7 +90,7 @@ def test_the_chosen_rows_are_redone_with_the_failures_and_the_page_says_so(page,
     expect(page.locator(".about .state")).to_have_text("done")
     expect(page.locator(".figures")).to_contain_text("1,000 of 1,000")
     ran = {each.subtask for each in running.events(fork, "subtask_started")}
-    assert ran == {f"rows-{n}" for n in (2, 9, *FAILED)}
+    assert ran == {f"rows-{n}" for n in (2, 59, *FAILED)}
 
 
 def test_all_that_match_are_redone_whatever_page_they_are_on(page, running, wide):
@@ -126,6 +128,11 @@ def test_dropped_files_give_a_sample_an_estimate_and_then_a_table_with_documents
     press(page, "Start")
     expect(page.locator("#sample")).to_contain_text(re.compile(r"With all 14 items.*\$0\.0"))
     expect(page.locator("#rows tr:not(:has(.state))")).to_have_count(3)
+    expect(page.get_by_role("button", name="Tell")).to_have_count(0)
+    follow(page, "start again")
+    expect(page.get_by_label("What to find out")).to_have_value("Read the invoice.")
+    expect(page.get_by_label("Column type").last).to_have_value("number")
+    page.go_back()
     press(page, "Run the rest")
     expect(page.locator(".about .state")).to_have_text("1 failed")
     follow(page, "Show them")
@@ -173,12 +180,15 @@ def test_a_running_table_fills_in_and_a_failure_does_not_move_its_rows(page, run
     running.release("slow")
     expect(page.locator(".figures")).to_contain_text("497 of 501")
     expect(page.locator("#notices")).to_contain_text("3 of 499 items failed")
-    assert table(page, "#rows tr")[0] == ["1", "2", "Nordlicht GmbH", "174", "4"]
+    assert table(page, "#rows tr")[0] == ["", "1", "2", "Nordlicht GmbH", "174", "4"]
     expect(page.get_by_text("failures first")).to_be_hidden()
     press(page, "Show the latest")
     expect(page.get_by_text("failures first")).to_be_visible()
     expect(page.locator("#rows tr").first).to_contain_text("Invoice 144 has no total.")
+    page.locator("#rows").hover()
     running.release("slow-last")
+    expect(page.get_by_label("Select all on this page")).to_be_visible()
+    assert {len(row) for row in table(page, ".grid tr")} == {6}
 
 
 def test_a_wide_table_follows_its_requests_to_the_end(page, running):
@@ -191,3 +201,42 @@ def test_a_wide_table_follows_its_requests_to_the_end(page, running):
     expect(counts).to_contain_text("Failed (1)Done (1)Running (0)Waiting (399)")
     running.client.cancel(job.id)
     expect(counts).to_contain_text("Failed (400)Done (1)Running (0)Waiting (0)")
+
+
+def test_a_fork_says_that_a_note_alone_runs_nothing_again(page, running, wide):
+    page.goto(f"/jobs/{wide}/fork")
+    will_run = page.locator("#will-run")
+    expect(will_run).to_contain_text("7 subtasks will run again", use_inner_text=True)
+    page.get_by_label("Note").fill("Say less.")
+    assert "will run" not in will_run.inner_text() and "no subtask runs" in will_run.inner_text()
+    press(page, "Start the fork")
+    assert running.events(running.wait(shown_job(page)).id, "subtask_started") == []
+
+
+@pytest.mark.parametrize(
+    ("sheets", "by", "sheet", "totals"),
+    [
+        (["Jan"], "row", "", ["1", "2", "1", "2"]),
+        (["Jan"], "file", "", ["1", "1"]),
+        (["Jan", "Feb"], "", "Feb", ["11", "12", "11", "12"]),
+    ],
+)
+def test_workbooks_are_read_as_the_person_says(page, sheets, by, sheet, totals):
+    def rows(first):
+        return [["id", "note"], *([n, f"Wire Depot {first + n} EUR"] for n in (1, 2))]
+
+    book = workbook(**{name: rows(10 * place) for place, name in enumerate(sheets)})
+    page.goto("/new/table")
+    page.get_by_label("What to find out").fill("Read the note.")
+    page.get_by_label("Column name").fill("supplier")
+    press(page, "Add a column")
+    page.keyboard.type("total")
+    page.get_by_label("Column type").last.select_option("number")
+    drop(page, {"a.xlsx": book, "b.xlsx": book})
+    press(page, "Start")
+    expect(page.get_by_role("alert")).to_contain_text("by row or by file")
+    page.get_by_label("Read spreadsheets").select_option(by)
+    page.get_by_label("Sheet if there").fill(sheet)
+    press(page, "Start")
+    expect(page.locator(".about .state")).to_have_text("done")
+    assert [row[-1] for row in table(page, "#rows tr")] == totals

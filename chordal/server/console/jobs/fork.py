@@ -49,11 +49,7 @@ async def fork_page(
     outline, numbers = await caller.job_outline(job), {int(e[:12]) for e in redo.split(",") if e}
     query = asked.query(outline) if matching else None
     preview = await asyncio.to_thread(_preview, outline, numbers, query)
-    whole = await (await caller.cluster.jobs()).load(
-        outline.stored.ref, False, brief=True, quick=True
-    )
-    by_code = fork.is_merged_by_code(caller.cluster.team, whole)
-    return await job_page(request, "fork", outline, preview=preview, by_code=by_code)
+    return await job_page(request, "fork", outline, preview=preview)
 
 
 def _preview(outline: Outline, numbers: set[int], query: Query | None) -> Preview:
@@ -63,7 +59,7 @@ def _preview(outline: Outline, numbers: set[int], query: Query | None) -> Previe
         fork.Step(id, group, first, numbers_in(needs), state == "done")
         for id, group, first, needs, state in rows
     ]
-    numbers = numbers.union(index.matching(query) if query else ())
+    numbers = numbers.union(index.matching(query)[0] if query else ())
     chosen = {steps[number - 1].first for number in numbers if 0 < number <= len(steps)}
     firsts = {number: each for number, each in enumerate(steps, 1) if each.first == number}
     # A whole group goes by its name, which keeps the request small.

@@ -24,9 +24,8 @@ async def jobs_page(
     cursor: str | None = None,
 ) -> Response:
     caller.require(STAFF, "see this page")
-    found = await caller.jobs(
-        JOBS_ON_A_PAGE, cursor, state or None, scope or None, search=search.strip() or None
-    )
+    wanted = state or None, scope.strip() or None, None, search.strip() or None
+    found = await caller.jobs(JOBS_ON_A_PAGE, cursor, *wanted, or_failed_items=state == "failed")
     chosen = {"search": search, "state": state, "scope": scope}
     states = get_args(JobState)
     return await page(

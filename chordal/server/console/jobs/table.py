@@ -84,6 +84,8 @@ class Listing:
     """Of all that match."""
     rows: list[sqlite3.Row]
     pages: int
+    notes: list[str]
+    """What the sort and the filter had to assume."""
     columns: list[Column] = field(default_factory=list)
     more_columns: int = 0
     cells: list[list[str]] = field(default_factory=list)
@@ -105,11 +107,11 @@ async def read(caller: Authorized, outline: Outline, asked: Asked) -> Listing:
 
 
 def _listing(index: JobIndex, asked: Asked, query: Query) -> Listing:
-    numbers = index.matching(query)
+    numbers, notes = index.matching(query)
     pages = math.ceil(len(numbers) / ROWS_ON_A_PAGE) or 1
     asked = dataclasses.replace(asked, page=min(asked.page, pages))
     rows = index.rows(numbers[(asked.page - 1) * ROWS_ON_A_PAGE : asked.page * ROWS_ON_A_PAGE])
-    listing = Listing(asked, query.table, numbers, rows, pages)
+    listing = Listing(asked, query.table, numbers, rows, pages, notes)
     if query.search or query.condition or query.sort:
         listing.unsearched = len(index.numbers("is_large AND tbl = coalesce(?, tbl)", query.table))
     if query.table is None:

@@ -16,6 +16,7 @@ from chordal.service.access.authorized import STAFF, Authorized
 from chordal.service.jobs import diff, limits
 from chordal.service.jobs.documents import Documents
 from chordal.service.jobs.outline import Outline
+from chordal.service.new_jobs.fork import is_merged_by_code
 from chordal.views import costs, decision_log, job_tree
 from chordal.views.job_tree import JobTree
 from chordal_cluster.store.inbox import Filter
@@ -37,6 +38,9 @@ async def job_page(
     """A wide job has too many events to follow, so its page is only fetched at intervals."""
     shared = html.about(tree or job_tree.outline(outline.stored))
     shared |= {"outline": outline, "used": limits.used(outline.stored)}
+    cluster = request.state.caller.cluster
+    brief = await (await cluster.jobs()).load(outline.stored.ref, False, brief=True, quick=True)
+    shared["by_code"] = is_merged_by_code(cluster.team, brief)
     shared["stream"] = None if outline.is_wide else stream_of(outline.stored.shown)
     return await page(request, f"jobs/{template}.html", **shared | values)
 

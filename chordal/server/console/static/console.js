@@ -6,12 +6,11 @@ import "./documents.js";
 import "./files.js";
 import "./queue.js";
 import "./drafts.js";
+import { choose, ticked } from "./choices.js";
 import { send } from "./forms.js";
 import { go, start } from "./updates.js";
 
 let typing;
-
-const ticked = (form) => [...form.elements].filter((each) => each.checked && !each.disabled && !each.matches("[data-all]"));
 
 // data-filter: its fields are the page's address. One with data-joins has the values that are ticked.
 function filter(form) {
@@ -19,19 +18,6 @@ function filter(form) {
   for (const each of form.querySelectorAll("[data-joins]")) each.value = ticked(form).map((box) => box.value);
   const query = String(new URLSearchParams([...new FormData(form)].filter(([, value]) => value)));
   go(location.pathname + (query && `?${query}`));
-}
-
-// data-choose: it opens its action, with the values that are ticked under this name.
-function choose(form) {
-  location.assign(`${form.action}${form.action.includes("?") ? "&" : "?"}${form.dataset.choose}=${ticked(form).map((each) => each.value)}`);
-}
-
-function countChosen() {
-  for (const form of document.querySelectorAll("[data-choose]")) {
-    const count = ticked(form).length;
-    form.querySelector("button").disabled = !count;
-    form.querySelector("button span").textContent = count ? `\u00a0(${count})` : "";
-  }
 }
 
 document.addEventListener("submit", (event) => {
@@ -51,10 +37,6 @@ document.addEventListener("input", ({ target }) => {
     if (target.matches("select, [type=checkbox]")) filter(form);
     else typing = setTimeout(filter, 200, form);
   }
-  if (target.matches("[data-all]") && form.dataset.choose) {
-    for (const each of form.elements) each.checked = target.checked;
-  }
-  countChosen();
 });
 
 document.addEventListener("click", async (event) => {
@@ -80,6 +62,7 @@ document.addEventListener("click", async (event) => {
 document.addEventListener("keydown", (event) => {
   const { target, key } = event;
   if (key === "Escape") document.querySelector(".menu[open]")?.removeAttribute("open");
+  if (key === "Escape" && target.closest("#opened")) document.getElementById("close-row").click();
   if (key !== "Enter" || event.isComposing || !target.matches("textarea")) return;
   if (event.ctrlKey || event.metaKey || (target.matches("[data-enter-sends]") && !event.shiftKey)) {
     event.preventDefault();
@@ -87,5 +70,4 @@ document.addEventListener("keydown", (event) => {
   }
 });
 
-document.addEventListener("updated", countChosen);
 start();

@@ -1,4 +1,5 @@
-// What is typed into a field with data-draft outlasts a reload of its tab.
+// What is typed into a field with data-draft outlasts a reload of its tab. With data-stays, it
+// also outlasts the sending of its form.
 const keyOf = (name) => `${document.body.dataset.who}\n${name}`;
 const restored = new WeakSet();
 

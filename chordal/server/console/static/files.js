@@ -1,5 +1,6 @@
 // The files that are chosen for a form, or dropped anywhere on a page that has data-drop.
 const chosen = new WeakMap();
+const TABLE = /\.(csv|tsv|xls[xmb]?|ods)$/i;
 const zone = () => document.querySelector("[data-drop]:has(.pick:not([hidden]))");
 
 // Each with its path.
@@ -9,6 +10,7 @@ export function setFiles(form, files) {
   chosen.set(form, new Map(files.filter(([path]) => !path.split("/").includes(".git"))));
   const [shown, names] = [form.querySelector("[data-chosen]"), filesOf(form).map(([path]) => path)];
   shown.hidden = !names.length;
+  for (const each of form.querySelectorAll("[data-for-tables]")) each.hidden = each.disabled = !names.some((name) => TABLE.test(name));
   shown.querySelector("output").textContent = names.slice(0, 3).join(", ") + (names.length > 3 ? ` + ${(names.length - 3).toLocaleString()}` : "");
 }
 

@@ -43,7 +43,7 @@ function valueOf(field) {
 function fieldsOf(form) {
   const fields = form.querySelector("[data-columns]") ? { fields: columnsOf(form) } : {};
   for (const field of form.elements) {
-    if (!field.name || !field.value) continue;
+    if (!field.name || !field.value || field.matches(":disabled")) continue;
     const [, group, name] = field.name.match(/^(?:(\w+)\.)?(.*)$/s);
     if ("flag" in field.dataset) fields[name] = field.checked;
     else (group ? (fields[group] ??= Object.create(null)) : fields)[name] = valueOf(field);
@@ -84,7 +84,7 @@ export async function send(form) {
   problem.hidden = true;
   try {
     const result = await submitted(form);
-    for (const each of form.querySelectorAll("[data-draft]")) forget(each);
+    for (const each of form.querySelectorAll("[data-draft]:not([data-stays])")) forget(each);
     if (form.dataset.then) return location.assign(filled(form.dataset.then, result));
     finish(form, result);
   } catch (error) {

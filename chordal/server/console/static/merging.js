@@ -1,6 +1,7 @@
 // Brings a fresh copy of the page into the one that is shown, and leaves alone what a person uses.
 //   data-own      a script fills this element
 //   data-steady   a list whose rows keep their order while it is in use, and while this value lasts
+//   data-shape    the columns of such a list, once it has values. They are never kept under other headings
 //   data-queue    see queue.js
 //   data-follow   it stays scrolled to its end, unless the reader has gone back
 const latest = document.getElementById("latest");
@@ -51,7 +52,8 @@ function isInUse(list) {
 function mustHold(old, fresh) {
   const rows = [...old.children].filter((each) => each.id && !each.matches(".empty"));
   const movesRows = rows.some((each, place) => each.id !== fresh.children[place]?.id);
-  const { steady } = old.dataset;
+  const { steady, shape } = old.dataset;
+  if (shape && fresh.dataset.shape && shape !== fresh.dataset.shape) return false;
   return movesRows && old.clientHeight > 0 && (isInUse(old) || (steady && steady === fresh.dataset.steady));
 }
 
@@ -60,6 +62,7 @@ function hold(old, fresh) {
   for (const row of [...old.children]) {
     if (twins.has(row.id)) morph(row, twins.get(row.id).cloneNode(true));
   }
+  if (fresh.dataset.shape) old.dataset.shape = fresh.dataset.shape;
   isHeld = true;
   return false;
 }

@@ -37,6 +37,10 @@ async def read(connection: Connection, team: str, scope: str | None) -> Budget:
     return Budget.model_validate(row | {"scope": scope, "set": by_hand})
 
 
+async def scopes_with_own(connection: Connection, team: str) -> set[str]:
+    return set(await connection.scan("budgets/list_scopes", team=team))
+
+
 async def set_parts(
     connection: Connection, team: str, scope: str | None, parts: Mapping[str, Any], by: str
 ) -> None:

@@ -277,11 +277,12 @@ class Jobs:
         state: JobState | None = None,
         search: str | None = None,
         in_threads: bool = False,
+        or_failed_items: bool = False,
     ) -> Page[JobSummary]:
         """Each word of `search` is looked for in the id and the start of the goal."""
         found: list[JobSummary] = []
         wanted: Row = {"team": team, "scope": scope, "state": state, "search": rows.words(search)}
-        wanted["in_threads"] = in_threads or None
+        wanted.update(in_threads=in_threads or None, or_failed_items=or_failed_items or None)
         wanted["thread"] = thread and ids.of_thread(scope, thread)
         while True:
             left = min(most - len(found), PAGE)

@@ -9,8 +9,8 @@ local find = string.find
 local state_mark = arg.state and GOAL_ENDS .. arg.state
 
 -- `stub` need only start as one does.
-local function matches(id, stub)
-  if state_mark and not find(stub, state_mark, 1, true) then return false end
+local function matches(id, stub, has_failed_items)
+  if state_mark and not (has_failed_items or find(stub, state_mark, 1, true)) then return false end
   return not arg.search or has_words(arg.search, stub, find(stub, GOAL_ENDS, 1, true), id)
 end
 
@@ -55,10 +55,12 @@ while effort < MOST_EFFORT do
   for i = 1, #jobs do
     local job, stub, is_wanted = jobs[i], stubs[i], false
     if stub then
-      is_wanted = matches(ids[i], stub) and not (arg.in_threads and not unpack_stub(stub).thread)
+      is_wanted = matches(ids[i], stub, arg.or_failed_items and unpack_stub(stub).failed_items)
+        and not (arg.in_threads and not unpack_stub(stub).thread)
     elseif get(job, 'setting') or damage_of(job) then
       effort = effort + EFFORT_IF_HERE
-      is_wanted = matches(ids[i], start_of_stub(job)) and not (arg.in_threads and not get(job, 'thread'))
+      is_wanted = matches(ids[i], start_of_stub(job), arg.or_failed_items and get(job, 'failed_items'))
+        and not (arg.in_threads and not get(job, 'thread'))
     else
       vanished[#vanished + 1] = job -- It was deleted after it had lost the name of its scope.
     end

@@ -1,5 +1,3 @@
-import json
-
 import pytest
 
 from chordal_cluster.tables import cells
@@ -24,12 +22,43 @@ from chordal_cluster.tables import cells
     ],
 )
 def test_a_condition_is_about_the_cell_as_it_is_shown(value, condition, is_met):
-    assert cells.meets(json.dumps({"a": value}), "a", condition) is is_met
+    assert cells.Column("a", [value]).meets(condition) == [is_met]
 
 
-def test_numbers_sort_as_numbers_even_as_text():
-    keys = [cells.sort_key(json.dumps(each), "") for each in ("-2.5", 9, "10", " 1e3")]
-    assert keys == [-2.5, 9, 10, 1000]
+GERMAN = ["-5,00", "99,90", "1.234,50", "2.000,00"]
+DOLLARS = ["($40.00)", "$95.00", "$1,200.00", "$2,500.00"]
+DAYS = ["03.12.2025", "15.01.2026", "02.02.2026", "28.02.2026"]
+
+
+@pytest.mark.parametrize(
+    ("rising", "between"),
+    [
+        (["-2.5", 9, "10", " 1e3"], "9"),
+        (GERMAN, "100"),
+        (GERMAN, "1.000"),
+        (GERMAN, "99.95"),
+        (DOLLARS, "$100"),
+        ([1, 2.5, 1000.5, 2500], "1,000 EUR"),
+        (DAYS, "01.02.2026"),
+        (DAYS, "2026-02"),
+        (["2025-12-03", "2026-01-15", "2026-02-02", "2026-02-28"], "1 Feb 2026"),
+        (["00002", "00009", "00010", "00100"], "9"),
+    ],
+)
+def test_amounts_and_days_are_compared_by_value_however_they_are_written(rising, between):
+    column = cells.Column("a", [rising[2], None, rising[0], rising[3], rising[1]])
+    assert (column.order(False), column.order(True)) == ([2, 4, 0, 3, 1], [3, 0, 4, 2, 1])
+    assert column.meets(f">{between}") == [True, False, False, True, False]
+
+
+def test_what_could_be_read_two_ways_is_said():
+    days, amounts = cells.Column("due", ["01/02/2026"]), cells.Column("total", [5])
+    days.order(False)
+    amounts.meets(">1.000")
+    assert days.notes == [
+        '"due" is ambiguous: "01/02/2026" was read with the month first, as 2026-01-02.'
+    ]
+    assert amounts.notes == ['"total" is compared with 1.0.']
 
 
 def test_a_search_sees_values_and_not_their_json():

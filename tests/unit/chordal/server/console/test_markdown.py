@@ -96,3 +96,8 @@ def test_only_a_listed_host_is_linked_and_any_other_address_is_shown(address, is
     shown = render(f"See [here]({address}).", lambda link: is_trusted(team, link))
     assert Shown(shown).links == [address] * is_link
     assert is_link or f"here ({address})" in Shown(shown).text
+
+
+@pytest.mark.parametrize("text", ["# of rows: 5", "- 5 EUR is owed"])
+def test_a_sign_at_the_start_of_a_line_stays(text):
+    assert Shown(render(text)).text.strip() == text
