@@ -46,10 +46,12 @@ class NewJob(StrictRecord):
     by: Literal["row", "file"] | None = Field(None, description="What an item of that `map` is.")
     sheet: str = Field("", description="The sheet of each workbook that the `map` reads.")
     as_staff: bool = Field(False, description="The goal is your own, and not the customer's.")
-    new_work: bool = Field(False, description="It does not answer a question of its thread.")
+    answers: str | None = Field(
+        None, description="The only question that it may answer, or `none`."
+    )
 
 
-JSON_FIELDS = ("input", "plan", "context", "limits", "fields", "sample", "as_staff", "new_work")
+JSON_FIELDS = ("input", "plan", "context", "limits", "fields", "sample", "as_staff")
 """In a form they are JSON too, though `input` and `plan` may be plain text."""
 
 

@@ -47,8 +47,8 @@ class JobRequest:
     sample: int | None = None
     priority: Priority | None = None
     is_map: bool = False
-    new_work: bool = False
-    """It answers no question of its thread."""
+    answers: str | None = None
+    """The id of the only question of its thread that it may answer."""
     speaker: str | None = None
     attachments: Sequence[str] = ()
     warnings: Sequence[str] = ()
@@ -72,4 +72,4 @@ class CheckedJob:
     predecessor: Predecessor
     tick: Tick | None = None
     quota: Quota | None = None
-    new_work: bool = False
+    answers: str | None = None

@@ -100,7 +100,7 @@ def checked(team: Team, request: JobRequest) -> CheckedJob:
         before.files.snapshot.contents |= files.contents
         files = before.files.snapshot
     submission, settings = before.pass_to(submission, settings)
-    own = request.tick, request.quota, request.new_work
+    own = request.tick, request.quota, arguments.name("answers", request.answers)
     return CheckedJob(job, submission, settings, limits, files, before, *own)
 
 
@@ -173,7 +173,8 @@ async def store(cluster: ClusterHandle, new: CheckedJob, start: bool = False) ->
         days, notify = min(days or EVAL_DAYS, EVAL_DAYS), False
     given = new.job, new.submission, new.job_settings, new.limits
     encoded = await asyncio.to_thread(EncodedJob.of, *given, days, lane, notify, listed)
-    encoded = dataclasses.replace(encoded, answer=None) if new.new_work else encoded
+    if encoded.answer:
+        encoded.answer["question"] = new.answers
     contents, upload = new.files.contents, None
     if new.quota and (contents or len(encoded.submission) > submissions.LARGE_BYTES):
         sizes = len(encoded.submission), [len(read()) for read in contents.values()]

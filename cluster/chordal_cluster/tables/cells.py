@@ -13,14 +13,16 @@ from pydantic_core import from_json
 
 from chordal_cluster.extraction.tables import dates, numbers
 from chordal_cluster.extraction.tables.numbers import Exact
-from chordal_cluster.tables import columns
 from chordal_schemas.errors import InputError
-from chordal_schemas.text import clip
+from chordal_schemas.text import clip, counted, listed
 
-Key = int | float | str | None
 SIDES = ("input", "output")
+NUMBER, DATE, TEXT = range(3)
+Key = tuple[int, Any]
+"""One of those kinds, and a value."""
 LONGEST_KEY = 200
-NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
+CODE = re.compile(r"0[0-9]+|[0-9]+[Ee][0-9]+")
+"""It equals only itself."""
 COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
     ">=": operator.ge,
     "<=": operator.le,
@@ -62,52 +64,65 @@ def searched(plain: str, *stored: str) -> str:
     return "\n".join([plain, *values]).casefold()
 
 
-def _key(shown: str) -> Key:
-    # A long number is an id, and two of those may be the same float.
-    is_number = NUMBER.fullmatch(shown) and not (shown.isdigit() and len(shown) > 15)
-    return float(shown) if is_number else shown.casefold() or None
-
-
 class Column:
-    """A column's cells, read as `SQL` reads them: 1.234,50 is a number, and 15.01.2026 a day."""
+    """A column's cells by their values: 1.234,50 is a number, and 15.01.2026 a date."""
 
     def __init__(self, name: str, values: Iterable[Any]) -> None:
-        self.name = f'"{clip(name, 40)}"' if name else "The column"
+        self.name = f'"{clip(name, 40)}"' if name else "the column"
         self.shown = [Exact(e) if type(e) in (int, float) else text(e).strip() for e in values]
         self.notes: list[str] = []
-        """What was assumed in the sorts and comparisons so far."""
+        """What was assumed or left out, in the sorts and comparisons so far."""
 
-    def _keys(self, limit: str = "") -> tuple[list[Key], Key]:
-        """Of the cells, and of a value that is written as they are."""
-        cells = [each if len(each) <= LONGEST_KEY else each[:LONGEST_KEY] for each in self.shown]
-        is_day = bool(dates.readings(limit))
-        if days := columns.of_dates(cells + [limit] * is_day, "month", sure=False):
-            self._note(days)
-            keys: list[Key] = [e if str(e)[:4].isdigit() else None for e in days.values]
-            return keys[: len(cells)], keys[-1] if is_day else limit or None
-        self._note(typed := columns.of_numbers(cells, ".", sure=False, is_sheet=False))
-        keys = [
-            e if isinstance(e, int | float) else _key(c)
-            for e, c in zip(typed.values, cells, strict=True)
-        ]
-        if typed.kind == "TEXT" or not limit:
-            return keys, _key(limit)
-        marks = ",." if numbers.decimal_mark(cells) == "," else ".,"
-        read = next((e for mark in marks if (e := numbers.number(limit, mark)) is not None), None)
-        if read is not None and str(read) != limit:
-            self.notes.append(f"{self.name} is compared with {read}.")
-        return keys, _key(limit) if read is None else read
+    def _keys(self, limit: str = "") -> tuple[list[Key | None], Key | None]:
+        """Of the cells, and of a value that is read as they are."""
+        filled = [each for each in dict.fromkeys(self.shown) if each]
+        has_dates = any(map(dates.readings, filled[:1000]))
+        days = self._dates([*filled, limit]) if has_dates else {}
+        mark = self._decimal_mark(filled)
 
-    def _note(self, read: columns.Column) -> None:
-        told = (each for each in read.notes if each.startswith(("is ambiguous", "is text")))
-        self.notes += [f"{self.name} {each}" for each in told]
+        def key(cell: str, marks: str) -> Key | None:
+            if cell in days:
+                return DATE, days[cell]
+            for each in marks if len(cell) < 40 else "":
+                if (number := numbers.number(cell, each)) is not None and abs(number) < 2**63:
+                    return NUMBER, number
+            if re.fullmatch(r"0[0-9]{1,17}", cell):
+                return NUMBER, int(cell)
+            return (TEXT, cell[:LONGEST_KEY].casefold()) if cell else None
+
+        keys = {each: key(each, mark) for each in filled}
+        is_period = days and re.fullmatch(r"[0-9]{4}(-[0-9]{2})?", limit)
+        read = (DATE, limit) if is_period else key(limit, f"{mark}.,")
+        return [*map(keys.get, self.shown)], read
+
+    def _dates(self, cells: list[str]) -> dict[str, str]:
+        read = {cell: found for cell in cells if (found := dates.readings(cell))}
+        proven = dates.proven_orders(read)
+        doubtful = next((cell for cell, each in read.items() if len({*each.values()}) > 1), "")
+        is_dotted = bool(dates.DOTTED.search(doubtful))
+        order: dates.Order = next(iter(proven), "day" if is_dotted else "month")
+        if doubtful and len(proven) != 1 and not (is_dotted and order == "day"):
+            self.notes.append(f'In {self.name}, "{doubtful}" is read with the {order} first.')
+        days = {cell: each.get(order) or next(iter(each.values())) for cell, each in read.items()}
+        return {cell: day.replace("T", " ") for cell, day in days.items()}
+
+    def _decimal_mark(self, cells: list[str]) -> str:
+        typed = [each for each in cells[:2000] if not isinstance(each, Exact) and len(each) < 40]
+        amounts = [*filter(numbers.is_number, typed)]
+        mark = numbers.decimal_mark(amounts)
+        if not mark and (doubtful := next((e for e in amounts if re.search("[.,]", e)), None)):
+            self.notes.append(f"In {self.name}, a point is read as the decimal mark: {doubtful}.")
+        if len(units := sorted({unit for e in amounts for unit in numbers.UNIT.findall(e)})) > 1:
+            self.notes.append(f"In {self.name}, amounts in {listed(units, 5)} are taken as alike.")
+        return mark or "."
 
     def order(self, descending: bool) -> list[int]:
-        """The cells' places. Numbers come before words, and empty cells always last."""
+        """The cells' places. Numbers come first, then dates, words and empty cells."""
         keys, _ = self._keys()
-        filled = [place for place, key in enumerate(keys) if key is not None]
-        filled.sort(key=lambda at: (isinstance(keys[at], str), keys[at]), reverse=descending)
-        return filled + [place for place, key in enumerate(keys) if key is None]
+        filled = {place: key for place, key in enumerate(keys) if key}
+        by_value = sorted(filled, key=filled.__getitem__, reverse=descending)
+        empty = [place for place, key in enumerate(keys) if not key]
+        return sorted(by_value, key=lambda place: filled[place][0]) + empty
 
     def meets(self, condition: str) -> list[bool]:
         condition = condition.strip()
@@ -115,11 +130,25 @@ class Column:
             return [condition.casefold() in each.casefold() for each in self.shown]
         compare, written = COMPARISONS[sign], condition.removeprefix(sign).strip()
         keys, limit = self._keys(written)
+        kind, wanted = limit or (TEXT, "")
+        # A day stands for all its times.
+        values = [
+            None if not e or e[0] != kind else e[1][: len(wanted)] if kind == DATE else e[1]
+            for e in keys
+        ]
+        if kind == NUMBER and re.search("[.,]", written) and str(wanted) != written:
+            self.notes.append(f'"{written}" is read as {wanted}.')
         if sign in ("=", "!="):
-            same = [
-                (bool(written) and key == limit) or shown.casefold() == written.casefold()
-                for key, shown in zip(keys, self.shown, strict=True)
-            ]
+            is_by_text = kind == TEXT or CODE.fullmatch(written)
+            same = (
+                shown.casefold() == written.casefold()
+                or (not is_by_text and value == wanted and not CODE.fullmatch(shown))
+                for shown, value in zip(self.shown, values, strict=True)
+            )
             return [compare(each, True) for each in same]
-        is_text = isinstance(limit := "" if limit is None else limit, str)
-        return [e is not None and isinstance(e, str) == is_text and compare(e, limit) for e in keys]
+        if others := values.count(None) - keys.count(None):
+            what = ("a number", "a date", "words")[kind]
+            self.notes.append(
+                f"Left out: {counted(others, 'cell')} with something other than {what}."
+            )
+        return [each is not None and compare(each, wanted) for each in values]

@@ -43,6 +43,8 @@ def read(name: str, content: bytes, choice: str = "") -> Rows:
     if choice in tables or (not choice and len(filled) == 1):
         return tables.get(choice) or filled[0]
     names = listed(f"{name}#{each}" for each in tables)
+    if choice:
+        raise InputError(f'{name} has no table "{clip(choice, 80)}". It holds these: {names}.')
     raise InputError(f"{name} holds these tables, so name one of them: {names}.")
 
 

@@ -241,3 +241,32 @@ def test_a_new_chat_fits_a_phone_and_nothing_covers_its_answer(signed_in, runnin
     expect(said(page)).to_have_count(2)
     expect(page.locator("#latest")).to_be_hidden()
     assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_a_late_reply_answers_no_other_question_than_the_one_it_was_for(customer, running, scope):
+    first = running.run("Ask me", thread="t", scope=scope)
+    expect(customer.get_by_text("Which colour?")).to_be_visible()
+    customer.route("**/v1/jobs", lambda route: route.abort())
+    say(customer, "Say red")
+    expect(customer.locator(".unsent")).to_contain_text("Not sent yet")
+    with customer.expect_event("dialog", lambda dialog: dialog.dismiss() or True) as asked:
+        customer.evaluate("setTimeout(() => document.querySelector('.who button').click())")
+    assert "has not been sent" in asked.value.message
+    running.client.cancel(first.id)
+    second = running.run("Ask again", thread="t", scope=scope)
+    customer.unroute_all(behavior="wait")
+    expect(customer.locator(".unsent")).to_have_count(0)
+    assert len(running.client.jobs(scope=scope)) == 3
+    assert running.client.status(second.id).requests[0].is_open
+
+
+def test_signing_out_leaves_nothing_in_the_browser(customer):
+    customer.route("**/v1/jobs", lambda route: route.abort())
+    say(customer, "Say a secret")
+    customer.get_by_label("Message").fill("And another")
+    sizes = "[localStorage.length, sessionStorage.length]"
+    assert customer.evaluate(sizes) == [1, 1]
+    customer.on("dialog", lambda dialog: dialog.accept())
+    press(customer, "Sign out")
+    customer.wait_for_url("**/sign-in")
+    assert customer.evaluate(sizes) == [0, 0]

@@ -1,6 +1,7 @@
 """The inbox is a queue that one person can clear."""
 
 import re
+from datetime import datetime, timedelta
 
 import pytest
 from playwright.sync_api import expect
@@ -223,14 +224,20 @@ def test_it_says_that_nothing_is_waiting_only_while_that_is_so(page, running):
 
 def test_words_that_miss_a_field_approve_nothing(page, running):
     bookings(running, 3)
+    page.clock.install()
     page.goto("/inbox")
-    page.keyboard.type("jeShade and Base")
+    page.clock.pause_at(datetime.now() + timedelta(hours=1))
+    page.keyboard.type("jane")
+    page.clock.resume()
+    page.keyboard.press("Escape")
+    page.keyboard.type("eShade and Base")
     expect(page.get_by_text('"e" does nothing here')).to_be_visible()
     page.keyboard.press("Escape")
     page.keyboard.type("rA duplicate, ")
     running.client.reject(page.locator(".request").first.get_attribute("data-request"), by="audit")
     expect(page.locator(".outcome").first).to_have_text("Rejected by audit")
     page.keyboard.type("january, as it says")
+    page.clock.run_for(1000)
     after_update(page)
     assert [url for url in page.requests if url.endswith("/approve")] == []
     page.keyboard.press("Escape")
@@ -243,6 +250,7 @@ def test_a_press_just_after_the_customer_wrote_is_refused(signed_in, running, is
     own = {"thread": f"late-{is_shown}", "scope": "late"}
     jobs = [running.run("Refund A-0"), running.run("Refund A-1", **own), running.run("Refund A-2")]
     page = signed_in("approver", **PHONE)
+    page.clock.install()
     page.goto("/inbox")
     card = card_of(page, jobs[1])
     reject = card.get_by_role("button", name="Reject")
@@ -254,11 +262,16 @@ def test_a_press_just_after_the_customer_wrote_is_refused(signed_in, running, is
     if is_shown:
         expect(card.locator(".urgent")).to_contain_text("do not refund it")
     assert abs(reject.bounding_box()["y"] - before) < 1
-    press(card, "Approve")
-    expect(card.locator(".problem").first).to_contain_text("The customer has written again")
-    page.unroute("**/inbox")
-    after_update(page)
-    assert running.client.status(jobs[1].id).requests[0].is_open
+    page.clock.pause_at(datetime.now() + timedelta(hours=1))
+    for _ in range(2):
+        with page.expect_response("**/approve") as reply:
+            card.get_by_role("button", name="Approve").dispatch_event("click")
+        assert reply.value.status == 409
+        expect(card.locator(".problem").first).to_contain_text("The customer has written again")
+        page.unroute("**/inbox")
+        after_update(page)
+    page.clock.run_for(2000)
+    page.clock.resume()
     press(card, "Approve")
     expect(card).to_have_attribute("data-gone", "Approved")
 
@@ -272,6 +285,9 @@ def test_what_is_typed_on_a_card_is_kept_and_keeps_it_out_of_a_review(page, runn
     card.get_by_text("Correct it").click()
     card.get_by_role("textbox", name="Euros").fill("4")
     card_of(page, jobs[1]).get_by_label("Reason").fill("Do not pay.")
+    other = page.context.new_page()
+    other.goto("/inbox/review")
+    expect(other.get_by_text("so decide it there")).to_have_count(2)
     follow(page, "Review all 3")
     expect(page.get_by_text("so decide it there")).to_have_count(2)
     press(page, "Approve 1")

@@ -132,6 +132,7 @@ def test_dropped_files_give_a_sample_an_estimate_and_then_a_table_with_documents
     follow(page, "start again")
     expect(page.get_by_label("What to find out")).to_have_value("Read the invoice.")
     expect(page.get_by_label("Column type").last).to_have_value("number")
+    expect(page.get_by_label("Sample")).to_have_value("3")
     page.go_back()
     press(page, "Run the rest")
     expect(page.locator(".about .state")).to_have_text("1 failed")

@@ -2,6 +2,7 @@
 skip: Zum Inhalt springen
 sign_in: Anmelden
 sign_out: Abmelden
+sign_out_unsent: Eine Nachricht wurde noch nicht gesendet. Abmelden und sie verwerfen?
 token: Zugangscode
 paste_token: Fügen Sie den Zugangscode ein, den Sie erhalten haben.
 bad_token: Dieser Code oder Link ist nicht oder nicht mehr gültig. Bitte fordern Sie einen neuen an.

@@ -2,6 +2,7 @@
 skip: Skip to the content
 sign_in: Sign in
 sign_out: Sign out
+sign_out_unsent: A message has not been sent yet. Sign out, and lose it?
 token: Token
 paste_token: Paste the token that you were given.
 bad_token: This token or link is not valid, or no longer. Ask for a new one.

@@ -2,6 +2,7 @@
 skip: Saltar al contenido
 sign_in: Iniciar sesión
 sign_out: Cerrar sesión
+sign_out_unsent: Un mensaje aún no se ha enviado. ¿Cerrar la sesión y perderlo?
 token: Código de acceso
 paste_token: Pegue el código de acceso que recibió.
 bad_token: Este código o enlace no es válido o ha caducado. Pida uno nuevo.

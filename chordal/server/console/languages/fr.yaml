@@ -2,6 +2,7 @@
 skip: Aller au contenu
 sign_in: Se connecter
 sign_out: Se déconnecter
+sign_out_unsent: Un message n’a pas encore été envoyé. Se déconnecter et le perdre ?
 token: Code d’accès
 paste_token: Collez le code d’accès que vous avez reçu.
 bad_token: Ce code ou ce lien n’est pas ou plus valide. Demandez-en un nouveau.

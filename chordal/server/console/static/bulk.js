@@ -76,6 +76,10 @@ function leaveOutDrafts() {
 
 if (form) {
   leaveOutDrafts();
+  addEventListener("storage", () => {
+    leaveOutDrafts();
+    addUp();
+  });
   form.addEventListener("submit", (event) => event.preventDefault());
   form.addEventListener("click", ({ target }) => target.dataset.verdict && decide(target.dataset.verdict));
   form.addEventListener("input", ({ target }) => {

@@ -28,6 +28,8 @@ function saved() {
   return keys.map((each) => JSON.parse(localStorage.getItem(each))).sort((one, other) => one.at - other.at);
 }
 
+export const hasUnsent = () => saved().length > 0;
+
 function drop(message) {
   localStorage.removeItem(prefix + message.id);
   return message;
@@ -82,8 +84,9 @@ form?.addEventListener("submit", (event) => {
   const limit = form.dataset.mostBytes;
   if (files.reduce((size, [, file]) => size + file.size, 0) > limit) return giveBack({ text: "" }, phrases.too_large);
   // It answers only a question that its writer can see, and has not answered yet.
-  const answers = document.querySelector("[data-asks]") && outbox.filter(isHere).every((each) => each.to.new_work);
-  outbox.push({ id: newId(), at: performance.timeOrigin + performance.now(), to: { ...fields, new_work: !answers }, text, files });
+  const asked = [...document.querySelectorAll("[data-asks]")].map((each) => each.dataset.asks);
+  const answers = asked.findLast((id) => outbox.every((each) => each.to.answers !== id)) ?? "none";
+  outbox.push({ id: newId(), at: performance.timeOrigin + performance.now(), to: { ...fields, answers }, text, files });
   save(outbox.at(-1));
   box.value = "";
   keep(box);

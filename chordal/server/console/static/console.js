@@ -1,11 +1,11 @@
 // Connects the page's controls to the other scripts.
 import "./bulk.js";
-import "./chat.js";
 import "./columns.js";
 import "./documents.js";
 import "./files.js";
 import "./queue.js";
 import "./drafts.js";
+import { hasUnsent } from "./chat.js";
 import { choose, ticked } from "./choices.js";
 import { send } from "./forms.js";
 import { go, start } from "./updates.js";
@@ -22,7 +22,8 @@ function filter(form) {
 
 document.addEventListener("submit", (event) => {
   const form = event.target;
-  if (form.matches(".who")) for (const each of [sessionStorage, localStorage]) each.clear();
+  if (form.matches(".who") && hasUnsent() && !confirm(form.dataset.confirm)) event.preventDefault();
+  else if (form.matches(".who")) sessionStorage.setItem("signing out", "yes");
   if (!form.matches("[data-api], [data-filter], [data-choose]")) return;
   event.preventDefault();
   if (form.dataset.api) send(form);
@@ -70,4 +71,7 @@ document.addEventListener("keydown", (event) => {
   }
 });
 
+// What was typed goes only once signing out has worked.
+if (sessionStorage.getItem("signing out") && !document.body.dataset.who) for (const each of [sessionStorage, localStorage]) each.clear();
+sessionStorage.removeItem("signing out");
 start();

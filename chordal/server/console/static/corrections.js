@@ -37,12 +37,10 @@ export function showCorrection(field) {
   store(draftOf(field), corrected(field.form).map((each) => [each.dataset.argument, each.value]));
 }
 
-// A card that is new to the page gets back the corrections that were typed into it in this tab.
+// A card that is new to the page gets back the corrections that were typed into it.
 document.addEventListener("updated", () => {
-  for (const form of [...document.querySelectorAll("[data-approval]")].filter((each) => !seen.get(each))) {
-    const isNew = !seen.has(form);
+  for (const form of [...document.querySelectorAll("[data-approval]")].filter((each) => !seen.has(each))) {
     seen.set(form, form.dataset.approval);
-    if (!isNew) continue;
     for (const [place, value] of stored(draftOf(form)) ?? []) {
       const field = form.querySelectorAll("[data-argument]")[place];
       [field.value, field.closest("details").open] = [value, true];
@@ -51,9 +49,18 @@ document.addEventListener("updated", () => {
   }
 });
 
-// An approval names the customer's messages as its card first had them. So the first press after a
-// new one is refused, even if the card has come to show it. After that, the next update counts.
-export const lookAgain = (form) => seen.set(form, null);
+// An approval names the customer's messages as its card first had them. So a press after a new one is
+// refused, even if the card has come to show it, and so is any other until there was time to read.
+export const lookAgain = (form) => setTimeout(() => seen.set(form, form.dataset.approval), 1500);
+
+// `isShown` is for corrections that were sent.
+export function dropCorrections(card, isShown) {
+  store(draftOf(card), []);
+  for (const each of isShown ? [] : card.querySelectorAll("[data-corrected]")) {
+    each.replaceChildren(...before.get(each));
+    each.removeAttribute("data-corrected");
+  }
+}
 
 export function approvalBody(form) {
   const pairs = corrected(form).map((field) => {
@@ -68,5 +75,5 @@ export function approvalBody(form) {
     }
     return `${JSON.stringify(shownFor(field).dataset.field)}:${json}`;
   });
-  return `{"seen_messages":${seen.get(form) ?? form.dataset.approval}${pairs.length ? `,"arguments":{${pairs}}` : ""}}`;
+  return `{"seen_messages":${seen.get(form)}${pairs.length ? `,"arguments":{${pairs}}` : ""}}`;
 }

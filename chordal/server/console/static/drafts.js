@@ -1,26 +1,33 @@
-// What is typed into a field with data-draft outlasts a reload of its tab. With data-stays, it
-// also outlasts the sending of its form.
+// What is typed into a field with data-draft outlasts a reload of its tab. In a form with data-stays
+// that goes for every named field, and they outlast its sending too.
 const keyOf = (name) => `${document.body.dataset.who}\n${name}`;
+// A review in any tab must know what was typed on a card.
+const storageOf = (name) => (/^(correction|reason) /.test(name) ? localStorage : sessionStorage);
+const nameOf = (field) => field.dataset.draft ?? (field.matches("[data-stays] [name]") && `${field.form.id} ${field.name}`);
 const restored = new WeakSet();
 
-export const stored = (name) => JSON.parse(sessionStorage.getItem(keyOf(name)));
+export const stored = (name) => JSON.parse(storageOf(name).getItem(keyOf(name)));
 
 export function store(name, value) {
   try {
-    if (value?.length) sessionStorage.setItem(keyOf(name), JSON.stringify(value));
-    else sessionStorage.removeItem(keyOf(name));
+    if (value?.length) storageOf(name).setItem(keyOf(name), JSON.stringify(value));
+    else storageOf(name).removeItem(keyOf(name));
   } catch {
     // It is full. The page itself still has the text.
   }
 }
 
-export const keep = (field) => store(field.dataset.draft, field.value);
-export const forget = (field) => store(field.dataset.draft, "");
+export const keep = (field) => store(nameOf(field), field.value);
+export const forget = (field) => store(nameOf(field), "");
 
-document.addEventListener("input", ({ target }) => target.dataset.draft && keep(target));
+document.addEventListener("input", ({ target }) => nameOf(target) && keep(target));
 document.addEventListener("updated", () => {
-  for (const field of document.querySelectorAll("[data-draft]")) {
-    if (!restored.has(field)) field.value ||= stored(field.dataset.draft) ?? "";
+  for (const field of document.querySelectorAll("[data-draft], [data-stays] [name]")) {
+    const draft = !restored.has(field) && stored(nameOf(field));
+    if (draft && field.value === (field.defaultValue ?? "")) {
+      field.value = draft;
+      field.closest("details")?.setAttribute("open", "");
+    }
     restored.add(field);
   }
 });

@@ -84,7 +84,7 @@ export async function send(form) {
   problem.hidden = true;
   try {
     const result = await submitted(form);
-    for (const each of form.querySelectorAll("[data-draft]:not([data-stays])")) forget(each);
+    for (const each of form.querySelectorAll("[data-draft]")) forget(each);
     if (form.dataset.then) return location.assign(filled(form.dataset.then, result));
     finish(form, result);
   } catch (error) {

@@ -1,6 +1,6 @@
 // The cards of requests. One that has closed keeps its place and says how it ended, so that the
 // next does not slide under a finger. New ones join at the end. Keys move between them.
-import { showCorrection } from "./corrections.js";
+import { dropCorrections, showCorrection } from "./corrections.js";
 import { forget } from "./drafts.js";
 import { morph, special } from "./merging.js";
 
@@ -15,6 +15,7 @@ function markClosed(card, outcome, remark = "", isOwn = false) {
   card.dataset.gone = card.querySelector(".outcome").textContent = card.querySelector(".deciding").dataset.outcome = outcome;
   card.querySelector("[data-remark]").textContent = remark;
   for (const each of card.querySelectorAll("[data-draft]")) forget(each);
+  dropCorrections(card, isOwn);
   for (const each of card.querySelectorAll("button, input, textarea, select")) each[each === kept ? "readOnly" : "disabled"] = true;
   if (focused && !kept) card.focus({ preventScroll: true });
   document.dispatchEvent(new Event("updated"));
@@ -40,7 +41,8 @@ special.set("[data-queue]", (old, fresh, isNewView) => {
 
 function closeElsewhere(card, { outcome, remark }) {
   const wasRefused = card.querySelector(".problem[data-status='409']:not([hidden])");
-  const unsent = wasRefused || card.querySelector("[data-changed]") ? "What you entered here did not count." : "";
+  const wasTyped = card.querySelector("[data-changed]") || [...card.querySelectorAll("[data-draft]")].some((each) => each.value);
+  const unsent = wasRefused || wasTyped ? "What you entered here did not count." : "";
   for (const each of card.querySelectorAll(".problem")) each.hidden = true;
   markClosed(card, outcome, `${remark} ${unsent}`.trim());
 }
@@ -79,10 +81,13 @@ const KEYS = {
   e: (card) => card.querySelector("[name=text], [data-argument]"),
 };
 
-// An approval that needs a closer look takes a second key.
+// An approval waits a moment, to see whether its "a" starts a word. One that needs a closer look
+// takes a second key.
+const approving = [];
 function use(control, key, card) {
   control.closest("details")?.setAttribute("open", "");
-  if (key === "x" || (key === "a" && control.form.matches("[data-plain]") && isInView(card))) control.click();
+  if (key === "x") control.click();
+  else if (key === "a" && control.form.matches("[data-plain]") && isInView(card)) approving.push(setTimeout(() => control.click(), 500));
   else control.focus();
 }
 
@@ -90,6 +95,7 @@ document.addEventListener("keydown", (event) => {
   const { target, key } = event;
   const card = target.closest("[data-request]");
   wasByKeyboard = true;
+  if (!["a", "j", "k"].includes(key)) approving.splice(0).forEach(clearTimeout);
   if (key === "Escape") {
     keysOff.hidden = true;
     card?.focus();

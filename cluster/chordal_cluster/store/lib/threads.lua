@@ -77,6 +77,7 @@ local function answered_turn(thread, answer, message, digest, quota)
   for _, job in ipairs(answer and call('ZRANGE', key.open_turns(thread), 0, -1, 'REV') or {}) do
     for _, request in ipairs(call('SMEMBERS', key.requests(job))) do
       local asks = get(request, 'kind') == 'question' and not get(request, 'closed_at')
+        and (not answer.question or answer.question == get(request, 'id'))
       local is_in_customers_place = answer.speaker and get(job, 'scope') and not get(job, 'speaker')
       if asks and not is_in_customers_place and (not answer.folder or answer.folder == cjson.decode(get(job, 'setting')).folder) then
         if quota and not admit_text(job, quota, answer.text) then return false end

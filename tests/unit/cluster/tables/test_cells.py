@@ -18,6 +18,11 @@ from chordal_cluster.tables import cells
         (True, "=yes", True),
         ("2027-01-04", ">= 2026-12-31", True),
         (12345678901234567891, "=12345678901234567890", False),
+        ("123", "=00123", False),
+        ("00123", "=123", False),
+        ("100000", "=1E5", False),
+        ("2026-01-15 09:00", "=2026-01-15", True),
+        ("2026-01-15T09:00", ">2026-01-15", False),
         ([{"name": "lamp"}], "lamp", True),
     ],
 )
@@ -40,7 +45,7 @@ DAYS = ["03.12.2025", "15.01.2026", "02.02.2026", "28.02.2026"]
         (DOLLARS, "$100"),
         ([1, 2.5, 1000.5, 2500], "1,000 EUR"),
         (DAYS, "01.02.2026"),
-        (DAYS, "2026-02"),
+        (DAYS, "2026-01"),
         (["2025-12-03", "2026-01-15", "2026-02-02", "2026-02-28"], "1 Feb 2026"),
         (["00002", "00009", "00010", "00100"], "9"),
     ],
@@ -55,10 +60,16 @@ def test_what_could_be_read_two_ways_is_said():
     days, amounts = cells.Column("due", ["01/02/2026"]), cells.Column("total", [5])
     days.order(False)
     amounts.meets(">1.000")
-    assert days.notes == [
-        '"due" is ambiguous: "01/02/2026" was read with the month first, as 2026-01-02.'
-    ]
-    assert amounts.notes == ['"total" is compared with 1.0.']
+    assert days.notes == ['In "due", "01/02/2026" is read with the month first.']
+    assert amounts.notes == ['"1.000" is read as 1.0.']
+
+
+@pytest.mark.parametrize(("values", "limit"), [(DAYS, "31.01.2026"), (DOLLARS, "1000")])
+def test_words_among_values_are_left_out_of_a_comparison_and_counted(values, limit):
+    column = cells.Column("a", ["TBD", "on receipt", "ASAP", "", *values])
+    assert column.meets(f">{limit}") == [False] * 6 + [True] * 2
+    assert column.notes[0].startswith("Left out: 3 cells with something other than a")
+    assert column.order(descending=True) == [7, 6, 5, 4, 0, 1, 2, 3]
 
 
 def test_a_search_sees_values_and_not_their_json():
