@@ -296,3 +296,9 @@ def test_what_is_typed_on_a_card_is_kept_and_keeps_it_out_of_a_review(page, runn
     expect(card.get_by_role("heading").first).to_contain_text("Refund €4 for")
     card.get_by_role("button", name="Approve with corrections").click()
     until(lambda: sorted(running.marks("refund")) == ["A-0 4", "A-2 40"])
+
+
+def test_a_search_for_a_date_does_not_take_it_for_an_amount(page, running):
+    job, _ = (running.run(f"Refund {day}") for day in ("15.10.2026", "15.1.2026"))
+    page.goto("/inbox?search=15.10.2026")
+    expect(page.locator(".request")).to_have_id(f"request-{job.requests[0].id}")

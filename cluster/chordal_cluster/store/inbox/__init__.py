@@ -13,7 +13,7 @@ from chordal_schemas.access import Page
 from chordal_schemas.job import Effect, Request, RequestKind
 
 PAGE = 200
-AS_SHOWN = re.compile(r"[€$£](?=\d)|(?<=\d)(?:\.00|(\.\d)0)\b")
+AS_SHOWN = re.compile(r"[€$£](?=\d)|(?<=\d)(?:\.00|(\.\d)0)(?!\S)")
 
 
 @dataclass(frozen=True)
