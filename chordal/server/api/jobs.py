@@ -67,15 +67,15 @@ def _one_id(key: str | None, id: str | None) -> str | None:
 
 @router.post("", status_code=201, response_model=Job, openapi_extra=new_job.described())
 async def submit_job(caller: Caller, request: Request, idempotency_key: Key = None) -> Response:
-    """Start a job. A `user` may give only a goal, input, files, id and thread."""
+    """Start a job. A `user` may give only a goal, input, files, id, thread and `answers`."""
     caller.require(WRITERS, "start a job")
     given, files = await new_job.read(request)
     fields: dict[str, Any] = dict(given) | {"id": _one_id(idempotency_key, given.id)}
-    table, as_staff = Upload(*map(fields.pop, ("fields", "by", "sheet"))), fields.pop("as_staff")
-    if given.fields is None and (given.by or given.sheet):
+    columns, by, sheet, as_staff = map(fields.pop, ("fields", "by", "sheet", "as_staff"))
+    if columns is None and (by or sheet):
         raise InputError("`by` and `sheet` need `fields`.")
-    own = None if given.fields is None else table, as_staff
-    job = await caller.submit(JobRequest(**fields), files, *own)
+    table = None if columns is None else Upload(columns, by, sheet)
+    job = await caller.submit(JobRequest(**fields), files, table, as_staff)
     return reply(job, 201, location=f"/v1/jobs/{job.id}")
 
 

@@ -20,8 +20,8 @@ HOMES = {"user": "/chat", "approver": "/inbox"}
 @router.get("/")
 async def home(caller: Caller) -> Response:
     """A customer is back in their latest chat, where the team knows what it has done for them."""
-    for chat in (await caller.chats(1, None)).items if caller.is_user else ():
-        return RedirectResponse(rendering.address("/chat", thread=chat.thread), 303)
+    if caller.is_user and (chats := (await caller.chats(1, None)).items):
+        return RedirectResponse(rendering.address("/chat", thread=chats[0].thread), 303)
     return RedirectResponse(HOMES.get(caller.token.role, "/jobs"), 303)
 
 

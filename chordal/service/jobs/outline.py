@@ -26,6 +26,8 @@ class Outline:
     index: JobIndex
     totals: Totals
     details: JobDetails
+    brief: StoredJob
+    """It has no subtasks, but has its goal and whether it is a `map`."""
 
     @property
     def is_wide(self) -> bool:
@@ -43,14 +45,14 @@ def unfinished(states: Counter[str]) -> int:
 async def read(jobs: Jobs, job: JobRef, also: Sequence[int] = ()) -> Outline:
     """`also` are the numbers of subtasks that it must have."""
     first, details = (
-        await jobs.load(job, False, False, quick=True),
+        await jobs.load(job, False, brief=True, quick=True),
         JobDetails(jobs.connection, job),
     )
     index = _kept_index(details) if first.size > WIDE else JobIndex(details)
     await index.update(first)
     if first.size <= WIDE:
         stored = await jobs.load(job, True, False, quick=True, diagnose=True)
-        return Outline(stored, index, index.totals, details)
+        return Outline(stored, index, index.totals, details, first)
     is_sampled = first.shown.sample is not None and bool(first.slots)
     needed = "is_notable AND NOT replaced" + " OR calls OR finished_at != '0'" * is_sampled
     numbers = sorted({*await asyncio.to_thread(index.numbers, needed), *also})
@@ -58,7 +60,7 @@ async def read(jobs: Jobs, job: JobRef, also: Sequence[int] = ()) -> Outline:
     whole = await asyncio.to_thread(_estimate, stored, index) if is_sampled else None
     stored = parsing.with_estimate(stored, whole)
     shown = stored.shown.model_copy(update={"has_changes": first.shown.has_changes})
-    return Outline(dataclasses.replace(stored, shown=shown), index, index.totals, details)
+    return Outline(dataclasses.replace(stored, shown=shown), index, index.totals, details, first)
 
 
 def _estimate(job: StoredJob, index: JobIndex) -> Estimate | None:

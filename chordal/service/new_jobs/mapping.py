@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 from typing import Literal
 
 from chordal.service.new_jobs.new_job import JobRequest
-from chordal_cluster.extraction import data_files, formats
+from chordal_cluster.extraction import data_files
 from chordal_cluster.tables import rows
 from chordal_cluster.team.loaded_team import Team
 from chordal_schemas import size_limits
@@ -82,18 +82,14 @@ def of_upload(team: Team, given: JobRequest, asked: Upload) -> JobRequest:
         data = data_files.parse(name, data_files.as_text(name, content, size_limits.INPUT_BYTES))
         if isinstance(data, list) and data:
             return request(team, replace(given, input=data, workspace=None), "$input", fields)
-    source, has_workbook = "." if others else f"./{name}", any(map(_is_workbook, tree))
+    source = "." if others else f"./{name}"
     if sheet := asked.sheet.rpartition("#")[2].strip():
         ending, *more = {PurePosixPath(each).suffix for each in tree}
         if more or not rows.is_table(name):
             raise InputError("A sheet can be named only if all the files are tables of one kind.")
         source = f"**/*{ending}#{sheet}"
-    elif others and has_workbook and all(map(rows.is_table, tree)) and not asked.by:
+    elif rows.may_be_forms(tree) and all(map(rows.is_table, tree)) and not asked.by:
         raise InputError(
             "These workbooks could be lists or forms. Say whether to read them by row or by file."
         )
     return request(team, given, f"$rows/{source}" if sheet or asked.by else source, fields)
-
-
-def _is_workbook(name: str) -> bool:
-    return name.lower().endswith(formats.WORKBOOKS)

@@ -1,6 +1,7 @@
 """Reads a table file as a list of rows, each an object. A cell stays the text that it is."""
 
 import json
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Any
@@ -29,6 +30,11 @@ class Rows:
 
 def is_table(name: str) -> bool:
     return name.lower().endswith(ENDINGS)
+
+
+def may_be_forms(names: Collection[str]) -> bool:
+    """Several workbooks are more often forms, such as invoices, than parts of one table."""
+    return len(names) > 1 and any(each.lower().endswith(formats.WORKBOOKS) for each in names)
 
 
 def split_choice(name: str) -> tuple[str, str]:

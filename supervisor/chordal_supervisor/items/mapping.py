@@ -7,7 +7,6 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from chordal_cluster.extraction import formats
 from chordal_cluster.tables import rows
 from chordal_cluster.workspace.tree import Tree
 from chordal_schemas.errors import InputError
@@ -92,9 +91,7 @@ def _each(source: str, files: Tree) -> str:
     found = sources.paths(files, f"$files/{source}")
     if not found and "/" not in source and sources.paths(files, f"$files/**/{source}"):
         return _each(f"**/{source}", files)
-    # Several workbooks are more often forms, such as invoices, than parts of one table.
-    are_forms = found[1:] and any(each.lower().endswith(formats.WORKBOOKS) for each in found)
-    if found and all(map(rows.is_table, found)) and not are_forms:
+    if found and all(map(rows.is_table, found)) and not rows.may_be_forms(found):
         return f"$rows/{source}"
     is_one = found == [source.removeprefix("./")] and not source.lower().endswith(PICTURES)
     return f"$chunks/{source}" if is_one else f"$files/{source}"

@@ -38,9 +38,7 @@ async def job_page(
     """A wide job has too many events to follow, so its page is only fetched at intervals."""
     shared = html.about(tree or job_tree.outline(outline.stored))
     shared |= {"outline": outline, "used": limits.used(outline.stored)}
-    cluster = request.state.caller.cluster
-    brief = await (await cluster.jobs()).load(outline.stored.ref, False, brief=True, quick=True)
-    shared["by_code"] = is_merged_by_code(cluster.team, brief)
+    shared["by_code"] = is_merged_by_code(request.state.caller.cluster.team, outline.brief)
     shared["stream"] = None if outline.is_wide else stream_of(outline.stored.shown)
     return await page(request, f"jobs/{template}.html", **shared | values)
 
@@ -51,7 +49,7 @@ async def overview_page(
 ) -> Response:
     outline, jobs = await caller.job_outline(job), await caller.cluster.jobs()
     stored, its_requests = outline.stored, Filter(job=job)
-    whole = await jobs.load(stored.ref, False, brief=outline.is_wide, quick=True)
+    whole = outline.brief if outline.is_wide else await jobs.load(stored.ref, False, quick=True)
     is_quick = stored.size <= MERGED_AT_ONCE or not stored.has_changes
     has_written = stored.shown.ended and stored.shown.has_changes and is_quick
     effects = await jobs.last_effects(stored.ref, EFFECTS_LISTED) if stored.tally else []

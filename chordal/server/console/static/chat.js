@@ -1,37 +1,26 @@
 // Sends a chat's messages in order. Each waits in the browser's storage, under its id, until the
 // server has it. So no reload, closed tab or lost connection loses one, or sends it twice.
 import { call, newId, withFiles } from "./api.js";
-import { keep } from "./drafts.js";
+import { keep, store, storedUnder } from "./drafts.js";
 import { filesOf, setFiles } from "./files.js";
 import { keepingPlace, showLatest } from "./merging.js";
 import { refresh } from "./updates.js";
 
 const form = document.querySelector("[data-composer]");
 const { phrases, refusals, fields } = JSON.parse(form?.dataset.composer ?? "{}");
-const box = form?.elements.goal, prefix = `${document.body.dataset.who}\noutbox `;
+const box = form?.elements.goal;
 const outbox = [];
 let isSending = false, isCutOff = false;
 
 const isHere = ({ to }) => to.thread === fields.thread && to.scope === fields.scope;
 
 // One key for each, since another tab may have messages too.
-function save({ files, ...message }) {
-  try {
-    localStorage.setItem(prefix + message.id, JSON.stringify({ ...message, hadFiles: files.length > 0 }));
-  } catch {
-    // It is full. The page itself still has the message.
-  }
-}
-
-function saved() {
-  const keys = Object.keys(localStorage).filter((each) => each.startsWith(prefix));
-  return keys.map((each) => JSON.parse(localStorage.getItem(each))).sort((one, other) => one.at - other.at);
-}
-
+const save = ({ files, ...message }) => store(`outbox ${message.id}`, { ...message, hadFiles: files.length > 0 });
+const saved = () => storedUnder("outbox ").sort((one, other) => one.at - other.at);
 export const hasUnsent = () => saved().length > 0;
 
 function drop(message) {
-  localStorage.removeItem(prefix + message.id);
+  store(`outbox ${message.id}`, null);
   return message;
 }
 

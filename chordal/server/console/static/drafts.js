@@ -1,16 +1,21 @@
 // What is typed into a field with data-draft outlasts a reload of its tab. In a form with data-stays
 // that goes for every named field, and they outlast its sending too.
 const keyOf = (name) => `${document.body.dataset.who}\n${name}`;
-// A review in any tab must know what was typed on a card.
-const storageOf = (name) => (/^(correction|reason) /.test(name) ? localStorage : sessionStorage);
+// A review in any tab must know what was typed on a card, and an unsent message outlasts its tab.
+const storageOf = (name) => (/^(correction|reason|outbox) /.test(name) ? localStorage : sessionStorage);
 const nameOf = (field) => field.dataset.draft ?? (field.matches("[data-stays] [name]") && `${field.form.id} ${field.name}`);
 const restored = new WeakSet();
 
 export const stored = (name) => JSON.parse(storageOf(name).getItem(keyOf(name)));
 
+export function storedUnder(start) {
+  const entries = Object.entries(storageOf(start)).filter(([key]) => key.startsWith(keyOf(start)));
+  return entries.map(([, value]) => JSON.parse(value));
+}
+
 export function store(name, value) {
   try {
-    if (value?.length) storageOf(name).setItem(keyOf(name), JSON.stringify(value));
+    if (value && value.length !== 0) storageOf(name).setItem(keyOf(name), JSON.stringify(value));
     else storageOf(name).removeItem(keyOf(name));
   } catch {
     // It is full. The page itself still has the text.
