@@ -1,8 +1,10 @@
 """An ended job leaves Redis, and nobody can tell."""
 
+import gzip
 import json
 import re
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
@@ -177,14 +179,24 @@ def test_a_job_stays_for_archive_seconds(shop, cluster):
     assert not shop.is_archived(recent)
 
 
-@pytest.mark.parametrize("harm", ["missing", "altered"])
+def alter(copy):
+    """Other content under the old checksum. A byte changed at random may be only padding."""
+    whole = copy.read_bytes()
+    other = gzip.decompress(whole).replace(b"echo", b"ohce")
+    copy.write_bytes(gzip.compress(other)[:-8] + whole[-8:])
+
+
+def cut_short(copy):
+    copy.write_bytes(copy.read_bytes()[:-1])
+
+
+@pytest.mark.parametrize("harm", [Path.unlink, alter, cut_short])
 def test_a_job_whose_copy_is_lost_says_so_and_can_be_deleted(shop, cluster, harm):
     cluster.start()
     job = shop.archived(cluster.run(plan=one("echo")).id)
     shop.settled()
     [copy] = shop.folder.rglob(f"{job}.*")
-    whole = copy.read_bytes()
-    copy.unlink() if harm == "missing" else copy.write_bytes(whole[:-9] + b"x" + whole[-8:])
+    harm(copy)
     with pytest.raises(chordal.StateError, match="its copy in the store is missing or altered"):
         cluster.client.status(job)
     assert [each.state for each in cluster.client.jobs()] == ["done"]
