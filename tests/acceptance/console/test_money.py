@@ -29,6 +29,8 @@ def test_spending_is_shown_by_day_customer_and_model_against_the_budgets(signed_
 
     follow(page, "bob")
     press(page, "Set this budget")
+    press(page, "Set it")
+    expect(page.get_by_role("alert")).to_have_text("Fill in Dollars, Tokens or For each.")
     page.get_by_role("textbox", name="Dollars").fill("1.250")
     page.get_by_label("For each").select_option("day")
     press(page, "Set it")
@@ -68,3 +70,14 @@ def test_a_budget_is_listed_before_anything_is_spent_and_says_what_it_holds_up(p
     page.goto("/money?search=newco")
     row = page.locator("#customer-rows tr")
     expect(row).to_contain_text(re.compile(r"Newco.*of \$0\.001.*1 job paused at a budget", re.S))
+
+
+def test_a_job_at_a_budget_can_be_kept_from_going_on_by_itself(page, running):
+    running.client.budget("held", set={"usd": 0.001})
+    job = running.run("Say hello", scope="held")
+    page.goto(f"/jobs/{job.id}")
+    press(page, "Keep it paused")
+    expect(page.get_by_role("button", name="Resume")).to_be_visible()
+    running.client.budget("held", set={"usd": 5})
+    held = running.client.status(job.id)
+    assert (held.state, held.budget) == ("paused", None)

@@ -91,6 +91,9 @@ def test_the_chosen_rows_are_redone_with_the_failures_and_the_page_says_so(page,
     expect(page.locator(".figures")).to_contain_text("1,000 of 1,000")
     ran = {each.subtask for each in running.events(fork, "subtask_started")}
     assert ran == {f"rows-{n}" for n in (2, 59, *FAILED)}
+    page.goto(f"/jobs/{wide}")
+    page.get_by_label("Select row 3", exact=True).check()
+    expect(page.get_by_role("button", name="Redo selected (1)")).to_be_visible()
 
 
 def test_all_that_match_are_redone_whatever_page_they_are_on(page, running, wide):

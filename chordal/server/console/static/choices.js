@@ -13,6 +13,9 @@ export function choose(form) {
   location.assign(`${form.action}${form.action.includes("?") ? "&" : "?"}${form.dataset.choose}=${chosen(form)}`);
 }
 
+// The ticks that opened this page have been acted on.
+export const forgetChoice = () => store(nameOf({ action: location.origin + location.pathname }), []);
+
 function show() {
   for (const form of document.querySelectorAll("[data-choose]")) {
     const values = new Set(chosen(form));

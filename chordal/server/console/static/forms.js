@@ -8,8 +8,10 @@
 //   data-needs-current   it is not sent while the page has yet to show a change of its address
 //   data-failure         what to say in place of the API's error
 // A field named a.b is sent as {a: {b: …}}. One with data-json is parsed, and one with data-amount
-// is a number or a word. A checkbox with data-flag is true or false.
+// is a number or a word. A checkbox with data-flag is true or false. A group of fields with
+// data-needs-one is not sent all blank, and says so in those words.
 import { call, newId, withFiles } from "./api.js";
+import { forgetChoice } from "./choices.js";
 import { columnsOf } from "./columns.js";
 import { approvalBody, lookAgain } from "./corrections.js";
 import { forget } from "./drafts.js";
@@ -62,6 +64,8 @@ const filled = (path, values) => path.replace(/{(\w+)}/g, (_, name) => encodeURI
 
 function check(form) {
   if ("needsCurrent" in form.dataset && !isCurrent()) throw new Error("The page does not show your last choice yet. Look again.");
+  const group = form.querySelector("[data-needs-one]");
+  if (group && ![...group.querySelectorAll("[name]")].some((each) => each.value.trim())) throw new Error(group.dataset.needsOne);
   const others = [...(form.closest("[data-request]")?.querySelectorAll("[data-unsent]") ?? [])];
   const unsent = others.find((each) => each.form !== form && each.value.trim());
   if (unsent) throw new Error(`You have typed ${unsent.dataset.unsent}, which this would not send. Send it or clear it.`);
@@ -85,6 +89,7 @@ export async function send(form) {
   try {
     const result = await submitted(form);
     for (const each of form.querySelectorAll("[data-draft]")) forget(each);
+    if ("startsJob" in form.dataset) forgetChoice();
     if (form.dataset.then) return location.assign(filled(form.dataset.then, result));
     finish(form, result);
   } catch (error) {
