@@ -4,9 +4,11 @@ A column is "input.NAME" or "output.NAME". An input or output that is no object 
 condition is text that the cell has, or starts with one of `COMPARISONS`.
 """
 
+import contextlib
 import operator
 import re
 from collections.abc import Callable, Iterable
+from datetime import UTC, datetime
 from typing import Any
 
 from pydantic_core import from_json
@@ -23,6 +25,8 @@ Key = tuple[int, Any]
 LONGEST_KEY = 200
 CODE = re.compile(r"0[0-9]+|[0-9]+[Ee][0-9]+")
 """It equals only itself."""
+ZONED = re.compile(r".{16}.*(Z|[-+][0-9:]+)")
+"""An ISO time with its zone."""
 COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
     ">=": operator.ge,
     "<=": operator.le,
@@ -64,6 +68,14 @@ def searched(plain: str, *stored: str) -> str:
     return "\n".join([plain, *values]).casefold()
 
 
+def _in_utc(key: Key | None) -> Key | None:
+    if key and key[0] == DATE and ZONED.fullmatch(key[1]):
+        with contextlib.suppress(ValueError, OverflowError):
+            time = datetime.fromisoformat(key[1]).astimezone(UTC)
+            return DATE, str(time.replace(tzinfo=None))
+    return key
+
+
 class Column:
     """A column's cells by their values: 1.234,50 is a number, and 15.01.2026 a date."""
 
@@ -77,7 +89,7 @@ class Column:
         """Of the cells, and of a value that is read as they are."""
         filled = [each for each in dict.fromkeys(self.shown) if each]
         has_dates = any(map(dates.readings, filled[:1000]))
-        days = self._dates([*filled, limit]) if has_dates else {}
+        days = self._dates(filled, limit) if has_dates else {}
         mark = self._decimal_mark(filled)
 
         def key(cell: str, marks: str) -> Key | None:
@@ -95,7 +107,7 @@ class Column:
         read = (DATE, limit) if is_period else key(limit, f"{mark}.,")
         return [*map(keys.get, self.shown)], read
 
-    def _dates(self, cells: list[str]) -> dict[str, str]:
+    def _dates(self, cells: list[str], limit: str) -> dict[str, str]:
         read = {cell: found for cell in cells if (found := dates.readings(cell))}
         proven = dates.proven_orders(read)
         doubtful = next((cell for cell, each in read.items() if len({*each.values()}) > 1), "")
@@ -104,6 +116,11 @@ class Column:
         if doubtful and len(proven) != 1 and not (is_dotted and order == "day"):
             self.notes.append(f'In {self.name}, "{doubtful}" is read with the {order} first.')
         days = {cell: each.get(order) or next(iter(each.values())) for cell, each in read.items()}
+        if limit not in days and (typed := dates.readings(limit)):
+            first = "day" if dates.DOTTED.search(limit) else order
+            days[limit] = typed.get(first) or next(iter(typed.values()))
+            if len({*typed.values()}) > 1:
+                self.notes.append(f'"{limit}" is read as {days[limit]}.')
         return {cell: day.replace("T", " ") for cell, day in days.items()}
 
     def _decimal_mark(self, cells: list[str]) -> str:
@@ -118,7 +135,7 @@ class Column:
 
     def order(self, descending: bool) -> list[int]:
         """The cells' places. Numbers come first, then dates, words and empty cells."""
-        keys, _ = self._keys()
+        keys = [*map(_in_utc, self._keys()[0])]
         filled = {place: key for place, key in enumerate(keys) if key}
         by_value = sorted(filled, key=filled.__getitem__, reverse=descending)
         empty = [place for place, key in enumerate(keys) if not key]
@@ -130,6 +147,8 @@ class Column:
             return [condition.casefold() in each.casefold() for each in self.shown]
         compare, written = COMPARISONS[sign], condition.removeprefix(sign).strip()
         keys, limit = self._keys(written)
+        if _in_utc(limit) != limit:
+            keys, limit = [*map(_in_utc, keys)], _in_utc(limit)
         kind, wanted = limit or (TEXT, "")
         # A day stands for all its times.
         values = [
@@ -146,7 +165,12 @@ class Column:
                 for shown, value in zip(self.shown, values, strict=True)
             )
             return [compare(each, True) for each in same]
-        if others := values.count(None) - keys.count(None):
+        others, alike = values.count(None) - keys.count(None), len(values) - values.count(None)
+        if kind == TEXT and others > alike and re.search("[0-9]", written):
+            what = "cannot be read as a number or a date"
+            self.notes.append(f'"{clip(written, 40)}" {what}, so no row matches.')
+            return [False] * len(values)
+        if others:
             what = ("a number", "a date", "words")[kind]
             self.notes.append(
                 f"Left out: {counted(others, 'cell')} with something other than {what}."

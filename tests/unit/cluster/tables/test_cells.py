@@ -64,6 +64,44 @@ def test_what_could_be_read_two_ways_is_said():
     assert amounts.notes == ['"1.000" is read as 1.0.']
 
 
+@pytest.mark.parametrize(
+    ("limit", "read_as"),
+    [
+        ("2026-02-15", None),
+        ("15.02.2026", None),
+        ("15/02/2026", None),
+        ("01.02.2026", "2026-02-01"),
+    ],
+)
+def test_a_typed_date_does_not_change_how_the_cells_are_read(limit, read_as):
+    column = cells.Column("due", ["01/12/2026", "03/01/2026"])
+    assert column.meets(f">{limit}") == [False, True]
+    assert column.notes == [
+        'In "due", "01/12/2026" is read with the month first.',
+        *([f'"{limit}" is read as {read_as}.'] if read_as else []),
+    ]
+
+
+@pytest.mark.parametrize(("values", "limit"), [(DAYS, "31.02.2026"), (DOLLARS, "1k")])
+def test_a_value_that_cannot_be_read_is_not_compared_as_a_word(values, limit):
+    column = cells.Column("a", ["unknown", *values])
+    assert not any(column.meets(f">{limit}"))
+    assert column.notes == [f'"{limit}" cannot be read as a number or a date, so no row matches.']
+    assert cells.Column("a", ["A1", "A3", 7]).meets(">A2") == [False, True, False]
+
+
+def test_times_of_different_zones_are_in_their_true_order_and_keep_their_own_day():
+    column = cells.Column("at", ["2026-01-16T01:00:00Z", "2026-01-16T03:00:00+09:00"])
+    assert column.order(False) == [1, 0]
+    assert column.meets("<2026-01-16T01:00+01:00") == [False, True]
+    assert column.meets("=2026-01-16T10:00+09:00") == [True, False]
+    assert column.meets("=2026-01-16") == [True, True]
+    assert cells.Column("at", ["2026-13-45T01:00Z", "0001-01-01T00:00+09:00"]).order(False) == [
+        1,
+        0,
+    ]
+
+
 @pytest.mark.parametrize(("values", "limit"), [(DAYS, "31.01.2026"), (DOLLARS, "1000")])
 def test_words_among_values_are_left_out_of_a_comparison_and_counted(values, limit):
     column = cells.Column("a", ["TBD", "on receipt", "ASAP", "", *values])
