@@ -82,5 +82,5 @@ async def escalate(supervisor: Supervisor, redone: list[StoredSubtask], about: s
             lines.append(f"    {clip(why, 400)}")
     if len(redone) > 10:
         lines.append(f"And {len(redone) - 10:,} more subtasks.")
-    how = "Answer to advise the supervisor, approve to let it go on, reject to fail the job."
+    how = "Approve to let the supervisor go on, answer it with advice, or reject to fail the job."
     return await _resolution(supervisor, NewRequest(about, "escalation", "\n".join([*lines, how])))

@@ -18,11 +18,14 @@ router = APIRouter(prefix="/v1/requests", tags=["requests"])
 MOST_IN_BULK = 500
 
 
-class Approval(Body):
-    arguments: dict[str, Any] | None = Field(None, description="Corrects these arguments.")
+class GoingOn(Body):
     seen_messages: list[str] | None = Field(
         None, description="Its `earlier_messages` and `later_messages`. Newer ones give 409."
     )
+
+
+class Approval(GoingOn):
+    arguments: dict[str, Any] | None = Field(None, description="Corrects these arguments.")
 
 
 class Rejection(Body):
@@ -30,7 +33,7 @@ class Rejection(Body):
     share: bool = Field(False, description="Tells the model the reason, which it may repeat.")
 
 
-class Answer(Body):
+class Answer(GoingOn):
     text: str
     as_staff: bool = Field(False, description="It is your own, and not the customer's.")
 
@@ -97,4 +100,5 @@ async def reject_request(caller: Caller, request: str, body: Rejection | None = 
 
 @router.post("/{request}/answer")
 async def answer_request(caller: Caller, request: str, body: Answer) -> Request:
-    return await caller.resolve(request, Decision("answered", body.text, as_staff=body.as_staff))
+    said = Decision("answered", body.text, as_staff=body.as_staff, seen_messages=body.seen_messages)
+    return await caller.resolve(request, said)

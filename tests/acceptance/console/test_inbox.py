@@ -192,13 +192,17 @@ def test_a_card_that_closes_elsewhere_keeps_its_place_and_what_is_typed_below_it
     expect(reason).to_have_value("Half a thought")
 
 
-def test_advice_on_an_escalation_is_sent_and_never_dropped(page, running, model):
+def escalated(running, model, **given):
     def attempt(n):
         redo = {"redo": f"t{n - 1}"} if n else {}
         return delegate(subtask(f"t{n}", "check", input={"number": 1}, **redo))
 
     model.supervisor = steps(*map(attempt, range(3)), finish("Left it."))
-    job = running.run()
+    return running.run(**given)
+
+
+def test_advice_on_an_escalation_is_sent_and_never_dropped(page, running, model):
+    job = escalated(running, model)
     page.goto("/inbox")
     card = card_of(page, job)
     expect(card.get_by_role("button").first).to_have_accessible_name("Approve")
@@ -208,6 +212,24 @@ def test_advice_on_an_escalation_is_sent_and_never_dropped(page, running, model)
     press(card, "Go on with this advice")
     until(lambda: running.client.status(job.id).ended)
     assert "Leave it be." in model.by_supervisor[3].last
+
+
+@pytest.mark.parametrize(("advice", "outcome"), [("", "Approved"), ("Leave it.", "Answered")])
+def test_an_escalation_does_not_go_on_past_a_new_message(page, running, model, advice, outcome):
+    own = {"thread": outcome, "scope": "stops"}
+    job = escalated(running, model, **own)
+    page.clock.install()
+    page.goto("/inbox")
+    card = card_of(page, job)
+    card.get_by_label("Your advice").fill(advice)
+    running.run("Stop, please.", plan=[subtask("a", "check", input={"number": 2})], **own)
+    expect(card.locator(".urgent")).to_contain_text("Stop, please.")
+    card.focus()
+    page.keyboard.type("a\n")
+    expect(card.locator(".problem").first).to_contain_text("The customer has written again")
+    page.clock.run_for(2000)
+    page.keyboard.press("Enter")
+    expect(card).to_have_attribute("data-gone", outcome)
 
 
 def test_it_says_that_nothing_is_waiting_only_while_that_is_so(page, running):
@@ -296,6 +318,54 @@ def test_what_is_typed_on_a_card_is_kept_and_keeps_it_out_of_a_review(page, runn
     expect(card.get_by_role("heading").first).to_contain_text("Refund €4 for")
     card.get_by_role("button", name="Approve with corrections").click()
     until(lambda: sorted(running.marks("refund")) == ["A-0 4", "A-2 40"])
+
+
+def test_two_tabs_and_a_review_agree_on_what_is_typed_on_a_card(page, running):
+    job = running.run("Refund A-1")
+    tabs = [page, page.context.new_page()]
+    for tab in tabs:
+        tab.goto("/inbox")
+        tab.locator(".request details").evaluate("each => each.open = true")
+    (review := page.context.new_page()).goto("/inbox/review")
+    one, other = (card_of(tab, job) for tab in tabs)
+
+    def enter(card, name, text, seen_in):
+        card.get_by_role("textbox", name=name).fill(text)
+        card.focus()
+        expect(seen_in.get_by_role("textbox", name=name)).to_have_value(text)
+
+    enter(one, "Reason", "No.", other)
+    expect(review.get_by_text("so decide it there")).to_be_visible()
+    enter(other, "Reason", "", one)
+    expect(review.get_by_text("so decide it there")).to_have_count(0)
+    expect(review.locator("[data-amounts]")).to_be_enabled()
+
+    enter(one, "Euros", "33", other)
+    enter(other, "Order", "A-2", one)
+    expect(one.get_by_role("heading").first).to_have_text("Refund €33 for order A-2?")
+    enter(other, "Order", "A-1", one)
+    review.reload()
+    expect(review.locator("[data-amounts]")).to_be_disabled()
+    page.reload()
+    one.get_by_role("button", name="Approve with corrections").click()
+    until(lambda: running.marks("refund") == ["A-1 33"])
+
+
+def test_a_review_keeps_what_was_unticked_and_its_reason(page, running):
+    bookings(running, 4)
+    page.goto("/inbox/review")
+    spared = page.locator("[data-amounts]").nth(1)
+    spared.uncheck()
+    page.get_by_label("Reason").fill("Not ours.")
+    page.reload()
+    expect(page.get_by_label("Reason")).to_have_value("Not ours.")
+    left = spared.get_attribute("value")
+    press(page, "Reject 3")
+    expect(page.locator("[data-summary]")).to_have_text("Rejected 3.")
+    assert [each.id for each in running.client.inbox()] == [left]
+    page.reload()
+    expect(page.locator("[data-count]")).to_have_text("0 ticked.")
+    expect(page.get_by_label("Reason")).to_have_value("")
 
 
 def test_a_search_for_a_date_does_not_take_it_for_an_amount(page, running):

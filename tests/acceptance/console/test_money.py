@@ -65,7 +65,12 @@ def test_the_audit_log_has_the_newest_first_and_is_paged_and_filtered(page, runn
 
 
 def test_a_budget_is_listed_before_anything_is_spent_and_says_what_it_holds_up(page, running):
-    running.client.budget("Newco", set={"usd": 0.001})
+    page.goto("/money")
+    press(page, "Set a budget")
+    page.get_by_role("dialog").get_by_label("Customer").fill(" Newco ")
+    page.get_by_role("textbox", name="Dollars").fill("0.001")
+    press(page, "Set it")
+    expect(page.get_by_role("dialog")).to_be_hidden()
     running.run("Say hello", scope="Newco")
     page.goto("/money?search=newco")
     row = page.locator("#customer-rows tr")

@@ -208,13 +208,18 @@ def test_a_wide_table_follows_its_requests_to_the_end(page, running):
 
 
 def test_a_fork_says_that_a_note_alone_runs_nothing_again(page, running, wide):
+    page.get_by_label("Select row 2", exact=True).check()
     page.goto(f"/jobs/{wide}/fork")
     will_run = page.locator("#will-run")
     expect(will_run).to_contain_text("7 subtasks will run again", use_inner_text=True)
     page.get_by_label("Note").fill("Say less.")
+    page.reload()
+    expect(page.get_by_label("Note")).to_have_value("Say less.")
     assert "will run" not in will_run.inner_text() and "no subtask runs" in will_run.inner_text()
     press(page, "Start the fork")
     assert running.events(running.wait(shown_job(page)).id, "subtask_started") == []
+    page.goto(f"/jobs/{wide}")
+    expect(page.get_by_label("Select row 2", exact=True)).to_be_checked()
 
 
 @pytest.mark.parametrize(

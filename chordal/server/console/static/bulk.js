@@ -1,9 +1,9 @@
 // The review of several requests: adds up those that are ticked, decides them, and says how each ended.
 import { call } from "./api.js";
-import { stored } from "./drafts.js";
+import { forget, store, stored } from "./drafts.js";
 
 const form = document.querySelector("[data-bulk]");
-const PLACES = 9;
+const PLACES = 9, UNTICKED = `unticked ${location.search}`;
 const boxes = () => [...form.querySelectorAll("[data-amounts]:enabled")];
 const ticked = () => boxes().filter((each) => each.checked);
 
@@ -37,6 +37,7 @@ function show(results, done) {
   for (const { id, verdict, error } of results) {
     const line = document.getElementById(`line-${id}`);
     line.querySelector("input").disabled = true;
+    line.dataset.decided = "";
     Object.assign(line.querySelector("[data-outcome]"), { className: `notice ${verdict ? "done" : "failed"}`, textContent: error ?? done });
     if (!verdict) line.parentElement.firstElementChild.after(line);
   }
@@ -57,6 +58,7 @@ async function decide(verdict) {
     const results = await call("POST", `/v1/requests/${verdict}`, JSON.stringify(body));
     [text, tone] = show(results, verdict === "approve" ? "Approved" : "Rejected");
     form.elements.reason.value = "";
+    forget(form.elements.reason);
   } catch (error) {
     text = error.status >= 500 ? `${error.message} Some may have been decided.` : error.message;
   }
@@ -67,14 +69,18 @@ async function decide(verdict) {
 
 // What was typed on a card would not be sent from here.
 function leaveOutDrafts() {
-  for (const box of boxes().filter(({ value }) => stored(`correction ${value}`) || stored(`reason ${value}`))) {
-    [box.checked, box.disabled] = [false, true];
-    const textContent = "You typed a correction or a reason on its card, so decide it there.";
-    Object.assign(box.closest("li").querySelector("[data-outcome]"), { className: "notice waiting", textContent });
+  for (const box of form.querySelectorAll("li:not([data-decided]) [data-amounts]")) {
+    box.disabled = Boolean(stored(`correction ${box.value}`) || stored(`reason ${box.value}`));
+    box.checked &&= !box.disabled;
+    const textContent = box.disabled ? "You typed a correction or a reason on its card, so decide it there." : "";
+    Object.assign(box.closest("li").querySelector("[data-outcome]"), { className: textContent && "notice waiting", textContent });
   }
 }
 
 if (form) {
+  const unticked = new Set(stored(UNTICKED));
+  for (const box of boxes()) box.checked &&= !unticked.has(box.value);
+  form.elements.reason.dataset.draft = `review ${location.search}`;
   leaveOutDrafts();
   addEventListener("storage", () => {
     leaveOutDrafts();
@@ -84,6 +90,7 @@ if (form) {
   form.addEventListener("click", ({ target }) => target.dataset.verdict && decide(target.dataset.verdict));
   form.addEventListener("input", ({ target }) => {
     for (const each of target.matches("[data-all]") ? boxes() : []) each.checked = target.checked && !("repeat" in each.dataset);
+    store(UNTICKED, boxes().filter((each) => !each.checked).map((each) => each.value));
     addUp();
   });
   addUp();

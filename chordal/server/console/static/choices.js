@@ -13,8 +13,12 @@ export function choose(form) {
   location.assign(`${form.action}${form.action.includes("?") ? "&" : "?"}${form.dataset.choose}=${chosen(form)}`);
 }
 
-// The ticks that opened this page have been acted on.
-export const forgetChoice = () => store(nameOf({ action: location.origin + location.pathname }), []);
+// Forgets the ticks that this page's address has under that name.
+export function untick(name) {
+  const list = nameOf({ action: location.origin + location.pathname });
+  const used = new Set(new URLSearchParams(location.search).get(name)?.split(","));
+  store(list, stored(list)?.filter((each) => !used.has(each)));
+}
 
 function show() {
   for (const form of document.querySelectorAll("[data-choose]")) {

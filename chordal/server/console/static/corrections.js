@@ -1,8 +1,8 @@
 // A correction of a call's arguments. It is written into the card as it is typed, and what is sent
 // is taken from there, so a value that the browser has put into a field by itself is never sent.
-import { store, stored } from "./drafts.js";
+import { isBeingTyped, store, stored } from "./drafts.js";
 
-const typed = new WeakMap(), before = new WeakMap(), seen = new WeakMap();
+const typed = new WeakMap(), before = new WeakMap(), restored = new WeakSet();
 const NUMBER = /^-?(0|[1-9]\d*)(\.\d+)?$/;
 
 const shownFor = (field) => field.closest(".request").querySelectorAll("[data-field]")[field.dataset.argument];
@@ -23,7 +23,7 @@ function written(field) {
   return { json: control === "text" ? JSON.stringify(text) : text, text: text || "…" };
 }
 
-export function showCorrection(field) {
+function show(field) {
   const shown = shownFor(field), change = written(field);
   const inSentence = [...field.closest(".request").querySelectorAll("[data-value-of]")];
   for (const each of [shown, ...inSentence.filter((one) => one.dataset.valueOf === shown.dataset.field)]) {
@@ -34,24 +34,31 @@ export function showCorrection(field) {
   if (change) typed.set(shown, change.json);
   else typed.delete(shown);
   field.form.toggleAttribute("data-changed", corrected(field.form).length > 0);
+}
+
+export function showCorrection(field) {
+  show(field);
   store(draftOf(field), corrected(field.form).map((each) => [each.dataset.argument, each.value]));
 }
 
-// A card that is new to the page gets back the corrections that were typed into it.
-document.addEventListener("updated", () => {
-  for (const form of [...document.querySelectorAll("[data-approval]")].filter((each) => !seen.has(each))) {
-    seen.set(form, form.dataset.approval);
-    for (const [place, value] of stored(draftOf(form)) ?? []) {
-      const field = form.querySelectorAll("[data-argument]")[place];
-      [field.value, field.closest("details").open] = [value, true];
-      showCorrection(field);
-    }
+function restore(form) {
+  const draft = new Map(stored(draftOf(form)));
+  restored.add(form);
+  for (const field of form.querySelectorAll("[data-argument]")) {
+    const value = draft.get(field.dataset.argument);
+    if (value === undefined && !typed.has(shownFor(field))) continue;
+    field.value = value ?? field.defaultValue ?? field.querySelector("[selected]")?.value;
+    field.closest("details").open = true;
+    show(field);
   }
-});
+}
 
-// An approval names the customer's messages as its card first had them. So a press after a new one is
-// refused, even if the card has come to show it, and so is any other until there was time to read.
-export const lookAgain = (form) => setTimeout(() => seen.set(form, form.dataset.approval), 1500);
+// A card gets the corrections that were typed into it before it came to this page, or in another tab.
+const approvals = () => [...document.querySelectorAll(".request:not([data-gone]) [data-approval]")];
+document.addEventListener("updated", () => approvals().filter((each) => !restored.has(each)).forEach(restore));
+addEventListener("storage", ({ key }) => {
+  for (const form of approvals()) if (key?.endsWith(draftOf(form)) && !isBeingTyped(form)) restore(form);
+});
 
 // `isShown` is for corrections that were sent.
 export function dropCorrections(card, isShown) {
@@ -62,7 +69,7 @@ export function dropCorrections(card, isShown) {
   }
 }
 
-export function approvalBody(form) {
+export function approvalBody(form, seen) {
   const pairs = corrected(form).map((field) => {
     const [{ control, label }, json] = [field.dataset, typed.get(shownFor(field))];
     if (control === "number" && !NUMBER.test(json) && !(json === "null" && "nullable" in field.dataset)) {
@@ -75,5 +82,5 @@ export function approvalBody(form) {
     }
     return `${JSON.stringify(shownFor(field).dataset.field)}:${json}`;
   });
-  return `{"seen_messages":${seen.get(form)}${pairs.length ? `,"arguments":{${pairs}}` : ""}}`;
+  return `{"seen_messages":${JSON.stringify(seen)}${pairs.length ? `,"arguments":{${pairs}}` : ""}}`;
 }

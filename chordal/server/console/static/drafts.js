@@ -24,7 +24,14 @@ export function store(name, value) {
 
 export const keep = (field) => store(nameOf(field), field.value);
 export const forget = (field) => store(nameOf(field), "");
+export const isBeingTyped = (part) => document.hasFocus() && part.matches(":focus-within");
 
+// Tabs that share a draft show the same, or one would erase what was typed in the other.
+addEventListener("storage", ({ key }) => {
+  for (const field of document.querySelectorAll("[data-draft]:read-write")) {
+    if (key === keyOf(nameOf(field)) && !isBeingTyped(field)) field.value = stored(nameOf(field)) ?? "";
+  }
+});
 document.addEventListener("input", ({ target }) => nameOf(target) && keep(target));
 document.addEventListener("updated", () => {
   for (const field of document.querySelectorAll("[data-draft], [data-stays] [name]")) {

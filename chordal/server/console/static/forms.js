@@ -2,7 +2,9 @@
 //   data-api             the method and the path, in which {name} stands for a field
 //   data-api-if-blank    the same, for when nothing has been typed
 //   data-then            the page to go to, in which {name} stands for a field of the reply
-//   data-approval        the customer's messages on its card. It sends these and the card's corrections
+//   data-approval        it sends its card's corrections
+//   data-goes-on         it lets a job go on, and so sends the customer's messages that its card showed
+//   data-unticks         the choice that opened this page, whose ticks are cleared once it is sent
 //   data-starts-job      it is sent under one id until that has worked
 //   data-files           it is sent with its files
 //   data-needs-current   it is not sent while the page has yet to show a change of its address
@@ -11,12 +13,13 @@
 // is a number or a word. A checkbox with data-flag is true or false. A group of fields with
 // data-needs-one is not sent all blank, and says so in those words.
 import { call, newId, withFiles } from "./api.js";
-import { forgetChoice } from "./choices.js";
+import { untick } from "./choices.js";
 import { columnsOf } from "./columns.js";
-import { approvalBody, lookAgain } from "./corrections.js";
+import { approvalBody } from "./corrections.js";
 import { forget } from "./drafts.js";
 import { filesOf } from "./files.js";
 import { decided } from "./queue.js";
+import { lookAgain, seenMessages } from "./seen_messages.js";
 import { isCurrent, refresh } from "./updates.js";
 
 const sent = new WeakMap();
@@ -29,10 +32,13 @@ function amountOf(field) {
   throw new Error(`"${field.value}" is not a plain number. Write it as 1250 or 12.50.`);
 }
 
+// Spaces around what was typed on one line cannot be seen, and would make a name another name.
+const textOf = (field) => (field.type === "text" && field.value !== field.defaultValue ? field.value.trim() : field.value);
+
 function valueOf(field) {
   if (field.type === "number") return field.valueAsNumber;
   if ("amount" in field.dataset) return amountOf(field);
-  if (!("json" in field.dataset)) return field.value;
+  if (!("json" in field.dataset)) return textOf(field);
   // A number is passed on as it was typed, since JavaScript would round a long one.
   const exact = (_, value, about) => (typeof value === "number" && JSON.rawJSON?.(about.source)) || value;
   try {
@@ -45,7 +51,7 @@ function valueOf(field) {
 function fieldsOf(form) {
   const fields = form.querySelector("[data-columns]") ? { fields: columnsOf(form) } : {};
   for (const field of form.elements) {
-    if (!field.name || !field.value || field.matches(":disabled")) continue;
+    if (!field.name || !textOf(field) || field.matches(":disabled")) continue;
     const [, group, name] = field.name.match(/^(?:(\w+)\.)?(.*)$/s);
     if ("flag" in field.dataset) fields[name] = field.checked;
     else (group ? (fields[group] ??= Object.create(null)) : fields)[name] = valueOf(field);
@@ -76,7 +82,8 @@ function submitted(form) {
   const fields = "approval" in form.dataset ? {} : fieldsOf(form);
   const isBlank = form.dataset.apiIfBlank && !fields.text?.trim();
   const [method, path] = (isBlank ? form.dataset.apiIfBlank : form.dataset.api).split(" ");
-  let body = "approval" in form.dataset ? approvalBody(form) : JSON.stringify(isBlank ? {} : fields);
+  const seen = "goesOn" in form.dataset ? seenMessages(form) : undefined;
+  let body = "approval" in form.dataset ? approvalBody(form, seen) : JSON.stringify({ ...(!isBlank && fields), seen_messages: seen });
   if ("files" in form.dataset) body = withFiles(fields, filesOf(form));
   return call(method, filled(path, fields), body, "startsJob" in form.dataset && idFor(form, fields));
 }
@@ -89,14 +96,14 @@ export async function send(form) {
   try {
     const result = await submitted(form);
     for (const each of form.querySelectorAll("[data-draft]")) forget(each);
-    if ("startsJob" in form.dataset) forgetChoice();
+    if (form.dataset.unticks) untick(form.dataset.unticks);
     if (form.dataset.then) return location.assign(filled(form.dataset.then, result));
     finish(form, result);
   } catch (error) {
     problem.textContent = form.dataset.failure || error.message;
     problem.dataset.status = error.status;
     problem.hidden = false;
-    if (error.status === 409) lookAgain(form);
+    if (error.status === 409 && "goesOn" in form.dataset) lookAgain(form);
   } finally {
     delete form.dataset.busy;
   }

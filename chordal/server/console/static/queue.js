@@ -75,7 +75,7 @@ function isInView(card) {
 
 // Each gives the control that it uses, if the card has one.
 const KEYS = {
-  a: (card) => card.querySelector("[data-approval] button"),
+  a: (card) => card.querySelector("[data-approval] button, [data-api-if-blank] button"),
   r: (card) => card.querySelector("[name=reason]"),
   x: (card) => card.querySelector("[form=choose]"),
   e: (card) => card.querySelector("[name=text], [data-argument]"),
