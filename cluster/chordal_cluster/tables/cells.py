@@ -27,6 +27,7 @@ CODE = re.compile(r"0[0-9]+|[0-9]+[Ee][0-9]+")
 """It equals only itself."""
 ZONED = re.compile(r".{16}.*(Z|[-+][0-9:]+)")
 """An ISO time with its zone."""
+NO_SECONDS = re.compile(r"(?<= [0-9]{2}:[0-9]{2})(?!:)")
 COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
     ">=": operator.ge,
     "<=": operator.le,
@@ -121,7 +122,12 @@ class Column:
             days[limit] = typed.get(first) or next(iter(typed.values()))
             if len({*typed.values()}) > 1:
                 self.notes.append(f'"{limit}" is read as {days[limit]}.')
-        return {cell: day.replace("T", " ") for cell, day in days.items()}
+        return {cell: NO_SECONDS.sub(":00", day.replace("T", " ")) for cell, day in days.items()}
+
+    def _in_one_zone(self, keys: list[Key | None]) -> list[Key | None]:
+        if len({bool(ZONED.fullmatch(e[1])) for e in keys if e and e[0] == DATE}) > 1:
+            self.notes.append(f"In {self.name}, a date or time with no zone is taken as UTC.")
+        return [*map(_in_utc, keys)]
 
     def _decimal_mark(self, cells: list[str]) -> str:
         typed = [each for each in cells[:2000] if not isinstance(each, Exact) and len(each) < 40]
@@ -135,7 +141,7 @@ class Column:
 
     def order(self, descending: bool) -> list[int]:
         """The cells' places. Numbers come first, then dates, words and empty cells."""
-        keys = [*map(_in_utc, self._keys()[0])]
+        keys = self._in_one_zone(self._keys()[0])
         filled = {place: key for place, key in enumerate(keys) if key}
         by_value = sorted(filled, key=filled.__getitem__, reverse=descending)
         empty = [place for place, key in enumerate(keys) if not key]
@@ -148,7 +154,7 @@ class Column:
         compare, written = COMPARISONS[sign], condition.removeprefix(sign).strip()
         keys, limit = self._keys(written)
         if _in_utc(limit) != limit:
-            keys, limit = [*map(_in_utc, keys)], _in_utc(limit)
+            *keys, limit = self._in_one_zone([*keys, limit])
         kind, wanted = limit or (TEXT, "")
         # A day stands for all its times.
         values = [
@@ -166,7 +172,7 @@ class Column:
             )
             return [compare(each, True) for each in same]
         others, alike = values.count(None) - keys.count(None), len(values) - values.count(None)
-        if kind == TEXT and others > alike and re.search("[0-9]", written):
+        if kind == TEXT and others > alike and re.match(r"\W*[0-9]", written):
             what = "cannot be read as a number or a date"
             self.notes.append(f'"{clip(written, 40)}" {what}, so no row matches.')
             return [False] * len(values)

@@ -23,6 +23,8 @@ from chordal_cluster.tables import cells
         ("100000", "=1E5", False),
         ("2026-01-15 09:00", "=2026-01-15", True),
         ("2026-01-15T09:00", ">2026-01-15", False),
+        ("2026-01-15 09:00", "=15.01.2026 09:00", True),
+        ("2026-01-15 09:00", ">=2026-01-15 09:00:00", True),
         ([{"name": "lamp"}], "lamp", True),
     ],
 )
@@ -87,7 +89,7 @@ def test_a_value_that_cannot_be_read_is_not_compared_as_a_word(values, limit):
     column = cells.Column("a", ["unknown", *values])
     assert not any(column.meets(f">{limit}"))
     assert column.notes == [f'"{limit}" cannot be read as a number or a date, so no row matches.']
-    assert cells.Column("a", ["A1", "A3", 7]).meets(">A2") == [False, True, False]
+    assert cells.Column("a", ["A1", "A3", 7, 8, 9]).meets(">A2") == [False, True, *[False] * 3]
 
 
 def test_times_of_different_zones_are_in_their_true_order_and_keep_their_own_day():
@@ -95,7 +97,10 @@ def test_times_of_different_zones_are_in_their_true_order_and_keep_their_own_day
     assert column.order(False) == [1, 0]
     assert column.meets("<2026-01-16T01:00+01:00") == [False, True]
     assert column.meets("=2026-01-16T10:00+09:00") == [True, False]
-    assert column.meets("=2026-01-16") == [True, True]
+    assert (column.meets("=2026-01-16"), column.notes) == ([True, True], [])
+    plain = cells.Column("at", ["2026-01-15 10:00"])
+    assert plain.meets("=2026-01-15T12:00+02:00") == [True]
+    assert plain.notes == ['In "at", a date or time with no zone is taken as UTC.']
     assert cells.Column("at", ["2026-13-45T01:00Z", "0001-01-01T00:00+09:00"]).order(False) == [
         1,
         0,
