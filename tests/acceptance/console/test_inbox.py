@@ -331,7 +331,6 @@ def test_two_tabs_and_a_review_agree_on_what_is_typed_on_a_card(page, running):
 
     def enter(card, name, text, seen_in):
         card.get_by_role("textbox", name=name).fill(text)
-        card.focus()
         expect(seen_in.get_by_role("textbox", name=name)).to_have_value(text)
 
     enter(one, "Reason", "No.", other)
@@ -351,15 +350,41 @@ def test_two_tabs_and_a_review_agree_on_what_is_typed_on_a_card(page, running):
     until(lambda: running.marks("refund") == ["A-1 33"])
 
 
+def test_a_card_that_closes_in_one_tab_keeps_what_was_typed_in_another(page, running):
+    job, later = (running.run(f"Refund A-{n}") for n in (1, 2))
+    other = page.context.new_page()
+    for tab in (page, other):
+        tab.goto("/inbox")
+    page.route("**/inbox", lambda route: route.abort())
+    card = card_of(page, job)
+    card.get_by_text("Correct it").click()
+    card.get_by_role("textbox", name="Euros").fill("22")
+    card.get_by_label("Reason").fill("Wrong account.")
+    running.client.approve(job.requests[0].id, by="finance")
+    expect(card_of(other, job)).to_have_attribute("data-gone", "Approved by finance")
+    # Once this has arrived, so has all that the other tab sent before it.
+    card_of(other, later).get_by_label("Reason").fill("No.")
+    expect(card_of(page, later).get_by_label("Reason")).to_have_value("No.")
+    expect(card.get_by_role("heading").first).to_contain_text("Refund €22 for")
+    page.unroute("**/inbox")
+    expect(card).to_contain_text("What you entered here did not count.")
+    expect(card.get_by_label("Reason")).to_have_value("Wrong account.")
+
+
 def test_a_review_keeps_what_was_unticked_and_its_reason(page, running):
     bookings(running, 4)
     page.goto("/inbox/review")
     spared = page.locator("[data-amounts]").nth(1)
     spared.uncheck()
+    left = spared.get_attribute("value")
+    (card := page.context.new_page()).goto(f"/inbox/{left}")
+    card.get_by_label("Reason").fill("Perhaps.")
+    expect(spared).to_be_disabled()
     page.get_by_label("Reason").fill("Not ours.")
+    card.get_by_label("Reason").clear()
+    expect(spared).to_be_enabled()
     page.reload()
     expect(page.get_by_label("Reason")).to_have_value("Not ours.")
-    left = spared.get_attribute("value")
     press(page, "Reject 3")
     expect(page.locator("[data-summary]")).to_have_text("Rejected 3.")
     assert [each.id for each in running.client.inbox()] == [left]

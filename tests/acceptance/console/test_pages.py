@@ -221,3 +221,13 @@ def test_a_wide_job_is_summed_up_and_can_be_searched(page, running):
     expect(page.locator("#subtasks li")).to_have_count(50)
     page.get_by_label("Search").fill("n1599")
     expect(page.locator("#subtasks li")).to_have_count(1)
+
+
+def test_erasing_a_customer_takes_the_name_exactly_as_typed(page, running):
+    kept, _ = (running.run("Say hello", scope=name) for name in ("acme", "acme "))
+    page.goto("/cluster")
+    press(page, "Erase")
+    page.locator("#erase").get_by_label("Scope").fill("acme ")
+    press(page, "Erase it")
+    expect(page.locator("#erase")).to_contain_text("Jobs erased: 1")
+    assert [each.id for each in running.client.jobs() if "acme" in (each.scope or "")] == [kept.id]

@@ -90,7 +90,8 @@ if (form) {
   form.addEventListener("click", ({ target }) => target.dataset.verdict && decide(target.dataset.verdict));
   form.addEventListener("input", ({ target }) => {
     for (const each of target.matches("[data-all]") ? boxes() : []) each.checked = target.checked && !("repeat" in each.dataset);
-    store(UNTICKED, boxes().filter((each) => !each.checked).map((each) => each.value));
+    for (const each of boxes()) unticked[each.checked ? "delete" : "add"](each.value);
+    store(UNTICKED, [...unticked]);
     addUp();
   });
   addUp();

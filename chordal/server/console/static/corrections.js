@@ -1,6 +1,6 @@
 // A correction of a call's arguments. It is written into the card as it is typed, and what is sent
 // is taken from there, so a value that the browser has put into a field by itself is never sent.
-import { isBeingTyped, store, stored } from "./drafts.js";
+import { onShared, share, store, stored } from "./drafts.js";
 
 const typed = new WeakMap(), before = new WeakMap(), restored = new WeakSet();
 const NUMBER = /^-?(0|[1-9]\d*)(\.\d+)?$/;
@@ -38,11 +38,11 @@ function show(field) {
 
 export function showCorrection(field) {
   show(field);
-  store(draftOf(field), corrected(field.form).map((each) => [each.dataset.argument, each.value]));
+  share(draftOf(field), corrected(field.form).map((each) => [each.dataset.argument, each.value]));
 }
 
-function restore(form) {
-  const draft = new Map(stored(draftOf(form)));
+function restore(form, pairs) {
+  const draft = new Map(pairs);
   restored.add(form);
   for (const field of form.querySelectorAll("[data-argument]")) {
     const value = draft.get(field.dataset.argument);
@@ -54,16 +54,16 @@ function restore(form) {
 }
 
 // A card gets the corrections that were typed into it before it came to this page, or in another tab.
-const approvals = () => [...document.querySelectorAll(".request:not([data-gone]) [data-approval]")];
-document.addEventListener("updated", () => approvals().filter((each) => !restored.has(each)).forEach(restore));
-addEventListener("storage", ({ key }) => {
-  for (const form of approvals()) if (key?.endsWith(draftOf(form)) && !isBeingTyped(form)) restore(form);
+const OPEN = ".request:not([data-gone]) [data-approval]";
+onShared(OPEN, draftOf, restore);
+document.addEventListener("updated", () => {
+  for (const form of document.querySelectorAll(OPEN)) if (!restored.has(form)) restore(form, stored(draftOf(form)));
 });
 
-// `isShown` is for corrections that were sent.
-export function dropCorrections(card, isShown) {
-  store(draftOf(card), []);
-  for (const each of isShown ? [] : card.querySelectorAll("[data-corrected]")) {
+// `isOwn` is for a card that this page has decided. Its corrections stay in view.
+export function dropCorrections(card, isOwn) {
+  (isOwn ? share : store)(draftOf(card), []);
+  for (const each of isOwn ? [] : card.querySelectorAll("[data-corrected]")) {
     each.replaceChildren(...before.get(each));
     each.removeAttribute("data-corrected");
   }

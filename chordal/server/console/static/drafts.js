@@ -1,9 +1,10 @@
-// What is typed into a field with data-draft outlasts a reload of its tab. In a form with data-stays
-// that goes for every named field, and they outlast its sending too.
+// What is typed into a field with data-draft outlasts a reload of its tab. In a form with data-drafts
+// that goes for every named field. Each attribute's value is the name that it is kept under.
+export const DRAFTS = "[data-draft], [data-drafts] [name]";
 const keyOf = (name) => `${document.body.dataset.who}\n${name}`;
 // A review in any tab must know what was typed on a card, and an unsent message outlasts its tab.
 const storageOf = (name) => (/^(correction|reason|outbox) /.test(name) ? localStorage : sessionStorage);
-const nameOf = (field) => field.dataset.draft ?? (field.matches("[data-stays] [name]") && `${field.form.id} ${field.name}`);
+const nameOf = (field) => field.dataset.draft ?? (field.matches(DRAFTS) && `${field.form.dataset.drafts} ${field.name}`);
 const restored = new WeakSet();
 
 export const stored = (name) => JSON.parse(storageOf(name).getItem(keyOf(name)));
@@ -22,19 +23,28 @@ export function store(name, value) {
   }
 }
 
-export const keep = (field) => store(nameOf(field), field.value);
-export const forget = (field) => store(nameOf(field), "");
-export const isBeingTyped = (part) => document.hasFocus() && part.matches(":focus-within");
+// Tabs that share a draft show the same, or one would erase what was typed in the other. Only what
+// the person does is passed on: a draft that is dropped because its card has closed stays in view.
+const tabs = new BroadcastChannel("drafts");
+export function share(name, value) {
+  store(name, value);
+  if (storageOf(name) === localStorage) tabs.postMessage([keyOf(name), value]);
+}
 
-// Tabs that share a draft show the same, or one would erase what was typed in the other.
-addEventListener("storage", ({ key }) => {
-  for (const field of document.querySelectorAll("[data-draft]:read-write")) {
-    if (key === keyOf(nameOf(field)) && !isBeingTyped(field)) field.value = stored(nameOf(field)) ?? "";
-  }
-});
+// Calls `show` with each element of the selector whose draft another tab has changed.
+export function onShared(selector, draftOf, show) {
+  tabs.addEventListener("message", ({ data: [key, value] }) => {
+    for (const each of document.querySelectorAll(selector)) if (keyOf(draftOf(each)) === key) show(each, value);
+  });
+}
+
+export const keep = (field) => share(nameOf(field), field.value);
+export const forget = (field, isOwn = false) => (isOwn ? share : store)(nameOf(field), "");
+
+onShared("[data-draft]:read-write", nameOf, (field, value) => (field.value = value));
 document.addEventListener("input", ({ target }) => nameOf(target) && keep(target));
 document.addEventListener("updated", () => {
-  for (const field of document.querySelectorAll("[data-draft], [data-stays] [name]")) {
+  for (const field of document.querySelectorAll(DRAFTS)) {
     const draft = !restored.has(field) && stored(nameOf(field));
     if (draft && field.value === (field.defaultValue ?? "")) {
       field.value = draft;

@@ -6,17 +6,18 @@
 //   data-goes-on         it lets a job go on, and so sends the customer's messages that its card showed
 //   data-unticks         the choice that opened this page, whose ticks are cleared once it is sent
 //   data-starts-job      it is sent under one id until that has worked
+//   data-stays           its drafts outlast its sending
 //   data-files           it is sent with its files
 //   data-needs-current   it is not sent while the page has yet to show a change of its address
 //   data-failure         what to say in place of the API's error
 // A field named a.b is sent as {a: {b: …}}. One with data-json is parsed, and one with data-amount
-// is a number or a word. A checkbox with data-flag is true or false. A group of fields with
-// data-needs-one is not sent all blank, and says so in those words.
+// is a number or a word. One with data-trim loses the spaces typed around it. A checkbox with data-flag
+// is true or false. A group of fields with data-needs-one is not sent all blank, and says so in those words.
 import { call, newId, withFiles } from "./api.js";
 import { untick } from "./choices.js";
 import { columnsOf } from "./columns.js";
 import { approvalBody } from "./corrections.js";
-import { forget } from "./drafts.js";
+import { DRAFTS, forget } from "./drafts.js";
 import { filesOf } from "./files.js";
 import { decided } from "./queue.js";
 import { lookAgain, seenMessages } from "./seen_messages.js";
@@ -32,8 +33,7 @@ function amountOf(field) {
   throw new Error(`"${field.value}" is not a plain number. Write it as 1250 or 12.50.`);
 }
 
-// Spaces around what was typed on one line cannot be seen, and would make a name another name.
-const textOf = (field) => (field.type === "text" && field.value !== field.defaultValue ? field.value.trim() : field.value);
+const textOf = (field) => ("trim" in field.dataset && field.value !== field.defaultValue ? field.value.trim() : field.value);
 
 function valueOf(field) {
   if (field.type === "number") return field.valueAsNumber;
@@ -95,7 +95,7 @@ export async function send(form) {
   problem.hidden = true;
   try {
     const result = await submitted(form);
-    for (const each of form.querySelectorAll("[data-draft]")) forget(each);
+    for (const each of "stays" in form.dataset ? [] : form.querySelectorAll(DRAFTS)) forget(each);
     if (form.dataset.unticks) untick(form.dataset.unticks);
     if (form.dataset.then) return location.assign(filled(form.dataset.then, result));
     finish(form, result);

@@ -14,7 +14,7 @@ function markClosed(card, outcome, remark = "", isOwn = false) {
   const kept = !isOwn && focused && isField(focused) && focused;
   card.dataset.gone = card.querySelector(".outcome").textContent = card.querySelector(".deciding").dataset.outcome = outcome;
   card.querySelector("[data-remark]").textContent = remark;
-  for (const each of card.querySelectorAll("[data-draft]")) forget(each);
+  for (const each of card.querySelectorAll("[data-draft]")) forget(each, isOwn);
   dropCorrections(card, isOwn);
   for (const each of card.querySelectorAll("button, input, textarea, select")) each[each === kept ? "readOnly" : "disabled"] = true;
   if (focused && !kept) card.focus({ preventScroll: true });
