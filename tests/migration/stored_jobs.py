@@ -59,7 +59,9 @@ def dump(redis):
         "stream": redis.xrange,
     }
     kinds = {key: redis.type(key).decode() for key in sorted(redis.keys("chordal:*"))}
-    return {key.decode(): [kind, _spelled(readers[kind](key))] for key, kind in kinds.items()}
+    # In a running cluster, a key may go just after it is listed.
+    there = {key: kind for key, kind in kinds.items() if kind != "none"}
+    return {key.decode(): [kind, _spelled(readers[kind](key))] for key, kind in there.items()}
 
 
 def _raw(value):

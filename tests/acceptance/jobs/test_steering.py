@@ -66,8 +66,9 @@ def test_cancel_cuts_off_a_call_in_flight_keeps_results_and_is_final(cluster, mo
 
 
 def lasting_keys(cluster):
-    """Celery marks a chord as fired for five minutes."""
-    return {key for key in cluster.redis.keys() if not 0 <= cluster.redis.client.ttl(key) <= 300}
+    """Celery marks a chord as fired for five minutes. A key that has just gone has a TTL of -2."""
+    seconds = {key: cluster.redis.client.ttl(key) for key in cluster.redis.keys()}
+    return {key for key, left in seconds.items() if left == -1 or left > 300}
 
 
 def test_neither_deleted_jobs_nor_celery_leave_keys_behind(running, model, tmp_path):

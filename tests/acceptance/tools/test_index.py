@@ -150,7 +150,7 @@ def test_a_copy_notices_a_redis_that_was_flushed_or_restored_from_a_backup(libra
 
     redis = library.redis.client
     library.put(a="A dog.")
-    backup = {key: redis.dump(key) for key in redis.scan_iter()}
+    backup = {key: value for key in redis.scan_iter() if (value := redis.dump(key))}
     library.put(b="A dog, later lost.")
     redis.flushall()
     for key, value in backup.items():
