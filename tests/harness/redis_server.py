@@ -2,7 +2,6 @@
 
 import functools
 import os
-import random
 import signal
 import subprocess
 from urllib.parse import quote
@@ -13,7 +12,7 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from chordal.local import redis_server
-from harness.waiting import until
+from harness.waiting import free_port, until
 
 program = functools.cache(redis_server.program)
 
@@ -38,11 +37,8 @@ class RedisServer:
         self.host, self._prefix = host, prefix
         self._user, self._password = ("", login) if isinstance(login, str | None) else login
         self._authority = certify(folder, host) if tls else None
-        self._binary, self.process = binary or program(), None
-        # Below the range of outgoing ports, so that nothing takes it during a restart.
-        while self.process is None or self.process.poll() is not None:
-            self.port = random.SystemRandom().randrange(12000, 32000)
-            self.start(expect_port=False)
+        self._binary, self.port = binary or program(), free_port()
+        self.start()
 
     @property
     def url(self):
@@ -63,7 +59,7 @@ class RedisServer:
             login += ["--user", self._user, "on", f">{self._password}", "~*", "&*", "+@all"]
         return ["--bind", self.host, "--protected-mode", "no", *ports, *login]
 
-    def start(self, expect_port=True):
+    def start(self):
         said = self.folder / "log"
         options = [*self._listening(), *redis_server.DURABLE, "--save", "", *self._options]
         with said.open("w") as log:
@@ -74,8 +70,7 @@ class RedisServer:
                 stderr=log,
             )
         until(lambda: self.process.poll() is not None or "Ready to accept" in said.read_text())
-        busy = "Address already in use" in said.read_text() and not expect_port
-        assert busy or self.process.poll() is None, said.read_text()
+        assert self.process.poll() is None, said.read_text()
         self.client = redis.Redis.from_url(self.url, protocol=2, retry=Retry(NoBackoff(), 1))
 
     def kill(self):

@@ -2,9 +2,7 @@
 
 import contextlib
 import os
-import random
 import signal
-import socket
 import subprocess
 from urllib.parse import quote, urlencode
 
@@ -14,19 +12,11 @@ from redis.retry import Retry
 
 from chordal.local.redis_server import START
 from harness import redis_server
-from harness.waiting import until
+from harness.waiting import free_port, until
 
 NAME = "chordal"
 SERVERS = ["redis1", "redis2", "redis3"]
 SENTINELS = ["sentinel1", "sentinel2", "sentinel3"]
-
-
-def _unused_port():
-    """Below the range of outgoing ports, so that nothing takes it during a restart."""
-    while True:
-        port = random.SystemRandom().randrange(12000, 32000)
-        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
-            return port
 
 
 class Member:
@@ -37,7 +27,7 @@ class Member:
         (self.folder / "data").mkdir(parents=True, exist_ok=True)
         network = group.network
         self.host = network.address(name) if network else "127.0.0.1"
-        self.port = _unused_port()
+        self.port = free_port()
         self._command = [*(network.on(name) if network else []), *START]
         self._command += [group.program, self.folder / "redis.conf"]
         self._command += ["--sentinel"] if name in SENTINELS else []

@@ -1,9 +1,18 @@
 """Waits for a condition. The limit only ends a hung test: no test asserts a time."""
 
+import contextlib
+import itertools
+import os
+import random
 import socket
 import time
 
 import psutil
+
+# Below the range of outgoing ports, so that nothing takes one before its server starts or restarts.
+# Each of pytest's processes has a share of its own, and goes through it in turn.
+_SHARE = range(12000 + int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]) % 16, 32000, 16)
+_PORTS = itertools.cycle(random.SystemRandom().sample(_SHARE, len(_SHARE)))
 
 
 def until(condition, limit=60):
@@ -27,5 +36,8 @@ def has_ended(pid):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """One that no other test is given, even before its server listens."""
+    for port in itertools.islice(_PORTS, len(_SHARE)):
+        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    raise OSError("No port is free.")

@@ -124,8 +124,7 @@ class Deployment:
     def __init__(self, folder, read):
         self.folder, self._read = folder, read
         self.password = write_passwords(folder)["REDIS_PASSWORD"]
-        self._ports = {"server": free_port()}
-        self._ports["sentinel"] = until(lambda: {free_port()} - {self._ports["server"]}).pop()
+        self._ports = {"server": free_port(), "sentinel": free_port()}
         self._running = {}
         self._networks = iter(random.SystemRandom().sample(range(1, 255), 2))
         self.take_new_addresses()

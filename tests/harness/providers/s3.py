@@ -3,9 +3,7 @@
 import contextlib
 import itertools
 import json
-import random
 import shutil
-import socket
 import subprocess
 import urllib.request
 
@@ -13,21 +11,11 @@ from obstore.exceptions import BaseError
 from obstore.store import S3Store
 
 from chordal_cluster.programs import install
-from harness.waiting import until
+from harness.waiting import free_port, until
 
 KEY, SECRET, BUCKET = "chordal-tests", "s3-secret-0123456789", "history"
 PORTS = "master.port master.port.grpc volume.port volume.port.grpc filer.port filer.port.grpc"
 PREFIXES = itertools.count()
-
-
-def _free_ports(count):
-    """Below the range of outgoing ports, so that none is taken while the server starts."""
-    found = set()
-    while len(found) < count:
-        port = random.SystemRandom().randrange(12000, 32000)
-        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
-            found.add(port)
-    return found
 
 
 class S3Server:
@@ -38,7 +26,7 @@ class S3Server:
             json.dumps({"identities": [user | {"actions": actions}]})
         )
         names = [*PORTS.split(), "s3.port", "s3.port.grpc"]
-        ports = dict(zip(names, _free_ports(len(names)), strict=True))
+        ports = {name: free_port() for name in names}
         self.port = ports["s3.port"]
         options = ports | {"dir": ".", "ip": "127.0.0.1", "s3.config": "users.json"}
         options |= {"s3.port.iceberg": 0, "master.telemetry": "false", "volume.max": 100}
