@@ -217,8 +217,9 @@ class Authorized:
         if self.token.scope and scope not in (None, self.token.scope):
             return Page(items=[], next=None)
         store, team, scope = await self.cluster.jobs(), self.cluster.team, self.token.scope or scope
-        wanted = scope, most, thread, cursor, state, search
-        page = await store.page(team.name, *wanted, or_failed_items=or_failed_items)
+        page = await store.page(
+            team.name, scope, most, thread, cursor, state, search, or_failed_items=or_failed_items
+        )
         items = list(map(user_view.summary, page.items)) if self.is_user else page.items
         return Page(items=items, next=page.next)
 

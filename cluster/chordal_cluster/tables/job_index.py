@@ -174,15 +174,17 @@ class JobIndex:
             parts += [("instr(text, ?)", word) for word in words]
         condition = f"{' AND '.join(e[0] for e in parts)} ORDER BY {URGENCY}, place, number"
         found = self.numbers(condition, *(each for e in parts for each in e[1:]), query.done_first)
-        notes = []
-        if query.column and query.condition.strip():
-            numbers, column = self._column(query.column, *own)
+        filtered = query.column if query.condition.strip() else ""
+        used = dict.fromkeys(key for key in (filtered, query.sort) if key)
+        columns = {key: self._column(key, *own) for key in used}
+        if filtered:
+            numbers, column = columns[filtered]
             met = set(itertools.compress(numbers, column.meets(query.condition)))
-            found, notes = [each for each in found if each in met], column.notes
+            found = [each for each in found if each in met]
         if query.sort:
-            (numbers, column), wanted = self._column(query.sort, *own), set(found)
+            (numbers, column), wanted = columns[query.sort], set(found)
             found = [numbers[at] for at in column.order(query.descending) if numbers[at] in wanted]
-            notes += column.notes
+        notes = (note for _, column in columns.values() for note in column.notes)
         return found, [*dict.fromkeys(notes)]
 
     def _column(self, key: str, condition: str, *values: object) -> tuple[list[int], cells.Column]:

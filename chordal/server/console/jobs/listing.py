@@ -24,8 +24,14 @@ async def jobs_page(
     cursor: str | None = None,
 ) -> Response:
     caller.require(STAFF, "see this page")
-    wanted = state or None, scope.strip() or None, None, search.strip() or None
-    found = await caller.jobs(JOBS_ON_A_PAGE, cursor, *wanted, or_failed_items=state == "failed")
+    found = await caller.jobs(
+        JOBS_ON_A_PAGE,
+        cursor,
+        state=state or None,
+        scope=scope.strip() or None,
+        search=search.strip() or None,
+        or_failed_items=state == "failed",
+    )
     chosen = {"search": search, "state": state, "scope": scope}
     states = get_args(JobState)
     return await page(
